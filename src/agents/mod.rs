@@ -1,0 +1,42 @@
+//! Agents' transcripts, read into one message model and stored as runs.
+
+mod conversation;
+mod merge;
+mod message;
+mod pi;
+mod summary;
+mod transcript;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+pub use conversation::Conversation;
+pub use message::{Message, Role, ToolCall, Usage};
+pub use transcript::{Agent, Item, Skipped, Source, Transcript};
+
+use crate::project::Project;
+use crate::{Result, bail};
+
+/// Reading takes about this share of an import's time.
+const READING_SHARE: f64 = 0.3;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Imported {
+    pub session_id: String,
+    pub checkpoints: usize,
+    pub added: usize,
+    pub skipped: Vec<Skipped>,
+}
+
+/// Imports a transcript in one transaction. `progress` hears what share is done.
+pub fn import(project: &Project, path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
+    if !project.config.enabled {
+        bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
+    }
+    let transcript = pi::read(path, |read| progress(read * READING_SHARE))?;
+    project.store.write(|tx| {
+        merge::merge(tx, transcript, &mut |written| progress(READING_SHARE + written * (1.0 - READING_SHARE)))
+    })
+}

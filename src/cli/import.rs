@@ -1,0 +1,80 @@
+//! `import`.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Context, FAILURE, SUCCESS, Status};
+use crate::Result;
+use crate::agents::{self, Imported};
+use crate::timeline::use_session;
+use crate::view::format::{count, counted};
+use crate::view::style::{ACCENT, PLAIN};
+use crate::view::{Line, printable};
+
+const BAR_STEPS: u64 = 200;
+const MOST_SKIPS_NAMED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// pi session files
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+impl Import {
+    /// One path that fails does not stop the others.
+    pub fn run(self, context: &mut Context) -> Result<Status> {
+        let (mut all, mut status) = (Vec::new(), SUCCESS);
+        for path in &self.paths {
+            match import_one(path, context) {
+                Ok(imported) => all.push(imported),
+                Err(error) if self.paths.len() == 1 => return Err(error),
+                Err(error) => {
+                    context.console.error(&error);
+                    status = FAILURE;
+                }
+            }
+        }
+        match &all[..] {
+            [only] if context.json && self.paths.len() == 1 => context.console.json(only)?,
+            _ if context.json => context.console.json(&all)?,
+            _ => {}
+        }
+        Ok(status)
+    }
+}
+
+fn import_one(path: &Path, context: &mut Context) -> Result<Imported> {
+    let bar = if context.console.shows_progress() { ProgressBar::new(BAR_STEPS) } else { ProgressBar::hidden() };
+    bar.set_style(ProgressStyle::with_template("{msg:30!} {wide_bar} {percent:>3}%").expect("the template is valid"));
+    bar.set_message(printable(&path.file_name().unwrap_or_default().to_string_lossy()).into_owned());
+    let imported = agents::import(&context.project, &context.console.cwd.join(path), &mut |done| {
+        bar.set_position((done * BAR_STEPS as f64) as u64);
+    });
+    bar.finish_and_clear();
+    let imported = imported?;
+    context.project.store.write(|tx| use_session(tx, &imported.session_id))?;
+    if !context.json {
+        describe(path, &imported, context)?;
+    }
+    Ok(imported)
+}
+
+fn describe(
+    path: &Path,
+    Imported { session_id, checkpoints, added, skipped }: &Imported,
+    context: &mut Context,
+) -> Result<()> {
+    for skip in skipped.iter().take(MOST_SKIPS_NAMED) {
+        context.console.warn(&format!("{}: skipped line {}. {}", path.display(), skip.line, skip.reason));
+    }
+    if skipped.len() > MOST_SKIPS_NAMED {
+        context
+            .console
+            .warn(&format!("skipped {} (--json lists all)", counted(skipped.len() - MOST_SKIPS_NAMED, "more line")));
+    }
+    let novelty = if added == checkpoints { String::new() } else { format!(" ({} new)", count(*added)) };
+    let totals = format!(": {}{novelty}", counted(*checkpoints, "checkpoint"));
+    context.console.lines(&[Line::plain("Imported session ").and(session_id, ACCENT).and(totals, PLAIN)])
+}

@@ -1,0 +1,155 @@
+//! The `retread` command. Each command converts its arguments, calls a feature and prints the result.
+
+mod console;
+mod import;
+mod inspect;
+mod navigate;
+mod replay;
+mod screen;
+mod sessions;
+mod show;
+mod whatif;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+pub use console::Console;
+
+use crate::project::Project;
+use crate::store::Durability;
+use crate::timeline::Timeline;
+use crate::{Result, contain_panic};
+
+/// What a command's process exits with.
+pub type Status = u8;
+const SUCCESS: Status = 0;
+const FAILURE: Status = 1;
+const WRONG_USE: Status = 2;
+
+#[derive(Parser)]
+#[command(name = "retread", version, about = "A time-travel debugger for AI agent runs", arg_required_else_help = true)]
+#[command(after_help = "A checkpoint is named N (from 1), BRANCH:N, BRANCH (its latest) or by its id.")]
+pub struct Cli {
+    /// The store's folder [default: $RETREAD_DIR, else .planning/timetravel in the project]
+    #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
+    dir: Option<PathBuf>,
+    /// The session, or the start of its id [default: the one last used]
+    #[arg(long, global = true, value_name = "ID", help_heading = "Options everywhere")]
+    session: Option<String>,
+    /// Print one JSON value, in which positions count from 0
+    #[arg(long, global = true, help_heading = "Options everywhere")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Import agents' transcripts
+    Import(import::Import),
+    /// List the stored sessions
+    Sessions,
+    /// Choose the session for later commands
+    Use(sessions::Use),
+    /// Delete a session
+    Rm(sessions::Remove),
+
+    /// Show the timeline, the branches and the current checkpoint
+    Show(show::Show),
+    /// Move the cursor to a checkpoint
+    Goto(navigate::Goto),
+    /// Move the cursor one step back
+    Back,
+    /// Move the cursor one step forward
+    Forward,
+    /// Play a range of the timeline back
+    Replay(replay::Replay),
+    /// Start a branch at the cursor and switch to it
+    Branch(navigate::Branch),
+    /// List the branches
+    Branches,
+    /// Make a branch the active one
+    Switch(navigate::Switch),
+
+    /// Print a checkpoint's state as JSON
+    State(inspect::State),
+    /// Show what changed between two checkpoints
+    Diff(inspect::Diff),
+
+    /// Create a what-if scenario
+    Whatif(whatif::WhatIf),
+    /// Compare two scenarios, or one with the original
+    Compare(whatif::Compare),
+}
+
+/// What every command works with.
+struct Context<'a> {
+    project: Project,
+    session: Option<String>,
+    json: bool,
+    console: &'a mut Console,
+}
+
+impl Context<'_> {
+    /// The chosen session's timeline, where the last command left it.
+    fn timeline(&self) -> Result<Timeline> {
+        Timeline::resume(&self.project, self.session.as_deref())
+    }
+
+    /// Prints `value` with `--json`, and otherwise the lines for a terminal of that width.
+    fn report(
+        &mut self,
+        value: &impl serde::Serialize,
+        lines: impl FnOnce(usize) -> Vec<crate::view::Line>,
+    ) -> Result<Status> {
+        if self.json {
+            self.console.json(value)?
+        } else {
+            self.console.lines(&lines(self.console.width))?
+        }
+        Ok(SUCCESS)
+    }
+}
+
+/// `arguments` leave out the program's name.
+pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
+    match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments)) {
+        Ok(cli) => contain_panic(|| execute(cli, console)).unwrap_or_else(|error| {
+            console.error(&error);
+            FAILURE
+        }),
+        Err(usage) => {
+            console.usage(&usage);
+            if usage.use_stderr() { WRONG_USE } else { SUCCESS }
+        }
+    }
+}
+
+fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> Result<Status> {
+    let project = Project::open(&console.cwd, dir.as_deref(), Durability::Full)?;
+    let context = &mut Context { project, session, json, console };
+    let status = match command {
+        Command::Import(command) => command.run(context),
+        Command::Sessions => sessions::list(context),
+        Command::Use(command) => command.run(context),
+        Command::Rm(command) => command.run(context),
+
+        Command::Show(command) => command.run(context),
+        Command::Goto(command) => command.run(context),
+        Command::Back => navigate::back(context),
+        Command::Forward => navigate::forward(context),
+        Command::Replay(command) => command.run(context),
+        Command::Branch(command) => command.run(context),
+        Command::Branches => navigate::branches(context),
+        Command::Switch(command) => command.run(context),
+
+        Command::State(command) => command.run(context),
+        Command::Diff(command) => command.run(context),
+
+        Command::Whatif(command) => command.run(context),
+        Command::Compare(command) => command.run(context),
+    };
+    context.project.store.close();
+    status
+}

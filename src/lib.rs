@@ -1,0 +1,23 @@
+//! retread's core. docs/architecture.md has the map.
+
+pub mod agents;
+pub mod cli;
+pub mod config;
+mod error;
+pub mod lines;
+#[cfg(not(test))]
+pub mod node;
+pub mod platform;
+pub mod project;
+pub mod store;
+pub mod time;
+pub mod timeline;
+pub mod value;
+pub mod view;
+pub mod whatif;
+
+pub use error::{Code, Error, IoContext, Result, contain_panic};
+
+/// States are many small nodes and a few huge texts, and the system allocator is slow at both.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,0 +1,182 @@
+//! What `CheckpointManager` calls.
+
+use std::path::PathBuf;
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Result};
+use napi_derive::napi;
+use serde::Deserialize;
+
+use super::{in_turn, promise};
+use crate::project::{self, Project};
+use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker};
+use crate::time::Time;
+use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, to_json};
+use crate::{agents, error};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoreOptions {
+    dir: Option<PathBuf>,
+    durability: Option<Durability>,
+    enabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SaveOptions {
+    meta: Meta,
+    created_at: Option<Value>,
+    branch: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListOptions {
+    branch: Option<String>,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+/// Rust's half of a save mirror.
+#[napi]
+#[derive(Default)]
+pub struct NativeTracker {
+    tracker: Tracker,
+    draft: Option<Draft>,
+}
+
+#[napi]
+impl NativeTracker {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes the draft that the next save takes, and returns the state's size.
+    #[napi(catch_unwind)]
+    pub fn edit(&mut self, patch: String) -> Result<f64> {
+        self.draft = Some(self.tracker.edit(patch)?);
+        Ok(self.tracker.state().size() as f64)
+    }
+
+    /// Frees the state now. The garbage collector cannot see its size.
+    #[napi]
+    pub fn release(&mut self) {
+        *self = Self::default();
+    }
+}
+
+#[napi]
+pub struct NativeStore {
+    pub(super) project: Project,
+    /// The state that the read mirror holds.
+    mirrored: Value,
+}
+
+#[napi]
+impl NativeStore {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(options: String) -> Result<Self> {
+        let StoreOptions { dir, durability, enabled } = from_json(&options)?;
+        let mut project = Project::open(&project::current_dir()?, dir.as_deref(), durability.unwrap_or_default())?;
+        project.config.enabled = enabled.unwrap_or(project.config.enabled);
+        Ok(Self { project, mirrored: Value::null() })
+    }
+
+    #[napi]
+    pub fn dir(&self) -> String {
+        self.project.store.dir().map(|dir| dir.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+
+    #[napi]
+    pub fn is_enabled(&self) -> bool {
+        self.project.config.enabled
+    }
+
+    #[napi(catch_unwind)]
+    pub fn save<'env>(
+        &self,
+        env: &'env Env,
+        session: String,
+        options: String,
+        tracker: &mut NativeTracker,
+    ) -> Result<Object<'env>> {
+        let draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
+        let SaveOptions { meta, created_at, branch } = from_json(&options)?;
+        let created_at = created_at.map_or(Ok(Time::now()), |given| {
+            given
+                .as_time()
+                .ok_or_else(|| error!(InvalidArgument, "createdAt is not a Date or an ISO time: {}", given.describe()))
+        })?;
+        let branch = branch.unwrap_or_else(|| project::default_branch(&session));
+        let (settle, promise) = promise(env)?;
+        let step = Step { meta, created_at, files: None };
+        self.project.store.enqueue(move |tx| tx.save(&session, &branch, step, draft), settle);
+        Ok(promise)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn list(&self, session: String, options: String) -> Result<String> {
+        let ListOptions { branch, offset, limit } = from_json(&options)?;
+        let from = offset.unwrap_or(0);
+        let positions = from..from.saturating_add(limit.unwrap_or(usize::MAX));
+        let branch = branch.as_deref().unwrap_or(MAIN);
+        Ok(to_json(&self.project.store.read(|db| db.checkpoints(&db.lineage(&session, branch)?, positions))?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn checkpoint(&self, id: String) -> Result<String> {
+        Ok(to_json(&self.project.store.read(|db| db.checkpoint(id.parse()?))?))
+    }
+
+    /// The patch that takes the read mirror to that checkpoint's state.
+    #[napi(catch_unwind)]
+    pub fn patch_to(&mut self, id: String, has_mirror: bool) -> Result<String> {
+        let state = self.project.store.read(|db| db.state(id.parse()?))?;
+        let patch = if has_mirror { diff(&self.mirrored, &state, Effort::Quick) } else { Patch::whole(&state) };
+        self.mirrored = state;
+        Ok(patch.into_text())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn value_at(&self, id: String, pointer: String) -> Result<Option<String>> {
+        let pointer: Pointer = pointer.parse()?;
+        let state = self.project.store.read(|db| db.state(id.parse()?))?;
+        Ok(state.get(&pointer).map(|value| value.json().into_owned()))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn diff(&self, from: String, to: String) -> Result<String> {
+        let (from, to) = self.project.store.read(|db| Ok((db.state(from.parse()?)?, db.state(to.parse()?)?)))?;
+        Ok(to_json(&changes(&from, &to)))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn sessions(&self) -> Result<String> {
+        Ok(to_json(&self.project.store.read(|db| db.sessions())?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn import<'env>(&self, env: &'env Env, path: String) -> Result<Object<'env>> {
+        let (project, path) = (self.project.clone(), project::current_dir()?.join(path));
+        in_turn(env, &self.project.store, move |_| agents::import(&project, &path, &mut |_| {}))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn delete_session<'env>(&self, env: &'env Env, session: String) -> Result<Object<'env>> {
+        in_turn(env, &self.project.store, move |store| store.delete_session(&session))
+    }
+
+    /// Blocks until queued writes are done.
+    #[napi(catch_unwind)]
+    pub fn flush(&self) {
+        self.project.store.flush();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn close(&mut self) {
+        self.mirrored = Value::null();
+        self.project.store.close();
+    }
+}

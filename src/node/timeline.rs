@@ -1,0 +1,150 @@
+//! What `TimelineManager` calls.
+
+use napi::Result;
+use napi_derive::napi;
+use serde::{Deserialize, Serialize};
+
+use super::checkpoints::NativeStore;
+use super::wire;
+use crate::project::{self, Project};
+use crate::store::{CheckpointId, Durability};
+use crate::timeline::{Entry, Timeline, summarize};
+use crate::value::{changes, from_json, to_json};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TimelineOptions {
+    max_branches: Option<usize>,
+}
+
+/// A checkpoint by our id, for `lend`, and as its manager knows it.
+#[derive(Serialize)]
+pub(super) struct Located {
+    id: CheckpointId,
+    entry: Entry,
+}
+
+#[napi]
+pub struct NativeTimeline(pub(super) Timeline);
+
+#[napi]
+impl NativeTimeline {
+    /// Without a store, the checkpoints come from `absorb`.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(store: Option<&NativeStore>, options: String) -> Result<Self> {
+        let mut timeline = match store {
+            Some(store) => Timeline::new(&store.project),
+            None => {
+                Timeline::new(&Project::open(&project::current_dir()?, None, Durability::Full)?).over_foreign_manager()
+            }
+        };
+        timeline.config.max_branches =
+            from_json::<TimelineOptions>(&options)?.max_branches.or(timeline.config.max_branches);
+        Ok(Self(timeline))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn absorb(&self, session: String, listing: String, rebuild: bool) -> Result<()> {
+        Ok(self.0.absorb(&session, from_json(&listing)?, rebuild)?)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn lend(&mut self, id: String, state: String) -> Result<()> {
+        self.0.lend(id.parse()?, wire(&state)?);
+        Ok(())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn build(&mut self, session: String) -> Result<()> {
+        Ok(self.0.build(&session)?)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn refresh(&mut self) -> Result<()> {
+        Ok(self.0.refresh()?)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn switch_branch(&mut self, name: String) -> Result<Option<u32>> {
+        self.0.switch_branch(&name)?;
+        Ok(self.0.branch_point().map(|position| position as u32))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn create_branch(&mut self, name: String) -> Result<String> {
+        Ok(to_json(&self.0.create_branch(&name)?))
+    }
+
+    #[napi]
+    pub fn session(&self) -> &str {
+        self.0.session()
+    }
+
+    #[napi]
+    pub fn branch(&self) -> &str {
+        self.0.branch()
+    }
+
+    #[napi]
+    pub fn position(&self) -> Option<u32> {
+        self.0.position().map(|position| position as u32)
+    }
+
+    #[napi]
+    pub fn next(&self) -> Option<u32> {
+        self.0.next().map(|position| position as u32)
+    }
+
+    #[napi]
+    pub fn previous(&self) -> Option<u32> {
+        self.0.previous().map(|position| position as u32)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn check_position(&self, given: String) -> Result<u32> {
+        Ok(self.0.check_position(&wire(&given)?)? as u32)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn id_at(&self, position: u32) -> Result<String> {
+        Ok(self.0.id_at(position as usize)?.into())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn move_to(&mut self, position: u32) -> Result<()> {
+        Ok(self.0.move_to(position as usize)?)
+    }
+
+    /// The active branch's entries, or another's, from that position on.
+    #[napi(catch_unwind)]
+    pub fn entries(&self, branch: Option<String>, from: u32) -> Result<String> {
+        let mut timeline = self.0.clone();
+        branch.map(|branch| timeline.switch_branch(&branch)).transpose()?;
+        Ok(to_json(&timeline.entries(from as usize..usize::MAX)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn current(&self) -> Result<String> {
+        Ok(to_json(&self.0.current()?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn branches(&self) -> Result<String> {
+        Ok(to_json(&self.0.branches()?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn changes(&self, from: String, to: String) -> Result<String> {
+        Ok(to_json(&changes(&self.0.state(from.parse()?)?, &self.0.state(to.parse()?)?)))
+    }
+
+    pub(super) fn locate(&self, ids: impl IntoIterator<Item = CheckpointId>) -> Result<String> {
+        let located = ids.into_iter().map(|id| Ok(Located { id, entry: self.0.entry(id)? }));
+        Ok(to_json(&located.collect::<Result<Vec<_>>>()?))
+    }
+}
+
+#[napi(catch_unwind, js_name = "summarize")]
+pub fn summarize_meta(meta: String) -> Result<String> {
+    Ok(summarize(&from_json(&meta)?))
+}

@@ -1,0 +1,5 @@
+mod files;
+mod signals;
+
+pub use files::*;
+pub use signals::*;

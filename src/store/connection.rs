@@ -1,0 +1,201 @@
+//! Creating, recognising and opening the file, and naming what SQLite reports.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::{Durability, FILE_NAME};
+use crate::{Code, Error, IoContext, Result, bail, error, platform};
+
+/// "rtrd".
+const APPLICATION_ID: i32 = 0x7274_7264;
+const FORMAT_VERSION: i32 = 1;
+/// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
+const BUSY_RETRIES: i32 = 120_000;
+/// How messages from below refer to the store, until [`locate`] adds its path.
+const THE_STORE: &str = "The store";
+
+/// `None` if there is no store in `dir`.
+pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connection>> {
+    let path = dir.join(FILE_NAME);
+    if !path.try_exists().cannot("read", &path)? {
+        return Ok(None);
+    }
+    let sql = connect(&path).and_then(|sql| {
+        recognise(&sql)?;
+        let synchronous = if durability == Durability::Full { "FULL" } else { "NORMAL" };
+        // Without `fullfsync`, macOS does not flush the drive.
+        sql.execute_batch(&format!("PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON"))?;
+        Ok(sql)
+    });
+    sql.map(Some).map_err(|error| locate(error, dir))
+}
+
+pub(super) fn open_or_create(dir: Option<&Path>, durability: Durability) -> Result<Connection> {
+    let Some(dir) = dir else {
+        let sql = Connection::open_in_memory()?;
+        sql.execute_batch(include_str!("schema.sql"))?;
+        return Ok(sql);
+    };
+    loop {
+        match open(dir, durability)? {
+            Some(sql) => return Ok(sql),
+            None => create(dir).map_err(|error| locate(error, dir))?,
+        }
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    #[cfg(target_os = "linux")]
+    super::locks::install();
+    let mut sql =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    sql.set_prepared_statement_cache_capacity(48);
+    sql.busy_handler(Some(wait_for_turn))?;
+    Ok(sql)
+}
+
+/// SQLite's own handler backs off to 100 ms, which starves a writer beside busy ones.
+fn wait_for_turn(retries: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(fastrand::u64(100..1900)));
+    retries < BUSY_RETRIES
+}
+
+fn recognise(sql: &Connection) -> Result<()> {
+    let pragma = |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    if pragma("page_count")? == 0 {
+        return Err(damaged("its file is empty"));
+    }
+    if pragma("application_id")? != APPLICATION_ID {
+        bail!(StoreForeign, "{THE_STORE} is another program's database, so it was left alone. Choose another folder");
+    }
+    match pragma("user_version")? {
+        FORMAT_VERSION => Ok(()),
+        newer if newer > FORMAT_VERSION => {
+            bail!(
+                StoreTooNew,
+                "{THE_STORE} has format {newer}, and this retread reads {FORMAT_VERSION}. Upgrade retread"
+            )
+        }
+        _ => Err(damaged("its format version is unknown")),
+    }
+}
+
+/// Builds the file under another name, so that nobody ever opens half a store.
+fn create(dir: &Path) -> Result<()> {
+    let creation_lock = prepare_folder(dir)?;
+    creation_lock.lock().cannot("lock", dir)?;
+    let path = dir.join(FILE_NAME);
+    if path.exists() {
+        return Ok(());
+    }
+    let unfinished = dir.join(format!("{FILE_NAME}.new"));
+    // A log left by a deleted store would be replayed into this one.
+    for suffix in ["-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"] {
+        fs::remove_file(dir.join(format!("{FILE_NAME}{suffix}"))).ok();
+    }
+    platform::private_file().write(true).create_new(true).open(&unfinished).cannot("create", &unfinished)?;
+    let sql = connect(&unfinished)?;
+    sql.execute_batch(&format!(
+        "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
+         PRAGMA user_version = {FORMAT_VERSION}; {} COMMIT",
+        include_str!("schema.sql")
+    ))?;
+    if sql.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0))? != "wal" {
+        bail!(Io, "{THE_STORE} is on a file system that cannot share memory between processes. Choose a local disk");
+    }
+    sql.close().map_err(|(_, cause)| cause)?;
+    fs::rename(&unfinished, &path).cannot("create", &path)?;
+    platform::sync_folder(dir).cannot("sync", dir)
+}
+
+/// Transcripts hold secrets, so the folder is private and git ignores it. Returns its `.gitignore`.
+fn prepare_folder(dir: &Path) -> Result<File> {
+    fs::create_dir_all(dir).cannot("create", dir)?;
+    let ignore_path = dir.join(".gitignore");
+    // A folder that holds the user's own files keeps its mode, and those files stay visible to git.
+    let is_ours =
+        fs::read_dir(dir).cannot("read", dir)?.all(|entry| entry.is_ok_and(|entry| entry.path() == ignore_path));
+    if is_ours {
+        platform::make_folder_private(dir).cannot("change the mode of", dir)?;
+    }
+    match platform::private_file().write(true).create_new(true).open(&ignore_path) {
+        Ok(mut file) => {
+            let rules = if is_ours { "*\n".to_owned() } else { format!("/{FILE_NAME}*\n") };
+            let written = file.write_all(rules.as_bytes()).inspect_err(|_| _ = fs::remove_file(&ignore_path));
+            written.cannot("write", &ignore_path).map(|()| file)
+        }
+        Err(_) if ignore_path.exists() => File::open(&ignore_path).cannot("read", &ignore_path),
+        Err(cause) => Err(Error::io("create", &ignore_path, &cause)),
+    }
+}
+
+pub(super) fn transaction<T>(sql: &Connection, begin: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    run(sql, begin)?;
+    let outcome = crate::contain_panic(work).and_then(|value| run(sql, "COMMIT").map(|()| value));
+    if !sql.is_autocommit() {
+        run(sql, "ROLLBACK").ok();
+    }
+    outcome
+}
+
+pub(super) fn run(sql: &Connection, statement: &str) -> Result<()> {
+    sql.prepare_cached(statement)?.execute([])?;
+    Ok(())
+}
+
+/// Returns free pages to the file system.
+pub(super) fn shrink(sql: &mut Connection) -> Result<()> {
+    // Each step of the statement frees one page.
+    sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+    empty_log(sql);
+    Ok(())
+}
+
+/// Moves the write-ahead log into the file, unless another process is using it. Nothing depends on success.
+pub(super) fn empty_log(sql: &mut Connection) {
+    sql.busy_handler(None::<fn(i32) -> bool>).ok();
+    sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).ok();
+    sql.busy_handler(Some(wait_for_turn)).ok();
+}
+
+pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {
+    error!(StoreCorrupt, "{THE_STORE} is damaged: {detail}. `retread verify` lists what is hurt")
+}
+
+/// Adds the file's path to a message about the store.
+pub(super) fn locate(mut error: Error, dir: &Path) -> Error {
+    if let Some(rest) = error.message.strip_prefix(THE_STORE).filter(|rest| !rest.starts_with(" at ")) {
+        error.message = format!("{THE_STORE} at {}{rest}", dir.join(FILE_NAME).display());
+    }
+    error
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        let (code, problem) = match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                (Code::StoreBusy, "stayed locked by another process. Try again when it has finished")
+            }
+            Some(ErrorCode::DiskFull) => {
+                (Code::DiskFull, "cannot grow: the disk is full. Free some space and save again")
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
+                (Code::ReadOnly, "cannot be opened for writing. Check that the file and its folder are not read-only")
+            }
+            Some(ErrorCode::NotADatabase) => {
+                (Code::StoreForeign, "is not a retread database, so it was left alone. Choose another folder")
+            }
+            Some(ErrorCode::SystemIoFailure | ErrorCode::FileLockingProtocolFailed | ErrorCode::OutOfMemory) => {
+                (Code::Io, "could not be read or written. Check the disk and its free space")
+            }
+            Some(ErrorCode::TooBig) => (Code::LimitExceeded, "cannot hold a value this large"),
+            // Our statements fit our schema, so a missing table or a column of the wrong type is damage too.
+            _ => return damaged(cause),
+        };
+        Self { code, message: format!("{THE_STORE} {problem} ({cause})") }
+    }
+}

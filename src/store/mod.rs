@@ -1,0 +1,142 @@
+//! The checkpoint store: one SQLite file that processes share. No other module speaks SQL.
+
+mod branches;
+mod cache;
+mod checkpoints;
+mod codec;
+mod connection;
+#[cfg(target_os = "linux")]
+mod locks;
+mod model;
+mod queue;
+mod records;
+mod states;
+mod tracker;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+use serde::Deserialize;
+
+pub use branches::{Branch, Lineage, MAIN, Origin, Session};
+pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
+pub use states::Replayed;
+pub use tracker::{Draft, Tracker};
+pub use writer::{Tip, Writer};
+
+use crate::Result;
+
+pub const FILE_NAME: &str = "retread.db";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Durability {
+    /// A commit is synced to the disk.
+    #[default]
+    Full,
+    /// A commit survives the process, but the last ones may not survive a power cut.
+    Normal,
+}
+
+/// A handle on a store. It is cheap to clone and opens nothing until it is used.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    /// `None` for a store in memory, whose one connection is `writer`.
+    dir: Option<PathBuf>,
+    durability: Durability,
+    readers: Mutex<Vec<Connection>>,
+    writer: Mutex<Option<Connection>>,
+    cache: Mutex<cache::Cache>,
+    queue: queue::Queue,
+}
+
+/// One consistent view of the store.
+pub struct Reader<'a> {
+    sql: &'a Connection,
+    cache: &'a Mutex<cache::Cache>,
+}
+
+impl Store {
+    pub fn new(dir: PathBuf, durability: Durability) -> Self {
+        Self::with(Some(dir), durability)
+    }
+
+    /// Holds the branches and scenarios of a checkpoint manager that is not ours.
+    pub fn in_memory() -> Self {
+        Self::with(None, Durability::Normal)
+    }
+
+    fn with(dir: Option<PathBuf>, durability: Durability) -> Self {
+        let (readers, writer, cache, queue) = Default::default();
+        Self(Arc::new(Shared { dir, durability, readers, writer, cache, queue }))
+    }
+
+    /// The store's folder. `None` in memory.
+    pub fn dir(&self) -> Option<&Path> {
+        self.0.dir.as_deref()
+    }
+
+    /// Runs `work` on one snapshot. A store that does not exist reads as empty, and is not created.
+    pub fn read<T>(&self, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        let Some(dir) = self.dir() else { return self.write(|tx| work(tx)) };
+        let pooled = self.0.readers.lock().pop();
+        let Some(sql) = pooled.map_or_else(|| connection::open(dir, self.0.durability), |sql| Ok(Some(sql)))? else {
+            return Self::in_memory().read(work);
+        };
+        let outcome = connection::transaction(&sql, "BEGIN", || work(&Reader { sql: &sql, cache: &self.0.cache }));
+        self.0.readers.lock().push(sql);
+        outcome.map_err(|error| connection::locate(error, dir))
+    }
+
+    /// Runs `work` as one transaction on this thread, creating the store if need be. Calls must not nest.
+    pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        self.with_writer(|sql| {
+            let mut tx = Writer(Reader { sql, cache: &self.0.cache });
+            connection::transaction(sql, "BEGIN IMMEDIATE", || work(&mut tx))
+        })
+    }
+
+    /// Whether the store's file exists, for callers that would write only to an existing store.
+    pub fn exists(&self) -> bool {
+        self.dir().is_none_or(|dir| dir.join(FILE_NAME).exists())
+    }
+
+    /// Deletes a session and gives its space back. False if there is no such session.
+    pub fn delete_session(&self, session: &str) -> Result<bool> {
+        let existed = self.exists() && self.write(|tx| tx.delete_session(session))?;
+        if existed {
+            self.with_writer(connection::shrink)?;
+        }
+        Ok(existed)
+    }
+
+    /// Waits for queued work, then lets go of the file and the cache. Later use opens the store again.
+    pub fn close(&self) {
+        self.flush();
+        self.0.readers.lock().clear();
+        if let Some(mut sql) = self.0.writer.lock().take() {
+            connection::empty_log(&mut sql);
+        }
+        *self.0.cache.lock() = Default::default();
+    }
+
+    fn with_writer<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut slot = self.0.writer.lock();
+        let sql = match &mut *slot {
+            Some(sql) => sql,
+            None => slot.insert(connection::open_or_create(self.dir(), self.0.durability)?),
+        };
+        work(sql).map_err(|error| match self.dir() {
+            Some(dir) => connection::locate(error, dir),
+            None => error,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

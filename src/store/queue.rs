@@ -1,0 +1,153 @@
+//! The writer thread. It commits whatever is queued together, so that many saves share one sync.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::connection::run;
+use super::{Store, Writer};
+use crate::{Error, Result, contain_panic, error};
+
+/// Other processes get their turn at least this often.
+const LARGEST_BATCH: usize = 512;
+const IDLE_BEFORE_EXIT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Queue {
+    state: Mutex<State>,
+    arrived: Condvar,
+    drained: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    has_thread: bool,
+    is_working: bool,
+}
+
+enum Job {
+    /// Shares a transaction with its neighbours.
+    Write(Box<dyn Write>),
+    /// Opens its own transactions.
+    Alone(Box<dyn FnOnce(&Store) + Send>),
+}
+
+trait Write: Send {
+    fn run(&mut self, tx: &mut Writer) -> Result<()>;
+    fn report(self: Box<Self>, commit: Result<()>);
+}
+
+struct Pending<T, W, D> {
+    work: Option<W>,
+    outcome: Option<Result<T>>,
+    done: D,
+}
+
+impl<T: Send, W: FnOnce(&mut Writer) -> Result<T> + Send, D: FnOnce(Result<T>) + Send> Write for Pending<T, W, D> {
+    fn run(&mut self, tx: &mut Writer) -> Result<()> {
+        self.outcome = self.work.take().map(|work| contain_panic(|| work(tx)));
+        self.outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()).map_or(Ok(()), Err)
+    }
+
+    fn report(self: Box<Self>, commit: Result<()>) {
+        (self.done)(match (self.outcome, commit) {
+            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
+            (Some(Ok(value)), Ok(())) => Ok(value),
+            (None, Ok(())) => Err(error!(Internal, "A queued write was never run")),
+        });
+    }
+}
+
+impl Store {
+    /// Runs `work` on the writer thread, after all that is queued. `done` hears of it once it is committed.
+    pub fn enqueue<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        self.push(Job::Write(Box::new(Pending { work: Some(work), outcome: None, done })));
+    }
+
+    /// Like [`Store::enqueue`], for work that opens its own transactions or does slow things between them.
+    pub fn enqueue_alone<T>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        self.push(Job::Alone(Box::new(|store| done(contain_panic(|| work(store))))));
+    }
+
+    /// Waits until all queued work is done. Queued work must not call this.
+    pub fn flush(&self) {
+        let queue = &self.0.queue;
+        queue.drained.wait_while(&mut queue.state.lock(), |state| state.is_working || !state.jobs.is_empty());
+    }
+
+    fn push(&self, job: Job) {
+        let mut state = self.0.queue.state.lock();
+        state.jobs.push_back(job);
+        if std::mem::replace(&mut state.has_thread, true) {
+            self.0.queue.arrived.notify_one();
+            return;
+        }
+        drop(state);
+        let store = self.clone();
+        let spawned =
+            std::thread::Builder::new().name("retread-writer".into()).spawn(move || store.serve(IDLE_BEFORE_EXIT));
+        if spawned.is_err() {
+            self.serve(Duration::ZERO);
+        }
+    }
+
+    fn serve(&self, idle_before_exit: Duration) {
+        let queue = &self.0.queue;
+        loop {
+            let mut state = queue.state.lock();
+            state.is_working = false;
+            queue.drained.notify_all();
+            queue.arrived.wait_while_for(&mut state, |state| state.jobs.is_empty(), idle_before_exit);
+            let Some(first) = state.jobs.pop_front() else {
+                state.has_thread = false;
+                return;
+            };
+            state.is_working = true;
+            match first {
+                Job::Alone(work) => {
+                    drop(state);
+                    work(self);
+                }
+                Job::Write(first) => {
+                    let mut batch = vec![first];
+                    while batch.len() < LARGEST_BATCH
+                        && let Some(Job::Write(next)) = state.jobs.pop_front_if(|job| matches!(job, Job::Write(_)))
+                    {
+                        batch.push(next);
+                    }
+                    drop(state);
+                    self.commit(batch);
+                }
+            }
+        }
+    }
+
+    fn commit(&self, mut batch: Vec<Box<dyn Write>>) {
+        let commit = self.write(|tx| match &mut batch[..] {
+            [only] => only.run(tx),
+            many => many.iter_mut().try_for_each(|job| in_savepoint(tx, job.as_mut())),
+        });
+        batch.into_iter().for_each(|job| job.report(commit.clone()));
+    }
+}
+
+/// Undoes a failed job alone. An error here means that the whole transaction is lost.
+fn in_savepoint(tx: &mut Writer, job: &mut dyn Write) -> std::result::Result<(), Error> {
+    run(tx.sql, "SAVEPOINT job")?;
+    match job.run(tx) {
+        Err(error) if tx.sql.is_autocommit() => return Err(error),
+        Err(_) => run(tx.sql, "ROLLBACK TO job")?,
+        Ok(()) => {}
+    }
+    run(tx.sql, "RELEASE job")
+}

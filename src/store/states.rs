@@ -1,0 +1,126 @@
+//! Rebuilding states from the patch log.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::checkpoints::{ROW_COLUMNS, Row, fails_checksum, is_missing};
+use super::codec::{checksum, unpack};
+use super::connection::damaged;
+use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader};
+use crate::Result;
+use crate::value::{Value, from_json};
+
+const PATCH_COLUMN: usize = 8;
+pub(super) const OUTLINE_RECORD: &str = "outline";
+
+/// Kept for the head of a long chain of patches, so that showing a long run replays nothing.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredOutline {
+    pub id: CheckpointId,
+    pub outline: Value,
+}
+
+/// One checkpoint of a [`Reader::replay`].
+pub struct Replayed<'a> {
+    pub id: CheckpointId,
+    /// The text of the patch that led here: from the parent, or now and then a full copy.
+    pub patch: &'a str,
+    /// Holding a clone past the visit makes the next patch copy the nodes that it changes.
+    pub state: &'a Value,
+    row: Row,
+    meta: &'a str,
+    branch: &'a Branch,
+}
+
+impl Replayed<'_> {
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        Ok(self.row.into_checkpoint(self.branch, from_json(self.meta)?))
+    }
+}
+
+pub(super) fn state_checksum(id: CheckpointId, parent_checksum: Option<i64>, stored_patch: &[u8]) -> i64 {
+    checksum(&[id.0, parent_checksum.unwrap_or(0)], &[stored_patch])
+}
+
+/// A state on its way along the log.
+#[derive(Default)]
+struct Cursor {
+    state: Value,
+    row: Option<Row>,
+}
+
+impl Cursor {
+    /// Applies the row's patch and returns its text.
+    fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<String> {
+        let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
+        let parent_checksum = self.row.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
+        if state_checksum(row.id, parent_checksum, stored) != row.state_checksum {
+            return Err(fails_checksum(row.id));
+        }
+        let patch = unpack(stored)?;
+        self.state.apply(&patch).map_err(damaged)?;
+        self.row = Some(row);
+        Ok(patch)
+    }
+}
+
+impl Reader<'_> {
+    pub fn state(&self, id: CheckpointId) -> Result<Value> {
+        Ok(self.cursor_at(id)?.state)
+    }
+
+    /// [`Value::outline`] of the checkpoint's state.
+    pub fn outline(&self, id: CheckpointId) -> Result<Value> {
+        let branch = self.branch_of(id)?;
+        match self.record::<StoredOutline>(&branch.session, OUTLINE_RECORD, &branch.name)? {
+            Some(stored) if stored.id == id => Ok(stored.outline),
+            _ => Ok(self.state(id)?.outline()),
+        }
+    }
+
+    /// Visits the states at those positions in order, for the cost of their patches: one state is edited in place.
+    pub fn replay(
+        &self,
+        lineage: &Lineage,
+        positions: Range<usize>,
+        mut visit: impl FnMut(Replayed) -> Result<()>,
+    ) -> Result<()> {
+        let before = positions.start.checked_sub(1).and_then(|index| lineage.id_at(index));
+        let mut cursor = before.map(|id| self.cursor_at(id)).transpose()?.unwrap_or_default();
+        self.scan(lineage, positions, &format!("{ROW_COLUMNS}, patch"), |branch, columns| {
+            let (row, meta) = Row::read(columns)?;
+            let patch = cursor.advance(row, columns)?;
+            visit(Replayed { id: row.id, patch: &patch, state: &cursor.state, row, meta, branch })
+        })
+    }
+
+    fn cursor_at(&self, id: CheckpointId) -> Result<Cursor> {
+        let target = self.row(id)?;
+        if let Some(state) = self.cache.lock().get(&target) {
+            return Ok(Cursor { state, row: Some(target) });
+        }
+        let lineage = self.lineage_of(id)?;
+        let full_copy = id.index().checked_sub(target.depth as usize).ok_or_else(|| is_missing(id))?;
+        let mut cursor = self.nearest_cached(&lineage, full_copy)?;
+        let from = cursor.row.map_or(full_copy, |row| row.id.index() + 1);
+        self.scan(&lineage, from..id.index() + 1, &format!("{ROW_COLUMNS}, patch"), |_, columns| {
+            let ((row, _), previous) = (Row::read(columns)?, cursor.row);
+            cursor.advance(row, columns)?;
+            self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == id);
+            Ok(())
+        })?;
+        Ok(cursor)
+    }
+
+    fn nearest_cached(&self, lineage: &Lineage, full_copy: usize) -> Result<Cursor> {
+        let Some((cached, state)) = self.cache.lock().nearest(lineage, full_copy) else { return Ok(Cursor::default()) };
+        let row = self.row(cached.id)?;
+        // A rolled-back transaction may have cached another state under this id.
+        Ok(if row.state_checksum == cached.state_checksum {
+            Cursor { state, row: Some(row) }
+        } else {
+            Cursor::default()
+        })
+    }
+}

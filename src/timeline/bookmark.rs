@@ -1,0 +1,114 @@
+//! What lasts between commands: the session in use, and each session's branch and cursor. Also the names that a
+//! person gives to checkpoints, which count from 1.
+
+use serde::{Deserialize, Serialize};
+
+use super::Timeline;
+use crate::project::Project;
+use crate::store::{CheckpointId, MAIN, Reader, Writer};
+use crate::{Result, bail, error};
+
+const BOOKMARK: &str = "bookmark";
+
+#[derive(Serialize, Deserialize)]
+struct Bookmark {
+    branch: String,
+    /// `None` stays on the latest checkpoint as the run grows.
+    position: Option<usize>,
+}
+
+/// Makes this the session that commands use when none is named.
+pub fn use_session(tx: &mut Writer, session: &str) -> Result<()> {
+    tx.put_record("", BOOKMARK, "session", &session)
+}
+
+/// The session with that id or unique start of one. Without a name: the one last used, else the newest.
+pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
+    let wanted = named.map_or_else(|| db.record::<String>("", BOOKMARK, "session"), |named| Ok(Some(named.into())))?;
+    if let Some(wanted) = wanted
+        && db.find_branch(&wanted, MAIN)?.is_some()
+    {
+        return Ok(wanted);
+    }
+    let sessions = db.sessions()?;
+    let Some(named) = named else {
+        let newest = sessions.last().map(|session| session.session_id.to_string());
+        return newest.ok_or_else(|| {
+            error!(NotFound, "No session is stored yet. Start with `retread import` or `retread record`")
+        });
+    };
+    let mut matching =
+        sessions.iter().map(|session| &*session.session_id).filter(|id| !named.is_empty() && id.starts_with(named));
+    match (matching.next(), matching.next()) {
+        (Some(only), None) => Ok(only.into()),
+        (Some(first), Some(second)) => {
+            bail!(InvalidArgument, "{named} could be session {first} or {second}. Give more of the id")
+        }
+        _ => bail!(NotFound, "Session {named} not found. `retread sessions` lists them"),
+    }
+}
+
+impl Timeline {
+    /// The timeline where [`Timeline::remember`] left it.
+    pub fn resume(project: &Project, session: Option<&str>) -> Result<Self> {
+        let (session, bookmark) = project.store.read(|db| {
+            let session = choose_session(db, session)?;
+            let bookmark = db.record::<Bookmark>(&session, BOOKMARK, "cursor")?;
+            Ok((session, bookmark))
+        })?;
+        let mut timeline = Self::new(project);
+        timeline.open(&session, bookmark.as_ref().map_or(MAIN, |bookmark| &bookmark.branch))?;
+        bookmark.and_then(|bookmark| bookmark.position).map(|position| timeline.move_to(position)).transpose()?;
+        Ok(timeline)
+    }
+
+    pub fn remember(&self) -> Result<()> {
+        let bookmark = Bookmark { branch: self.branch.clone(), position: self.next().and(self.position) };
+        self.store.write(|tx| {
+            tx.branch(&self.session, &self.branch)?;
+            use_session(tx, &self.session)?;
+            tx.put_record(&self.session, BOOKMARK, "cursor", &bookmark)
+        })
+    }
+
+    /// The checkpoint named `N`, `BRANCH:N`, `BRANCH` (its latest) or by id.
+    pub fn resolve(&self, name: &str) -> Result<CheckpointId> {
+        self.locate(name)?.current_id()
+    }
+
+    /// This timeline with its cursor on the named checkpoint, on another branch or session if need be.
+    pub fn locate(&self, name: &str) -> Result<Self> {
+        let mut moved = self.clone();
+        let is_number = |text: &str| text.trim_start_matches('#').parse::<f64>().is_ok_and(f64::is_finite);
+        if is_number(name) {
+            moved.move_to_number(name)?;
+        } else if self.store.read(|db| db.find_branch(&self.session, name))?.is_some() {
+            moved.switch_branch(name)?;
+        } else if let Some((branch, number)) = name.rsplit_once(':').filter(|(_, number)| is_number(number)) {
+            moved.switch_branch(branch)?;
+            moved.move_to_number(number)?;
+        } else if let Ok(id) = name.parse::<CheckpointId>() {
+            if !self.lineage.contains(id) {
+                let checkpoint = self.store.read(|db| db.checkpoint(id))?;
+                moved.open(&checkpoint.session_id, &checkpoint.branch)?;
+            }
+            moved.move_to(id.index())?;
+        } else {
+            bail!(NotFound, "Branch {name} not found. Name a checkpoint as N, BRANCH:N, BRANCH or by its id");
+        }
+        Ok(moved)
+    }
+
+    fn move_to_number(&mut self, number: &str) -> Result<()> {
+        let position = number.trim_start_matches('#').parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+        match position.filter(|position| *position < self.len()) {
+            Some(position) => self.move_to(position),
+            None => bail!(
+                InvalidPosition,
+                "Invalid position: {number}. {} has checkpoints 1 to {}",
+                self.branch,
+                self.len()
+            ),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A checkpoint as a line of a timeline.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::store::{Checkpoint, CheckpointId, Meta, event};
+use crate::time::Time;
+use crate::value::Value;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub index: usize,
+    #[serde(skip)]
+    pub id: CheckpointId,
+    #[serde(skip)]
+    pub time: Time,
+    checkpoint_id: Shown<CheckpointId>,
+    timestamp: Shown<Time>,
+    pub event: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Value>,
+    pub summary: String,
+    pub branch: Arc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub linked_session: Option<String>,
+}
+
+/// Another checkpoint manager's ids and times are shown as it gave them.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+enum Shown<T> {
+    Own(T),
+    Foreign(Option<Value>),
+}
+
+impl From<Checkpoint> for Entry {
+    fn from(Checkpoint { id, index, created_at, meta, branch, .. }: Checkpoint) -> Self {
+        let summary = summarize(&meta);
+        let (checkpoint_id, timestamp) = match meta.foreign {
+            Some(foreign) => (Shown::Foreign(Some(foreign.checkpoint_id)), Shown::Foreign(foreign.created_at)),
+            None => (Shown::Own(id), Shown::Own(created_at)),
+        };
+        let Meta { event, phase, linked_session, .. } = meta;
+        Self { index, id, time: created_at, checkpoint_id, timestamp, event, phase, summary, branch, linked_session }
+    }
+}
+
+pub fn summarize(meta: &Meta) -> String {
+    let described = |value: &Option<Value>| value.as_ref().map(Value::describe).filter(|text| !text.is_empty());
+    if let Some(summary) = described(&meta.summary) {
+        return summary;
+    }
+    let (lead, subject) = match meta.event.as_str() {
+        event::FLOW_START => ("Session started", &None),
+        event::PHASE_START => ("Started phase", &meta.phase),
+        event::PHASE_COMPLETE => ("Completed phase", &meta.phase),
+        event::NODE_COMPLETE => ("Completed node", &meta.node_id),
+        event::AGENT_COMPLETE => ("Agent finished", &meta.agent_id),
+        event::INTERRUPT => ("Waiting for input", &meta.reason),
+        event::DECISION => ("Decision made", &meta.decision),
+        event::ERROR => ("Error occurred", &meta.error),
+        event::ROLLBACK if described(&meta.target_id).is_none() => ("Rolled back", &None),
+        event::ROLLBACK => ("Rolled back to", &meta.target_id),
+        "" => ("Checkpoint", &None),
+        other => (other, &None),
+    };
+    described(subject).map_or_else(|| lead.into(), |subject| format!("{lead}: {subject}"))
+}

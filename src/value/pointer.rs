@@ -1,0 +1,107 @@
+//! JSON pointers (RFC 6901), and edits by name rather than by position.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::key::array_index;
+use super::{Field, Key, Kind, Node, Value};
+use crate::{Error, Result, bail};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pointer(Vec<String>);
+
+impl Pointer {
+    pub fn tokens(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn push(&mut self, token: impl Into<String>) {
+        self.0.push(token.into());
+    }
+
+    pub fn pop(&mut self) -> Option<String> {
+        self.0.pop()
+    }
+
+    pub fn starts_with(&self, ancestor: &Self) -> bool {
+        self.0.starts_with(&ancestor.0)
+    }
+}
+
+impl Value {
+    pub fn get(&self, pointer: &Pointer) -> Option<Value> {
+        self.locate(pointer).map(|(_, value)| value)
+    }
+
+    /// Sets a field as a JavaScript assignment would. `None` if this is no object.
+    pub fn set_field(&mut self, key: Key, value: Value) -> Option<()> {
+        self.open();
+        let Node::Object(list) = &mut self.0 else { return None };
+        let (at, remove) = match list.items.iter().position(|field| field.key == key) {
+            Some(at) => (at, 1),
+            None => (list.items.partition_point(|field| field.key.rank() <= key.rank()), 0),
+        };
+        Arc::make_mut(list).splice(at, remove, vec![Field { key, value }])
+    }
+
+    /// The positions along `pointer`, and the value at its end.
+    pub(super) fn locate(&self, pointer: &Pointer) -> Option<(Vec<usize>, Value)> {
+        let mut path = Vec::with_capacity(pointer.0.len());
+        let mut value = self.clone();
+        for token in &pointer.0 {
+            let position;
+            (position, value) = value.child(token)?;
+            path.push(position);
+        }
+        Some((path, value))
+    }
+
+    pub(super) fn child(&self, token: &str) -> Option<(usize, Value)> {
+        if self.kind() == Kind::Array {
+            let position = array_index(token)? as usize;
+            return Some((position, self.items().get(position)?.clone()));
+        }
+        let (key, fields) = (Key::new(token), self.fields());
+        let position = fields.iter().position(|field| field.key == key)?;
+        Some((position, fields[position].value.clone()))
+    }
+}
+
+impl FromStr for Pointer {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let has_bad_escape = text.split('~').skip(1).any(|rest| !rest.starts_with(['0', '1']));
+        if has_bad_escape || !(text.is_empty() || text.starts_with('/')) {
+            bail!(
+                InvalidArgument,
+                "{text:?} is not a JSON pointer. Write it like /messages/0/role, with ~1 for / and ~0 for ~"
+            );
+        }
+        Ok(Self(text.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~")).collect()))
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|token| write!(f, "/{}", token.replace('~', "~0").replace('/', "~1")))
+    }
+}
+
+impl TryFrom<String> for Pointer {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Pointer> for String {
+    fn from(pointer: Pointer) -> Self {
+        pointer.to_string()
+    }
+}

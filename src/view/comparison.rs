@@ -1,0 +1,125 @@
+//! The comparison view: two outcomes side by side, and what their numbers say.
+
+use super::format::{self, count, counted, dollars, duration};
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN};
+use super::{Frame, Line};
+use crate::whatif::{Comparison, ORIGINAL, Outcome, Usage};
+
+const MOST_FILES: usize = 8;
+/// Narrower than this, one side goes above the other.
+const NARROWEST_SIDE_BY_SIDE: usize = 56;
+const GUTTER: &str = " │ ";
+/// Shown in their own right, so not again among the other fields.
+const SHOWN_APART: [&str; 6] = ["Files created", "Files modified", "Duration", "Success", "Errors", "Usage"];
+
+pub fn render(comparison: &Comparison, width: usize) -> Vec<Line> {
+    let mut frame = Frame::new("SCENARIO COMPARISON", width);
+    let inner = frame.inner();
+    let sides = [("A", &comparison.scenario1), ("B", &comparison.scenario2)];
+    if inner < NARROWEST_SIDE_BY_SIDE {
+        sides.into_iter().for_each(|(letter, outcome)| frame.section(blocks(letter, outcome, inner).concat()));
+    } else {
+        let column = (inner - 3) / 2;
+        let [left, right] = sides.map(|(letter, outcome)| blocks(letter, outcome, column));
+        frame.section(left.into_iter().zip(right).flat_map(|(left, right)| beside(left, right, column)));
+    }
+    let findings =
+        analysis(comparison).into_iter().flat_map(|finding| Line::plain(format!("• {finding}")).wrap(inner, 2));
+    frame.section([Line::new("ANALYSIS", BOLD)].into_iter().chain(findings));
+    frame.finish()
+}
+
+fn beside(left: Vec<Line>, right: Vec<Line>, column: usize) -> impl Iterator<Item = Line> {
+    let height = left.len().max(right.len());
+    let padded = move |lines: Vec<Line>| lines.into_iter().chain(std::iter::repeat(Line::default())).take(height);
+    padded(left)
+        .zip(padded(right))
+        .map(move |(left, right)| left.fit(column).and(GUTTER, DIM).append(right.cut(column)))
+}
+
+/// Blocks of the two sides start on the same row.
+fn blocks(letter: &str, outcome: &Outcome, width: usize) -> Vec<Vec<Line>> {
+    let field = |label: &str, text: &str, style| Line::new(format!("{label}: "), DIM).and(text, style).wrap(width, 2);
+    let optional = |label, text: Option<String>| text.map(|text| field(label, &text, PLAIN)).unwrap_or_default();
+    let decision = if outcome.decision.as_str().is_some_and(|text| text == ORIGINAL) {
+        outcome.fork_summary.clone()
+    } else {
+        format!("\"{}\"", outcome.decision.describe())
+    };
+    let result = match (outcome.success, &outcome.failure) {
+        (_, Some(failure)) => field("Result", &format!("failed: {}", crate::value::shorten(failure, 200)), BAD),
+        (Some(true), _) => field("Result", "succeeded", GOOD),
+        (Some(false), _) => field("Result", "failed", BAD),
+        (None, _) => field("Result", "not reported", PLAIN),
+    };
+    let facts = format::facts(&outcome.report.outline())
+        .into_iter()
+        .filter(|(label, _)| !SHOWN_APART.contains(&label.as_str()));
+    vec![
+        Line::new(format!("Scenario {letter}: {}", outcome.name), BOLD).wrap(width, 2),
+        vec![
+            Line::new("─".repeat(width), DIM),
+            Line::new(format!("Decision at checkpoint #{}:", outcome.fork.index() + 1), DIM),
+        ],
+        Line::plain(decision).wrap(width, 0),
+        vec![Line::default()],
+        file_list("Files Created", &outcome.files_created),
+        file_list("Files Modified", &outcome.files_modified),
+        vec![Line::default()],
+        result,
+        field("Errors", &count(outcome.errors), PLAIN),
+        optional("Duration", outcome.duration.map(duration)),
+        optional("Tokens", outcome.usage.as_ref().and_then(Usage::tokens).map(|tokens| count(tokens as usize))),
+        optional("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars)),
+        facts.flat_map(|(label, text)| field(&label, &text, PLAIN)).collect(),
+    ]
+}
+
+fn file_list(label: &str, paths: &[String]) -> Vec<Line> {
+    let mut lines = vec![Line::new(format!("{label}: "), DIM).and(count(paths.len()), PLAIN)];
+    lines.extend(paths.iter().take(MOST_FILES).map(|path| Line::plain(format!("• {path}"))));
+    lines.extend(
+        (paths.len() > MOST_FILES).then(|| Line::new(format!("… and {} more", count(paths.len() - MOST_FILES)), DIM)),
+    );
+    lines
+}
+
+/// Only what the numbers show, each as a sentence.
+pub fn analysis(comparison: &Comparison) -> Vec<String> {
+    let (a, b) = (&comparison.scenario1, &comparison.scenario2);
+    // The side with less of something, with its amount and the other's.
+    let lesser = |amount: &dyn Fn(&Outcome) -> Option<f64>| match (amount(a)?, amount(b)?) {
+        (first, second) if first < second => Some((&a.name, first, second)),
+        (first, second) if second < first => Some((&b.name, second, first)),
+        _ => None,
+    };
+    let saving = |amount: &dyn Fn(&Outcome) -> Option<f64>, verb: &str, quality: &str, show: &dyn Fn(f64) -> String| {
+        let (name, less, more) = lesser(amount).filter(|(_, less, more)| *less >= 0.0 && *less <= more * 0.995)?;
+        let percent = ((1.0 - less / more) * 100.0).round().min(if less > 0.0 { 99.0 } else { 100.0 });
+        Some(format!("{name} {verb} {percent}% {quality} ({} against {})", show(less), show(more)))
+    };
+    let fewer = |amount: &dyn Fn(&Outcome) -> usize, verb: &str, noun: &str| {
+        let (name, less, more) = lesser(&|outcome| Some(amount(outcome) as f64))?;
+        Some(format!("{name} {verb} {} fewer ({less} against {more})", counted((more - less) as usize, noun)))
+    };
+    let findings = [
+        match (a.success, b.success) {
+            (Some(true), Some(true)) => Some("Both succeeded".into()),
+            (Some(false), Some(false)) => Some("Both failed".into()),
+            (Some(true), Some(false)) => Some(format!("{} succeeded and {} failed", a.name, b.name)),
+            (Some(false), Some(true)) => Some(format!("{} succeeded and {} failed", b.name, a.name)),
+            _ => None,
+        },
+        saving(&|outcome| outcome.duration, "is", "faster", &duration),
+        saving(&|outcome| outcome.usage?.cost, "is", "cheaper", &dollars),
+        saving(&|outcome| outcome.usage?.tokens(), "uses", "fewer tokens", &|tokens| count(tokens as usize)),
+        fewer(&|outcome| outcome.errors, "has", "error"),
+        fewer(&|outcome| outcome.files_created.len(), "creates", "file"),
+        fewer(&|outcome| outcome.files_modified.len(), "modifies", "file"),
+        Some(match comparison.comparison.state.len() {
+            0 => "They end in the same state".into(),
+            changes => format!("Their last states differ in {}", counted(changes, "place")),
+        }),
+    ];
+    findings.into_iter().flatten().collect()
+}

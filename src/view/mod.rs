@@ -1,0 +1,15 @@
+//! A model and a width in, styled lines out. No I/O.
+
+pub mod changes;
+pub mod comparison;
+pub mod format;
+mod frame;
+mod line;
+pub mod listing;
+pub mod style;
+pub mod text_diff;
+pub mod timeline;
+mod tree;
+
+pub use frame::Frame;
+pub use line::{Line, printable};

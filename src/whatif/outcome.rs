@@ -1,0 +1,168 @@
+//! How one side of a comparison turned out: a scenario's run, or what really happened after its branch point.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::{ORIGINAL, Scenario, Status, WhatIf};
+use crate::Result;
+use crate::store::{Checkpoint, CheckpointId, event};
+use crate::value::tags::Tag;
+use crate::value::{Kind, Value};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Outcome {
+    pub id: String,
+    pub name: String,
+    pub decision: Value,
+    #[serde(skip)]
+    pub fork: CheckpointId,
+    #[serde(skip)]
+    pub end: CheckpointId,
+    /// The summary of the checkpoint at the fork.
+    #[serde(skip)]
+    pub fork_summary: String,
+    #[serde(skip)]
+    pub success: Option<bool>,
+    #[serde(skip)]
+    pub errors: usize,
+    /// In milliseconds.
+    #[serde(skip)]
+    pub duration: Option<f64>,
+    #[serde(skip)]
+    pub usage: Option<Usage>,
+    #[serde(skip)]
+    pub files_created: Vec<String>,
+    #[serde(skip)]
+    pub files_modified: Vec<String>,
+    /// A scenario's results, or the original's last state.
+    #[serde(skip)]
+    pub report: Value,
+    /// Why a scenario failed.
+    #[serde(skip)]
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input: Option<f64>,
+    pub output: Option<f64>,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+    pub cost: Option<f64>,
+}
+
+/// The checkpoints that one side added to its branch point.
+pub(super) struct Stretch {
+    pub fork: Checkpoint,
+    pub steps: Vec<Checkpoint>,
+}
+
+impl Stretch {
+    pub fn end(&self) -> &Checkpoint {
+        self.steps.last().unwrap_or(&self.fork)
+    }
+}
+
+impl Usage {
+    /// What `holder.usage` adds to `earlier.usage`.
+    fn since(holder: &Value, earlier: &Value) -> Option<Self> {
+        let (usage, earlier) = (holder.field("usage")?, earlier.field("usage").unwrap_or_default());
+        let number =
+            |usage: &Value, name| usage.field(name).and_then(|part| part.field("total").unwrap_or(part).as_f64());
+        // Rounded, because sums of prices carry binary noise.
+        let added = |name| Some(((number(&usage, name)? - number(&earlier, name).unwrap_or(0.0)) * 1e9).round() / 1e9);
+        let [input, output, cache_read, cache_write, cost] =
+            ["input", "output", "cacheRead", "cacheWrite", "cost"].map(added);
+        Some(Self { input, output, cache_read, cache_write, cost }).filter(|usage| *usage != Self::default())
+    }
+
+    pub fn tokens(&self) -> Option<f64> {
+        [self.input, self.output, self.cache_read, self.cache_write]
+            .into_iter()
+            .flatten()
+            .reduce(|sum, part| sum + part)
+    }
+}
+
+impl WhatIf<'_> {
+    /// With `is_original`, what followed the scenario's branch point on the branch it left, up to any restore.
+    pub(super) fn stretch(&self, scenario: &Scenario, is_original: bool) -> Result<Stretch> {
+        let (branch, from) = if is_original {
+            (&scenario.source_branch, scenario.fork.index() + 1)
+        } else {
+            (&scenario.branch, scenario.run_start)
+        };
+        self.timeline.store.read(|db| {
+            let mut steps = db.checkpoints(&db.lineage(&scenario.session_id, branch)?, from..usize::MAX)?;
+            let is_restore = |step: &Checkpoint| step.meta.event == event::ROLLBACK && step.meta.target_id.is_some();
+            steps.truncate(steps.iter().position(|step| is_original && is_restore(step)).unwrap_or(usize::MAX));
+            Ok(Stretch { fork: db.checkpoint(scenario.fork)?, steps })
+        })
+    }
+
+    pub(super) fn outcome(&self, scenario: &Scenario, is_original: bool) -> Result<Outcome> {
+        let stretch = self.stretch(scenario, is_original)?;
+        let (fork, end) = (&stretch.fork, stretch.end());
+        let (before, after) = (self.timeline.state(fork.id)?, self.timeline.state(end.id)?);
+        let original = Outcome {
+            id: ORIGINAL.into(),
+            name: ORIGINAL.into(),
+            decision: Value::of(ORIGINAL),
+            fork: fork.id,
+            end: end.id,
+            fork_summary: crate::timeline::summarize(&fork.meta),
+            success: Some(end.meta.event != event::ERROR),
+            errors: stretch.steps.iter().filter(|step| step.meta.event == event::ERROR).count(),
+            duration: Some(end.created_at.millis_since(fork.created_at).max(0) as f64),
+            usage: Usage::since(&after, &before),
+            files_created: added_paths(&after, &before, "filesCreated"),
+            files_modified: added_paths(&after, &before, "filesModified"),
+            report: after,
+            failure: None,
+        };
+        Ok(if is_original { original } else { as_reported(scenario, original) })
+    }
+}
+
+/// What the run reported wins over what its checkpoints show.
+fn as_reported(scenario: &Scenario, recorded: Outcome) -> Outcome {
+    let results = scenario.results.clone().unwrap_or_default();
+    let has_failed = scenario.status == Status::Failed;
+    let errors = results.field("errors").and_then(|errors| match errors.kind() {
+        Kind::Array => Some(errors.items().len()),
+        _ => errors.as_f64().map(|count| count as usize),
+    });
+    let paths = |name| results.field(name).map(|list| paths(&list));
+    Outcome {
+        id: scenario.id.clone(),
+        name: scenario.name.clone(),
+        decision: scenario.alternatives.decision.clone().unwrap_or(recorded.decision),
+        success: if has_failed { Some(false) } else { results.field("success").and_then(|success| success.as_bool()) },
+        errors: errors.unwrap_or(recorded.errors).max(has_failed.into()),
+        duration: results.field("duration").and_then(|duration| duration.as_f64()),
+        usage: Usage::since(&results, &Value::null()).or(recorded.usage),
+        files_created: paths("filesCreated").unwrap_or(recorded.files_created),
+        files_modified: paths("filesModified").unwrap_or(recorded.files_modified),
+        failure: scenario.error.clone(),
+        report: results,
+        ..recorded
+    }
+}
+
+/// Each item of a list or set, or its `path`.
+pub(super) fn paths(list: &Value) -> Vec<String> {
+    let list = if let Some((Tag::Collection, items)) = list.tag() { items } else { list.clone() };
+    let path = |item: &Value| {
+        let path = item.field("path").unwrap_or_else(|| item.clone());
+        path.as_str().unwrap_or_else(|| path.plain_json()).into_owned()
+    };
+    list.items().iter().map(path).collect()
+}
+
+fn added_paths(state: &Value, earlier: &Value, name: &str) -> Vec<String> {
+    let listed = |state: &Value| paths(&state.field(name).unwrap_or_default());
+    let known: HashSet<_> = listed(earlier).into_iter().collect();
+    listed(state).into_iter().filter(|path| !known.contains(path)).collect()
+}
