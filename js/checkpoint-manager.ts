@@ -1,0 +1,104 @@
+import { checkObject, checkString, wrongArgument } from "./arguments.ts";
+import type {
+  Checkpoint,
+  CheckpointInput,
+  CheckpointManagerOptions,
+  ImportResult,
+  ListOptions,
+  PatchOp,
+  SessionInfo,
+} from "./checkpoint-types.ts";
+import { METADATA_KEYS } from "./metadata.ts";
+import { scenarioBranch } from "./scenario-scope.ts";
+import { registerHandle, StoreHandle } from "./store-handle.ts";
+import { SaveMirrors } from "./values/save-mirrors.ts";
+import { decode, encode, encodeOptions, withoutUndefined } from "./values/wire.ts";
+
+const INPUT_KEYS = [...METADATA_KEYS, "state", "createdAt", "branch"];
+
+/** Saves and reads checkpoints. Any number of processes can share one store. */
+export class CheckpointManager {
+  /** The store's folder. It is created by the first save. */
+  readonly dir: string;
+  readonly #store: StoreHandle;
+  readonly #mirrors = new SaveMirrors();
+  readonly #isEnabled: boolean;
+
+  constructor(options: CheckpointManagerOptions = {}) {
+    this.#store = new StoreHandle(encodeOptions(options));
+    this.dir = this.#store.native.dir();
+    this.#isEnabled = this.#store.native.isEnabled();
+    registerHandle(this, this.#store);
+  }
+
+  /**
+   * Saves a checkpoint after the branch's latest. Saves keep the order of the calls, awaited or not.
+   * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
+   * Resolves to null when recording is disabled.
+   */
+  async saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint> {
+    if (!this.#isEnabled) return null as never;
+    return this.#store.write((store) => {
+      checkString("sessionId", sessionId);
+      const { state, createdAt, branch: named, ...meta } = checkObject("The checkpoint", checkpoint, INPUT_KEYS);
+      if (typeof meta.event !== "string" || !meta.event) throw wrongArgument("event", 'a name such as "DECISION"', meta.event);
+      const branch = named ?? scenarioBranch(this.dir, sessionId);
+      const options = encode(withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch }), "The checkpoint");
+      return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state));
+    });
+  }
+
+  /** One branch with its ancestors, oldest first, without states. Empty for a session that does not exist. */
+  listCheckpoints(sessionId: string, options: ListOptions = {}): Promise<Checkpoint[]> {
+    return this.#store.read((store) => {
+      const { limit, ...rest } = checkObject("options", options);
+      const bounded = encodeOptions({ ...rest, limit: limit === Infinity ? undefined : limit });
+      return decode(store.list(checkString("sessionId", sessionId), bounded));
+    });
+  }
+
+  /** The checkpoint with the caller's own copy of its state. */
+  loadCheckpoint<State = unknown>(id: string): Promise<Checkpoint & { state: State }> {
+    return this.#store.read((store) => ({
+      ...decode<Checkpoint>(store.checkpoint(checkString("id", id))),
+      state: this.#store.state(id) as State,
+    }));
+  }
+
+  /** The caller's own copy of the state, or of the part at the JSON pointer `path` (undefined if there is none). */
+  getStateAt<State = unknown>(id: string, options: { path?: string | undefined } = {}): Promise<State> {
+    return this.#store.read((store) => {
+      checkString("id", id);
+      const { path } = checkObject("options", options, ["path"]);
+      if (path === undefined) return this.#store.state(id) as State;
+      const json = store.valueAt(id, checkString("path", path));
+      return (json === null ? undefined : decode(json)) as State;
+    });
+  }
+
+  /** The JSON Patch (RFC 6902) that turns the first state into the second. */
+  diff(fromId: string, toId: string): Promise<PatchOp[]> {
+    return this.#store.read((store) => decode(store.diff(checkString("fromId", fromId), checkString("toId", toId))));
+  }
+
+  /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
+  importSession(path: string): Promise<ImportResult> {
+    return this.#store.write((store) => store.import(checkString("path", path)));
+  }
+
+  /** Oldest first. */
+  listSessions(): Promise<SessionInfo[]> {
+    return this.#store.read((store) => decode(store.sessions()));
+  }
+
+  /** Deletes a session with its branches and scenarios. Resolves to false if there was none. */
+  deleteSession(sessionId: string): Promise<boolean> {
+    return this.#store.write((store) => store.deleteSession(checkString("sessionId", sessionId)));
+  }
+
+  /** Waits for queued saves and lets go of the file. A process may also exit without it. */
+  close(): Promise<void> {
+    this.#mirrors.clear();
+    return this.#store.close();
+  }
+}

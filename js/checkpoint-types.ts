@@ -1,0 +1,90 @@
+/** The events that retread gives a meaning to. Any other name can be saved too. */
+export type CheckpointEvent =
+  | "FLOW_START"
+  | "PHASE_START"
+  | "PHASE_COMPLETE"
+  | "NODE_COMPLETE"
+  | "AGENT_COMPLETE"
+  | "INTERRUPT"
+  | "DECISION"
+  | "ERROR"
+  | "ROLLBACK"
+  | (string & {});
+
+/** What a saver says about a checkpoint. Summaries are made from it. */
+export interface CheckpointMetadata {
+  event: CheckpointEvent;
+  phase?: string | undefined;
+  nodeId?: string | undefined;
+  agentId?: string | undefined;
+  reason?: unknown;
+  decision?: unknown;
+  error?: unknown;
+  /** The checkpoint that a ROLLBACK went back to. */
+  targetId?: string | undefined;
+  /** Shown in place of the summary that retread would make. */
+  summary?: string | undefined;
+}
+
+export interface CheckpointInput extends CheckpointMetadata {
+  /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
+  state: unknown;
+  /** Default: now. It is only shown: order comes from parentage. */
+  createdAt?: string | Date | number | undefined;
+  /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
+  branch?: string | undefined;
+}
+
+export interface Checkpoint extends CheckpointMetadata {
+  checkpointId: string;
+  sessionId: string;
+  parentId: string | null;
+  /** The branch that it was saved on. */
+  branch: string;
+  /** Its position, from 0, on every timeline that holds it. */
+  index: number;
+  /** An ISO time. */
+  createdAt: string;
+  /** The session of the subagent or worker that this step started or heard from. */
+  linkedSession?: string;
+}
+
+export interface CheckpointManagerOptions {
+  /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
+  dir?: string | undefined;
+  /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
+  durability?: "full" | "normal" | undefined;
+  /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */
+  enabled?: boolean | undefined;
+}
+
+export interface ListOptions {
+  /** Default: `main`. */
+  branch?: string | undefined;
+  offset?: number | undefined;
+  limit?: number | undefined;
+}
+
+export interface SessionInfo {
+  sessionId: string;
+  /** On all its branches. */
+  checkpoints: number;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface ImportResult {
+  sessionId: string;
+  /** How many the session has now. */
+  checkpoints: number;
+  /** How many of them this import added. */
+  added: number;
+  /** Lines that could not be read, counted from 1. */
+  skipped: { line: number; reason: string }[];
+}
+
+/** One operation of a JSON Patch (RFC 6902). */
+export type PatchOp =
+  | { op: "add" | "replace" | "test"; path: string; value: unknown }
+  | { op: "remove"; path: string }
+  | { op: "move" | "copy"; path: string; from: string };

@@ -1,0 +1,10 @@
+// The `retread` command. It is all in Rust; this passes the arguments on.
+import { native, packageRoot } from "./native.ts";
+
+try {
+  const { runCommand } = native<{ runCommand(args: string[], packageRoot: string): number }>();
+  process.exitCode = runCommand(process.argv.slice(2), packageRoot);
+} catch (error) {
+  console.error(`error: ${(error as Error).message}`);
+  process.exitCode = 1;
+}

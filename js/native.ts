@@ -1,0 +1,65 @@
+// Loads the addon and turns what it throws into RetreadError. Each module declares the part that it calls.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type ErrorCode, RetreadError } from "./errors.ts";
+import { platformName } from "./platform.ts";
+
+type Exports = Record<string, unknown>;
+type Callable = (...args: unknown[]) => unknown;
+
+/** This code runs from `dist/`. */
+export const packageRoot = join(__dirname, "..");
+
+let addon: Exports | undefined;
+
+function load(): Exports {
+  const platform = platformName();
+  const built = join(packageRoot, `retread.${platform}.node`);
+  try {
+    return require(existsSync(built) ? built : `retread-${platform}`) as Exports;
+  } catch (cause) {
+    const reason = existsSync(built) ? `cannot be loaded (${(cause as Error).message})` : "is missing";
+    throw new RetreadError(
+      "BINARY_MISSING",
+      `retread's binary for ${platform} ${reason}. Install retread again without --omit=optional or --ignore-scripts, ` +
+        `or build it with Rust: run "npm install" and "npm run build" in a clone of its repository`,
+      { cause },
+    );
+  }
+}
+
+function translate(thrown: unknown): never {
+  const { message = String(thrown), code } = thrown as { message?: string; code?: string };
+  const coded = /^([A-Z_]+): (.*)$/s.exec(message);
+  if (coded) throw new RetreadError(coded[1] as ErrorCode, coded[2]!);
+  // napi-rs reports an argument of the wrong type with a code of its own, and a panic with the generic one.
+  if (code === "GenericFailure") throw new RetreadError("INTERNAL", `This is a bug in retread: ${message}`);
+  throw new RetreadError("INVALID_ARGUMENT", `An argument has the wrong type: ${message}`);
+}
+
+function guard(original: Callable): Callable {
+  return function (this: unknown, ...args) {
+    try {
+      const result: unknown = new.target ? Reflect.construct(original, args) : original.apply(this, args);
+      return result instanceof Promise ? result.catch(translate) : result;
+    } catch (thrown) {
+      return translate(thrown);
+    }
+  };
+}
+
+/** The addon's exports, as the caller declares them. */
+export function native<T>(): T {
+  if (!addon) {
+    const loaded = load();
+    addon = {};
+    for (const [name, original] of Object.entries(loaded) as [string, Callable][]) {
+      addon[name] = guard(original);
+      const methods = (original.prototype ?? {}) as Record<string, Callable>;
+      for (const method of Object.getOwnPropertyNames(methods)) {
+        if (method !== "constructor") methods[method] = guard(methods[method]!);
+      }
+    }
+  }
+  return addon as T;
+}

@@ -1,0 +1,95 @@
+// One open store: the addon's object, the writes still on their way, and whether it is closed.
+import { RetreadError } from "./errors.ts";
+import { native } from "./native.ts";
+import { ReadMirror } from "./values/read-mirror.ts";
+import type { NativeTracker } from "./values/save-mirrors.ts";
+import { decode } from "./values/wire.ts";
+
+export interface NativeStore {
+  dir(): string;
+  isEnabled(): boolean;
+  save(session: string, options: string, tracker: NativeTracker): Promise<string>;
+  list(session: string, options: string): string;
+  checkpoint(id: string): string;
+  patchTo(id: string, hasMirror: boolean): string;
+  valueAt(id: string, pointer: string): string | null;
+  diff(from: string, to: string): string;
+  sessions(): string;
+  import(path: string): Promise<string>;
+  deleteSession(session: string): Promise<string>;
+  flush(): void;
+  close(): void;
+}
+
+/** `process.exit()` does not wait for promises, so these are flushed by hand. */
+const writing = new Set<StoreHandle>();
+let isExitWatched = false;
+
+function watchExit(): void {
+  if (isExitWatched) return;
+  isExitWatched = true;
+  process.once("exit", () => writing.forEach((handle) => handle.native.flush()));
+}
+
+export class StoreHandle {
+  readonly native: NativeStore;
+  readonly #mirror = new ReadMirror();
+  /** Writes finish in the order made, so waiting for the last is waiting for all. */
+  #lastWrite: Promise<unknown> | undefined;
+  #isClosed = false;
+
+  constructor(options: string) {
+    this.native = new (native<{ NativeStore: new (options: string) => NativeStore }>().NativeStore)(options);
+  }
+
+  checkOpen(): void {
+    if (this.#isClosed) throw new RetreadError("STORE_CLOSED", "This CheckpointManager is closed. Make a new one");
+  }
+
+  /** Runs a call that is queued on the writer thread, and decodes its result. */
+  async write<T>(call: (store: NativeStore) => Promise<string>): Promise<T> {
+    this.checkOpen();
+    const written = call(this.native);
+    this.#lastWrite = written;
+    writing.add(this);
+    watchExit();
+    try {
+      return decode<T>(await written);
+    } finally {
+      if (this.#lastWrite === written) {
+        this.#lastWrite = undefined;
+        writing.delete(this);
+      }
+    }
+  }
+
+  /** Runs a read after the writes called before it. */
+  async read<T>(call: (store: NativeStore) => T): Promise<T> {
+    this.checkOpen();
+    if (this.#lastWrite) await this.#lastWrite.catch(() => {});
+    return call(this.native);
+  }
+
+  /** The caller's own copy of a state, at once. */
+  state(id: string): unknown {
+    return this.#mirror.read((hasMirror) => this.native.patchTo(id, hasMirror));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#lastWrite?.catch(() => {});
+    this.#mirror.clear();
+    this.native.close();
+  }
+}
+
+const handles = new WeakMap<object, StoreHandle>();
+
+export function registerHandle(manager: object, handle: StoreHandle): void {
+  handles.set(manager, handle);
+}
+
+/** The store behind a CheckpointManager. Nothing for a manager that is not ours. */
+export function handleOf(manager: object): StoreHandle | undefined {
+  return handles.get(manager);
+}

@@ -1,0 +1,100 @@
+// What the timeline, the replay engine and the what-if analyzer share: the native timeline, and the waiting
+// on a checkpoint manager that it cannot do itself.
+import { checkFunction, checkObject, wrongArgument } from "./arguments.ts";
+import { metadataOf } from "./metadata.ts";
+import { native } from "./native.ts";
+import { handleOf, type NativeStore, type StoreHandle } from "./store-handle.ts";
+import type { CheckpointSource, TimelineEntry } from "./timeline-types.ts";
+import { Turns } from "./turns.ts";
+import { decode, encodeLoosely, withoutUndefined } from "./values/wire.ts";
+
+export interface NativeTimeline {
+  absorb(session: string, listing: string, rebuild: boolean): void;
+  lend(id: string, state: string): void;
+  build(session: string): void;
+  refresh(): void;
+  switchBranch(name: string): number | null;
+  createBranch(name: string): string;
+  session(): string;
+  branch(): string;
+  position(): number | null;
+  next(): number | null;
+  previous(): number | null;
+  checkPosition(given: string): number;
+  idAt(position: number): string;
+  moveTo(position: number): void;
+  entries(branch: string | null, from: number): string;
+  current(): string;
+  branches(): string;
+  changes(fromId: string, toId: string): string;
+
+  replaySettings(options: string): string;
+  planReplay(from: string | null, to: string | null): [from: number, to: number];
+  matchesBreakpoint(breakpoint: string, position: number): boolean;
+  haltAt(settings: string, position: number, hitBreakpoint: boolean): string;
+  delay(settings: string, position: number): number;
+
+  forWhatIf(options: string): NativeTimeline;
+  createScenario(name: string, from: string | null, alternatives: string): string;
+  scenario(key: string): string;
+  scenarios(): string[];
+  startScenario(id: string): string;
+  completeScenario(id: string, results: string): string;
+  failScenario(id: string, message: string): string;
+  autoCompare(id: string): string;
+  comparedCheckpoints(first: string, second: string): string;
+  compare(first: string, second: string): string;
+}
+
+export class TimelineCore {
+  readonly native: NativeTimeline;
+  readonly manager: CheckpointSource;
+  /** Nothing for a manager that is not ours. */
+  readonly store: StoreHandle | undefined;
+  readonly turns = new Turns();
+  entries: TimelineEntry[] = [];
+
+  constructor(manager: CheckpointSource, options: string) {
+    checkObject("checkpointManager", manager);
+    for (const method of ["listCheckpoints", "getStateAt"] as const) checkFunction(`checkpointManager.${method}`, manager[method]);
+    this.manager = manager;
+    this.store = handleOf(manager);
+    const { NativeTimeline } = native<{ NativeTimeline: new (store: NativeStore | null, options: string) => NativeTimeline }>();
+    this.native = new NativeTimeline(this.store?.native ?? null, options);
+  }
+
+  /** Makes sure that the native timeline can see all that the manager has for the session. */
+  async catchUp(session: string, rebuild = false): Promise<void> {
+    if (this.store) return this.store.read(() => {});
+    const listed = await this.manager.listCheckpoints(session, { limit: Number.MAX_SAFE_INTEGER });
+    if (!Array.isArray(listed)) throw wrongArgument("The result of listCheckpoints", "an array", listed);
+    const listing = listed.map((checkpoint) => {
+      const { checkpointId, parentId, createdAt, branch } = checkObject("A listed checkpoint", checkpoint);
+      return withoutUndefined({ checkpointId, parentId, createdAt, branch, meta: metadataOf(checkpoint) });
+    });
+    this.native.absorb(session, encodeLoosely(listing), rebuild);
+  }
+
+  reloadEntries(): TimelineEntry[] {
+    return (this.entries = decode(this.native.entries(null, 0)));
+  }
+
+  /** Another manager may act on `loadCheckpoint`, so a move calls it too. */
+  async load(position: number): Promise<unknown> {
+    const { checkpointId } = this.entries[position]!;
+    if (!this.store) await this.manager.loadCheckpoint?.(checkpointId);
+    return this.manager.getStateAt(checkpointId);
+  }
+}
+
+const cores = new WeakMap<object, TimelineCore>();
+
+export function registerCore(timelineManager: object, core: TimelineCore): void {
+  cores.set(timelineManager, core);
+}
+
+export function coreOf(timelineManager: object): TimelineCore {
+  const core = cores.get(timelineManager);
+  if (!core) throw wrongArgument("timelineManager", "a TimelineManager", timelineManager);
+  return core;
+}

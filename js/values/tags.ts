@@ -1,0 +1,141 @@
+// Values that JSON cannot hold, as objects with one marked key. src/value/tags.rs reads them too.
+import { types } from "node:util";
+import { escapeKey, isMarked, MARK, put } from "./tree.ts";
+
+type Members = Record<string, unknown>;
+
+/** One level of an object as it is stored. Its keys are final, and its members are still the user's. */
+export class Form {
+  readonly members: Members;
+  /** Levels that the stored form adds, which do not count towards the depth limit. */
+  readonly addedLevels: number;
+
+  constructor(members: Members, addedLevels: number) {
+    this.members = members;
+    this.addedLevels = addedLevels;
+  }
+}
+
+/** Thrown for a value that could not come back. The message says what it is. */
+export class Unstorable extends Error {}
+
+const ERROR_CLASSES = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
+
+const tag = (name: string, payload: unknown, addedLevels = 1): Form => new Form({ [MARK + name]: payload }, addedLevels);
+const base64 = (bytes: Uint8Array): string => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+
+/** Whether an object's own fields are all there is to it. A quick test that may say no to a plain one. */
+export function isOrdinary(value: object): value is Members {
+  return value.constructor === Object && (value as Members).toJSON === undefined;
+}
+
+export function isJsonNumber(value: number): boolean {
+  return Number.isFinite(value) && !Object.is(value, -0);
+}
+
+/** Any value as a JSON scalar, an array or a Form. */
+export function reduce(value: unknown, useToJSON = true): null | boolean | number | string | unknown[] | Form {
+  switch (typeof value) {
+    case "string":
+    case "boolean":
+      return value;
+    case "number":
+      return isJsonNumber(value) ? value : tag("number", value === 0 ? "-0" : String(value));
+    case "undefined":
+      return tag("undefined", null);
+    case "bigint":
+      return tag("BigInt", String(value));
+    case "object":
+      return value === null || Array.isArray(value) ? value : reduceObject(value, useToJSON);
+    default:
+      throw new Unstorable(`a ${typeof value}`);
+  }
+}
+
+function reduceObject(value: object, useToJSON: boolean): ReturnType<typeof reduce> {
+  if (types.isDate(value)) return tag("Date", Number.isNaN(value.getTime()) ? null : value.getTime());
+  if (types.isMap(value)) return tag("Map", [...value], 2);
+  if (types.isSet(value)) return tag("Set", [...value]);
+  if (types.isRegExp(value)) return tag("RegExp", `/${value.source}/${value.flags}`);
+  if (types.isUint8Array(value)) return tag(Buffer.isBuffer(value) ? "Buffer" : "Uint8Array", base64(value));
+  if (value instanceof Error || types.isNativeError(value)) return tag("Error", describeError(value), 2);
+  if (types.isPromise(value)) throw new Unstorable("a Promise");
+  if (types.isWeakMap(value) || types.isWeakSet(value) || value instanceof WeakRef) {
+    throw new Unstorable(`a ${value[Symbol.toStringTag]}`);
+  }
+  const { toJSON } = value as Members;
+  if (useToJSON && typeof toJSON === "function") return reduce(toJSON.call(value), false);
+  if (!types.isProxy(value) && !Object.keys(value).some(isMarked)) return new Form(value as Members, 0);
+  const members: Members = {};
+  for (const [key, member] of Object.entries(value)) put(members, escapeKey(key), member);
+  return new Form(members, 0);
+}
+
+interface StoredError {
+  class: string;
+  name: string;
+  message: string;
+  stack: string | undefined;
+  /** Own fields that a listing skips. */
+  hidden: Members;
+  fields: Members;
+}
+
+function describeError(error: Error): StoredError {
+  const builtIn = Object.entries(ERROR_CLASSES).find(([, Class]) => error instanceof Class);
+  const hidden: Members = {};
+  for (const key of ["cause", "errors"]) {
+    if (Object.getOwnPropertyDescriptor(error, key)?.enumerable === false) hidden[key] = Reflect.get(error, key);
+  }
+  const { name, message, stack } = error;
+  return { class: builtIn?.[0] ?? "Error", name, message, stack, hidden, fields: { ...error } };
+}
+
+function reviveError({ class: className, name, message, stack, hidden, fields }: StoredError): Error {
+  const error = new (ERROR_CLASSES[className as keyof typeof ERROR_CLASSES] ?? Error)();
+  const define = (members: Members, enumerable: boolean): void => {
+    for (const [key, value] of Object.entries(members)) {
+      Reflect.deleteProperty(error, key);
+      Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });
+    }
+  };
+  define({ ...(name !== error.name && { name }), message, stack, ...hidden }, false);
+  define(fields, true);
+  return error;
+}
+
+const REVIVERS: Record<string, (payload: never) => unknown> = {
+  undefined: () => undefined,
+  number: Number,
+  BigInt,
+  Date: (millis: number | null) => new Date(millis ?? NaN),
+  Map: (entries: [unknown, unknown][]) => new Map(entries),
+  Set: (items: unknown[]) => new Set(items),
+  RegExp: (text: string) => new RegExp(text.slice(1, text.lastIndexOf("/")), text.slice(text.lastIndexOf("/") + 1)),
+  Buffer: (text: string) => Buffer.from(text, "base64"),
+  Uint8Array: (text: string) => new Uint8Array(Buffer.from(text, "base64")),
+  Error: reviveError,
+};
+
+/** Whether JSON text may hold a tag or an escaped key. */
+export const mayHoldTags = (json: string): boolean => json.includes('"\\u0000');
+
+/** Turns the tags in a plain tree back into values. The tree is changed in place. */
+export function revive(node: unknown): unknown {
+  if (typeof node !== "object" || node === null) return node;
+  if (Array.isArray(node)) {
+    for (let index = 0; index < node.length; index++) node[index] = revive(node[index]);
+    return node;
+  }
+  const members = node as Members;
+  let hasEscapedKey = false;
+  for (const key of Object.keys(members)) {
+    const member = members[key];
+    if (typeof member === "object") members[key] = revive(member);
+    if (!isMarked(key)) continue;
+    if (key[1] !== MARK) return REVIVERS[key.slice(1)]!(members[key] as never);
+    hasEscapedKey = true;
+  }
+  if (!hasEscapedKey) return members;
+  return Object.fromEntries(Object.entries(members).map(([key, member]) => [isMarked(key) ? key.slice(1) : key, member]));
+}

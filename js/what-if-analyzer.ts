@@ -1,0 +1,174 @@
+import { checkFunction, checkObject, checkString, wrongArgument } from "./arguments.ts";
+import { warn } from "./listeners.ts";
+import { native } from "./native.ts";
+import { scenarioScope } from "./scenario-scope.ts";
+import { coreOf, type NativeTimeline, type TimelineCore } from "./timeline-core.ts";
+import type { TimelineManager } from "./timeline-manager.ts";
+import type { TimelineEntry } from "./timeline-types.ts";
+import { decode, encode, encodeLoosely, encodeOptions } from "./values/wire.ts";
+import type {
+  Alternatives,
+  FlowEngine,
+  ListComparison,
+  Scenario,
+  ScenarioComparison,
+  ScenarioOptions,
+  ScenarioResults,
+  ScenarioSummary,
+  WhatIfOptions,
+} from "./what-if-types.ts";
+
+interface Addon {
+  applyAlternatives(state: string, alternatives: string, original: string): string;
+  compareLists(first: string, second: string): string;
+}
+
+const DEFAULT_CONCURRENCY = 4;
+
+/** By scenario id, which is unique, so that two analyzers do not run one scenario at once either. */
+const running = new Map<string, Promise<Scenario>>();
+
+/** Tries other decisions from a point of a timeline, and compares how they turn out. */
+export class WhatIfAnalyzer {
+  readonly timeline: TimelineManager;
+  flowEngine: FlowEngine | undefined;
+  readonly #core: TimelineCore;
+  readonly #options: string;
+  /** The object handed out for each scenario, which is kept up to date, and the text it was last read from. */
+  readonly #known = new Map<string, { scenario: Scenario; json: string }>();
+
+  constructor(timelineManager: TimelineManager, flowEngine?: FlowEngine, options: WhatIfOptions = {}) {
+    this.#core = coreOf(timelineManager);
+    this.timeline = timelineManager;
+    this.flowEngine = flowEngine;
+    this.#options = encodeOptions(options);
+    this.#session();
+  }
+
+  /** The session's scenarios by id, in the order made. */
+  get scenarios(): Map<string, Scenario> {
+    const all = this.#session().scenarios().map((json) => this.#remember(json));
+    return new Map(all.map((scenario) => [scenario.id, scenario]));
+  }
+
+  /** Forks the branch `whatif_<name>`. The cursor and the active branch stay as they are. */
+  createScenario(name: string, options: ScenarioOptions = {}): Promise<Scenario> {
+    return this.#core.turns.take(async () => {
+      const { fromPosition, ...alternatives } = checkObject("options", options);
+      const from = fromPosition === undefined ? null : encodeLoosely(fromPosition);
+      const given = encodeOptions(alternatives);
+      await this.#core.store?.read(() => {});
+      return this.#remember(this.#session().createScenario(checkString("name", name), from, given));
+    });
+  }
+
+  /** Runs the flow engine from the altered state. If the engine throws, the scenario fails and this rejects. */
+  async runScenario(scenarioId: string): Promise<Scenario> {
+    const session = await this.#core.turns.take(async () => this.#session());
+    const scenario = this.#remember(session.scenario(checkString("scenarioId", scenarioId)));
+    const run = running.get(scenario.id) ?? this.#run(session, scenario).finally(() => running.delete(scenario.id));
+    running.set(scenario.id, run);
+    return run;
+  }
+
+  /** Runs scenarios side by side, 4 at a time by default. One that fails comes back as `failed`, and stops no other. */
+  async runScenarios(scenarioIds: string[], options: { concurrency?: number | undefined } = {}): Promise<Scenario[]> {
+    const { concurrency = DEFAULT_CONCURRENCY } = checkObject("options", options, ["concurrency"]);
+    if (!Array.isArray(scenarioIds)) throw wrongArgument("scenarioIds", "an array", scenarioIds);
+    if (typeof concurrency !== "number" || !(concurrency >= 1)) throw wrongArgument("concurrency", "1 or more", concurrency);
+    const session = await this.#core.turns.take(async () => this.#session());
+    const scenarios = scenarioIds.map((id) => this.#remember(session.scenario(checkString("A scenario id", id))));
+    const waiting = new Set(scenarios).values();
+    const work = async (): Promise<void> => {
+      for (const scenario of waiting) {
+        await this.runScenario(scenario.id).catch((error: unknown) => {
+          if (this.#remember(session.scenario(scenario.id)).status !== "failed") throw error;
+        });
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(concurrency, scenarios.length) }, work));
+    return scenarios;
+  }
+
+  /** A copy of the state with the scenario's alternatives applied. */
+  applyAlternatives<State>(state: State, scenario: Alternatives & { originalDecision?: unknown }): State {
+    const { alternativeDecision, alternativeInputs, patch, originalDecision } = checkObject("scenario", scenario);
+    const alternatives = encodeOptions({ alternativeDecision, alternativeInputs, patch });
+    return decode(native<Addon>().applyAlternatives(encode(state, "The state"), alternatives, encodeLoosely(originalDecision)));
+  }
+
+  /** Each side is a scenario's id or name, or `"original"`: what really happened after the other's branch point. */
+  async compareScenarios(scenarioId1: string, scenarioId2: string): Promise<ScenarioComparison> {
+    const session = await this.#core.turns.take(async () => this.#session());
+    await this.#prepareComparison(session, checkString("scenarioId1", scenarioId1), checkString("scenarioId2", scenarioId2));
+    return decode(session.compare(scenarioId1, scenarioId2));
+  }
+
+  /** Compares two lists of paths, or of objects with a `path`. */
+  compareLists(list1?: readonly (string | { path: string })[], list2?: readonly (string | { path: string })[]): ListComparison {
+    return decode(native<Addon>().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
+  }
+
+  listScenarios(): ScenarioSummary[] {
+    const summarize = ({ id, name, status, branchPoint, createdAt }: Scenario) => ({ id, name, status, branchPoint, createdAt });
+    return Array.from(this.scenarios.values(), summarize);
+  }
+
+  async #run(session: NativeTimeline, scenario: Scenario): Promise<Scenario> {
+    const engine = checkObject("flowEngine", this.flowEngine);
+    checkFunction("flowEngine.executeFromState", engine.executeFromState);
+    await this.#core.catchUp(scenario.sessionId);
+    this.#remember(session.startScenario(scenario.id));
+    let results: unknown;
+    try {
+      results = await this.#execute(engine, scenario);
+      this.#remember(session.completeScenario(scenario.id, encodeLoosely(results)));
+    } catch (error) {
+      this.#remember(session.failScenario(scenario.id, error instanceof Error ? error.message : String(error)));
+      throw error;
+    } finally {
+      // The run has its outcome, whatever becomes of the comparison.
+      await this.#compareWithOriginal(session, scenario).catch(warn);
+    }
+    scenario.results = results as ScenarioResults;
+    return scenario;
+  }
+
+  async #execute(engine: FlowEngine, scenario: Scenario): Promise<unknown> {
+    const { manager, store } = this.#core;
+    const { sessionId, branch, checkpointId } = scenario;
+    const state = this.applyAlternatives(await manager.getStateAt(checkpointId), scenario) as never;
+    const execute = (): unknown => engine.executeFromState(state, { branchName: branch, dryRun: false });
+    return store ? scenarioScope.run({ dir: store.native.dir(), sessionId, branch }, execute) : execute();
+  }
+
+  async #compareWithOriginal(session: NativeTimeline, { id }: Scenario): Promise<void> {
+    await this.#prepareComparison(session, "original", id);
+    this.#remember(session.autoCompare(id));
+  }
+
+  async #prepareComparison(session: NativeTimeline, first: string, second: string): Promise<void> {
+    await this.#core.catchUp(session.session());
+    if (this.#core.store) return;
+    for (const { id, entry } of decode<{ id: string; entry: TimelineEntry }[]>(session.comparedCheckpoints(first, second))) {
+      session.lend(id, encodeLoosely(await this.#core.manager.getStateAt(entry.checkpointId)));
+    }
+  }
+
+  /** The timeline as it is now, which stays on this session while a scenario runs. */
+  #session(): NativeTimeline {
+    return this.#core.native.forWhatIf(this.#options);
+  }
+
+  #remember(json: string): Scenario {
+    const stored = decode<Scenario>(json);
+    const known = this.#known.get(stored.id);
+    if (known?.json === json) return known.scenario;
+    const scenario = known?.scenario ?? stored;
+    for (const key of Object.keys(scenario)) {
+      if (!(key in stored)) Reflect.deleteProperty(scenario, key);
+    }
+    this.#known.set(stored.id, { scenario: Object.assign(scenario, stored), json });
+    return scenario;
+  }
+}

@@ -1,0 +1,16 @@
+// Makes a fresh clone ready: installs what is missing, then builds. With `bench`, the benchmark's peers too.
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { root, run } from "./run.mjs";
+
+const modifiedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+function install(folder, flags) {
+  const installed = modifiedAt(join(folder, "node_modules/.package-lock.json"));
+  if (installed < modifiedAt(join(folder, "package-lock.json"))) run("npm", ["ci", "--include=dev", ...flags], { cwd: folder });
+}
+
+// Without scripts, or `prepare` would build as well.
+install(root, ["--ignore-scripts"]);
+if (process.argv.includes("bench")) install(join(root, "bench"), []);
+run(process.execPath, ["scripts/build.mjs"]);
