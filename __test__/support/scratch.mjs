@@ -1,0 +1,36 @@
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { CheckpointManager } from "retread";
+
+const folders = [];
+process.on("exit", () => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+
+/** A new project folder holding `files`, by relative path. It goes when the process ends. */
+export function scratchProject(files = {}) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "retread-test-")));
+  folders.push(folder);
+  mkdirSync(join(folder, ".planning"));
+  writeFiles(folder, files);
+  return folder;
+}
+
+export function writeFiles(folder, files) {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
+
+export const storeOf = (project) => join(project, ".planning", "timetravel");
+
+/** A manager on the project's store, closed when the test ends. */
+export function openManager(t, project = scratchProject(), options = {}) {
+  const manager = new CheckpointManager({ dir: storeOf(project), durability: "normal", ...options });
+  t.after(() => manager.close());
+  return manager;
+}
+
+export function folderBytes(folder) {
+  return readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
+}
