@@ -41,3 +41,10 @@ export async function runScript(cwd, body, options) {
   assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
   return stdout;
 }
+
+/** Like `retread`, but leaves this process free to serve the scripted model. */
+export function startRetread(cwd, args, { env, input = "" } = {}) {
+  const child = spawn(process.execPath, [bin, ...args], { cwd, env: cleanEnv(cwd, env) });
+  child.stdin.on("error", () => {}).end(input);
+  return child;
+}

@@ -1,0 +1,24 @@
+//! Writing a file so that a reader or a crash never finds half of it.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use crate::{IoContext, Result};
+
+/// Creates missing folders. A new file is private; an existing one keeps its mode, and a link keeps leading to it.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let folder = target.parent().unwrap_or(Path::new("."));
+    let write = || {
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        if let Ok(existing) = fs::metadata(&target) {
+            file.as_file().set_permissions(existing.permissions())?;
+        }
+        file.as_file().sync_data()?;
+        file.persist(&target).map(drop).map_err(|failed| failed.error)
+    };
+    write().cannot("write", path)
+}

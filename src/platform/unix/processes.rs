@@ -1,0 +1,39 @@
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+pub const SIGTERM: i32 = libc::SIGTERM;
+pub const SIGKILL: i32 = libc::SIGKILL;
+
+/// A command line for the system's shell.
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// Makes the child lead a group that [`signal_group`] can reach whole. It no longer hears the terminal's Ctrl-C.
+pub fn lead_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+pub fn signal_group(leader: u32, signal: i32) {
+    // SAFETY: `killpg` takes no pointers.
+    unsafe { libc::killpg(leader as libc::pid_t, signal) };
+}
+
+pub fn signal_process(pid: u32, signal: i32) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(pid as libc::pid_t, signal) };
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    // SAFETY: signal 0 only asks. Not being allowed to ask means that someone is there.
+    i32::try_from(pid).is_ok_and(|pid| {
+        pid > 0 && (unsafe { libc::kill(pid, 0) } == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM))
+    })
+}
+
+/// As a shell reports it: 128 and the signal, for a child that one ended.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}

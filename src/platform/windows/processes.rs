@@ -1,0 +1,35 @@
+//! Windows has no signals to send, so every one of them ends the process and its children.
+
+use std::os::windows::process::CommandExt;
+use std::process::{Command, ExitStatus};
+
+pub const SIGTERM: i32 = 15;
+pub const SIGKILL: i32 = 9;
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("cmd");
+    command.args(["/d", "/s", "/c"]).raw_arg(format!("\"{line}\""));
+    command
+}
+
+pub fn lead_own_group(command: &mut Command) -> &mut Command {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP)
+}
+
+pub fn signal_group(leader: u32, _: i32) {
+    Command::new("taskkill").args(["/f", "/t", "/pid", &leader.to_string()]).output().ok();
+}
+
+pub fn signal_process(pid: u32, signal: i32) {
+    signal_group(pid, signal);
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    let listed = Command::new("tasklist").args(["/nh", "/fo", "csv", "/fi", &format!("PID eq {pid}")]).output();
+    listed.map_or(true, |listed| String::from_utf8_lossy(&listed.stdout).contains(&format!("\"{pid}\"")))
+}
+
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(1)
+}
