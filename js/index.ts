@@ -7,3 +7,8 @@ export { TimelineManager } from "./timeline-manager.ts";
 export type * from "./timeline-types.ts";
 export { WhatIfAnalyzer } from "./what-if-analyzer.ts";
 export type * from "./what-if-types.ts";
+export * from "./bridge/index.ts";
+export * from "./extract/index.ts";
+export * from "./crew/mailbox.ts";
+export * from "./crew/dependencies.ts";
+export * from "./crew/views.ts";

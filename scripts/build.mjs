@@ -3,6 +3,7 @@ import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
+import { buildPage } from "../web/build.mjs";
 import { bundleTypes } from "./bundle-types.mjs";
 import { root, run } from "./run.mjs";
 
@@ -37,4 +38,5 @@ function isSameFile(a, b) {
 }
 
 buildJavaScript();
+buildPage();
 buildAddon();

@@ -1,20 +1,26 @@
 //! retread's core. docs/architecture.md has the map.
 
 pub mod agents;
+pub mod bridge;
 pub mod cli;
 pub mod config;
+pub mod crew;
 mod error;
+pub mod extract;
+pub mod files;
 pub mod lines;
 #[cfg(not(test))]
 pub mod node;
 pub mod platform;
 pub mod project;
+pub mod server;
 pub mod store;
 pub mod time;
 pub mod timeline;
 pub mod value;
 pub mod view;
 pub mod whatif;
+pub mod workspace;
 
 pub use error::{Code, Error, IoContext, Result, contain_panic};
 

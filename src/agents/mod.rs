@@ -1,9 +1,11 @@
 //! Agents' transcripts, read into one message model and stored as runs.
 
 mod conversation;
+pub mod crew;
 mod merge;
 mod message;
 mod pi;
+pub mod recorder;
 mod summary;
 mod transcript;
 

@@ -1,13 +1,19 @@
 //! The `retread` command. Each command converts its arguments, calls a feature and prints the result.
 
+mod bisect;
+mod browse;
+mod claude;
 mod console;
+mod crew;
 mod import;
 mod inspect;
 mod navigate;
+mod record;
 mod replay;
 mod screen;
 mod sessions;
 mod show;
+mod ui;
 mod whatif;
 
 use std::path::PathBuf;
@@ -81,6 +87,18 @@ enum Command {
     Whatif(whatif::WhatIf),
     /// Compare two scenarios, or one with the original
     Compare(whatif::Compare),
+    #[command(flatten)]
+    Record(record::Commands),
+    #[command(flatten)]
+    Crew(crew::Commands),
+    #[command(flatten)]
+    Browse(browse::Commands),
+    #[command(flatten)]
+    Bisect(bisect::Commands),
+    #[command(flatten)]
+    Claude(claude::Commands),
+    #[command(flatten)]
+    Ui(ui::Commands),
 }
 
 /// What every command works with.
@@ -149,6 +167,12 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
 
         Command::Whatif(command) => command.run(context),
         Command::Compare(command) => command.run(context),
+        Command::Record(command) => command.run(context),
+        Command::Crew(command) => command.run(context),
+        Command::Browse(command) => command.run(context),
+        Command::Bisect(command) => command.run(context),
+        Command::Claude(command) => command.run(context),
+        Command::Ui(command) => command.run(context),
     };
     context.project.store.close();
     status

@@ -2,8 +2,14 @@
 //!
 //! Anything larger than a scalar crosses as JSON text. An error crosses as `CODE: message`.
 
+mod bridge;
 mod checkpoints;
 mod cli;
+mod crew_views;
+mod dependencies;
+mod extension;
+mod extract;
+mod mailbox;
 mod replay;
 mod timeline;
 mod whatif;

@@ -2,10 +2,13 @@
 
 pub mod changes;
 pub mod comparison;
+pub mod crew;
+pub mod experiments;
 pub mod format;
 mod frame;
 mod line;
 pub mod listing;
+pub mod status;
 pub mod style;
 pub mod text_diff;
 pub mod timeline;

@@ -29,7 +29,9 @@ pub fn signal_process(pid: u32, signal: i32) {
 pub fn is_alive(pid: u32) -> bool {
     // SAFETY: signal 0 only asks. Not being allowed to ask means that someone is there.
     i32::try_from(pid).is_ok_and(|pid| {
-        pid > 0 && (unsafe { libc::kill(pid, 0) } == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM))
+        pid > 0
+            && (unsafe { libc::kill(pid, 0) } == 0
+                || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM))
     })
 }
 

@@ -1,0 +1,1 @@
+//! pi-crew's run folders, as sessions.

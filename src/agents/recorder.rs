@@ -1,0 +1,1 @@
+//! Records a live run, a message at a time.

@@ -1,0 +1,1 @@
+//! An agent's output, from bytes to lines to events.

@@ -1,0 +1,1 @@
+//! The agents that a crew can use, and their overrides.

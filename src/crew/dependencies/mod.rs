@@ -1,0 +1,1 @@
+//! What a task is told of the tasks that it depends on.

@@ -1,0 +1,1 @@
+//! pi-crew's mailbox, with replies.

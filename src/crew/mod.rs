@@ -1,0 +1,7 @@
+//! Crews of agents, on pi-crew's own files.
+
+pub mod catalogue;
+pub mod dependencies;
+pub mod mailbox;
+pub mod run;
+pub mod transcript;

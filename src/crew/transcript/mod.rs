@@ -1,0 +1,1 @@
+//! A worker's transcript as entries.

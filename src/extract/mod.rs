@@ -1,0 +1,1 @@
+//! Structured results from a worker's text: candidates, repair and schemas.

@@ -1,0 +1,1 @@
+//! What the crew's views calls.

@@ -1,0 +1,1 @@
+//! What dependency context calls.

@@ -1,0 +1,1 @@
+//! The agent dashboard and the transcript viewer.

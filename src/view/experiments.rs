@@ -1,0 +1,1 @@
+//! What running a what-if or a bisect prints.

@@ -1,0 +1,1 @@
+//! The live status line of a recording.

@@ -1,0 +1,3 @@
+//! A workspace's files: snapshots, restore and revert.
+
+pub mod scratch;
