@@ -1,1 +1,1 @@
-export type {};
+export type * from "./run-types.ts";
