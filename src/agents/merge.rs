@@ -17,8 +17,9 @@ struct Stored {
     ends: HashMap<CheckpointId, String>,
 }
 
-pub(super) fn merge(tx: &mut Writer, transcript: Transcript, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
-    let Transcript { session_id: session, source, started_at, cwd, model, nodes, leaf, skipped } = transcript;
+/// `progress` hears what share is done.
+pub fn merge(tx: &mut Writer, transcript: Transcript, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
+    let Transcript { session_id: session, source, started_at, cwd, model, nodes, leaf, skipped, linked } = transcript;
     let count = |db: &Reader| Ok(db.find_session(&session)?.map_or(0, |session| session.checkpoints)) as Result<_>;
     let before = count(tx)?;
     if before == 0 {
@@ -50,6 +51,9 @@ pub(super) fn merge(tx: &mut Writer, transcript: Transcript, progress: &mut dyn 
         for (node, place) in line.iter().zip(stored.extend(tx, &session, from, line_items)?) {
             places[*node] = Some(place);
         }
+    }
+    for subagent in linked {
+        merge(tx, subagent, &mut drop)?;
     }
     let checkpoints = count(tx)?;
     Ok(Imported { session_id: session, checkpoints, added: checkpoints - before, skipped })

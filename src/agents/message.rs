@@ -64,28 +64,51 @@ pub(super) fn text_of(json: Option<Json>) -> Option<String> {
     json?.as_str().map(Cow::into_owned)
 }
 
+pub(super) fn time_of(json: Option<Json>) -> Option<Time> {
+    json?.as_str()?.parse().ok()
+}
+
 impl Message {
     pub fn parse(json: Json) -> Result<Self> {
-        let [role, content, time, model, usage, stop_reason, error, call_id, tool, is_error, summary, command] = json
-            .pick([
-                "role",
-                "content",
-                "timestamp",
-                "model",
-                "usage",
-                "stopReason",
-                "errorMessage",
-                "toolCallId",
-                "toolName",
-                "isError",
-                "summary",
-                "command",
-            ]);
+        let [
+            role,
+            content,
+            time,
+            model,
+            usage,
+            stop_reason,
+            error,
+            call_id,
+            tool,
+            is_error,
+            summary,
+            command,
+            claude_id,
+        ] = json.pick([
+            "role",
+            "content",
+            "timestamp",
+            "model",
+            "usage",
+            "stopReason",
+            "errorMessage",
+            "toolCallId",
+            "toolName",
+            "isError",
+            "summary",
+            "command",
+            "claudeId",
+        ]);
         let Some(role_name) = role.and_then(Json::as_str) else { bail!(InvalidTranscript, "The message has no role") };
         let (text, calls) = content.map(read_content).unwrap_or_default();
         // An extension's message is stamped anew when it is written to the session file.
         let stamp = time.filter(|_| role_name != "custom");
-        let identifying = [role, stamp, call_id, content, summary, command].map(|part| part.map_or("", Json::text));
+        // A reply of Claude Code keeps its id while it grows, and has no time in the stream.
+        let identifying = match claude_id {
+            Some(_) => [role, claude_id, None, None, None, None],
+            None => [role, stamp, call_id, content, summary, command],
+        };
+        let identifying = identifying.map(|part| part.map_or("", Json::text));
         let role = match role_name.as_ref() {
             "user" => Role::User,
             "assistant" => Role::Assistant,

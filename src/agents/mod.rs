@@ -1,10 +1,12 @@
 //! Agents' transcripts, read into one message model and stored as runs.
 
+pub mod claude;
 mod conversation;
 pub mod crew;
 mod merge;
 mod message;
 mod pi;
+mod read;
 pub mod recorder;
 mod summary;
 mod transcript;
@@ -14,7 +16,10 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use conversation::Conversation;
+pub use merge::merge;
 pub use message::{Message, Role, ToolCall, Usage};
+pub use pi::retold;
+pub use read::read;
 pub use transcript::{Agent, Item, Skipped, Source, Transcript};
 
 use crate::project::Project;
@@ -37,8 +42,8 @@ pub fn import(project: &Project, path: &Path, progress: &mut dyn FnMut(f64)) -> 
     if !project.config.enabled {
         bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
     }
-    let transcript = pi::read(path, |read| progress(read * READING_SHARE))?;
-    project.store.write(|tx| {
-        merge::merge(tx, transcript, &mut |written| progress(READING_SHARE + written * (1.0 - READING_SHARE)))
-    })
+    let transcript = read(path, |read| progress(read * READING_SHARE))?;
+    project
+        .store
+        .write(|tx| merge(tx, transcript, &mut |written| progress(READING_SHARE + written * (1.0 - READING_SHARE))))
 }

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::message::text_of;
+use super::message::{text_of, time_of};
 use super::{Agent, Item, Message, Skipped, Source, Transcript, Usage};
-use crate::lines::{Line, read_lines};
-use crate::time::Time;
+use crate::lines::Line;
 use crate::value::Json;
-use crate::{Code, Error, Result, bail, error};
+use crate::{Result, bail, error};
 
 /// Where an entry leaves the conversation. Entries that are no messages pass their parent's place on.
 #[derive(Clone, Default)]
@@ -20,7 +19,7 @@ struct Place {
     messages_before: usize,
 }
 
-struct SessionReader {
+pub(super) struct SessionReader {
     transcript: Transcript,
     /// By entry id, or in format 1 by the entry's index in the file.
     places: HashMap<String, Place>,
@@ -28,49 +27,32 @@ struct SessionReader {
     entries: usize,
 }
 
-pub(super) fn read(path: &Path, progress: impl FnMut(f64)) -> Result<Transcript> {
-    let no_transcript = |why: &str| error!(InvalidTranscript, "{} is not an agent's transcript: {why}", path.display());
-    let mut reader: Option<SessionReader> = None;
-    read_lines(path, progress, |line| match &mut reader {
-        Some(reader) => reader.line(line),
-        None => {
-            let text =
-                line.text.map_err(|bad| no_transcript(&bad.to_string().replace("The line", "its first line")))?;
-            reader = Some(
-                SessionReader::start(text, path).ok_or_else(|| no_transcript("its first line is no session header"))?,
-            );
-            Ok(())
-        }
-    })?;
-    let SessionReader { mut transcript, last, .. } = reader.ok_or_else(|| no_transcript("it is empty"))?;
-    transcript.leaf = last.node;
-    Ok(transcript)
-}
-
-fn time_of(json: Option<Json>) -> Option<Time> {
-    json?.as_str()?.parse().ok()
-}
-
 impl SessionReader {
-    fn start(header: &str, path: &Path) -> Option<Self> {
-        let [kind, id, time, cwd, model] =
-            Json::parse_fields(header, ["type", "id", "timestamp", "cwd", "modelId"]).ok()?;
-        let id = text_of(id).filter(|id| !id.is_empty() && text_of(kind).is_some_and(|kind| kind == "session"))?;
-        let mut transcript = Transcript::new(id, Source { agent: Agent::Pi, path: path.to_str().map(Into::into) });
+    /// A reader for the file that this line is the first good one of, if pi wrote it.
+    pub fn start(line: &str, path: &Path) -> Option<Self> {
+        let [kind, id, parent, time, cwd, model] =
+            Json::parse_fields(line, ["type", "id", "parentId", "timestamp", "cwd", "modelId"]).ok()?;
+        let (id, is_header) = (text_of(id).filter(|id| !id.is_empty())?, text_of(kind)? == "session");
+        // Where the header is lost, the file's name still ends in the session's id.
+        let named = || Some(parent.and(path.file_stem())?.to_str()?.rsplit('_').next()?.to_owned());
+        let id = if is_header { id } else { named().filter(|id| !id.is_empty())? };
+        let mut transcript = Transcript::new(id, Source::new(Agent::Pi, Some(path)));
         (transcript.started_at, transcript.cwd, transcript.model) = (time_of(time), text_of(cwd), text_of(model));
         Some(Self { transcript, places: HashMap::new(), last: Place::default(), entries: 0 })
     }
 
-    fn line(&mut self, Line { number, text }: Line) -> Result<()> {
-        match text.map_err(|bad| error!(InvalidTranscript, "{bad}")).and_then(|text| self.entry(text)) {
-            Ok(Some((id, place, item))) => self.add(id, place, item),
-            Ok(None) => Ok(()),
-            Err(Error { code, message }) => {
-                let reason = if code == Code::InvalidArgument { without_line_number(message) } else { message };
-                self.transcript.skipped.push(Skipped { line: number, reason });
-                Ok(())
-            }
+    pub fn line(&mut self, line: Line) -> Result<()> {
+        match Skipped::unless(&line, |text| self.entry(text)) {
+            Ok(Some((id, place, item))) => self.add(id, place, item)?,
+            Ok(None) => {}
+            Err(skipped) => self.transcript.skipped.push(skipped),
         }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Transcript {
+        self.transcript.leaf = self.last.node;
+        self.transcript
     }
 
     /// The entry's id, the place that it follows and its message. Nothing for an entry that was read before.
@@ -78,8 +60,8 @@ impl SessionReader {
         let [kind, id, parent, time, message, model, usage] =
             Json::parse_fields(text, ["type", "id", "parentId", "timestamp", "message", "modelId", "usage"])?;
         let Some(kind) = kind.and_then(Json::as_str) else { bail!(InvalidTranscript, "The line has no type") };
-        self.entries += 1;
         let id = text_of(id).unwrap_or_else(|| self.entries.to_string());
+        self.entries += 1;
         // Before its first reply, pi 0.73 may write the header and the entries a second time.
         if kind == "session" || self.places.contains_key(&id) {
             return Ok(None);
@@ -131,16 +113,11 @@ impl SessionReader {
 }
 
 /// The message that pi makes of an entry's fields when it builds the model's context.
-fn retold<const N: usize>(role: &str, entry: Json, names: [&str; N]) -> Result<Item> {
+pub fn retold<const N: usize>(role: &str, entry: Json, names: [&str; N]) -> Result<Item> {
     let present = names
         .into_iter()
         .zip(entry.pick(names))
         .filter_map(|(name, value)| Some(format!(",\"{name}\":{}", value?.text())));
     let text = format!("{{\"role\":\"{role}\"{}}}", present.collect::<String>());
     Message::parse(Json::parse(&text)?).map(Item::from)
-}
-
-/// The parser saw one line, so its own line number would mislead.
-fn without_line_number(message: String) -> String {
-    message.replace(" at line 1 column ", " at column ")
 }

@@ -15,7 +15,7 @@ pub(super) fn describe(message: &Message, call: Option<&ToolCall>, cwd: &str) ->
     let or_else = |fallback: &str| if preview.is_empty() { fallback.into() } else { preview.clone() };
     let (event, summary) = match role {
         Role::User => (event::DECISION, or_else("Prompt")),
-        Role::Assistant if stop_reason == "aborted" => (event::INTERRUPT, "Aborted".into()),
+        _ if stop_reason == "aborted" => (event::INTERRUPT, "Aborted".into()),
         Role::Assistant if stop_reason == "error" => (event::ERROR, with_preview("Model error")),
         Role::Assistant if calls.is_empty() => (event::AGENT_COMPLETE, or_else("Finished")),
         Role::Assistant => {
@@ -36,6 +36,7 @@ pub(super) fn describe(message: &Message, call: Option<&ToolCall>, cwd: &str) ->
                 "compactionSummary" => "Compacted the context",
                 "branchSummary" => "Summarised a branch",
                 "bashExecution" => "Shell",
+                "custom" => "Note",
                 "system" => "System prompt",
                 other => other,
             }),

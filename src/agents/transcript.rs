@@ -1,14 +1,15 @@
 //! A transcript of any agent, as a tree of messages.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Usage};
+use crate::lines::Line;
 use crate::store::{Reader, Writer};
 use crate::time::Time;
 use crate::value::MAX_STATE_BYTES;
-use crate::{Result, bail};
+use crate::{Error, Result, bail};
 
 const SOURCE: &str = "source";
 
@@ -16,6 +17,8 @@ const SOURCE: &str = "source";
 #[serde(rename_all = "kebab-case")]
 pub enum Agent {
     Pi,
+    ClaudeCode,
+    PiCrew,
 }
 
 /// Where a session came from. One that a program saved through the library has none.
@@ -25,6 +28,10 @@ pub struct Source {
     pub agent: Agent,
     /// The transcript, if there is a file.
     pub path: Option<PathBuf>,
+    /// For a subagent or a worker: the session that started it.
+    pub parent: Option<String>,
+    /// What its parent calls it: a task's id or description.
+    pub label: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -69,9 +76,26 @@ pub struct Transcript {
     /// The end of the line that becomes `main`.
     pub leaf: Option<usize>,
     pub skipped: Vec<Skipped>,
+    /// Its subagents, each a session of its own.
+    pub linked: Vec<Transcript>,
+}
+
+impl Skipped {
+    /// Reads a line, or says why it is skipped.
+    pub fn unless<'a, T>(line: &Line<'a>, read: impl FnOnce(&'a str) -> Result<T>) -> std::result::Result<T, Self> {
+        // The parser saw one line, so its own line number would mislead.
+        let reason = |error: Error| error.message.replace(" at line 1 column ", " at column ");
+        let outcome = line.text.map_err(|bad| bad.to_string()).and_then(|text| read(text).map_err(reason));
+        outcome.map_err(|reason| Self { line: line.number, reason })
+    }
 }
 
 impl Source {
+    pub fn new(agent: Agent, path: Option<&Path>) -> Self {
+        // JSON cannot hold a path that is not Unicode.
+        Self { agent, path: path.and_then(Path::to_str).map(Into::into), parent: None, label: None }
+    }
+
     pub fn of(db: &Reader, session: &str) -> Result<Option<Self>> {
         db.record(session, SOURCE, "")
     }
@@ -96,8 +120,22 @@ impl Item {
 
 impl Transcript {
     pub fn new(session_id: String, source: Source) -> Self {
-        let (started_at, cwd, model, nodes, leaf, skipped) = Default::default();
-        Self { session_id, source, started_at, cwd, model, nodes, leaf, skipped }
+        let (started_at, cwd, model, nodes, leaf, skipped, linked) = Default::default();
+        Self { session_id, source, started_at, cwd, model, nodes, leaf, skipped, linked }
+    }
+
+    /// The messages of the line that becomes `main`, oldest first.
+    pub fn into_items(self) -> Vec<Item> {
+        let mut next = self.leaf;
+        let ancestors = self.nodes.into_iter().enumerate().rev().filter_map(|(index, node)| {
+            (next == Some(index)).then(|| {
+                next = node.parent;
+                node.item
+            })
+        });
+        let mut items: Vec<_> = ancestors.collect();
+        items.reverse();
+        items
     }
 
     /// Adds a message after `parent`, and returns its place.
