@@ -8,13 +8,14 @@ import type {
   PatchOp,
   SessionInfo,
 } from "./checkpoint-types.ts";
+import type { FileChange, RestoreOptions, RestoreResult, SkippedPath } from "./file-types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { scenarioBranch } from "./scenario-scope.ts";
 import { registerHandle, StoreHandle } from "./store-handle.ts";
 import { SaveMirrors } from "./values/save-mirrors.ts";
 import { decode, encode, encodeOptions, withoutUndefined } from "./values/wire.ts";
 
-const INPUT_KEYS = [...METADATA_KEYS, "state", "createdAt", "branch"];
+const INPUT_KEYS = [...METADATA_KEYS, "state", "createdAt", "branch", "workspace"];
 
 /** Saves and reads checkpoints. Any number of processes can share one store. */
 export class CheckpointManager {
@@ -34,16 +35,16 @@ export class CheckpointManager {
   /**
    * Saves a checkpoint after the branch's latest. Saves keep the order of the calls, awaited or not.
    * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
-   * Resolves to null when recording is disabled.
+   * `skipped` lists the files that a snapshot could not take. Resolves to null when recording is disabled.
    */
-  async saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint> {
+  async saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint & { skipped?: SkippedPath[] }> {
     if (!this.#isEnabled) return null as never;
     return this.#store.write((store) => {
       checkString("sessionId", sessionId);
-      const { state, createdAt, branch: named, ...meta } = checkObject("The checkpoint", checkpoint, INPUT_KEYS);
+      const { state, createdAt, branch: named, workspace, ...meta } = checkObject("The checkpoint", checkpoint, INPUT_KEYS);
       if (typeof meta.event !== "string" || !meta.event) throw wrongArgument("event", 'a name such as "DECISION"', meta.event);
       const branch = named ?? scenarioBranch(this.dir, sessionId);
-      const options = encode(withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch }), "The checkpoint");
+      const options = encode(withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch, workspace }), "The checkpoint");
       return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state));
     });
   }
@@ -79,6 +80,29 @@ export class CheckpointManager {
   /** The JSON Patch (RFC 6902) that turns the first state into the second. */
   diff(fromId: string, toId: string): Promise<PatchOp[]> {
     return this.#store.read((store) => decode(store.diff(checkString("fromId", fromId), checkString("toId", toId))));
+  }
+
+  /** The files and links that differ between two checkpoints' snapshots, sorted by path. */
+  diffFiles(fromId: string, toId: string): Promise<FileChange[]> {
+    return this.#store.read((store) => decode(store.diffFiles(checkString("fromId", fromId), checkString("toId", toId))));
+  }
+
+  /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */
+  readFileAt(id: string, path: string): Promise<Buffer | undefined> {
+    return this.#store.read((store) => store.readFileAt(checkString("id", id), checkString("path", path)) ?? undefined);
+  }
+
+  /**
+   * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to `main`.
+   * It deletes nothing that today's or the checkpoint's ignore rules cover. `id` may be an earlier `undoId`.
+   */
+  restore(id: string, options: RestoreOptions = {}): Promise<RestoreResult> {
+    return this.#store.write((store) => store.restore(checkString("id", id), encodeOptions(options)));
+  }
+
+  /** Undoes one step's file changes and keeps the later ones. On a conflict it rejects and changes nothing. */
+  revert(id: string, options: { dryRun?: boolean | undefined } = {}): Promise<RestoreResult> {
+    return this.#store.write((store) => store.revert(checkString("id", id), encodeOptions(options)));
   }
 
   /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */

@@ -33,6 +33,8 @@ export interface CheckpointInput extends CheckpointMetadata {
   createdAt?: string | Date | number | undefined;
   /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
   branch?: string | undefined;
+  /** A folder to snapshot with the checkpoint. Await the save before changing it. Default: the parent's files. */
+  workspace?: string | undefined;
 }
 
 export interface Checkpoint extends CheckpointMetadata {

@@ -17,6 +17,10 @@ export interface NativeStore {
   sessions(): string;
   import(path: string): Promise<string>;
   deleteSession(session: string): Promise<string>;
+  diffFiles(from: string, to: string): string;
+  readFileAt(id: string, path: string): Buffer | null;
+  restore(id: string, options: string): Promise<string>;
+  revert(id: string, options: string): Promise<string>;
   flush(): void;
   close(): void;
 }

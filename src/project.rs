@@ -45,8 +45,12 @@ pub fn find_root(cwd: &Path) -> &Path {
 
 /// Where a save goes when its caller names no branch: a what-if tells its children through the environment.
 pub fn default_branch(session: &str) -> String {
-    let is_redirected = variable(SESSION_VARIABLE).is_some_and(|redirected| redirected == session);
+    let is_redirected = redirected_session().is_some_and(|redirected| redirected == session);
     is_redirected.then(|| variable(BRANCH_VARIABLE)).flatten().unwrap_or_else(|| MAIN.into())
+}
+
+pub fn redirected_session() -> Option<String> {
+    variable(SESSION_VARIABLE)
 }
 
 fn variable(name: &str) -> Option<String> {

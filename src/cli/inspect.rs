@@ -1,12 +1,13 @@
 //! `state` and `diff`.
 
 use super::{Context, SUCCESS, Status};
-use crate::store::CheckpointId;
+use crate::store::{CheckpointId, Reader};
 use crate::timeline::Timeline;
 use crate::value::{Pointer, Value, changes};
-use crate::view::Line;
 use crate::view::changes::{self as changes_view, Limits};
 use crate::view::style::{BOLD, DIM, PLAIN};
+use crate::view::{Line, files};
+use crate::workspace::{FileChange, FileDiff, Files};
 use crate::{Result, error};
 
 #[derive(clap::Args)]
@@ -60,10 +61,14 @@ impl Diff {
         let before = from.map_or(Ok(Value::object([])), |from| timeline.state(from))?;
         let changes = changes(&before, &timeline.state(to)?);
         let heading = [heading("---", from, &timeline)?, heading("+++", Some(to), &timeline)?];
+        let limits = if self.full { Limits::NONE } else { Limits::BRIEF };
+        let file_lines =
+            if context.json { Vec::new() } else { timeline.store.read(|db| file_diffs(db, from, to, limits))? };
         context.report(&changes, |width| {
             let mut lines = Vec::from(heading.map(|line| line.cut(width)));
-            lines.extend(changes_view::render(&changes, if self.full { Limits::NONE } else { Limits::BRIEF }, width));
+            lines.extend(changes_view::render(&changes, limits, width));
             lines.extend(changes.is_empty().then(|| Line::new("The states are the same", DIM).cut(width)));
+            lines.extend(file_lines.into_iter().flat_map(|line| limits.fit(line, width)));
             lines
         })
     }
@@ -76,4 +81,19 @@ fn heading(sign: &str, id: Option<CheckpointId>, timeline: &Timeline) -> Result<
         }
         None => Line::new(format!("{sign} nothing"), BOLD),
     })
+}
+
+fn file_diffs(db: &Reader, from: Option<CheckpointId>, to: CheckpointId, limits: Limits) -> Result<Vec<Line>> {
+    let (old, new) = (from.map(|from| Files::at(db, from)).transpose()?.flatten(), Files::at(db, to)?);
+    let changes = match (&old, &new) {
+        (None, None) => return Ok(Vec::new()),
+        (Some(_), Some(_)) => FileChange::between(old.as_ref(), new.as_ref())?,
+        _ => return Ok(vec![Line::new("Files: only one side has a snapshot", DIM)]),
+    };
+    let mut lines = vec![Line::default(), Line::new(format!("Files: {} changed", changes.len()), BOLD)];
+    for change in changes.iter().take(limits.changes) {
+        lines.extend(files::diff(&FileDiff::load(db, change.clone())?, limits.lines_each_file));
+    }
+    lines.extend(files::at_most(limits.changes, changes.iter().skip(limits.changes).map(files::change_line)));
+    Ok(lines)
 }

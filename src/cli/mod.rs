@@ -5,6 +5,7 @@ mod browse;
 mod claude;
 mod console;
 mod crew;
+mod files;
 mod import;
 mod inspect;
 mod navigate;
@@ -83,7 +84,14 @@ enum Command {
     /// Show what changed between two checkpoints
     Diff(inspect::Diff),
 
-    /// Create a what-if scenario
+    /// Save the project's files as a checkpoint
+    Snapshot(files::Snapshot),
+    /// Put a checkpoint's files back, after saving what they replace
+    Restore(files::Restore),
+    /// Undo one step's file changes and keep the later ones
+    Revert(files::Revert),
+
+    /// Try another decision from a checkpoint, in a scratch copy of its files
     Whatif(whatif::WhatIf),
     /// Compare two scenarios, or one with the original
     Compare(whatif::Compare),
@@ -164,6 +172,10 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
 
         Command::State(command) => command.run(context),
         Command::Diff(command) => command.run(context),
+
+        Command::Snapshot(command) => command.run(context),
+        Command::Restore(command) => command.run(context),
+        Command::Revert(command) => command.run(context),
 
         Command::Whatif(command) => command.run(context),
         Command::Compare(command) => command.run(context),

@@ -8,6 +8,7 @@ use crate::timeline::{BranchInfo, Current, Entry, Timeline};
 use crate::view::Line;
 use crate::view::style::DIM;
 use crate::view::timeline::{TimelineView, window};
+use crate::workspace::StepFiles;
 
 const DEFAULT_ROWS: usize = 15;
 
@@ -59,6 +60,7 @@ pub fn view(timeline: &Timeline, rows: usize, controls: Line) -> Result<Timeline
         time_before: shown.start.checked_sub(1).map(time_at).transpose()?,
         entries: timeline.entries(shown)?,
         started_at: time_at(0)?,
+        files: timeline.store.read(|db| StepFiles::of(db, &current))?,
         current,
         outline,
         branches: timeline.branches()?,

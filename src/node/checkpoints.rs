@@ -12,6 +12,7 @@ use crate::project::{self, Project};
 use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker};
 use crate::time::Time;
 use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, to_json};
+use crate::workspace::{Saved, save_with_files};
 use crate::{agents, error};
 
 #[derive(Deserialize)]
@@ -28,6 +29,7 @@ struct SaveOptions {
     meta: Meta,
     created_at: Option<Value>,
     branch: Option<String>,
+    workspace: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -103,15 +105,22 @@ impl NativeStore {
         tracker: &mut NativeTracker,
     ) -> Result<Object<'env>> {
         let draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
-        let SaveOptions { meta, created_at, branch } = from_json(&options)?;
+        let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
         let created_at = created_at.map_or(Ok(Time::now()), |given| {
             given
                 .as_time()
                 .ok_or_else(|| error!(InvalidArgument, "createdAt is not a Date or an ISO time: {}", given.describe()))
         })?;
         let branch = branch.unwrap_or_else(|| project::default_branch(&session));
-        let (settle, promise) = promise(env)?;
         let step = Step { meta, created_at, files: None };
+        if let Some(folder) = workspace {
+            let folder = project::current_dir()?.join(folder);
+            return in_turn(env, &self.project.store, move |store| {
+                let (checkpoint, snapshot) = save_with_files(store, (&session, &branch), step, draft, &folder)?;
+                Ok(Saved { checkpoint, skipped: snapshot.skipped })
+            });
+        }
+        let (settle, promise) = promise(env)?;
         self.project.store.enqueue(move |tx| tx.save(&session, &branch, step, draft), settle);
         Ok(promise)
     }

@@ -9,6 +9,7 @@ mod crew_views;
 mod dependencies;
 mod extension;
 mod extract;
+mod files;
 mod mailbox;
 mod replay;
 mod timeline;

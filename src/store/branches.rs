@@ -71,6 +71,10 @@ impl Branch {
         self.fork.map_or(0, |fork| fork.index() + 1)
     }
 
+    pub fn holds_snapshots(&self) -> bool {
+        *self.name == *SNAPSHOTS
+    }
+
     pub(super) fn parent_of(&self, index: usize) -> Option<CheckpointId> {
         if index > self.start() { Some(CheckpointId::new(self.id, index - 1)) } else { self.fork }
     }
@@ -188,6 +192,12 @@ impl Reader<'_> {
         }
         segments.reverse();
         Ok(Lineage { segments })
+    }
+
+    /// Each session's hidden branch of file manifests.
+    pub fn snapshot_lineages(&self) -> Result<Vec<Lineage>> {
+        let whole = |branch: Branch| self.lineage_within(branch.clone(), self.own_length(&branch)?);
+        self.select_branches("WHERE name = ''", [])?.into_iter().map(whole).collect()
     }
 
     pub(super) fn any_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {

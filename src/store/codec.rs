@@ -12,6 +12,8 @@ use crate::{Result, error};
 /// A zstd frame of less text than this is longer than the text.
 const SMALLEST_COMPRESSED: usize = 96;
 const LEVEL: i32 = 1;
+/// Above anything that is stored. A damaged header must not decide how much memory to take.
+const LARGEST_FRAME: u64 = 2 << 30;
 
 thread_local! {
     // Setting a context up costs more than using it on a small patch.
@@ -38,10 +40,9 @@ pub(super) fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
         .map_err(|cause| error!(Internal, "Cannot compress: {cause}"))
 }
 
-/// Check the frame's checksum first: its header says how much memory to take.
 pub(super) fn decompress(frame: &[u8]) -> Result<Vec<u8>> {
-    let size =
-        zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().ok_or_else(|| damaged("a frame has no size"))?;
+    let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().filter(|size| *size <= LARGEST_FRAME);
+    let size = size.ok_or_else(|| damaged("a compressed value has no believable size"))?;
     DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, size as usize)).map_err(damaged)
 }
 

@@ -26,9 +26,9 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
     }
     let sql = connect(&path).and_then(|sql| {
         recognise(&sql)?;
-        let synchronous = if durability == Durability::Full { "FULL" } else { "NORMAL" };
-        // Without `fullfsync`, macOS does not flush the drive.
-        sql.execute_batch(&format!("PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON"))?;
+        set_durability(&sql, durability)?;
+        // Without this, a sync on macOS does not flush the drive.
+        sql.pragma_update(None, "fullfsync", true)?;
         Ok(sql)
     });
     sql.map(Some).map_err(|error| locate(error, dir))
@@ -46,6 +46,10 @@ pub(super) fn open_or_create(dir: Option<&Path>, durability: Durability) -> Resu
             None => create(dir).map_err(|error| locate(error, dir))?,
         }
     }
+}
+
+pub(super) fn set_durability(sql: &Connection, durability: Durability) -> Result<()> {
+    Ok(sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?)
 }
 
 fn connect(path: &Path) -> Result<Connection> {

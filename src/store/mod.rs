@@ -1,5 +1,6 @@
 //! The checkpoint store: one SQLite file that processes share. No other module speaks SQL.
 
+mod blobs;
 mod branches;
 mod cache;
 mod checkpoints;
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use serde::Deserialize;
 
+pub use blobs::{Blob, Generation};
 pub use branches::{Branch, Lineage, MAIN, Origin, Session};
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
 pub use states::Replayed;
@@ -95,10 +97,20 @@ impl Store {
 
     /// Runs `work` as one transaction on this thread, creating the store if need be. Calls must not nest.
     pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        self.with_writer(|sql| self.transact(sql, work))
+    }
+
+    /// Like [`Store::write`], but leaves the sync to the next write. For what only that write will refer to.
+    pub fn write_ahead<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         self.with_writer(|sql| {
-            let mut tx = Writer(Reader { sql, cache: &self.0.cache });
-            connection::transaction(sql, "BEGIN IMMEDIATE", || work(&mut tx))
+            connection::set_durability(sql, Durability::Normal)?;
+            let outcome = self.transact(sql, work);
+            connection::set_durability(sql, self.0.durability).and(outcome)
         })
+    }
+
+    fn transact<T>(&self, sql: &Connection, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        connection::transaction(sql, "BEGIN IMMEDIATE", || work(&mut Writer(Reader { sql, cache: &self.0.cache })))
     }
 
     /// Whether the store's file exists, for callers that would write only to an existing store.

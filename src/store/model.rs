@@ -21,6 +21,8 @@ pub mod event {
     pub const DECISION: &str = "DECISION";
     pub const ERROR: &str = "ERROR";
     pub const ROLLBACK: &str = "ROLLBACK";
+    /// Files saved by hand.
+    pub const SNAPSHOT: &str = "SNAPSHOT";
 }
 
 /// The branch's number above the position. Branch numbers are never reused, so neither is an id.

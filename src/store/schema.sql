@@ -29,3 +29,15 @@ CREATE TABLE records (
   value TEXT NOT NULL,
   UNIQUE (session, kind, key)
 );
+
+CREATE TABLE blobs (
+  id INTEGER PRIMARY KEY,
+  hash BLOB NOT NULL UNIQUE,
+  data BLOB NOT NULL
+);
+
+CREATE TABLE caches (
+  key TEXT NOT NULL UNIQUE,
+  checksum INTEGER NOT NULL,
+  data BLOB NOT NULL
+);

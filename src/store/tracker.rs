@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{CheckpointId, Reader};
-use crate::value::{MAX_STATE_BYTES, Value};
+use crate::value::{Effort, MAX_STATE_BYTES, Patch, Value, diff};
 use crate::{Result, bail};
 
 /// Takes the checksum of the checkpoint that a state is saved as.
@@ -42,6 +42,13 @@ impl Tracker {
         self.state = state.clone();
         Ok(Draft { state, seal: self.seal.clone(), patch: Some((base, patch)) })
     }
+
+    /// Moves to a state that shares its unchanged nodes with the last one, which makes the patch cheap to find.
+    pub fn replace(&mut self, state: Value) -> Draft {
+        let Self { state: old, seal: base } = std::mem::replace(self, Self::new(state.clone()));
+        let patch = base.get().is_some().then(|| (base, diff(&old, &state, Effort::Thorough).into_text()));
+        Draft { state, seal: self.seal.clone(), patch }
+    }
 }
 
 impl From<Value> for Draft {
@@ -52,6 +59,14 @@ impl From<Value> for Draft {
 }
 
 impl Reader<'_> {
+    /// The branch's latest state once more, for a checkpoint that is only about files. `{}` for a new session.
+    pub fn unchanged_state(&self, session: &str, branch: &str) -> Result<Draft> {
+        match self.lineage(session, branch)?.head() {
+            Some(head) => self.tracker_at(head)?.edit(Patch::default().into_text()),
+            None => Ok(Value::object([]).into()),
+        }
+    }
+
     /// A tracker that goes on from that checkpoint.
     pub fn tracker_at(&self, id: CheckpointId) -> Result<Tracker> {
         Ok(Tracker { state: self.state(id)?, seal: Arc::new(self.row(id)?.state_checksum.into()) })

@@ -5,6 +5,8 @@ use super::{Field, Kind, MAX_NESTING, Patch, Value};
 
 /// Below this, describing a change costs about as much as repeating the value.
 const SMALL_VALUE: usize = 64;
+/// A shorter string is replaced whole.
+const SHORTEST_SPLICED: usize = 256;
 /// How much of a string's start is sought in the old one, to notice a log that dropped its oldest lines.
 const PROBE_UNITS: usize = 32;
 
@@ -39,7 +41,7 @@ impl Differ {
             match new.kind() {
                 Kind::Array => self.items(&old.items(), &new.items()),
                 Kind::Object => self.fields(&old.fields(), &new.fields()),
-                Kind::String => self.text(&old.units(), &new.units()),
+                Kind::String if new.size() >= SHORTEST_SPLICED => self.text(&old.units(), &new.units()),
                 _ => self.patch.set(&self.path, new),
             }
             if self.patch.len() - start <= new.size() {

@@ -11,11 +11,17 @@ use crate::value::{Change, Value};
 pub struct Limits {
     pub changes: usize,
     pub lines_each: usize,
+    pub lines_each_file: usize,
 }
 
 impl Limits {
-    pub const BRIEF: Self = Self { changes: 40, lines_each: 24 };
-    pub const NONE: Self = Self { changes: usize::MAX, lines_each: usize::MAX };
+    pub const BRIEF: Self = Self { changes: 40, lines_each: 24, lines_each_file: 200 };
+    pub const NONE: Self = Self { changes: usize::MAX, lines_each: usize::MAX, lines_each_file: usize::MAX };
+
+    /// A long line is cut, unless nothing may be left out.
+    pub fn fit(self, line: Line, width: usize) -> Vec<Line> {
+        if self.lines_each == usize::MAX { line.wrap(width, 4) } else { vec![line.cut(width)] }
+    }
 }
 
 pub fn render(changes: &[Change], limits: Limits, width: usize) -> Vec<Line> {
@@ -27,11 +33,7 @@ pub fn render(changes: &[Change], limits: Limits, width: usize) -> Vec<Line> {
             DIM,
         ));
     }
-    if limits.lines_each == usize::MAX {
-        lines.into_iter().flat_map(|line| line.wrap(width, 4)).collect()
-    } else {
-        lines.into_iter().map(|line| line.cut(width)).collect()
-    }
+    lines.into_iter().flat_map(|line| limits.fit(line, width)).collect()
 }
 
 fn one(Change { path, before, after }: &Change, limit: usize, width: usize) -> Vec<Line> {

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod comparison;
 pub mod crew;
 pub mod experiments;
+pub mod files;
 pub mod format;
 mod frame;
 mod line;

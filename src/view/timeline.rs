@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use super::format::{self, clock, count, counted, duration};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
-use super::{Frame, Line};
+use super::{Frame, Line, files};
 use crate::config::Visualization;
 use crate::store::Checkpoint;
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Entry};
 use crate::value::Value;
+use crate::workspace::StepFiles;
 
 const MOST_BRANCHES: usize = 8;
+const MOST_FILES: usize = 6;
 /// Narrower than this, a row gives all its room to the summary.
 const NARROWEST_WITH_TIMES: usize = 56;
 
@@ -26,6 +28,7 @@ pub struct TimelineView {
     pub started_at: Time,
     pub current: Checkpoint,
     pub outline: Value,
+    pub files: StepFiles,
     pub branches: Vec<BranchInfo>,
     pub visualization: Visualization,
     /// What the keys or commands are.
@@ -123,6 +126,15 @@ impl TimelineView {
         let facts = format::facts(&self.outline);
         lines.extend((!facts.is_empty()).then(|| Line::new("State:", DIM)));
         lines.extend(facts.iter().flat_map(|(label, text)| field(&format!("• {label}"), text)));
+        match &self.files {
+            StepFiles::NoSnapshot => {}
+            StepFiles::First => lines.extend(field("Files", "first snapshot")),
+            StepFiles::Changed(changes) if changes.is_empty() => lines.extend(field("Files", "unchanged by this step")),
+            StepFiles::Changed(changes) => {
+                lines.extend(field("Files", &format!("{} changed by this step", count(changes.len()))));
+                lines.extend(files::at_most(MOST_FILES, changes.iter().map(files::change_line)));
+            }
+        }
         lines
     }
 }

@@ -1,3 +1,39 @@
 //! A workspace's files: snapshots, restore and revert.
+//!
+//! A snapshot is a manifest, stored as a state tree so that it shares the patch log, and contents stored once.
 
+mod apply;
+mod changes;
+mod files;
+mod git;
+mod intake;
+mod location;
+mod plan;
+mod restore;
+mod revert;
+mod rules;
+mod scan;
 pub mod scratch;
+mod snapshot;
+mod tree;
+
+use serde::{Deserialize, Serialize};
+
+pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, read_file_at};
+pub use files::{Files, contents_in_use};
+pub use git::checked_out_commit;
+pub use location::{folder_to_snapshot, mark_as_copy};
+pub use restore::{Restored, last_undo_id, restore};
+pub use revert::revert;
+pub use rules::{Rules, is_never_saved};
+pub use snapshot::{Saved, Snapshot, save_with_files, snapshot};
+pub use tree::{Entry, RelativePath, Tree};
+
+pub const MAX_FILE_BYTES: u64 = 100 << 20;
+
+/// A path that was left alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}

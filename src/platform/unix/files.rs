@@ -1,7 +1,8 @@
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 /// Options that create a file only its owner can read.
 pub fn private_file() -> OpenOptions {
@@ -18,4 +19,32 @@ pub fn make_folder_private(path: &Path) -> io::Result<()> {
 /// Makes a rename or a new file in the folder survive a power cut.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
+}
+
+/// Opens a file to read without following a link or waiting on a pipe, should one have taken its place.
+pub fn open_plain(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+pub fn mode_of(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Numbers that change whenever the file does. No program can set the last two, its change time.
+pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
+    let (size, inode) = (metadata.size().cast_signed(), metadata.ino().cast_signed());
+    [size, inode, metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()]
+}
+
+/// When the file or its attributes last changed, since the epoch.
+pub fn changed_at(metadata: &Metadata) -> Duration {
+    Duration::new(metadata.ctime().max(0).cast_unsigned(), metadata.ctime_nsec() as u32)
 }

@@ -1,8 +1,10 @@
 //! Files inherit their folder's access list, and NTFS journals renames.
 
-use std::fs::OpenOptions;
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
+use std::os::windows::fs::{MetadataExt, symlink_dir, symlink_file};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 pub fn private_file() -> OpenOptions {
     OpenOptions::new()
@@ -14,4 +16,40 @@ pub fn make_folder_private(_: &Path) -> io::Result<()> {
 
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())
+}
+
+pub fn open_plain(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// Only "read-only" exists here.
+pub fn mode_of(metadata: &Metadata) -> u32 {
+    (if metadata.is_dir() { 0o755 } else { 0o644 }) & if metadata.permissions().readonly() { !0o200 } else { !0 }
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let mut permissions = fs::metadata(path)?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    fs::set_permissions(path, permissions)
+}
+
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    if link.with_file_name(target).is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
+}
+
+/// There is no change time, so an edit that keeps the size and puts the write time back goes unseen.
+pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
+    let marks = [
+        metadata.file_size(),
+        metadata.creation_time(),
+        metadata.last_write_time(),
+        metadata.file_attributes().into(),
+        0,
+        0,
+    ];
+    marks.map(u64::cast_signed)
+}
+
+pub fn changed_at(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
 }

@@ -1,0 +1,29 @@
+export interface FileChange {
+  /** From the workspace, with `/` between its names. */
+  path: string;
+  /** `modified` covers a change of mode or of a link's target too. */
+  change: "added" | "modified" | "deleted";
+}
+
+/** A path that was left alone, and why. */
+export interface SkippedPath {
+  path: string;
+  reason: string;
+}
+
+export interface RestoreOptions {
+  /** Only these files and folders: absolute, or from the workspace. */
+  paths?: string[] | undefined;
+  /** Say what would change, and change nothing. */
+  dryRun?: boolean | undefined;
+}
+
+export interface RestoreResult {
+  /** The folder that changed. */
+  workspace: string;
+  written: string[];
+  deleted: string[];
+  skipped: SkippedPath[];
+  /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
+  undoId: string | null;
+}

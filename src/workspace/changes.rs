@@ -1,0 +1,106 @@
+//! Which files differ between two checkpoints, and what a file held at one.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Entry, Files, RelativePath, Tree};
+use crate::Result;
+use crate::store::{Checkpoint, CheckpointId, Reader, Store};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    Added,
+    /// Its bytes, its mode or its kind.
+    Modified,
+    Deleted,
+}
+
+/// A file or link. Folders are not listed.
+#[derive(Debug, Clone, Serialize)]
+pub struct FileChange {
+    pub path: RelativePath,
+    pub change: ChangeKind,
+    #[serde(skip)]
+    pub before: Option<Entry>,
+    #[serde(skip)]
+    pub after: Option<Entry>,
+}
+
+impl FileChange {
+    /// Sorted by path. No snapshot counts as no files.
+    pub fn between(old: Option<&Files>, new: Option<&Files>) -> Result<Vec<Self>> {
+        let tree = |files: Option<&Files>| files.map_or_else(Tree::default, |files| files.tree.clone());
+        let was_skipped = |files: Option<&Files>, path: &RelativePath| {
+            files.is_some_and(|files| files.skipped().iter().any(|skipped| path.is_within(&skipped.path)))
+        };
+        let changes = tree(old).differences(&tree(new))?.into_iter().filter_map(|difference| {
+            let [before, after] =
+                [difference.before, difference.after].map(|entry| entry.filter(|entry| !entry.is_folder()));
+            let change = match (&before, &after) {
+                (None, None) => return None,
+                // A file that crossed the size limit was there all along.
+                (None, _) if was_skipped(old, &difference.path) => ChangeKind::Modified,
+                (_, None) if was_skipped(new, &difference.path) => ChangeKind::Modified,
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            Some(Self { path: difference.path, change, before, after })
+        });
+        Ok(changes.collect())
+    }
+}
+
+/// A change with the contents of both sides. A missing side is empty.
+pub struct FileDiff {
+    pub change: FileChange,
+    pub before: Vec<u8>,
+    pub after: Vec<u8>,
+}
+
+impl FileDiff {
+    pub fn load(db: &Reader, change: FileChange) -> Result<Self> {
+        let content = |entry: &Option<Entry>| {
+            entry.as_ref().map_or(Ok(None), |entry| entry.content(db)).map(Option::unwrap_or_default)
+        };
+        Ok(Self { before: content(&change.before)?, after: content(&change.after)?, change })
+    }
+}
+
+/// What one checkpoint did to its parent's files.
+pub enum StepFiles {
+    NoSnapshot,
+    /// There is no earlier snapshot to compare with.
+    First,
+    Changed(Vec<FileChange>),
+}
+
+impl StepFiles {
+    pub fn of(db: &Reader, checkpoint: &Checkpoint) -> Result<Self> {
+        let inherited =
+            checkpoint.parent_id.map(|parent| db.checkpoint(parent)).transpose()?.and_then(|parent| parent.files);
+        Ok(match (inherited, checkpoint.files) {
+            (_, None) => Self::NoSnapshot,
+            (None, _) => Self::First,
+            (Some(old), Some(new)) if old == new => Self::Changed(Vec::new()),
+            (Some(old), Some(new)) => {
+                Self::Changed(FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?))?)
+            }
+        })
+    }
+}
+
+pub fn diff_files(db: &Reader, from: CheckpointId, to: CheckpointId) -> Result<Vec<FileChange>> {
+    FileChange::between(Files::at(db, from)?.as_ref(), Files::at(db, to)?.as_ref())
+}
+
+/// `path` is absolute or from the workspace. A link gives its target.
+pub fn read_file_at(store: &Store, id: CheckpointId, path: &Path) -> Result<Option<Vec<u8>>> {
+    store.read(|db| {
+        let Some(files) = Files::at(db, id)? else { return Ok(None) };
+        let Ok(Some(path)) = RelativePath::inside(&files.workspace(store), path) else { return Ok(None) };
+        files.tree.get(&path)?.map_or(Ok(None), |entry| entry.content(db))
+    })
+}

@@ -1,0 +1,133 @@
+//! A stored snapshot.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use blake3::Hash;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::apply::apply;
+use super::location::Location;
+use super::plan::Operation;
+use super::{Entry, RelativePath, Rules, Skipped, Tree};
+use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store};
+use crate::time::Time;
+use crate::value::{Value, changes};
+use crate::{Result, error};
+
+/// All of a snapshot but its tree.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Manifest {
+    pub location: Location,
+    pub taken_at: Time,
+    pub commit: Option<String>,
+    pub rules: Rules,
+    pub skipped: Vec<Skipped>,
+    /// In a restore's safety snapshot: what the restore did.
+    pub undo: Vec<Operation>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Files {
+    pub id: SnapshotId,
+    pub tree: Tree,
+    pub(super) manifest: Manifest,
+}
+
+impl Manifest {
+    pub fn with_tree(&self, tree: Tree) -> Value {
+        Value::object([("about".into(), Value::of(self)), ("tree".into(), tree.0)])
+    }
+}
+
+impl Files {
+    pub fn load(db: &Reader, id: SnapshotId) -> Result<Self> {
+        let state = db.state(id.0)?;
+        let fields = state.fields();
+        match &fields[..] {
+            [about, tree] => Ok(Self { id, tree: Tree(tree.value.clone()), manifest: about.value.read()? }),
+            _ => Err(error!(StoreCorrupt, "Snapshot {} is no manifest", id.0)),
+        }
+    }
+
+    /// The checkpoint's own files or its nearest ancestor's. An undo id gives its safety snapshot.
+    pub fn at(db: &Reader, id: CheckpointId) -> Result<Option<Self>> {
+        let checkpoint = db.checkpoint(id)?;
+        let snapshot = if db.branch_of(id)?.holds_snapshots() { Some(SnapshotId(id)) } else { checkpoint.files };
+        snapshot.map(|snapshot| Self::load(db, snapshot)).transpose()
+    }
+
+    /// Like [`Files::at`], for callers that cannot do without.
+    pub fn required_at(db: &Reader, id: CheckpointId) -> Result<Self> {
+        Self::at(db, id)?.ok_or_else(|| {
+            let way_out = "Files are kept by `retread snapshot`, `retread record`, the pi extension, the Claude Code hooks, or `workspace` on a save";
+            error!(NotFound, "Checkpoint #{} ({id}) has no snapshot of files. {way_out}", id.index() + 1)
+        })
+    }
+
+    /// The folder that these files belong to, wherever its project is now.
+    pub fn workspace(&self, store: &Store) -> PathBuf {
+        self.manifest.location.resolve(store)
+    }
+
+    /// When the scan began.
+    pub fn taken_at(&self) -> Time {
+        self.manifest.taken_at
+    }
+
+    /// The git commit that was checked out.
+    pub fn commit(&self) -> Option<&str> {
+        self.manifest.commit.as_deref()
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.manifest.rules
+    }
+
+    pub fn skipped(&self) -> &[Skipped] {
+        &self.manifest.skipped
+    }
+
+    /// Whether the path's absence from the tree says nothing: it was ignored or skipped.
+    pub fn is_blind_to(&self, path: &RelativePath, is_folder: bool) -> bool {
+        self.rules().covers(path, is_folder) || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
+    }
+
+    /// Writes every file into an empty folder.
+    pub fn write_into(&self, store: &Store, folder: &Path) -> Result<()> {
+        let creation = |(path, entry)| Operation { path, before: None, after: Some(entry) };
+        apply(store, folder, &self.tree.entries()?.into_iter().map(creation).collect::<Vec<_>>())
+    }
+}
+
+impl Entry {
+    /// A file's bytes, or a link's target. Nothing for a folder.
+    pub fn content(&self, db: &Reader) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::File { hash, .. } => db.blob(hash).map(Some),
+            Self::Link { target } => Ok(Some(target.clone().into_bytes())),
+            Self::Folder { .. } => Ok(None),
+        }
+    }
+}
+
+/// Visits each snapshot of a hidden branch with the contents that it names and the one before it does not.
+pub fn contents_in_use(
+    db: &Reader,
+    snapshots: &Lineage,
+    mut visit: impl FnMut(SnapshotId, HashSet<Hash>),
+) -> Result<()> {
+    static FILE_ENTRY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[0-7]+ ([0-9a-f]{64})""#).expect("it is valid"));
+    let mut previous = Value::null();
+    db.replay(snapshots, 0..usize::MAX, |step| {
+        let added: Vec<_> = changes(&previous, step.state).into_iter().filter_map(|change| change.after).collect();
+        let text = Value::array(added).json().into_owned();
+        visit(SnapshotId(step.id), FILE_ENTRY.captures_iter(&text).filter_map(|entry| entry[1].parse().ok()).collect());
+        previous = step.state.clone();
+        Ok(())
+    })
+}

@@ -1,0 +1,138 @@
+//! Reads files into the store, on all cores and in bounded memory.
+
+use std::fs::Metadata;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Entry, MAX_FILE_BYTES};
+use crate::store::{Blob, Generation, Store, Writer};
+use crate::{Result, platform};
+
+const BATCH_BYTES: u64 = 16 << 20;
+/// How far the clock that stamps files may lag, and the same where it counts whole seconds.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
+
+/// Stands for a file's attributes. While they are the same, so is the file.
+pub(super) type Stamp = u64;
+
+pub(super) fn stamp(metadata: &Metadata) -> Stamp {
+    xxh3_64(platform::change_marks(metadata).map(i64::to_le_bytes).as_flattened())
+}
+
+/// The stamp to remember for what is about to be read. There is none for a change this recent:
+/// a second one within the same tick of the clock would leave the stamp as it is.
+pub(super) fn settled_stamp(metadata: &Metadata) -> Option<Stamp> {
+    let changed = platform::changed_at(metadata);
+    let tick = if changed.subsec_nanos() == 0 { COARSE_CLOCK_TICK } else { CLOCK_TICK };
+    (SystemTime::now().duration_since(UNIX_EPOCH).ok()? > changed + tick).then(|| stamp(metadata))
+}
+
+/// What reading one file gave, or why it cannot be saved.
+pub(super) type Outcome = io::Result<(Entry, Option<Stamp>)>;
+
+pub(super) struct Intake<'a> {
+    store: &'a Store,
+    pub generation: Generation,
+    /// Contents that go in with the manifest.
+    pending: Vec<Blob>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn begin(store: &'a Store) -> Result<Self> {
+        let generation = match store.read(|db| db.generation())? {
+            Some(generation) => generation,
+            None => store.write_ahead(|tx| tx.generation()?.map_or_else(|| tx.start_generation(), Ok))?,
+        };
+        Ok(Self { store, generation, pending: Vec::new() })
+    }
+
+    /// Takes each path with its expected size.
+    pub fn read_files(&mut self, mut files: &[(PathBuf, u64)]) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::with_capacity(files.len());
+        while !files.is_empty() {
+            let mut bytes = 0;
+            let fitting = files.iter().take_while(|(_, size)| {
+                bytes += size;
+                bytes - size < BATCH_BYTES
+            });
+            let batch;
+            (batch, files) = files.split_at(fitting.count());
+            let (store, earlier) = (self.store, std::mem::take(&mut self.pending));
+            // The batch before is written while this one is read.
+            let (written, read) = rayon::join(
+                || if earlier.is_empty() { Ok(()) } else { store.write_ahead(|tx| put(tx, &earlier)) },
+                || batch.par_iter().map(|(path, _)| take_in(store, path)).collect::<Result<Vec<_>>>(),
+            );
+            for (outcome, blob) in written.and(read)? {
+                outcomes.push(outcome);
+                self.pending.extend(blob);
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Makes all that was read so far readable from the store.
+    pub fn flush(&mut self) -> Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        self.store.write_ahead(|tx| put(tx, &pending))
+    }
+
+    pub fn add(&mut self, content: &[u8]) -> Result<blake3::Hash> {
+        let hash = blake3::hash(content);
+        self.pending.push(Blob::new(hash, content)?);
+        Ok(hash)
+    }
+
+    /// Stores the rest. False if contents were collected as garbage meanwhile, and all must be read again.
+    pub fn finish(&self, tx: &mut Writer) -> Result<bool> {
+        Ok(tx.generation()? == Some(self.generation) && put(tx, &self.pending).map(|()| true)?)
+    }
+}
+
+fn put(tx: &mut Writer, blobs: &[Blob]) -> Result<()> {
+    blobs.iter().try_for_each(|blob| tx.put_blob(blob))
+}
+
+fn take_in(store: &Store, path: &Path) -> Result<(Outcome, Option<Blob>)> {
+    let (content, mode, stamp) = match read_file(path) {
+        Ok(read) => read,
+        Err(cause) => return Ok((Err(cause), None)),
+    };
+    let hash = blake3::hash(&content);
+    let blob = if store.read(|db| db.has_blob(&hash))? { None } else { Some(Blob::new(hash, &content)?) };
+    Ok((Ok((Entry::File { mode, hash }, stamp)), blob))
+}
+
+fn read_file(path: &Path) -> io::Result<(Vec<u8>, u32, Option<Stamp>)> {
+    let file = platform::open_plain(path)?;
+    let metadata = file.metadata()?;
+    check_file(&metadata)?;
+    let stamp = settled_stamp(&metadata);
+    let mut content = Vec::with_capacity(metadata.len() as usize + 1);
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_FILE_BYTES {
+        return Err(too_large());
+    }
+    Ok((content, platform::mode_of(&metadata), stamp))
+}
+
+pub(super) fn check_file(metadata: &Metadata) -> io::Result<()> {
+    match metadata.is_file() {
+        true if metadata.len() > MAX_FILE_BYTES => Err(too_large()),
+        true => Ok(()),
+        false => Err(io::Error::other("it is no file, folder or link")),
+    }
+}
+
+pub(super) fn read_link(path: &Path) -> io::Result<Entry> {
+    let target = path.read_link()?.into_os_string().into_string();
+    target.map(|target| Entry::Link { target }).map_err(|_| io::Error::other("its target is not UTF-8"))
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!("it is over the limit of {} MB", MAX_FILE_BYTES >> 20))
+}

@@ -1,0 +1,114 @@
+//! From what is wanted at some paths to the operations that get there without losing anything.
+//!
+//! It looks at the disk itself, never through a link, and saves every file that it is about to replace.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::intake::{Intake, check_file, read_link};
+use super::{Entry, RelativePath, Skipped};
+use crate::{Result, platform};
+
+const NEW_FOLDER: Entry = Entry::Folder { mode: 0o755 };
+
+/// `None` is nothing at that path.
+pub(super) type Wanted = BTreeMap<RelativePath, Option<Entry>>;
+/// The error says why what is there cannot be saved.
+pub(super) type Found = BTreeMap<RelativePath, io::Result<Option<Entry>>>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Operation {
+    pub path: RelativePath,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+/// What stands at each path and at the folders above it. Files go into the store.
+pub(super) fn inspect<'a>(
+    root: &Path,
+    paths: impl Iterator<Item = &'a RelativePath>,
+    intake: &mut Intake,
+) -> Result<Found> {
+    let (mut found, mut files, mut to_read) = (Found::new(), Vec::new(), Vec::new());
+    for path in paths {
+        let mut is_reachable = true;
+        for step in path.ancestors().chain([path.clone()]) {
+            let here = found.entry(step).or_insert_with_key(|step| {
+                let on_disk = step.under(root);
+                match is_reachable.then(|| fs::symlink_metadata(&on_disk)).transpose() {
+                    Ok(None) => Ok(None),
+                    Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+                    Err(cause) => Err(cause),
+                    Ok(Some(metadata)) if metadata.is_dir() => {
+                        Ok(Some(Entry::Folder { mode: platform::mode_of(&metadata) }))
+                    }
+                    Ok(Some(metadata)) if metadata.is_symlink() => read_link(&on_disk).map(Some),
+                    Ok(Some(metadata)) => check_file(&metadata).map(|()| {
+                        files.push(step.clone());
+                        to_read.push((on_disk, metadata.len()));
+                        None
+                    }),
+                }
+            });
+            is_reachable = matches!(here, Ok(Some(Entry::Folder { .. })));
+        }
+    }
+    let outcomes = intake.read_files(&to_read)?.into_iter().map(|outcome| outcome.map(|(entry, _)| Some(entry)));
+    found.extend(files.into_iter().zip(outcomes));
+    Ok(found)
+}
+
+/// The operations, sorted by path, and the paths left alone.
+pub(super) fn plan(root: &Path, mut wanted: Wanted, found: &Found) -> (Vec<Operation>, Vec<Skipped>) {
+    let needed: HashSet<_> =
+        wanted.iter().filter(|(_, entry)| entry.is_some()).flat_map(|(path, _)| path.ancestors()).collect();
+    for folder in needed {
+        match (wanted.get(&folder), &found[&folder]) {
+            (Some(Some(Entry::Folder { .. })), _) => None,
+            (_, Ok(Some(Entry::Folder { .. }))) => wanted.remove(&folder),
+            _ => wanted.insert(folder, Some(NEW_FOLDER)),
+        };
+    }
+    // Where names ignore case, deleting `a` also removes an `A` that seemed to be in place.
+    let deleted_names: HashSet<_> =
+        wanted.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| path.as_str().to_lowercase()).collect();
+    let (mut operations, mut skipped, mut removed) = (Vec::new(), Vec::new(), HashSet::new());
+    // From the inside out, so that a folder knows whether it will be empty.
+    for (path, after) in wanted.into_iter().rev() {
+        let mut skip = |reason: String| skipped.push(Skipped { path: path.to_string(), reason });
+        let obstacle =
+            path.ancestors().chain([path.clone()]).find_map(|step| Some((found[&step].as_ref().err()?, step)));
+        let before = match (obstacle, &found[&path]) {
+            (None, Ok(before)) => before.clone(),
+            (obstacle, _) => {
+                obstacle.into_iter().for_each(|(cause, at)| {
+                    skip(if at == path { cause.to_string() } else { format!("{at} is in the way: {cause}") })
+                });
+                continue;
+            }
+        };
+        if before == after && (after.is_none() || !deleted_names.contains(&path.as_str().to_lowercase())) {
+            continue;
+        }
+        let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_folder);
+        if is_folder(&before) && !is_folder(&after) && !will_be_empty(root, &path, &removed) {
+            after.into_iter().for_each(|_| skip("a folder with files that were not saved is in its place".into()));
+            continue;
+        }
+        removed.extend(after.is_none().then(|| path.clone()));
+        operations.push(Operation { path, before, after });
+    }
+    operations.reverse();
+    skipped.reverse();
+    (operations, skipped)
+}
+
+fn will_be_empty(root: &Path, folder: &RelativePath, removed: &HashSet<RelativePath>) -> bool {
+    let is_removed =
+        |entry: io::Result<fs::DirEntry>| Some(removed.contains(&folder.join(entry.ok()?.file_name().to_str()?).ok()?));
+    fs::read_dir(folder.under(root)).is_ok_and(|mut entries| entries.all(|entry| is_removed(entry) == Some(true)))
+}

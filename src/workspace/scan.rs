@@ -1,0 +1,189 @@
+//! What is known of a folder, brought up to date for one stat per entry.
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::intake::{Outcome, Stamp, check_file, read_link, settled_stamp, stamp};
+use super::rules::{IGNORE_FILE, Patterns, is_ignored, is_never_saved};
+use super::{Entry, Rules, Skipped, Tree};
+use crate::platform;
+use crate::value::{Key, Value};
+
+/// Keeps a manifest, and the cache of one, within what JSON readers take.
+const DEEPEST_FOLDER: usize = 120;
+/// Fewer entries than this are not worth sharing between threads.
+const ENTRIES_PER_TASK: usize = 8;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Folder {
+    /// While this holds, so does the list of names.
+    stamp: Option<Stamp>,
+    mode: u32,
+    patterns: Option<Patterns>,
+    /// Those not ignored, sorted.
+    children: Vec<(String, Node)>,
+    /// Its part of the manifest, until something in it changes.
+    #[serde(skip)]
+    value: Option<Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Node {
+    Folder(Folder),
+    Saved(Entry, Option<Stamp>),
+    /// Of about that size.
+    Unread(u64),
+    Skipped(String),
+    /// Not looked at yet, or gone since its folder was listed.
+    Absent,
+}
+
+/// A folder on the way down.
+pub(super) struct Visit<'a> {
+    pub path: &'a Path,
+    /// From the workspace, ending in `/` unless empty.
+    pub prefix: &'a str,
+    /// The ignore files above, nearest last, each with the length of its folder's prefix.
+    pub inner: &'a [(&'a Patterns, usize)],
+    pub outer: &'a [(String, Patterns)],
+    pub have_rules_changed: bool,
+    pub store: Option<&'a Path>,
+}
+
+impl Folder {
+    /// Finds what changed. Files to read are left for [`Folder::unread`].
+    pub fn scan(&mut self, visit: &Visit, metadata: &Metadata) -> io::Result<()> {
+        let is_listing_stale = self.stamp != Some(stamp(metadata));
+        let may_have_patterns = is_listing_stale || self.patterns.is_some();
+        let patterns = may_have_patterns.then(|| Patterns::read(&visit.path.join(IGNORE_FILE))).flatten();
+        let have_rules_changed = visit.have_rules_changed || patterns != self.patterns;
+        if patterns != self.patterns {
+            self.patterns = patterns;
+        }
+        let own = self.patterns.as_ref().map(|patterns| (patterns, visit.prefix.len()));
+        let inner: Vec<_> = visit.inner.iter().copied().chain(own).collect();
+        let visit = Visit { inner: &inner, have_rules_changed, ..*visit };
+        if is_listing_stale || have_rules_changed {
+            (self.stamp, self.mode, self.value) = (settled_stamp(metadata), platform::mode_of(metadata), None);
+            self.children = list(&visit, std::mem::take(&mut self.children))?;
+        }
+        let task_size =
+            if self.children.iter().any(|(_, node)| matches!(node, Node::Folder(_))) { 1 } else { ENTRIES_PER_TASK };
+        let children = self.children.par_iter_mut().with_min_len(task_size);
+        if children.map(|(name, node)| node.scan(name, &visit)).reduce(|| false, |a, b| a | b) {
+            self.value = None;
+        }
+        Ok(())
+    }
+
+    /// The files to read, in the order in which [`Folder::settle`] wants their outcomes.
+    pub fn unread(&self, path: &Path, found: &mut Vec<(PathBuf, u64)>) {
+        for (name, node) in self.children.iter().filter(|_| self.value.is_none()) {
+            match node {
+                Node::Folder(folder) if folder.value.is_none() => folder.unread(&path.join(name), found),
+                Node::Unread(size) => found.push((path.join(name), *size)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Its part of the manifest.
+    pub fn settle(&mut self, outcomes: &mut impl Iterator<Item = Outcome>) -> Value {
+        let Self { value, mode, children, .. } = self;
+        let settled = children.iter_mut().filter_map(|(name, node)| {
+            if let Node::Unread(_) = node {
+                *node = outcomes.next()?.map_or_else(Node::failed, |(entry, stamp)| Node::Saved(entry, stamp));
+            }
+            match node {
+                Node::Folder(folder) => Some((Key::new(name), folder.settle(outcomes))),
+                Node::Saved(entry, _) => Some((Key::new(name), Value::of(entry))),
+                _ => None,
+            }
+        });
+        value.get_or_insert_with(|| Tree::folder(*mode, settled)).clone()
+    }
+
+    /// Adds its ignore files and what it skipped. `path` is from the workspace.
+    pub fn report(&self, path: &str, rules: &mut Rules, skipped: &mut Vec<Skipped>) {
+        rules.inner.extend(self.patterns.clone().map(|patterns| (path.into(), patterns)));
+        let below = |name: &str| if path.is_empty() { name.into() } else { format!("{path}/{name}") };
+        for (name, node) in &self.children {
+            match node {
+                Node::Folder(folder) => folder.report(&below(name), rules, skipped),
+                Node::Skipped(reason) => skipped.push(Skipped { path: below(name), reason: reason.clone() }),
+                _ => {}
+            }
+        }
+    }
+}
+
+const NOT_UTF8: &str = "its name is not UTF-8";
+
+fn list(visit: &Visit, known: Vec<(String, Node)>) -> io::Result<Vec<(String, Node)>> {
+    let mut known: HashMap<_, _> = known.into_iter().collect();
+    let mut children = Vec::new();
+    for entry in fs::read_dir(visit.path)? {
+        let entry = entry?;
+        let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let shown = name.to_string_lossy();
+        let path = format!("{}{shown}", visit.prefix);
+        let inner = visit.inner.iter().rev().map(|(patterns, start)| (*patterns, &path[*start..]));
+        if is_never_saved(&shown)
+            || is_ignored(inner, visit.outer, &path, is_folder)
+            || (is_folder && visit.store == Some(&entry.path()))
+        {
+            continue;
+        }
+        let node = if name.to_str().is_some() {
+            known.remove(&*shown).filter(|node| !matches!(node, Node::Skipped(_)))
+        } else {
+            Some(Node::Skipped(NOT_UTF8.into()))
+        };
+        children.push((shown.into_owned(), node.unwrap_or(Node::Absent)));
+    }
+    children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(children)
+}
+
+impl Node {
+    fn failed(cause: io::Error) -> Self {
+        if cause.kind() == ErrorKind::NotFound { Self::Absent } else { Self::Skipped(cause.to_string()) }
+    }
+
+    /// Whether the manifest may have changed here.
+    fn scan(&mut self, name: &str, visit: &Visit) -> bool {
+        if matches!(self, Self::Skipped(reason) if reason == NOT_UTF8) {
+            return false;
+        }
+        let path = visit.path.join(name);
+        let has_changed = fs::symlink_metadata(&path).and_then(|metadata| self.update(&path, &metadata, name, visit));
+        has_changed.unwrap_or_else(|cause| {
+            !matches!(std::mem::replace(self, Self::failed(cause)), Self::Skipped(_) | Self::Absent)
+        })
+    }
+
+    fn update(&mut self, path: &Path, metadata: &Metadata, name: &str, visit: &Visit) -> io::Result<bool> {
+        match self {
+            Self::Saved(_, known) if *known == Some(stamp(metadata)) => return Ok(false),
+            Self::Folder(folder) if metadata.is_dir() => {
+                folder.scan(&Visit { path, prefix: &format!("{}{name}/", visit.prefix), ..*visit }, metadata)?;
+                return Ok(folder.value.is_none());
+            }
+            _ if metadata.is_dir() && visit.prefix.matches('/').count() >= DEEPEST_FOLDER => {
+                return Err(io::Error::other(format!("it is over the limit of {DEEPEST_FOLDER} folders deep")));
+            }
+            _ if metadata.is_dir() => {
+                *self = Self::Folder(Folder::default());
+                return self.update(path, metadata, name, visit);
+            }
+            _ if metadata.is_symlink() => *self = Self::Saved(read_link(path)?, settled_stamp(metadata)),
+            _ => *self = check_file(metadata).map(|()| Self::Unread(metadata.len()))?,
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,143 @@
+//! Taking a snapshot, and remembering enough to make the next one cheap.
+
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::files::Manifest;
+use super::intake::Intake;
+use super::location::Site;
+use super::rules::Patterns;
+use super::scan::{Folder, Visit};
+use super::{Rules, Skipped, Tree, git};
+use crate::store::{Checkpoint, Draft, Generation, SnapshotId, Step, Store, Tracker};
+use crate::time::Time;
+use crate::value::to_json;
+use crate::{IoContext, Result};
+
+const SCANNERS_KEPT: usize = 6;
+/// A process that lives on writes its cache again only once the next process would read this much without it.
+const FILES_WORTH_CACHING: usize = 200;
+
+/// By folder, least recently used first.
+static SCANNERS: Mutex<Vec<(PathBuf, Scanner)>> = Mutex::new(Vec::new());
+
+pub struct Snapshot {
+    pub id: SnapshotId,
+    pub skipped: Vec<Skipped>,
+    pub files_read: usize,
+}
+
+/// A checkpoint with files, as its saver hears of it.
+#[derive(Serialize)]
+pub struct Saved {
+    #[serde(flatten)]
+    pub checkpoint: Checkpoint,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Scanner {
+    generation: Generation,
+    outer: Vec<(String, Patterns)>,
+    root: Folder,
+    #[serde(skip)]
+    manifests: Tracker,
+    /// Since this process last wrote the cache. `None` before it has.
+    #[serde(skip)]
+    files_read: Option<usize>,
+}
+
+/// Stores the folder's files for a checkpoint of that session to refer to. Not for use inside a transaction.
+pub fn snapshot(store: &Store, session: &str, folder: &Path) -> Result<Snapshot> {
+    // A folder that is refused must not leave a store behind.
+    Site::new(store, folder)?;
+    loop {
+        let intake = Intake::begin(store)?;
+        if let Some(snapshot) = attempt(store, session, &Site::new(store, folder)?, intake)? {
+            return Ok(snapshot);
+        }
+    }
+}
+
+/// Saves a checkpoint with the folder's files.
+pub fn save_with_files(
+    store: &Store,
+    (session, branch): (&str, &str),
+    step: Step,
+    draft: Draft,
+    folder: &Path,
+) -> Result<(Checkpoint, Snapshot)> {
+    store.read(|db| db.lineage(session, branch))?;
+    let snapshot = snapshot(store, session, folder)?;
+    Ok((store.write(|tx| tx.save(session, branch, Step { files: Some(snapshot.id), ..step }, draft))?, snapshot))
+}
+
+/// Nothing if garbage was collected meanwhile. The scanner is kept only once all that it knows is stored.
+fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Result<Option<Snapshot>> {
+    let (taken_at, cache_key) = (Time::now(), site.folder.to_string_lossy());
+    let mut scanner = match take_scanner(&site.folder, intake.generation) {
+        Some(scanner) => scanner,
+        None => {
+            let cached = store.read(|db| db.cached(&cache_key))?.and_then(|json| serde_json::from_slice(&json).ok());
+            Scanner { generation: intake.generation, ..cached.unwrap_or_default() }
+        }
+    };
+    let outer = Rules::above(&site.workspace);
+    let have_rules_changed = outer != scanner.outer;
+    if have_rules_changed {
+        scanner.outer = outer;
+    }
+    let visit = Visit {
+        path: &site.folder,
+        prefix: "",
+        inner: &[],
+        outer: &scanner.outer,
+        have_rules_changed,
+        store: site.store.as_deref(),
+    };
+    site.folder.metadata().and_then(|metadata| scanner.root.scan(&visit, &metadata)).cannot("read", &site.folder)?;
+
+    let mut unread = Vec::new();
+    scanner.root.unread(&site.folder, &mut unread);
+    let tree = Tree(scanner.root.settle(&mut intake.read_files(&unread)?.into_iter()));
+    let (mut rules, mut skipped) = (Rules { outer: scanner.outer.clone(), ..Rules::default() }, Vec::new());
+    scanner.root.report("", &mut rules, &mut skipped);
+    let commit = git::checked_out_commit(&site.folder);
+    let manifest = Manifest { location: site.location(), taken_at, commit, rules, skipped, undo: Vec::new() };
+    let draft = scanner.manifests.replace(manifest.with_tree(tree));
+
+    let uncached = scanner.files_read.map(|earlier| earlier + unread.len());
+    let is_worth_caching =
+        site.folder == site.workspace && uncached.map_or(!unread.is_empty(), |files| files >= FILES_WORTH_CACHING);
+    scanner.files_read = Some(uncached.filter(|_| !is_worth_caching).unwrap_or(0));
+    let id = store.write_ahead(|tx| {
+        if !intake.finish(tx)? {
+            return Ok(None);
+        }
+        if is_worth_caching {
+            tx.put_cache(&cache_key, to_json(&scanner).as_bytes())?;
+        }
+        tx.save_snapshot(session, draft).map(Some)
+    })?;
+    Ok(id.map(|id| {
+        keep_scanner(&site.folder, scanner);
+        Snapshot { id, skipped: manifest.skipped, files_read: unread.len() }
+    }))
+}
+
+fn take_scanner(folder: &Path, generation: Generation) -> Option<Scanner> {
+    let mut scanners = SCANNERS.lock();
+    let place = scanners.iter().position(|(known, scanner)| known == folder && scanner.generation == generation)?;
+    Some(scanners.remove(place).1)
+}
+
+fn keep_scanner(folder: &Path, scanner: Scanner) {
+    let mut scanners = SCANNERS.lock();
+    if scanners.len() == SCANNERS_KEPT {
+        scanners.remove(0);
+    }
+    scanners.push((folder.into(), scanner));
+}

@@ -1,0 +1,174 @@
+//! A folder's contents as a state tree: a folder is an object, and anything else a string.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use blake3::Hash;
+use serde::{Deserialize, Serialize};
+
+use crate::value::{Key, Kind, Value, changes};
+use crate::{Error, Result, bail, error};
+
+/// Holds a folder's own mode. No file can have this name.
+const MODE_KEY: &str = "/";
+
+/// A path inside a workspace, with `/` between its names. It cannot lead outside, or into a `.git`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RelativePath(String);
+
+/// Stored as `644 <blake3>`, `link <target>` or `folder 755`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Entry {
+    File { mode: u32, hash: Hash },
+    Link { target: String },
+    Folder { mode: u32 },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tree(pub(super) Value);
+
+/// What stands at one path in two trees.
+pub(super) struct Difference {
+    pub path: RelativePath,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+impl RelativePath {
+    /// A path as a person gives it: absolute, or from `root`. `None` is the root itself.
+    pub fn inside(root: &Path, given: &Path) -> Result<Option<Self>> {
+        let mut resolved = PathBuf::new();
+        for component in root.join(given).components() {
+            if component == Component::ParentDir { _ = resolved.pop() } else { resolved.push(component) }
+        }
+        // The way to the workspace may pass through a link, as /tmp does on macOS.
+        let leads_to_root = |start: &&Path| *start == root || start.canonicalize().is_ok_and(|real| real == root);
+        let inside =
+            resolved.ancestors().filter(leads_to_root).last().and_then(|start| resolved.strip_prefix(start).ok());
+        let inside = inside
+            .ok_or_else(|| error!(UnsafePath, "{} is outside the workspace, {}", given.display(), root.display()))?;
+        let names: Vec<_> = inside.iter().map(|name| name.to_string_lossy()).collect();
+        (!names.is_empty()).then(|| names.join("/").try_into()).transpose()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn under(&self, root: &Path) -> PathBuf {
+        root.join(&self.0)
+    }
+
+    /// The folders above it, outermost first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        self.0.match_indices('/').map(|(at, _)| Self(self.0[..at].into()))
+    }
+
+    /// Whether it is `other`, or lies below it.
+    pub fn is_within(&self, other: &str) -> bool {
+        self.0.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    pub(super) fn join(&self, name: &str) -> Result<Self> {
+        format!("{self}/{name}").try_into()
+    }
+}
+
+impl TryFrom<String> for RelativePath {
+    type Error = Error;
+
+    fn try_from(path: String) -> Result<Self> {
+        let is_one_name = |name: &str| Path::new(name).components().eq([Component::Normal(name.as_ref())]);
+        if !path.split('/').all(|name| is_one_name(name) && !name.eq_ignore_ascii_case(".git")) {
+            bail!(UnsafePath, "{path:?} is not a path that a snapshot can hold");
+        }
+        Ok(Self(path))
+    }
+}
+
+impl fmt::Display for RelativePath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Entry {
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+
+    fn of(node: &Value) -> Result<Self> {
+        let text = if node.kind() == Kind::Object { node.field(MODE_KEY).unwrap_or_default() } else { node.clone() };
+        text.as_str().unwrap_or_default().into_owned().try_into()
+    }
+}
+
+impl From<Entry> for String {
+    fn from(entry: Entry) -> Self {
+        match entry {
+            Entry::File { mode, hash } => format!("{mode:o} {hash}"),
+            Entry::Link { target } => format!("link {target}"),
+            Entry::Folder { mode } => format!("folder {mode:o}"),
+        }
+    }
+}
+
+impl TryFrom<String> for Entry {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        let octal = |digits| u32::from_str_radix(digits, 8).ok();
+        let entry = text.split_once(' ').and_then(|parts| match parts {
+            ("link", target) => Some(Self::Link { target: target.into() }),
+            ("folder", mode) => Some(Self::Folder { mode: octal(mode)? }),
+            (mode, hash) => Some(Self::File { mode: octal(mode)?, hash: hash.parse().ok()? }),
+        });
+        entry.ok_or_else(|| error!(StoreCorrupt, "A snapshot holds the unreadable entry {text:?}"))
+    }
+}
+
+impl Tree {
+    pub(super) fn folder(mode: u32, children: impl Iterator<Item = (Key, Value)>) -> Value {
+        Value::object([(Key::new(MODE_KEY), Value::of(&Entry::Folder { mode }))].into_iter().chain(children))
+    }
+
+    pub fn get(&self, path: &RelativePath) -> Result<Option<Entry>> {
+        path.0
+            .split('/')
+            .try_fold(self.0.clone(), |node, name| node.field(name))
+            .map(|node| Entry::of(&node))
+            .transpose()
+    }
+
+    /// Every file, link and folder. A folder comes before what it holds.
+    pub fn entries(&self) -> Result<Vec<(RelativePath, Entry)>> {
+        let added = Self::default().differences(self)?;
+        Ok(added.into_iter().filter_map(|difference| Some((difference.path, difference.after?))).collect())
+    }
+
+    /// Sorted by path. It costs what changed, since unchanged folders are shared.
+    pub(super) fn differences(&self, newer: &Self) -> Result<Vec<Difference>> {
+        let mut found = std::collections::BTreeMap::new();
+        for change in changes(&self.0, &newer.0) {
+            let path =
+                change.path.tokens().iter().filter(|name| *name != MODE_KEY).cloned().collect::<Vec<_>>().join("/");
+            for (side, node) in [change.before, change.after].into_iter().enumerate() {
+                let mut pending: Vec<_> =
+                    node.filter(|node| !node.is_nullish()).map(|node| (path.clone(), node)).into_iter().collect();
+                while let Some((path, node)) = pending.pop() {
+                    let below = |name: &str| if path.is_empty() { name.into() } else { format!("{path}/{name}") };
+                    let fields = node.fields();
+                    let children = fields.iter().filter(|field| field.key.name() != MODE_KEY);
+                    pending.extend(children.map(|field| (below(&field.key.name()), field.value.clone())));
+                    if !path.is_empty() {
+                        found.entry(RelativePath::try_from(path)?).or_insert([None, None])[side] =
+                            Some(Entry::of(&node)?);
+                    }
+                }
+            }
+        }
+        Ok(found.into_iter().map(|(path, [before, after])| Difference { path, before, after }).collect())
+    }
+}
