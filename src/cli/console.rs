@@ -58,6 +58,11 @@ impl Console {
         String::from_utf8_lossy(&self.captured.unwrap_or_default()).into_owned()
     }
 
+    /// Whether the terminal belongs to a host such as pi, so that a child must not touch it.
+    pub fn is_hosted(&self) -> bool {
+        self.captured.is_some()
+    }
+
     /// Whether a progress bar or a status line on standard error would be seen.
     pub fn shows_progress(&self) -> bool {
         self.captured.is_none() && io::stderr().is_terminal()

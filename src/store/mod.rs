@@ -13,6 +13,7 @@ mod queue;
 mod records;
 mod states;
 mod tracker;
+mod watch;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ pub use branches::{Branch, Lineage, MAIN, Origin, Session};
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
 pub use states::Replayed;
 pub use tracker::{Draft, Tracker};
+pub use watch::Watch;
 pub use writer::{Tip, Writer};
 
 use crate::Result;

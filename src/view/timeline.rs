@@ -6,7 +6,7 @@ use super::format::{self, clock, count, counted, duration};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
 use super::{Frame, Line, files};
 use crate::config::Visualization;
-use crate::store::Checkpoint;
+use crate::store::{Checkpoint, Meta};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Entry};
 use crate::value::Value;
@@ -106,23 +106,14 @@ impl TimelineView {
     fn details(&self, width: usize) -> Vec<Line> {
         let Checkpoint { id, index, created_at, meta, .. } = &self.current;
         let Visualization { show_timestamps, show_durations, .. } = self.visualization;
-        let described = |value: &Option<Value>| value.as_ref().map(Value::describe);
-        let fields = [
-            ("Event", Some(meta.event.clone())),
-            ("Phase", described(&meta.phase)),
-            ("Node", described(&meta.node_id)),
-            ("Agent", described(&meta.agent_id)),
-            ("Reason", described(&meta.reason)),
-            ("Decision", described(&meta.decision)),
-            ("Error", described(&meta.error)),
-            ("Summary", described(&meta.summary)),
-            ("Linked session", meta.linked_session.clone()),
+        let times = [
             ("Timestamp", show_timestamps.then(|| created_at.to_string())),
             ("Duration since start", show_durations.then(|| duration(created_at.millis_since(self.started_at) as f64))),
         ];
         let field = |label: &str, text: &str| Line::new(format!("{label}: "), DIM).and(text, PLAIN).wrap(width, 2);
         let mut lines = vec![Line::new(format!("CHECKPOINT #{} DETAILS", index + 1), BOLD).and(format!("  {id}"), DIM)];
-        lines.extend(fields.iter().filter_map(|(label, text)| Some(field(label, text.as_ref()?))).flatten());
+        lines.extend(fields(meta).iter().flat_map(|(label, text)| field(label, text)));
+        lines.extend(times.iter().filter_map(|(label, text)| Some(field(label, text.as_ref()?))).flatten());
         let facts = format::facts(&self.outline);
         lines.extend((!facts.is_empty()).then(|| Line::new("State:", DIM)));
         lines.extend(facts.iter().flat_map(|(label, text)| field(&format!("• {label}"), text)));
@@ -137,6 +128,23 @@ impl TimelineView {
         }
         lines
     }
+}
+
+/// The label and the text of each piece of metadata given.
+pub fn fields(meta: &Meta) -> Vec<(&'static str, String)> {
+    let described = |value: &Option<Value>| value.as_ref().map(Value::describe);
+    let fields = [
+        ("Event", Some(meta.event.clone())),
+        ("Phase", described(&meta.phase)),
+        ("Node", described(&meta.node_id)),
+        ("Agent", described(&meta.agent_id)),
+        ("Reason", described(&meta.reason)),
+        ("Decision", described(&meta.decision)),
+        ("Error", described(&meta.error)),
+        ("Summary", described(&meta.summary)),
+        ("Linked session", meta.linked_session.clone()),
+    ];
+    fields.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
 /// The columns of a list of entries.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::apply::apply;
 use super::location::Location;
 use super::plan::Operation;
-use super::{Entry, RelativePath, Rules, Skipped, Tree};
+use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
 use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store};
 use crate::time::Time;
 use crate::value::{Value, changes};
@@ -23,11 +23,11 @@ use crate::{Result, error};
 pub(super) struct Manifest {
     pub location: Location,
     pub taken_at: Time,
-    pub commit: Option<String>,
+    pub git: Option<GitHead>,
     pub rules: Rules,
     pub skipped: Vec<Skipped>,
     /// In a restore's safety snapshot: what the restore did.
-    pub undo: Vec<Operation>,
+    pub undo: Option<Vec<Operation>>,
 }
 
 #[derive(Debug, Clone)]
@@ -78,9 +78,9 @@ impl Files {
         self.manifest.taken_at
     }
 
-    /// The git commit that was checked out.
-    pub fn commit(&self) -> Option<&str> {
-        self.manifest.commit.as_deref()
+    /// What was checked out.
+    pub fn git_head(&self) -> Option<&GitHead> {
+        self.manifest.git.as_ref()
     }
 
     pub fn rules(&self) -> &Rules {

@@ -3,6 +3,8 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 struct Repository<'a> {
     top: &'a Path,
     /// Holds `HEAD`.
@@ -25,17 +27,26 @@ pub(super) fn exclude_file(workspace: &Path) -> Option<(&Path, PathBuf)> {
     find(workspace).map(|repository| (repository.top, repository.common.join("info/exclude")))
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GitHead {
+    pub commit: String,
+    /// Such as `refs/heads/main`. `None` when detached.
+    pub reference: Option<String>,
+}
+
 /// `None` outside a repository, before its first commit, or where refs are kept in a reftable.
-pub fn checked_out_commit(workspace: &Path) -> Option<String> {
+pub fn git_head(workspace: &Path) -> Option<GitHead> {
     let Repository { own, common, .. } = find(workspace)?;
     let head = read_to_string(own.join("HEAD")).ok()?;
-    let commit = match head.trim().strip_prefix("ref: ") {
+    let reference = head.trim().strip_prefix("ref: ");
+    let commit = match reference {
         None => head.clone(),
         Some(name) => read_to_string(common.join(name)).ok().or_else(|| {
             let packed = read_to_string(common.join("packed-refs")).ok()?;
             packed.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.into()))
         })?,
     };
-    Some(commit.trim().to_owned())
-        .filter(|commit| commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    let commit = Some(commit.trim())
+        .filter(|commit| commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+    Some(GitHead { commit: commit.into(), reference: reference.map(Into::into) })
 }

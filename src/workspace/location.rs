@@ -1,11 +1,12 @@
 //! Which folder a snapshot is of, and how it is found again after the project has moved.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Files;
+use super::{Entry, Files};
 use crate::store::Store;
 use crate::value::{from_json, to_json};
 use crate::{IoContext, Result, bail, project};
@@ -17,6 +18,7 @@ const COPY_MARK: &str = ".retread-copy";
 struct CopyMark {
     copy: PathBuf,
     workspace: PathBuf,
+    original_targets: HashMap<String, String>,
 }
 
 /// A folder to snapshot, by its real path.
@@ -25,6 +27,7 @@ pub(super) struct Site {
     /// Where its files restore to: the folder itself, unless it is in a scratch copy.
     pub workspace: PathBuf,
     pub store: Option<PathBuf>,
+    original_targets: HashMap<String, String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,8 +39,10 @@ pub(super) struct Location {
 
 /// From now on a snapshot of `copy`, or of a folder in it, belongs to `workspace`, in any process.
 /// The mark is a file in the folder above `copy`, which must be the caller's own.
-pub fn mark_as_copy(copy: &Path, workspace: &Path) -> Result<()> {
-    let mark = CopyMark { copy: copy.canonicalize().cannot("read", copy)?, workspace: workspace.into() };
+/// `original_targets` has, for each target that a link in the copy was re-pointed to, the one that it had.
+pub fn mark_as_copy(copy: &Path, workspace: &Path, original_targets: HashMap<String, String>) -> Result<()> {
+    let mark =
+        CopyMark { copy: copy.canonicalize().cannot("read", copy)?, workspace: workspace.into(), original_targets };
     let path = mark.copy.with_file_name(COPY_MARK);
     fs::write(&path, to_json(&mark)).cannot("write", &path)
 }
@@ -54,9 +59,23 @@ impl Site {
         check_workspace(&folder)?;
         let copied_from = folder.ancestors().skip(1).find_map(|above| {
             let mark: CopyMark = from_json(&fs::read_to_string(above.join(COPY_MARK)).ok()?).ok()?;
-            Some(mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect())
+            Some((
+                mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect(),
+                mark.original_targets,
+            ))
         });
-        Ok(Self { workspace: copied_from.unwrap_or_else(|| folder.clone()), folder, store: real_dir(store) })
+        let (workspace, original_targets) = copied_from.unwrap_or_else(|| (folder.clone(), HashMap::new()));
+        Ok(Self { workspace, folder, store: real_dir(store), original_targets })
+    }
+
+    /// A link into a scratch copy would dangle once the copy is gone.
+    pub fn as_in_workspace(&self, link: Entry) -> Entry {
+        let Entry::Link { target } = &link else { return link };
+        let moved =
+            || Some(self.workspace.join(Path::new(target).strip_prefix(&self.folder).ok()?).to_str()?.to_owned());
+        let original =
+            (self.folder != self.workspace).then(|| self.original_targets.get(target).cloned().or_else(moved));
+        original.flatten().map_or(link, |target| Entry::Link { target })
     }
 
     pub fn location(&self) -> Location {

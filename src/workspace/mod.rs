@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, read_file_at};
 pub use files::{Files, contents_in_use};
-pub use git::checked_out_commit;
+pub use git::{GitHead, git_head};
 pub use location::{folder_to_snapshot, mark_as_copy};
 pub use restore::{Restored, last_undo_id, restore};
 pub use revert::revert;

@@ -46,7 +46,7 @@ pub(super) struct Change<'a> {
     _turn: File,
 }
 
-/// `id` is a checkpoint, or an earlier result's `undo_id`. `paths` are absolute or from the workspace.
+/// `id` is a checkpoint, a snapshot, or an earlier result's `undo_id`. `paths` are absolute or from the workspace.
 pub fn restore(store: &Store, id: CheckpointId, paths: Option<&[PathBuf]>, is_dry_run: bool) -> Result<Restored> {
     let files = store.read(|db| Files::required_at(db, id))?;
     let change = Change::begin(store, id, &files, is_dry_run)?;
@@ -56,7 +56,7 @@ pub fn restore(store: &Store, id: CheckpointId, paths: Option<&[PathBuf]>, is_dr
         let leads_to = |chosen: &RelativePath| path.is_within(chosen.as_str());
         chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|chosen| chosen.as_ref().is_none_or(leads_to)))
     };
-    let is_undo = files.id.0 == id;
+    let is_undo = files.manifest.undo.is_some();
     let summary = if is_undo {
         "Rolled back to: the files before a restore".into()
     } else {
@@ -89,7 +89,7 @@ pub fn last_undo_id(db: &Reader, session: Option<&str>) -> Result<CheckpointId> 
 }
 
 fn undoing(safety: &Files) -> Wanted {
-    safety.manifest.undo.iter().map(|operation| (operation.path.clone(), operation.before.clone())).collect()
+    safety.manifest.undo.iter().flatten().map(|operation| (operation.path.clone(), operation.before.clone())).collect()
 }
 
 /// What today's rules ignore is not in `now`, so it is never deleted. Nor is what the target could not have seen.
@@ -118,7 +118,8 @@ impl<'a> Change<'a> {
     }
 
     pub fn target_name(&self) -> String {
-        format!("{}:{}", self.target.branch, self.target.index + 1)
+        let Checkpoint { id, branch, index, .. } = &self.target;
+        if branch.is_empty() { id.to_string() } else { format!("{branch}:{}", index + 1) }
     }
 
     /// `decide` is given today's files. It says what is wanted where, what is there, and what it leaves alone.
@@ -138,7 +139,8 @@ impl<'a> Change<'a> {
             if self.is_dry_run {
                 return Ok(restored);
             }
-            let safety = Manifest { undo: undo_list(&interrupted, &operations), ..now.manifest }.with_tree(now.tree);
+            let safety =
+                Manifest { undo: Some(undo_list(&interrupted, &operations)), ..now.manifest }.with_tree(now.tree);
             let saved = self
                 .store
                 .write(|tx| intake.finish(tx)?.then(|| self.save_safety(tx, safety, &operations)).transpose())?;
@@ -164,7 +166,7 @@ impl<'a> Change<'a> {
             Ok(last.and_then(|last| Files::load(db, last.undo).ok()))
         })?;
         let operations =
-            safety.filter(|safety| safety.workspace(self.store) == self.root).map(|safety| safety.manifest.undo);
+            safety.filter(|safety| safety.workspace(self.store) == self.root).and_then(|safety| safety.manifest.undo);
         for operation in operations.iter().flatten() {
             let leftover = operation.path.under(&self.root).with_file_name(UNFINISHED_FILE);
             if leftover.parent().is_some_and(|folder| is_real_folder(&self.root, folder)) {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::intake::{Outcome, Stamp, check_file, read_link, settled_stamp, stamp};
+use super::location::Site;
 use super::rules::{IGNORE_FILE, Patterns, is_ignored, is_never_saved};
 use super::{Entry, Rules, Skipped, Tree};
 use crate::platform;
@@ -52,7 +53,7 @@ pub(super) struct Visit<'a> {
     pub inner: &'a [(&'a Patterns, usize)],
     pub outer: &'a [(String, Patterns)],
     pub have_rules_changed: bool,
-    pub store: Option<&'a Path>,
+    pub site: &'a Site,
 }
 
 impl Folder {
@@ -135,7 +136,7 @@ fn list(visit: &Visit, known: Vec<(String, Node)>) -> io::Result<Vec<(String, No
         let inner = visit.inner.iter().rev().map(|(patterns, start)| (*patterns, &path[*start..]));
         if is_never_saved(&shown)
             || is_ignored(inner, visit.outer, &path, is_folder)
-            || (is_folder && visit.store == Some(&entry.path()))
+            || (is_folder && visit.site.store.as_deref() == Some(&entry.path()))
         {
             continue;
         }
@@ -181,7 +182,9 @@ impl Node {
                 *self = Self::Folder(Folder::default());
                 return self.update(path, metadata, name, visit);
             }
-            _ if metadata.is_symlink() => *self = Self::Saved(read_link(path)?, settled_stamp(metadata)),
+            _ if metadata.is_symlink() => {
+                *self = Self::Saved(visit.site.as_in_workspace(read_link(path)?), settled_stamp(metadata))
+            }
             _ => *self = check_file(metadata).map(|()| Self::Unread(metadata.len()))?,
         }
         Ok(true)

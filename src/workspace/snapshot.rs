@@ -90,14 +90,7 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
     if have_rules_changed {
         scanner.outer = outer;
     }
-    let visit = Visit {
-        path: &site.folder,
-        prefix: "",
-        inner: &[],
-        outer: &scanner.outer,
-        have_rules_changed,
-        store: site.store.as_deref(),
-    };
+    let visit = Visit { path: &site.folder, prefix: "", inner: &[], outer: &scanner.outer, have_rules_changed, site };
     site.folder.metadata().and_then(|metadata| scanner.root.scan(&visit, &metadata)).cannot("read", &site.folder)?;
 
     let mut unread = Vec::new();
@@ -105,8 +98,8 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
     let tree = Tree(scanner.root.settle(&mut intake.read_files(&unread)?.into_iter()));
     let (mut rules, mut skipped) = (Rules { outer: scanner.outer.clone(), ..Rules::default() }, Vec::new());
     scanner.root.report("", &mut rules, &mut skipped);
-    let commit = git::checked_out_commit(&site.folder);
-    let manifest = Manifest { location: site.location(), taken_at, commit, rules, skipped, undo: Vec::new() };
+    let git = git::git_head(&site.folder);
+    let manifest = Manifest { location: site.location(), taken_at, git, rules, skipped, undo: None };
     let draft = scanner.manifests.replace(manifest.with_tree(tree));
 
     let uncached = scanner.files_read.map(|earlier| earlier + unread.len());

@@ -20,7 +20,8 @@ impl Orphans {
 impl Drop for Orphans {
     fn drop(&mut self) {
         // SAFETY: neither call follows a pointer, and a child's id is not reused until it has been waited for.
-        let end = |pid| unsafe { libc::kill(pid, libc::SIGKILL) == 0 && libc::waitpid(pid, std::ptr::null_mut(), 0) > 0 };
+        let end =
+            |pid| unsafe { libc::kill(pid, libc::SIGKILL) == 0 && libc::waitpid(pid, std::ptr::null_mut(), 0) > 0 };
         // Ending one hands us its own children.
         while children().into_iter().filter(|pid| !self.earlier_children.contains(pid) && end(*pid)).count() > 0 {}
         set_adopting(false);

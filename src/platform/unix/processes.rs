@@ -39,3 +39,16 @@ pub fn is_alive(pid: u32) -> bool {
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
+
+/// The command that opens an address in the user's browser.
+pub fn browser(address: &str) -> Command {
+    let mut command = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+    command.arg(address);
+    command
+}
+
+/// One word for the user's shell, quoted only if it needs to be.
+pub fn shell_word(text: &str) -> String {
+    let is_bare = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@%+,".contains(c));
+    if is_bare { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

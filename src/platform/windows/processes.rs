@@ -33,3 +33,15 @@ pub fn is_alive(pid: u32) -> bool {
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
+
+pub fn browser(address: &str) -> Command {
+    let mut command = Command::new("rundll32");
+    command.args(["url.dll,FileProtocolHandler", address]);
+    command
+}
+
+/// For PowerShell, whose single quotes expand nothing.
+pub fn shell_word(text: &str) -> String {
+    let is_bare = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:\\".contains(c));
+    if is_bare { text.into() } else { format!("'{}'", text.replace(['\'', '‘', '’'], "''")) }
+}
