@@ -1,1 +1,15 @@
-//! An agent's output, from bytes to lines to events.
+//! An agent's live output: bytes to lines, lines to events and messages, messages to checkpoints.
+
+mod child;
+mod event;
+mod log;
+mod reader;
+mod recording;
+mod scanner;
+mod snapshots;
+
+pub use child::{Activity, Exit, follow_child};
+pub use event::Event;
+pub use log::log_after;
+pub use reader::{Header, Output, StreamReader, Summary};
+pub use recording::{Recording, Target};

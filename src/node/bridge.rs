@@ -1,1 +1,101 @@
-//! What the bridge calls.
+//! What `EventStreamBridge` and the bus call.
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Result};
+use napi_derive::napi;
+
+use super::checkpoints::NativeStore;
+use super::in_turn;
+use crate::bridge::{self, Event, Output, Recording, StreamReader, Target};
+use crate::value::to_json;
+
+#[napi(catch_unwind)]
+pub fn read_log_after(path: String, seq: f64) -> Result<String> {
+    Ok(bridge::log_after(path.as_ref(), seq)?)
+}
+
+#[napi]
+#[derive(Default)]
+pub struct NativeBridge {
+    reader: StreamReader,
+    recording: Option<Recording>,
+}
+
+#[napi]
+impl NativeBridge {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn record(&mut self, store: &NativeStore, session: Option<String>, branch: Option<String>) {
+        self.recording = Some(Recording::new(&store.project, Target { session, branch }));
+    }
+
+    /// The events of the lines that `chunk` completes, as a [`Batch`]. Without a chunk, the stream has ended.
+    #[napi(catch_unwind)]
+    pub fn read(&mut self, chunk: Option<&[u8]>) -> String {
+        let mut batch = Batch::default();
+        let visit = |output: Output| match (output, &mut self.recording) {
+            (Output::Event(event), _) => batch.add(event),
+            (other, Some(recording)) => recording.take(other),
+            (_, None) => {}
+        };
+        match chunk {
+            Some(chunk) => self.reader.push(chunk, visit),
+            None => self.reader.finish(visit),
+        }
+        batch.finish()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn summary(&self) -> String {
+        to_json(self.reader.summary())
+    }
+
+    /// The session's id, once all that was read is committed. The conversation's memory is given back then.
+    #[napi(catch_unwind)]
+    pub fn stop_recording<'env>(&mut self, env: &'env Env, store: &NativeStore) -> Result<Object<'env>> {
+        let recording = self.recording.take();
+        let session = recording.as_ref().and_then(Recording::session).map(String::from);
+        let outcome = recording.as_ref().map(Recording::outcome);
+        in_turn(env, &store.project.store, |_| outcome.map_or(Ok(()), |outcome| outcome()).map(|()| session))
+    }
+}
+
+/// One flat JSON array, which JavaScript parses several times faster than it takes objects from here.
+///
+/// An event is four items: its head, input tokens, output tokens and delta, with 0 for what it lacks.
+/// The head is its type, or 0 for the last type given, or an object of its type and details.
+#[derive(Default)]
+struct Batch {
+    text: String,
+    last_kind: String,
+}
+
+impl Batch {
+    fn add(&mut self, event: &Event) {
+        let Self { text, last_kind } = self;
+        text.push(if text.is_empty() { '[' } else { ',' });
+        let kind = event.kind.filter(|kind| kind.starts_with('"')).unwrap_or("\"\"");
+        if event.details().next().is_some() {
+            text.extend(["{\"type\":", kind]);
+            event.details().for_each(|(name, value)| text.extend([",\"", name, "\":", value]));
+            text.push('}');
+        } else if kind == last_kind {
+            text.push('0');
+        } else {
+            text.push_str(kind);
+            kind.clone_into(last_kind);
+        }
+        for part in [event.tokens[0], event.tokens[1], event.delta] {
+            text.push(',');
+            text.push_str(part.unwrap_or("0"));
+        }
+    }
+
+    fn finish(self) -> String {
+        if self.text.is_empty() { "[]".into() } else { self.text + "]" }
+    }
+}

@@ -1,0 +1,123 @@
+import { checkObject, checkString, wrongArgument } from "../arguments.ts";
+import { RetreadError } from "../errors.ts";
+import { native } from "../native.ts";
+import { scenarioBranch } from "../scenario-scope.ts";
+import { handleOf, type NativeStore, type StoreHandle } from "../store-handle.ts";
+import type { EventStreamBridgeOptions, StreamBridgeEvent, StreamSummary } from "./bridge-types.ts";
+import { emitWorkerStatus } from "./registrations.ts";
+import { addTokens, bridgeEventFromJsonEvent, splitsPair } from "./stream-events.ts";
+
+interface NativeBridge {
+  record(store: NativeStore, session: string | undefined, branch: string | undefined): void;
+  read(chunk: Uint8Array | undefined): string;
+  summary(): string;
+  stopRecording(store: NativeStore): Promise<string>;
+}
+
+/** `Batch` in src/node/bridge.rs describes the items. */
+const ITEMS_PER_EVENT = 4;
+
+/** Turns the raw output of `pi --mode json` or Claude Code's `stream-json` into events on {@link runEventBus}. */
+export class EventStreamBridge {
+  readonly #runId: string;
+  readonly #taskId: string;
+  readonly #native = new (native<{ NativeBridge: new () => NativeBridge }>().NativeBridge)();
+  readonly #store: StoreHandle | undefined;
+  /** The batch being emitted, then those of listeners that wrote meanwhile. */
+  readonly #batches: string[] = [];
+  /** The first half of a surrogate pair that ended a string. */
+  #halfPair = "";
+  #ended: Promise<StreamSummary> | undefined;
+
+  constructor(options: EventStreamBridgeOptions) {
+    const { runId, taskId, record } = checkObject("options", options, ["runId", "taskId", "record"]);
+    this.#runId = checkString("runId", runId);
+    this.#taskId = checkString("taskId", taskId);
+    if (record === undefined) return;
+    const { manager, sessionId } = checkObject("record", record, ["manager", "sessionId"]);
+    this.#store = handleOf(manager);
+    if (!this.#store) throw wrongArgument("record.manager", "a CheckpointManager of this package", manager);
+    this.#store.checkOpen();
+    if (sessionId !== undefined && !checkString("record.sessionId", sessionId)) {
+      throw wrongArgument("record.sessionId", "an id that is not empty", sessionId);
+    }
+    this.#native.record(this.#store.native, sessionId, sessionId && scenarioBranch(manager.dir, sessionId));
+  }
+
+  /** The run so far. It is there even when recording has failed. */
+  get summary(): StreamSummary {
+    return JSON.parse(this.#native.summary());
+  }
+
+  /** Emits one `worker_status` for each line that the chunk completes, in order, before it returns. */
+  write(chunk: Uint8Array | string): void {
+    if (this.#ended) throw new RetreadError("INVALID_STATE", "This EventStreamBridge has ended. Make a new one");
+    if (typeof chunk === "string") {
+      const text = this.#halfPair + chunk;
+      const end = splitsPair(text, text.length) ? text.length - 1 : text.length;
+      this.#halfPair = text.slice(end);
+      chunk = Buffer.from(text.slice(0, end));
+    } else if (!(chunk instanceof Uint8Array)) {
+      throw wrongArgument("The chunk", "a Buffer or a string", chunk);
+    }
+    this.#emit(this.#native.read(chunk));
+  }
+
+  /** Reads a last line that has no newline. With `record`, resolves once all is saved, and rejects if it was not. */
+  end(): Promise<StreamSummary> {
+    if (!this.#ended) {
+      const last = this.#native.read(undefined);
+      this.#ended = this.#stopRecording();
+      this.#emit(last);
+    }
+    return this.#ended;
+  }
+
+  /** Writes all that `readable` gives, then ends. If it fails, what came before is still saved. */
+  async attach(readable: AsyncIterable<Uint8Array | string>): Promise<StreamSummary> {
+    if (!readable?.[Symbol.asyncIterator]) throw wrongArgument("The stream", "a Readable", readable);
+    try {
+      for await (const chunk of readable) this.write(chunk);
+    } finally {
+      await this.end();
+    }
+    return this.end();
+  }
+
+  async #stopRecording(): Promise<StreamSummary> {
+    const sessionId = await this.#store?.write<string | null>((store) => this.#native.stopRecording(store));
+    return sessionId ? { ...this.summary, sessionId } : this.summary;
+  }
+
+  #emit(batch: string): void {
+    if (this.#batches.push(batch) > 1) return;
+    try {
+      for (const next of this.#batches) this.#emitItems(JSON.parse(next));
+    } finally {
+      this.#batches.length = 0;
+    }
+  }
+
+  #emitItems(items: unknown[]): void {
+    const timestamp = Date.now();
+    let eventType = "";
+    for (let at = 0; at < items.length; at += ITEMS_PER_EVENT) {
+      const head = items[at] as string | 0 | Record<string, unknown>;
+      if (typeof head === "string") eventType = head;
+      const event: StreamBridgeEvent =
+        typeof head === "object" ? this.#detailed(head, timestamp) : { runId: this.#runId, taskId: this.#taskId, eventType, timestamp };
+      addTokens(event, items[at + 1], items[at + 2]);
+      const delta = items[at + 3];
+      if (typeof delta === "string") event.delta = delta;
+      emitWorkerStatus(event);
+    }
+  }
+
+  #detailed(fields: Record<string, unknown>, timestamp: number): StreamBridgeEvent {
+    const event = bridgeEventFromJsonEvent(this.#runId, this.#taskId, fields)!;
+    event.timestamp = timestamp;
+    if (typeof fields.toolCallId === "string") event.toolCallId = fields.toolCallId;
+    if (typeof fields.isError === "boolean") event.isError = fields.isError;
+    return event;
+  }
+}
