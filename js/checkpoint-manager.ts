@@ -10,6 +10,8 @@ import type {
 } from "./checkpoint-types.ts";
 import type { FileChange, RestoreOptions, RestoreResult, SkippedPath } from "./file-types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
+import { once } from "./once.ts";
+import type { BlamedLine, SearchHit, ValueChange } from "./question-types.ts";
 import { scenarioBranch } from "./scenario-scope.ts";
 import { registerHandle, StoreHandle } from "./store-handle.ts";
 import { SaveMirrors } from "./values/save-mirrors.ts";
@@ -80,6 +82,28 @@ export class CheckpointManager {
   /** The JSON Patch (RFC 6902) that turns the first state into the second. */
   diff(fromId: string, toId: string): Promise<PatchOp[]> {
     return this.#store.read((store) => decode(store.diff(checkString("fromId", fromId), checkString("toId", toId))));
+  }
+
+  /** Each change of the value at a JSON pointer along one branch (default `main`), oldest first. */
+  history(sessionId: string, pointer: string, options: { branch?: string | undefined } = {}): Promise<ValueChange[]> {
+    return this.#store.read((store) => {
+      const json = store.history(checkString("sessionId", sessionId), checkString("pointer", pointer), encodeOptions(options));
+      return decode<(ValueChange & { isDeferred?: true })[]>(json).map(({ isDeferred, checkpointId, index, value }) => {
+        if (!isDeferred) return { checkpointId, index, value };
+        const read = once(() => decode(store.valueAt(checkpointId, pointer)!));
+        return Object.defineProperty({ checkpointId, index, value }, "value", { get: read });
+      });
+    });
+  }
+
+  /** Each place where a text entered a state, oldest first, on every branch. Case matters. */
+  search(text: string, options: { sessionId?: string | undefined; limit?: number | undefined } = {}): Promise<SearchHit[]> {
+    return this.#store.read((store) => decode(store.search(checkString("text", text), encodeOptions(options))));
+  }
+
+  /** For each line of a file as of a checkpoint, the step that wrote it. */
+  blameFile(id: string, path: string): Promise<BlamedLine[]> {
+    return this.#store.read((store) => decode(store.blameFile(checkString("id", id), checkString("path", path))));
   }
 
   /** The files and links that differ between two checkpoints' snapshots, sorted by path. */

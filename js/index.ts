@@ -2,6 +2,7 @@ export { CheckpointManager } from "./checkpoint-manager.ts";
 export type * from "./checkpoint-types.ts";
 export { type ErrorCode, RetreadError } from "./errors.ts";
 export type * from "./file-types.ts";
+export type * from "./question-types.ts";
 export { ReplayEngine } from "./replay-engine.ts";
 export type * from "./replay-types.ts";
 export { TimelineManager } from "./timeline-manager.ts";

@@ -2,6 +2,7 @@ import { checkFunction, checkObject, wrongArgument } from "./arguments.ts";
 import type { PatchOp } from "./checkpoint-types.ts";
 import { callSafely } from "./listeners.ts";
 import { native } from "./native.ts";
+import { once } from "./once.ts";
 import type {
   Breakpoint,
   ReplayArrival,
@@ -259,11 +260,6 @@ export class ReplayEngine {
     Object.assign(this.state, decode(this.#replay.state()));
     return result;
   }
-}
-
-function once<T>(make: () => T): () => T {
-  let made: [T] | undefined;
-  return () => (made ??= [make()])[0];
 }
 
 function encodeBreakpoint(breakpoint: Breakpoint): string {

@@ -21,6 +21,9 @@ export interface NativeStore {
   readFileAt(id: string, path: string): Buffer | null;
   restore(id: string, options: string): Promise<string>;
   revert(id: string, options: string): Promise<string>;
+  history(session: string, pointer: string, options: string): string;
+  search(text: string, options: string): string;
+  blameFile(id: string, path: string): string;
   flush(): void;
   close(): void;
 }

@@ -9,10 +9,12 @@ mod error;
 pub mod extract;
 pub mod files;
 pub mod lines;
+pub mod maintenance;
 #[cfg(not(test))]
 pub mod node;
 pub mod platform;
 pub mod project;
+pub mod questions;
 pub mod server;
 pub mod store;
 pub mod time;

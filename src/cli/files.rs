@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Context, Status};
 use crate::store::{CheckpointId, Meta, Step, event};
 use crate::timeline::{choose_session, use_session};
-use crate::view::format::counted;
+use crate::view::format::{count, counted};
 use crate::view::{Line, files};
 use crate::workspace::{self, FileChange, Files};
 use crate::{Code, Result, bail, project};
@@ -68,7 +68,8 @@ impl Snapshot {
         store.write(|tx| use_session(tx, &session))?;
         let changes = FileChange::between(previous.as_ref(), Some(&store.read(|db| Files::load(db, snapshot.id))?))?;
         context.report(&workspace::Saved { checkpoint: checkpoint.clone(), skipped: snapshot.skipped.clone() }, |_| {
-            let amount = counted(changes.len(), if previous.is_some() { "changed file" } else { "file" });
+            let noun = if previous.is_some() { "changed file" } else { "file" };
+            let amount = format!("{} ({} read)", counted(changes.len(), noun), count(snapshot.files_read));
             let saved =
                 Line::plain(format!("Saved {} as #{} of {session}: {amount}", folder.display(), checkpoint.index + 1));
             [saved].into_iter().chain(snapshot.skipped.iter().map(files::skipped_line)).collect()

@@ -9,6 +9,7 @@ mod files;
 mod import;
 mod inspect;
 mod navigate;
+mod questions;
 mod record;
 mod replay;
 mod screen;
@@ -83,6 +84,11 @@ enum Command {
     State(inspect::State),
     /// Show what changed between two checkpoints
     Diff(inspect::Diff),
+    /// Say which step set a value in the state, or wrote a line of a file
+    #[command(visible_alias = "history")]
+    Blame(questions::Blame),
+    /// Find where a text entered the state
+    Search(questions::Search),
 
     /// Save the project's files as a checkpoint
     Snapshot(files::Snapshot),
@@ -172,6 +178,8 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
 
         Command::State(command) => command.run(context),
         Command::Diff(command) => command.run(context),
+        Command::Blame(command) => command.run(context),
+        Command::Search(command) => command.run(context),
 
         Command::Snapshot(command) => command.run(context),
         Command::Restore(command) => command.run(context),

@@ -5,7 +5,7 @@ use crate::store::{MAIN, Reader, Session, event};
 use crate::timeline::{choose_session, summarize, use_session};
 use crate::view::Line;
 use crate::view::listing::{self, ListedSession};
-use crate::{Result, bail};
+use crate::{Result, bail, maintenance};
 
 /// How far into a session its first decision is sought.
 const TITLE_SEARCH_STEPS: usize = 20;
@@ -63,7 +63,7 @@ impl Use {
 impl Remove {
     /// Takes no abbreviation, since it cannot be undone.
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        if !context.project.store.delete_session(&self.id)? {
+        if !maintenance::delete_session(&context.project.store, &self.id)? {
             bail!(
                 NotFound,
                 "Session {} not found. `retread sessions` lists them, and `rm` needs the whole id",

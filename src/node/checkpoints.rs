@@ -13,7 +13,7 @@ use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker};
 use crate::time::Time;
 use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, to_json};
 use crate::workspace::{Saved, save_with_files};
-use crate::{agents, error};
+use crate::{agents, error, maintenance};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -174,7 +174,7 @@ impl NativeStore {
 
     #[napi(catch_unwind)]
     pub fn delete_session<'env>(&self, env: &'env Env, session: String) -> Result<Object<'env>> {
-        in_turn(env, &self.project.store, move |store| store.delete_session(&session))
+        in_turn(env, &self.project.store, move |store| maintenance::delete_session(store, &session))
     }
 
     /// Blocks until queued writes are done.

@@ -11,6 +11,7 @@ mod extension;
 mod extract;
 mod files;
 mod mailbox;
+mod questions;
 mod replay;
 mod timeline;
 mod whatif;

@@ -94,6 +94,18 @@ impl Reader<'_> {
         Ok(checkpoints)
     }
 
+    /// Each checkpoint that has other files than its parent.
+    pub fn snapshots(&self, lineage: &Lineage) -> Result<Vec<(CheckpointId, SnapshotId)>> {
+        let mut found: Vec<(_, _)> = Vec::new();
+        self.scan(lineage, 0..usize::MAX, ROW_COLUMNS, |_, columns| {
+            let (row, _) = Row::read(columns)?;
+            let inherited = found.last().map(|(_, files)| *files);
+            found.extend(row.files.filter(|_| row.files != inherited).map(|files| (row.id, files)));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
     /// Visits the rows at those positions in order, and notices a missing one. `columns` starts with `id`.
     pub(super) fn scan(
         &self,

@@ -120,13 +120,9 @@ impl Store {
         self.dir().is_none_or(|dir| dir.join(FILE_NAME).exists())
     }
 
-    /// Deletes a session and gives its space back. False if there is no such session.
-    pub fn delete_session(&self, session: &str) -> Result<bool> {
-        let existed = self.exists() && self.write(|tx| tx.delete_session(session))?;
-        if existed {
-            self.with_writer(connection::shrink)?;
-        }
-        Ok(existed)
+    /// Gives free pages back to the file system.
+    pub fn shrink(&self) -> Result<()> {
+        self.with_writer(connection::shrink)
     }
 
     /// Waits for queued work, then lets go of the file and the cache. Later use opens the store again.

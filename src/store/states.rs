@@ -9,7 +9,7 @@ use super::codec::{checksum, unpack};
 use super::connection::damaged;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader};
 use crate::Result;
-use crate::value::{Value, from_json};
+use crate::value::{Edit, Value, from_json};
 
 const PATCH_COLUMN: usize = 8;
 pub(super) const OUTLINE_RECORD: &str = "outline";
@@ -26,6 +26,7 @@ pub struct Replayed<'a> {
     pub id: CheckpointId,
     /// The text of the patch that led here: from the parent, or now and then a full copy.
     pub patch: &'a str,
+    pub edits: &'a [Edit],
     /// Holding a clone past the visit makes the next patch copy the nodes that it changes.
     pub state: &'a Value,
     row: Row,
@@ -51,17 +52,17 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// Applies the row's patch and returns its text.
-    fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<String> {
+    /// Applies the row's patch and returns its text and edits.
+    fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
         let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
         let parent_checksum = self.row.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
         if state_checksum(row.id, parent_checksum, stored) != row.state_checksum {
             return Err(fails_checksum(row.id));
         }
         let patch = unpack(stored)?;
-        self.state.apply(&patch).map_err(damaged)?;
+        let edits = self.state.apply(&patch).map_err(damaged)?;
         self.row = Some(row);
-        Ok(patch)
+        Ok((patch, edits))
     }
 }
 
@@ -90,8 +91,8 @@ impl Reader<'_> {
         let mut cursor = before.map(|id| self.cursor_at(id)).transpose()?.unwrap_or_default();
         self.scan(lineage, positions, &format!("{ROW_COLUMNS}, patch"), |branch, columns| {
             let (row, meta) = Row::read(columns)?;
-            let patch = cursor.advance(row, columns)?;
-            visit(Replayed { id: row.id, patch: &patch, state: &cursor.state, row, meta, branch })
+            let (patch, edits) = cursor.advance(row, columns)?;
+            visit(Replayed { id: row.id, patch: &patch, edits: &edits, state: &cursor.state, row, meta, branch })
         })
     }
 

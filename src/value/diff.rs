@@ -35,7 +35,7 @@ impl Differ {
         if old.is_same(new) {
             return;
         }
-        let unrelated = self.effort == Effort::Quick && old.as_raw().is_some() && new.as_raw().is_some();
+        let unrelated = self.effort == Effort::Quick && old.unparsed().is_some() && new.unparsed().is_some();
         let start = self.patch.len();
         if !unrelated && new.size() > SMALL_VALUE && old.kind() == new.kind() && self.path.len() < MAX_NESTING {
             match new.kind() {

@@ -3,6 +3,7 @@
 //! Values that JSON cannot hold are tagged objects (see [`tags`]). Nothing here does I/O.
 
 mod align;
+mod apply;
 mod changes;
 mod diff;
 mod json;
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+pub use apply::{Edit, Effect};
 pub use changes::{Change, changes};
 pub use diff::{Effort, diff};
 pub use json::{Json, Kind, from_json, to_json};
@@ -173,11 +175,11 @@ impl Value {
     }
 
     pub fn as_f64(&self) -> Option<f64> {
-        Json::trusted(self.as_raw()?).as_f64()
+        Json::trusted(self.unparsed()?).as_f64()
     }
 
     pub fn as_bool(&self) -> Option<bool> {
-        Json::trusted(self.as_raw()?).as_bool()
+        Json::trusted(self.unparsed()?).as_bool()
     }
 
     /// Whether this is `null` or `undefined`.
@@ -185,7 +187,8 @@ impl Value {
         self.kind() == Kind::Null || self.tag().is_some_and(|(tag, _)| tag == tags::Tag::Undefined)
     }
 
-    fn as_raw(&self) -> Option<&str> {
+    /// The JSON text, if that is how it is held.
+    pub fn unparsed(&self) -> Option<&str> {
         match &self.0 {
             Node::Raw(text) => Some(text),
             _ => None,
@@ -194,7 +197,7 @@ impl Value {
 
     /// The JSON text, tags included.
     pub fn json(&self) -> Cow<'_, str> {
-        self.as_raw().map(Cow::Borrowed).unwrap_or_else(|| {
+        self.unparsed().map(Cow::Borrowed).unwrap_or_else(|| {
             let mut out = String::with_capacity(self.size() + 1);
             self.write(&mut out);
             Cow::Owned(out)
@@ -207,13 +210,22 @@ impl Value {
 
     /// Parses one level, so that it can be edited in place.
     fn open(&mut self) {
-        let Some(text) = self.as_raw() else { return };
+        let Some(text) = self.unparsed() else { return };
         self.0 = match self.kind() {
             Kind::Array => Node::Array(Arc::new(List::new(self.items().into_owned()))),
             Kind::Object => Node::Object(Arc::new(List::new(self.fields().into_owned()))),
             Kind::String => Node::Text(Arc::new(Text::new(&text::decode(text)))),
             _ => return,
         };
+    }
+
+    /// A string's UTF-16 units in that range, or as many of them as there are.
+    pub fn units_in(&self, range: std::ops::Range<usize>) -> Vec<u16> {
+        match &self.0 {
+            Node::Text(text) => text.units_in(range),
+            _ if self.kind() == Kind::String => self.units().into_iter().take(range.end).skip(range.start).collect(),
+            _ => Vec::new(),
+        }
     }
 
     fn units(&self) -> Vec<u16> {

@@ -18,9 +18,9 @@ impl Value {
     /// Whether [`Value::outline`] can do without scanning long text.
     pub fn is_quick_to_outline(&self) -> bool {
         let is_quick = |field: &Field| {
-            field.value.size() < 4096 || (field.value.as_raw().is_none() && field.value.kind() != Kind::String)
+            field.value.size() < 4096 || (field.value.unparsed().is_none() && field.value.kind() != Kind::String)
         };
-        self.as_raw().is_none() && self.fields().iter().take(OUTLINE_FIELDS).all(is_quick)
+        self.unparsed().is_none() && self.fields().iter().take(OUTLINE_FIELDS).all(is_quick)
     }
 
     fn in_brief(&self) -> Value {

@@ -45,22 +45,36 @@ impl Value {
             Some(at) => (at, 1),
             None => (list.items.partition_point(|field| field.key.rank() <= key.rank()), 0),
         };
-        Arc::make_mut(list).splice(at, remove, vec![Field { key, value }])
+        Arc::make_mut(list).splice(at, remove, vec![Field { key, value }]).map(drop)
     }
 
-    /// The positions along `pointer`, and the value at its end.
-    pub(super) fn locate(&self, pointer: &Pointer) -> Option<(Vec<usize>, Value)> {
-        let mut path = Vec::with_capacity(pointer.0.len());
-        let mut value = self.clone();
-        for token in &pointer.0 {
-            let position;
-            (position, value) = value.child(token)?;
+    /// The positions along `pointer` as far as it leads, and the value there.
+    pub fn follow(&self, pointer: &Pointer) -> (Vec<usize>, Value) {
+        let (mut path, mut value) = (Vec::with_capacity(pointer.0.len()), self.clone());
+        while let Some((position, child)) = pointer.0.get(path.len()).and_then(|token| value.child(token)) {
             path.push(position);
+            value = child;
         }
-        Some((path, value))
+        (path, value)
     }
 
-    pub(super) fn child(&self, token: &str) -> Option<(usize, Value)> {
+    /// The pointer that these positions spell, and the value there.
+    pub fn name_path(&self, path: &[usize]) -> Option<(Pointer, Value)> {
+        path.iter().try_fold((Pointer::default(), self.clone()), |(mut pointer, value), &position| {
+            let child = match value.fields().get(position) {
+                Some(Field { key, value }) => (key.name().into_owned(), value.clone()),
+                None => (position.to_string(), value.items().get(position)?.clone()),
+            };
+            pointer.push(child.0);
+            Some((pointer, child.1))
+        })
+    }
+
+    pub(super) fn locate(&self, pointer: &Pointer) -> Option<(Vec<usize>, Value)> {
+        Some(self.follow(pointer)).filter(|(path, _)| path.len() == pointer.0.len())
+    }
+
+    fn child(&self, token: &str) -> Option<(usize, Value)> {
         if self.kind() == Kind::Array {
             let position = array_index(token)? as usize;
             return Some((position, self.items().get(position)?.clone()));

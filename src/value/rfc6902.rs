@@ -57,11 +57,8 @@ impl Value {
             Op::Replace => {
                 let (positions, _) = self.locate(path).ok_or_else(|| missing(path))?;
                 let value = given()?;
-                let replace = |target: &mut Value| {
-                    *target = value;
-                    Some(())
-                };
-                return self.update(&positions, replace).ok_or_else(|| missing(path));
+                let replace = |target: &mut Value| Some(std::mem::replace(target, value));
+                return self.update(&positions, replace).map(drop).ok_or_else(|| missing(path));
             }
             Op::Move => self.remove(source()?).ok_or(missing(source()?))?,
             Op::Copy => self.get(source()?).ok_or(missing(source()?))?,
@@ -85,7 +82,7 @@ impl Value {
             match &mut target.0 {
                 Node::Array(list) => {
                     let at = if token == "-" { list.items.len() } else { array_index(&token)? as usize };
-                    Arc::make_mut(list).splice(at, 0, vec![value])
+                    Arc::make_mut(list).splice(at, 0, vec![value]).map(drop)
                 }
                 _ => target.is_plain_object().then(|| target.set_field(Key::new(&token), value))?,
             }
@@ -98,8 +95,8 @@ impl Value {
         self.update(&positions, |parent| {
             parent.open();
             match &mut parent.0 {
-                Node::Array(list) => Arc::make_mut(list).splice(at, 1, Vec::new()),
-                Node::Object(list) => Arc::make_mut(list).splice(at, 1, Vec::new()),
+                Node::Array(list) => Arc::make_mut(list).splice(at, 1, Vec::new()).map(drop),
+                Node::Object(list) => Arc::make_mut(list).splice(at, 1, Vec::new()).map(drop),
                 _ => None,
             }
         })?;

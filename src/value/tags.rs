@@ -78,7 +78,7 @@ impl Value {
 }
 
 fn untag(value: &Value, depth: usize) -> Value {
-    if depth > MAX_NESTING || value.as_raw().is_some_and(|text| !text.contains(MARKED_LITERAL)) {
+    if depth > MAX_NESTING || value.unparsed().is_some_and(|text| !text.contains(MARKED_LITERAL)) {
         return value.clone();
     }
     match (value.tag(), value.kind()) {

@@ -1,6 +1,7 @@
 //! Long strings as UTF-16 in shared chunks: splices use JavaScript's offsets and copy one chunk, not the string.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 const CHUNK_UNITS: usize = 8192;
@@ -24,8 +25,18 @@ impl Text {
         self.chunks.concat()
     }
 
-    /// `at + remove` must not pass the end.
-    pub fn splice(&mut self, at: usize, remove: usize, inserted: &[u16]) {
+    pub fn units_in(&self, range: Range<usize>) -> Vec<u16> {
+        let (mut units, mut start) = (Vec::new(), 0);
+        for chunk in &self.chunks {
+            let within = |at: usize| at.saturating_sub(start).min(chunk.len());
+            units.extend_from_slice(&chunk[within(range.start)..within(range.end)]);
+            start += chunk.len();
+        }
+        units
+    }
+
+    /// `at + remove` must not pass the end. Returns what it removed.
+    pub fn splice(&mut self, at: usize, remove: usize, inserted: &[u16]) -> Vec<u16> {
         let (mut first, mut start) = (0, 0);
         while first + 1 < self.chunks.len() && start + self.chunks[first].len() <= at {
             start += self.chunks[first].len();
@@ -36,9 +47,10 @@ impl Text {
             touched.extend_from_slice(&self.chunks[past]);
             past += 1;
         }
-        touched.splice(at - start..at - start + remove, inserted.iter().copied());
+        let removed = touched.splice(at - start..at - start + remove, inserted.iter().copied()).collect();
         self.chunks.splice(first..past, touched.chunks(CHUNK_UNITS).map(Arc::from));
         self.len = self.len - remove + inserted.len();
+        removed
     }
 }
 

@@ -14,7 +14,7 @@ use super::plan::Operation;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
 use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store};
 use crate::time::Time;
-use crate::value::{Value, changes};
+use crate::value::{Pointer, Value, changes};
 use crate::{Result, error};
 
 /// All of a snapshot but its tree.
@@ -44,6 +44,13 @@ impl Manifest {
 }
 
 impl Files {
+    /// Where a path's entry lies in a snapshot's stored state.
+    pub fn pointer_to(path: &RelativePath) -> Pointer {
+        let mut pointer = Pointer::default();
+        ["tree"].into_iter().chain(path.as_str().split('/')).for_each(|name| pointer.push(name));
+        pointer
+    }
+
     pub fn load(db: &Reader, id: SnapshotId) -> Result<Self> {
         let state = db.state(id.0)?;
         let fields = state.fields();

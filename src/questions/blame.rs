@@ -1,0 +1,108 @@
+//! The step that wrote each line of a file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+
+use super::visit_changes;
+use crate::store::{CheckpointId, Reader, Store};
+use crate::workspace::{Entry, Files, RelativePath};
+use crate::{Result, bail, error};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BlamedLine {
+    /// From 1.
+    pub line: usize,
+    pub text: String,
+    pub checkpoint_id: CheckpointId,
+    pub index: usize,
+    /// The line was already there in the first snapshot.
+    pub is_from_start: bool,
+}
+
+/// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
+pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usize>) -> Result<Vec<BlamedLine>> {
+    store.read(|db| {
+        let missing =
+            || error!(NotFound, "{} is not a file in the snapshot of checkpoint #{}", path.display(), id.index() + 1);
+        let path = RelativePath::inside(&Files::required_at(db, id)?.workspace(store), path)?.ok_or_else(missing)?;
+        let versions = versions(db, id, &path)?;
+        let content_of = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(None), |entry| entry.content(db));
+        let mut content =
+            versions.last().map(|(_, entry)| content_of(entry)).transpose()?.flatten().ok_or_else(missing)?;
+        if content.contains(&0) {
+            bail!(InvalidArgument, "{path} is a binary file, which has no lines");
+        }
+        let (first, _) = versions[0];
+        let unblamed = |(at, text): (usize, &[u8])| {
+            let text = String::from_utf8_lossy(text).trim_end_matches('\r').into();
+            BlamedLine { line: at + 1, text, checkpoint_id: first, index: first.index(), is_from_start: true }
+        };
+        let all = lines(&content);
+        let mut blamed: Vec<_> = all
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(at, _)| only.is_none_or(|line| line == at + 1))
+            .map(unblamed)
+            .collect();
+        if let Some(line) = only.filter(|_| blamed.is_empty()) {
+            bail!(NotFound, "{path} has no line {line}: it has {} at checkpoint #{}", all.len(), id.index() + 1);
+        }
+        // Going back in time: each line still open, and where it stands in the version at hand.
+        let mut open: Vec<_> = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
+        for pair in versions.windows(2).rev() {
+            if open.is_empty() {
+                break;
+            }
+            let (older, writer) = (content_of(&pair[0].1)?.unwrap_or_default(), pair[1].0);
+            let places = earlier_places(&older, &content);
+            open.retain_mut(|(at, blamed)| {
+                match places[*at] {
+                    Some(earlier) => *at = earlier,
+                    None => {
+                        (blamed.checkpoint_id, blamed.index, blamed.is_from_start) = (writer, writer.index(), false)
+                    }
+                }
+                blamed.is_from_start
+            });
+            content = older;
+        }
+        Ok(blamed)
+    })
+}
+
+/// The first checkpoint with files, then each one that changed what is at the path.
+fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<(CheckpointId, Option<Entry>)>> {
+    let snapshots = db.snapshots(&db.lineage_of(id)?)?;
+    let Some(newest) = snapshots.iter().map(|(_, snapshot)| snapshot.0).max() else { return Ok(Vec::new()) };
+    let mut since = BTreeMap::new();
+    visit_changes(db, &db.lineage_of(newest)?, &Files::pointer_to(path), |snapshot, entry| {
+        since.insert(snapshot, entry.and_then(|entry| entry.read::<Entry>().ok()));
+    })?;
+    let entry_in = |snapshot: CheckpointId| since.range(..=snapshot).next_back().and_then(|(_, entry)| entry.clone());
+    let mut versions: Vec<_> =
+        snapshots.into_iter().map(|(checkpoint, snapshot)| (checkpoint, entry_in(snapshot.0))).collect();
+    versions.dedup_by(|later, earlier| later.1 == earlier.1);
+    Ok(versions)
+}
+
+/// Without their line ends, so that adding a line after an unfinished one does not claim that one too.
+fn lines(content: &[u8]) -> Vec<&[u8]> {
+    content.split_inclusive(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\n").unwrap_or(line)).collect()
+}
+
+/// For each line of `newer`, its place in `older`.
+fn earlier_places(older: &[u8], newer: &[u8]) -> Vec<Option<usize>> {
+    let (older, newer) = (lines(older), lines(newer));
+    let mut places = vec![None; newer.len()];
+    for operation in capture_diff_slices(Algorithm::Myers, &older, &newer) {
+        if let DiffOp::Equal { old_index, new_index, len } = operation {
+            (0..len).for_each(|offset| places[new_index + offset] = Some(old_index + offset));
+        }
+    }
+    places
+}

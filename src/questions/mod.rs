@@ -1,0 +1,9 @@
+//! "Which step did this?", answered from the patches: one state is edited in place, and only edits are looked at.
+
+mod blame;
+mod history;
+mod search;
+
+pub use blame::{BlamedLine, blame_file};
+pub use history::{ValueChange, history, visit_changes};
+pub use search::{Hit, search};

@@ -1,0 +1,80 @@
+//! The answers of `blame` and `search`.
+
+use super::Line;
+use super::format::{count, counted};
+use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
+use crate::questions::{BlamedLine, Hit};
+use crate::timeline::Entry;
+use crate::value::{Kind, Pointer, Value};
+
+/// A list or object larger than this is shown by its length.
+const LARGEST_SHOWN: usize = 200;
+
+/// What a value was, in a few words.
+pub fn in_short(value: Option<&Value>) -> String {
+    match value {
+        None => "(removed)".into(),
+        Some(value) if value.size() > LARGEST_SHOWN && value.kind() == Kind::Array => {
+            format!("[{}]", counted(value.items().len(), "item"))
+        }
+        Some(value) if value.kind() == Kind::String => format!("\"{}\"", value.describe()),
+        Some(value) => Some(value.describe()).filter(|text| !text.is_empty()).unwrap_or_else(|| "undefined".into()),
+    }
+}
+
+fn step(entry: &Entry) -> Line {
+    let (sign, color) = style::of_event(&entry.event);
+    Line::new(format!("#{}", entry.index + 1), ACCENT).and(format!(" {sign} "), color).and(&entry.summary, PLAIN)
+}
+
+/// `shown` are the last of `total` changes, each with [`in_short`] of its value.
+pub fn history(pointer: &Pointer, shown: &[(Entry, String)], total: usize, width: usize) -> Vec<Line> {
+    let subject = if pointer.tokens().is_empty() { "The state".into() } else { pointer.to_string() };
+    let mut lines = vec![Line::new(subject, BOLD).and(format!(" changed {}", counted(total, "time")), PLAIN)];
+    lines.extend(
+        (total > shown.len())
+            .then(|| Line::new(format!("  … {} earlier (--all shows them)", count(total - shown.len())), DIM)),
+    );
+    let column = shown.iter().map(|(_, value)| Line::plain(value).width()).max().unwrap_or(0).min(width / 2);
+    lines.extend(shown.iter().map(|(entry, value)| {
+        Line::plain("  ").append(Line::plain(value).fit(column)).and("  ", PLAIN).append(step(entry))
+    }));
+    lines.extend(shown.last().map(|(entry, _)| Line::plain("Last changed by ").append(step(entry))));
+    lines.into_iter().map(|line| line.cut(width)).collect()
+}
+
+/// `entries` has the step of each line.
+pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line> {
+    let lines = if let ([line], [entry]) = (blamed, entries) {
+        let lead = if line.is_from_start { "Already there in the first snapshot, " } else { "Written by " };
+        vec![Line::new(format!("{} │ ", line.line), DIM).and(&line.text, PLAIN), Line::plain(lead).append(step(entry))]
+    } else {
+        let digits = blamed.len().to_string().len();
+        let row = |(line, entry): (&BlamedLine, &Entry)| {
+            let origin = if line.is_from_start { Line::new("from the start", DIM) } else { step(entry) };
+            origin.fit(width / 3).and(format!(" {:>digits$} │ ", line.line), DIM).and(&line.text, PLAIN)
+        };
+        blamed.iter().zip(entries).map(row).collect()
+    };
+    lines.into_iter().map(|line| line.cut(width)).collect()
+}
+
+/// `hits` are the first of `total`, each with its step.
+pub fn search(text: &str, hits: &[(&Hit, Entry)], total: usize, has_many_sessions: bool, width: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (hit, entry) in hits {
+        let session = if has_many_sessions { format!("{} ", hit.session_id) } else { String::new() };
+        let branch = if *hit.branch == *crate::store::MAIN { String::new() } else { format!("{} ", hit.branch) };
+        lines.push(Line::new(session + &branch, DIM).append(step(entry)));
+        let (before, after) = hit.excerpt.split_once(text).unwrap_or_default();
+        lines.push(
+            Line::new(format!("  {}: ", hit.path), DIM).and(before, PLAIN).and(text, WARNING.bold()).and(after, PLAIN),
+        );
+    }
+    lines.extend(
+        (total > hits.len())
+            .then(|| Line::new(format!("… and {} more (--all shows them)", count(total - hits.len())), DIM)),
+    );
+    lines.extend((total == 0).then(|| Line::plain(format!("No state holds \"{text}\""))));
+    lines.into_iter().map(|line| line.cut(width)).collect()
+}
