@@ -1,1 +1,121 @@
-//! What the mailbox calls.
+//! What `js/crew/mailbox.ts` calls. Each function takes the run's state folder first.
+
+use std::path::Path;
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Result};
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+
+use super::{promise, wire};
+use crate::contain_panic;
+use crate::crew::mailbox::{Guidance, Mailbox, Message};
+use crate::value::{from_json, to_json};
+
+fn open(state_root: &str) -> crate::Result<Mailbox> {
+    Mailbox::of(Path::new(state_root))
+}
+
+/// One of an enum's names.
+fn named<T: DeserializeOwned>(name: Option<String>) -> crate::Result<Option<T>> {
+    from_json(&to_json(&name.filter(|name| !name.is_empty())))
+}
+
+fn array(messages: &[Message]) -> String {
+    format!("[{}]", messages.iter().map(|message| &*message.json).collect::<Vec<_>>().join(","))
+}
+
+fn append(state_root: &str, run_id: &str, input: &str, guidance: Option<String>) -> crate::Result<Message> {
+    let input = wire(input)?;
+    let draft = named::<Guidance>(guidance)?.map(|guidance| guidance.draft(&input)).transpose()?;
+    open(state_root)?.append(run_id, &draft.unwrap_or(input))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_append(state_root: String, run_id: String, input: String, guidance: Option<String>) -> Result<String> {
+    Ok(append(&state_root, &run_id, &input, guidance)?.json)
+}
+
+/// On a thread of its own, since the wait for a lock could starve Node's small pool.
+#[napi(catch_unwind)]
+pub fn mailbox_append_async(
+    env: &Env,
+    state_root: String,
+    run_id: String,
+    input: String,
+    guidance: Option<String>,
+) -> Result<Object<'_>> {
+    let (settle, promise) = promise(env)?;
+    std::thread::spawn(move || settle(contain_panic(|| append(&state_root, &run_id, &input, guidance))));
+    Ok(promise)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_read(
+    state_root: String,
+    direction: Option<String>,
+    task_id: Option<String>,
+    kind: Option<String>,
+) -> Result<String> {
+    Ok(array(&open(&state_root)?.read(named(direction)?, task_id.as_deref(), kind.as_deref())?))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_read_all(state_root: String, direction: Option<String>) -> Result<String> {
+    Ok(array(&open(&state_root)?.read_all(named(direction)?)?))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_list_by_kind(state_root: String, kind: String, direction: Option<String>) -> Result<String> {
+    Ok(array(&open(&state_root)?.list_by_kind(&kind, named(direction)?)?))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_find(state_root: String, id: String) -> Result<Option<String>> {
+    Ok(open(&state_root)?.find(&id)?.map(|message| message.json))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_find_by_request_id(state_root: String, request_id: String) -> Result<Option<String>> {
+    Ok(open(&state_root)?.find_by_request_id(&request_id)?.map(|message| message.json))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_delivery(state_root: String) -> Result<String> {
+    Ok(open(&state_root)?.delivery_json()?)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_acknowledge(state_root: String, id: String) -> Result<String> {
+    Ok(open(&state_root)?.acknowledge(&id)?)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_replay_pending(state_root: String) -> Result<String> {
+    Ok(to_json(&open(&state_root)?.replay_pending()?))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_validate(state_root: String, repair: bool) -> Result<String> {
+    Ok(to_json(&open(&state_root)?.validate(repair)?))
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_mark_replied(state_root: String, id: String, body: String) -> Result<()> {
+    Ok(open(&state_root)?.mark_replied(&id, &wire(&body)?)?)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_reply(state_root: String, id: String, from: Option<String>, body: String) -> Result<String> {
+    Ok(open(&state_root)?.reply(&id, from.as_deref(), &wire(&body)?)?.json)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_render_pending_replies(state_root: String, task_id: String) -> Result<String> {
+    Ok(open(&state_root)?.render_pending_replies(&task_id)?)
+}
+
+#[napi(catch_unwind)]
+pub fn mailbox_check_waits(state_root: String, ids: Vec<String>) -> Result<String> {
+    Ok(to_json(&open(&state_root)?.check_waits(&ids)?))
+}

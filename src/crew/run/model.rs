@@ -78,7 +78,7 @@ struct Fields(Value);
 
 impl Fields {
     fn of(value: &Value) -> Self {
-        Self(Value::object(value.fields().iter().map(|field| (field.key.clone(), field.value.clone()))))
+        Self(value.with([]))
     }
 
     fn get(&self, name: &str) -> Option<Value> {

@@ -1,0 +1,190 @@
+//! One message: its line of JSON, unknown fields included, and the few facts that every reader needs.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::lines::MAX_LINE_BYTES;
+use crate::time::Time;
+use crate::value::{Json, Key, Kind, Value, from_json};
+use crate::{Result, bail, error};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Inbox,
+    Outbox,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Queued,
+    Delivered,
+    Acknowledged,
+}
+
+#[derive(Debug, Clone)]
+pub struct Message {
+    pub json: String,
+    pub id: String,
+    pub direction: Direction,
+    /// When it was sent. `delivery.json` has what became of it.
+    pub status: Status,
+    pub created_at: String,
+}
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Text,
+    Number,
+    Object,
+    OneOf(&'static [&'static str]),
+}
+
+const KINDS: Rule = Rule::OneOf(&["message", "steer", "follow-up", "response", "group_join"]);
+/// The first of [`FIELDS`] must be there.
+const REQUIRED: usize = 8;
+/// In the order that pi-crew writes them.
+const FIELDS: [(&str, Rule); 20] = [
+    ("id", Rule::Text),
+    ("runId", Rule::Text),
+    ("direction", Rule::OneOf(&["inbox", "outbox"])),
+    ("from", Rule::Text),
+    ("to", Rule::Text),
+    ("body", Rule::Text),
+    ("createdAt", Rule::Text),
+    ("status", Rule::OneOf(&["queued", "delivered", "acknowledged"])),
+    ("kind", KINDS),
+    ("priority", Rule::OneOf(&["urgent", "normal", "low"])),
+    ("deliveryMode", Rule::OneOf(&["interrupt", "next_turn"])),
+    ("taskId", Rule::Text),
+    ("questionId", Rule::Text),
+    ("acknowledgedAt", Rule::Text),
+    ("replyTo", Rule::Text),
+    ("replyFrom", Rule::Text),
+    ("replyDeadline", Rule::Number),
+    ("repliedAt", Rule::Text),
+    ("replyContent", Rule::Text),
+    ("data", Rule::Object),
+];
+
+impl Message {
+    /// A line of a box. An optional field of the wrong kind is left out, and `kind` falls back on `data.kind`.
+    pub(super) fn parse(line: &str) -> Result<Self> {
+        let values = Json::parse_fields(line, FIELDS.map(|(name, _)| name))?;
+        let mut misfits = Vec::new();
+        for (index, (&(name, rule), value)) in FIELDS.iter().zip(values).enumerate() {
+            match value {
+                Some(value) if rule.allows(value) => {}
+                _ if index < REQUIRED => return Err(rule.refusal(name)),
+                Some(_) => misfits.push(name),
+                None => {}
+            }
+        }
+        let [id, _, direction, _, _, _, created_at, status, kind, .., data] = values;
+        let is_kind = |kind: &Json| KINDS.allows(*kind);
+        let implied_kind = data.filter(|_| kind.filter(is_kind).is_none()).and_then(|data| data.field("kind"));
+        let json = match implied_kind.filter(is_kind) {
+            None if misfits.is_empty() => line.into(),
+            kind => {
+                let kind = kind.map(|kind| ("kind", Value::of(&kind.as_str())));
+                from_json::<Value>(line)?.without(&misfits).with(kind).json().into_owned()
+            }
+        };
+        let text = |value: Option<Json>| value.and_then(Json::as_str).unwrap_or_default().into_owned();
+        let [direction, status] = [direction, status].map(|value| value.map_or("", Json::text));
+        Ok(Self {
+            json,
+            id: text(id),
+            direction: from_json(direction)?,
+            status: from_json(status)?,
+            created_at: text(created_at),
+        })
+    }
+
+    /// Fills in what a sender leaves out, and refuses what a reader would skip.
+    pub(super) fn compose(run_id: &str, draft: &Value) -> Result<Self> {
+        if draft.size() > MAX_LINE_BYTES {
+            bail!(LimitExceeded, "The message is over the limit of {} MB", MAX_LINE_BYTES >> 20);
+        }
+        let (now, given) = (Time::now(), draft.fields());
+        let mut known = Vec::new();
+        for (name, rule) in FIELDS {
+            let key = Key::new(name);
+            let value = given.iter().find(|field| field.key == key && !field.value.is_nullish());
+            let value = match (name, value) {
+                ("runId", _) => Value::of(run_id),
+                ("createdAt", _) => Value::of(&now),
+                (_, Some(field)) if rule.allows(Json::parse(&field.value.json())?) => field.value.clone(),
+                (_, Some(_)) => return Err(rule.refusal(name)),
+                ("id", None) => Value::of(&new_id(now)),
+                ("status", None) => Value::of(&Status::Queued),
+                (_, None) => continue,
+            };
+            known.push((key, value));
+        }
+        let unknown = given.iter().filter(|field| FIELDS.iter().all(|(name, _)| field.key.name() != *name));
+        let fields = known.into_iter().chain(unknown.map(|field| (field.key.clone(), field.value.clone())));
+        Self::parse(&Value::object(fields).json())
+    }
+
+    pub fn field(&self, name: &str) -> Option<Json<'_>> {
+        Json::parse_fields(&self.json, [name]).ok()?[0]
+    }
+
+    pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.field(name)?.as_str()
+    }
+
+    pub(super) fn data_text(&self, name: &str) -> Option<Cow<'_, str>> {
+        self.field("data")?.field(name)?.as_str()
+    }
+
+    /// The task whose box it is in.
+    pub fn task_id(&self) -> Option<Cow<'_, str>> {
+        self.text("taskId").filter(|id| !id.is_empty())
+    }
+
+    /// In epoch milliseconds.
+    pub(super) fn deadline(&self) -> Option<f64> {
+        self.field("replyDeadline")?.as_f64()
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.json).map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl Rule {
+    fn allows(self, value: Json) -> bool {
+        match self {
+            Self::Text => value.kind() == Kind::String,
+            Self::Number => value.kind() == Kind::Number,
+            Self::Object => value.kind() == Kind::Object,
+            Self::OneOf(names) => value.as_str().is_some_and(|name| names.contains(&&*name)),
+        }
+    }
+
+    fn refusal(self, name: &str) -> crate::Error {
+        let expected = match self {
+            Self::Text => "a string".into(),
+            Self::Number => "a number of milliseconds since 1970".into(),
+            Self::Object => "an object".into(),
+            Self::OneOf(names) => format!("one of {}", names.join(", ")),
+        };
+        error!(InvalidArgument, "The message's \"{name}\" must be {expected}")
+    }
+}
+
+/// `msg_<milliseconds in base 36>_<six random digits>`.
+fn new_id(now: Time) -> String {
+    let base_36 = |number: u64, digits: u32| -> String {
+        (0..digits).rev().filter_map(|place| char::from_digit((number / 36u64.pow(place) % 36) as u32, 36)).collect()
+    };
+    let millis = now.millis().max(1).unsigned_abs();
+    format!("msg_{}_{}", base_36(millis, millis.ilog(36) + 1), base_36(super::lock::random(), 6))
+}
