@@ -120,6 +120,11 @@ impl Store {
         self.dir().is_none_or(|dir| dir.join(FILE_NAME).exists())
     }
 
+    /// Leaves the file contents that the session used. False if there is no such session.
+    pub fn delete_session(&self, session: &str) -> Result<bool> {
+        self.write(|tx| tx.delete_session(session))
+    }
+
     /// Gives free pages back to the file system.
     pub fn shrink(&self) -> Result<()> {
         self.with_writer(connection::shrink)
