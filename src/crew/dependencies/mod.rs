@@ -1,1 +1,147 @@
-//! What a task is told of the tasks that it depends on.
+//! What a crew's task is told about the tasks that it depends on, and the files through which results pass.
+
+mod artifacts;
+mod render;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub use artifacts::{Descriptor, shared_path, write_inputs, write_result, write_shared_output};
+pub use render::aggregate;
+
+use super::run::{Manifest, Task, inside};
+use crate::extract::extract;
+use crate::value::{Value, from_json};
+use crate::{IoContext, Result};
+
+/// The most of one file that goes into a prompt, in UTF-16 units.
+const INLINE_UNITS: usize = 24_000;
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Context {
+    pub dependencies: Vec<Dependency>,
+    pub shared_reads: Vec<SharedRead>,
+}
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Dependency {
+    pub task_id: String,
+    pub role: String,
+    pub status: String,
+    pub result_summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_chars: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result_path: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_results: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts_produced: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+#[derive(Serialize, Deserialize, Default, PartialEq)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Usage {
+    pub input_tokens: f64,
+    pub output_tokens: f64,
+    pub duration_ms: f64,
+}
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SharedRead {
+    pub name: String,
+    pub path: PathBuf,
+    pub content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_chars: Option<usize>,
+}
+
+/// A workflow step. Both fields may also be `false`.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Step {
+    reads: Value,
+    output: Value,
+}
+
+pub fn collect(manifest: &Manifest, tasks: &[Task], task: &Task, step: &Step) -> Result<Context> {
+    let named = |name: &String| {
+        let by_step = tasks.iter().rfind(|task| task.step_id.as_ref() == Some(name));
+        by_step.or_else(|| tasks.iter().rfind(|task| task.id == *name))
+    };
+    let dependencies = task.depends_on.iter().filter_map(named).map(|task| Dependency::on(task, manifest));
+    let mut context = Context { dependencies: dependencies.collect::<Result<_>>()?, shared_reads: Vec::new() };
+    for name in step.reads.items().iter().filter_map(Value::as_str) {
+        let path = shared_path(manifest, &name)?;
+        if let Some(text) = read_artifact(Some(manifest), &path)?.filter(|text| !text.trim().is_empty()) {
+            let (content, omitted_chars) = cut(&text);
+            context.shared_reads.push(SharedRead { name: name.into(), path, content: content.into(), omitted_chars });
+        }
+    }
+    Ok(context)
+}
+
+impl Dependency {
+    fn on(task: &Task, manifest: &Manifest) -> Result<Self> {
+        let result = read_result(Some(manifest), task)?.unwrap_or_default();
+        let (summary, omitted_chars) = cut(&result);
+        let object = extract(&result, None).ok().filter(|answer| answer.json.starts_with('{'));
+        let produced = manifest.artifacts.iter().filter(|artifact| artifact.producer == task.id);
+        let relative = |path: &Path| path.strip_prefix(&manifest.artifacts_root).unwrap_or(path).display().to_string();
+        let duration = task.finished_at.zip(task.started_at).map_or(0, |(end, start)| end.millis_since(start));
+        let usage = task.usage.map(|tokens| Usage {
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
+            duration_ms: duration as f64,
+        });
+        Ok(Self {
+            task_id: task.id.clone(),
+            role: task.role.clone(),
+            status: task.status.clone(),
+            result_summary: summary.into(),
+            omitted_chars,
+            result_path: task.result_artifact.as_ref().map(|artifact| artifact.path.clone()),
+            structured_results: object.map(|answer| from_json(&answer.json)).transpose()?,
+            artifacts_produced: produced.map(|artifact| relative(&artifact.path)).collect(),
+            usage: usage.filter(|usage| *usage != Usage::default()),
+        })
+    }
+}
+
+fn read_result(manifest: Option<&Manifest>, task: &Task) -> Result<Option<String>> {
+    task.result_artifact.as_ref().map_or(Ok(None), |artifact| read_artifact(manifest, &artifact.path))
+}
+
+/// None if the file is missing, or lies outside the run's artifacts.
+fn read_artifact(manifest: Option<&Manifest>, path: &Path) -> Result<Option<String>> {
+    let Ok(path) = manifest.map_or(Ok(path.into()), |manifest| inside(&manifest.artifacts_root, path)) else {
+        return Ok(None);
+    };
+    match fs::read(&path) {
+        Err(cause)
+            if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::IsADirectory) =>
+        {
+            Ok(None)
+        }
+        read => Ok(Some(String::from_utf8_lossy(&read.cannot("read", &path)?).trim_start_matches('\u{feff}').into())),
+    }
+}
+
+/// What fits in a prompt, in whole characters, and how many UTF-16 units are left out.
+fn cut(text: &str) -> (&str, Option<usize>) {
+    let mut units = 0;
+    let too_far = text.char_indices().find(|(_, c)| {
+        units += c.len_utf16();
+        units > INLINE_UNITS
+    });
+    too_far.map_or((text, None), |(at, _)| (&text[..at], Some(text[at..].encode_utf16().count())))
+}

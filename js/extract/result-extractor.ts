@@ -1,0 +1,86 @@
+import { checkObject, checkString } from "../arguments.ts";
+import { native } from "../native.ts";
+import { schemaText } from "./output-schema.ts";
+
+/** What was found in a worker's output. */
+export interface ExtractedResult {
+  structured: boolean;
+  /** The answer as `JSON.parse` gives it, or null if there is none. */
+  data: unknown;
+  /** The output, untouched. */
+  rawText: string;
+  /** Why a value that was there is refused: it does not match the schema, or it is nested too deep. */
+  error?: string;
+  /** Set if the answer's syntax had to be mended. */
+  repaired?: boolean;
+  /** Set if the output was cut off. */
+  truncated?: boolean;
+}
+
+interface Extraction extends Pick<ExtractedResult, "error" | "repaired" | "truncated"> {
+  start?: number;
+  end?: number;
+  json?: string;
+}
+
+interface NativeExtractor {
+  extract(text: string, length: number): Extraction;
+  retryPrompt(text: string): string;
+}
+
+interface Addon {
+  NativeExtractor: new (schema: string) => NativeExtractor;
+  writeTaskResult(artifactsRoot: string, taskId: string, result: string): void;
+}
+
+/** Rust's strings cannot hold half of a surrogate pair, so it crosses as its JSON escape. */
+function wellFormed(raw: string): string {
+  if ((raw as string & { isWellFormed(): boolean }).isWellFormed()) return raw;
+  return raw.replace(/\\\\|\\?\p{Surrogate}/gu, (found) => (found === "\\\\" ? found : JSON.stringify(found).slice(1, -1)));
+}
+
+function extractWith(extractor: NativeExtractor, rawText: string): ExtractedResult {
+  const text = wellFormed(checkString("raw", rawText));
+  const found = extractor.extract(text, text.length);
+  const json = found.start === undefined ? found.json : text.slice(found.start, found.end);
+  if (json === undefined) return { structured: false, data: null, rawText, ...found };
+  const result: ExtractedResult = { structured: true, data: JSON.parse(json), rawText };
+  if (found.repaired) result.repaired = true;
+  return result;
+}
+
+/** Finds the structured answer in workers' outputs, with a schema that is compiled once. */
+export class ResultExtractor {
+  readonly #extractor: NativeExtractor;
+
+  /** `schema` is JSON Schema, JTD or a task packet's `outputSchema`. An invalid one throws `INVALID_SCHEMA`. */
+  constructor(schema?: unknown) {
+    this.#extractor = new (native<Addon>().NativeExtractor)(schemaText(schema));
+  }
+
+  extract(raw: string): ExtractedResult {
+    return extractWith(this.#extractor, raw);
+  }
+
+  /** Tells the worker exactly what to fix. It is empty if there is nothing to fix. */
+  retryPrompt(result: ExtractedResult): string {
+    return this.#extractor.retryPrompt(wellFormed(checkString("result.rawText", checkObject("result", result).rawText)));
+  }
+
+  /** Extracts, and writes the result, structured or not, to `metadata/<taskId>.result.json` atomically. */
+  writeResult(artifactsRoot: string, taskId: string, raw: string): ExtractedResult {
+    const result = this.extract(raw);
+    const [root, id] = [checkString("artifactsRoot", artifactsRoot), checkString("taskId", taskId)];
+    native<Addon>().writeTaskResult(root, id, JSON.stringify(result));
+    return result;
+  }
+}
+
+let last: { schema: string; extractor: NativeExtractor } | undefined;
+
+/** Finds the structured answer in a worker's output. `schema` is as for {@link ResultExtractor}. */
+export function extractStructuredResult(raw: string, schema?: unknown): ExtractedResult {
+  const text = schema === undefined ? "null" : schemaText(schema);
+  if (last?.schema !== text) last = { schema: text, extractor: new (native<Addon>().NativeExtractor)(text) };
+  return extractWith(last.extractor, raw);
+}

@@ -1,0 +1,301 @@
+//! One pass over a worker's text that collects every outermost value that could be its answer.
+
+use std::mem;
+
+use super::markup::{self, Fence, Language, ReasoningTag};
+use super::rank::{Rank, Setting, is_blank, is_name_part, starts_with_line_end};
+use super::read::{Failure, Fault, Quote, Whole, read};
+
+pub(super) struct Candidate<'a> {
+    pub start: usize,
+    pub rank: Rank,
+    pub value: Result<Whole<'a>, Failure>,
+    /// The prose between the candidate before and this one.
+    pub gap: String,
+}
+
+#[derive(Default)]
+pub(super) struct Findings<'a> {
+    pub candidates: Vec<Candidate<'a>>,
+    /// The prose after the last candidate.
+    pub tail: String,
+    pub is_cut_off: bool,
+}
+
+pub(super) fn scan(text: &str, wants_scalar: bool) -> Findings<'_> {
+    let patience = 8 * text.len() + (1 << 16);
+    let mut scanner = Scanner { text, wants_scalar, patience, ..Scanner::default() };
+    while let Some(&byte) = text.as_bytes().get(scanner.at) {
+        match byte {
+            b'{' | b'[' => scanner.bracket(),
+            b'`' | b'~' => scanner.fence_or_code(),
+            b'<' if scanner.fence.is_none() => scanner.tag(),
+            b'\n' => {
+                scanner.at += 1;
+                scanner.line_start = scanner.at;
+            }
+            b'"' | b'\'' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b'T' | b'F' | b'N' | 0xE2 if wants_scalar => {
+                scanner.scalar();
+            }
+            _ => scanner.at += 1,
+        }
+    }
+    scanner.finish()
+}
+
+#[derive(Default)]
+struct Scanner<'a> {
+    text: &'a str,
+    wants_scalar: bool,
+    at: usize,
+    line_start: usize,
+    /// The JSON or untagged fence that is open.
+    fence: Option<Fence<'a>>,
+    /// Whether it has held nothing but values so far.
+    fence_is_clean: bool,
+    /// The text up to here is in `found.tail`, or was left out of it.
+    prose_end: usize,
+    /// Where the prose since the last value or code block starts in `found.tail`.
+    lead_start: usize,
+    /// How many bytes may still be read in vain. This keeps the time linear.
+    patience: usize,
+    found: Findings<'a>,
+}
+
+impl<'a> Scanner<'a> {
+    fn bracket(&mut self) {
+        let (start, before, rest) = (self.at, &self.text[..self.at], &self.text[self.at..]);
+        let opens_fence = self.opens_fence();
+        let is_index = rest.starts_with('[') && before.ends_with(|c| is_name_part(c) || c == ')' || c == ']');
+        let quote = before.chars().next_back().filter(|c| matches!(c, '"' | '\''));
+        let is_named = quote.is_some_and(|quote| rest[1..].starts_with(quote) && !rest[2..].starts_with(is_name_part));
+        if (is_index && !opens_fence && !before.ends_with("_START")) || is_named {
+            self.at += 1;
+            return;
+        }
+        match self.read(start) {
+            Ok(value) => {
+                let is_quoted = quote.is_some_and(|quote| self.text[value.end..].starts_with(quote));
+                self.consider(start, value.end, usize::from(is_quoted), Ok(value));
+            }
+            Err(failure) => self.failed(start, failure),
+        }
+    }
+
+    fn failed(&mut self, start: usize, failure: Failure) {
+        let attempt = &self.text[start..failure.at];
+        let is_in_sentence = !self.opens_fence() && !self.starts_line() && !attempt.trim_ascii_end().contains('\n');
+        if failure.fault == Fault::CutOff {
+            let is_apostrophe = !failure.was_data && !self.starts_line() && attempt[1..].starts_with(['\'', '/', '#']);
+            if is_apostrophe && attempt.contains('\n') {
+                return self.pass_over(failure.at);
+            }
+            self.found.is_cut_off = true;
+            self.at = self.text.len();
+            return;
+        }
+        let is_json_fence = self.opens_fence() && self.fence.is_some_and(|fence| fence.language == Language::Json);
+        let is_interval = attempt.starts_with('[') && self.text[failure.at..].starts_with(')');
+        if (!failure.was_data && !is_json_fence) || is_interval {
+            return self.pass_over(failure.at);
+        }
+        let (end, closes) = markup::broken_value_end(self.text, &failure, is_in_sentence);
+        if let Some(tag) = markup::reasoning_end(&self.text[start..end]) {
+            self.at = start;
+            self.pass_over(end);
+            self.at = self.at.max(start + tag);
+            return;
+        }
+        let stops_short = !closes && failure.fault != Fault::TooDeep && (!is_in_sentence || end == self.text.len());
+        self.consider(
+            start,
+            end,
+            0,
+            Err(if stops_short { Failure { fault: Fault::CutOff, ..failure } } else { failure }),
+        );
+    }
+
+    /// Moves on by one byte, after reading up to `read_to` in vain.
+    fn pass_over(&mut self, read_to: usize) {
+        match self.patience.checked_sub(read_to.saturating_sub(self.at)) {
+            Some(left) => (self.patience, self.at) = (left, self.at + 1),
+            None => (self.found, self.at, self.lead_start) = (Findings::default(), self.text.len(), 0),
+        }
+    }
+
+    fn scalar(&mut self) {
+        let start = self.at;
+        let follows_word = self.text[..start].ends_with(|c: char| !c.is_whitespace() && !":*>\u{feff}".contains(c));
+        if follows_word {
+            self.at += 1;
+            return;
+        }
+        let is_set_off = self.opens_fence() || self.starts_line() || self.text[..start].trim_ascii_end().ends_with(':');
+        if !is_set_off && self.text[start..].starts_with('\'') {
+            self.at += 1;
+            return;
+        }
+        match self.read(start) {
+            // Without its closing fence, 12 may be the start of 125.
+            Ok(value)
+                if self.fence.is_some() && value.end == self.text.len() && value.json.ends_with(char::is_numeric) =>
+            {
+                (self.found.is_cut_off, self.at) = (true, value.end);
+            }
+            Ok(value) if starts_with_line_end(self.text[value.end..].trim_start_matches(['.', '*'])) => {
+                self.consider(start, value.end, 0, Ok(value));
+            }
+            Ok(Whole { end, .. }) => self.pass_over(end),
+            Err(Failure { fault: Fault::CutOff, at, .. })
+                if is_set_off && Quote::opening(&self.text[start..]).is_some() =>
+            {
+                (self.found.is_cut_off, self.at) = (true, at);
+            }
+            Err(Failure { at, .. }) => self.pass_over(at),
+        }
+    }
+
+    fn fence_or_code(&mut self) {
+        let rest = &self.text[self.at..];
+        let run = markup::run_length(rest);
+        if run < 3 && rest.starts_with('`') && self.fence.is_none() {
+            return self.inline_code(run);
+        }
+        let open = self.fence.map(|open| open.run);
+        if run < 3 || open.is_some_and(|open| !rest.starts_with(open)) {
+            self.at += run;
+            return;
+        }
+        let fence = Fence::opening(rest, run);
+        if open.is_some() && (fence.language == Language::Untagged || !rest[run..].starts_with(char::is_alphabetic)) {
+            self.fence = None;
+            self.leave_out(self.at, self.at + run);
+            self.lead_start = self.found.tail.len();
+        } else if !self.starts_line() && fence.runs_into_prose {
+            self.at += run;
+        } else if fence.language == Language::Other {
+            self.fence = None;
+            self.leave_out(self.at, self.at + fence.length + fence.content_length(&rest[fence.length..]));
+            self.lead_start = self.found.tail.len();
+        } else {
+            (self.fence, self.fence_is_clean) = (Some(fence), true);
+            self.leave_out(self.at, self.at + fence.length);
+            self.skip_comment_lines();
+            let is_promised = fence.language == Language::Json || self.found.tail.trim_ascii_end().ends_with(':');
+            self.found.is_cut_off |= is_promised && is_blank(&self.text[self.at..]);
+        }
+    }
+
+    fn skip_comment_lines(&mut self) {
+        loop {
+            let rest = self.text[self.at..].trim_ascii_start();
+            let closer = if rest.starts_with("/*") { "*/" } else { "\n" };
+            if !rest.starts_with("//") && !rest.starts_with("/*") {
+                return;
+            }
+            let after = rest.split_once(closer).map_or("", |(_, after)| after);
+            self.leave_out(self.at, self.text.len() - after.len());
+        }
+    }
+
+    /// Inline code is a candidate only if it is one value and nothing else.
+    fn inline_code(&mut self, run: usize) {
+        let start = self.at + run;
+        let content = &self.text[start..];
+        let closer = memchr::memchr2(b'`', b'\n', content.as_bytes()).filter(|at| content[*at..].starts_with('`'));
+        let mut read_to = start;
+        if content.starts_with(['{', '[']) || self.wants_scalar {
+            match self.read(start) {
+                Ok(value) if self.text[value.end..].starts_with(&self.text[self.at..start]) => {
+                    return self.consider(start, value.end, run, Ok(value));
+                }
+                Err(Failure { fault: Fault::CutOff, was_data: true, .. }) => {
+                    self.at = start;
+                    return;
+                }
+                Ok(Whole { end: at, .. }) | Err(Failure { at, .. }) => read_to = at,
+            }
+        }
+        self.pass_over(read_to);
+        self.at = self.at.max(start + closer.map_or(0, |at| at + markup::run_length(&content[at..])));
+    }
+
+    fn tag(&mut self) {
+        let rest = &self.text[self.at..];
+        match markup::reasoning_tag(rest) {
+            Some((ReasoningTag::Opens, _)) => {
+                let close = markup::reasoning_end(rest);
+                let end = close.and_then(|close| Some(close + markup::reasoning_tag(&rest[close..])?.1));
+                self.found.is_cut_off |= end.is_none() && self.found.candidates.is_empty();
+                self.leave_out(self.at, self.at + end.unwrap_or(rest.len()));
+            }
+            // The block was never opened, so all of the text so far was reasoning.
+            Some((ReasoningTag::Closes, length)) => {
+                self.at += length;
+                (self.found, self.prose_end, self.lead_start) = (Findings::default(), self.at, 0);
+            }
+            None => self.at += 1,
+        }
+    }
+
+    /// Ranks what lies from `start` to `end`, between quotes of that many bytes, and moves past it.
+    fn consider(&mut self, start: usize, end: usize, quotes: usize, value: Result<Whole<'a>, Failure>) {
+        let (outer_start, outer_end) = ((start - quotes).max(self.prose_end), end + quotes);
+        let (before, after) = (&self.text[..outer_start], &self.text[outer_end..]);
+        let rest_of_line = after.trim_start_matches([' ', ';', ',']);
+        let is_alone = starts_with_line_end(rest_of_line) || rest_of_line.starts_with(['/', '~']);
+        let goes_on = after.trim_ascii_start().starts_with(',') && value.is_ok();
+        let is_fenced = self.opens_fence() && is_alone && !goes_on;
+        self.fence_is_clean = is_fenced;
+        self.leave_out(outer_start, outer_end);
+        let setting =
+            Setting { lead: &self.found.tail[self.lead_start..], before, after, is_fenced, is_quoted: quotes > 0 };
+        let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language == Language::Untagged);
+        let rank = setting.rank(value.as_ref().ok()).filter(|_| !is_in_listing || setting.is_marked());
+        match (rank, &value) {
+            (Some(rank), Err(failure)) if is_placeholder(&self.text[failure.at..]) => {
+                self.keep(start, rank.max(Rank::Reported), value);
+            }
+            (Some(rank), _) => self.keep(start, rank, value),
+            (None, _) => self.found.tail.push('_'),
+        }
+        self.lead_start = self.found.tail.len();
+    }
+
+    fn keep(&mut self, start: usize, rank: Rank, value: Result<Whole<'a>, Failure>) {
+        self.found.candidates.push(Candidate { start, rank, value, gap: mem::take(&mut self.found.tail) });
+    }
+
+    /// Adds the prose before `start` to the tail, and moves to `end`.
+    fn leave_out(&mut self, start: usize, end: usize) {
+        self.found.tail.push_str(&self.text[self.prose_end..start]);
+        (self.prose_end, self.at) = (end, end);
+    }
+
+    fn finish(mut self) -> Findings<'a> {
+        self.leave_out(self.text.len(), self.text.len());
+        self.found
+    }
+
+    fn read(&self, start: usize) -> Result<Whole<'a>, Failure> {
+        let indent = &self.text.as_bytes()[self.line_start..start.min(self.line_start + 8)];
+        read(self.text, start, indent.trim_ascii_start().starts_with(b">"))
+    }
+
+    /// Whether nothing but values comes between the opening of a fence and here.
+    fn opens_fence(&self) -> bool {
+        self.fence.is_some()
+            && self.fence_is_clean
+            && self.text[self.prose_end..self.at].trim_end_matches([' ', '\t', '\r', '\n', '>']).is_empty()
+    }
+
+    fn starts_line(&self) -> bool {
+        let before = self.text[..self.at].trim_end_matches([' ', '\t', '>', '\u{feff}']);
+        before.is_empty() || before.ends_with('\n')
+    }
+}
+
+/// Where a template has `<name>`, a type or a choice in place of a value.
+fn is_placeholder(text: &str) -> bool {
+    ["<", "|", "{", "${", "string", "number", "boolean", "int"].iter().any(|start| text.starts_with(start))
+}
