@@ -11,6 +11,8 @@ interface NativeBridge {
   record(store: NativeStore, session: string | undefined, branch: string | undefined): void;
   read(chunk: Uint8Array | undefined): string;
   summary(): string;
+  writes(): number;
+  committed(store: NativeStore): Promise<string>;
   stopRecording(store: NativeStore): Promise<string>;
 }
 
@@ -27,6 +29,7 @@ export class EventStreamBridge {
   readonly #batches: string[] = [];
   /** The first half of a surrogate pair that ended a string. */
   #halfPair = "";
+  #writes = 0;
   #ended: Promise<StreamSummary> | undefined;
 
   constructor(options: EventStreamBridgeOptions) {
@@ -60,7 +63,9 @@ export class EventStreamBridge {
     } else if (!(chunk instanceof Uint8Array)) {
       throw wrongArgument("The chunk", "a Buffer or a string", chunk);
     }
-    this.#emit(this.#native.read(chunk));
+    const batch = this.#native.read(chunk);
+    if (this.#store) this.#announceWrites(this.#store);
+    this.#emit(batch);
   }
 
   /** Reads a last line that has no newline. With `record`, resolves once all is saved, and rejects if it was not. */
@@ -82,6 +87,15 @@ export class EventStreamBridge {
       await this.end();
     }
     return this.end();
+  }
+
+  /** Makes the manager's reads, its `close` and the process's exit wait for them, as for a save. */
+  #announceWrites(store: StoreHandle): void {
+    const writes = this.#native.writes();
+    if (writes === this.#writes) return;
+    this.#writes = writes;
+    // `end` reports a failure.
+    store.write((opened) => this.#native.committed(opened)).catch(() => {});
   }
 
   async #stopRecording(): Promise<StreamSummary> {

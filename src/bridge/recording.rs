@@ -32,6 +32,7 @@ pub struct Recording {
     target: Target,
     begun: Option<(String, Arc<Mutex<Recorder>>)>,
     snapshots: Snapshots,
+    writes: usize,
     /// Nothing is written after a failure: the session stays a true start of the run, which an import can complete.
     failure: Arc<OnceLock<Error>>,
 }
@@ -39,7 +40,7 @@ pub struct Recording {
 impl Recording {
     pub fn new(project: &Project, target: Target) -> Self {
         let snapshots = Snapshots::new(&project.store);
-        Self { project: project.clone(), target, begun: None, snapshots, failure: Arc::default() }
+        Self { project: project.clone(), target, begun: None, snapshots, writes: 0, failure: Arc::default() }
     }
 
     /// Snapshots `folder` now, so call it before the agent starts, and again whenever a tool ends.
@@ -52,6 +53,11 @@ impl Recording {
     /// Known once something has been recorded.
     pub fn session(&self) -> Option<&str> {
         self.begun.as_ref().map(|(session, _)| session.as_str())
+    }
+
+    /// How many writes it has queued in all.
+    pub fn writes(&self) -> usize {
+        self.writes
     }
 
     pub fn take(&mut self, output: Output) {
@@ -112,6 +118,7 @@ impl Recording {
 
     fn write(&mut self, work: impl FnOnce(&mut Recorder, &mut Writer) -> Result<()> + Send + 'static) {
         let Some((_, recorder)) = self.begun.clone().filter(|_| self.failure.get().is_none()) else { return };
+        self.writes += 1;
         let (before, after) = (self.failure.clone(), self.failure.clone());
         self.project.store.enqueue(
             // The rest of a batch runs before any of it is reported, so a failure is noted at once.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::recording::made_up_session;
 use crate::store::{SnapshotId, Store};
 use crate::workspace::snapshot;
-use crate::{Code, Result};
+use crate::{Code, Result, maintenance};
 
 pub(super) struct Snapshots {
     store: Store,
@@ -88,7 +88,7 @@ impl Snapshots {
 impl Drop for Snapshots {
     fn drop(&mut self) {
         if self.is_stand_in {
-            self.store.delete_session(&self.session).ok();
+            maintenance::delete_session(&self.store, &self.session).ok();
         }
     }
 }

@@ -51,6 +51,13 @@ struct Report<'a> {
     summary: Summary,
 }
 
+struct Watched {
+    exit: Exit,
+    summary: Summary,
+    /// Whether it printed any event with a type.
+    is_agent: bool,
+}
+
 impl Commands {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let Self::Record(Record { no_files, command }) = self;
@@ -65,9 +72,9 @@ impl Commands {
         } else if !no_files {
             recording.keep_files(folder_to_snapshot(&context.project.store, None, &context.console.cwd));
         }
-        let (exit, mut summary) = watch(&command, &mut recording, context)?;
+        let Watched { exit, mut summary, is_agent } = watch(&command, &mut recording, context)?;
         let code = exit_code(exit.status);
-        if let Some((event, reason)) = ending(&exit, &summary) {
+        if let Some((event, reason)) = ending(&exit, &summary).filter(|_| is_agent) {
             recording.mark(event, &reason);
             summary.error = Some(reason);
         }
@@ -82,7 +89,7 @@ impl Commands {
     }
 }
 
-fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> Result<(Exit, Summary)> {
+fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> Result<Watched> {
     let Context { project, console, json, .. } = context;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(&console.cwd);
@@ -112,13 +119,12 @@ fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> 
     });
     reader.finish(|output| take(output, &mut display));
     display.clear();
-    Ok((exit?, reader.summary().clone()))
+    Ok(Watched { exit: exit?, summary: reader.summary().clone(), is_agent: display.activity.is_some() })
 }
 
-/// The event and reason for a run that did not end well, unless its stream has told the reason or it had none.
+/// The event and reason for a run that did not end well, unless its stream has told the reason.
 fn ending(Exit { status, was_interrupted }: &Exit, summary: &Summary) -> Option<(&'static str, String)> {
     match status.code() {
-        _ if summary.events == 0 => None,
         _ if *was_interrupted && (!status.success() || summary.error.is_some()) => {
             Some((event::INTERRUPT, "Interrupted".into()))
         }

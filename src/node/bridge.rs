@@ -5,7 +5,7 @@ use napi::{Env, Result};
 use napi_derive::napi;
 
 use super::checkpoints::NativeStore;
-use super::in_turn;
+use super::{in_turn, promise};
 use crate::bridge::{self, Event, Output, Recording, StreamReader, Target};
 use crate::value::to_json;
 
@@ -52,6 +52,19 @@ impl NativeBridge {
     #[napi(catch_unwind)]
     pub fn summary(&self) -> String {
         to_json(self.reader.summary())
+    }
+
+    #[napi]
+    pub fn writes(&self) -> f64 {
+        self.recording.as_ref().map_or(0, Recording::writes) as f64
+    }
+
+    /// Settles with the writes queued so far, sharing their commit.
+    #[napi(catch_unwind)]
+    pub fn committed<'env>(&self, env: &'env Env, store: &NativeStore) -> Result<Object<'env>> {
+        let (settle, promise) = promise(env)?;
+        store.project.store.enqueue(|_| Ok(()), settle);
+        Ok(promise)
     }
 
     /// The session's id, once all that was read is committed. The conversation's memory is given back then.
