@@ -1,11 +1,66 @@
-use super::{Context, Status};
+//! `agents` and `transcript`: with keys on a terminal, and as plain text anywhere else.
+
+use std::path::PathBuf;
+
+use super::{Context, SUCCESS, Status, screen};
 use crate::Result;
+use crate::crew::catalogue::{Catalogue, Editor, Search};
+use crate::crew::transcript::{Browser, Feed, listed};
+use crate::view::crew::{dashboard, entry};
 
 #[derive(clap::Subcommand)]
-pub enum Commands {}
+pub enum Commands {
+    /// Browse a transcript, one entry per message or tool call, and follow it as it grows
+    Transcript {
+        /// A crew's task id, a transcript file or a crew's run folder [default: the stored session in use]
+        #[arg(value_name = "TASK")]
+        target: Option<String>,
+        /// Print every entry with its whole content, also on a terminal
+        #[arg(long)]
+        expand: bool,
+    },
+    /// List pi-crew's agents, switch them on and off, and override their models
+    Agents {
+        /// The folder of the built-in agents [default: agents/ in an installed pi-crew]
+        #[arg(long, value_name = "FOLDER")]
+        builtin_dir: Option<PathBuf>,
+    },
+}
 
 impl Commands {
-    pub fn run(self, _: &mut Context) -> Result<Status> {
-        match self {}
+    pub fn run(self, context: &mut Context) -> Result<Status> {
+        match self {
+            Self::Transcript { target, expand } => transcript(target.as_deref(), expand, context),
+            Self::Agents { builtin_dir } => agents(builtin_dir, context),
+        }
     }
+}
+
+fn transcript(
+    target: Option<&str>,
+    expand: bool,
+    Context { project, session, json, console }: &mut Context,
+) -> Result<Status> {
+    let mut feed = Feed::open(project, &console.cwd, session.as_deref(), target)?;
+    if console.is_interactive && !*json && !expand {
+        return screen::run(&mut Browser::new(feed), console);
+    }
+    feed.finish()?;
+    if *json {
+        console.json(&listed(feed.entries()))?;
+    } else {
+        console.lines(&entry::print(feed.entries(), feed.cwd(), expand, console.width))?;
+    }
+    Ok(SUCCESS)
+}
+
+fn agents(builtin_dir: Option<PathBuf>, context: &mut Context) -> Result<Status> {
+    let console = &mut *context.console;
+    let search = Search { cwd: console.cwd.clone(), builtin_dir, package_root: console.package_root.clone() };
+    if console.is_interactive && !context.json {
+        return screen::run(&mut Editor::new(search), console);
+    }
+    let catalogue = Catalogue::discover(&search);
+    catalogue.problems.iter().for_each(|problem| console.warn(problem));
+    context.report(&catalogue, |_| dashboard::print(&catalogue))
 }

@@ -3,28 +3,21 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{self, Event, KeyEventKind};
 use crossterm::terminal;
 
 use super::{Console, SUCCESS, Status};
 use crate::platform::Interrupts;
-use crate::view::Line;
+pub use crate::view::crew::Interactive;
+use crate::view::crew::keys::is_interrupt;
 use crate::{IoContext, Result, contain_panic};
 
-/// The alternate screen without a cursor, and back.
-const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l";
-const LEAVE: &[u8] = b"\x1b[?25h\x1b[?1049l";
+/// The alternate screen, without a cursor and with pastes marked, and back.
+const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?2004h";
+const LEAVE: &[u8] = b"\x1b[?2004l\x1b[?25h\x1b[?1049l";
 /// Signals are noticed at least this often.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 const SIGINT: i32 = 2;
-
-pub trait Interactive {
-    fn render(&mut self, width: usize, height: usize) -> Result<Vec<Line>>;
-    /// False to leave.
-    fn press(&mut self, key: KeyEvent) -> Result<bool>;
-    /// Does what is due, and says how long the next call can wait.
-    fn tick(&mut self) -> Result<Duration>;
-}
 
 pub fn run(view: &mut impl Interactive, console: &mut Console) -> Result<Status> {
     let interrupts = Interrupts::catch();
@@ -54,9 +47,8 @@ fn serve(view: &mut impl Interactive, console: &mut Console, interrupts: &Interr
             return killed_by(signal);
         }
         match has_event?.then(event::read).transpose().cannot("read", terminal)? {
-            Some(Event::Key(key)) if key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL => {
-                return killed_by(SIGINT);
-            }
+            Some(Event::Key(key)) if is_interrupt(key) => return killed_by(SIGINT),
+            Some(Event::Paste(text)) => view.paste(&text),
             Some(Event::Key(key)) if key.kind != KeyEventKind::Release && !view.press(key)? => return Ok(SUCCESS),
             Some(Event::Resize(width, height)) => {
                 (console.width, console.height, shown) = (width.into(), height.into(), Vec::new())

@@ -1,1 +1,125 @@
-//! The agents that a crew can use, and their overrides.
+//! The agents that pi-crew would find, with the user's overrides applied.
+
+mod agent;
+mod config;
+mod editor;
+mod front_matter;
+mod places;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use agent::{Agent, ModelSource, Source};
+pub use config::{Change, ModelChange, set_override};
+pub use editor::Editor;
+pub use places::Search;
+
+use super::run::{crew_root, home, repo_root};
+use crate::Error;
+use config::Config;
+
+/// What `discoverAgents` returns.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Catalogue {
+    pub builtin: Vec<Agent>,
+    pub user: Vec<Agent>,
+    pub project: Vec<Agent>,
+    pub project_pi: Vec<Agent>,
+    /// Each file that could not be used, and why.
+    pub problems: Vec<String>,
+    #[serde(skip)]
+    pub config_path: PathBuf,
+    /// Folders that a shown path leaves out, and what stands for each.
+    #[serde(skip)]
+    abbreviations: [(PathBuf, &'static str); 2],
+}
+
+/// All that choosing among agents needs.
+#[derive(Deserialize)]
+pub struct Candidate {
+    name: String,
+    disabled: bool,
+    source: Source,
+}
+
+/// The indices of the agents in use, by name: of each name the strongest source's, unless that one is disabled.
+pub fn in_use(candidates: &[Candidate]) -> Vec<usize> {
+    let mut weakest_first: Vec<_> = candidates.iter().enumerate().collect();
+    weakest_first.sort_by_key(|(_, candidate)| candidate.source);
+    let by_name: BTreeMap<_, _> =
+        weakest_first.into_iter().map(|(index, agent)| (agent.name.to_lowercase(), index)).collect();
+    by_name.into_values().filter(|index| !candidates[*index].disabled).collect()
+}
+
+impl Catalogue {
+    pub fn discover(search: &Search) -> Self {
+        let (repo, config_path) = (repo_root(&search.cwd).unwrap_or_else(|| search.cwd.clone()), config::user_path());
+        let mut problems = Vec::new();
+        let config = Config::load(&config_path).unwrap_or_else(|error| {
+            problems.push(error.message);
+            Config::default()
+        });
+        let project_config = repo.join(".pi/pi-crew.json");
+        if Config::load(&project_config).is_ok_and(|config| config.sets_agents()) {
+            let (ignored, used) = (project_config.display(), config_path.display());
+            problems
+                .push(format!("The agent settings in {ignored} are ignored: pi-crew 0.10 takes them only from {used}"));
+        }
+        let default_model = config::default_model(&repo);
+        let mut read = |folder: Option<PathBuf>, source| {
+            let mut agents = folder.map(|folder| read_folder(&folder, source, &mut problems)).unwrap_or_default();
+            agents.iter_mut().for_each(|agent| config.apply(agent, default_model.as_deref()));
+            agents
+        };
+        Self {
+            builtin: read(search.builtin_folder(&repo).filter(|_| !config.disables_builtins()), Source::Builtin),
+            user: read(Some(home().join(".pi/agent/agents")), Source::User),
+            project: read(Some(crew_root(&search.cwd).join("agents")), Source::Project),
+            project_pi: read(Some(repo.join(".pi/agents")), Source::ProjectPi),
+            problems,
+            config_path,
+            abbreviations: [(repo, ""), (home(), "~")],
+        }
+    }
+
+    /// Weakest source first.
+    pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Agent> {
+        [&self.project, &self.project_pi, &self.builtin, &self.user].into_iter().flatten()
+    }
+
+    /// The agent of the same name that wins over this one.
+    pub fn shadowing(&self, agent: &Agent) -> Option<&Agent> {
+        let name = agent.name.to_lowercase();
+        self.agents().rfind(|other| other.name.to_lowercase() == name).filter(|winner| !std::ptr::eq(*winner, agent))
+    }
+
+    /// Relative to the project, or to `~`.
+    pub fn shown(&self, path: &Path) -> String {
+        let within =
+            self.abbreviations.iter().filter_map(|(folder, sign)| Some((path.strip_prefix(folder).ok()?, sign)));
+        let nearest = within.min_by_key(|(rest, _)| rest.as_os_str().len());
+        nearest.map_or(path.into(), |(rest, sign)| Path::new(sign).join(rest)).display().to_string()
+    }
+}
+
+fn read_folder(folder: &Path, source: Source, problems: &mut Vec<String>) -> Vec<Agent> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".md") && !name.ends_with(".team.md") && !name.ends_with(".workflow.md") && path.is_file()
+    });
+    paths.sort();
+    let mut agents = Vec::new();
+    for path in paths {
+        match fs::read_to_string(&path) {
+            Ok(text) => agents.push(Agent::parse(&text, path, source)),
+            Err(cause) => problems.push(Error::io("read", &path, &cause).message),
+        }
+    }
+    agents.sort_by_cached_key(|agent| agent.name.to_lowercase());
+    agents
+}

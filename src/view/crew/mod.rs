@@ -1,1 +1,83 @@
-//! The agent dashboard and the transcript viewer.
+//! The agent dashboard and the transcript viewer, for a terminal and for pi alike.
+
+pub mod dashboard;
+pub mod entry;
+mod input;
+pub mod keys;
+pub mod overlay;
+pub mod pager;
+mod scroll;
+pub mod viewer;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crossterm::event::KeyEvent;
+use regex::Regex;
+use serde::Serialize;
+
+use super::Line;
+use super::style::{ACCENT, DIM, PLAIN};
+use crate::Result;
+
+/// A view that takes keys.
+pub trait Interactive {
+    fn render(&mut self, width: usize, height: usize) -> Result<Vec<Line>>;
+    /// False to leave.
+    fn press(&mut self, key: KeyEvent) -> Result<bool>;
+    /// Does what is due, and says how long the next call can wait.
+    fn tick(&mut self) -> Result<Duration>;
+    /// Takes in what changed on disk. False if nothing did.
+    fn refresh(&mut self) -> bool {
+        false
+    }
+    /// Pasted text is never taken for keys.
+    fn paste(&mut self, _text: &str) {}
+}
+
+/// A colour of pi's theme.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Accent,
+    Border,
+    Dim,
+    Error,
+    Muted,
+    Success,
+}
+
+/// A line for pi's theme to colour.
+#[derive(Debug, Serialize)]
+pub struct Toned(pub Option<Tone>, pub String);
+
+/// Tools colour their output, and spelt out those codes would bury it. [`Line`] spells out every other code.
+fn without_colors(text: &str) -> Cow<'_, str> {
+    static COLOR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("a valid pattern"));
+    if text.contains('\x1b') { COLOR.replace_all(text, "") } else { text.into() }
+}
+
+fn rule(width: usize) -> Line {
+    Line::new("─".repeat(width), DIM)
+}
+
+/// `left`, cut if need be so that `right` ends at the right edge.
+fn spread(left: Line, right: Line, width: usize) -> Line {
+    match width.checked_sub(right.width() + 2).filter(|room| *room >= width / 3) {
+        Some(room) if right.width() > 0 => left.fit(room).and("  ", PLAIN).append(right),
+        _ => left.cut(width),
+    }
+}
+
+/// As many keys as fit. The last, the way out, always stays.
+fn key_hints(hints: &[(&str, &str)], width: usize) -> Line {
+    let line_of = |kept: usize| {
+        let shown = hints[..kept].iter().chain(hints.last());
+        shown.fold(Line::default(), |line, (key, does)| {
+            let gap = if line.width() == 0 { " " } else { "  " };
+            line.and(gap, PLAIN).and(key, ACCENT).and(format!(" {does}"), DIM)
+        })
+    };
+    (0..hints.len()).rev().map(line_of).find(|line| line.width() <= width).unwrap_or_else(|| line_of(0).cut(width))
+}
