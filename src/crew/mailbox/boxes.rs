@@ -10,14 +10,13 @@ use memchr::{memchr, memmem, memrchr};
 
 use super::lock::{Lock, PATIENCE};
 use super::{Direction, Mailbox, Message};
-use crate::crew::run::{inside, is_task_id};
+use crate::crew::run::{ARCHIVE_ENDING, archives_of, inside, is_task_id, list};
 use crate::files::write_atomically;
 use crate::time::Time;
 use crate::{IoContext, Result, bail, error, platform};
 
 const ARCHIVE_AT_BYTES: u64 = 10 << 20;
 const ARCHIVES_KEPT: usize = 10;
-const ARCHIVE_ENDING: &str = ".archive.jsonl";
 const DIRECTIONS: [Direction; 2] = [Direction::Inbox, Direction::Outbox];
 
 /// One box of one folder.
@@ -79,13 +78,13 @@ impl BoxFile {
 
     /// Its archives, oldest first, and then the box itself.
     fn read(&self) -> Result<Vec<Part>> {
-        let mut archives = self.archives()?;
+        let mut archives = archives_of(&self.path)?;
         loop {
             let read =
                 |path: &PathBuf| Ok(Part { owner: self.clone(), path: path.clone(), bytes: read_if_there(path)? });
             let parts = archives.iter().chain([&self.path]).map(read).collect();
             // Had the box been archived meanwhile, its messages would be missing.
-            if std::mem::replace(&mut archives, self.archives()?) == archives {
+            if std::mem::replace(&mut archives, archives_of(&self.path)?) == archives {
                 return parts;
             }
         }
@@ -108,20 +107,12 @@ impl BoxFile {
         Ok(rewritten)
     }
 
-    fn archives(&self) -> Result<Vec<PathBuf>> {
-        let start = format!("{}.", self.path.file_name().unwrap_or_default().display());
-        list(self.path.parent().unwrap_or(&self.path), |entry| {
-            entry.file_name().to_str().is_some_and(|name| name.starts_with(&start) && name.ends_with(ARCHIVE_ENDING))
-                && entry.file_type().is_ok_and(|kind| kind.is_file())
-        })
-    }
-
     fn archive(&self) -> Result<()> {
         let time = Time::now().to_string().replace([':', '.'], "-");
         let mut archive = self.path.clone().into_os_string();
         archive.push(format!(".{time}{ARCHIVE_ENDING}"));
         fs::rename(&self.path, archive).and_then(|()| open_to_append(&self.path)).cannot("archive", &self.path)?;
-        let archives = self.archives()?;
+        let archives = archives_of(&self.path)?;
         archives.iter().rev().skip(ARCHIVES_KEPT).try_for_each(|old| fs::remove_file(old).cannot("remove", old))
     }
 }
@@ -233,15 +224,4 @@ fn read_if_there(path: &Path) -> Result<Vec<u8>> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         read => read.cannot("read", path),
     }
-}
-
-/// In order of name. A missing folder has none.
-fn list(folder: &Path, is_wanted: impl Fn(&fs::DirEntry) -> bool) -> Result<Vec<PathBuf>> {
-    let entries = match fs::read_dir(folder) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.cannot("read", folder)?,
-    };
-    let mut paths: Vec<_> = entries.flatten().filter(is_wanted).map(|entry| entry.path()).collect();
-    paths.sort();
-    Ok(paths)
 }

@@ -11,13 +11,13 @@ use crate::value::Json;
 use crate::{IoContext, Result, bail, platform};
 
 /// How long a writer waits for its turn.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 /// An older lock counts as abandoned even if a process has its pid.
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(8);
 
-pub(super) struct Lock {
+pub struct Lock {
     path: PathBuf,
     content: String,
 }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use boxes::Contents;
 pub use delivery::Delivery;
+pub use lock::{Lock, PATIENCE};
 pub use message::{Direction, Message, Status};
 pub use validate::Report;
 pub use waiting::Waits;

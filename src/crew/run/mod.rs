@@ -13,7 +13,9 @@ use serde::de::DeserializeOwned;
 
 pub use confine::{artifact_name, inside, is_task_id};
 pub use model::{AgentRecord, Artifact, Manifest, Task, TaskUsage};
-pub use places::{crew_root, home, project_runs, repo_root, runs_at, user_crew_root};
+pub use places::{
+    ARCHIVE_ENDING, archives_of, crew_root, home, list, project_runs, repo_root, runs_at, user_crew_root,
+};
 
 use crate::value::from_json;
 use crate::{IoContext, Result, bail, error};

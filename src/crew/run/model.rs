@@ -73,6 +73,17 @@ pub struct AgentRecord {
     pub transcript_path: Option<PathBuf>,
 }
 
+impl Task {
+    pub fn is_finished(&self) -> bool {
+        Self::is_final(&self.status)
+    }
+
+    /// Whether a task of that status has ended, well or badly.
+    pub fn is_final(status: &str) -> bool {
+        matches!(status, "completed" | "failed" | "cancelled" | "skipped" | "needs_attention")
+    }
+}
+
 /// An object that is scanned once, however many fields are asked for.
 struct Fields(Value);
 

@@ -1,9 +1,11 @@
 //! Where pi-crew keeps its files.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::{MANIFEST_FILE, Manifest, Run};
+use crate::{IoContext, Result};
 
 const REPO_MARKERS: [&str; 15] = [
     ".git",
@@ -22,6 +24,7 @@ const REPO_MARKERS: [&str; 15] = [
     "build.gradle",
     "build.gradle.kts",
 ];
+pub const ARCHIVE_ENDING: &str = ".archive.jsonl";
 const RUNS: &str = "state/runs";
 
 /// The folder that pi-crew takes for `~`.
@@ -81,10 +84,27 @@ pub fn runs_at(path: &Path) -> Vec<PathBuf> {
 
 /// A run's id holds the time it began, so names sort by age.
 fn runs_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut runs: Vec<_> = entries.map(|entry| entry.path()).filter(|path| holds_run(path)).collect();
-    runs.sort();
-    runs
+    list(folder, |entry| holds_run(&entry.path())).unwrap_or_default()
+}
+
+/// What a box or a log was moved to when it grew too long, oldest first.
+pub fn archives_of(file: &Path) -> Result<Vec<PathBuf>> {
+    let start = format!("{}.", file.file_name().unwrap_or_default().display());
+    list(file.parent().unwrap_or(file), |entry| {
+        entry.file_name().to_str().is_some_and(|name| name.starts_with(&start) && name.ends_with(ARCHIVE_ENDING))
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+    })
+}
+
+/// In order of name. A missing folder has none.
+pub fn list(folder: &Path, is_wanted: impl Fn(&fs::DirEntry) -> bool) -> Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.cannot("read", folder)?,
+    };
+    let mut paths: Vec<_> = entries.flatten().filter(is_wanted).map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
 }
 
 fn holds_run(folder: &Path) -> bool {

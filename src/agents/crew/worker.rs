@@ -1,0 +1,139 @@
+//! A task's worker as a session: its prompt, its stored transcripts, and the times from its own log.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::log::Skips;
+use super::stream::Stream;
+use crate::Result;
+use crate::agents::{Agent, Item, Message, Role, Source, Transcript};
+use crate::crew::run::{AgentRecord, Run, Task, is_task_id};
+use crate::time::Time;
+use crate::value::{Json, Value};
+
+/// What the run's own session says of a worker.
+pub(super) struct Worker {
+    pub session: String,
+    pub ended_at: Option<Time>,
+    /// The start of its last message, if that is an answer.
+    pub answer: Option<String>,
+    /// The same, if the model failed.
+    pub model_error: Option<String>,
+}
+
+pub(super) struct Workers<'a> {
+    run: &'a Run,
+    agents: HashMap<String, AgentRecord>,
+    /// The transcripts of each task, by the number of the attempt.
+    attempts: HashMap<String, BTreeMap<Option<u32>, PathBuf>>,
+}
+
+impl<'a> Workers<'a> {
+    pub fn find(run: &'a Run, skips: &mut Skips) -> Self {
+        let agents = skips.unless_failed(run.agents()).unwrap_or_default();
+        let mut attempts: HashMap<_, BTreeMap<_, _>> = HashMap::new();
+        let folder = skips.unless_failed(run.artifact_file("transcripts"));
+        for entry in folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let Some(stem) = name.to_str().and_then(|name| name.strip_suffix(".jsonl")) else { continue };
+            let (task, attempt) = stem.rsplit_once(".attempt-").unwrap_or((stem, ""));
+            attempts.entry(task.to_owned()).or_default().insert(attempt.parse().ok(), entry.path());
+        }
+        Self { run, agents: agents.into_iter().map(|agent| (agent.task_id.clone(), agent)).collect(), attempts }
+    }
+
+    /// None for a task that never had one.
+    pub fn read(&self, task: &Task, skips: &mut Skips) -> Result<Option<(Worker, Transcript)>> {
+        if !is_task_id(&task.id) {
+            return Ok(None);
+        }
+        let log = skips.unless_failed(self.run.agent_file(&task.id, "events.jsonl")).filter(|log| log.is_file());
+        let (times, ended_at) = log.as_deref().map(|log| read_times(log, skips.run)).transpose()?.unwrap_or_default();
+        let mut files = self.transcript_files(task, skips);
+        if files.is_empty() {
+            files.extend(log);
+        }
+        if files.is_empty() && task.started_at.is_none() {
+            return Ok(None);
+        }
+
+        let run_id = &self.run.manifest.run_id;
+        let source = Source::new(Agent::Pi, files.last().map(PathBuf::as_path));
+        let source = Source { parent: Some(run_id.clone()), label: Some(task.id.clone()), ..source };
+        let mut transcript = Transcript::new(format!("{run_id}:{}", task.id), source);
+        transcript.started_at = task.started_at.or(self.run.manifest.created_at);
+        let cwd = task.record.field("cwd").and_then(|cwd| cwd.as_str().map(String::from));
+        transcript.cwd = cwd.or_else(|| self.run.manifest.cwd.to_str().map(String::from));
+        transcript.model = self.agents.get(&task.id).and_then(|agent| agent.model.clone());
+
+        let mut worker = Worker { session: transcript.session_id.clone(), ended_at, answer: None, model_error: None };
+        let (prompt, mut times, mut stream) = (self.prompt(task, skips), times.into_iter(), Stream::default());
+        for (attempt, file) in files.iter().enumerate() {
+            skips.read_lines(file, |line| stream.push(line))?;
+            let may_grow = attempt + 1 == files.len() && !task.is_finished();
+            let messages = stream.take_messages(may_grow);
+            let mut items: Vec<Item> =
+                messages.iter().filter_map(|message| skips.unless_failed(item(message))).collect();
+            for item in &mut items {
+                item.written_at = times.next();
+            }
+            if items.first().is_none_or(|first| first.message.role != Role::User) {
+                items.splice(..0, prompt.clone());
+            }
+            for item in items {
+                worker.hear(&item.message);
+                transcript.leaf = Some(transcript.add(transcript.leaf, item)?);
+            }
+        }
+        Ok(Some((worker, transcript)))
+    }
+
+    /// One for each attempt, in order.
+    fn transcript_files(&self, task: &Task, skips: &mut Skips) -> Vec<PathBuf> {
+        let named = self.agents.get(&task.id).and_then(|agent| agent.transcript_path.as_ref());
+        let named = named.or(task.transcript_artifact.as_ref().map(|artifact| &artifact.path));
+        let paths: Vec<_> = self.attempts.get(&task.id).map_or(Vec::from_iter(named), |found| found.values().collect());
+        let inside = paths.into_iter().filter_map(|path| skips.unless_failed(self.run.artifact_file(path)));
+        inside.filter(|path| path.is_file()).collect()
+    }
+
+    /// pi-crew leaves it out of the transcript.
+    fn prompt(&self, task: &Task, skips: &mut Skips) -> Option<Item> {
+        let path = skips.unless_failed(self.run.artifact_file(format!("prompts/{}.md", task.id)))?;
+        let content = Value::of(String::from_utf8_lossy(&fs::read(path).ok()?).trim_start_matches('\u{feff}'));
+        item(&Value::object([("role".into(), Value::of("user")), ("content".into(), content)])).ok()
+    }
+}
+
+impl Worker {
+    fn hear(&mut self, message: &Message) {
+        let preview = || message.preview.clone();
+        self.model_error = (message.stop_reason == "error").then(preview);
+        let is_answer = message.role == Role::Assistant && message.calls.is_empty() && self.model_error.is_none();
+        self.answer = is_answer.then(preview);
+    }
+}
+
+fn item(message: &Value) -> Result<Item> {
+    Message::parse(Json::parse(&message.json())?).map(Item::from)
+}
+
+/// When each message ended, and when the worker did.
+fn read_times(log: &Path, run: &Run) -> Result<(Vec<Time>, Option<Time>)> {
+    let (mut times, mut ended_at) = (Vec::new(), None);
+    // A bad line here costs a time, not a message, so it is not reported.
+    Skips { run, all: Vec::new() }.read_lines(log, |line| {
+        let [time, event] = Json::parse_fields(line, ["time", "event"])?;
+        let time = time.and_then(Json::as_str).unwrap_or_default().parse()?;
+        let [kind, message] = event.map(|event| event.pick(["type", "message"])).unwrap_or_default();
+        match kind.and_then(Json::as_str).as_deref() {
+            Some("message_end") if message.is_some() => times.push(time),
+            Some("agent_start") => ended_at = None,
+            Some("agent_end") => ended_at = Some(time),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok((times, ended_at))
+}
