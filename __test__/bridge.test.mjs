@@ -15,7 +15,7 @@ import { claude, jsonLines, piecesOf, piEvents, piStream } from "./support/strea
 const IDS = { runId: "run", taskId: "task" };
 const DATED_RUN = CART_RUN.map((message, index) => ({ ...message, timestamp: 1748779200000 + index }));
 
-const withoutTime = ({ timestamp: _, ...event }) => event;
+const withoutTime = (event) => Object.fromEntries(Object.entries(event).filter(([key]) => key !== "timestamp"));
 
 async function read(chunks, record) {
   const events = [];

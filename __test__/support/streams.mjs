@@ -9,9 +9,9 @@ export function* piecesOf(whole, size) {
 /** pi 0.73 repeats the partial message twice in each update. pi 1.x sends the delta and the usage. */
 function* updates(message, version, deltaSize) {
   for (const [contentIndex, block] of message.content.entries()) {
-    const isText = block.type === "text";
+    const isText = block.type !== "toolCall";
     let sofar = "";
-    for (const delta of piecesOf(isText ? block.text : JSON.stringify(block.arguments), deltaSize)) {
+    for (const delta of piecesOf(isText ? (block.text ?? block.thinking) : JSON.stringify(block.arguments), deltaSize)) {
       sofar += delta;
       const update = { type: isText ? "text_delta" : "toolcall_delta", contentIndex, delta };
       const growing = isText ? { ...block, text: sofar } : { ...block, arguments: {}, partialArgs: sofar };

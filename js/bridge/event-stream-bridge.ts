@@ -8,12 +8,15 @@ import { emitWorkerStatus } from "./registrations.ts";
 import { addTokens, bridgeEventFromJsonEvent, splitsPair } from "./stream-events.ts";
 
 interface NativeBridge {
-  record(store: NativeStore, session: string | undefined, branch: string | undefined): void;
   read(chunk: Uint8Array | undefined): string;
   summary(): string;
   writes(): number;
   committed(store: NativeStore): Promise<string>;
   stopRecording(store: NativeStore): Promise<string>;
+}
+
+interface Addon {
+  NativeBridge: new (store?: NativeStore, session?: string, branch?: string) => NativeBridge;
 }
 
 /** `Batch` in src/node/bridge.rs describes the items. */
@@ -23,7 +26,7 @@ const ITEMS_PER_EVENT = 4;
 export class EventStreamBridge {
   readonly #runId: string;
   readonly #taskId: string;
-  readonly #native = new (native<{ NativeBridge: new () => NativeBridge }>().NativeBridge)();
+  readonly #native: NativeBridge;
   readonly #store: StoreHandle | undefined;
   /** The batch being emitted, then those of listeners that wrote meanwhile. */
   readonly #batches: string[] = [];
@@ -36,15 +39,9 @@ export class EventStreamBridge {
     const { runId, taskId, record } = checkObject("options", options, ["runId", "taskId", "record"]);
     this.#runId = checkString("runId", runId);
     this.#taskId = checkString("taskId", taskId);
-    if (record === undefined) return;
-    const { manager, sessionId } = checkObject("record", record, ["manager", "sessionId"]);
-    this.#store = handleOf(manager);
-    if (!this.#store) throw wrongArgument("record.manager", "a CheckpointManager of this package", manager);
-    this.#store.checkOpen();
-    if (sessionId !== undefined && !checkString("record.sessionId", sessionId)) {
-      throw wrongArgument("record.sessionId", "an id that is not empty", sessionId);
-    }
-    this.#native.record(this.#store.native, sessionId, sessionId && scenarioBranch(manager.dir, sessionId));
+    const { store, sessionId, branch } = record === undefined ? {} : checkRecord(record);
+    this.#store = store;
+    this.#native = new (native<Addon>().NativeBridge)(store?.native, sessionId, branch);
   }
 
   /** The run so far. It is there even when recording has failed. */
@@ -134,4 +131,15 @@ export class EventStreamBridge {
     if (typeof fields.isError === "boolean") event.isError = fields.isError;
     return event;
   }
+}
+
+function checkRecord(record: NonNullable<EventStreamBridgeOptions["record"]>) {
+  const { manager, sessionId } = checkObject("record", record, ["manager", "sessionId"]);
+  const store = handleOf(manager);
+  if (!store) throw wrongArgument("record.manager", "a CheckpointManager of this package", manager);
+  store.checkOpen();
+  if (sessionId !== undefined && !checkString("record.sessionId", sessionId)) {
+    throw wrongArgument("record.sessionId", "an id that is not empty", sessionId);
+  }
+  return { store, sessionId, branch: sessionId && scenarioBranch(manager.dir, sessionId) };
 }

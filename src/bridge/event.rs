@@ -15,8 +15,15 @@ pub struct Event<'a> {
     pub delta: Option<&'a str>,
     /// `input` and `output` of its `usage`, or else of its message's.
     pub tokens: Tokens<'a>,
-    pub(super) message: Option<&'a str>,
+    pub(super) message: Option<InnerMessage<'a>>,
     details: [Option<&'a str>; DETAILS.len()],
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct InnerMessage<'a> {
+    pub text: &'a str,
+    pub role: Option<&'a str>,
+    tokens: Tokens<'a>,
 }
 
 type Tokens<'a> = [Option<&'a str>; 2];
@@ -25,7 +32,7 @@ impl<'a> Event<'a> {
     /// `None` unless the line is a JSON object.
     pub fn scan(line: &'a str) -> Option<Self> {
         let mut event = Self { line, ..Self::default() };
-        let (mut own_tokens, mut partial) = (None, None);
+        let (mut own_tokens, mut partial) = (None, None::<InnerMessage>);
         Scanner::whole_object(line, |scanner, key| {
             match key {
                 "type" => event.kind = Some(scanner.skip()?),
@@ -40,9 +47,8 @@ impl<'a> Event<'a> {
                 }
                 "message" => {
                     // pi 0.73 prints the growing message twice in every update, and comparing beats scanning.
-                    let repeated = partial.filter(|(text, _)| scanner.skip_repeat(text));
-                    let (text, tokens) = repeated.or_else(|| message(scanner))?;
-                    (event.message, event.tokens) = (Some(text), tokens);
+                    let repeated = partial.filter(|partial| scanner.skip_repeat(partial.text));
+                    event.message = Some(repeated.or_else(|| message(scanner))?);
                 }
                 _ => {
                     let value = scanner.skip()?;
@@ -53,7 +59,8 @@ impl<'a> Event<'a> {
             }
             Some(())
         })?;
-        event.tokens = own_tokens.map_or(event.tokens, |(_, tokens)| tokens);
+        event.tokens =
+            own_tokens.map(|(_, tokens)| tokens).or(event.message.map(|message| message.tokens)).unwrap_or_default();
         Some(event)
     }
 
@@ -63,13 +70,14 @@ impl<'a> Event<'a> {
     }
 }
 
-fn message<'a>(scanner: &mut Scanner<'a>) -> Option<(&'a str, Tokens<'a>)> {
-    let mut tokens = Tokens::default();
+fn message<'a>(scanner: &mut Scanner<'a>) -> Option<InnerMessage<'a>> {
+    let (mut role, mut tokens) = Default::default();
     let text = scanner.fields(|scanner, key| match key {
+        "role" => scanner.skip().map(|found| role = Some(found)),
         "usage" => usage(scanner).map(|(_, found)| tokens = found),
         _ => scanner.skip().map(drop),
     })?;
-    Some((text, tokens))
+    Some(InnerMessage { text, role, tokens })
 }
 
 fn usage<'a>(scanner: &mut Scanner<'a>) -> Option<(&'a str, Tokens<'a>)> {

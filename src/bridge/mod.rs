@@ -7,9 +7,11 @@ mod reader;
 mod recording;
 mod scanner;
 mod snapshots;
+mod summary;
 
 pub use child::{Activity, Exit, follow_child};
 pub use event::Event;
 pub use log::log_after;
-pub use reader::{Header, Output, StreamReader, Summary};
+pub use reader::{Header, Output, StreamReader};
 pub use recording::{Recording, Target};
+pub use summary::Summary;

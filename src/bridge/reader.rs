@@ -2,18 +2,14 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
-
-use super::Event;
+use super::{Event, Summary};
 use crate::Result;
 use crate::agents::{Agent, Item, Message, Role, ToolCall, Usage, claude, retold};
 use crate::lines::{Framer, Line};
 use crate::time::Time;
 use crate::value::{Json, Kind};
 
-const CUT_OFF: &str = "The stream ended before the agent had finished";
-
-/// What a stream gives, in its order. A line's event comes before its header or messages.
+/// What a stream gives, in its order. A line's event comes before all else that the line gives.
 pub enum Output<'a> {
     /// A line that is a JSON object, of any type.
     Event(&'a Event<'a>),
@@ -39,27 +35,6 @@ pub struct Header {
     pub started_at: Option<Time>,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    /// Of the last reply that had text.
-    pub final_text: String,
-    pub usage: Usage,
-    pub tool_calls: usize,
-    pub events: usize,
-    pub bad_lines: usize,
-    /// Why the run failed, whatever the agent's exit status says.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-}
-
-impl Summary {
-    /// Whether the error is only that the stream stopped short, which leaves the cause to the agent's exit status.
-    pub fn is_cut_off(&self) -> bool {
-        self.error.as_deref() == Some(CUT_OFF)
-    }
-}
-
 #[derive(Default)]
 pub struct StreamReader {
     framer: Framer,
@@ -70,28 +45,32 @@ pub struct StreamReader {
 struct Progress {
     summary: Summary,
     claude: claude::Stream,
-    /// A call shows in its reply and again when it starts, but a stream may hold only one of the two.
-    calls_asked: usize,
-    calls_started: usize,
+    only_events: bool,
     has_header: bool,
     /// Whether more is due: the agent has started, and has neither answered nor said that it has ended.
     is_midway: bool,
 }
 
 impl StreamReader {
+    /// For a caller that wants only events and the summary. Building pi's messages would double its work.
+    pub fn of_events() -> Self {
+        Self { run: Progress { only_events: true, ..Progress::default() }, ..Self::default() }
+    }
+
     pub fn push(&mut self, chunk: &[u8], mut visit: impl FnMut(Output)) {
         self.framer.push(chunk, |line| self.run.line(line, &mut visit));
     }
 
     /// Reads a last line that has no newline, and completes the summary.
     pub fn finish(&mut self, mut visit: impl FnMut(Output)) {
-        self.framer.finish(|line| self.run.line(line, &mut visit));
-        match self.run.claude.finish() {
-            Ok(held) => held.into_iter().for_each(|item| self.run.message(item, &mut visit)),
-            Err(_) => self.run.summary.bad_lines += 1,
+        let Self { framer, run } = self;
+        framer.finish(|line| run.line(line, &mut visit));
+        match run.claude.finish() {
+            Ok(held) => run.claude_messages(held, &mut visit),
+            Err(_) => run.summary.bad_lines += 1,
         }
-        if self.run.has_header && self.run.is_midway {
-            self.run.summary.error.get_or_insert_with(|| CUT_OFF.into());
+        if run.has_header && run.is_midway {
+            run.summary.cut_off();
         }
     }
 
@@ -116,40 +95,56 @@ impl Progress {
 
     fn follow(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
         match event.kind.unwrap_or_default() {
-            r#""session""# => {
-                let [id, time, cwd] = Json::parse_fields(event.line, ["id", "timestamp", "cwd"])?.map(text_of);
-                let started_at = time.and_then(|time| time.parse().ok());
-                self.has_header = true;
-                visit(Output::Header(Header { agent: Agent::Pi, session: id, cwd, model: None, started_at }));
-            }
+            r#""session""# => self.pi_header(event, visit)?,
             r#""agent_start""# => self.is_midway = true,
             r#""agent_end""# => self.is_midway = false,
-            r#""tool_execution_start""# => {
-                let [id, name, args] = Json::parse_fields(event.line, ["toolCallId", "toolName", "args"])?;
-                self.tool_started([id, name], args, visit);
-            }
-            r#""message_end""# => {
-                let message = event.message.map(Json::parse).transpose()?;
-                if let Some(message) = message.filter(|message| message.field("role").is_some()) {
-                    let message = Message::parse(message)?;
-                    if message.role == Role::ToolResult {
-                        visit(Output::ToolEnded);
-                    }
-                    self.message(message.into(), visit);
-                }
-            }
-            r#""compaction_end""# => {
-                let [result] = Json::parse_fields(event.line, ["result"])?;
-                if let Some(result) = result.filter(|result| result.kind() == Kind::Object) {
-                    let other_usage = result.field("usage").map(Usage::parse).unwrap_or_default();
-                    let item = retold("compactionSummary", result, ["summary", "tokensBefore"])?;
-                    self.message(Item { other_usage, ..item }, visit);
-                }
-            }
+            r#""message_end""# => self.pi_message(event, visit)?,
+            r#""tool_execution_start""# => self.pi_call(event, visit)?,
+            r#""compaction_end""# => self.pi_compaction(event, visit)?,
             r#""system""# => self.claude_header(event, visit)?,
-            r#""assistant""# | r#""user""# if event.message.is_some() => self.claude_message(event, visit)?,
+            r#""assistant""# | r#""user""# if event.message.is_some() => self.claude_blocks(event, visit)?,
             r#""result""# => self.claude_result(event, visit)?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn pi_header(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+        let [session, time, cwd] = Json::parse_fields(event.line, ["id", "timestamp", "cwd"])?.map(text_of);
+        let started_at = time.and_then(|time| time.parse().ok());
+        self.has_header = true;
+        visit(Output::Header(Header { agent: Agent::Pi, session, cwd, model: None, started_at }));
+        Ok(())
+    }
+
+    fn pi_message(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+        let Some((text, role)) = event.message.and_then(|message| Some((message.text, message.role?))) else {
+            return Ok(());
+        };
+        match role {
+            r#""assistant""# => self.reply(text),
+            r#""toolResult""# => visit(Output::ToolEnded),
+            _ => {}
+        }
+        if !self.only_events {
+            self.give(Message::parse(Json::parse(text)?)?.into(), visit);
+        }
+        Ok(())
+    }
+
+    fn pi_call(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+        self.summary.add_started_call();
+        if !self.only_events {
+            visit(started(Json::parse_fields(event.line, ["toolCallId", "toolName", "args"])?));
+        }
+        Ok(())
+    }
+
+    fn pi_compaction(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+        let [result] = Json::parse_fields(event.line, ["result"])?;
+        if let Some(result) = result.filter(|result| result.kind() == Kind::Object) {
+            let other_usage = result.field("usage").map(Usage::parse).unwrap_or_default();
+            self.give(Item { other_usage, ..retold("compactionSummary", result, ["summary", "tokensBefore"])? }, visit);
         }
         Ok(())
     }
@@ -161,27 +156,28 @@ impl Progress {
             (self.has_header, self.is_midway) = (true, true);
             visit(Output::Header(Header { agent: Agent::ClaudeCode, session, cwd, model, started_at: None }));
         }
-        self.claude.push(event.line)?.into_iter().for_each(|item| self.message(item, visit));
-        Ok(())
+        self.claude_line(event, visit)
     }
 
-    fn claude_message(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+    fn claude_blocks(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
         let [parent_call, message] = Json::parse_fields(event.line, ["parent_tool_use_id", "message"])?;
-        let blocks = message.and_then(|message| message.field("content")).map(Json::items).unwrap_or_default();
-        for block in blocks.into_iter().filter(|_| text_of(parent_call).is_none()) {
-            let [kind, id, name, input] = block.pick(["type", "id", "name", "input"]);
+        let own_content = message.filter(|_| text_of(parent_call).is_none()).and_then(|own| own.field("content"));
+        for block in own_content.map(Json::items).unwrap_or_default() {
+            let [kind, call @ ..] = block.pick(["type", "id", "name", "input"]);
             match text_of(kind).as_deref() {
-                Some("tool_use") => self.tool_started([id, name], input, visit),
+                Some("tool_use") => {
+                    self.summary.add_started_call();
+                    visit(started(call));
+                }
                 Some("tool_result") => visit(Output::ToolEnded),
                 _ => {}
             }
         }
-        self.claude.push(event.line)?.into_iter().for_each(|item| self.message(item, visit));
-        Ok(())
+        self.claude_line(event, visit)
     }
 
     fn claude_result(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
-        self.claude.push(event.line)?.into_iter().for_each(|item| self.message(item, visit));
+        self.claude_line(event, visit)?;
         self.is_midway = false;
         let [subtype, is_error, text, errors] =
             Json::parse_fields(event.line, ["subtype", "is_error", "result", "errors"])?;
@@ -192,50 +188,41 @@ impl Progress {
             }
         } else if self.summary.error.is_none() {
             let detail = text_of(text).or_else(|| text_of(errors?.items().first().copied()));
-            let reason = failure.into_iter().chain(detail).collect::<Vec<_>>().join(": ");
-            let reason = if reason.is_empty() { "The run failed".into() } else { reason };
-            visit(Output::Failure(self.summary.error.insert(reason)));
+            let reason = failure.into_iter().chain(detail).reduce(|kind, detail| format!("{kind}: {detail}"));
+            visit(Output::Failure(self.summary.error.insert(reason.unwrap_or_else(|| "The run failed".into()))));
         }
         Ok(())
     }
 
-    fn tool_started(&mut self, names: [Option<Json>; 2], input: Option<Json>, visit: &mut impl FnMut(Output)) {
-        let [id, name] = names.map(|part| text_of(part).unwrap_or_default());
-        self.calls_started += 1;
-        self.summary.tool_calls = self.calls_asked.max(self.calls_started);
-        visit(Output::ToolStarted(ToolCall::new(id, name, input)));
+    fn claude_line(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
+        self.claude.push(event.line).map(|items| self.claude_messages(items, visit))
     }
 
-    fn message(&mut self, mut item: Item, visit: &mut impl FnMut(Output)) {
-        let message = &item.message;
-        self.summary.usage += message.usage;
-        self.summary.usage += item.other_usage;
-        if message.role == Role::Assistant {
-            self.calls_asked += message.calls.len();
-            self.summary.tool_calls = self.calls_asked.max(self.calls_started);
-            self.is_midway &= !message.calls.is_empty();
-            let json = message.json.json();
-            let [content, error] = Json::parse_fields(&json, ["content", "errorMessage"]).unwrap_or_default();
-            if let Some(text) = content.map(reply_text).filter(|text| !text.trim().is_empty()) {
-                self.summary.final_text = text;
+    fn claude_messages(&mut self, items: Vec<Item>, visit: &mut impl FnMut(Output)) {
+        for item in items {
+            if item.message.role == Role::Assistant {
+                self.reply(&item.message.json.json());
             }
-            // A reply that succeeds after a retry clears the error.
-            self.summary.error = match message.stop_reason.as_str() {
-                "error" => Some(text_of(error).unwrap_or_else(|| "The model call failed".into())),
-                "aborted" => Some(text_of(error).unwrap_or_else(|| "The run was aborted".into())),
-                _ => None,
-            };
+            self.give(item, visit);
         }
+    }
+
+    fn reply(&mut self, message: &str) {
+        self.is_midway &= self.summary.add_reply(message);
+    }
+
+    fn give(&mut self, mut item: Item, visit: &mut impl FnMut(Output)) {
+        self.summary.usage += item.other_usage;
         item.written_at.get_or_insert_with(Time::now);
         visit(Output::Message(Box::new(item)));
     }
 }
 
-fn text_of(json: Option<Json>) -> Option<String> {
-    json?.as_str().map(Cow::into_owned).filter(|text| !text.is_empty())
+fn started([id, name, arguments]: [Option<Json>; 3]) -> Output<'static> {
+    Output::ToolStarted(ToolCall::new(text_of(id).unwrap_or_default(), text_of(name).unwrap_or_default(), arguments))
 }
 
-fn reply_text(content: Json) -> String {
-    let blocks = content.items().into_iter().map(|block| block.field("text"));
-    blocks.chain([Some(content)]).filter_map(text_of).collect::<Vec<_>>().join("\n")
+/// An empty string says nothing either.
+fn text_of(json: Option<Json>) -> Option<String> {
+    json?.as_str().map(Cow::into_owned).filter(|text| !text.is_empty())
 }

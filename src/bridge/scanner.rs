@@ -23,23 +23,15 @@ impl<'a> Scanner<'a> {
     /// Consumes the next value and gives its text. If it is an object, `field` must consume each value in it.
     #[inline]
     pub fn fields(&mut self, mut field: impl FnMut(&mut Self, &str) -> Option<()>) -> Option<&'a str> {
-        if self.peek()? != b'{' {
-            return self.skip();
-        }
-        let start = self.at;
-        self.at += 1;
-        let mut is_open = !self.eat(b'}');
-        while is_open {
-            match self.key()? {
-                (literal, false) => field(self, literal.get(1..literal.len() - 1)?)?,
-                (literal, true) => field(self, &Json::parse(literal).ok()?.as_str()?)?,
-            }
-            is_open = self.eat(b',');
-            if !is_open && !self.eat(b'}') {
-                return None;
-            }
-        }
-        self.text.get(start..self.at)
+        self.container(*b"{}", |scanner| match scanner.key()? {
+            (literal, false) => field(scanner, literal.get(1..literal.len() - 1)?),
+            (literal, true) => field(scanner, &Json::parse(literal).ok()?.as_str()?),
+        })
+    }
+
+    /// Like [`Scanner::fields`], for an array.
+    pub fn items(&mut self, item: impl FnMut(&mut Self) -> Option<()>) -> Option<&'a str> {
+        self.container(*b"[]", item)
     }
 
     /// Consumes the next value if its text is `object`, which is known to be valid.
@@ -50,9 +42,14 @@ impl<'a> Scanner<'a> {
     }
 
     /// Consumes the next value, however deep, and gives its text.
+    #[inline(always)]
     pub fn skip(&mut self) -> Option<&'a str> {
-        self.peek()?;
-        let start = self.at;
+        let (first, start) = (self.peek()?, self.at);
+        if let b'{' | b'[' = first { self.skip_nested() } else { self.scalar(first) }?;
+        self.text.get(start..self.at)
+    }
+
+    fn skip_nested(&mut self) -> Option<()> {
         loop {
             let first = self.peek()?;
             if let b'{' | b'[' = first {
@@ -67,13 +64,34 @@ impl<'a> Scanner<'a> {
                 self.scalar(first)?;
             }
             loop {
-                let Some(&closer) = self.closers.last() else { return self.text.get(start..self.at) };
+                let Some(&closer) = self.closers.last() else { return Some(()) };
                 if self.eat(b',') {
                     break self.enter_item(closer)?;
                 }
                 self.eat(closer).then(|| self.closers.pop())?;
             }
         }
+    }
+
+    #[inline(always)]
+    fn container(
+        &mut self,
+        [opener, closer]: [u8; 2],
+        mut each: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<&'a str> {
+        if !self.eat(opener) {
+            return self.skip();
+        }
+        let start = self.at - 1;
+        if !self.eat(closer) {
+            loop {
+                each(self)?;
+                if !self.eat(b',') {
+                    break self.eat(closer).then_some(())?;
+                }
+            }
+        }
+        self.text.get(start..self.at)
     }
 
     #[inline(always)]

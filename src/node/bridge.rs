@@ -15,7 +15,6 @@ pub fn read_log_after(path: String, seq: f64) -> Result<String> {
 }
 
 #[napi]
-#[derive(Default)]
 pub struct NativeBridge {
     reader: StreamReader,
     recording: Option<Recording>,
@@ -23,14 +22,13 @@ pub struct NativeBridge {
 
 #[napi]
 impl NativeBridge {
-    #[napi(constructor)]
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    #[napi(catch_unwind)]
-    pub fn record(&mut self, store: &NativeStore, session: Option<String>, branch: Option<String>) {
-        self.recording = Some(Recording::new(&store.project, Target { session, branch }));
+    #[napi(constructor, catch_unwind)]
+    pub fn new(store: Option<&NativeStore>, session: Option<String>, branch: Option<String>) -> Self {
+        let recording = store.map(|store| Recording::new(&store.project, Target { session, branch }));
+        Self {
+            reader: if recording.is_some() { StreamReader::default() } else { StreamReader::of_events() },
+            recording,
+        }
     }
 
     /// The events of the lines that `chunk` completes, as a [`Batch`]. Without a chunk, the stream has ended.
