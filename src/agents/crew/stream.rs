@@ -8,6 +8,22 @@ use std::collections::VecDeque;
 use crate::value::{Json, Kind, Value, from_json};
 use crate::{Result, bail};
 
+/// How the failures of pi's `read`, `write` and `edit` begin.
+const FILE_ERRORS: [&str; 12] = [
+    "ENOENT: ",
+    "EISDIR: ",
+    "EACCES: ",
+    "ENOTDIR: ",
+    "EROFS: ",
+    "ENOSPC: ",
+    "Could not edit file: ",
+    "Could not find ",
+    "No changes made to ",
+    "Edit tool input is invalid",
+    "Operation aborted",
+    "Validation failed for tool ",
+];
+
 #[derive(Default)]
 pub(super) struct Stream {
     messages: Vec<Value>,
@@ -110,8 +126,8 @@ fn reads_as_error(tool: &Value, result: &Value) -> bool {
             text.lines().next_back().unwrap_or_default(),
             &["Command exited with code ", "Command timed out after ", "Command aborted"],
         ),
-        Some("write" | "edit") => !text.starts_with("Successfully "),
-        Some("read") => opens_with(&text, &["ENOENT: ", "EISDIR: ", "EACCES: ", "ENOTDIR: "]),
+        Some("edit") if opens_with(&text, &["Found ", "edits[", "oldText "]) => true,
+        Some("read" | "write" | "edit") => opens_with(&text, &FILE_ERRORS),
         _ => false,
     }
 }

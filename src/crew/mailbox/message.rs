@@ -1,7 +1,9 @@
 //! One message: its line of JSON, unknown fields included, and the few facts that every reader needs.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -34,6 +36,9 @@ pub struct Message {
     pub status: Status,
     pub created_at: String,
 }
+
+/// A draft's direction and task.
+type Address = [Option<Value>; 2];
 
 #[derive(Clone, Copy)]
 enum Rule {
@@ -109,7 +114,8 @@ impl Message {
         if draft.size() > MAX_LINE_BYTES {
             bail!(LimitExceeded, "The message is over the limit of {} MB", MAX_LINE_BYTES >> 20);
         }
-        let (now, given) = (Time::now(), draft.fields());
+        let draft = draft.with([]);
+        let (now, given) = (stamp(["direction", "taskId"].map(|name| draft.field(name))), draft.fields());
         let mut known = Vec::new();
         for (name, rule) in FIELDS {
             let key = Key::new(name);
@@ -178,6 +184,17 @@ impl Rule {
         };
         error!(InvalidArgument, "The message's \"{name}\" must be {expected}")
     }
+}
+
+/// Within a millisecond only a box's own lines have an order, so a message to another box waits for the next one.
+fn stamp(address: Address) -> Time {
+    static LAST: Mutex<Option<(Time, Address)>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    if let Some((time, _)) = last.as_ref().filter(|(_, earlier)| *earlier != address) {
+        // Bounded, since the clock may be frozen.
+        (0..10).take_while(|_| Time::now() == *time).for_each(|_| std::thread::sleep(Duration::from_micros(100)));
+    }
+    last.insert((Time::now(), address)).0
 }
 
 /// `msg_<milliseconds in base 36>_<six random digits>`.

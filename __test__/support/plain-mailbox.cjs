@@ -1,0 +1,70 @@
+// The mailbox's file protocol in plain JavaScript: another program on the same run, and the benchmark's peer.
+const { randomUUID } = require("node:crypto");
+const fs = require("node:fs");
+const { join } = require("node:path");
+
+const pause = (millis) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, millis);
+
+function locked(path, work) {
+  const holder = { kind: "file", pid: process.pid, createdAt: new Date().toISOString(), token: randomUUID() };
+  for (let wait = 25; ; wait = Math.min(wait * 2, 250)) {
+    try {
+      fs.writeFileSync(`${path}.flock`, JSON.stringify(holder), { flag: "wx", mode: 0o600 });
+      break;
+    } catch (error) {
+      if (error.code !== "EEXIST") throw error;
+      pause(wait);
+    }
+  }
+  try {
+    return work();
+  } finally {
+    if (JSON.parse(fs.readFileSync(`${path}.flock`, "utf8")).token === holder.token) fs.unlinkSync(`${path}.flock`);
+  }
+}
+
+function writeSynced(path, text, flag) {
+  const file = fs.openSync(path, flag, 0o600);
+  fs.writeSync(file, text);
+  fs.fdatasyncSync(file);
+  fs.closeSync(file);
+}
+
+function replace(path, text) {
+  writeSynced(`${path}.new`, text, "w");
+  fs.renameSync(`${path}.new`, path);
+}
+
+const inboxOf = ({ stateRoot }) => join(stateRoot, "mailbox", "inbox.jsonl");
+const parseBox = (path) => fs.readFileSync(path, "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line));
+
+/** It serves the run's own inbox, which must exist, and neither checks messages nor masks secrets. */
+function appendMailboxMessage(manifest, draft) {
+  const createdAt = new Date().toISOString();
+  const message = { id: `msg_${randomUUID()}`, runId: manifest.runId, ...draft, createdAt, status: "queued" };
+  locked(inboxOf(manifest), () => writeSynced(inboxOf(manifest), `${JSON.stringify(message)}\n`, "a"));
+  const path = join(manifest.stateRoot, "mailbox", "delivery.json");
+  locked(path, () => {
+    const { messages } = JSON.parse(fs.readFileSync(path, "utf8"));
+    messages[message.id] = message.status;
+    replace(path, `${JSON.stringify({ messages, updatedAt: createdAt }, null, 2)}\n`);
+  });
+  return message;
+}
+
+const readMailbox = (manifest) => parseBox(inboxOf(manifest)).sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+const readMailboxMessage = (manifest, id) => parseBox(inboxOf(manifest)).find((message) => message.id === id);
+
+function replyToMessage(manifest, id, { body }) {
+  const { from, to } = readMailboxMessage(manifest, id);
+  const reply = appendMailboxMessage(manifest, { direction: "inbox", from: to, to: from, body, replyTo: id });
+  locked(inboxOf(manifest), () => {
+    const lines = fs.readFileSync(inboxOf(manifest), "utf8").split("\n");
+    const at = lines.findIndex((line) => JSON.parse(line).id === id);
+    lines[at] = JSON.stringify({ ...JSON.parse(lines[at]), repliedAt: reply.createdAt, replyContent: body });
+    replace(inboxOf(manifest), lines.join("\n"));
+  });
+  return reply;
+}
+
+module.exports = { appendMailboxMessage, readMailbox, readMailboxMessage, replyToMessage };
