@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::agent::Overridden;
 use super::{Agent, ModelSource};
+use crate::crew::mailbox::{Lock, PATIENCE};
 use crate::crew::run::home;
 use crate::files::write_atomically;
 use crate::value::{Json, Kind, to_json};
@@ -115,7 +116,10 @@ pub fn set_override(name: &str, Change { disabled, model }: &Change) -> Result<P
         }
         _ => {}
     }
-    let config = Config::load(&user_path())?;
+    let path = user_path();
+    path.parent().map(fs::create_dir_all).transpose().cannot("write", &path)?;
+    let _lock = Lock::take(&path, PATIENCE)?;
+    let config = Config::load(&path)?;
     let key = config.key_of(name).unwrap_or_else(|| name.into());
     let mut entry = config.object_at(&config.overrides, &key)?;
     for (field, value) in [("disabled", disabled.as_ref().map(to_json)), ("model", model.as_ref().map(to_json))] {
@@ -125,7 +129,7 @@ pub fn set_override(name: &str, Change { disabled, model }: &Change) -> Result<P
     }
     let overrides = with_field(&config.overrides, &key, Some(entry.as_str()).filter(|entry| *entry != EMPTY));
     let whole = with_field(&config.whole, "agents", Some(&with_field(&config.agents, "overrides", Some(&overrides))));
-    write_atomically(&config.path, (Json::parse(&whole)?.pretty() + "\n").as_bytes()).map(|()| config.path)
+    write_atomically(&path, (Json::parse(&whole)?.pretty() + "\n").as_bytes()).map(|()| path)
 }
 
 impl Config {

@@ -84,7 +84,8 @@ impl Outcome {
 
     /// Where the transcript does not say, the last line that pi's shell tool adds does.
     pub fn has_failed(&self) -> bool {
-        let last_line = || self.text.trim_end().rsplit('\n').next().unwrap_or_default();
+        let end = &self.text[self.text.floor_char_boundary(self.text.len().saturating_sub(64))..];
+        let last_line = || end.trim_end().lines().next_back().unwrap_or_default();
         self.is_error.unwrap_or_else(|| last_line().starts_with("Command exited with code "))
     }
 }

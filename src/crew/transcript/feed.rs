@@ -57,7 +57,7 @@ impl Feed {
         if path.is_file() {
             return Self::file(path, None);
         }
-        let run = latest_run()?.filter(|_| session.is_none());
+        let run = if session.is_none() { latest_run()? } else { None };
         Self::task(&project.store, run, session, target)?.ok_or_else(|| {
             error!(NotFound, "{target} is no file, and no task of the latest crew run or of the session in use")
         })

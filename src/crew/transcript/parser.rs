@@ -48,7 +48,7 @@ pub struct Parser {
     /// Claude Code spreads a reply over several lines with one id.
     replies: HashMap<String, usize>,
     threads: Threads,
-    /// Of a pi session's entries.
+    /// Both pi and Claude Code may write a line twice.
     seen_ids: HashSet<String>,
     last_id: String,
     time: Option<f64>,
@@ -99,7 +99,14 @@ impl Parser {
         if let Whose::Other { thread, is_first } = self.threads.whose(place, message.is_some()) {
             return self.link_thread(thread, message.filter(|_| is_first));
         }
-        if parent.is_some() && !self.follow_tree(&string(id), &string(parent)) || SILENT.contains(&&*kind) {
+        let id = if parent.is_some() { string(id) } else { uuid };
+        if !id.is_empty() && !self.seen_ids.insert(id.to_string()) {
+            return;
+        }
+        if parent.is_some() {
+            self.note_branch(&id, &string(parent));
+        }
+        if SILENT.contains(&&*kind) {
             return;
         }
         let whole = || Json::parse(line).expect("the line was parsed above");
@@ -137,16 +144,12 @@ impl Parser {
         &mut self.entries[index]
     }
 
-    /// False for an entry that pi wrote twice. A session is a tree, and its file holds every branch in turn.
-    fn follow_tree(&mut self, id: &str, parent: &str) -> bool {
-        if !id.is_empty() && !self.seen_ids.insert(id.into()) {
-            return false;
-        }
+    /// A pi session is a tree, and its file holds every branch in turn.
+    fn note_branch(&mut self, id: &str, parent: &str) {
         if parent != self.last_id && self.seen_ids.contains(parent) {
             self.add(Entry::new(Kind::System, "branch", "The session goes on from an earlier message"));
         }
         self.last_id = id.into();
-        true
     }
 
     /// A stream names the call that started a thread. A 1.0 transcript repeats that call's prompt in the first line.

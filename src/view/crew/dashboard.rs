@@ -70,7 +70,8 @@ impl Columns {
     fn new(agents: &[&Agent], width: usize) -> Self {
         let widest = |cell: fn(&Agent) -> Line| agents.iter().map(|agent| cell(agent).width()).max().unwrap_or(0);
         let source = if width >= 70 { widest(|agent| Line::plain(agent.source.name())) + 2 } else { 0 };
-        let (name, model) = (widest(|agent| Line::plain(&agent.name)).min(width / 4), widest(model).min(width * 2 / 5));
+        let (name, model) =
+            (widest(|agent| Line::plain(&agent.name)).min(width / 4), widest(model).min(width * 7 / 20));
         Self { name, source, model, has_origin: width >= 100 }
     }
 
@@ -243,9 +244,7 @@ impl Dashboard {
     fn hints(&self) -> &'static [(&'static str, &'static str)] {
         match self.input {
             Some(_) => &[("Enter", "save the model (empty: no override)"), ("Ctrl-U", "clear"), ("Esc", "cancel")],
-            None => {
-                &[("Space", "on/off"), ("Enter", "edit model"), ("j/k", "move"), ("Tab", "source"), ("Esc", "quit")]
-            }
+            None => &[("Space", "on/off"), ("Enter", "model"), ("j/k", "move"), ("Tab", "source"), ("Esc", "quit")],
         }
     }
 }
