@@ -29,9 +29,18 @@ impl Project {
         // A store in another project's `.planning` brings that project's config along.
         let planning = chosen.as_deref().and_then(Path::parent).filter(|parent| parent.ends_with(PLANNING));
         let root = planning.and_then(Path::parent).unwrap_or_else(|| find_root(cwd)).to_owned();
-        let store = Store::new(chosen.unwrap_or_else(|| root.join(PLANNING).join("timetravel")), durability);
+        let store = Store::new(chosen.unwrap_or_else(|| default_dir(&root)), durability);
         Ok(Self { config: Config::load(&root.join(PLANNING).join(config::FILE_NAME))?, root, store })
     }
+
+    /// Whether a command in the project finds this store without `--dir`.
+    pub fn has_default_store(&self) -> bool {
+        self.store.dir() == Some(&default_dir(&self.root))
+    }
+}
+
+fn default_dir(root: &Path) -> PathBuf {
+    root.join(PLANNING).join("timetravel")
 }
 
 pub fn current_dir() -> Result<PathBuf> {

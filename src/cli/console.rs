@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::value::{Json, Value};
 use crate::view::style::{BAD, PLAIN, WARNING};
 use crate::view::{Line, printable};
-use crate::{Error, IoContext, Result, project};
+use crate::{Error, IoContext, Result, platform, project};
 
 const DEFAULT_SIZE: (u16, u16) = (100, 40);
 
@@ -30,6 +30,7 @@ pub struct Console {
 impl Console {
     /// This process's own folder and streams.
     pub fn of_process(package_root: PathBuf) -> Result<Self> {
+        platform::let_children_inherit_streams();
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let is_terminal = io::stdout().is_terminal();
         let measured = is_terminal.then(crossterm::terminal::size).and_then(io::Result::ok).filter(|size| size.0 > 0);

@@ -1,14 +1,11 @@
 //! `sessions`, `use` and `rm`.
 
 use super::{Context, Status};
-use crate::store::{MAIN, Reader, Session, event};
-use crate::timeline::{choose_session, summarize, use_session};
+use crate::store::Session;
+use crate::timeline::{choose_session, session_title, use_session};
 use crate::view::Line;
 use crate::view::listing::{self, ListedSession};
 use crate::{Result, bail, maintenance};
-
-/// How far into a session its first decision is sought.
-const TITLE_SEARCH_STEPS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Use {
@@ -29,7 +26,7 @@ pub fn list(context: &mut Context) -> Result<Status> {
         let in_use = choose_session(db, context.session.as_deref()).unwrap_or_default();
         let describe = |session: Session| {
             Ok(ListedSession {
-                title: title(db, &session.session_id)?,
+                title: session_title(db, &session.session_id)?,
                 is_in_use: *session.session_id == in_use,
                 session,
             })
@@ -40,15 +37,6 @@ pub fn list(context: &mut Context) -> Result<Status> {
         true => vec![Line::plain("No session is stored yet. Start with `retread import` or `retread record`.")],
         false => listing::sessions(&listed, width),
     })
-}
-
-fn title(db: &Reader, session: &str) -> Result<String> {
-    let first = db.checkpoints(&db.lineage(session, MAIN)?, 0..TITLE_SEARCH_STEPS)?;
-    Ok(first
-        .iter()
-        .find(|step| step.meta.event == event::DECISION)
-        .map(|step| summarize(&step.meta))
-        .unwrap_or_default())
 }
 
 impl Use {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use bookmark::{choose_session, use_session};
-pub use entry::{Entry, summarize};
+pub use entry::{Entry, session_title, summarize};
 pub use foreign::Listed;
 
 use crate::config::Config;

@@ -34,20 +34,13 @@ pub fn at_most(most: usize, lines: impl ExactSizeIterator<Item = Line>) -> Vec<L
 }
 
 /// The file's heading and at most `most` lines of its diff.
-pub fn diff(FileDiff { change, before, after }: &FileDiff, most: usize) -> Vec<Line> {
-    let is_link = matches!(change.after, Some(Entry::Link { .. }));
-    let is_one_sided = change.change == ChangeKind::Modified && (change.before.is_none() || change.after.is_none());
-    let body = match () {
-        () if is_link || is_one_sided || before == after => Vec::new(),
-        () if before.contains(&0) || after.contains(&0) => {
-            vec![Line::new(
-                format!("binary, {} → {}", counted(before.len(), "byte"), counted(after.len(), "byte")),
-                DIM,
-            )]
-        }
-        () => text_diff::render(&String::from_utf8_lossy(before), &String::from_utf8_lossy(after)),
+pub fn diff(file: &FileDiff, most: usize) -> Vec<Line> {
+    let sizes = || format!("binary, {} → {}", counted(file.before.len(), "byte"), counted(file.after.len(), "byte"));
+    let body = match file.texts() {
+        Some([before, after]) => text_diff::render(&before, &after),
+        None => file.has_contents().then(|| Line::new(sizes(), DIM)).into_iter().collect(),
     };
-    [vec![change_line(change)], at_most(most, body.into_iter())].concat()
+    [vec![change_line(&file.change)], at_most(most, body.into_iter())].concat()
 }
 
 pub fn skipped_line(Skipped { path, reason }: &Skipped) -> Line {

@@ -7,7 +7,6 @@ use crate::store::Session;
 
 pub struct ListedSession {
     pub session: Session,
-    /// Its first decision, which for an agent is the first prompt.
     pub title: String,
     pub is_in_use: bool,
 }

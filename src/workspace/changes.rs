@@ -1,5 +1,6 @@
 //! Which files differ between two checkpoints, and what a file held at one.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde::Serialize;
@@ -66,6 +67,20 @@ impl FileDiff {
             entry.as_ref().map_or(Ok(None), |entry| entry.content(db)).map(Option::unwrap_or_default)
         };
         Ok(Self { before: content(&change.before)?, after: content(&change.after)?, change })
+    }
+
+    /// Whether there are two different contents to compare: not for a link, a mode alone or a side too large to save.
+    pub fn has_contents(&self) -> bool {
+        let FileChange { change, before, after, .. } = &self.change;
+        let is_one_sided = *change == ChangeKind::Modified && (before.is_none() || after.is_none());
+        !is_one_sided && !matches!(after, Some(Entry::Link { .. })) && self.before != self.after
+    }
+
+    /// Those contents, unless one is binary.
+    pub fn texts(&self) -> Option<[Cow<'_, str>; 2]> {
+        let sides = [&self.before, &self.after];
+        (self.has_contents() && sides.iter().all(|side| !side.contains(&0)))
+            .then(|| sides.map(|side| String::from_utf8_lossy(side)))
     }
 }
 

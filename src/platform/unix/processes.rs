@@ -52,3 +52,9 @@ pub fn shell_word(text: &str) -> String {
     let is_bare = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@%+,".contains(c));
     if is_bare { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
+
+/// Node marks the standard streams close-on-exec, so a child that inherits one would find it closed.
+pub fn let_children_inherit_streams() {
+    // SAFETY: `F_SETFD` takes no pointers.
+    (0..=2).for_each(|stream| _ = unsafe { libc::fcntl(stream, libc::F_SETFD, 0) });
+}

@@ -45,3 +45,6 @@ pub fn shell_word(text: &str) -> String {
     let is_bare = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:\\".contains(c));
     if is_bare { text.into() } else { format!("'{}'", text.replace(['\'', '‘', '’'], "''")) }
 }
+
+/// The standard library already hands a child inheritable copies.
+pub fn let_children_inherit_streams() {}
