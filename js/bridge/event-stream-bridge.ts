@@ -3,9 +3,9 @@ import { RetreadError } from "../errors.ts";
 import { native } from "../native.ts";
 import { scenarioBranch } from "../scenario-scope.ts";
 import { handleOf, type NativeStore, type StoreHandle } from "../store-handle.ts";
-import type { EventStreamBridgeOptions, StreamBridgeEvent, StreamSummary } from "./bridge-types.ts";
-import { emitWorkerStatus } from "./registrations.ts";
-import { addTokens, bridgeEventFromJsonEvent, splitsPair } from "./stream-events.ts";
+import { emitBatch } from "./batch.ts";
+import type { EventStreamBridgeOptions, StreamSummary } from "./bridge-types.ts";
+import { splitsPair } from "./stream-events.ts";
 
 interface NativeBridge {
   read(chunk: Uint8Array | undefined): string;
@@ -18,9 +18,6 @@ interface NativeBridge {
 interface Addon {
   NativeBridge: new (store?: NativeStore, session?: string, branch?: string) => NativeBridge;
 }
-
-/** `Batch` in src/node/bridge.rs describes the items. */
-const ITEMS_PER_EVENT = 4;
 
 /** Turns the raw output of `pi --mode json` or Claude Code's `stream-json` into events on {@link runEventBus}. */
 export class EventStreamBridge {
@@ -103,33 +100,10 @@ export class EventStreamBridge {
   #emit(batch: string): void {
     if (this.#batches.push(batch) > 1) return;
     try {
-      for (const next of this.#batches) this.#emitItems(JSON.parse(next));
+      for (const next of this.#batches) emitBatch(this.#runId, this.#taskId, next);
     } finally {
       this.#batches.length = 0;
     }
-  }
-
-  #emitItems(items: unknown[]): void {
-    const timestamp = Date.now();
-    let eventType = "";
-    for (let at = 0; at < items.length; at += ITEMS_PER_EVENT) {
-      const head = items[at] as string | 0 | Record<string, unknown>;
-      if (typeof head === "string") eventType = head;
-      const event: StreamBridgeEvent =
-        typeof head === "object" ? this.#detailed(head, timestamp) : { runId: this.#runId, taskId: this.#taskId, eventType, timestamp };
-      addTokens(event, items[at + 1], items[at + 2]);
-      const delta = items[at + 3];
-      if (typeof delta === "string") event.delta = delta;
-      emitWorkerStatus(event);
-    }
-  }
-
-  #detailed(fields: Record<string, unknown>, timestamp: number): StreamBridgeEvent {
-    const event = bridgeEventFromJsonEvent(this.#runId, this.#taskId, fields)!;
-    event.timestamp = timestamp;
-    if (typeof fields.toolCallId === "string") event.toolCallId = fields.toolCallId;
-    if (typeof fields.isError === "boolean") event.isError = fields.isError;
-    return event;
   }
 }
 

@@ -19,15 +19,15 @@ export function bridgeEventFromJsonEvent(runId: string, taskId: string, raw: unk
   if (toolArgs !== undefined) event.toolArgs = toolArgs;
   if (typeof intent === "string") event.intent = intent;
   const usage = raw.usage ?? (isObject(message) ? message.usage : undefined);
-  if (isObject(usage)) addTokens(event, usage.input, usage.output);
+  const tokens = isObject(usage) && countTokens(usage.input, usage.output);
+  if (tokens) event.tokens = tokens;
   const submitted = toolName === "submit_result" && isRecord(args) && submittedResult(args, toolCallId);
   if (submitted) event.extractedToolData = { submit_result: submitted };
   return event;
 }
 
-export function addTokens(event: StreamBridgeEvent, input: unknown, output: unknown): void {
-  const tokens = (typeof input === "number" ? input : 0) + (typeof output === "number" ? output : 0);
-  if (tokens) event.tokens = tokens;
+export function countTokens(input: unknown, output: unknown): number {
+  return (typeof input === "number" ? input : 0) + (typeof output === "number" ? output : 0);
 }
 
 export function splitsPair(text: string, at: number): boolean {

@@ -1,5 +1,7 @@
 //! The few fields of a stream's line that anyone wants.
 
+use std::ops::Range;
+
 use super::scanner::Scanner;
 
 /// The top-level fields that only tool events and their like have.
@@ -28,27 +30,34 @@ pub(super) struct InnerMessage<'a> {
 
 type Tokens<'a> = [Option<&'a str>; 2];
 
+/// Every update of a reply repeats its usage, which is most of a pi 1.x line. Comparing beats scanning.
+#[derive(Default)]
+pub(super) struct LastUsage {
+    text: String,
+    tokens: [Option<Range<usize>>; 2],
+}
+
 impl<'a> Event<'a> {
     /// `None` unless the line is a JSON object.
-    pub fn scan(line: &'a str) -> Option<Self> {
+    pub(super) fn scan(line: &'a str, usage: &mut LastUsage) -> Option<Self> {
         let mut event = Self { line, ..Self::default() };
         let (mut own_tokens, mut partial) = (None, None::<InnerMessage>);
         Scanner::whole_object(line, |scanner, key| {
             match key {
                 "type" => event.kind = Some(scanner.skip()?),
-                "usage" => own_tokens = Some(usage(scanner)?).filter(|(text, _)| *text != "null"),
+                "usage" => own_tokens = Some(usage.scan(scanner)?).filter(|(text, _)| *text != "null"),
                 "assistantMessageEvent" => {
                     event.delta = None;
                     scanner.fields(|scanner, key| match key {
                         "delta" => scanner.skip().map(|delta| event.delta = Some(delta)),
-                        "partial" => message(scanner).map(|message| partial = Some(message)),
+                        "partial" => message(scanner, usage).map(|message| partial = Some(message)),
                         _ => scanner.skip().map(drop),
                     })?;
                 }
                 "message" => {
-                    // pi 0.73 prints the growing message twice in every update, and comparing beats scanning.
-                    let repeated = partial.filter(|partial| scanner.skip_repeat(partial.text));
-                    event.message = Some(repeated.or_else(|| message(scanner))?);
+                    // pi 0.73 prints the growing message twice in every update.
+                    let repeated = partial.filter(|partial| scanner.skip_repeat(partial.text).is_some());
+                    event.message = Some(repeated.or_else(|| message(scanner, usage))?);
                 }
                 _ => {
                     let value = scanner.skip()?;
@@ -70,26 +79,36 @@ impl<'a> Event<'a> {
     }
 }
 
-fn message<'a>(scanner: &mut Scanner<'a>) -> Option<InnerMessage<'a>> {
+fn message<'a>(scanner: &mut Scanner<'a>, usage: &mut LastUsage) -> Option<InnerMessage<'a>> {
     let (mut role, mut tokens) = Default::default();
     let text = scanner.fields(|scanner, key| match key {
         "role" => scanner.skip().map(|found| role = Some(found)),
-        "usage" => usage(scanner).map(|(_, found)| tokens = found),
+        "usage" => usage.scan(scanner).map(|(_, found)| tokens = found),
         _ => scanner.skip().map(drop),
     })?;
     Some(InnerMessage { text, role, tokens })
 }
 
-fn usage<'a>(scanner: &mut Scanner<'a>) -> Option<(&'a str, Tokens<'a>)> {
-    let [mut input, mut output] = Tokens::default();
-    let text = scanner.fields(|scanner, key| {
-        let value = scanner.skip()?;
-        match key {
-            "input" => input = Some(value),
-            "output" => output = Some(value),
-            _ => {}
-        }
-        Some(())
-    })?;
-    Some((text, [input, output]))
+impl LastUsage {
+    /// Consumes a `usage`, and gives its text and tokens.
+    fn scan<'a>(&mut self, scanner: &mut Scanner<'a>) -> Option<(&'a str, Tokens<'a>)> {
+        let text = scanner.skip_repeat(&self.text).or_else(|| self.scan_anew(scanner))?;
+        Some((text, self.tokens.clone().map(|place| text.get(place?))))
+    }
+
+    fn scan_anew<'a>(&mut self, scanner: &mut Scanner<'a>) -> Option<&'a str> {
+        let mut tokens = Tokens::default();
+        let text = scanner.fields(|scanner, key| {
+            match (key, scanner.skip()?) {
+                ("input", input) => tokens[0] = Some(input),
+                ("output", output) => tokens[1] = Some(output),
+                _ => {}
+            }
+            Some(())
+        })?;
+        let start_of = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
+        self.tokens = tokens.map(|part| part.map(|part| start_of(part)..start_of(part) + part.len()));
+        text.clone_into(&mut self.text);
+        Some(text)
+    }
 }

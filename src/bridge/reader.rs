@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::event::LastUsage;
 use super::{Event, Summary};
 use crate::Result;
 use crate::agents::{Agent, Item, Message, Role, ToolCall, Usage, claude, retold};
@@ -45,6 +46,7 @@ pub struct StreamReader {
 struct Progress {
     summary: Summary,
     claude: claude::Stream,
+    last_usage: LastUsage,
     only_events: bool,
     has_header: bool,
     /// Whether more is due: the agent has started, and has neither answered nor said that it has ended.
@@ -82,7 +84,7 @@ impl StreamReader {
 
 impl Progress {
     fn line(&mut self, Line { text, .. }: Line, visit: &mut impl FnMut(Output)) {
-        let Some(event) = text.ok().and_then(Event::scan) else {
+        let Some(event) = text.ok().and_then(|text| Event::scan(text, &mut self.last_usage)) else {
             self.summary.bad_lines += 1;
             return text.into_iter().for_each(|text| visit(Output::Text(text)));
         };

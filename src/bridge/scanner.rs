@@ -1,7 +1,7 @@
 //! Checks JSON text and reaches into nested objects in the same pass.
 //!
 //! Nearly all of a stream is text that nobody reads. `Json::pick` would scan it again for each level, and a typed
-//! serde visitor refuses a lone surrogate or a field of an unexpected kind. Every method gives `None` for bad JSON.
+//! serde visitor refuses a lone surrogate or a field of an unexpected kind. A scan gives `None` for bad JSON.
 
 use crate::value::Json;
 
@@ -34,11 +34,12 @@ impl<'a> Scanner<'a> {
         self.container(*b"[]", item)
     }
 
-    /// Consumes the next value if its text is `object`, which is known to be valid.
-    pub fn skip_repeat(&mut self, object: &str) -> bool {
-        let is_repeat = self.peek() == Some(b'{') && self.rest().starts_with(object.as_bytes());
-        self.at += if is_repeat { object.len() } else { 0 };
-        is_repeat
+    /// Consumes the next value, and gives its text, if it is an object that repeats `known`, which is valid JSON.
+    pub fn skip_repeat(&mut self, known: &str) -> Option<&'a str> {
+        self.peek().filter(|_| known.starts_with('{'))?;
+        let repeat = self.text.get(self.at..self.at + known.len()).filter(|next| *next == known)?;
+        self.at += repeat.len();
+        Some(repeat)
     }
 
     /// Consumes the next value, however deep, and gives its text.
