@@ -2,10 +2,11 @@ import { checkFunction, checkObject, checkString, wrongArgument } from "./argume
 import { warn } from "./listeners.ts";
 import { native } from "./native.ts";
 import { scenarioScope } from "./scenario-scope.ts";
-import { coreOf, type NativeTimeline, type TimelineCore } from "./timeline-core.ts";
+import { coreOf, type TimelineCore } from "./timeline-core.ts";
 import type { TimelineManager } from "./timeline-manager.ts";
 import type { TimelineEntry } from "./timeline-types.ts";
 import { decode, encode, encodeLoosely, encodeOptions } from "./values/wire.ts";
+import { inScratchCopy, type NativeRun, type NativeWhatIf, type WhatIfAddon } from "./what-if-native.ts";
 import type {
   Alternatives,
   FlowEngine,
@@ -17,11 +18,6 @@ import type {
   ScenarioSummary,
   WhatIfOptions,
 } from "./what-if-types.ts";
-
-interface Addon {
-  applyAlternatives(state: string, alternatives: string, original: string): string;
-  compareLists(first: string, second: string): string;
-}
 
 const DEFAULT_CONCURRENCY = 4;
 
@@ -94,7 +90,7 @@ export class WhatIfAnalyzer {
   applyAlternatives<State>(state: State, scenario: Alternatives & { originalDecision?: unknown }): State {
     const { alternativeDecision, alternativeInputs, patch, originalDecision } = checkObject("scenario", scenario);
     const alternatives = encodeOptions({ alternativeDecision, alternativeInputs, patch });
-    return decode(native<Addon>().applyAlternatives(encode(state, "The state"), alternatives, encodeLoosely(originalDecision)));
+    return decode(native<WhatIfAddon>().applyAlternatives(encode(state, "The state"), alternatives, encodeLoosely(originalDecision)));
   }
 
   /** Each side is a scenario's id or name, or `"original"`: what really happened after the other's branch point. */
@@ -106,7 +102,7 @@ export class WhatIfAnalyzer {
 
   /** Compares two lists of paths, or of objects with a `path`. */
   compareLists(list1?: readonly (string | { path: string })[], list2?: readonly (string | { path: string })[]): ListComparison {
-    return decode(native<Addon>().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
+    return decode(native<WhatIfAddon>().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
   }
 
   listScenarios(): ScenarioSummary[] {
@@ -114,19 +110,21 @@ export class WhatIfAnalyzer {
     return Array.from(this.scenarios.values(), summarize);
   }
 
-  async #run(session: NativeTimeline, scenario: Scenario): Promise<Scenario> {
+  async #run(session: NativeWhatIf, scenario: Scenario): Promise<Scenario> {
     const engine = checkObject("flowEngine", this.flowEngine);
     checkFunction("flowEngine.executeFromState", engine.executeFromState);
     await this.#core.catchUp(scenario.sessionId);
-    this.#remember(session.startScenario(scenario.id));
+    const run = session.startScenario(scenario.id);
+    this.#remember(run.scenario());
     let results: unknown;
     try {
-      results = await this.#execute(engine, scenario);
-      this.#remember(session.completeScenario(scenario.id, encodeLoosely(results)));
+      results = await this.#execute(engine, scenario, run);
+      run.complete(encodeLoosely(results));
     } catch (error) {
-      this.#remember(session.failScenario(scenario.id, error instanceof Error ? error.message : String(error)));
+      run.fail(error instanceof Error ? error.message : String(error));
       throw error;
     } finally {
+      this.#remember(run.scenario());
       // The run has its outcome, whatever becomes of the comparison.
       await this.#compareWithOriginal(session, scenario).catch(warn);
     }
@@ -134,20 +132,22 @@ export class WhatIfAnalyzer {
     return scenario;
   }
 
-  async #execute(engine: FlowEngine, scenario: Scenario): Promise<unknown> {
+  async #execute(engine: FlowEngine, scenario: Scenario, run: NativeRun): Promise<unknown> {
     const { manager, store } = this.#core;
     const { sessionId, branch, checkpointId } = scenario;
     const state = this.applyAlternatives(await manager.getStateAt(checkpointId), scenario) as never;
-    const execute = (): unknown => engine.executeFromState(state, { branchName: branch, dryRun: false });
-    return store ? scenarioScope.run({ dir: store.native.dir(), sessionId, branch }, execute) : execute();
+    const execute = (place?: { cwd: string }): unknown => engine.executeFromState(state, { branchName: branch, dryRun: false, ...place });
+    if (!store) return execute();
+    const scope = { dir: store.native.dir(), sessionId, branch };
+    return scenarioScope.run(scope, () => (run.hasFiles() ? inScratchCopy(run, (cwd) => execute({ cwd })) : execute()));
   }
 
-  async #compareWithOriginal(session: NativeTimeline, { id }: Scenario): Promise<void> {
+  async #compareWithOriginal(session: NativeWhatIf, { id }: Scenario): Promise<void> {
     await this.#prepareComparison(session, "original", id);
     this.#remember(session.autoCompare(id));
   }
 
-  async #prepareComparison(session: NativeTimeline, first: string, second: string): Promise<void> {
+  async #prepareComparison(session: NativeWhatIf, first: string, second: string): Promise<void> {
     await this.#core.catchUp(session.session());
     if (this.#core.store) return;
     for (const { id, entry } of decode<{ id: string; entry: TimelineEntry }[]>(session.comparedCheckpoints(first, second))) {
@@ -156,8 +156,8 @@ export class WhatIfAnalyzer {
   }
 
   /** The timeline as it is now, which stays on this session while a scenario runs. */
-  #session(): NativeTimeline {
-    return this.#core.native.forWhatIf(this.#options);
+  #session(): NativeWhatIf {
+    return (this.#core.native as unknown as NativeWhatIf).forWhatIf(this.#options);
   }
 
   #remember(json: string): Scenario {

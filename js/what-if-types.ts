@@ -1,4 +1,5 @@
 import type { PatchOp } from "./checkpoint-types.ts";
+import type { FileChange, SkippedPath } from "./file-types.ts";
 import type { TimelineEntry } from "./timeline-types.ts";
 
 /** Runs a flow on from a state. */
@@ -11,6 +12,8 @@ export interface ExecuteOptions {
   /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
   branchName: string;
   dryRun: false;
+  /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
+  cwd?: string;
 }
 
 export interface ScenarioResults {
@@ -69,6 +72,25 @@ export interface Scenario extends ScenarioSummary, Alternatives {
   error?: string;
   /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
   comparison?: ScenarioComparison;
+  /** The model that `retread whatif --model` chose. */
+  model?: string;
+  /** What the real workspace has beside its saved files, and the scratch copy did not get. */
+  leftOut?: SkippedPath[];
+  /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
+  workspaceChanged?: { workspace: string; paths: string[]; checkpointId: string };
+  /** What `retread whatif --check` found on the scenario's last files. */
+  check?: ScenarioCheck;
+  /** The same on the original's last files. */
+  originalCheck?: ScenarioCheck;
+}
+
+export interface ScenarioCheck {
+  command: string;
+  passed: boolean;
+  /** Null if it timed out. */
+  exitCode: number | null;
+  /** The end of what it printed. */
+  output: string;
 }
 
 export interface ListComparison {
@@ -95,6 +117,10 @@ export interface ScenarioComparison extends Sides<{ id: string; name: string; de
     usage: Sides<Record<keyof Usage, number | null> | null>;
     /** The patch from the first side's last state to the second's. */
     state: PatchOp[];
+    /** From the first side's last files to the second's, by content, where both have a snapshot. */
+    files?: FileChange[];
+    /** Where either side was checked. */
+    checks?: Sides<ScenarioCheck | null>;
   };
 }
 

@@ -1,14 +1,25 @@
 // The extension that a forked pi loads. It keeps file tools out of the workspace that the scratch copy stands in for.
-import { lstatSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative, resolve, sep, isAbsolute } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** From the what-if that started this pi. */
+interface Fork {
+  standIns: [original: string, copy: string][];
+  /** A file that grows by a byte for each reply that has been recorded. */
+  tally: string;
+}
 
 interface GuardedPi {
+  on(name: "message_end", handler: (event: { message: { role: string } }) => void): void;
   on(name: "tool_call", handler: (call: { input: Record<string, unknown> }, context: { cwd: string }) => unknown): void;
+  on(name: "project_trust", handler: (event: { cwd: string }) => { trusted: "yes" | "no" | "undecided" }): void;
 }
 
 const PATH_ARGUMENTS = ["path", "file_path"];
 const MOST_LINKS = 40;
+const MOST_WAITING_MS = 30_000;
 
 /** Where a write to the path would land, whether or not anything is there yet. */
 function followLinks(path: string, budget = { links: MOST_LINKS }): string {
@@ -24,17 +35,39 @@ function asPiReads(path: string, cwd: string): string {
   return resolve(cwd, plain.replace(/^~(?=$|\/)/, homedir));
 }
 
+/** The same place under `to`, if the path is under `from`. */
+function moved(path: string, from: string, to: string): string | undefined {
+  const inside = relative(followLinks(from), followLinks(path));
+  return inside.split(sep)[0] === ".." || isAbsolute(inside) ? undefined : join(to, inside);
+}
+
+/** What the person told pi 1.x about the folder, or about the nearest one above it. */
+function savedTrust(folder: string): boolean | undefined {
+  const file = join(asPiReads(process.env["PI_CODING_AGENT_DIR"] ?? "~/.pi/agent", "."), "trust.json");
+  const saved = (existsSync(file) ? JSON.parse(readFileSync(file, "utf8").trim()) : {}) as Record<string, boolean | null>;
+  const nearest = (path: string): boolean | undefined => saved[path] ?? (dirname(path) === path ? undefined : nearest(dirname(path)));
+  return nearest(folder);
+}
+
 export default function guard(pi: GuardedPi): void {
-  const standIns = JSON.parse(process.env["RETREAD_STAND_INS"] ?? "[]") as [original: string, copy: string][];
-  pi.on("tool_call", ({ input }, { cwd }) => {
+  const { standIns, tally } = JSON.parse(process.env["RETREAD_FORK"]!) as Fork;
+  let replies = 0;
+
+  pi.on("message_end", ({ message }) => void (replies += Number(message.role === "assistant")));
+
+  pi.on("tool_call", async ({ input }, { cwd }) => {
+    // Or this tool's changes could end up in the snapshot of the step before.
+    const deadline = Date.now() + MOST_WAITING_MS;
+    while (statSync(tally).size < replies && Date.now() < deadline) await sleep(1);
+    replies = statSync(tally).size;
     const paths = PATH_ARGUMENTS.map((name) => input[name]).filter((path) => typeof path === "string");
-    for (const path of paths) {
-      for (const [original, copy] of standIns) {
-        const inside = relative(followLinks(original), followLinks(asPiReads(path, cwd)));
-        if (inside.split(sep)[0] === ".." || isAbsolute(inside)) continue;
-        return { block: true, reason: `Blocked: that path is outside this run's copy of the project. Use ${join(copy, inside)}` };
-      }
-    }
-    return undefined;
+    const [instead] = paths.flatMap((path) => standIns.flatMap(([original, copy]) => moved(asPiReads(path, cwd), original, copy) ?? []));
+    return instead && { block: true, reason: `Blocked: that path is outside this run's copy of the project. Use ${instead}` };
+  });
+
+  // The copy's own `.pi` resources load just when the original's would.
+  pi.on("project_trust", ({ cwd }) => {
+    const [trusted] = standIns.flatMap(([original, copy]) => moved(cwd, copy, original) ?? []).map(savedTrust);
+    return { trusted: trusted === undefined ? "undecided" : trusted ? "yes" : "no" };
   });
 }

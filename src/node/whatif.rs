@@ -1,14 +1,20 @@
 //! What `WhatIfAnalyzer` calls.
 
-use napi::Result;
+use std::sync::Arc;
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Result};
 use napi_derive::napi;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::timeline::NativeTimeline;
-use super::wire;
+use super::{in_turn, promise, wire};
+use crate::contain_panic;
+use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::value::{from_json, to_json};
-use crate::whatif::{Alternatives, ListComparison, Scenario, WhatIf};
+use crate::whatif::{Alternatives, ListComparison, Run, Scenario, WhatIf};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -49,23 +55,16 @@ impl NativeTimeline {
     }
 
     #[napi(catch_unwind)]
-    pub fn start_scenario(&self, id: String) -> Result<String> {
-        self.change_scenario(&id, |what_if, scenario| what_if.start(scenario))
-    }
-
-    #[napi(catch_unwind)]
-    pub fn complete_scenario(&self, id: String, results: String) -> Result<String> {
-        self.change_scenario(&id, |what_if, scenario| what_if.finish(scenario, Ok(wire(&results)?)))
-    }
-
-    #[napi(catch_unwind)]
-    pub fn fail_scenario(&self, id: String, message: String) -> Result<String> {
-        self.change_scenario(&id, |what_if, scenario| what_if.finish(scenario, Err(message)))
+    pub fn start_scenario(&self, id: String) -> Result<NativeRun> {
+        let run = self.what_if().start(&self.what_if().get(&id)?)?;
+        Ok(NativeRun { store: self.0.store.clone(), run: Arc::new(Mutex::new(run)) })
     }
 
     #[napi(catch_unwind)]
     pub fn auto_compare(&self, id: String) -> Result<String> {
-        self.change_scenario(&id, |what_if, scenario| what_if.auto_compare(scenario))
+        let mut scenario = self.what_if().get(&id)?;
+        self.what_if().auto_compare(&mut scenario)?;
+        Ok(shown(&scenario))
     }
 
     #[napi(catch_unwind)]
@@ -81,15 +80,56 @@ impl NativeTimeline {
     fn what_if(&self) -> WhatIf<'_> {
         WhatIf { timeline: &self.0 }
     }
+}
 
-    fn change_scenario(
-        &self,
-        id: &str,
-        change: impl FnOnce(&WhatIf, &mut Scenario) -> crate::Result<()>,
-    ) -> Result<String> {
-        let mut scenario = self.what_if().get(id)?;
-        change(&self.what_if(), &mut scenario)?;
-        Ok(shown(&scenario))
+#[napi]
+pub struct NativeRun {
+    store: Store,
+    run: Arc<Mutex<Run>>,
+}
+
+#[napi]
+impl NativeRun {
+    #[napi(catch_unwind)]
+    pub fn scenario(&self) -> String {
+        shown(&self.run.lock().scenario)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn has_files(&self) -> Result<bool> {
+        Ok(self.run.lock().has_files()?)
+    }
+
+    /// Resolves to the scratch copy's folder.
+    #[napi(catch_unwind)]
+    pub fn enter_copy<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+        let ((settle, promise), run) = (promise(env)?, self.run.clone());
+        std::thread::spawn(move || settle(contain_panic(|| run.lock().enter_copy())));
+        Ok(promise)
+    }
+
+    /// It waits its turn, since a save that nobody awaited may still need the copy. Resolves to a warning or null.
+    #[napi(catch_unwind)]
+    pub fn leave_copy<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+        let run = self.run.clone();
+        in_turn(env, &self.store, move |_| run.lock().leave_copy())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn complete(&self, results: String) -> Result<()> {
+        Ok(self.run.lock().finish(Ok(wire(&results)?))?)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn fail(&self, message: String) -> Result<()> {
+        Ok(self.run.lock().finish(Err(message))?)
+    }
+
+    /// For a process that exits in the middle of a run.
+    #[napi(catch_unwind)]
+    pub fn abandon(&self) {
+        self.store.flush();
+        self.run.lock().abandon();
     }
 }
 

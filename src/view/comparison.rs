@@ -2,7 +2,7 @@
 
 use super::format::{self, count, counted, dollars, duration};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN};
-use super::{Frame, Line};
+use super::{Frame, Line, files};
 use crate::whatif::{Comparison, ORIGINAL, Outcome, Usage};
 
 const MOST_FILES: usize = 8;
@@ -10,7 +10,8 @@ const MOST_FILES: usize = 8;
 const NARROWEST_SIDE_BY_SIDE: usize = 56;
 const GUTTER: &str = " │ ";
 /// Shown in their own right, so not again among the other fields.
-const SHOWN_APART: [&str; 6] = ["Files created", "Files modified", "Duration", "Success", "Errors", "Usage"];
+const SHOWN_APART: [&str; 7] =
+    ["Files created", "Files modified", "Duration", "Success", "Errors", "Usage", "Exit code"];
 
 pub fn render(comparison: &Comparison, width: usize) -> Vec<Line> {
     let mut frame = Frame::new("SCENARIO COMPARISON", width);
@@ -22,6 +23,10 @@ pub fn render(comparison: &Comparison, width: usize) -> Vec<Line> {
         let column = (inner - 3) / 2;
         let [left, right] = sides.map(|(letter, outcome)| blocks(letter, outcome, column));
         frame.section(left.into_iter().zip(right).flat_map(|(left, right)| beside(left, right, column)));
+    }
+    if let Some(changes) = comparison.comparison.files.as_ref().filter(|changes| !changes.is_empty()) {
+        let listed = files::at_most(MOST_FILES, changes.iter().map(files::change_line));
+        frame.section([Line::new("FILES THAT DIFFER, FROM A TO B", BOLD)].into_iter().chain(listed));
     }
     let findings =
         analysis(comparison).into_iter().flat_map(|finding| Line::plain(format!("• {finding}")).wrap(inner, 2));
@@ -40,47 +45,58 @@ fn beside(left: Vec<Line>, right: Vec<Line>, column: usize) -> impl Iterator<Ite
 /// Blocks of the two sides start on the same row.
 fn blocks(letter: &str, outcome: &Outcome, width: usize) -> Vec<Vec<Line>> {
     let field = |label: &str, text: &str, style| Line::new(format!("{label}: "), DIM).and(text, style).wrap(width, 2);
-    let optional = |label, text: Option<String>| text.map(|text| field(label, &text, PLAIN)).unwrap_or_default();
-    let decision = if outcome.decision.as_str().is_some_and(|text| text == ORIGINAL) {
-        outcome.fork_summary.clone()
-    } else {
-        format!("\"{}\"", outcome.decision.describe())
-    };
-    let result = match (outcome.success, &outcome.failure) {
-        (_, Some(failure)) => field("Result", &format!("failed: {}", crate::value::shorten(failure, 200)), BAD),
-        (Some(true), _) => field("Result", "succeeded", GOOD),
-        (Some(false), _) => field("Result", "failed", BAD),
-        (None, _) => field("Result", "not reported", PLAIN),
-    };
-    let facts = format::facts(&outcome.report.outline())
-        .into_iter()
-        .filter(|(label, _)| !SHOWN_APART.contains(&label.as_str()));
     vec![
         Line::new(format!("Scenario {letter}: {}", outcome.name), BOLD).wrap(width, 2),
         vec![
             Line::new("─".repeat(width), DIM),
             Line::new(format!("Decision at checkpoint #{}:", outcome.fork.index() + 1), DIM),
         ],
-        Line::plain(decision).wrap(width, 0),
+        Line::plain(decision(outcome)).wrap(width, 0),
         vec![Line::default()],
         file_list("Files Created", &outcome.files_created),
         file_list("Files Modified", &outcome.files_modified),
+        if outcome.files_deleted.is_empty() { Vec::new() } else { file_list("Files Deleted", &outcome.files_deleted) },
         vec![Line::default()],
-        result,
-        field("Errors", &count(outcome.errors), PLAIN),
-        optional("Duration", outcome.duration.map(duration)),
-        optional("Tokens", outcome.usage.as_ref().and_then(Usage::tokens).map(|tokens| count(tokens as usize))),
-        optional("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars)),
-        facts.flat_map(|(label, text)| field(&label, &text, PLAIN)).collect(),
+        field("Result", &verdict(outcome), outcome.success.map_or(PLAIN, |success| if success { GOOD } else { BAD })),
+        figures(outcome).iter().flat_map(|(label, text)| field(label, text, PLAIN)).collect(),
     ]
+}
+
+/// A scenario's decision in quotes, or what was really decided there.
+pub fn decision(outcome: &Outcome) -> String {
+    if outcome.decision.as_str().is_some_and(|text| text == ORIGINAL) {
+        outcome.fork_summary.clone()
+    } else {
+        format!("\"{}\"", outcome.decision.describe())
+    }
+}
+
+pub fn verdict(outcome: &Outcome) -> String {
+    match (outcome.success, &outcome.failure) {
+        (_, Some(failure)) => format!("failed: {}", crate::value::shorten(failure, 200)),
+        (Some(true), _) => "succeeded".into(),
+        (Some(false), _) => "failed".into(),
+        (None, _) => "not reported".into(),
+    }
+}
+
+/// Labels and their texts: the numbers that every side has, then its report's other fields.
+pub fn figures(outcome: &Outcome) -> Vec<(String, String)> {
+    let known = [
+        ("Errors", Some(count(outcome.errors))),
+        ("Duration", outcome.duration.map(duration)),
+        ("Tokens", outcome.usage.as_ref().and_then(Usage::tokens).map(|tokens| count(tokens as usize))),
+        ("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars)),
+        ("Check", outcome.check.as_ref().map(|check| format!("{} ({})", check.verdict(), check.command))),
+    ];
+    let others = format::facts(&outcome.report.outline());
+    let others = others.into_iter().filter(|(label, _)| !SHOWN_APART.contains(&label.as_str()));
+    known.into_iter().filter_map(|(label, text)| Some((label.into(), text?))).chain(others).collect()
 }
 
 fn file_list(label: &str, paths: &[String]) -> Vec<Line> {
     let mut lines = vec![Line::new(format!("{label}: "), DIM).and(count(paths.len()), PLAIN)];
-    lines.extend(paths.iter().take(MOST_FILES).map(|path| Line::plain(format!("• {path}"))));
-    lines.extend(
-        (paths.len() > MOST_FILES).then(|| Line::new(format!("… and {} more", count(paths.len() - MOST_FILES)), DIM)),
-    );
+    lines.extend(files::at_most(MOST_FILES, paths.iter().map(|path| Line::plain(format!("• {path}")))));
     lines
 }
 
@@ -116,6 +132,10 @@ pub fn analysis(comparison: &Comparison) -> Vec<String> {
         fewer(&|outcome| outcome.errors, "has", "error"),
         fewer(&|outcome| outcome.files_created.len(), "creates", "file"),
         fewer(&|outcome| outcome.files_modified.len(), "modifies", "file"),
+        comparison.comparison.files.as_ref().map(|changes| match changes.len() {
+            0 => "They end with the same files".into(),
+            changes => format!("Their last files differ in {}", counted(changes, "path")),
+        }),
         Some(match comparison.comparison.state.len() {
             0 => "They end in the same state".into(),
             changes => format!("Their last states differ in {}", counted(changes, "place")),

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::outcome::paths;
-use super::{Outcome, Scenario, Usage, WhatIf};
+use super::{Check, Outcome, Scenario, Usage, WhatIf};
 use crate::store::CheckpointId;
 use crate::value::{Change, Value, changes};
+use crate::workspace::FileChange;
 use crate::{Result, bail, error};
 
 /// The name of what really happened.
@@ -31,6 +32,11 @@ pub struct Differences {
     pub usage: Pair<Option<Usage>>,
     /// From the first side's last state to the second's.
     pub state: Vec<Change>,
+    /// From the first side's last files to the second's, where both have a snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<FileChange>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Pair<Option<Check>>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -93,7 +99,11 @@ impl WhatIf<'_> {
         let [a, b] = sides(first, second)?.map(|(scenario, is_original)| self.outcome(scenario, is_original));
         let (a, b) = (a?, b?);
         let difference = a.duration.zip(b.duration).map(|(a, b)| b - a);
+        let files = a.files.as_ref().zip(b.files.as_ref()).map(|(a, b)| FileChange::between(Some(a), Some(b)));
+        let is_checked = a.check.is_some() || b.check.is_some();
         let comparison = Differences {
+            files: files.transpose()?,
+            checks: is_checked.then(|| Pair { scenario1: a.check.clone(), scenario2: b.check.clone() }),
             files_created: ListComparison::new(&a.files_created, &b.files_created),
             files_modified: ListComparison::new(&a.files_modified, &b.files_modified),
             duration: Durations { scenario1: a.duration, scenario2: b.duration, difference },

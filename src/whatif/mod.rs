@@ -1,17 +1,34 @@
 //! What-if scenarios: another decision from some checkpoint on, and how it turned out.
 
 mod alternatives;
+mod bisect;
+mod check;
+mod child;
 mod compare;
+mod copies;
+mod experiment;
 mod outcome;
+mod pi;
+mod request;
+mod run;
 mod scenario;
+mod search;
 
 pub use alternatives::Alternatives;
+pub use bisect::{Bisection, Culprit, Try, bisect};
+pub use check::Check;
+pub use child::{Stop, Stream};
 pub use compare::{Comparison, ListComparison, ORIGINAL, Pair};
+pub use copies::Disturbance;
+pub use experiment::{Experiment, Progress};
 pub use outcome::{Outcome, Usage};
-pub use scenario::{Scenario, Status};
+pub use pi::continue_in_pi;
+pub use request::{Program, Request};
+pub use run::Run;
+pub use scenario::{Findings, Scenario, Status};
+pub use search::Verdict;
 
-use crate::store::{Origin, Reader, Writer};
-use crate::time::Time;
+use crate::store::{CheckpointId, Origin, Reader, Writer};
 use crate::timeline::{Entry, Timeline};
 use crate::value::Value;
 use crate::{Result, bail, error};
@@ -26,31 +43,47 @@ pub struct WhatIf<'a> {
 impl WhatIf<'_> {
     /// Forks a branch at that position, or at the cursor. The cursor and the active branch stay as they are.
     pub fn create(&self, name: &str, from: Option<usize>, alternatives: Alternatives) -> Result<Scenario> {
-        let Timeline { config, store, .. } = self.timeline;
+        self.check_new(name, &alternatives)?;
+        let fork = from.map_or_else(|| self.timeline.current_id(), |position| self.timeline.id_at(position))?;
+        self.timeline.store.write(|tx| self.insert(tx, name, fork, alternatives))
+    }
+
+    fn check_new(&self, name: &str, alternatives: &Alternatives) -> Result<()> {
+        let config = &self.timeline.config;
         if !config.what_if.enabled {
             bail!(Disabled, "What-if analysis is disabled: whatIf.enabled is false");
         }
         if name.trim().is_empty() || name == ORIGINAL {
             bail!(InvalidArgument, "A scenario needs a name that is neither empty nor \"{ORIGINAL}\"");
         }
-        alternatives.check()?;
-        let fork = from.map_or_else(|| self.timeline.current_id(), |position| self.timeline.id_at(position))?;
-        store.write(|tx| {
-            if let Some(limit) = config.what_if.max_scenarios
-                && self.read_all(tx)?.len() >= limit
-            {
-                bail!(LimitExceeded, "The session already has {limit} scenarios, and maxScenarios allows no more");
-            }
-            let branch = tx.create_branch(&format!("whatif_{name}"), fork, self.timeline.branch(), Origin::Scenario)?;
-            let scenario =
-                Scenario::new(name, &branch, &Entry::from(tx.checkpoint(fork)?), self.timeline.branch(), alternatives);
-            put(tx, &scenario).map(|()| scenario)
-        })
+        alternatives.check()
+    }
+
+    fn insert(&self, tx: &mut Writer, name: &str, fork: CheckpointId, alternatives: Alternatives) -> Result<Scenario> {
+        if let Some(limit) = self.timeline.config.what_if.max_scenarios
+            && self.read_all(tx)?.len() >= limit
+        {
+            bail!(LimitExceeded, "The session already has {limit} scenarios, and maxScenarios allows no more");
+        }
+        let branch = tx.create_branch(&format!("whatif_{name}"), fork, self.timeline.branch(), Origin::Scenario)?;
+        let scenario =
+            Scenario::new(name, &branch, &Entry::from(tx.checkpoint(fork)?), self.timeline.branch(), alternatives);
+        put(tx, &scenario).map(|()| scenario)
     }
 
     /// In the order made.
     pub fn list(&self) -> Result<Vec<Scenario>> {
-        self.timeline.store.read(|db| self.read_all(db))
+        let read = || self.timeline.store.read(|db| self.read_all(db));
+        let scenarios = read()?;
+        let lost: Vec<_> =
+            scenarios.iter().filter(|it| self.has_lost_its_runner(it)).map(|it| it.lease.clone()).collect();
+        if lost.is_empty() {
+            return Ok(scenarios);
+        }
+        // Its runner may have finished in between.
+        let mut scenarios = read()?;
+        scenarios.iter_mut().filter(|scenario| lost.contains(&scenario.lease)).for_each(Scenario::abandon);
+        Ok(scenarios)
     }
 
     /// By id, name or branch name.
@@ -67,19 +100,6 @@ impl WhatIf<'_> {
     /// The branch point's state with the scenario's alternatives applied.
     pub fn starting_state(&self, scenario: &Scenario) -> Result<Value> {
         scenario.alternatives.apply(&self.timeline.state(scenario.fork)?, &scenario.original_decision)
-    }
-
-    pub fn start(&self, scenario: &mut Scenario) -> Result<()> {
-        self.timeline.store.write(|tx| {
-            scenario.start(tx.lineage(&scenario.session_id, &scenario.branch)?.len(), Time::now());
-            put(tx, scenario)
-        })
-    }
-
-    /// Stores what the run returned, or the message that it failed with.
-    pub fn finish(&self, scenario: &mut Scenario, outcome: std::result::Result<Value, String>) -> Result<()> {
-        scenario.finish(outcome, Time::now());
-        self.save(scenario)
     }
 
     /// With `autoCompare`, gives a finished scenario its comparison with the original.

@@ -4,22 +4,24 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{ORIGINAL, Scenario, Status, WhatIf};
+use super::{Check, ORIGINAL, Scenario, Status, WhatIf};
 use crate::Result;
 use crate::store::{Checkpoint, CheckpointId, event};
 use crate::value::tags::Tag;
 use crate::value::{Kind, Value};
+use crate::workspace::{ChangeKind, FileChange, Files};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Outcome {
     pub id: String,
     pub name: String,
     pub decision: Value,
+    /// The checkpoint of the decision: the fork, or the prompt after it that was replaced.
     #[serde(skip)]
     pub fork: CheckpointId,
     #[serde(skip)]
     pub end: CheckpointId,
-    /// The summary of the checkpoint at the fork.
+    /// The summary of the checkpoint of the decision.
     #[serde(skip)]
     pub fork_summary: String,
     #[serde(skip)]
@@ -35,6 +37,13 @@ pub struct Outcome {
     pub files_created: Vec<String>,
     #[serde(skip)]
     pub files_modified: Vec<String>,
+    #[serde(skip)]
+    pub files_deleted: Vec<String>,
+    /// Its last files.
+    #[serde(skip)]
+    pub files: Option<Files>,
+    #[serde(skip)]
+    pub check: Option<Check>,
     /// A scenario's results, or the original's last state.
     #[serde(skip)]
     pub report: Value,
@@ -98,6 +107,8 @@ impl WhatIf<'_> {
             let mut steps = db.checkpoints(&db.lineage(&scenario.session_id, branch)?, from..usize::MAX)?;
             let is_restore = |step: &Checkpoint| step.meta.event == event::ROLLBACK && step.meta.target_id.is_some();
             steps.truncate(steps.iter().position(|step| is_original && is_restore(step)).unwrap_or(usize::MAX));
+            // What the original did after it was checked would not match the verdict.
+            steps.retain(|step| scenario.original_end.is_none_or(|end| !is_original || step.index <= end.index()));
             Ok(Stretch { fork: db.checkpoint(scenario.fork)?, steps })
         })
     }
@@ -106,19 +117,40 @@ impl WhatIf<'_> {
         let stretch = self.stretch(scenario, is_original)?;
         let (fork, end) = (&stretch.fork, stretch.end());
         let (before, after) = (self.timeline.state(fork.id)?, self.timeline.state(end.id)?);
+        let findings = &scenario.findings;
+        let check = if is_original { &findings.original_check } else { &findings.check }.clone();
+        let (start, files) = self.timeline.store.read(|db| {
+            let own_start = scenario.start_files.filter(|_| !is_original);
+            let start = Files::at(db, own_start.map_or(scenario.files_from(), |files| files.0))?;
+            let end = if stretch.steps.is_empty() { start.clone() } else { Files::at(db, end.id)? };
+            Ok((start, end))
+        })?;
+        let changes =
+            start.as_ref().zip(files.as_ref()).map(|(a, b)| FileChange::between(Some(a), Some(b))).transpose()?;
+        // Snapshots see what a shell did too, so they come before a state's own lists.
+        let changed = |kind| {
+            let of_kind = changes.as_ref()?.iter().filter(|change| change.change == kind);
+            Some(of_kind.map(|change| change.path.to_string()).collect())
+        };
+        let replaced = scenario.replaces.map(|prompt| self.timeline.entry(prompt)).transpose()?;
+        let began = replaced.as_ref().map_or(fork.created_at, |prompt| prompt.time);
         let original = Outcome {
             id: ORIGINAL.into(),
             name: ORIGINAL.into(),
             decision: Value::of(ORIGINAL),
-            fork: fork.id,
+            fork: scenario.files_from(),
             end: end.id,
-            fork_summary: crate::timeline::summarize(&fork.meta),
-            success: Some(end.meta.event != event::ERROR),
+            fork_summary: replaced.map_or_else(|| crate::timeline::summarize(&fork.meta), |prompt| prompt.summary),
+            success: Some(check.as_ref().map_or(end.meta.event != event::ERROR, |check| check.passed)),
             errors: stretch.steps.iter().filter(|step| step.meta.event == event::ERROR).count(),
-            duration: Some(end.created_at.millis_since(fork.created_at).max(0) as f64),
+            duration: Some(end.created_at.millis_since(began).max(0) as f64),
             usage: Usage::since(&after, &before),
-            files_created: added_paths(&after, &before, "filesCreated"),
-            files_modified: added_paths(&after, &before, "filesModified"),
+            files_created: changed(ChangeKind::Added).unwrap_or_else(|| added_paths(&after, &before, "filesCreated")),
+            files_modified: changed(ChangeKind::Modified)
+                .unwrap_or_else(|| added_paths(&after, &before, "filesModified")),
+            files_deleted: changed(ChangeKind::Deleted).unwrap_or_default(),
+            files,
+            check,
             report: after,
             failure: None,
         };

@@ -1,1 +1,168 @@
-//! Scratch copies of a workspace as it was.
+//! A throwaway copy of a workspace as it was at a snapshot, with what is needed to build it.
+
+mod extras;
+mod lease;
+mod links;
+mod relocation;
+mod repository;
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use lease::Lease;
+pub use relocation::Relocation;
+
+use super::{Files, Skipped, mark_as_copy};
+use crate::store::Store;
+use crate::{IoContext, Result, bail, platform};
+
+const PREFIX: &str = "retread-scratch-";
+const LEASE: &str = ".retread-lease";
+/// Variables through which tools would find the real workspace. Each holds a path or a list of them.
+const PATH_VARIABLES: [&str; 9] = [
+    "PATH",
+    "NODE_PATH",
+    "PYTHONPATH",
+    "VIRTUAL_ENV",
+    "CARGO_TARGET_DIR",
+    "CLAUDE_PROJECT_DIR",
+    "INIT_CWD",
+    "npm_config_local_prefix",
+    "npm_package_json",
+];
+
+/// Dropping it removes the copy.
+pub struct Scratch {
+    home: Home,
+    root: PathBuf,
+    workspace: PathBuf,
+    /// What the real workspace has beside its saved files, and the copy lacks.
+    pub left_out: Vec<Skipped>,
+}
+
+/// A private folder that holds the copy and the files that go with it.
+struct Home {
+    path: PathBuf,
+    lease: Option<Lease>,
+}
+
+impl Scratch {
+    /// `moment` is the snapshot of the real workspace that tells its past from its future. It is `files` itself,
+    /// unless those come from another copy.
+    pub fn create(store: &Store, files: &Files, moment: &Files) -> Result<Self> {
+        let workspace = files.workspace(store);
+        let home = Home::create(&workspace)?;
+        // Tools name things after their folder.
+        let root = home.path.join(workspace.file_name().unwrap_or(OsStr::new("workspace")));
+        fs::create_dir(&root).cannot("create", &root)?;
+        files.write_into(store, &root)?;
+        let mut scratch = Self { home, root, workspace, left_out: Vec::new() };
+        let mut left_out = extras::add(&scratch, store, files, moment)?;
+        let original_targets = links::repoint_saved(&scratch, files, &mut left_out)?;
+        mark_as_copy(&scratch.root, &scratch.workspace, original_targets)?;
+        left_out.sort_by(|a, b| a.path.cmp(&b.path));
+        scratch.left_out = left_out;
+        Ok(scratch)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The folder that it is a copy of.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// A place for a file that goes with the copy and is no part of it.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.home.path.join(format!(".retread-{name}"))
+    }
+
+    /// The copy's counterpart of a path in the workspace.
+    pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.root.join(path.strip_prefix(&self.workspace).ok()?).components().collect())
+    }
+
+    /// Makes the command run in the counterpart of `cwd`, or else in the copy's root, and returns that folder.
+    pub fn host(&self, command: &mut Command, cwd: &Path) -> PathBuf {
+        let is_usable = |folder: &PathBuf| fs::create_dir_all(folder).is_ok();
+        let cwd = self.counterpart(cwd).filter(is_usable).unwrap_or_else(|| self.root.clone());
+        repository::forget_outer(command).current_dir(&cwd).env("PWD", &cwd).env_remove("OLDPWD");
+        for (name, value) in PATH_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))) {
+            // A tool that the copy lacks is still wanted.
+            let is_found = |moved: &PathBuf| name != "PATH" || moved.exists();
+            let paths = env::split_paths(&value).map(|path| self.counterpart(&path).filter(is_found).unwrap_or(path));
+            command.envs(env::join_paths(paths).map(|joined| (name, joined)));
+        }
+        cwd
+    }
+}
+
+impl Home {
+    fn create(workspace: &Path) -> Result<Self> {
+        let temporary = env::temp_dir();
+        let temporary = temporary.canonicalize().cannot("read", &temporary)?;
+        if temporary.starts_with(workspace) {
+            bail!(
+                UnsafePath,
+                "The folder for temporary files, {}, is inside the workspace. Set TMPDIR to a folder outside it",
+                temporary.display()
+            );
+        }
+        remove_abandoned(&temporary);
+        let made = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&temporary).cannot("write to", &temporary)?;
+        let mut home = Self { path: made.keep(), lease: None };
+        platform::make_folder_private(&home.path).cannot("create", &home.path)?;
+        home.lease = Some(Lease::take(home.path.join(LEASE))?);
+        Ok(home)
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        empty_but_for_lease(&self.path);
+        self.lease = None;
+        fs::remove_dir(&self.path).ok();
+    }
+}
+
+/// Copies whose process was killed before it could remove them.
+fn remove_abandoned(temporary: &Path) {
+    for entry in fs::read_dir(temporary).into_iter().flatten().flatten() {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX) && is_folder(&entry);
+        let lease = entry.path().join(LEASE);
+        if is_ours && lease.exists() && !Lease::is_held(&lease) {
+            empty_but_for_lease(&entry.path());
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+}
+
+/// The lease goes last, so that a removal that is cut short is finished by the next copy's maker.
+fn empty_but_for_lease(home: &Path) {
+    for entry in fs::read_dir(home).into_iter().flatten().flatten().filter(|entry| entry.file_name() != LEASE) {
+        if is_folder(&entry) { remove_folder(&entry.path()) } else { _ = fs::remove_file(entry.path()) }
+    }
+}
+
+/// Some tools make their folders read-only.
+fn remove_folder(path: &Path) {
+    if fs::remove_dir_all(path).is_ok() {
+        return;
+    }
+    let mut closed = vec![path.to_owned()];
+    while let Some(folder) = closed.pop() {
+        platform::set_mode(&folder, 0o700).ok();
+        closed.extend(fs::read_dir(folder).into_iter().flatten().flatten().filter(is_folder).map(|entry| entry.path()));
+    }
+    fs::remove_dir_all(path).ok();
+}
+
+/// A link to a folder is none.
+fn is_folder(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
+}

@@ -1,0 +1,69 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { isRunning, laboratory, pidIn, SESSION } from "./support/experiments.mjs";
+import { finished, retread } from "./support/processes.mjs";
+import { readTree } from "./support/trees.mjs";
+
+/** #1 has no files. Each even checkpoint from 2 to 20 writes its number to `n`, and the odd ones change nothing. */
+async function counting(t) {
+  const lab = laboratory(t, { ".gitignore": "built\n", "sub/file": "" });
+  await lab.manager.saveCheckpoint(SESSION, { event: "FLOW_START", state: {} });
+  for (let number = 2; number <= 21; number++) await lab.save(`step ${number}`, number % 2 ? {} : { n: `${number}\n` });
+  return lab;
+}
+
+const sh = (line) => ["--", "sh", "-c", line];
+
+test("names the first failing step with its diff, trying both ends first and only steps that changed files", async (t) => {
+  const { project, outside, save, json, run } = await counting(t);
+  await save("build", { built: "20\n" });
+  await json(["goto", "3"]);
+  const before = readTree(project);
+  const command = sh(`test -e built || cp n built; cat built >> ${outside}/tried; echo judged; test $(cat built) -lt 14`);
+  const { status, stdout } = await run(["bisect", ...command]);
+  assert.equal(status, 0);
+  assert.match(stdout, /^First failing checkpoint: #14 step 14\n[^]*Left out of the copy: built[^]*judged\n\nM n\n[^]*-.*12\n.*\+.*14\n$/);
+  assert.deepEqual(readFileSync(join(outside, "tried"), "utf8").trim().split("\n"), ["2", "20", "12", "16", "14"]);
+  const found = await json(["bisect", "--from", "9", "--to", "15", ...command]);
+  assert.deepEqual([found.index, found.summary, found.files], [13, "step 14", [{ path: "n", change: "modified" }]]);
+  assert.deepEqual(readTree(project), before);
+  assert.match(retread(join(project, "sub"), ["bisect", ...sh("test $(cat ../n) -lt 4")]).stdout, /checkpoint: #4 /);
+});
+
+test("status 125 skips, and a skip beside the answer is named", async (t) => {
+  const { json, run } = await counting(t);
+  const skipping = (steps) => sh(`case $(cat n) in ${steps}) exit 125;; esac; test $(cat n) -lt 16`);
+  const found = await json(["bisect", ...skipping("2|12|20")]);
+  assert.deepEqual([found.index, found.skippedIds], [15, []]);
+  assert.match((await run(["bisect", ...skipping("14")])).stdout, /checkpoint: #16 [^]*Skipped, and may be the cause: #14 /);
+});
+
+test("says so when the ends do not differ, or there is nothing to try", async (t) => {
+  const { run } = await counting(t);
+  const refusals = [
+    [sh("true"), /Both ends, #2 and #20, pass/],
+    [sh("echo no compiler; false"), /no compiler[^]*Both ends, #2 and #20, fail/],
+    [sh("test $(cat n) -gt 5"), /fails at #2 and passes at #20/],
+    [sh("exit 125"), /skipped every step/],
+    [["--from", "4", "--to", "5", ...sh("true")], /No step from #4 to #5 changed any file/],
+    [["--from", "9", "--to", "5", ...sh("true")], /--from 9 comes after --to 5/],
+    [["--to", "1", ...sh("true")], /no snapshot/],
+    [["--", "./no-such-test"], /At #2: Cannot run/],
+  ];
+  for (const [args, message] of refusals) {
+    const { status, stdout, stderr } = await run(["bisect", ...args]);
+    assert.deepEqual([status, stdout], [1, ""]);
+    assert.match(stderr, message);
+  }
+  assert.equal((await run(["bisect"])).status, 2);
+});
+
+test("Ctrl-C ends the try and removes its copy", async (t) => {
+  const { outside, copies, start } = await counting(t);
+  const child = start(["bisect", ...sh(`echo $$ > ${outside}/pid; exec sleep 600`)]);
+  const [ended, pid] = [finished(child), await pidIn(join(outside, "pid"))];
+  child.kill("SIGINT");
+  assert.deepEqual([(await ended).status, isRunning(pid), copies()], [130, false, []]);
+});

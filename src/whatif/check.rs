@@ -1,0 +1,54 @@
+//! A command whose exit status judges the files of a scratch copy.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use super::child::{Ending, Stop, Tail};
+use crate::Result;
+use crate::workspace::scratch::Scratch;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub command: String,
+    pub passed: bool,
+    /// `None` if it timed out.
+    pub exit_code: Option<i32>,
+    /// The end of what it printed.
+    pub output: String,
+}
+
+impl Check {
+    /// Runs in the counterpart of `cwd`. `None` if it was interrupted.
+    pub(super) fn run(
+        shown: &str,
+        mut command: Command,
+        scratch: &Scratch,
+        cwd: &Path,
+        stop: &Stop,
+    ) -> Result<Option<Self>> {
+        let mut tail = Tail::default();
+        scratch.host(&mut command, cwd);
+        let ending = stop.run(command, String::new(), |_, chunk| {
+            tail.push(chunk);
+            Ok(())
+        })?;
+        let (passed, exit_code) = (ending == Ending::Exited(0), ending.exit_code());
+        Ok((ending != Ending::Interrupted).then(|| Self {
+            command: shown.into(),
+            passed,
+            exit_code,
+            output: tail.text(),
+        }))
+    }
+
+    pub fn verdict(&self) -> String {
+        match self.exit_code {
+            Some(0) => "passed".into(),
+            Some(code) => format!("failed with status {code}"),
+            None => "timed out".into(),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Forks a pi conversation: the real `pi` goes on from it in a scratch copy, and is recorded onto the branch.
+
+mod session_file;
+mod turns;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::json;
+pub(super) use turns::{ForkPoint, fork_point};
+
+use self::session_file::{relocated, session_text};
+use super::child::{Stream, Tail};
+use super::experiment::{Ran, introduce};
+use super::{Experiment, Progress, Run};
+use crate::agents::recorder::{self, Recorder};
+use crate::agents::{Agent, Item, Message, Role, Source};
+use crate::bridge::{Output, StreamReader};
+use crate::files::write_atomically;
+use crate::store::{CheckpointId, Origin, SnapshotId, Store};
+use crate::timeline::summarize;
+use crate::value::{Json, shorten};
+use crate::workspace::scratch::{Relocation, Scratch};
+use crate::workspace::snapshot;
+use crate::{IoContext, Result, bail, platform};
+
+/// Built from `js/pi/guard.ts`, which reads [`FORK_VARIABLE`].
+const GUARD: &str = "dist/pi-guard.mjs";
+const FORK_VARIABLE: &str = "RETREAD_FORK";
+/// Keeps an installed retread extension from recording the fork a second time.
+const RECORDED_VARIABLE: &str = "RETREAD_RECORDED";
+/// In the store's folder.
+const CONTINUED_SESSIONS: &str = "pi-sessions";
+
+/// Stores a fork's messages as if they had happened in the real workspace.
+struct Scribe<'a> {
+    run: &'a Run,
+    scratch: &'a Scratch,
+    recorder: Recorder,
+    paths: Relocation,
+    /// For the first message: the fork itself may have other files, or none.
+    start_files: Option<SnapshotId>,
+    /// The guard lets a tool run once this holds a byte for each reply so far.
+    tally: File,
+}
+
+pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
+    let tally = scratch.beside("tally");
+    let (command, prompt) = command(experiment, run, scratch, &tally)?;
+    let mut scribe = Scribe::new(run, scratch, &tally)?;
+    let (mut reader, mut complaints) = (StreamReader::default(), Tail::default());
+    let mut record = |read: &mut dyn FnMut(&mut dyn FnMut(Output))| {
+        let mut items = Vec::new();
+        read(&mut |output| items.extend(if let Output::Message(item) = output { Some(*item) } else { None }));
+        items.into_iter().try_for_each(|item| scribe.write(item, tell))
+    };
+    let ending = experiment.stop.run(command, prompt, |stream, chunk| match stream {
+        Stream::Out => record(&mut |visit| reader.push(chunk, visit)),
+        Stream::Err => {
+            complaints.push(chunk);
+            Ok(())
+        }
+    })?;
+    record(&mut |visit| reader.finish(visit))?;
+    let complaints = shorten(&complaints.text(), 500);
+    if let Some(code) = ending.exit_code().filter(|_| !run.has_recorded().unwrap_or(true)) {
+        bail!(CommandFailed, "pi exited with status {code} before it took the instruction: {complaints}");
+    }
+    let crash = || ending.failure().map(|failure| format!("{failure}: {complaints}"));
+    Ok(Ran { ending, error: reader.summary().error.clone().or_else(crash) })
+}
+
+/// The command, and the prompt for its input: as an argument, one that starts with `-` or `@` would be an error.
+fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) -> Result<(Command, String)> {
+    let (store, scenario) = (&run.timeline.store, &run.scenario);
+    let recorded_cwd = recorded_cwd(store, scenario.fork)?.unwrap_or_else(|| scratch.workspace().into());
+    let mut command = Command::new("pi");
+    let cwd = scratch.host(&mut command, &recorded_cwd.canonicalize().unwrap_or(recorded_cwd.clone()));
+    introduce(run, scratch, &mut command)?;
+
+    // The project may have moved since it was recorded, or have been reached through a link.
+    let mut stand_ins = vec![(scratch.workspace(), scratch.root()), (&recorded_cwd, &cwd)];
+    stand_ins.retain(|(original, _)| original.is_absolute() && !scratch.root().starts_with(original));
+    let paths = Relocation::new(stand_ins.iter().copied());
+    let (opening, history) = store.read(|db| {
+        Ok((turns::opening(db, scenario)?, session_text(db, scenario.fork, &new_session_id(), &cwd, &paths)?))
+    })?;
+    let session = scratch.beside("session.jsonl");
+    fs::write(&session, history).cannot("write", &session)?;
+
+    command.args(["--mode", "json", "-p", "--session"]).arg(session).arg("-e").arg(experiment.package_root.join(GUARD));
+    match (&scenario.model, &opening.original_model) {
+        (Some(chosen), _) => command.args(["--model", chosen]),
+        // With no history to take it from, pi prefers this one, and falls back to its default if it is gone.
+        (None, Some(original)) => command.args(["--models", original]),
+        (None, None) => &mut command,
+    };
+    let fork = json!({ "standIns": stand_ins, "tally": tally });
+    command.env(FORK_VARIABLE, fork.to_string()).env(RECORDED_VARIABLE, "1");
+    Ok((command, paths.apply(&opening.prompt).into_owned()))
+}
+
+impl<'a> Scribe<'a> {
+    fn new(run: &'a Run, scratch: &'a Scratch, tally: &Path) -> Result<Self> {
+        let scenario = &run.scenario;
+        let recorder = Recorder::new(recorder::Run {
+            session: scenario.session_id.clone(),
+            branch: Some(scenario.branch.clone()),
+            source: Source::new(Agent::Pi, None),
+            cwd: None,
+            model: None,
+            started_at: None,
+        });
+        let paths = Relocation::new([(scratch.root(), scratch.workspace())]).in_json();
+        let tally = File::create(tally).cannot("create", tally)?;
+        Ok(Self { run, scratch, recorder, paths, start_files: scenario.start_files, tally })
+    }
+
+    fn write(&mut self, item: Item, tell: &dyn Fn(Progress)) -> Result<()> {
+        let store = &self.run.timeline.store;
+        let message = Message::parse(Json::parse(&relocated(&item.message.json.json(), &self.paths)?)?)?;
+        let role = message.role.clone();
+        let files = match role {
+            Role::ToolResult => Some(snapshot(store, self.recorder.session(), self.scratch.root())?.id),
+            _ => self.start_files.take(),
+        };
+        let saved = store.write(|tx| self.recorder.append(tx, Item { message, ..item }, files))?;
+        saved.into_iter().for_each(|saved| tell(Progress::Recorded(summarize(&saved.meta))));
+        if role == Role::Assistant {
+            self.tally.write_all(b".").cannot("write to", self.scratch.root())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// For a checkpoint on the branch of a pi scenario: writes its conversation as a session of `workspace`,
+/// and returns the command line that goes on with it.
+pub fn continue_in_pi(store: &Store, id: CheckpointId, workspace: &Path) -> Result<Option<String>> {
+    let is_forked = store.read(|db| {
+        let branch = db.branch_of(id)?;
+        let is_pi = Source::of(db, &branch.session)?.is_some_and(|source| source.agent == Agent::Pi);
+        Ok(is_pi && branch.origin == Origin::Scenario)
+    })?;
+    let Some(dir) = store.dir().filter(|_| is_forked) else { return Ok(None) };
+    let recorded = recorded_cwd(store, id)?.unwrap_or_else(|| workspace.into());
+    let cwd = if recorded.starts_with(workspace) && recorded.is_dir() { &recorded } else { workspace };
+    let (session, paths) = (new_session_id(), Relocation::new([(&*recorded, cwd)]));
+    let path = dir.join(CONTINUED_SESSIONS).join(format!("{session}.jsonl"));
+    write_atomically(&path, store.read(|db| session_text(db, id, &session, cwd, &paths))?.as_bytes())?;
+    Ok(Some(format!("pi --session {}", platform::shell_word(&path.to_string_lossy()))))
+}
+
+fn recorded_cwd(store: &Store, id: CheckpointId) -> Result<Option<PathBuf>> {
+    Ok(store.read(|db| db.state(id))?.field("cwd").and_then(|cwd| Some(PathBuf::from(&*cwd.as_str()?))))
+}
+
+/// A random UUID.
+fn new_session_id() -> String {
+    let hex = format!("{:032x}", fastrand::u128(..));
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}

@@ -1,0 +1,113 @@
+//! Where a pi conversation can be forked, and what to tell pi there.
+
+use std::collections::HashSet;
+
+use crate::agents::{Message, Role};
+use crate::store::{CheckpointId, Reader};
+use crate::timeline::Timeline;
+use crate::value::{Json, Value};
+use crate::whatif::Scenario;
+use crate::{Result, bail};
+
+/// pi runs only when told something.
+const GO_ON: &str = "Continue.";
+
+pub struct ForkPoint {
+    pub fork: CheckpointId,
+    pub replaces: Option<CheckpointId>,
+}
+
+/// How a fork starts.
+pub(super) struct Opening {
+    pub prompt: String,
+    /// As `provider/id`: the model that really answered next.
+    pub original_model: Option<String>,
+}
+
+/// Before the prompt under the cursor, or else after the last result of the cursor's turn.
+pub fn fork_point(timeline: &Timeline) -> Result<ForkPoint> {
+    let cursor = timeline.current_id()?;
+    timeline.store.read(|db| {
+        let parent = db.checkpoint(cursor)?.parent_id;
+        if let Some(parent) = parent.filter(|_| added_by(db, cursor).is_ok_and(|added| is_prompt(&added))) {
+            return Ok(ForkPoint { fork: parent, replaces: Some(cursor) });
+        }
+        let (mut fork, mut unanswered) = (cursor, unanswered_calls(&db.state(cursor)?));
+        for next in (cursor.index() + 1..).map_while(|position| timeline.lineage().id_at(position)) {
+            match added_by(db, next)? {
+                _ if unanswered.is_empty() => break,
+                Some(Message { answers: Some(call), .. }) => _ = (unanswered.remove(&call.id), fork = next),
+                Some(Message { role: Role::User | Role::Assistant, .. }) => break,
+                _ => {}
+            }
+        }
+        Ok(ForkPoint { fork, replaces: None })
+    })
+}
+
+/// With no decision of its own, a scenario repeats the prompt that really followed, if one did.
+pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
+    let state = db.state(scenario.fork)?;
+    let original = db.lineage(&scenario.session_id, &scenario.source_branch)?.head().unwrap_or(scenario.fork);
+    let all = messages(&db.state(original)?);
+    let later = all.get(messages(&state).len()..).unwrap_or_default();
+    let next = later.first().and_then(parsed);
+    // A scenario made through the library stands wherever its caller put it.
+    let is_cut_off = next.as_ref().is_some_and(|next| next.role == Role::ToolResult);
+    if is_cut_off || is_prompt(&added_by(db, scenario.fork)?) && scenario.replaces.is_none() {
+        let (name, number) = (&scenario.name, scenario.fork.index() + 1);
+        bail!(
+            InvalidState,
+            "Scenario {name} forks inside a turn, where pi cannot go on. Use a new name with --from {number}"
+        );
+    }
+    let text_of = |value: &Value| value.as_str().map_or_else(|| value.plain_json().into_owned(), Into::into);
+    let repeated = || next.filter(|next| next.role == Role::User).map(|prompt| prompt_text(&prompt.json));
+    let prompt = scenario.alternatives.decision.as_ref().map(text_of).or_else(repeated).unwrap_or(GO_ON.into());
+    if prompt.trim().is_empty() {
+        bail!(InvalidArgument, "pi needs an instruction that is not empty. Give one with --decision");
+    }
+    let model = |message: &Value| {
+        Some(format!("{}/{}", message.field("provider")?.as_str()?, message.field("model")?.as_str()?))
+    };
+    Ok(Opening { prompt, original_model: later.iter().find_map(model) })
+}
+
+fn messages(state: &Value) -> Vec<Value> {
+    state.field("messages").unwrap_or_default().items().into_owned()
+}
+
+fn parsed(message: &Value) -> Option<Message> {
+    Json::parse(&message.json()).and_then(Message::parse).ok()
+}
+
+fn is_prompt(message: &Option<Message>) -> bool {
+    message.as_ref().is_some_and(|message| message.role == Role::User)
+}
+
+/// A restore or a snapshot adds no message.
+fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Message>> {
+    let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
+    Ok(messages(&db.state(id)?).get(messages(&before).len()).and_then(parsed))
+}
+
+fn unanswered_calls(state: &Value) -> HashSet<String> {
+    let mut answered = HashSet::new();
+    for message in messages(state).iter().rev().filter_map(parsed) {
+        match message.role {
+            Role::ToolResult => answered.extend(message.answers.map(|call| call.id)),
+            Role::Assistant => {
+                return message.calls.into_iter().map(|it| it.id).filter(|id| !answered.contains(id)).collect();
+            }
+            Role::User => break,
+            Role::Other(_) => {}
+        }
+    }
+    HashSet::new()
+}
+
+fn prompt_text(message: &Value) -> String {
+    let content = message.field("content").unwrap_or_default();
+    let blocks = content.items().iter().filter_map(|block| block.field("text")).collect::<Vec<_>>();
+    blocks.iter().chain([&content]).filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+}
