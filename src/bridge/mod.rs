@@ -14,4 +14,5 @@ pub use event::Event;
 pub use log::log_after;
 pub use reader::{Header, Output, StreamReader};
 pub use recording::{Recording, Target};
+pub use scanner::Scanner;
 pub use summary::Summary;

@@ -5,7 +5,7 @@
 
 use crate::value::Json;
 
-pub(super) struct Scanner<'a> {
+pub struct Scanner<'a> {
     text: &'a str,
     at: usize,
     /// The brackets that `skip` has yet to meet, innermost last.
