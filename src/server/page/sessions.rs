@@ -1,0 +1,183 @@
+//! The sessions, and the outline of one: its branches, its scenarios and its list of steps.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::forks::ScenarioRow;
+use super::{Row, Viewer};
+use crate::Result;
+use crate::agents::Source;
+use crate::store::{Reader, Session};
+use crate::time::Time;
+use crate::timeline::{BranchInfo, Timeline, session_title};
+use crate::view::format::{counted, duration};
+use crate::whatif::WhatIf;
+
+const MOST_ROWS: usize = 1000;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    session: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct OnBranch {
+    pub session: String,
+    pub branch: String,
+    pub step: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub struct Stretch {
+    session: String,
+    branch: String,
+    from: usize,
+    to: usize,
+}
+
+#[derive(Serialize)]
+pub struct Place {
+    session: String,
+    branch: String,
+    step: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Sessions {
+    project: String,
+    sessions: Vec<SessionRow>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionRow {
+    id: Arc<str>,
+    title: Option<String>,
+    /// The session that started it.
+    parent: Option<String>,
+    checkpoints: String,
+    updated_at: Time,
+}
+
+#[derive(Serialize)]
+pub struct Run {
+    total: usize,
+    branches: Vec<BranchRow>,
+    scenarios: Vec<ScenarioRow>,
+    replay: ReplayDefaults,
+}
+
+#[derive(Serialize)]
+struct BranchRow {
+    name: Arc<str>,
+    parent: Option<String>,
+    start: usize,
+    end: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ReplayDefaults {
+    speed: f64,
+    recorded: bool,
+    pause_on_decision: bool,
+    pause_on_error: bool,
+}
+
+#[derive(Serialize)]
+pub struct TimedRow {
+    #[serde(flatten)]
+    row: Row,
+    gap: Option<String>,
+}
+
+impl Viewer {
+    /// Where the command line left off. `None` in an empty store.
+    pub fn start(&self, Wanted { session }: Wanted) -> Result<Option<Place>> {
+        if self.store().read(|db| db.sessions())?.is_empty() {
+            return Ok(None);
+        }
+        let timeline = Timeline::resume(&self.project, session.as_deref().or(self.session.as_deref()))?;
+        let step = timeline.next().and(timeline.position());
+        Ok(Some(Place { session: timeline.session().into(), branch: timeline.branch().into(), step }))
+    }
+
+    /// The latest first, each followed by its workers.
+    pub fn sessions(&self, _: Wanted) -> Result<Sessions> {
+        let mut sessions: Vec<_> = self
+            .store()
+            .read(|db| db.sessions()?.into_iter().map(|session| describe(db, session)).collect::<Result<_>>())?;
+        let places: HashMap<_, _> = sessions
+            .iter()
+            .enumerate()
+            .map(|(place, row)| (row.id.clone(), (Reverse(row.updated_at), Reverse(place))))
+            .collect();
+        sessions.sort_by_cached_key(|row| {
+            let leader = row.parent.as_deref().and_then(|parent| places.get(parent));
+            (*leader.unwrap_or(&places[&row.id]), leader.is_some())
+        });
+        Ok(Sessions { project: self.project.root.file_name().unwrap_or_default().to_string_lossy().into(), sessions })
+    }
+
+    pub fn run(&self, OnBranch { session, branch, .. }: OnBranch) -> Result<Run> {
+        let timeline = self.timeline(&session, &branch, None)?;
+        let what_if = WhatIf { timeline: &timeline };
+        let config = &self.project.config.replay;
+        Ok(Run {
+            total: timeline.len(),
+            branches: in_graph_order(timeline.branches()?),
+            scenarios: what_if
+                .list()?
+                .iter()
+                .map(|scenario| self.scenario_row(&what_if, scenario))
+                .collect::<Result<_>>()?,
+            replay: ReplayDefaults {
+                speed: config.default_speed.factor(),
+                recorded: false,
+                pause_on_decision: config.pause_on_decision,
+                pause_on_error: config.pause_on_error,
+            },
+        })
+    }
+
+    pub fn rows(&self, Stretch { session, branch, from, to }: Stretch) -> Result<Vec<TimedRow>> {
+        let with_one_before = from.saturating_sub(1)..to.min(from.saturating_add(MOST_ROWS));
+        let checkpoints = self.store().read(|db| db.checkpoints(&db.lineage(&session, &branch)?, with_one_before))?;
+        let earlier = std::iter::once(None).chain(checkpoints.iter().map(|checkpoint| Some(checkpoint.created_at)));
+        let rows = checkpoints.iter().zip(earlier).skip(usize::from(from > 0)).map(|(checkpoint, earlier)| {
+            let earlier = earlier.filter(|_| self.project.config.visualization.show_durations);
+            let gap = earlier.map(|earlier| duration(checkpoint.created_at.millis_since(earlier) as f64));
+            TimedRow { row: checkpoint.into(), gap }
+        });
+        Ok(rows.collect())
+    }
+}
+
+/// An agent's session has an id that says nothing, so it goes by its label or its first prompt.
+fn describe(db: &Reader, Session { session_id: id, checkpoints, updated_at, .. }: Session) -> Result<SessionRow> {
+    let source = Source::of(db, &id)?;
+    let parent = source.as_ref().and_then(|source| source.parent.clone());
+    let title = source.map(|_| session_title(db, &id)).transpose()?.filter(|title| !title.is_empty());
+    Ok(SessionRow { id, title, parent, checkpoints: counted(checkpoints, "step"), updated_at })
+}
+
+/// Each branch under its parent, later forks first, so that no line crosses another.
+fn in_graph_order(branches: Vec<BranchInfo>) -> Vec<BranchRow> {
+    let row = |BranchInfo { name, parent, branch_point, length, .. }| {
+        let start = branch_point.map_or(0, |point| point + 1);
+        BranchRow { name, parent, start, end: start + length }
+    };
+    let (mut next, mut unplaced): (Vec<_>, Vec<_>) =
+        branches.into_iter().map(row).partition(|row| row.parent.is_none());
+    unplaced.reverse();
+    unplaced.sort_by_key(|row| row.start);
+    let mut ordered = Vec::new();
+    while let Some(row) = next.pop() {
+        next.extend(unplaced.extract_if(.., |child| child.parent.as_deref() == Some(&row.name)));
+        ordered.push(row);
+    }
+    ordered
+}
