@@ -8,10 +8,10 @@ import { decode } from "./values/wire.ts";
 export interface NativeStore {
   dir(): string;
   isEnabled(): boolean;
-  save(session: string, options: string, tracker: NativeTracker): Promise<string>;
+  save(session: string, options: string, tracker: NativeTracker): Promise<string> | string;
   list(session: string, options: string): string;
   checkpoint(id: string): string;
-  patchTo(id: string, hasMirror: boolean): string;
+  patchTo(id: string, hasMirror: boolean): [patch: string, mayHoldTags: boolean];
   valueAt(id: string, pointer: string): string | null;
   diff(from: string, to: string): string;
   sessions(): string;
@@ -53,10 +53,11 @@ export class StoreHandle {
     if (this.#isClosed) throw new RetreadError("STORE_CLOSED", "This CheckpointManager is closed. Make a new one");
   }
 
-  /** Runs a call that is queued on the writer thread, and decodes its result. */
-  async write<T>(call: (store: NativeStore) => Promise<string>): Promise<T> {
+  /** Runs a call that may be queued on the writer thread, and decodes its result. */
+  async write<T>(call: (store: NativeStore) => Promise<string> | string): Promise<T> {
     this.checkOpen();
     const written = call(this.native);
+    if (typeof written === "string") return decode<T>(written);
     this.#lastWrite = written;
     writing.add(this);
     watchExit();

@@ -1,5 +1,5 @@
 // The last state read, held here and in Rust, so that a read fetches only what differs and then clones.
-import { mayHoldTags, revive } from "./tags.ts";
+import { revive } from "./tags.ts";
 import { childrenOf, type Edit, Fields, type Node, openAt, put } from "./tree.ts";
 
 export class ReadMirror {
@@ -8,12 +8,12 @@ export class ReadMirror {
   #mayHoldTags = false;
 
   /** `fetch` gives the patch from the mirrored state, or the whole state if there is none. */
-  read(fetch: (hasMirror: boolean) => string): unknown {
+  read(fetch: (hasMirror: boolean) => [patch: string, mayHoldTags: boolean]): unknown {
     // Empty while in use, so that a failure cannot leave the two halves at odds.
     const holder = this.#holder;
     this.#holder = [];
-    const patch = fetch(holder.length > 0);
-    this.#mayHoldTags = (this.#mayHoldTags && holder.length > 0) || mayHoldTags(patch);
+    const [patch, mayHoldTags] = fetch(holder.length > 0);
+    this.#mayHoldTags = (this.#mayHoldTags && holder.length > 0) || mayHoldTags;
     for (const edit of JSON.parse(patch) as Edit[]) apply(holder, edit);
     this.#holder = holder;
     const [state] = cloneItems(holder);

@@ -3,10 +3,13 @@ import { areEqual, type Edit, type Node, weigh } from "./tree.ts";
 
 /** Items that agree on fewer bytes than this may do so by chance. */
 const CONVINCING_BYTES = 24;
-/** How far a shifted item is sought, per changed item in a row. */
-const REACH = 64;
+/** How far a shifted item is sought: this, and twice the changed items in a row. */
+const REACH = 128;
+/** Finding, sending and applying the edits of one child costs as much as sending this many bytes. */
+const REVISION_BYTES = 48;
 /** After this many changed children in a row, it is worth asking whether comparing still pays. */
 const SHORTEST_BLIND_STREAK = 8;
+const PROBE_GROWTH = 4;
 
 export class Rebuild {
   readonly keys: string[] = [];
@@ -45,8 +48,8 @@ export class Rebuild {
     this.#taken = at + 1;
     this.#splice = undefined;
     if (this.#streak++ === 0) this.#streakEdits = firstEdit;
-    if (this.#isProbe() && this.#streak >= SHORTEST_BLIND_STREAK && bytes > weigh(node) / 2) {
-      this.#blindUntil = at + this.#streak;
+    if (this.#isProbe() && this.#streak >= SHORTEST_BLIND_STREAK && bytes + REVISION_BYTES > weigh(node) / 2) {
+      this.#blindUntil = at + (PROBE_GROWTH - 1) * this.#streak;
     }
   }
 
@@ -83,7 +86,7 @@ export class Rebuild {
   realign(): number {
     const [at, streak] = [this.#taken, this.#streak];
     if (!this.#isProbe()) return at;
-    const reach = streak === 1 ? 2 : REACH * streak;
+    const reach = Math.min(streak === 1 ? 2 : REACH + 2 * streak, Math.max(streak, this.#old.length - at));
     const from = at - streak;
     for (let distance = 1; distance <= reach; distance++) {
       const end = this.#endsAt(at + distance, from) || this.#endsAt(at - distance, from);
@@ -100,9 +103,11 @@ export class Rebuild {
     return at;
   }
 
-  /** Streaks are looked into at 1, 2, 4, 8… changes, which keeps the whole walk linear. */
+  /** Streaks are looked into at 1, 2, 8, 32… changes, which keeps the whole walk linear. */
   #isProbe(): boolean {
-    return (this.#streak & (this.#streak - 1)) === 0;
+    let probe = 2;
+    while (probe < this.#streak) probe *= PROBE_GROWTH;
+    return this.#streak === 1 || this.#streak === probe;
   }
 
   /** `end`, if the streak convincingly ends with the old items before it. Else 0. */

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use napi::bindgen_prelude::Object;
-use napi::{Env, Result};
+use napi::{Either, Env, Result};
 use napi_derive::napi;
 use serde::Deserialize;
 
+use super::text::{JsonText, for_javascript};
 use super::{in_turn, promise};
 use crate::project::{self, Project};
-use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker};
+use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker, Writer};
 use crate::time::Time;
-use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, to_json};
+use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, tags, to_json};
 use crate::workspace::{Saved, save_with_files};
 use crate::{agents, error, maintenance};
 
@@ -103,7 +104,7 @@ impl NativeStore {
         session: String,
         options: String,
         tracker: &mut NativeTracker,
-    ) -> Result<Object<'env>> {
+    ) -> Result<Either<String, Object<'env>>> {
         let draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
         let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
         let created_at = created_at.map_or(Ok(Time::now()), |given| {
@@ -118,11 +119,20 @@ impl NativeStore {
             return in_turn(env, &self.project.store, move |store| {
                 let (checkpoint, snapshot) = save_with_files(store, (&session, &branch), step, draft, &folder)?;
                 Ok(Saved { checkpoint, skipped: snapshot.skipped })
-            });
+            })
+            .map(Either::B);
+        }
+        let is_light = draft.is_light();
+        let mut work = move |tx: &mut Writer| tx.save(&session, &branch, step, draft);
+        if is_light {
+            match self.project.store.write_at_once(work) {
+                Ok(saved) => return Ok(Either::A(to_json(&saved?))),
+                Err(unrun) => work = unrun,
+            }
         }
         let (settle, promise) = promise(env)?;
-        self.project.store.enqueue(move |tx| tx.save(&session, &branch, step, draft), settle);
-        Ok(promise)
+        self.project.store.enqueue(work, settle);
+        Ok(Either::B(promise))
     }
 
     #[napi(catch_unwind)]
@@ -139,13 +149,15 @@ impl NativeStore {
         Ok(to_json(&self.project.store.read(|db| db.checkpoint(id.parse()?))?))
     }
 
-    /// The patch that takes the read mirror to that checkpoint's state.
+    /// The patch that takes the read mirror to that checkpoint's state, and whether it may hold tags.
     #[napi(catch_unwind)]
-    pub fn patch_to(&mut self, id: String, has_mirror: bool) -> Result<String> {
+    pub fn patch_to(&mut self, id: String, has_mirror: bool) -> Result<(JsonText, bool)> {
         let state = self.project.store.read(|db| db.state(id.parse()?))?;
         let patch = if has_mirror { diff(&self.mirrored, &state, Effort::Quick) } else { Patch::whole(&state) };
         self.mirrored = state;
-        Ok(patch.into_text())
+        let patch = patch.into_text();
+        let may_hold_tags = tags::may_be_in(&patch);
+        Ok((for_javascript(patch), may_hold_tags))
     }
 
     #[napi(catch_unwind)]

@@ -13,6 +13,7 @@ mod files;
 mod mailbox;
 mod questions;
 mod replay;
+mod text;
 mod timeline;
 mod whatif;
 

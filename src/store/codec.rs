@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
 use super::connection::damaged;
 use crate::{Result, error};
@@ -12,8 +14,8 @@ use crate::{Result, error};
 /// A zstd frame of less text than this is longer than the text.
 const SMALLEST_COMPRESSED: usize = 96;
 const LEVEL: i32 = 1;
-/// Above anything that is stored. A damaged header must not decide how much memory to take.
-const LARGEST_FRAME: u64 = 2 << 30;
+/// The most that one frame holds.
+const FRAME_BYTES: usize = 256 << 10;
 
 thread_local! {
     // Setting a context up costs more than using it on a small patch.
@@ -34,16 +36,40 @@ pub(super) fn unpack(stored: &[u8]) -> Result<String> {
     String::from_utf8(if stored.starts_with(b"[") { stored.to_vec() } else { decompress(stored)? }).map_err(damaged)
 }
 
+/// One zstd frame, or for a large value several in a row, made side by side.
 pub(super) fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
-    COMPRESSOR
-        .with_borrow_mut(|zstd| zstd.compress(bytes))
-        .map_err(|cause| error!(Internal, "Cannot compress: {cause}"))
+    let frame = |part: &[u8]| {
+        COMPRESSOR
+            .with_borrow_mut(|zstd| zstd.compress(part))
+            .map_err(|cause| error!(Internal, "Cannot compress: {cause}"))
+    };
+    if bytes.len() <= FRAME_BYTES {
+        return frame(bytes);
+    }
+    let part_bytes = bytes.len().div_ceil(bytes.len().div_ceil(FRAME_BYTES));
+    Ok(bytes.par_chunks(part_bytes).map(frame).collect::<Result<Vec<_>>>()?.concat())
 }
 
-pub(super) fn decompress(frame: &[u8]) -> Result<Vec<u8>> {
-    let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().filter(|size| *size <= LARGEST_FRAME);
-    let size = size.ok_or_else(|| damaged("a compressed value has no believable size"))?;
-    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, size as usize)).map_err(damaged)
+pub(super) fn decompress(mut frames: &[u8]) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while !frames.is_empty() {
+        let unreadable = || damaged("a compressed value is unreadable");
+        // A damaged header must not decide how much memory to take.
+        let size = get_frame_content_size(frames)
+            .ok()
+            .flatten()
+            .filter(|size| *size <= FRAME_BYTES as u64)
+            .ok_or_else(unreadable)?;
+        let frame;
+        (frame, frames) = find_frame_compressed_size(frames)
+            .ok()
+            .and_then(|end| frames.split_at_checked(end))
+            .ok_or_else(unreadable)?;
+        let start = bytes.len();
+        bytes.resize(start + size as usize, 0);
+        DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress_to_buffer(frame, &mut bytes[start..])).map_err(damaged)?;
+    }
+    Ok(bytes)
 }
 
 /// XXH3 of each part in turn, seeded with the result so far: the numbers as 8 little-endian bytes, then the texts.

@@ -1,5 +1,6 @@
 //! Creating, recognising and opening the file, and naming what SQLite reports.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -17,6 +18,13 @@ const FORMAT_VERSION: i32 = 1;
 const BUSY_RETRIES: i32 = 120_000;
 /// How messages from below refer to the store, until [`locate`] adds its path.
 const THE_STORE: &str = "The store";
+
+/// Takes the write lock up front: upgrading a read fails at once if someone wrote meanwhile.
+pub(super) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
+
+thread_local! {
+    static IS_PATIENT: Cell<bool> = const { Cell::new(true) };
+}
 
 /// `None` if there is no store in `dir`.
 pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connection>> {
@@ -64,8 +72,19 @@ fn connect(path: &Path) -> Result<Connection> {
 
 /// SQLite's own handler backs off to 100 ms, which starves a writer beside busy ones.
 fn wait_for_turn(retries: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(fastrand::u64(100..1900)));
-    retries < BUSY_RETRIES
+    let will_wait = retries < BUSY_RETRIES && IS_PATIENT.get();
+    if will_wait {
+        std::thread::sleep(Duration::from_micros(fastrand::u64(100..1900)));
+    }
+    will_wait
+}
+
+/// Fails at once where it would wait for a lock.
+pub(super) fn impatiently<T>(attempt: impl FnOnce() -> T) -> T {
+    IS_PATIENT.set(false);
+    let outcome = attempt();
+    IS_PATIENT.set(true);
+    outcome
 }
 
 fn recognise(sql: &Connection) -> Result<()> {
@@ -137,8 +156,8 @@ fn prepare_folder(dir: &Path) -> Result<File> {
     }
 }
 
-pub(super) fn transaction<T>(sql: &Connection, begin: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    run(sql, begin)?;
+/// Ends the open transaction: it commits if `work` succeeds.
+pub(super) fn commit_after<T>(sql: &Connection, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = crate::contain_panic(work).and_then(|value| run(sql, "COMMIT").map(|()| value));
     if !sql.is_autocommit() {
         run(sql, "ROLLBACK").ok();
@@ -152,7 +171,7 @@ pub(super) fn run(sql: &Connection, statement: &str) -> Result<()> {
 }
 
 /// Returns free pages to the file system.
-pub(super) fn shrink(sql: &mut Connection) -> Result<()> {
+pub(super) fn shrink(sql: &Connection) -> Result<()> {
     // Each step of the statement frees one page.
     sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
     empty_log(sql);
@@ -160,10 +179,8 @@ pub(super) fn shrink(sql: &mut Connection) -> Result<()> {
 }
 
 /// Moves the write-ahead log into the file, unless another process is using it. Nothing depends on success.
-pub(super) fn empty_log(sql: &mut Connection) {
-    sql.busy_handler(None::<fn(i32) -> bool>).ok();
-    sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).ok();
-    sql.busy_handler(Some(wait_for_turn)).ok();
+pub(super) fn empty_log(sql: &Connection) {
+    impatiently(|| sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))).ok();
 }
 
 pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {

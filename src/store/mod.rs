@@ -92,9 +92,10 @@ impl Store {
         let Some(sql) = pooled.map_or_else(|| connection::open(dir, self.0.durability), |sql| Ok(Some(sql)))? else {
             return Self::in_memory().read(work);
         };
-        let outcome = connection::transaction(&sql, "BEGIN", || work(&Reader { sql: &sql, cache: &self.0.cache }));
+        let reader = Reader { sql: &sql, cache: &self.0.cache };
+        let outcome = connection::run(&sql, "BEGIN").and_then(|()| connection::commit_after(&sql, || work(&reader)));
         self.0.readers.lock().push(sql);
-        outcome.map_err(|error| connection::locate(error, dir))
+        self.locate(outcome)
     }
 
     /// Runs `work` as one transaction on this thread, creating the store if need be. Calls must not nest.
@@ -112,7 +113,12 @@ impl Store {
     }
 
     fn transact<T>(&self, sql: &Connection, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
-        connection::transaction(sql, "BEGIN IMMEDIATE", || work(&mut Writer(Reader { sql, cache: &self.0.cache })))
+        connection::run(sql, connection::BEGIN_WRITE)?;
+        self.finish_write(sql, work)
+    }
+
+    fn finish_write<T>(&self, sql: &Connection, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        connection::commit_after(sql, || work(&mut Writer(Reader { sql, cache: &self.0.cache })))
     }
 
     /// Whether the store's file exists, for callers that would write only to an existing store.
@@ -134,19 +140,23 @@ impl Store {
     pub fn close(&self) {
         self.flush();
         self.0.readers.lock().clear();
-        if let Some(mut sql) = self.0.writer.lock().take() {
-            connection::empty_log(&mut sql);
+        if let Some(sql) = self.0.writer.lock().take() {
+            connection::empty_log(&sql);
         }
         *self.0.cache.lock() = Default::default();
     }
 
-    fn with_writer<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+    fn with_writer<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let mut slot = self.0.writer.lock();
         let sql = match &mut *slot {
             Some(sql) => sql,
             None => slot.insert(connection::open_or_create(self.dir(), self.0.durability)?),
         };
-        work(sql).map_err(|error| match self.dir() {
+        self.locate(work(sql))
+    }
+
+    fn locate<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| match self.dir() {
             Some(dir) => connection::locate(error, dir),
             None => error,
         })

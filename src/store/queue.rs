@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::run;
-use super::{Store, Writer};
+use super::connection::{BEGIN_WRITE, impatiently, run};
+use super::{Durability, Store, Writer};
 use crate::{Error, Result, contain_panic, error};
 
 /// Other processes get their turn at least this often.
@@ -25,6 +25,12 @@ struct State {
     jobs: VecDeque<Job>,
     has_thread: bool,
     is_working: bool,
+}
+
+impl State {
+    fn is_idle(&self) -> bool {
+        !self.is_working && self.jobs.is_empty()
+    }
 }
 
 enum Job {
@@ -79,10 +85,23 @@ impl Store {
         self.push(Job::Alone(Box::new(|store| done(contain_panic(|| work(store))))));
     }
 
+    /// Runs `work` on this thread if that waits for nothing: no sync, no queue, no lock. Otherwise gives it back.
+    /// Handing a small save to the writer thread and back takes longer than the save.
+    pub fn write_at_once<T, W: FnOnce(&mut Writer) -> Result<T>>(&self, work: W) -> std::result::Result<Result<T>, W> {
+        let is_idle = self.0.durability == Durability::Normal && self.0.queue.state.lock().is_idle();
+        let slot = is_idle.then(|| self.0.writer.try_lock()).flatten();
+        match slot.as_deref() {
+            Some(Some(sql)) if impatiently(|| run(sql, BEGIN_WRITE)).is_ok() => {
+                Ok(self.locate(self.finish_write(sql, work)))
+            }
+            _ => Err(work),
+        }
+    }
+
     /// Waits until all queued work is done. Queued work must not call this.
     pub fn flush(&self) {
         let queue = &self.0.queue;
-        queue.drained.wait_while(&mut queue.state.lock(), |state| state.is_working || !state.jobs.is_empty());
+        queue.drained.wait_while(&mut queue.state.lock(), |state| !state.is_idle());
     }
 
     fn push(&self, job: Job) {

@@ -6,6 +6,10 @@ use super::{CheckpointId, Reader};
 use crate::value::{Effort, MAX_STATE_BYTES, Patch, Value, diff};
 use crate::{Result, bail};
 
+const LARGEST_LIGHT_PATCH: usize = 64 << 10;
+/// Now and then a light save turns into a full copy.
+const LARGEST_LIGHT_STATE: usize = 4 << 20;
+
 /// Takes the checksum of the checkpoint that a state is saved as.
 pub(super) type Seal = Arc<OnceLock<i64>>;
 
@@ -48,6 +52,14 @@ impl Tracker {
         let Self { state: old, seal: base } = std::mem::replace(self, Self::new(state.clone()));
         let patch = base.get().is_some().then(|| (base, diff(&old, &state, Effort::Thorough).into_text()));
         Draft { state, seal: self.seal.clone(), patch }
+    }
+}
+
+impl Draft {
+    /// Whether saving it is too little work to be worth handing to another thread.
+    pub fn is_light(&self) -> bool {
+        self.state.size() < LARGEST_LIGHT_STATE
+            && self.patch.as_ref().is_some_and(|(_, patch)| patch.len() < LARGEST_LIGHT_PATCH)
     }
 }
 

@@ -3,6 +3,9 @@
 //! A user's own key that starts with NUL gets a second one. `js/values/tags.ts` makes and revives these.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::json::tokens;
 use super::{Field, Item, Json, Key, Kind, MAX_NESTING, Node, Value};
@@ -68,7 +71,7 @@ impl Value {
     /// JSON for people and other programs: a date is its ISO text, a set its items, `undefined` is left out.
     pub fn plain_json(&self) -> Cow<'_, str> {
         let json = self.json();
-        if !json.contains(MARKED_LITERAL) {
+        if !may_be_in(&json) {
             return json;
         }
         let mut out = String::with_capacity(json.len());
@@ -77,8 +80,14 @@ impl Value {
     }
 }
 
+/// False if the JSON text holds no tag and no escaped key.
+pub fn may_be_in(json: &str) -> bool {
+    static MARKED: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARKED_LITERAL));
+    MARKED.find(json.as_bytes()).is_some()
+}
+
 fn untag(value: &Value, depth: usize) -> Value {
-    if depth > MAX_NESTING || value.unparsed().is_some_and(|text| !text.contains(MARKED_LITERAL)) {
+    if depth > MAX_NESTING || value.unparsed().is_some_and(|text| !may_be_in(text)) {
         return value.clone();
     }
     match (value.tag(), value.kind()) {
@@ -98,7 +107,7 @@ fn untag(value: &Value, depth: usize) -> Value {
 
 /// Escapes the keys of outside JSON that would otherwise read as tags.
 pub(super) fn escape_keys(json: &str) -> Cow<'_, str> {
-    if memchr::memmem::find(json.as_bytes(), MARKED_LITERAL.as_bytes()).is_none() {
+    if !may_be_in(json) {
         return json.into();
     }
     let mut out = String::with_capacity(json.len());
