@@ -11,8 +11,12 @@ process.chdir(root);
 mkdirSync("dist", { recursive: true });
 
 function buildJavaScript() {
-  const entryPoints = ["js/index.ts", "js/cli.ts", "js/platform.ts"];
-  buildSync({ entryPoints, outdir: "dist", bundle: true, platform: "node", target: "node20", logLevel: "warning" });
+  const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
+  buildSync({ ...common, entryPoints: ["js/index.ts", "js/cli.ts", "js/platform.ts"], outdir: "dist" });
+  // pi takes an extension's default export. As CommonJS, this one loads the addon as the library does.
+  const footer = { js: "module.exports = module.exports.default;" };
+  buildSync({ ...common, entryPoints: ["js/pi/extension.ts"], outfile: "dist/pi-extension.js", footer });
+  buildSync({ ...common, entryPoints: ["js/pi/guard.ts"], outfile: "dist/pi-guard.mjs", format: "esm" });
   writeFileSync("index.d.ts", bundleTypes());
 }
 

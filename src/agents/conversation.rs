@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::summary::describe;
-use super::{Item, Message, ToolCall, Usage};
+use super::{Item, Message, Role, ToolCall, Usage};
 use crate::store::{CheckpointId, Draft, Meta, Reader, Tracker};
 use crate::value::{Json, Key, Kind, Patch, Value};
 use crate::{Result, error};
@@ -30,6 +30,10 @@ pub struct Conversation {
     /// A write to one of these replaces a file rather than creating it.
     known_files: HashSet<String>,
     unanswered: HashMap<String, ToolCall>,
+    /// The latest reply, and its index.
+    reply: Option<(usize, Message)>,
+    /// Edits that go with the next checkpoint.
+    amendments: Patch,
 }
 
 impl Conversation {
@@ -85,10 +89,15 @@ impl Conversation {
             modified: paths(layout.modified),
             known_files: HashSet::new(),
             unanswered: HashMap::new(),
+            reply: None,
+            amendments: Patch::default(),
         };
-        for message in messages.iter().filter_map(|message| Json::parse(&message.json()).and_then(Message::parse).ok())
-        {
-            conversation.follow_calls(&message);
+        for (index, message) in messages.iter().enumerate() {
+            if let Ok(message) = Json::parse(&message.json()).and_then(Message::parse) {
+                conversation.follow_calls(&message);
+                conversation.reply =
+                    (message.role == Role::Assistant).then_some((index, message)).or(conversation.reply);
+            }
         }
         Some(conversation)
     }
@@ -102,10 +111,27 @@ impl Conversation {
         self.usage
     }
 
+    /// Takes in the rest of the latest stored reply, which was read while it was being written. Says if there was any.
+    pub(super) fn amend(&mut self, whole: &Message) -> bool {
+        let is_part = |part: &Message| part.identity == whole.identity && part.json.size() < whole.json.size();
+        let Some((index, part)) = self.reply.take_if(|(_, part)| is_part(part)) else { return false };
+        self.usage.remove(part.usage);
+        self.usage += whole.usage;
+        self.amendments.splice_items(&[self.layout.messages], index, 1, std::slice::from_ref(&whole.json));
+        self.amendments.set(&[self.layout.usage], &Value::of(&self.usage));
+        self.follow_calls(whole);
+        true
+    }
+
+    /// A checkpoint for an amended reply that no message follows.
+    pub(super) fn conclude(&mut self, whole: &Message) -> Result<(Meta, Draft)> {
+        Ok((describe(whole, None, &self.cwd), self.tracker.edit(std::mem::take(&mut self.amendments).into_text())?))
+    }
+
     /// Adds a message, and gives what its checkpoint needs. After an error the conversation is of no further use.
     pub fn push(&mut self, item: Item) -> Result<(Meta, Draft)> {
         let Item { message, model, other_usage, kept_from, linked_session, .. } = item;
-        let mut patch = Patch::default();
+        let mut patch = std::mem::take(&mut self.amendments);
         if let Some(model) = message.model.clone().or(model).filter(|model| Some(model) != self.model.as_ref()) {
             patch.set(&[self.layout.model], &Value::of(&model));
             self.model = Some(model);

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::transcript::Node;
-use super::{Conversation, Imported, Item, Message, Transcript};
+use super::waiting::WaitingFiles;
+use super::{Agent, Conversation, Imported, Item, Message, Role, Transcript};
 use crate::store::{CheckpointId, MAIN, Meta, Origin, Reader, Step, Writer, event};
 use crate::time::Time;
-use crate::value::Json;
 use crate::{Result, error};
 
 /// The session's messages as a tree. A place in it is the checkpoint that added a message, or the first checkpoint.
@@ -15,22 +15,36 @@ struct Stored {
     children: HashMap<(CheckpointId, u64), CheckpointId>,
     /// The branch that ends at each place. Checkpoints without a message, such as a restore, do not move the end.
     ends: HashMap<CheckpointId, String>,
+    waiting: WaitingFiles,
+    /// Only Claude Code writes a reply in parts.
+    can_replies_grow: bool,
 }
 
 /// `progress` hears what share is done.
 pub fn merge(tx: &mut Writer, transcript: Transcript, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
-    let Transcript { session_id: session, source, started_at, cwd, model, nodes, leaf, skipped, linked } = transcript;
+    merge_line(tx, transcript, progress).map(|(imported, _)| imported)
+}
+
+/// Also names the branch that ends in the transcript's leaf, if one does.
+pub(super) fn merge_line(
+    tx: &mut Writer,
+    transcript: Transcript,
+    progress: &mut dyn FnMut(f64),
+) -> Result<(Imported, Option<String>)> {
+    let Transcript { session_id: session, source, started_at, cwd, model, files, nodes, leaf, skipped, linked } =
+        transcript;
     let count = |db: &Reader| Ok(db.find_session(&session)?.map_or(0, |session| session.checkpoints)) as Result<_>;
     let before = count(tx)?;
     if before == 0 {
         let created_at = started_at.or(nodes.first().and_then(|node| node.item.time())).unwrap_or_else(Time::now);
         let (_, draft) = Conversation::start(cwd.as_deref(), model.as_deref())?;
-        tx.save(&session, MAIN, Step { meta: Meta::new(event::FLOW_START), created_at, files: None }, draft)?;
+        tx.save(&session, MAIN, Step { meta: Meta::new(event::FLOW_START), created_at, files }, draft)?;
     }
     source.save(tx, &session)?;
     let root =
         tx.lineage(&session, MAIN)?.id_at(0).ok_or_else(|| error!(Internal, "A session has no first checkpoint"))?;
-    let mut stored = Stored::read(tx, &session, root)?;
+    let mut stored =
+        Stored { can_replies_grow: source.agent == Agent::ClaudeCode, ..Stored::read(tx, &session, root)? };
 
     let total = nodes.len();
     let parents: Vec<_> = nodes.iter().map(|node| node.parent).collect();
@@ -55,13 +69,15 @@ pub fn merge(tx: &mut Writer, transcript: Transcript, progress: &mut dyn FnMut(f
     for subagent in linked {
         merge(tx, subagent, &mut drop)?;
     }
+    let branch = stored.ends.remove(&leaf.and_then(|leaf| places[leaf]).unwrap_or(root));
+    stored.waiting.save(tx, &session)?;
     let checkpoints = count(tx)?;
-    Ok(Imported { session_id: session, checkpoints, added: checkpoints - before, skipped })
+    Ok((Imported { session_id: session, checkpoints, added: checkpoints - before, skipped }, branch))
 }
 
 impl Stored {
     fn read(db: &Reader, session: &str, root: CheckpointId) -> Result<Self> {
-        let mut stored = Self::default();
+        let mut stored = Self { waiting: WaitingFiles::load(db, session)?, ..Self::default() };
         // For each checkpoint: its place, and how many messages it has.
         let mut reached = HashMap::from([(root, (root, 0))]);
         for branch in db.branches(session)? {
@@ -70,9 +86,7 @@ impl Stored {
                 let messages = step.state.field("messages").unwrap_or_default();
                 let messages = messages.items();
                 for message in messages.iter().skip(length) {
-                    let identity =
-                        Json::parse(&message.json()).and_then(Message::parse).map_or(0, |message| message.identity);
-                    place = *stored.children.entry((place, identity)).or_insert(step.id);
+                    place = *stored.children.entry((place, Message::identity_of(message))).or_insert(step.id);
                 }
                 length = messages.len();
                 reached.insert(step.id, (place, length));
@@ -94,24 +108,33 @@ impl Stored {
         mut place: CheckpointId,
         items: impl Iterator<Item = Item>,
     ) -> Result<Vec<CheckpointId>> {
-        let (mut items, mut places) = (items.peekable(), Vec::new());
+        let (mut items, mut places, mut reply) = (items.peekable(), Vec::new(), None);
         while let Some(&child) = items.peek().and_then(|item| self.children.get(&(place, item.message.identity))) {
             place = child;
             places.push(child);
-            items.next();
+            reply = items.next().filter(|item| self.can_replies_grow && item.message.role == Role::Assistant).or(reply);
         }
-        if items.peek().is_none() {
+        // A reply with calls is completed along with its next result. An answer has no later message to wait for.
+        let is_all_stored = items.peek().is_none();
+        let reply = reply.filter(|reply| !is_all_stored || reply.message.calls.is_empty());
+        if is_all_stored && (reply.is_none() || !self.ends.contains_key(&place)) {
             return Ok(places);
         }
         let branch = self.ends.remove(&place).map_or_else(|| fork_side_branch(tx, session, place), Ok)?;
         let mut tip = tx.tip(session, &branch, Time::now())?;
         let head = tip.head().unwrap_or(place);
         let (mut conversation, mut created_at) = (Conversation::resume(tx, head)?, tx.checkpoint(head)?.created_at);
+        if let Some(reply) = reply.filter(|reply| conversation.amend(&reply.message) && is_all_stored) {
+            let (meta, draft) = conversation.conclude(&reply.message)?;
+            let (created_at, files) = (reply.time().unwrap_or(created_at), self.waiting.take(&reply.message));
+            tx.append(&mut tip, Step { meta, created_at, files }, draft)?;
+        }
         for item in items {
+            let files = self.waiting.take(&item.message);
             let link = (place, item.message.identity);
             created_at = item.time().unwrap_or(created_at);
             let (meta, draft) = conversation.push(item)?;
-            place = tx.append(&mut tip, Step { meta, created_at, files: None }, draft)?.id;
+            place = tx.append(&mut tip, Step { meta, created_at, files }, draft)?.id;
             self.children.insert(link, place);
             places.push(place);
         }

@@ -10,7 +10,7 @@ use crate::time::Time;
 use crate::value::{Json, Kind, Value, shorten};
 use crate::{Result, bail};
 
-const PREVIEW_CHARS: usize = 120;
+pub(super) const PREVIEW_CHARS: usize = 120;
 /// The arguments that say most about a call, best first.
 const SUBJECTS: [&str; 8] = ["path", "file_path", "command", "pattern", "query", "url", "description", "prompt"];
 
@@ -69,6 +69,11 @@ pub(super) fn time_of(json: Option<Json>) -> Option<Time> {
 }
 
 impl Message {
+    /// Of a message in a stored state. 0 for anything else.
+    pub fn identity_of(stored: &Value) -> u64 {
+        Json::parse(&stored.json()).and_then(Self::parse).map_or(0, |message| message.identity)
+    }
+
     pub fn parse(json: Json) -> Result<Self> {
         let [
             role,
@@ -162,6 +167,14 @@ impl ToolCall {
 }
 
 impl Usage {
+    pub(super) fn remove(&mut self, counted: Self) {
+        self.input = self.input.saturating_sub(counted.input);
+        self.output = self.output.saturating_sub(counted.output);
+        self.cache_read = self.cache_read.saturating_sub(counted.cache_read);
+        self.cache_write = self.cache_write.saturating_sub(counted.cache_write);
+        self.cost -= counted.cost;
+    }
+
     /// From a message's `usage`. What is missing or no number counts as 0.
     pub fn parse(usage: Json) -> Self {
         let [input, output, cache_read, cache_write, cost] =

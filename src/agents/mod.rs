@@ -3,6 +3,7 @@
 pub mod claude;
 mod conversation;
 pub mod crew;
+mod live;
 mod merge;
 mod message;
 mod pi;
@@ -10,6 +11,7 @@ mod read;
 pub mod recorder;
 mod summary;
 mod transcript;
+mod waiting;
 
 use std::path::Path;
 
@@ -18,7 +20,7 @@ use serde::Serialize;
 pub use conversation::Conversation;
 pub use merge::merge;
 pub use message::{Message, Role, ToolCall, Usage};
-pub use pi::retold;
+pub use pi::{LiveSession, retold};
 pub use read::read;
 pub use transcript::{Agent, Item, Skipped, Source, Transcript};
 

@@ -1,7 +1,11 @@
 //! pi's session files, formats 1 to 3. A saved JSON stream reads as a session too.
 
+mod live;
+
 use std::collections::HashMap;
 use std::path::Path;
+
+pub use live::LiveSession;
 
 use super::message::{text_of, time_of};
 use super::{Agent, Item, Message, Skipped, Source, Transcript, Usage};
@@ -25,6 +29,8 @@ pub(super) struct SessionReader {
     places: HashMap<String, Place>,
     last: Place,
     entries: usize,
+    /// Of each message.
+    entry_ids: Vec<String>,
 }
 
 impl SessionReader {
@@ -38,7 +44,7 @@ impl SessionReader {
         let id = if is_header { id } else { named().filter(|id| !id.is_empty())? };
         let mut transcript = Transcript::new(id, Source::new(Agent::Pi, Some(path)));
         (transcript.started_at, transcript.cwd, transcript.model) = (time_of(time), text_of(cwd), text_of(model));
-        Some(Self { transcript, places: HashMap::new(), last: Place::default(), entries: 0 })
+        Some(Self { transcript, places: HashMap::new(), last: Place::default(), entries: 0, entry_ids: Vec::new() })
     }
 
     pub fn line(&mut self, line: Line) -> Result<()> {
@@ -99,6 +105,7 @@ impl SessionReader {
         place.messages_before = place.node.map_or(0, |node| self.transcript.nodes[node].depth + 1);
         if let Some(item) = item {
             place.node = Some(self.transcript.add(place.node, item)?);
+            self.entry_ids.push(id.clone());
         }
         self.places.insert(id, place.clone());
         self.last = place;

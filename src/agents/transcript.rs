@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Message, Usage};
 use crate::lines::Line;
-use crate::store::{Reader, Writer};
+use crate::store::{Reader, SnapshotId, Writer};
 use crate::time::Time;
 use crate::value::MAX_STATE_BYTES;
 use crate::{Error, Result, bail};
@@ -56,6 +56,7 @@ pub struct Item {
     pub linked_session: Option<String>,
 }
 
+#[derive(Clone)]
 pub(super) struct Node {
     pub parent: Option<usize>,
     /// Its index among the messages of its branch.
@@ -65,12 +66,15 @@ pub(super) struct Node {
     pub item: Item,
 }
 
+#[derive(Clone)]
 pub struct Transcript {
     pub session_id: String,
     pub source: Source,
     pub started_at: Option<Time>,
     pub cwd: Option<String>,
     pub model: Option<String>,
+    /// The files that it started with.
+    pub files: Option<SnapshotId>,
     /// A parent comes before its children.
     pub(super) nodes: Vec<Node>,
     /// The end of the line that becomes `main`.
@@ -120,8 +124,8 @@ impl Item {
 
 impl Transcript {
     pub fn new(session_id: String, source: Source) -> Self {
-        let (started_at, cwd, model, nodes, leaf, skipped, linked) = Default::default();
-        Self { session_id, source, started_at, cwd, model, nodes, leaf, skipped, linked }
+        let (started_at, cwd, model, files, nodes, leaf, skipped, linked) = Default::default();
+        Self { session_id, source, started_at, cwd, model, files, nodes, leaf, skipped, linked }
     }
 
     /// The messages of the line that becomes `main`, oldest first.

@@ -1,0 +1,179 @@
+import assert from "node:assert/strict";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { EXTENSION, piProgram, prepareRecordedPi } from "./support/pi-extension.mjs";
+import { packageRoot, retreadJson } from "./support/processes.mjs";
+import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+import { openTerminal } from "./support/terminal.mjs";
+
+const bash = (command) => ({ name: "bash", args: { command } });
+const rule = (word) => ({ match: `say ${word}`, steps: [{ tools: [bash(`echo ${word} > word.txt`)] }, { text: `Said ${word}.` }] });
+const SCRIPT = [
+  ...["one", "two", "three"].map(rule),
+  { match: "look and tidy", steps: [{ tools: [{ name: "read", args: { path: "keep.txt" } }, bash("mv old.txt new.txt")] }, { text: "Tidy." }] },
+];
+const turn = (word, change) => [`say ${word}`, `bash: echo ${word} > word.txt`, `bash: echo ${word} > word.txt ✓ [${change} word.txt]`, `Said ${word}.`];
+
+const sessionFiles = (home) => {
+  const folder = join(home, ".pi/agent/sessions");
+  return readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".jsonl")).map((name) => join(folder, name));
+};
+
+/** Each step of the session in use, with the files that it changed. pi 1.x's system prompt is left out. */
+async function story(t, project, branch) {
+  const [manager, { sessionId }] = [openManager(t, project), retreadJson(project, ["show"])];
+  const [, ...steps] = await manager.listCheckpoints(sessionId, { branch });
+  const told = steps.map(async ({ summary, parentId, checkpointId }) => {
+    const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
+    return summary + changes.map(({ change, path }) => ` [${change} ${path}]`).join("");
+  });
+  return (await Promise.all(told)).filter((line) => !line.startsWith("System prompt"));
+}
+
+/** The name of the latest checkpoint whose summary starts so. */
+function stepNamed(project, start) {
+  return String(retreadJson(project, ["show"]).timeline.findLastIndex(({ summary }) => summary.startsWith(start)) + 1);
+}
+
+function assertImportAddsNothing(project, home) {
+  for (const file of sessionFiles(home)) assert.equal(retreadJson(project, ["import", file]).added, 0);
+}
+
+test("every message is recorded with its files, shell edits included", async (t) => {
+  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject({ "keep.txt": "kept", "old.txt": "moved" })];
+  const { status, stdout, stderr } = await pi.run(project, "look and tidy");
+  assert.deepEqual([status, stderr], [0, ""]);
+  assert.match(stdout, /"type":"agent_end"/);
+  assert.deepEqual(await story(t, project), [
+    "look and tidy", "read keep.txt, bash: mv old.txt new.txt", "read keep.txt ✓",
+    "bash: mv old.txt new.txt ✓ [added new.txt] [deleted old.txt]", "Tidy.",
+  ]);
+  const [manager, { id }] = [openManager(t, project), JSON.parse(stdout.split("\n")[0])];
+  const [start] = await manager.listCheckpoints(id);
+  assert.equal(String(await manager.readFileAt(start.checkpointId, "old.txt")), "moved");
+  assertImportAddsNothing(project, pi.home);
+});
+
+test("`pi install` is the whole set-up, and a resumed session goes on with a person's edits", async (t) => {
+  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  assert.equal((await pi.command(project, ["install", packageRoot])).status, 0);
+  await pi.run(project, "say one", { args: [] });
+  writeFiles(project, { "mine.txt": "by hand" });
+  await pi.run(project, "say two", { args: ["--continue"] });
+  assert.deepEqual(await story(t, project), [...turn("one", "added"), ...turn("two", "modified").with(0, "say two [added mine.txt]")]);
+  assertImportAddsNothing(project, pi.home);
+});
+
+test("history from before the extension is kept, and gets no files that it never had", async (t) => {
+  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  await pi.run(project, "say one", { args: [] });
+  await pi.run(project, "say two", { args: [...EXTENSION, "--continue"] });
+  const manager = openManager(t, project);
+  const steps = await manager.listCheckpoints(retreadJson(project, ["show"]).sessionId);
+  const wordAt = (summary) => manager.readFileAt(steps.find((step) => step.summary === summary).checkpointId, "word.txt").catch(() => undefined);
+  assert.deepEqual([await wordAt("Said one."), String(await wordAt("say two")), String(await wordAt("Said two."))], [undefined, "one\n", "two\n"]);
+  assertImportAddsNothing(project, pi.home);
+});
+
+test("a shell command, a compaction and a fork are followed", async (t) => {
+  const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  const settings = join(recorded.home, ".pi/agent/settings.json");
+  writeFileSync(settings, JSON.stringify({ ...JSON.parse(readFileSync(settings)), compaction: { keepRecentTokens: 1 } }));
+  const pi = recorded.open(project);
+  await pi.prompt("say one");
+  await pi.ask("bash", { command: "touch shell.txt" });
+  await pi.prompt("say two");
+  await pi.ask("compact");
+  await pi.timetravel("show");
+  const steps = await story(t, project);
+  assert.deepEqual(steps.slice(0, -1), [...turn("one", "added"), "Shell: touch shell.txt [added shell.txt]", ...turn("two", "modified")]);
+  assert.match(steps.at(-1), /^Compacted the context/);
+
+  const { messages } = await pi.ask("get_fork_messages");
+  await pi.ask("fork", { entryId: messages.at(-1).entryId });
+  await pi.prompt("say three");
+  const { sessionId } = await pi.ask("get_state");
+  await pi.quit();
+  assert.deepEqual([retreadJson(project, ["sessions"]).length, retreadJson(project, ["show"]).sessionId], [2, sessionId]);
+  assert.deepEqual((await story(t, project)).slice(-3), turn("three", "modified").slice(1));
+  assertImportAddsNothing(project, recorded.home);
+});
+
+test("/timetravel restore takes files and conversation back together, and can be undone", async (t) => {
+  const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  const pi = recorded.open(project);
+  const now = async () => [readFileSync(join(project, "word.txt"), "utf8"), (await pi.ask("get_last_assistant_text")).text];
+  await pi.prompt("say one");
+  await pi.prompt("say two");
+  await pi.timetravel("show");
+  const first = stepNamed(project, "Said one.");
+
+  await pi.timetravel(`restore ${first} --dry-run`);
+  assert.deepEqual(await now(), ["two\n", "Said two."]);
+  assert.match(await pi.timetravel(`restore ${first}`), /conversation moved/);
+  assert.deepEqual(await now(), ["one\n", "Said one."]);
+  await pi.timetravel("restore --undo");
+  assert.deepEqual(await now(), ["two\n", "Said two."]);
+  assert.match(await pi.timetravel("restore 99"), /^Invalid position: 99/);
+
+  await pi.timetravel(`restore ${first}`);
+  await pi.prompt("say three");
+  assert.doesNotMatch(JSON.stringify(recorded.requests.at(-1).messages), /say two/);
+  assert.match(await pi.timetravel("show"), /Said three/);
+  await pi.quit();
+  assert.deepEqual(await story(t, project, "side-1"), [...turn("one", "added"), ...turn("three", "modified")]);
+  assertImportAddsNothing(project, recorded.home);
+});
+
+test("/timetravel runs the eleven commands without calling the model", async (t) => {
+  const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  const pi = recorded.open(project);
+  await pi.prompt("say one");
+  const asked = recorded.requests.length;
+  const session = [
+    ["", /Said one/], ["goto 2", /#2/], ["forward", /#3/], ["back", /#2/], ["replay 1 4", /say one/],
+    ['branch "my idea"', /my idea/], ["branches", /main[^]*my idea/], ["switch main", /main/], ["diff 1 5", /word\.txt/],
+    ["whatif a -- true", /\ba\b/], ["whatif b -- true", /\bb\b/], ["compare a b", /\ba\b.*\bb\b/],
+    ["goto", /required/], ["record -- sleep 1", /^Usage/], ['branch "open', /quote is not closed/],
+  ];
+  for (const [typed, shown] of session) assert.match(await pi.timetravel(typed), shown, typed);
+  assert.equal(recorded.requests.length, asked);
+});
+
+test("/timetravel draws in pi's terminal", async (t) => {
+  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  const terminal = openTerminal(t, project, [...EXTENSION, "say one"], { program: piProgram, env: pi.env, columns: 100, rows: 60 });
+  await terminal.waitFor(/Said one\./);
+  terminal.press("/timetravel show\r");
+  await terminal.waitFor(/AGENT_COMPLETE/);
+});
+
+for (const [fault, files, cause] of [
+  ["a damaged store", { ".planning/timetravel/retread.db": "not a database".repeat(99) }, /retread\.db/],
+  ["a bad config", { ".planning/timetravel-config.json": "{" }, /timetravel-config\.json/],
+]) {
+  test(`${fault} is shown once, and the agent does its work`, async (t) => {
+    const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject(files)];
+    const { status, stdout, stderr } = await pi.run(project, "say one");
+    assert.deepEqual([status, readFileSync(join(project, "word.txt"), "utf8"), stderr.match(/could not record/g).length], [0, "one\n", 1]);
+    assert.match(stderr, cause);
+    assert.match(stdout, /"type":"agent_end"/);
+  });
+}
+
+test("in a home folder the conversation is recorded without files", async (t) => {
+  const pi = await prepareRecordedPi(t, SCRIPT);
+  assert.match((await pi.run(pi.home, "say one")).stderr, /is a home folder/);
+  assert.equal((await story(t, pi.home)).at(-1), "Said one.");
+});
+
+test("nothing is written when recording is off, when a parent records, or when nothing is said", async (t) => {
+  const pi = await prepareRecordedPi(t, SCRIPT);
+  const [off, project] = [scratchProject({ ".planning/timetravel-config.json": '{"timeTravel":{"enabled":false}}' }), scratchProject()];
+  const runs = [await pi.run(off, "say one"), await pi.run(project, "say one", { env: { RETREAD_RECORDED: "1" } })];
+  const idle = pi.open(project);
+  await idle.ask("get_state");
+  await idle.quit();
+  assert.deepEqual([...runs.map(({ stderr }) => stderr), existsSync(storeOf(off)), existsSync(storeOf(project))], ["", "", false, false]);
+});

@@ -1,0 +1,47 @@
+// Runs the `retread` command from inside pi, and keeps what it prints.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { RetreadError } from "../errors.ts";
+import { native, packageRoot } from "../native.ts";
+
+export interface Finished {
+  status: number;
+  output: string;
+}
+
+export interface Place {
+  cwd: string;
+  width: number;
+  color: boolean;
+}
+
+type Addon = { captureCommand(args: string[], cwd: string, root: string, width: number, color: boolean): Promise<string> };
+
+export async function runInProcess(args: string[], { cwd, width, color }: Place): Promise<Finished> {
+  return JSON.parse(await native<Addon>().captureCommand(args, cwd, packageRoot, width, color)) as Finished;
+}
+
+/** For commands that catch signals and start programs, which must leave pi's own process and terminal alone. */
+export async function runAsChild(args: string[], { cwd, width, color }: Place): Promise<Finished> {
+  const env = { ...process.env, COLUMNS: String(width), FORCE_COLOR: color ? "1" : "0" };
+  // A pi compiled with Bun is its own `execPath`.
+  const node = process.versions["bun"] ? "node" : process.execPath;
+  const child = spawn(node, [join(packageRoot, "bin", "retread.js"), ...args], { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+  const stop = () => child.kill();
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", (text) => (output += text));
+  process.once("exit", stop);
+  const [status] = (await once(child, "close").finally(() => process.off("exit", stop))) as [number | null];
+  return { status: status ?? 1, output };
+}
+
+/** Splits at white space. Quotes keep it, and nothing is expanded. */
+export function splitWords(typed: string): string[] {
+  const quoted = /"((?:\\.|[^"\\])*)"|'([^']*)'/gs;
+  const words = typed.match(new RegExp(`(?:${quoted.source}|\\S)+`, "gs")) ?? [];
+  if (words.some((word) => /^["']/.test(word.replace(quoted, "x")))) {
+    throw new RetreadError("INVALID_ARGUMENT", "A quote is not closed");
+  }
+  return words.map((word) => word.replace(quoted, (_, double?: string, single = "") => double?.replace(/\\(["\\])/g, "$1") ?? single));
+}

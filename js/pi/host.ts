@@ -1,0 +1,53 @@
+// The part of pi's extension interface that is used here. It is the same in 0.73 and 1.x, whose packages differ.
+
+export interface PiSession {
+  getHeader(): object | null;
+  getEntries(): object[];
+  getLeafId(): string | null;
+  getSessionId(): string;
+  getSessionFile(): string | undefined;
+}
+
+export interface PiScreen {
+  terminal: { rows: number };
+  requestRender(): void;
+}
+
+export interface PiContext {
+  cwd: string;
+  hasUI: boolean;
+  sessionManager: PiSession;
+  ui: {
+    notify(message: string, level: Level): void;
+    setStatus(key: string, text: string | undefined): void;
+    custom(
+      build: (screen: PiScreen, theme: unknown, keys: unknown, done: () => void) => object,
+      options: { overlay: boolean; overlayOptions: { width: string } },
+    ): Promise<unknown>;
+  };
+}
+
+export interface PiCommandContext extends PiContext {
+  isIdle(): boolean;
+  navigateTree(entryId: string): Promise<{ cancelled: boolean }>;
+}
+
+export interface Pi {
+  on(event: string, handler: (event: { message?: { role: string } }, context: PiContext) => void | Promise<void>): void;
+  registerCommand(
+    name: string,
+    command: {
+      description: string;
+      getArgumentCompletions(typed: string): { value: string; label: string }[] | null;
+      handler(typed: string, context: PiCommandContext): Promise<void>;
+    },
+  ): void;
+}
+
+type Level = "info" | "warning" | "error";
+
+/** Shows text to the person. It stays usable after pi has retired the context. */
+export function messenger({ hasUI, ui }: PiContext): (text: string, level?: Level) => void {
+  // Without a screen, standard output holds the answer or the JSON stream.
+  return hasUI ? (text, level = "info") => ui.notify(text, level) : (text) => console.error(text);
+}

@@ -1,0 +1,100 @@
+// Hands a session's new entries to Rust, which stores them on its own thread. Nothing here throws.
+import { native } from "../native.ts";
+import { messenger, type PiContext, type PiSession } from "./host.ts";
+
+export type Moment = "opened" | "running" | "beforeShell";
+
+interface PiRecording {
+  record(entries: string[], moment: Moment): Promise<string>;
+  entryAt(checkpoint: string): Promise<string>;
+  close(): void;
+}
+
+type Addon = { PiRecording: new (cwd: string, header: string, file?: string) => PiRecording };
+
+/** How long a tool waits for the snapshot before it. */
+const PATIENCE_MS = 10_000;
+
+export class Recording {
+  /** Whether the store has this session. */
+  isStored = false;
+  readonly #session: PiSession;
+  readonly #show: ReturnType<typeof messenger>;
+  readonly #shown = new Set<string>();
+  #core: PiRecording | undefined;
+  #handedOver = 0;
+  #last: Promise<void> = Promise.resolve();
+  #unfinished = 0;
+  #isBehind = false;
+
+  constructor(context: PiContext) {
+    this.#session = context.sessionManager;
+    this.#show = messenger(context);
+    this.#attempt(() => {
+      const header = JSON.stringify(this.#session.getHeader());
+      this.#core = new (native<Addon>().PiRecording)(context.cwd, header, this.#session.getSessionFile());
+      process.once("exit", this.#closeAtExit);
+    });
+  }
+
+  /** Returns at once: under `-p`, pi 0.73 drops the events that come after a handler that waits. */
+  catchUp(moment: Moment = "running"): void {
+    this.#attempt(() => {
+      const entries = this.#session.getEntries().slice(this.#handedOver);
+      if (!this.#core || (entries.length === 0 && moment === "running")) return;
+      const recorded = this.#core.record(entries.map((entry) => JSON.stringify(entry)), moment);
+      this.#handedOver += entries.length;
+      this.#unfinished++;
+      this.#last = recorded
+        .then((isStored) => void (this.isStored = isStored === "true"), (error: Error) => this.#report(error.message))
+        .finally(() => void (this.#isBehind &&= this.#unfinished > 1, this.#unfinished--));
+    });
+  }
+
+  /** Catches up and waits for the snapshot, unless the store is so slow that it would hold the agent up. */
+  async settle(moment?: Moment): Promise<void> {
+    this.catchUp(moment);
+    if (this.#isBehind || this.#unfinished === 0) return;
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, PATIENCE_MS, true)));
+    this.#isBehind = (await Promise.race([this.#last, late])) === true;
+    clearTimeout(timer);
+    if (this.#isBehind) this.#report("The store is slow or busy, so some steps may get later files than their own");
+  }
+
+  /** pi's entry for a checkpoint, if its conversation is in this session. */
+  async entryAt(checkpoint: string): Promise<string | undefined> {
+    const found = await this.#core?.entryAt(checkpoint).catch(() => undefined);
+    return (JSON.parse(found ?? "null") as { entryId: string } | null)?.entryId;
+  }
+
+  async close(): Promise<void> {
+    await this.settle();
+    process.off("exit", this.#closeAtExit);
+    if (!this.#isBehind) this.#attempt(() => this.#core?.close());
+    this.#core = undefined;
+  }
+
+  readonly #closeAtExit = () => {
+    this.catchUp();
+    if (!this.#isBehind) this.#attempt(() => this.#core?.close());
+  };
+
+  #attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#report((error as Error).message);
+    }
+  }
+
+  #report(cause: string): void {
+    if (this.#shown.has(cause)) return;
+    this.#shown.add(cause);
+    try {
+      this.#show(`retread could not record: ${cause}`, "warning");
+    } catch {
+      // pi has closed its screen, and nobody is left to tell.
+    }
+  }
+}
