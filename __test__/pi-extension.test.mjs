@@ -132,7 +132,7 @@ test("/timetravel runs the eleven commands without calling the model", async (t)
   await pi.prompt("say one");
   const asked = recorded.requests.length;
   const session = [
-    ["", /Said one/], ["goto 2", /#2/], ["forward", /#3/], ["back", /#2/], ["replay 1 4", /say one/],
+    ["", /Said one/], ["goto 2", /: 2\//], ["forward", /: 3\//], ["back", /: 2\//], ["replay 1 4", /say one/],
     ['branch "my idea"', /my idea/], ["branches", /main[^]*my idea/], ["switch main", /main/], ["diff 1 5", /word\.txt/],
     ["whatif a -- true", /\ba\b/], ["whatif b -- true", /\bb\b/], ["compare a b", /\ba\b.*\bb\b/],
     ["goto", /required/], ["record -- sleep 1", /^Usage/], ['branch "open', /quote is not closed/],

@@ -10,7 +10,7 @@ use crate::time::Time;
 use crate::value::{Json, Kind, Value, shorten};
 use crate::{Result, bail};
 
-pub(super) const PREVIEW_CHARS: usize = 120;
+const PREVIEW_CHARS: usize = 120;
 /// The arguments that say most about a call, best first.
 const SUBJECTS: [&str; 8] = ["path", "file_path", "command", "pattern", "query", "url", "description", "prompt"];
 
@@ -154,7 +154,7 @@ fn read_content(content: Json) -> (Option<Json>, Vec<ToolCall>) {
     (first_text, calls)
 }
 
-fn preview(text: Json) -> Option<String> {
+pub(super) fn preview(text: Json) -> Option<String> {
     Some(shorten(&text.start_of_str(8 * PREVIEW_CHARS)?, PREVIEW_CHARS)).filter(|preview| !preview.is_empty())
 }
 

@@ -3,6 +3,7 @@
 pub mod claude;
 mod conversation;
 pub mod crew;
+mod discover;
 mod live;
 mod merge;
 mod message;
@@ -18,6 +19,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use conversation::Conversation;
+pub use discover::project_runs;
 pub use merge::merge;
 pub use message::{Message, Role, ToolCall, Usage};
 pub use pi::{LiveSession, retold};

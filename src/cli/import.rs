@@ -5,31 +5,36 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Context, FAILURE, SUCCESS, Status};
-use crate::Result;
 use crate::agents::{self, Imported};
 use crate::timeline::use_session;
 use crate::view::format::{count, counted};
 use crate::view::style::{ACCENT, PLAIN};
 use crate::view::{Line, printable};
+use crate::{Result, crew};
 
 const BAR_STEPS: u64 = 200;
 const MOST_SKIPS_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// pi session files
-    #[arg(value_name = "PATH", required = true)]
+    /// Transcripts of pi or Claude Code, or pi-crew run folders [default: all of this project's]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
 impl Import {
     /// One path that fails does not stop the others.
     pub fn run(self, context: &mut Context) -> Result<Status> {
+        let runs = self.runs(context);
+        if runs.is_empty() && !context.json {
+            let none = format!("No run of pi, Claude Code or pi-crew was found for {}", context.project.root.display());
+            context.console.lines(&[Line::plain(none)])?;
+        }
         let (mut all, mut status) = (Vec::new(), SUCCESS);
-        for path in &self.paths {
+        for path in &runs {
             match import_one(path, context) {
                 Ok(imported) => all.push(imported),
-                Err(error) if self.paths.len() == 1 => return Err(error),
+                Err(error) if self.paths.len() == 1 && runs.len() == 1 => return Err(error),
                 Err(error) => {
                     context.console.error(&error);
                     status = FAILURE;
@@ -37,11 +42,23 @@ impl Import {
             }
         }
         match &all[..] {
-            [only] if context.json && self.paths.len() == 1 => context.console.json(only)?,
+            [.., newest] if context.json && self.paths.len() == 1 => context.console.json(newest)?,
             _ if context.json => context.console.json(&all)?,
             _ => {}
         }
         Ok(status)
+    }
+
+    /// A folder may stand for several runs of a crew.
+    fn runs(&self, context: &Context) -> Vec<PathBuf> {
+        if self.paths.is_empty() {
+            return agents::project_runs(&context.project.root);
+        }
+        let expand = |path: &PathBuf| match crew::run::runs_at(&context.console.cwd.join(path)) {
+            several if several.len() > 1 => several,
+            _ => vec![path.clone()],
+        };
+        self.paths.iter().flat_map(expand).collect()
     }
 }
 
