@@ -141,12 +141,18 @@ test("/timetravel runs the eleven commands without calling the model", async (t)
   assert.equal(recorded.requests.length, asked);
 });
 
-test("/timetravel draws in pi's terminal", async (t) => {
+test("/timetravel draws in pi's terminal, and opens the views as overlays", async (t) => {
   const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
   const terminal = openTerminal(t, project, [...EXTENSION, "say one"], { program: piProgram, env: pi.env, columns: 100, rows: 60 });
   await terminal.waitFor(/Said one\./);
   terminal.press("/timetravel show\r");
   await terminal.waitFor(/AGENT_COMPLETE/);
+  terminal.press("/timetravel transcript\r");
+  await terminal.waitFor(/assistant: Said one/);
+  terminal.press("q");
+  await terminal.waitFor(/^(?![^]*assistant: Said one)/);
+  terminal.press("/timetravel agents\r");
+  await terminal.waitFor(/No agents discovered/);
 });
 
 for (const [fault, files, cause] of [

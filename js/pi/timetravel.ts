@@ -1,12 +1,13 @@
 // The /timetravel command.
+import { AgentDashboard, TranscriptViewer } from "../crew/views/components.ts";
 import { type Finished, runAsChild, runInProcess, splitWords } from "./commands.ts";
-import { messenger, type Pi, type PiCommandContext } from "./host.ts";
+import { messenger, type Pi, type PiCommandContext, type PiScreen } from "./host.ts";
 import type { Recording } from "./recording.ts";
 
 const QUICK = ["show", "goto", "back", "forward", "replay", "branch", "branches", "switch", "compare", "diff"];
 const MORE = ["restore", "revert", "snapshot", "state", "blame", "search", "sessions"];
 const RUNNING_PROGRAMS = ["whatif", "bisect"];
-const VIEWS: string[] = [];
+const VIEWS = ["agents", "transcript"];
 const COMMANDS = [...QUICK, ...RUNNING_PROGRAMS, ...MORE, ...VIEWS];
 const USAGE = `Usage: /timetravel COMMAND [--help]\nCommands: ${COMMANDS.join(", ")}`;
 /** pi indents what it shows. */
@@ -41,6 +42,25 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     return { status, output: output + (hasMoved ? "The conversation moved with the files." : "The conversation stays where it is.") };
   }
 
+  async function openView(view: string, [target]: string[], context: PiCommandContext): Promise<Finished> {
+    const { cwd, sessionManager } = context;
+    const session = currentRecording()?.isStored ? { session: sessionManager.getSessionId() } : {};
+    let screen: PiScreen | undefined;
+    let close: (() => void) | undefined;
+    const common = { cwd, done: () => close?.(), height: () => Math.max((screen?.terminal.rows ?? 0) - MARGIN, 8) };
+    // Built before pi opens the overlay, so that having nothing to show is an ordinary error.
+    const component = view === "agents"
+      ? new AgentDashboard(common)
+      : new TranscriptViewer({ ...common, ...(target ? { target } : session), requestRender: () => screen?.requestRender() });
+    const attach = (given: PiScreen, _theme: unknown, _keys: unknown, done: () => void) => {
+      [screen, close] = [given, done];
+      return component;
+    };
+    await context.ui.custom(attach, { overlay: true, overlayOptions: { width: "100%" } }).finally(() => component.dispose());
+    // Where pi has no terminal it opens nothing, and the command prints the view instead.
+    return screen ? { status: 0, output: "" } : run(view, target ? [target] : [], context);
+  }
+
   async function perform(typed: string, context: PiCommandContext): Promise<Finished> {
     const [command = "show", ...args] = splitWords(typed);
     if (!COMMANDS.includes(command)) return { status: /^(--)?help$/.test(command) ? 0 : 2, output: USAGE };
@@ -48,6 +68,7 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
       return { status: 1, output: `The agent is working on these files. Stop it or wait, then ${command}` };
     }
     await currentRecording()?.settle();
+    if (VIEWS.includes(command) && !args.some((arg) => arg.startsWith("-"))) return openView(command, args, context);
     if (command === "revert") leafBeforeRestore = undefined;
     return command === "restore" ? restore(args, context) : run(command, args, context);
   }

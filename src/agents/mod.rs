@@ -46,6 +46,9 @@ pub fn import(project: &Project, path: &Path, progress: &mut dyn FnMut(f64)) -> 
     if !project.config.enabled {
         bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
     }
+    if path.is_dir() || path.ends_with("manifest.json") {
+        return crew::import(project, path, progress);
+    }
     let transcript = read(path, |read| progress(read * READING_SHARE))?;
     project
         .store
