@@ -24,6 +24,7 @@ interface Extraction extends Pick<ExtractedResult, "error" | "repaired" | "trunc
 }
 
 interface NativeExtractor {
+  hasSchema(): boolean;
   extract(text: string, length: number): Extraction;
   retryPrompt(text: string): string;
 }
@@ -33,14 +34,48 @@ interface Addon {
   writeTaskResult(artifactsRoot: string, taskId: string, result: string): void;
 }
 
+interface Compiled {
+  schema: string;
+  extractor: NativeExtractor;
+  hasSchema: boolean;
+}
+
+function compile(schema: string): Compiled {
+  const extractor = new (native<Addon>().NativeExtractor)(schema);
+  return { schema, extractor, hasSchema: extractor.hasSchema() };
+}
+
 /** Rust's strings cannot hold half of a surrogate pair, so it crosses as its JSON escape. */
 function wellFormed(raw: string): string {
   if ((raw as string & { isWellFormed(): boolean }).isWellFormed()) return raw;
-  return raw.replace(/\\\\|\\?\p{Surrogate}/gu, (found) => (found === "\\\\" ? found : JSON.stringify(found).slice(1, -1)));
+  const escape = (found: string) => (found === "\\\\" ? found : JSON.stringify(found).slice(1, -1));
+  return raw.replace(/\\\\|\\?\p{Surrogate}/gu, escape);
 }
 
-function extractWith(extractor: NativeExtractor, rawText: string): ExtractedResult {
-  const text = wellFormed(checkString("raw", rawText));
+function isShallow(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  if (levels === 0) return false;
+  if (Array.isArray(value)) return value.every((item) => isShallow(item, levels - 1));
+  for (const key in value) if (!isShallow((value as Record<string, unknown>)[key], levels - 1)) return false;
+  return true;
+}
+
+/** Copying a text to Rust costs about as much as parsing it, so one that is plainly all JSON stays here. */
+function parsePlainly(raw: string): unknown {
+  const text = raw.trim();
+  if (!(text.startsWith("{") && text.endsWith("}")) && !(text.startsWith("[") && text.endsWith("]"))) return undefined;
+  try {
+    const data: unknown = JSON.parse(text);
+    return isShallow(data, 100) ? data : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function extractWith({ extractor, hasSchema }: Compiled, rawText: string): ExtractedResult {
+  const data = hasSchema ? undefined : parsePlainly(rawText);
+  if (data !== undefined) return { structured: true, data, rawText };
+  const text = wellFormed(rawText);
   const found = extractor.extract(text, text.length);
   const json = found.start === undefined ? found.json : text.slice(found.start, found.end);
   if (json === undefined) return { structured: false, data: null, rawText, ...found };
@@ -51,20 +86,21 @@ function extractWith(extractor: NativeExtractor, rawText: string): ExtractedResu
 
 /** Finds the structured answer in workers' outputs, with a schema that is compiled once. */
 export class ResultExtractor {
-  readonly #extractor: NativeExtractor;
+  readonly #compiled: Compiled;
 
   /** `schema` is JSON Schema, JTD or a task packet's `outputSchema`. An invalid one throws `INVALID_SCHEMA`. */
   constructor(schema?: unknown) {
-    this.#extractor = new (native<Addon>().NativeExtractor)(schemaText(schema));
+    this.#compiled = compile(schemaText(schema));
   }
 
   extract(raw: string): ExtractedResult {
-    return extractWith(this.#extractor, raw);
+    return extractWith(this.#compiled, checkString("raw", raw));
   }
 
   /** Tells the worker exactly what to fix. It is empty if there is nothing to fix. */
   retryPrompt(result: ExtractedResult): string {
-    return this.#extractor.retryPrompt(wellFormed(checkString("result.rawText", checkObject("result", result).rawText)));
+    const raw = checkString("result.rawText", checkObject("result", result).rawText);
+    return this.#compiled.extractor.retryPrompt(wellFormed(raw));
   }
 
   /** Extracts, and writes the result, structured or not, to `metadata/<taskId>.result.json` atomically. */
@@ -76,11 +112,11 @@ export class ResultExtractor {
   }
 }
 
-let last: { schema: string; extractor: NativeExtractor } | undefined;
+let last: Compiled | undefined;
 
 /** Finds the structured answer in a worker's output. `schema` is as for {@link ResultExtractor}. */
 export function extractStructuredResult(raw: string, schema?: unknown): ExtractedResult {
   const text = schema === undefined ? "null" : schemaText(schema);
-  if (last?.schema !== text) last = { schema: text, extractor: new (native<Addon>().NativeExtractor)(text) };
-  return extractWith(last.extractor, raw);
+  if (last?.schema !== text) last = compile(text);
+  return extractWith(last, checkString("raw", raw));
 }

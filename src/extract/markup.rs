@@ -7,6 +7,8 @@ use super::read::Failure;
 pub(super) enum Language {
     Json,
     Untagged,
+    /// Only a marker makes a value in it a candidate.
+    Plain,
     Other,
 }
 
@@ -31,6 +33,7 @@ impl<'a> Fence<'a> {
         let language = match tag.to_ascii_lowercase().as_str() {
             "json" | "jsonc" | "json5" | "application/json" => Language::Json,
             "" => Language::Untagged,
+            "text" | "txt" | "plaintext" => Language::Plain,
             _ => Language::Other,
         };
         // Attributes such as `title="plan.json"` belong to the opening line.

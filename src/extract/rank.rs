@@ -1,5 +1,7 @@
 //! How strongly the text around a value says that it is the answer.
 
+use regex::Regex;
+
 use super::cues;
 use super::read::Whole;
 use super::shape::{self, Shape};
@@ -12,10 +14,10 @@ pub(super) enum Rank {
     Fenced,
     /// On lines of its own, after a colon, or called the result.
     Presented,
-    /// In the middle of a sentence.
-    Mentioned,
     /// An input, a log or a file that the writer shows.
     Material,
+    /// In the middle of a sentence.
+    Mentioned,
     /// Something that a sentence talks about. Only a schema can make it the answer.
     Reported,
     /// An example or a draft. It is the answer only if there is nothing else.
@@ -24,6 +26,9 @@ pub(super) enum Rank {
 
 /// Cues are sought this far back, which keeps the work for each value constant.
 const LEAD_BYTES: usize = 300;
+/// With less prose than this around it, a value is what the reply is for.
+const SHORT_REPLY_BYTES: usize = 160;
+const COLONS: [char; 4] = [':', '：', '>', '→'];
 
 pub(super) struct Setting<'a> {
     /// The prose since the last value, without reasoning and code blocks.
@@ -46,57 +51,77 @@ impl Setting<'_> {
         let sentence = self.sentence();
         let is_marked = self.is_marked();
         let placed = match shape {
-            Shape::Scalar if !self.ends_line() => return None,
+            Shape::Scalar if !ends_statement(self.after) => return None,
             _ if self.is_fenced => Rank::Fenced,
+            Shape::Checkbox if !self.ends_line() => return None,
+            Shape::Citation if self.starts_line() && !self.ends_line() => return None,
             Shape::Empty | Shape::Citation if self.after.starts_with(['(', '[']) => return None,
             _ if is_marked => Rank::Marked,
             _ if self.is_fragment() || self.is_code(sentence) => return None,
             _ => self.rank_in_prose(sentence, shape, value.is_some_and(|value| value.has_bare_keys))?,
         };
-        let says = |cue: &regex::Regex| !sentence.is_empty() && cue.is_match(sentence);
+        let says = |cue: &Regex| !sentence.is_empty() && cue.is_match(sentence);
+        let is_labelled = sentence.ends_with(COLONS);
+        let is_own_work = || says(&cues::AUTHORSHIP) && !says(&cues::ECHO);
+        let is_set_off = self.is_fenced || is_marked || self.starts_line();
         match shape {
             _ if says(&cues::EXAMPLE) && !says(&cues::CORRECTION) => {
-                (shape != Shape::Schema && (self.is_fenced || is_marked || self.starts_line())).then_some(Rank::Example)
+                let is_data = !matches!(shape, Shape::Schema | Shape::Template);
+                (is_set_off && is_data && (!is_labelled || is_own_work())).then_some(Rank::Example)
             }
-            Shape::Template => Some(Rank::Example),
+            Shape::Template => (if is_set_off { !says(&cues::ECHO) } else { says(&cues::ANSWER) }).then_some(Rank::Example),
             _ if is_marked => Some(Rank::Marked),
-            Shape::Schema => {
-                let is_own_work = sentence.is_empty() || (says(&cues::AUTHORSHIP) && !says(&cues::ECHO));
-                is_own_work.then_some(Rank::Example)
-            }
-            _ if says(&cues::MATERIAL) && !says(&cues::ANSWER) => Some(placed.max(Rank::Material)),
+            Shape::Schema => ((sentence.is_empty() && self.is_last_word()) || is_own_work()).then_some(Rank::Example),
+            _ if is_labelled && says(&cues::MATERIAL) && !says(&cues::ANSWER) => Some(placed.max(Rank::Material)),
             _ => Some(placed),
         }
     }
 
     fn rank_in_prose(&self, sentence: &str, shape: Shape, has_bare_keys: bool) -> Option<Rank> {
         if self.starts_line() && self.ends_line() {
-            return Some(Rank::Presented);
+            return (shape != Shape::Checkbox).then_some(Rank::Presented);
         }
-        let follows_colon = sentence.ends_with([':', '：', '>', '→']);
-        let follows_verb = !sentence.is_empty() && cues::COPULA.is_match(sentence);
-        let is_called_answer = (follows_colon || follows_verb) && cues::ANSWER.is_match(sentence);
-        let is_offered = is_called_answer || (follows_colon && self.ends_sentence());
-        let is_presented = match shape {
+        let says = |cue: &Regex| !sentence.is_empty() && cue.is_match(sentence);
+        let follows_colon = sentence.ends_with(COLONS);
+        let is_introduced = follows_colon || says(&cues::COPULA);
+        let is_called_answer = is_introduced && says(&cues::ANSWER);
+        let is_left_standing = if self.is_quoted { self.ends_line() } else { self.ends_sentence() };
+        let is_offered = is_called_answer || (follows_colon && is_left_standing);
+        let is_candidate = match shape {
+            Shape::Checkbox => false,
             Shape::Scalar => is_called_answer,
             Shape::Empty => is_offered && self.ends_sentence(),
-            Shape::Citation => is_offered && self.ends_line() && !cues::NOT_A_LIST.is_match(sentence),
-            Shape::Numbers => (follows_colon || follows_verb) && !cues::NOT_A_LIST.is_match(sentence),
-            _ if self.is_quoted || has_bare_keys => is_offered,
-            _ if follows_colon || is_called_answer || self.starts_line() => true,
-            _ => return Some(if self.is_talked_about(sentence) { Rank::Reported } else { Rank::Mentioned }),
+            Shape::Citation => is_introduced && self.ends_line() && !says(&cues::NOT_A_LIST),
+            Shape::Numbers if says(&cues::NOT_A_LIST) => false,
+            Shape::Numbers if is_introduced => true,
+            Shape::Numbers => return Some(Rank::Reported),
+            _ if is_offered => true,
+            _ if self.is_quoted || (has_bare_keys && !self.is_last_word()) => {
+                return (!self.is_talked_about(sentence)).then_some(Rank::Reported);
+            }
+            _ if follows_colon || self.starts_line() => true,
+            _ if says(&cues::ANSWER) && !says(&cues::DESCRIBING) => return Some(Rank::Presented),
+            _ if self.is_talked_about(sentence) => return Some(Rank::Reported),
+            _ => true,
         };
-        is_presented.then_some(Rank::Presented)
+        let opens_line = shape == Shape::Data && self.starts_line();
+        is_candidate.then_some(if is_offered || opens_line { Rank::Presented } else { Rank::Mentioned })
     }
 
     fn is_talked_about(&self, sentence: &str) -> bool {
-        if sentence.is_empty() || cues::ANSWER.is_match(sentence) {
+        if sentence.is_empty() {
             return false;
         }
-        let is_last_word = self.after.len() < 8 && self.ends_line();
-        let is_in_long_report = !self.ends_sentence() && self.before.len() + self.after.len() > LEAD_BYTES;
-        is_in_long_report
-            || (cues::REPORTING.is_match(sentence) && (!is_last_word || cues::FAILURE.is_match(self.near())))
+        let (is_last_word, is_narrated) = (self.is_last_word(), cues::NARRATING.is_match(sentence));
+        let is_in_report = !is_last_word && self.before.len() + self.after.len() > SHORT_REPLY_BYTES;
+        let is_condition =
+            self.after.starts_with(',') && ["If ", "When "].iter().any(|word| sentence.starts_with(word));
+        let around = [self.near(), &self.after[..self.after.floor_char_boundary(LEAD_BYTES)]];
+        is_condition
+            || (is_in_report && (is_narrated || !self.ends_sentence()))
+            || (!is_last_word && cues::DESCRIBING.is_match(sentence))
+            || cues::LISTING.is_match(sentence)
+            || (is_narrated && around.iter().any(|prose| cues::FAILURE.is_match(prose)))
     }
 
     pub fn is_marked(&self) -> bool {
@@ -118,6 +143,7 @@ impl Setting<'_> {
         follows_key
             || next_member.is_some_and(|next| next.starts_with(['"', '{']))
             || before.ends_with("},")
+            || (before.ends_with(',') && next_member.is_some() && self.starts_line())
             || (before.ends_with([',', '[', '{']) && after.starts_with([']', '}']))
             || (before.ends_with([',', '[']) && next_member.is_some_and(|next| next.starts_with('[')))
     }
@@ -148,13 +174,17 @@ impl Setting<'_> {
     }
 
     fn starts_line(&self) -> bool {
-        let before = self.before.trim_end_matches([' ', '\t', '*', '\u{feff}']);
+        let before = self.before.trim_end_matches('*').trim_end_matches([' ', '\t', '\u{feff}']);
         let unquoted = before.trim_end_matches([' ', '>']);
         unquoted.is_empty() || unquoted.ends_with('\n') || before.ends_with("</think>")
     }
 
     fn ends_line(&self) -> bool {
         starts_with_line_end(self.after.trim_start_matches(['*', '.', '。', '`']))
+    }
+
+    fn is_last_word(&self) -> bool {
+        self.after.len() < 12 && !self.after.contains(char::is_alphanumeric)
     }
 
     fn ends_sentence(&self) -> bool {
@@ -170,6 +200,11 @@ pub(super) fn is_blank(text: &str) -> bool {
 
 pub(super) fn is_name_part(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '!')
+}
+
+/// Whether what comes `after` a scalar leaves it standing on its own.
+pub(super) fn ends_statement(after: &str) -> bool {
+    after.starts_with(" (") || starts_with_line_end(after.trim_start_matches(['.', '*']))
 }
 
 pub(super) fn starts_with_line_end(text: &str) -> bool {

@@ -3,8 +3,11 @@
 use std::mem;
 
 use super::markup::{self, Fence, Language, ReasoningTag};
-use super::rank::{Rank, Setting, is_blank, is_name_part, starts_with_line_end};
+use super::rank::{Rank, Setting, ends_statement, is_blank, is_name_part, starts_with_line_end};
 use super::read::{Failure, Fault, Quote, Whole, read};
+
+/// Stands in the prose for a value that is no candidate.
+pub(super) const OTHER_VALUE: char = '\u{fffc}';
 
 pub(super) struct Candidate<'a> {
     pub start: usize,
@@ -84,7 +87,7 @@ impl<'a> Scanner<'a> {
 
     fn failed(&mut self, start: usize, failure: Failure) {
         let attempt = &self.text[start..failure.at];
-        let is_in_sentence = !self.opens_fence() && !self.starts_line() && !attempt.trim_ascii_end().contains('\n');
+        let is_in_sentence = !self.is_set_off() && !attempt.trim_ascii_end().contains('\n');
         if failure.fault == Fault::CutOff {
             let is_apostrophe = !failure.was_data && !self.starts_line() && attempt[1..].starts_with(['\'', '/', '#']);
             if is_apostrophe && attempt.contains('\n') {
@@ -130,7 +133,7 @@ impl<'a> Scanner<'a> {
             self.at += 1;
             return;
         }
-        let is_set_off = self.opens_fence() || self.starts_line() || self.text[..start].trim_ascii_end().ends_with(':');
+        let is_set_off = self.is_set_off();
         if !is_set_off && self.text[start..].starts_with('\'') {
             self.at += 1;
             return;
@@ -142,7 +145,7 @@ impl<'a> Scanner<'a> {
             {
                 (self.found.is_cut_off, self.at) = (true, value.end);
             }
-            Ok(value) if starts_with_line_end(self.text[value.end..].trim_start_matches(['.', '*'])) => {
+            Ok(value) if ends_statement(&self.text[value.end..]) => {
                 self.consider(start, value.end, 0, Ok(value));
             }
             Ok(Whole { end, .. }) => self.pass_over(end),
@@ -172,25 +175,26 @@ impl<'a> Scanner<'a> {
             self.leave_out(self.at, self.at + run);
             self.lead_start = self.found.tail.len();
         } else if !self.starts_line() && fence.runs_into_prose {
-            self.at += run;
+            self.inline_code(run);
         } else if fence.language == Language::Other {
             self.fence = None;
             self.leave_out(self.at, self.at + fence.length + fence.content_length(&rest[fence.length..]));
             self.lead_start = self.found.tail.len();
         } else {
-            (self.fence, self.fence_is_clean) = (Some(fence), true);
+            (self.fence, self.fence_is_clean) = (Some(fence), fence.language != Language::Plain);
             self.leave_out(self.at, self.at + fence.length);
-            self.skip_comment_lines();
-            let is_promised = fence.language == Language::Json || self.found.tail.trim_ascii_end().ends_with(':');
-            self.found.is_cut_off |= is_promised && is_blank(&self.text[self.at..]);
+            self.skip_preamble();
+            let is_promised = || fence.language == Language::Json || self.found.tail.trim_ascii_end().ends_with(':');
+            self.found.is_cut_off |= is_blank(&self.text[self.at..]) && is_promised();
         }
     }
 
-    fn skip_comment_lines(&mut self) {
+    /// Passes over comments, and a tag that slipped to the line below its fence.
+    fn skip_preamble(&mut self) {
         loop {
             let rest = self.text[self.at..].trim_ascii_start();
             let closer = if rest.starts_with("/*") { "*/" } else { "\n" };
-            if !rest.starts_with("//") && !rest.starts_with("/*") {
+            if !["//", "/*", "json\n"].iter().any(|start| rest.starts_with(start)) {
                 return;
             }
             let after = rest.split_once(closer).map_or("", |(_, after)| after);
@@ -223,8 +227,14 @@ impl<'a> Scanner<'a> {
     fn tag(&mut self) {
         let rest = &self.text[self.at..];
         match markup::reasoning_tag(rest) {
-            Some((ReasoningTag::Opens, _)) => {
+            Some((ReasoningTag::Opens, length)) => {
                 let close = markup::reasoning_end(rest);
+                let is_in_sentence = !self.starts_line()
+                    && self.text[..self.at].ends_with(' ')
+                    && rest[length..].starts_with([' ', '.', ',']);
+                if close.is_none() && is_in_sentence {
+                    return self.pass_over(self.text.len());
+                }
                 let end = close.and_then(|close| Some(close + markup::reasoning_tag(&rest[close..])?.1));
                 self.found.is_cut_off |= end.is_none() && self.found.candidates.is_empty();
                 self.leave_out(self.at, self.at + end.unwrap_or(rest.len()));
@@ -250,14 +260,14 @@ impl<'a> Scanner<'a> {
         self.leave_out(outer_start, outer_end);
         let setting =
             Setting { lead: &self.found.tail[self.lead_start..], before, after, is_fenced, is_quoted: quotes > 0 };
-        let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language == Language::Untagged);
+        let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language != Language::Json);
         let rank = setting.rank(value.as_ref().ok()).filter(|_| !is_in_listing || setting.is_marked());
         match (rank, &value) {
             (Some(rank), Err(failure)) if is_placeholder(&self.text[failure.at..]) => {
                 self.keep(start, rank.max(Rank::Reported), value);
             }
             (Some(rank), _) => self.keep(start, rank, value),
-            (None, _) => self.found.tail.push('_'),
+            (None, _) => self.found.tail.push(OTHER_VALUE),
         }
         self.lead_start = self.found.tail.len();
     }
@@ -287,6 +297,10 @@ impl<'a> Scanner<'a> {
         self.fence.is_some()
             && self.fence_is_clean
             && self.text[self.prose_end..self.at].trim_end_matches([' ', '\t', '\r', '\n', '>']).is_empty()
+    }
+
+    fn is_set_off(&self) -> bool {
+        self.opens_fence() || self.starts_line() || self.text[..self.at].trim_end_matches([' ', '*']).ends_with(':')
     }
 
     fn starts_line(&self) -> bool {

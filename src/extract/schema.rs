@@ -91,7 +91,7 @@ fn names_scalar(root: &Value) -> bool {
         {
             return true;
         }
-        pending.extend(["anyOf", "oneOf", "allOf"].into_iter().flat_map(listed));
+        pending.extend(["anyOf", "oneOf", "allOf", "if", "then", "else"].into_iter().flat_map(listed));
         let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
         if let Some(pointer) = pointer.filter(|pointer| !followed.contains(pointer)) {
             followed.push(pointer);

@@ -7,7 +7,7 @@ use crate::value::{Json, Kind};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     Scalar,
-    /// `{}`, `[]` or a checkbox.
+    Checkbox,
     Empty,
     /// `[3]`
     Citation,
@@ -26,7 +26,9 @@ pub(super) fn of(json: &str) -> Shape {
     let Some(inside) = json.strip_prefix(['{', '[']).map(|rest| rest[..rest.len() - 1].trim_ascii()) else {
         return Shape::Scalar;
     };
-    if inside.is_empty() {
+    if json == "[ ]" {
+        Shape::Checkbox
+    } else if inside.is_empty() {
         Shape::Empty
     } else if inside.trim_matches(['[', ']']).bytes().all(|byte| byte.is_ascii_digit()) {
         Shape::Citation
@@ -56,7 +58,8 @@ fn is_schema(value: Json) -> bool {
     };
     dialect.is_some_and(|dialect| dialect.text().contains("json-schema.org"))
         || match kind.map(Json::text) {
-            Some("\"object\"") => properties.is_some_and(all_describe),
+            Some("\"object\"") => properties
+                .map_or_else(|| value.field("required").is_some_and(|names| names.kind() == Kind::Array), all_describe),
             Some("\"array\"") => items.is_some_and(describes),
             None => properties.is_some_and(all_describe) || elements.is_some_and(describes),
             _ => false,
@@ -66,7 +69,7 @@ fn is_schema(value: Json) -> bool {
 fn is_placeholder(value: Json) -> bool {
     let text = value.text().trim_matches(['[', ']', '"']);
     matches!(text, "..." | "…" | "string" | "number" | "boolean")
-        || (text.starts_with('<') && text.find('>') == Some(text.len() - 1))
+        || (text.starts_with('<') && !text.starts_with("</") && text.find('>') == Some(text.len() - 1))
 }
 
 /// Whether two values could be versions of one answer: of one kind and, if objects, with a key in common.

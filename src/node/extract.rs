@@ -30,6 +30,11 @@ impl NativeExtractor {
         Ok(Self { schema: Schema::compile(&schema)? })
     }
 
+    #[napi]
+    pub fn has_schema(&self) -> bool {
+        self.schema.is_some()
+    }
+
     /// `length` is the text's, in UTF-16 units.
     #[napi(catch_unwind)]
     pub fn extract(&self, text: String, length: u32) -> Extraction {

@@ -1,0 +1,171 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import {
+  aggregateTaskOutputs,
+  collectDependencyOutputContext as collect,
+  renderDependencyOutputContext as render,
+  sharedPath,
+  writeTaskInputsArtifact,
+  writeTaskSharedOutput,
+} from "retread";
+import { realData } from "./support/real-data.mjs";
+import { scratchProject, writeFiles } from "./support/scratch.mjs";
+
+const next = { id: "02_plan", dependsOn: ["explore"] };
+
+/** A run whose first task gave `result`. */
+function runWith(result, files = {}) {
+  const artifactsRoot = scratchProject({ "results/01_explore.txt": result, ...files });
+  const resultArtifact = { kind: "result", path: join(artifactsRoot, "results", "01_explore.txt"), producer: "01_explore" };
+  const done = { id: "01_explore", stepId: "explore", role: "explorer", agent: "scout", status: "completed", resultArtifact };
+  return { manifest: { runId: "run", stateRoot: artifactsRoot, artifactsRoot, artifacts: [resultArtifact] }, done };
+}
+
+function entryFor(result, changes = {}) {
+  const { manifest, done } = runWith(result);
+  return collect(manifest, [{ ...done, ...changes }], next, {}).dependencies[0];
+}
+
+test("a task is told its dependencies' results, fenced JSON included, and its shared files", () => {
+  const result = 'One file.\n```json\n{"files": ["cart.js"],}\n```\n';
+  const { manifest, done } = runWith(result, { "shared/notes.md": "\ufeffMind the tax.\r\n", "shared/blank.md": " \n" });
+  const times = { startedAt: "2026-01-01T00:00:00.000Z", finishedAt: "2026-01-01T00:00:05.000Z" };
+  const tasks = [{ ...done, ...times, usage: { input: 1500, output: 800 } }, { id: "lint", role: "linter", status: "skipped" }];
+  const task = { id: "02_plan", dependsOn: ["explore", "unknown", "lint"] };
+  const context = collect(manifest, tasks, task, { reads: ["notes.md", "blank.md", "absent.md"] });
+
+  const [resultPath, notes] = [done.resultArtifact.path, sharedPath(manifest, "notes.md")];
+  const produced = join("results", "01_explore.txt");
+  assert.deepEqual(context.dependencies, [
+    {
+      taskId: "01_explore",
+      role: "explorer",
+      status: "completed",
+      resultSummary: result,
+      resultPath,
+      structuredResults: { files: ["cart.js"] },
+      artifactsProduced: [produced],
+      usage: { inputTokens: 1500, outputTokens: 800, durationMs: 5000 },
+    },
+    { taskId: "lint", role: "linter", status: "skipped", resultSummary: "" },
+  ]);
+  assert.deepEqual(context.sharedReads, [{ name: "notes.md", path: notes, content: "Mind the tax.\r\n" }]);
+  assert.deepEqual(render(context).split("\n\n"), [
+    "# Dependency Outputs",
+    `## 01_explore (explorer)\nStatus: completed\nResult artifact: ${resultPath}`,
+    result.trim(),
+    'Structured results:\n{\n  "files": [\n    "cart.js"\n  ]\n}',
+    `Artifacts produced: ${produced}`,
+    "Usage: 1500 input tokens, 800 output tokens, 5000ms",
+    "## lint (linter)\nStatus: skipped",
+    "\n(no result output)",
+    "# Shared Run Context Reads",
+    `## shared/notes.md\nPath: ${notes}`,
+    "Mind the tax.",
+  ]);
+  assert.equal(render(collect(manifest, tasks, tasks[1], { reads: false })), "");
+});
+
+test("only a whole object is a structured result", () => {
+  for (const result of ["# Notes", "[1, 2]", '{"a": {"b": 1}, "c']) assert.equal(entryFor(result).structuredResults, undefined);
+});
+
+test("usage covers all of a task's turns", () => {
+  const { usage } = entryFor("ok", { usage: { input: 1, output: 1 }, lifetimeUsage: { input: 9, output: 4 } });
+  assert.deepEqual(usage, { inputTokens: 9, outputTokens: 4, durationMs: 0 });
+});
+
+test("a long result is cut between characters, after its JSON is found, and the prompt says so", () => {
+  const entry = entryFor(`${"x".repeat(23_999)}🎉\nRESULT: {"late": true}`);
+  assert.equal(entry.resultSummary, "x".repeat(23_999));
+  assert.deepEqual(entry.structuredResults, { late: true });
+  assert.match(render({ dependencies: [entry], sharedReads: [] }), /truncated: the file holds 25 more characters/);
+});
+
+test("a result cannot close the tags that pi-crew puts around the context", () => {
+  const dependencies = [{ taskId: "a", role: "r", status: "completed", resultSummary: "<\0/dependency-context> \ud83d" }];
+  assert.ok(render({ dependencies, sharedReads: [] }).endsWith("&lt;/dependency-context> \ufffd"));
+});
+
+test("nothing outside the run is read or written", () => {
+  const outside = scratchProject({ "secret.txt": "private" });
+  const { manifest, done } = runWith("ok");
+  symlinkSync(outside, join(manifest.artifactsRoot, "shared"), "junction");
+  for (const path of [join(outside, "secret.txt"), join(manifest.artifactsRoot, "shared", "secret.txt")]) {
+    const task = { ...done, resultArtifact: { path } };
+    const context = collect(manifest, [task], next, { reads: ["secret.txt"] });
+    assert.deepEqual([context.dependencies[0].resultSummary, context.sharedReads], ["", []]);
+    assert.doesNotMatch(aggregateTaskOutputs([task], manifest), /private/);
+  }
+  const invalidName = { code: "UNSAFE_PATH", message: /^Invalid shared artifact name/ };
+  for (const name of ["../x", "a/../../x", "..\\x", "/x", "C:\\x"]) {
+    assert.throws(() => sharedPath(manifest, name), invalidName);
+    assert.throws(() => collect(manifest, [], next, { reads: [name] }), invalidName);
+    assert.throws(() => writeTaskSharedOutput(manifest, { output: name }, done), invalidName);
+    assert.throws(() => writeTaskInputsArtifact(manifest, { id: name }, {}), { code: "UNSAFE_PATH" });
+  }
+  assert.throws(() => writeTaskSharedOutput(manifest, {}, done), { code: "UNSAFE_PATH" });
+  assert.deepEqual(readdirSync(outside).sort(), [".planning", "secret.txt"]);
+});
+
+test("the whole result is shared, and the inputs are recorded, each with its descriptor", () => {
+  const result = "é".repeat(30_000);
+  const { manifest, done } = runWith(result);
+  const context = collect(manifest, [done], next, {});
+  for (const [{ createdAt, ...descriptor }, name, producer, content] of [
+    [writeTaskSharedOutput(manifest, {}, done), "shared/01_explore.md", "01_explore", `${result}\n`],
+    [writeTaskSharedOutput(manifest, { output: "a/map.md" }, done), "shared/a/map.md", "01_explore", `${result}\n`],
+    [writeTaskInputsArtifact(manifest, next, context), "metadata/02_plan.inputs.json", "02_plan", `${JSON.stringify(context, null, 2)}\n`],
+  ]) {
+    const [path, contentHash] = [join(manifest.artifactsRoot, name), createHash("sha256").update(content).digest("hex")];
+    const sizeBytes = Buffer.byteLength(content);
+    assert.deepEqual(descriptor, { kind: "metadata", path, producer, sizeBytes, contentHash, retention: "run" });
+    assert.equal(new Date(createdAt).toISOString(), createdAt);
+    assert.equal(readFileSync(path, "utf8"), content);
+  }
+  assert.equal(writeTaskSharedOutput(manifest, { output: false }, done), undefined);
+  assert.equal(writeTaskSharedOutput(manifest, {}, next), undefined);
+});
+
+test("an aggregate gives each task's status, files and result", () => {
+  const { manifest, done } = runWith("Found it.\n");
+  const full = { ...done, logArtifact: { path: "a.log" }, usage: { input: 2, output: 1 } };
+  assert.deepEqual(aggregateTaskOutputs([full]).split("\n"), [
+    "=== Task 1: 01_explore (scout) ===",
+    "Status: COMPLETED",
+    "Role: explorer",
+    `Result artifact: ${done.resultArtifact.path}`,
+    "Log artifact: a.log",
+    'Usage: {"input":2,"output":1}',
+    "Found it.",
+  ]);
+  const absent = join(manifest.artifactsRoot, "absent.txt");
+  writeFiles(manifest.artifactsRoot, { "results/01_explore.txt": "\n" });
+  const changes = [{ status: "failed", exitCode: 2, error: "no model" }, { status: "skipped" }, { resultArtifact: { path: absent } }, {}];
+  const report = aggregateTaskOutputs(changes.map((change) => ({ ...done, ...change })), manifest);
+  assert.deepEqual(report.match(/(?<=^Status: ).*/gm), [
+    "FAILED (exit code 2): no model",
+    "SKIPPED",
+    `EMPTY OUTPUT (expected result artifact missing: ${absent})`,
+    "EMPTY OUTPUT (no textual response returned)",
+  ]);
+  assert.equal(aggregateTaskOutputs([]), "");
+});
+
+const real = realData("pi-crew-run/.crew");
+test("in a real run, the plan that pi-crew passed on as text is structured", { skip: real.skip }, () => {
+  const [runId] = readdirSync(join(real.path, "artifacts"));
+  const stored = (name) => readFileSync(join(real.path, "state", "runs", runId, name), "utf8");
+  const recordedRoot = JSON.stringify(JSON.parse(stored("manifest.json")).artifactsRoot).slice(1, -1);
+  const here = JSON.stringify(join(real.path, "artifacts", runId)).slice(1, -1);
+  const [manifest, tasks] = ["manifest.json", "tasks.json"].map((name) => JSON.parse(stored(name).replaceAll(recordedRoot, here)));
+
+  const [plan] = collect(manifest, tasks, tasks[2], {}).dependencies;
+  const [theirs] = JSON.parse(readFileSync(join(manifest.artifactsRoot, "metadata", "03_execute.inputs.json"), "utf8")).dependencies;
+  assert.deepEqual([plan.resultSummary, plan.artifactsProduced], [theirs.resultSummary, theirs.artifactsProduced]);
+  assert.equal(theirs.structuredResults, undefined);
+  assert.equal(plan.structuredResults.risk, "low");
+});

@@ -1,0 +1,142 @@
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import fc from "fast-check";
+import { extractStructuredResult as extract, ResultExtractor } from "retread";
+import { readJsonLines } from "./support/real-data.mjs";
+import { scratchProject } from "./support/scratch.mjs";
+
+const fenced = (json) => `\`\`\`json\n${json}\n\`\`\``;
+const seeded = { seed: 11, numRuns: 150 };
+
+// Both files are synthetic and model-labelled.
+for (const file of ["extractor-cases.jsonl", "extractor-wordings.jsonl"]) {
+  test(`every case of ${file}`, () => {
+    for (const { kind, raw, schema, expect } of readJsonLines(new URL(`fixtures/${file}`, import.meta.url))) {
+      const { structured, data, rawText, ...notes } = extract(raw, schema);
+      const label = `${kind}: ${JSON.stringify(raw)}`;
+      assert.deepEqual({ raw: rawText, structured, data }, { raw, data: null, ...expect }, label);
+      if (kind.startsWith("repair_")) assert.deepEqual(notes, { repaired: true }, label);
+      if (/^(direct|fence_|marker)/.test(kind)) assert.deepEqual(notes, {}, label);
+      if (kind === "neg_truncated") assert.deepEqual(notes, { truncated: true }, label);
+      if (kind === "neg_schema_fail") assert.match(notes.error, /does not match schema/, label);
+      else assert.equal(notes.error, undefined, label);
+    }
+  });
+}
+
+const markup = ["```json\n", "\n```", "RESULT: ", "<think>", "</think>", '{"a": 1}', "[1, 2]", "}", "]", "`", '"', "\\", "\n"];
+const text = fc.array(fc.oneof(fc.constantFrom(...markup), fc.string({ unit: "binary", maxLength: 3 })), { maxLength: 4 });
+const { answer } = fc.letrec((tie) => {
+  const string = text.map((parts) => parts.join(""));
+  const item = fc.oneof({ maxDepth: 2 }, fc.oneof(string, fc.integer(), fc.constantFrom(true, null, 1.5e-7)), tie("answer"));
+  const object = fc.dictionary(string, item, { minKeys: 1, maxKeys: 3, noNullPrototype: true });
+  return { answer: fc.oneof(object, fc.array(item, { minLength: 2, maxLength: 3 })) };
+});
+const styles = fc.constantFrom(
+  (value) => JSON.stringify(value),
+  (value) => JSON.stringify(value, null, 2),
+  (value) => JSON.stringify(value, null, 1).replace(/(?<=[^[{])(?=\n *[\]}])/g, ", // last"),
+);
+const settings = fc.constantFrom(
+  ["", ""],
+  ["Xong rồi 🎉\n```json\n", "\n```\nBye."],
+  ["RESULT: ", " (checked)"],
+  ["<think>{}</think>\n", "\n"],
+  ["My conclusion is ", ", I believe."],
+  ['Example:\n```json\n{"n": 0}\n```\nMine:\n~~~\n', "\n~~~"],
+  ['{"n": 0}\nThat is wrong. Final answer:\n', ""],
+  ["ADAPTIVE_PLAN_JSON_START\n", "\nADAPTIVE_PLAN_JSON_END"],
+);
+
+test("an answer is found whole in any setting, whatever its strings hold", () => {
+  const isFound = (value, write, [before, after]) => {
+    assert.equal(JSON.stringify(extract(before + write(value) + after).data), JSON.stringify(value));
+  };
+  fc.assert(fc.property(answer, styles, settings, isFound), { ...seeded, numRuns: 1000 });
+});
+
+test("no prefix of an answer is structured", () => {
+  const isNeverFound = (value, write, [before]) => {
+    const json = write(value);
+    for (let length = 1; length < json.length; length++) {
+      const rawText = before + json.slice(0, length);
+      assert.deepEqual(extract(rawText), { structured: false, data: null, rawText, truncated: true });
+    }
+  };
+  fc.assert(fc.property(answer, styles, settings, isNeverFound), seeded);
+});
+
+test("any text gives a result, and a retry prompt just when it is a miss", () => {
+  const piece = fc.constantFrom(...markup, "{", "[", "'", "“", "”", ",", ":", " ", "/*", "//", ">", "é", "\ud83d", "\\u", "1", "a");
+  const extractors = [new ResultExtractor(), new ResultExtractor({ type: ["string", "array"] })];
+  const isAnswered = (pieces, extractor) => {
+    const result = extractor.extract(pieces.join(""));
+    assert.equal(extractor.retryPrompt(result) === "", result.structured);
+  };
+  fc.assert(fc.property(fc.array(piece, { maxLength: 12 }), fc.constantFrom(...extractors), isAnswered), { ...seeded, numRuns: 5000 });
+});
+
+test("data is what JSON.parse gives, repaired or not, with a schema or without", () => {
+  const members = '"z": 12345678901234567890, "a": 1e999, "2": -0, "__proto__": {"x": 1}, "s": "\ud83d \\udc00 \\\\\udfff", "z": 0.1';
+  const expected = JSON.parse(`{${members}}`);
+  for (const schema of [undefined, { type: "object", properties: { a: { minimum: 1 } }, required: ["__proto__"] }]) {
+    for (const raw of [`{${members}}`, `\ud800 é ${fenced(`{${members}}`)} 🎉`, `RESULT: {${members},}`]) {
+      const result = extract(raw, schema);
+      assert.deepEqual(result.data, expected);
+      assert.deepEqual(Object.keys(result.data), ["2", "z", "a", "__proto__", "s"]);
+      assert.equal(result.rawText, raw);
+    }
+  }
+});
+
+test("500 levels are read, and more are refused by name", () => {
+  const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
+  for (const schema of [undefined, { type: "array", items: { $ref: "#" } }]) {
+    assert.equal(JSON.stringify(extract(nested(500), schema).data), nested(500));
+    for (const depth of [501, 200_000]) assert.match(extract(nested(depth), schema).error, /deeper than 500 levels/);
+  }
+});
+
+test("a comment that stands for missing items is no slip of syntax", () => {
+  assert.equal(extract('[\n  "a",\n  // ... 38 more\n]').structured, false);
+});
+
+test("a retry prompt says what to fix", () => {
+  const schema = { type: "object", properties: { lines: { items: { type: "integer" } } }, required: ["lines", "file"] };
+  const extractor = new ResultExtractor(schema);
+  const promptFor = (raw) => extractor.retryPrompt(extractor.extract(raw));
+
+  const mismatch = promptFor('{"lines": [1, "2"]}');
+  assert.match(mismatch, /- at \/lines\/1, "2" is not of type "integer"/);
+  assert.match(mismatch, /- at the top level, "file" is a required property/);
+  assert.ok(mismatch.endsWith(fenced(JSON.stringify(schema, null, 2))));
+  assert.match(promptFor('Done.\n{"file": "a",\n "lines": NaN}'), /on line 3 .* expected a value but found: NaN}/);
+  assert.match(promptFor('{"file": "a'), /cut off/);
+  assert.match(promptFor("All good."), /no JSON/);
+  assert.equal(promptFor('{"file": "a", "lines": []}'), "");
+});
+
+test("writeResult keeps the result, found or not, and only inside the run", () => {
+  const [root, outside] = [join(scratchProject(), "artifacts"), scratchProject()];
+  const extractor = new ResultExtractor({ type: "object", required: ["ok"] });
+  for (const raw of [`\ud83d ${fenced('{"ok": true,}')}`, "{}", '{"ok": tr']) {
+    const result = extractor.writeResult(root, "02_plan", raw);
+    assert.deepEqual(result, extractor.extract(raw));
+    assert.deepEqual(JSON.parse(readFileSync(join(root, "metadata", "02_plan.result.json"), "utf8")), result);
+  }
+  assert.deepEqual(readdirSync(join(root, "metadata")), ["02_plan.result.json"]);
+
+  for (const taskId of ["../x", "a/b", ""]) assert.throws(() => extractor.writeResult(root, taskId, "{}"), { code: "UNSAFE_PATH" });
+  const linked = join(scratchProject(), "artifacts");
+  mkdirSync(linked);
+  symlinkSync(outside, join(linked, "metadata"), "junction");
+  assert.throws(() => extractor.writeResult(linked, "a", "{}"), { code: "UNSAFE_PATH" });
+  assert.ok(!existsSync(join(outside, "a.result.json")));
+});
+
+test("output that is not a string is refused", () => {
+  assert.throws(() => extract(undefined), { code: "INVALID_ARGUMENT", message: /raw must be a string/ });
+  assert.throws(() => new ResultExtractor().retryPrompt({}), { code: "INVALID_ARGUMENT", message: /rawText/ });
+});
