@@ -33,17 +33,6 @@ export interface NativeTimeline {
   matchesBreakpoint(breakpoint: string, position: number): boolean;
   haltAt(settings: string, position: number, hitBreakpoint: boolean): string;
   delay(settings: string, position: number): number;
-
-  forWhatIf(options: string): NativeTimeline;
-  createScenario(name: string, from: string | null, alternatives: string): string;
-  scenario(key: string): string;
-  scenarios(): string[];
-  startScenario(id: string): string;
-  completeScenario(id: string, results: string): string;
-  failScenario(id: string, message: string): string;
-  autoCompare(id: string): string;
-  comparedCheckpoints(first: string, second: string): string;
-  compare(first: string, second: string): string;
 }
 
 export class TimelineCore {

@@ -35,7 +35,7 @@ async function measure(messages) {
   await library("`history` of /usage/cost", (manager) => manager.history("pi-run", "/usage/cost"));
   await library("`history` of /messages/500/role", (manager) => manager.history("pi-run", "/messages/500/role"));
   await library("`search`", (manager) => manager.search("file42.ts"));
-  for (const args of [["show"], ["show", "457"], ["diff"], ["blame", "/usage/cost"], ["search", "file42.ts"]]) await byCommand(...args);
+  for (const args of [["show"], ["show", "457"], ["diff"], ["blame", "/usage/cost"], ["search", "file42.ts"], ["verify"]]) await byCommand(...args);
   return figures;
 }
 

@@ -7,8 +7,8 @@ use crate::store::{CheckpointId, Meta, Step, event};
 use crate::timeline::{choose_session, use_session};
 use crate::view::format::{count, counted};
 use crate::view::{Line, files};
-use crate::workspace::{self, FileChange, Files};
-use crate::{Code, Result, bail, project};
+use crate::workspace::{self, FileChange, Files, Restored};
+use crate::{Code, Result, bail, project, whatif};
 
 /// The session of a project that has only snapshots taken by hand.
 const FIRST_SESSION: &str = "snapshots";
@@ -44,6 +44,15 @@ pub struct Revert {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Adopted {
+    #[serde(flatten)]
+    restored: Restored,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    continue_command: Option<String>,
 }
 
 impl Snapshot {
@@ -95,7 +104,12 @@ impl Restore {
             .map(|path| if is_inside { context.console.cwd.join(path) } else { path.clone() })
             .collect();
         let restored = workspace::restore(store, id, (!paths.is_empty()).then_some(&paths), self.dry_run)?;
-        context.report(&restored, |_| files::restored(&restored))
+        let is_adopted = !self.dry_run && paths.is_empty();
+        let command = is_adopted.then(|| whatif::continue_in_pi(store, id, &restored.workspace)).transpose()?.flatten();
+        let follow_up =
+            command.as_ref().map(|command| Line::plain(format!("To go on with that conversation: {command}")));
+        let lines = files::restored(&restored).into_iter().chain(follow_up).collect();
+        context.report(&Adopted { restored, continue_command: command }, |_| lines)
     }
 }
 

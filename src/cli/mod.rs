@@ -8,6 +8,7 @@ mod crew;
 mod files;
 mod import;
 mod inspect;
+mod maintenance;
 mod navigate;
 mod questions;
 mod record;
@@ -54,7 +55,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Import agents' transcripts
+    /// Import runs of pi, Claude Code and pi-crew
     Import(import::Import),
     /// List the stored sessions
     Sessions,
@@ -113,6 +114,11 @@ enum Command {
     Claude(claude::Commands),
     #[command(flatten)]
     Ui(ui::Commands),
+
+    /// Check every checksum, and list the checkpoints that are hurt
+    Verify,
+    /// Give back the space that no session uses
+    Gc,
 }
 
 /// What every command works with.
@@ -146,6 +152,9 @@ impl Context<'_> {
 
 /// `arguments` leave out the program's name.
 pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
+    if claude::serve_hook(&arguments, console) {
+        return SUCCESS;
+    }
     match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments)) {
         Ok(cli) => contain_panic(|| execute(cli, console)).unwrap_or_else(|error| {
             console.error(&error);
@@ -193,6 +202,9 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
         Command::Bisect(command) => command.run(context),
         Command::Claude(command) => command.run(context),
         Command::Ui(command) => command.run(context),
+
+        Command::Verify => maintenance::verify(context),
+        Command::Gc => maintenance::gc(context),
     };
     context.project.store.close();
     status

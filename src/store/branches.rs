@@ -157,7 +157,8 @@ impl Reader<'_> {
 
     /// The branch that the checkpoint was saved on.
     pub fn branch_of(&self, id: CheckpointId) -> Result<Branch> {
-        let found = self.select_branches("WHERE id = ?1", [id.branch()])?.pop();
+        let found =
+            self.select_branches("WHERE id = ?1", [id.branch()])?.pop().filter(|branch| branch.id == id.branch());
         found.ok_or_else(|| error!(NotFound, "Checkpoint {id} not found"))
     }
 
@@ -171,9 +172,7 @@ impl Reader<'_> {
         if name == MAIN && self.find_branch(session, MAIN)?.is_none() {
             return Ok(Lineage::default());
         }
-        let branch = self.branch(session, name)?;
-        let end = branch.start() + self.own_length(&branch)?;
-        self.lineage_within(branch, end)
+        self.lineage_to_end(&self.branch(session, name)?)
     }
 
     /// The checkpoint's ancestors and itself.
@@ -196,8 +195,11 @@ impl Reader<'_> {
 
     /// Each session's hidden branch of file manifests.
     pub fn snapshot_lineages(&self) -> Result<Vec<Lineage>> {
-        let whole = |branch: Branch| self.lineage_within(branch.clone(), self.own_length(&branch)?);
-        self.select_branches("WHERE name = ''", [])?.into_iter().map(whole).collect()
+        self.select_branches("WHERE name = ''", [])?.iter().map(|branch| self.lineage_to_end(branch)).collect()
+    }
+
+    pub fn lineage_to_end(&self, branch: &Branch) -> Result<Lineage> {
+        self.lineage_within(branch.clone(), branch.start() + self.own_length(branch)?)
     }
 
     pub(super) fn any_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {

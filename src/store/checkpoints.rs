@@ -153,6 +153,8 @@ impl Reader<'_> {
             format!("SELECT {ROW_COLUMNS} FROM checkpoints WHERE id BETWEEN ?1 AND ?2 ORDER BY id DESC LIMIT 1");
         let mut select = self.sql.prepare_cached(&select)?;
         let mut rows = select.query([first.0, last.0])?;
-        rows.next()?.map(|columns| Row::read(columns).and_then(|(row, meta)| convert(row, meta))).transpose()
+        let Some((row, meta)) = rows.next()?.map(Row::read).transpose()? else { return Ok(None) };
+        // A damaged tree can lead the search to a sound row of another id.
+        if (first..=last).contains(&row.id) { convert(row, meta).map(Some) } else { Err(is_missing(first)) }
     }
 }

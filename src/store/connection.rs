@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::{Durability, FILE_NAME};
 use crate::{Code, Error, IoContext, Result, bail, error, platform};
@@ -18,6 +18,8 @@ const FORMAT_VERSION: i32 = 1;
 const BUSY_RETRIES: i32 = 120_000;
 /// How messages from below refer to the store, until [`locate`] adds its path.
 const THE_STORE: &str = "The store";
+const IS_DAMAGED: &str = "is damaged: ";
+const SEE_VERIFY: &str = ". `retread verify` lists what is hurt";
 
 /// Takes the write lock up front: upgrading a read fails at once if someone wrote meanwhile.
 pub(super) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
@@ -32,11 +34,13 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
     if !path.try_exists().cannot("read", &path)? {
         return Ok(None);
     }
-    let sql = connect(&path).and_then(|sql| {
+    let sql = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(|sql| {
         recognise(&sql)?;
         set_durability(&sql, durability)?;
         // Without this, a sync on macOS does not flush the drive.
         sql.pragma_update(None, "fullfsync", true)?;
+        // A deleted session may hold secrets, and one large write must not leave a large log.
+        sql.execute_batch("PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 8388608")?;
         Ok(sql)
     });
     sql.map(Some).map_err(|error| locate(error, dir))
@@ -60,11 +64,37 @@ pub(super) fn set_durability(sql: &Connection, durability: Durability) -> Result
     Ok(sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?)
 }
 
-fn connect(path: &Path) -> Result<Connection> {
+/// For a store in a read-only folder, where SQLite cannot make the files that it shares a log through.
+pub(super) fn open_frozen(dir: &Path) -> Option<Connection> {
+    let path = dir.join(FILE_NAME).to_str()?.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+    let has_log = dir.join(format!("{FILE_NAME}-wal")).metadata().is_ok_and(|log| log.len() > 0);
+    let sql = connect(
+        Path::new(&format!("file:{path}?immutable=1")),
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+    )
+    .ok()?;
+    (!has_log && recognise(&sql).is_ok()).then_some(sql)
+}
+
+/// False once the file has been deleted or replaced, as by an agent's `git clean`. Saves to it would vanish.
+pub(super) fn is_current(sql: &Connection) -> bool {
+    let mut has_moved: std::ffi::c_int = 0;
+    // SAFETY: the handle is open, and this control writes one `int`.
+    unsafe {
+        ffi::sqlite3_file_control(
+            sql.handle(),
+            std::ptr::null(),
+            ffi::SQLITE_FCNTL_HAS_MOVED,
+            (&raw mut has_moved).cast(),
+        )
+    };
+    has_moved == 0
+}
+
+fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     #[cfg(target_os = "linux")]
     super::locks::install();
-    let mut sql =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let mut sql = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     sql.set_prepared_statement_cache_capacity(48);
     sql.busy_handler(Some(wait_for_turn))?;
     Ok(sql)
@@ -121,7 +151,7 @@ fn create(dir: &Path) -> Result<()> {
         fs::remove_file(dir.join(format!("{FILE_NAME}{suffix}"))).ok();
     }
     platform::private_file().write(true).create_new(true).open(&unfinished).cannot("create", &unfinished)?;
-    let sql = connect(&unfinished)?;
+    let sql = connect(&unfinished, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     sql.execute_batch(&format!(
         "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
          PRAGMA user_version = {FORMAT_VERSION}; {} COMMIT",
@@ -158,7 +188,12 @@ fn prepare_folder(dir: &Path) -> Result<File> {
 
 /// Ends the open transaction: it commits if `work` succeeds.
 pub(super) fn commit_after<T>(sql: &Connection, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = crate::contain_panic(work).and_then(|value| run(sql, "COMMIT").map(|()| value));
+    roll_back_after(sql, || work().and_then(|value| run(sql, "COMMIT").map(|()| value)))
+}
+
+/// Ends the open transaction, unless `work` did.
+pub(super) fn roll_back_after<T>(sql: &Connection, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = crate::contain_panic(work);
     if !sql.is_autocommit() {
         run(sql, "ROLLBACK").ok();
     }
@@ -184,7 +219,12 @@ pub(super) fn empty_log(sql: &Connection) {
 }
 
 pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {
-    error!(StoreCorrupt, "{THE_STORE} is damaged: {detail}. `retread verify` lists what is hurt")
+    error!(StoreCorrupt, "{THE_STORE} {IS_DAMAGED}{detail}{SEE_VERIFY}")
+}
+
+/// What a message about damage says beside that there is some.
+pub fn damage_in(message: &str) -> &str {
+    message.split_once(IS_DAMAGED).map_or(message, |(_, detail)| detail.trim_end_matches(SEE_VERIFY))
 }
 
 /// Adds the file's path to a message about the store.
@@ -197,7 +237,12 @@ pub(super) fn locate(mut error: Error, dir: &Path) -> Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
-        let (code, problem) = match cause.sqlite_error_code() {
+        let is_shared_memory_full =
+            cause.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE);
+        let (code, problem) = match cause
+            .sqlite_error_code()
+            .map(|code| if is_shared_memory_full { ErrorCode::DiskFull } else { code })
+        {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
                 (Code::StoreBusy, "stayed locked by another process. Try again when it has finished")
             }

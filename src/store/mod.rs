@@ -1,5 +1,6 @@
 //! The checkpoint store: one SQLite file that processes share. No other module speaks SQL.
 
+mod audit;
 mod blobs;
 mod branches;
 mod cache;
@@ -25,13 +26,14 @@ use serde::Deserialize;
 
 pub use blobs::{Blob, Generation};
 pub use branches::{Branch, Lineage, MAIN, Origin, Session};
+pub use connection::damage_in;
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
 pub use states::Replayed;
 pub use tracker::{Draft, Tracker};
 pub use watch::Watch;
 pub use writer::{Tip, Writer};
 
-use crate::Result;
+use crate::{Code, Result};
 
 pub const FILE_NAME: &str = "retread.db";
 
@@ -88,13 +90,17 @@ impl Store {
     /// Runs `work` on one snapshot. A store that does not exist reads as empty, and is not created.
     pub fn read<T>(&self, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
         let Some(dir) = self.dir() else { return self.write(|tx| work(tx)) };
-        let pooled = self.0.readers.lock().pop();
-        let Some(sql) = pooled.map_or_else(|| connection::open(dir, self.0.durability), |sql| Ok(Some(sql)))? else {
-            return Self::in_memory().read(work);
-        };
-        let reader = Reader { sql: &sql, cache: &self.0.cache };
-        let outcome = connection::run(&sql, "BEGIN").and_then(|()| connection::commit_after(&sql, || work(&reader)));
-        self.0.readers.lock().push(sql);
+        let pooled = self.0.readers.lock().pop().filter(connection::is_current);
+        let (sql, is_reusable) =
+            match pooled.map_or_else(|| connection::open(dir, self.0.durability), |sql| Ok(Some(sql))) {
+                Ok(Some(sql)) => (sql, true),
+                Ok(None) => return Self::in_memory().read(work),
+                Err(error) if error.code == Code::ReadOnly => (connection::open_frozen(dir).ok_or(error)?, false),
+                Err(error) => return Err(error),
+            };
+        let outcome = connection::run(&sql, "BEGIN")
+            .and_then(|()| connection::roll_back_after(&sql, || work(&Reader { sql: &sql, cache: &self.0.cache })));
+        self.0.readers.lock().extend(is_reusable.then_some(sql));
         self.locate(outcome)
     }
 
@@ -131,6 +137,12 @@ impl Store {
         self.write(|tx| tx.delete_session(session))
     }
 
+    /// The database and its log.
+    pub fn bytes_on_disk(&self) -> u64 {
+        let size = |suffix| self.dir()?.join(format!("{FILE_NAME}{suffix}")).metadata().ok().map(|file| file.len());
+        ["", "-wal"].into_iter().filter_map(size).sum()
+    }
+
     /// Gives free pages back to the file system.
     pub fn shrink(&self) -> Result<()> {
         self.with_writer(connection::shrink)
@@ -148,11 +160,17 @@ impl Store {
 
     fn with_writer<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let mut slot = self.0.writer.lock();
-        let sql = match &mut *slot {
+        let sql = match slot.take().filter(connection::is_current) {
             Some(sql) => sql,
-            None => slot.insert(connection::open_or_create(self.dir(), self.0.durability)?),
+            None => connection::open_or_create(self.dir(), self.0.durability)?,
         };
-        self.locate(work(sql))
+        let outcome = self.locate(work(slot.insert(sql)));
+        // SQLite falls back to reading what it cannot write, and would stay that way after a repair.
+        if self.dir().is_some() && outcome.as_ref().is_err_and(|error| error.code == Code::ReadOnly) {
+            self.0.readers.lock().clear();
+            *slot = None;
+        }
+        outcome
     }
 
     fn locate<T>(&self, outcome: Result<T>) -> Result<T> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::{BEGIN_WRITE, impatiently, run};
+use super::connection::{BEGIN_WRITE, impatiently, is_current, run};
 use super::{Durability, Store, Writer};
 use crate::{Error, Result, contain_panic, error};
 
@@ -91,7 +91,7 @@ impl Store {
         let is_idle = self.0.durability == Durability::Normal && self.0.queue.state.lock().is_idle();
         let slot = is_idle.then(|| self.0.writer.try_lock()).flatten();
         match slot.as_deref() {
-            Some(Some(sql)) if impatiently(|| run(sql, BEGIN_WRITE)).is_ok() => {
+            Some(Some(sql)) if is_current(sql) && impatiently(|| run(sql, BEGIN_WRITE)).is_ok() => {
                 Ok(self.locate(self.finish_write(sql, work)))
             }
             _ => Err(work),

@@ -46,14 +46,14 @@ pub(super) fn state_checksum(id: CheckpointId, parent_checksum: Option<i64>, sto
 
 /// A state on its way along the log.
 #[derive(Default)]
-struct Cursor {
+pub(super) struct Cursor {
     state: Value,
     row: Option<Row>,
 }
 
 impl Cursor {
     /// Applies the row's patch and returns its text and edits.
-    fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
+    pub fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
         let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
         let parent_checksum = self.row.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
         if state_checksum(row.id, parent_checksum, stored) != row.state_checksum {
@@ -96,7 +96,7 @@ impl Reader<'_> {
         })
     }
 
-    fn cursor_at(&self, id: CheckpointId) -> Result<Cursor> {
+    pub(super) fn cursor_at(&self, id: CheckpointId) -> Result<Cursor> {
         let target = self.row(id)?;
         if let Some(state) = self.cache.lock().get(&target) {
             return Ok(Cursor { state, row: Some(target) });

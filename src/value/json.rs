@@ -31,7 +31,8 @@ impl<'a> Json<'a> {
         serde_json::from_str(text).map_err(|cause| error!(InvalidArgument, "Not valid JSON: {cause}"))
     }
 
-    pub(super) fn trusted(text: &'a str) -> Self {
+    /// For text that something else has checked.
+    pub(crate) fn trusted(text: &'a str) -> Self {
         Self(text)
     }
 

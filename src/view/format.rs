@@ -27,6 +27,11 @@ pub fn duration(millis: f64) -> String {
     }
 }
 
+/// `850 KB`, `4.2 MB`.
+pub fn bytes(amount: u64) -> String {
+    if amount < 1_000_000 { format!("{} KB", amount.div_ceil(1000)) } else { format!("{:.1} MB", amount as f64 / 1e6) }
+}
+
 pub fn dollars(amount: f64) -> String {
     if amount != 0.0 && amount.abs() < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }

@@ -9,6 +9,7 @@ pub mod format;
 mod frame;
 mod line;
 pub mod listing;
+pub mod maintenance;
 pub mod questions;
 pub mod status;
 pub mod style;

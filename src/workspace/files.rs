@@ -121,19 +121,15 @@ impl Entry {
     }
 }
 
-/// Visits each snapshot of a hidden branch with the contents that it names and the one before it does not.
-pub fn contents_in_use(
-    db: &Reader,
-    snapshots: &Lineage,
-    mut visit: impl FnMut(SnapshotId, HashSet<Hash>),
-) -> Result<()> {
+/// Adds the contents that any snapshot of a hidden branch names.
+pub fn contents_in_use(db: &Reader, snapshots: &Lineage, used: &mut HashSet<Hash>) -> Result<()> {
     static FILE_ENTRY: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[0-7]+ ([0-9a-f]{64})""#).expect("it is valid"));
     let mut previous = Value::null();
     db.replay(snapshots, 0..usize::MAX, |step| {
         let added: Vec<_> = changes(&previous, step.state).into_iter().filter_map(|change| change.after).collect();
         let text = Value::array(added).json().into_owned();
-        visit(SnapshotId(step.id), FILE_ENTRY.captures_iter(&text).filter_map(|entry| entry[1].parse().ok()).collect());
+        used.extend(FILE_ENTRY.captures_iter(&text).filter_map(|entry| entry[1].parse::<Hash>().ok()));
         previous = step.state.clone();
         Ok(())
     })

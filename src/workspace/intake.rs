@@ -14,7 +14,7 @@ use crate::{Result, platform};
 
 const BATCH_BYTES: u64 = 16 << 20;
 /// How far the clock that stamps files may lag, and the same where it counts whole seconds.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
+pub(super) const CLOCK_TICK: Duration = Duration::from_millis(20);
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// Stands for a file's attributes. While they are the same, so is the file.
@@ -63,11 +63,13 @@ impl<'a> Intake<'a> {
             let batch;
             (batch, files) = files.split_at(fitting.count());
             let (store, earlier) = (self.store, std::mem::take(&mut self.pending));
-            // The batch before is written while this one is read.
-            let (written, read) = rayon::join(
-                || if earlier.is_empty() { Ok(()) } else { store.write_ahead(|tx| put(tx, &earlier)) },
-                || batch.par_iter().map(|(path, _)| take_in(store, path)).collect::<Result<Vec<_>>>(),
-            );
+            // The batch before is written while this one is read. Not by the pool: it must never wait for the
+            // writer, whose holder may be waiting for the pool.
+            let mut read = Ok(Vec::new());
+            let written = rayon::in_place_scope(|pool| {
+                pool.spawn(|_| read = batch.par_iter().map(|(path, _)| take_in(store, path)).collect());
+                if earlier.is_empty() { Ok(()) } else { store.write_ahead(|tx| put(tx, &earlier)) }
+            });
             for (outcome, blob) in written.and(read)? {
                 outcomes.push(outcome);
                 self.pending.extend(blob);

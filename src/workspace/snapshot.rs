@@ -1,12 +1,13 @@
 //! Taking a snapshot, and remembering enough to make the next one cheap.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::files::Manifest;
-use super::intake::Intake;
+use super::intake::{CLOCK_TICK, Intake};
 use super::location::Site;
 use super::rules::Patterns;
 use super::scan::{Folder, Visit};
@@ -14,7 +15,7 @@ use super::{Rules, Skipped, Tree, git};
 use crate::store::{Checkpoint, Draft, Generation, SnapshotId, Step, Store, Tracker};
 use crate::time::Time;
 use crate::value::to_json;
-use crate::{IoContext, Result};
+use crate::{IoContext, Result, platform};
 
 const SCANNERS_KEPT: usize = 6;
 /// A process that lives on writes its cache again only once the next process would read this much without it.
@@ -115,10 +116,21 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         }
         tx.save_snapshot(session, draft).map(Some)
     })?;
+    if !(manifest.rules.inner.is_empty() && manifest.rules.outer.is_empty()) {
+        outlast(taken_at);
+    }
     Ok(id.map(|id| {
         keep_scanner(&site.folder, scanner);
         Snapshot { id, skipped: manifest.skipped, files_read: unread.len() }
     }))
+}
+
+/// A scratch copy takes the ignored files that are older than its snapshot. What the caller writes next must not be.
+fn outlast(moment: Time) {
+    let started = Instant::now();
+    while platform::file_clock().as_millis() as i64 <= moment.millis() && started.elapsed() < CLOCK_TICK {
+        std::thread::sleep(Duration::from_micros(250));
+    }
 }
 
 fn take_scanner(folder: &Path, generation: Generation) -> Option<Scanner> {

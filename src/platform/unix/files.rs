@@ -48,3 +48,18 @@ pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
 pub fn changed_at(metadata: &Metadata) -> Duration {
     Duration::new(metadata.ctime().max(0).cast_unsigned(), metadata.ctime_nsec() as u32)
 }
+
+/// The present, by the clock that stamps files. On Linux that one lags by up to a tick.
+pub fn file_clock() -> Duration {
+    #[cfg(target_os = "linux")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_REALTIME_COARSE;
+    #[cfg(not(target_os = "linux"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_REALTIME;
+    // SAFETY: all zeroes is a valid `timespec`, and the call writes only that.
+    let now = unsafe {
+        let mut now: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(CLOCK, &mut now);
+        now
+    };
+    Duration::new(now.tv_sec.max(0) as u64, now.tv_nsec as u32)
+}

@@ -53,3 +53,8 @@ pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
 pub fn changed_at(metadata: &Metadata) -> Duration {
     metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
 }
+
+/// The present, by the clock that stamps files, which lags by up to a tick.
+pub fn file_clock() -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(Duration::from_millis(16))
+}
