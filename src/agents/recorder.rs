@@ -31,12 +31,14 @@ pub struct Recorder {
     passed: Option<usize>,
     /// The identities of the messages after those, which another recorder or an import put there.
     ahead: VecDeque<u64>,
+    /// The files of a message that was there already. They go on the next checkpoint, unless that has its own.
+    unsaved_files: Option<SnapshotId>,
 }
 
 impl Recorder {
     pub fn new(run: Run) -> Self {
         let branch = run.branch.clone().unwrap_or_else(|| project::default_branch(&run.session));
-        Self { run, branch, left: None, passed: None, ahead: VecDeque::new() }
+        Self { run, branch, left: None, passed: None, ahead: VecDeque::new(), unsaved_files: None }
     }
 
     pub fn session(&self) -> &str {
@@ -70,7 +72,9 @@ impl Recorder {
     /// `None` if the branch has this very message already, as when two recorders watch one run.
     pub fn append(&mut self, tx: &mut Writer, item: Item, files: Option<SnapshotId>) -> Result<Option<Checkpoint>> {
         let (head, mut conversation) = self.catch_up(tx)?;
+        let files = files.or(self.unsaved_files.take());
         if self.pass(&item.message, length_of(&conversation)) {
+            self.unsaved_files = files;
             self.left = Some((head, conversation));
             return Ok(None);
         }
@@ -86,7 +90,7 @@ impl Recorder {
     /// Adds a checkpoint without a message: how the run died, or files that changed between messages.
     pub fn mark(&mut self, tx: &mut Writer, meta: Meta, files: Option<SnapshotId>) -> Result<Checkpoint> {
         let (_, conversation) = self.catch_up(tx)?;
-        let step = Step { files, ..Step::now(meta) };
+        let step = Step { files: files.or(self.unsaved_files.take()), ..Step::now(meta) };
         let saved = tx.save(&self.run.session, &self.branch, step, conversation.state().clone())?;
         self.left = Some((saved.id, conversation));
         Ok(saved)

@@ -2,6 +2,7 @@
 
 mod child;
 mod event;
+mod history;
 mod log;
 mod reader;
 mod recording;
@@ -11,6 +12,7 @@ mod summary;
 
 pub use child::{Activity, Exit, follow_child};
 pub use event::Event;
+pub use history::Launch;
 pub use log::log_after;
 pub use reader::{Header, Output, StreamReader};
 pub use recording::{Recording, Target};

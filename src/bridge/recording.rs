@@ -50,6 +50,11 @@ impl Recording {
         }
     }
 
+    /// Whether it has yet to begin, and will then take the agent's own id.
+    pub fn awaits_id(&self) -> bool {
+        self.project.config.enabled && self.begun.is_none() && self.target.session.is_none()
+    }
+
     /// Known once something has been recorded.
     pub fn session(&self) -> Option<&str> {
         self.begun.as_ref().map(|(session, _)| session.as_str())

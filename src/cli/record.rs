@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::{Console, Context, FAILURE, SUCCESS, Status};
 use crate::agents::Usage;
-use crate::bridge::{Activity, Exit, Output, Recording, StreamReader, Summary, Target, follow_child};
+use crate::bridge::{Activity, Exit, Launch, Output, Recording, StreamReader, Summary, Target, follow_child};
 use crate::platform::exit_code;
 use crate::project::SESSION_VARIABLE;
 use crate::store::event;
+use crate::time::Time;
 use crate::timeline::use_session;
 use crate::view::format::counted;
 use crate::view::{Line, status};
@@ -97,9 +98,16 @@ fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> 
     if display.has_status {
         command.stderr(Stdio::piped());
     }
+    let launch = Launch { words, cwd: display.console.cwd.clone(), at: Time::now() };
     let mut is_in_use = false;
     let mut take = |output: Output, display: &mut Display| {
         display.take(&output);
+        if let Output::Header(header) = &output
+            && recording.awaits_id()
+            && let Err(cause) = launch.import_history(project, header)
+        {
+            display.warn(&format!("The session's earlier messages are not recorded. {cause}"));
+        }
         recording.take(output);
         recording.take_warnings().iter().for_each(|warning| display.warn(warning));
         // From the start, so that another terminal can follow the run.
