@@ -59,6 +59,12 @@ test("bad lines are skipped by number without cutting the history", async (t) =>
   assert.deepEqual([skipped.map(({ line }) => line), await texts(manager)], [[3, 5, 7], ["a", "\ud83d", "b"]]);
 });
 
+test("a session whose header is damaged takes its id from its file's name", async (t) => {
+  const [manager, name] = [openManager(t), "2025-06-01T12-00-00-000Z_pi-run.jsonl"];
+  const { skipped } = await manager.importSession(join(scratchProject({ [name]: sessionText(CART_RUN).slice(9) }), name));
+  assert.deepEqual([skipped.map(({ line }) => line), (await lastState(manager)).messages], [[1], CART_RUN]);
+});
+
 test("a BOM, CRLF, blank lines, repeated entries and no final newline change nothing", async (t) => {
   const clean = sessionText(CART_RUN);
   const repeated = sessionText(CART_RUN.slice(0, 1)) + clean;

@@ -26,8 +26,8 @@ struct Turn {
 struct Call {
     tool: String,
     turn: usize,
-    /// Its result, or until there is one its reply.
-    part: usize,
+    /// Its reply, and its result if there is one.
+    parts: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -101,7 +101,9 @@ impl Chain {
     fn add_reply(&mut self, after: Option<usize>, reply: Reply) -> usize {
         let known = reply.id.as_ref().and_then(|id| self.replies.get(id)).copied();
         let (turn, part) = known.unwrap_or((self.turns.len(), self.parts.len()));
-        self.calls.extend(reply.calls.iter().map(|(id, tool)| (id.clone(), Call { tool: tool.clone(), turn, part })));
+        self.calls.extend(
+            reply.calls.iter().map(|(id, tool)| (id.clone(), Call { tool: tool.clone(), turn, parts: vec![part] })),
+        );
         self.replies.extend(reply.id.clone().map(|id| (id, (turn, part))));
         match self.parts.get_mut(part) {
             Some((_, Part::Reply(earlier))) => earlier.extend(reply),
@@ -115,7 +117,7 @@ impl Chain {
         if let Some(answered) = &item.message.answers
             && let Some(call) = self.calls.get_mut(&answered.id)
         {
-            call.part = self.parts.len();
+            call.parts.push(self.parts.len());
             // A result that comes after its turn is over stays where it was written.
             turn = if self.turns[call.turn].is_followed { self.last_turn } else { Some(call.turn) };
             let details = entry.tool_details.filter(|_| starts_subagent(&call.tool));
@@ -167,8 +169,8 @@ impl Chain {
     }
 
     pub fn link(&mut self, call: &str, session: String) {
-        if let Some(call) = self.calls.get(call) {
-            self.links.insert(call.part, session);
+        for part in self.calls.get(call).map_or(&[][..], |call| &call.parts) {
+            self.links.entry(*part).or_insert_with(|| session.clone());
         }
     }
 

@@ -1,0 +1,206 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { reply, result, said, SESSION, subagentText, text, transcriptText, use } from "./support/claude-transcripts.mjs";
+import { cleanEnv, packageRoot, retread, retreadJson } from "./support/processes.mjs";
+import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+
+const SILENT = { status: 0, stdout: "", stderr: "" };
+const SETTINGS = ".claude/settings.json";
+const read = (project, path) => readFileSync(join(project, path), "utf8");
+
+/** Plays Claude Code's part. With `lags`, lines reach the transcript only at `flush`. */
+function playClaude(t, { lags = false, history = [] } = {}) {
+  const [project, folder, lines] = [scratchProject({ "a.txt": "start" }), scratchProject(), [...history]];
+  const path = join(folder, `${SESSION}.jsonl`);
+  const flush = () => writeFiles(folder, { [`${SESSION}.jsonl`]: transcriptText(lines, { cwd: project }) });
+  const write = (line) => lines.push(line) && !lags && flush();
+  const hook = (name, fields) => {
+    const input = JSON.stringify({ session_id: SESSION, transcript_path: path, cwd: project, hook_event_name: name, ...fields });
+    assert.deepEqual(retread(folder, ["hook"], { input }), SILENT);
+  };
+  if (history.length > 0) flush();
+  return {
+    project, folder, path, flush, write, hook,
+    prompt(prompt) {
+      hook("UserPromptSubmit", { prompt });
+      write(said(prompt));
+    },
+    tool(replyId, command, files, isError) {
+      const call = { tool_name: "Bash", tool_input: { command }, tool_use_id: `t-${command}` };
+      write(reply(replyId, use(call.tool_use_id, "Bash", call.tool_input)));
+      hook("PreToolUse", call);
+      writeFiles(project, files);
+      hook(isError ? "PostToolUseFailure" : "PostToolUse", call);
+      write(result(call.tool_use_id, "out", { isError }));
+    },
+    /** Each step with the files that it changed. */
+    async story(session = SESSION, branch) {
+      const manager = openManager(t, project);
+      const [, ...steps] = await manager.listCheckpoints(session, { branch });
+      return Promise.all(steps.map(async ({ summary, parentId, checkpointId }) => {
+        const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
+        return summary + changes.map(({ path }) => ` [${path}]`).join("");
+      }));
+    },
+  };
+}
+
+for (const lags of [false, true]) {
+  test(`each step gets its own files${lags ? ", though the transcript lags a whole turn" : ""}`, async (t) => {
+    const claude = playClaude(t, { lags });
+    claude.hook("SessionStart", { source: "startup" });
+    writeFiles(claude.project, { "mine.txt": "by hand" });
+    claude.prompt("fix it");
+    claude.write(reply("m1", text("Looking.")));
+    claude.tool("m1", "one", { "a.txt": "1" });
+    claude.tool("m2", "two", { "b.txt": "2" }, true);
+    claude.write(reply("m3", text("Fixed.")));
+    claude.hook("Stop", { stop_hook_active: false });
+    claude.flush();
+    claude.hook("SessionEnd", { reason: "other" });
+    assert.deepEqual(await claude.story(), [
+      "fix it [mine.txt]", "Bash: one", "Bash: one ✓ [a.txt]", "Bash: two", "Bash: two failed: out [b.txt]", "Fixed.",
+    ]);
+    assert.equal(retreadJson(claude.project, ["import", claude.path]).added, 0);
+    retreadJson(claude.project, ["restore", "1"]);
+    assert.deepEqual([read(claude.project, "a.txt"), existsSync(join(claude.project, "b.txt"))], ["start", false]);
+  });
+}
+
+test("a reply that goes on after its first result stays one message", async (t) => {
+  const claude = playClaude(t);
+  claude.prompt("both");
+  claude.tool("m1", "one", { "a.txt": "1" });
+  claude.hook("SubagentStart");
+  claude.hook("Stop");
+  claude.tool("m1", "two", { "b.txt": "2" });
+  claude.hook("Stop");
+  assert.deepEqual(await claude.story(), ["both", "Bash: one", "Bash: one ✓ [a.txt]", "Bash: two ✓ [b.txt]"]);
+  const { messages, usage } = retreadJson(claude.project, ["state"]);
+  assert.deepEqual([messages[1].content.length, usage.output], [2, 5]);
+});
+
+test("an import gives waiting files to their messages, and a session's end keeps those that got none", async (t) => {
+  const [imported, ended] = [playClaude(t), playClaude(t, { lags: true })];
+  for (const claude of [imported, ended]) {
+    claude.prompt("go");
+    claude.tool("m1", "one", { "a.txt": "1" });
+  }
+  retreadJson(imported.project, ["import", imported.path]);
+  ended.hook("SessionEnd");
+  assert.deepEqual([await imported.story(), await ended.story()], [["go", "Bash: one", "Bash: one ✓ [a.txt]"], ["Bash: one [a.txt]"]]);
+});
+
+test("a long resumed session is read now and then, and no step loses its files", async (t) => {
+  const claude = playClaude(t, { history: [said("old"), reply("m0", use("t0", "Read", {})), result("t0", "x".repeat(6 << 20))] });
+  claude.hook("SessionStart", { source: "resume" });
+  claude.prompt("go");
+  claude.tool("m1", "one", { "b.txt": "1" });
+  assert.equal((await claude.story()).length, 3);
+  claude.hook("Stop");
+  assert.deepEqual((await claude.story()).slice(-2), ["Bash: one", "Bash: one ✓ [b.txt]"]);
+  assert.match(retread(claude.project, ["restore", "1"]).stderr, /no (files|snapshot)/i);
+});
+
+test("a subagent's steps get their files in its own session", async (t) => {
+  const claude = playClaude(t);
+  claude.prompt("delegate");
+  claude.write(reply("m1", use("t1", "Task", { description: "Work", prompt: "work" })));
+  const work = [said("work"), reply("s1", use("c1", "Bash", { command: "make" })), result("c1", "ok"), reply("s2", text("Made."))];
+  const written = (count) => writeFiles(claude.folder, { [`${SESSION}/subagents/agent-a1.jsonl`]: subagentText("a1", work.slice(0, count)) });
+  claude.hook("PreToolUse", { agent_id: "a1", tool_use_id: "c1" });
+  written(2);
+  writeFiles(claude.project, { "made.txt": "" });
+  claude.hook("PostToolUse", { agent_id: "a1", tool_use_id: "c1" });
+  written(4);
+  claude.hook("SubagentStop", { agent_id: "a1" });
+  claude.hook("PostToolUse", { tool_use_id: "t1" });
+  claude.write(result("t1", "Made.", { toolUseResult: { agentId: "a1" } }));
+  claude.hook("Stop");
+  const { linkedSession } = (await openManager(t, claude.project).listCheckpoints(SESSION)).at(-1);
+  assert.deepEqual(await claude.story(linkedSession), ["work", "Bash: make", "Bash: make ✓ [made.txt]", "Made."]);
+  assert.deepEqual([(await claude.story()).at(-1), retreadJson(claude.project, ["show"]).sessionId], ["Task: Work ✓ [made.txt]", SESSION]);
+});
+
+test("after a rewind, commands follow the new branch", async (t) => {
+  const claude = playClaude(t, { history: [said("a"), reply("m1", text("b")), said("dropped")] });
+  claude.hook("Stop");
+  claude.write(said("kept", { parentUuid: "u1" }));
+  claude.hook("Stop");
+  assert.equal(retreadJson(claude.project, ["state"]).messages.at(-1).content[0].text, "kept");
+});
+
+test("whatever goes wrong, the hook prints nothing and exits 0", () => {
+  const good = JSON.stringify({ session_id: "s", hook_event_name: "PreToolUse" });
+  const project = scratchProject();
+  for (const input of ["", "{", "[]", "{}", '{"session_id":5,"hook_event_name":"Stop"}', Buffer.from([0xff, 0])]) {
+    assert.deepEqual(retread(project, ["hook"], { input }), SILENT);
+  }
+  assert.deepEqual(retread(project, ["hook"], { input: good.replace("{", '{"cwd":"gone",') }), SILENT);
+  assert.deepEqual(readdirSync(project, { recursive: true }), [".planning"]);
+  for (const args of [["hook", "--unknown"], ["--json", "hook", "extra"], ["hook", "--dir"]]) {
+    assert.deepEqual(retread(project, args, { input: good }), SILENT);
+  }
+  assert.match(retread(project, ["hook", "--help"]).stdout, /Usage/);
+  assert.equal(retread(project, ["use", "hook"]).status, 1);
+
+  const configured = (config) => scratchProject({ ".planning/timetravel-config.json": config });
+  for (const folder of [configured("{"), configured('{"timeTravel":{"enabled":false}}')]) {
+    assert.deepEqual([retread(folder, ["hook"], { input: good }), existsSync(storeOf(folder))], [SILENT, false]);
+  }
+  const damaged = scratchProject({ ".planning/timetravel/retread.db": "not a database".repeat(99) });
+  assert.deepEqual(retread(damaged, ["hook"], { input: good }), SILENT);
+  assert.match(read(storeOf(damaged), "hook-failure.txt"), /retread\.db/);
+});
+
+test("init keeps the user's settings, can be run twice, and is undone exactly", () => {
+  const own = { zebra: 1, hooks: { Stop: [{ hooks: [{ type: "command", command: "say done" }] }] }, apple: { b: [], a: 0.1 } };
+  const before = `${JSON.stringify(own, null, "\t")}\n`.replaceAll("\n", "\r\n");
+  const project = scratchProject({ [SETTINGS]: before, ".claude/commands/mine.md": "" });
+  assert.equal(retreadJson(project, ["init", "claude", "--namespace", "elsabro"]).command, "/elsabro:timetravel");
+  const settings = JSON.parse(read(project, SETTINGS));
+  assert.deepEqual([Object.keys(settings), settings.hooks.Stop[0], settings.hooks.Stop.length], [Object.keys(own), own.hooks.Stop[0], 2]);
+  assert.match(read(project, ".claude/commands/elsabro/timetravel.md"), /retread\.js' \$ARGUMENTS/);
+  assert.deepEqual(retreadJson(project, ["init", "claude", "--namespace", "elsabro"]).changed, []);
+  retreadJson(project, ["init", "claude", "--remove"]);
+  assert.deepEqual([read(project, SETTINGS), readdirSync(join(project, ".claude/commands"))], [before, ["mine.md"]]);
+
+  const empty = scratchProject();
+  for (const more of [["--remove"], [], ["--remove"]]) retreadJson(empty, ["init", "claude", ...more]);
+  assert.deepEqual(readdirSync(empty), [".planning"]);
+});
+
+test("init changes nothing that it does not understand or did not write", () => {
+  for (const [files, args, cause] of [
+    [{ [SETTINGS]: '{"a":1,}' }, [], /settings\.json is not a JSON object/],
+    [{ [SETTINGS]: '{"hooks":{"Stop":5}}' }, [], /Stop in .*settings\.json/],
+    [{ [SETTINGS]: "{}", ".claude/commands/timetravel.md": "mine" }, [], /timetravel\.md is not retread's/],
+    [{ [SETTINGS]: "{}" }, ["--namespace", "../up"], /cannot be a namespace/],
+  ]) {
+    const project = scratchProject(files);
+    const { status, stderr } = retread(project, ["init", "claude", ...args]);
+    assert.match(stderr, cause);
+    assert.deepEqual([status, ...Object.keys(files).map((path) => read(project, path))], [1, ...Object.values(files)]);
+  }
+});
+
+test("the installed command runs in a shell, wherever the package and the project lie", () => {
+  const project = join(scratchProject(), "it's a $HOME `x`");
+  const installed = join(project, "node_modules", "re'tread $x");
+  mkdirSync(join(project, ".planning"), { recursive: true });
+  for (const part of ["bin", "dist", ...readdirSync(packageRoot).filter((name) => name.endsWith(".node"))]) {
+    cpSync(join(packageRoot, part), join(installed, part), { recursive: true });
+  }
+  for (const [session, root] of [["outside", packageRoot], ["inside", installed]]) {
+    assert.equal(spawnSync(process.execPath, [join(root, "bin/retread.js"), "init", "claude"], { cwd: project, env: cleanEnv(project) }).status, 0);
+    const [{ hooks: [{ command }] }, ...more] = JSON.parse(read(project, SETTINGS)).hooks.SessionStart;
+    const input = JSON.stringify({ session_id: session, hook_event_name: "SessionStart", cwd: scratchProject() });
+    const env = cleanEnv(project, { CLAUDE_PROJECT_DIR: project });
+    const { status, stdout, stderr } = spawnSync("sh", ["-c", command], { cwd: scratchProject(), env, input, encoding: "utf8" });
+    assert.deepEqual([{ status, stdout, stderr }, more, command.includes("it'")], [SILENT, [], false]);
+    assert.equal(retreadJson(project, ["show"]).sessionId, session);
+  }
+});
