@@ -54,6 +54,7 @@ for (const lags of [false, true]) {
     claude.hook("SessionStart", { source: "startup" });
     writeFiles(claude.project, { "mine.txt": "by hand" });
     claude.prompt("fix it");
+    claude.flush();
     claude.write(reply("m1", text("Looking.")));
     claude.tool("m1", "one", { "a.txt": "1" });
     claude.tool("m2", "two", { "b.txt": "2" }, true);
@@ -74,7 +75,6 @@ test("a reply that goes on after its first result stays one message", async (t) 
   const claude = playClaude(t);
   claude.prompt("both");
   claude.tool("m1", "one", { "a.txt": "1" });
-  claude.hook("SubagentStart");
   claude.hook("Stop");
   claude.tool("m1", "two", { "b.txt": "2" });
   claude.hook("Stop");

@@ -120,6 +120,14 @@ test("a saved stream is imported with its cost and its subagent", async (t) => {
   assert.deepEqual([usage.cost, messages.length, (await manager.listSessions()).length], [0.5, 3, 2]);
 });
 
+test("the transcript of a run that is stored from its stream, without its prompt, stays on main", async (t) => {
+  const manager = openManager(t);
+  const streamed = RUN.slice(1).map((line) => JSON.stringify({ ...line, parentUuid: undefined, session_id: SESSION }));
+  await importFiles(manager, streamed.join("\n"));
+  assert.equal((await importFiles(manager, transcriptText([...RUN, said("more")]))).added, 1);
+  assert.equal((await steps(manager)).at(-1), "DECISION more");
+});
+
 test("a BOM, CRLF and blank lines change nothing, and bad lines are named", async (t) => {
   const clean = transcriptText(RUN);
   const variants = [

@@ -2,7 +2,7 @@
 import { native } from "../native.ts";
 import { messenger, type PiContext, type PiSession } from "./host.ts";
 
-export type Moment = "opened" | "running" | "beforeShell";
+type Moment = "opened" | "running" | "beforeShell";
 
 interface PiRecording {
   record(entries: string[], moment: Moment): Promise<string>;
@@ -33,7 +33,7 @@ export class Recording {
     this.#attempt(() => {
       const header = JSON.stringify(this.#session.getHeader());
       this.#core = new (native<Addon>().PiRecording)(context.cwd, header, this.#session.getSessionFile());
-      process.once("exit", this.#closeAtExit);
+      process.once("exit", this.#finish);
     });
   }
 
@@ -47,7 +47,9 @@ export class Recording {
       this.#unfinished++;
       this.#last = recorded
         .then((isStored) => void (this.isStored = isStored === "true"), (error: Error) => this.#report(error.message))
-        .finally(() => void (this.#isBehind &&= this.#unfinished > 1, this.#unfinished--));
+        .finally(() => {
+          if (--this.#unfinished === 0) this.#isBehind = false;
+        });
     });
   }
 
@@ -65,19 +67,20 @@ export class Recording {
   /** pi's entry for a checkpoint, if its conversation is in this session. */
   async entryAt(checkpoint: string): Promise<string | undefined> {
     const found = await this.#core?.entryAt(checkpoint).catch(() => undefined);
-    return (JSON.parse(found ?? "null") as { entryId: string } | null)?.entryId;
+    return (JSON.parse(found ?? "null") as string | null) ?? undefined;
   }
 
   async close(): Promise<void> {
     await this.settle();
-    process.off("exit", this.#closeAtExit);
-    if (!this.#isBehind) this.#attempt(() => this.#core?.close());
-    this.#core = undefined;
+    this.#finish();
   }
 
-  readonly #closeAtExit = () => {
+  /** Also runs if pi exits without a word, since the writer thread would die with its work undone. */
+  readonly #finish = () => {
+    process.off("exit", this.#finish);
     this.catchUp();
     if (!this.#isBehind) this.#attempt(() => this.#core?.close());
+    this.#core = undefined;
   };
 
   #attempt(work: () => void): void {

@@ -16,8 +16,8 @@ struct Stored {
     /// The branch that ends at each place. Checkpoints without a message, such as a restore, do not move the end.
     ends: HashMap<CheckpointId, String>,
     waiting: WaitingFiles,
-    /// Only Claude Code writes a reply in parts.
-    can_replies_grow: bool,
+    /// Claude Code writes a reply in parts, so a stored one may have grown since.
+    is_claude: bool,
 }
 
 /// `progress` hears what share is done.
@@ -43,8 +43,7 @@ pub(super) fn merge_line(
     source.save(tx, &session)?;
     let root =
         tx.lineage(&session, MAIN)?.id_at(0).ok_or_else(|| error!(Internal, "A session has no first checkpoint"))?;
-    let mut stored =
-        Stored { can_replies_grow: source.agent == Agent::ClaudeCode, ..Stored::read(tx, &session, root)? };
+    let mut stored = Stored { is_claude: source.agent == Agent::ClaudeCode, ..Stored::read(tx, &session, root)? };
 
     let total = nodes.len();
     let parents: Vec<_> = nodes.iter().map(|node| node.parent).collect();
@@ -106,16 +105,23 @@ impl Stored {
         tx: &mut Writer,
         session: &str,
         mut place: CheckpointId,
-        items: impl Iterator<Item = Item>,
+        mut items: impl Iterator<Item = Item>,
     ) -> Result<Vec<CheckpointId>> {
-        let (mut items, mut places, mut reply) = (items.peekable(), Vec::new(), None);
-        while let Some(&child) = items.peek().and_then(|item| self.children.get(&(place, item.message.identity))) {
+        let (mut places, mut unmatched, mut reply) = (Vec::new(), Vec::new(), None);
+        for item in items.by_ref() {
+            let Some(&child) = self.children.get(&(place, item.message.identity)) else {
+                // A run that was recorded from Claude Code's stream lacks its prompts, and is the same run still.
+                let may_be_left_out =
+                    self.is_claude && !matches!(item.message.role, Role::Assistant | Role::ToolResult);
+                unmatched.push(item);
+                if may_be_left_out { continue } else { break }
+            };
+            places.extend(unmatched.drain(..).map(|_| place).chain([child]));
             place = child;
-            places.push(child);
-            reply = items.next().filter(|item| self.can_replies_grow && item.message.role == Role::Assistant).or(reply);
+            reply = (self.is_claude && item.message.role == Role::Assistant).then_some(item).or(reply);
         }
         // A reply with calls is completed along with its next result. An answer has no later message to wait for.
-        let is_all_stored = items.peek().is_none();
+        let is_all_stored = unmatched.is_empty();
         let reply = reply.filter(|reply| !is_all_stored || reply.message.calls.is_empty());
         if is_all_stored && (reply.is_none() || !self.ends.contains_key(&place)) {
             return Ok(places);
@@ -129,7 +135,7 @@ impl Stored {
             let (created_at, files) = (reply.time().unwrap_or(created_at), self.waiting.take(&reply.message));
             tx.append(&mut tip, Step { meta, created_at, files }, draft)?;
         }
-        for item in items {
+        for item in unmatched.into_iter().chain(items) {
             let files = self.waiting.take(&item.message);
             let link = (place, item.message.identity);
             created_at = item.time().unwrap_or(created_at);

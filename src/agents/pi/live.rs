@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::SessionReader;
 use crate::agents::live::{follow, snapshot_around};
 use crate::agents::merge::merge_line;
 use crate::agents::recorder::{Recorder, Run};
 use crate::agents::waiting::{Cue, Waiting, WaitingFiles};
-use crate::agents::{Agent, Message, Role, Source};
+use crate::agents::{Agent, Message, Role, Source, Usage};
 use crate::lines::Line;
 use crate::project::Project;
 use crate::store::{SnapshotId, Writer};
@@ -31,13 +31,6 @@ pub enum Moment {
     BeforeShell,
 }
 
-/// A place in pi's own tree.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Entry {
-    pub entry_id: String,
-}
-
 pub struct LiveSession {
     project: Project,
     cwd: PathBuf,
@@ -48,6 +41,8 @@ pub struct LiveSession {
     /// Stands on the last stored message, if a branch ends there.
     recorder: Option<Recorder>,
     followed: Option<String>,
+    /// What pi has spent beside its replies since the last stored message. The next one carries it.
+    late_usage: Usage,
 }
 
 impl LiveSession {
@@ -56,14 +51,28 @@ impl LiveSession {
         let mut reader = SessionReader::start(header, Path::new(""))
             .ok_or_else(|| error!(InvalidTranscript, "pi's session has no header"))?;
         reader.transcript.source = Source::new(Agent::Pi, file);
-        Ok(Self { project, cwd, reader, seen: 0, has_begun: false, recorder: None, followed: None })
+        Ok(Self {
+            project,
+            cwd,
+            reader,
+            seen: 0,
+            has_begun: false,
+            recorder: None,
+            followed: None,
+            late_usage: Usage::default(),
+        })
     }
 
     /// Takes in the next entries, and says whether the session is stored. What fails is tried again with the next.
     pub fn record(&mut self, entries: &[String], moment: Moment) -> Result<bool> {
+        let last_seen = self.seen.checked_sub(1);
+        let spent = |reader: &SessionReader| last_seen.map(|last| reader.transcript.nodes[last].item.other_usage);
+        let counted = spent(&self.reader).unwrap_or_default();
         for entry in entries {
             self.reader.line(Line { number: self.reader.entries + 1, text: Ok(entry) })?;
         }
+        self.late_usage += spent(&self.reader).unwrap_or_default();
+        self.late_usage.remove(counted);
         let new = self.seen..self.reader.transcript.nodes.len();
         self.seen = new.end;
         let is_due = !new.is_empty() || (moment == Moment::BeforeShell && !self.has_begun);
@@ -88,6 +97,7 @@ impl LiveSession {
         let with_files = new.clone().find(|&node| !only_reads(&nodes[node].item.message)).unwrap_or(new.start);
         let goes_straight_on = new.clone().all(|node| nodes[node].parent == node.checked_sub(1));
         let recorder = self.recorder.take().filter(|_| goes_straight_on);
+        let mut late_usage = std::mem::take(&mut self.late_usage);
         self.recorder = self.project.store.write(|tx| {
             if nodes[new.clone()].iter().any(|node| node.item.message.role == Role::User) {
                 use_session(tx, session)?;
@@ -95,7 +105,9 @@ impl LiveSession {
             match recorder {
                 Some(mut recorder) if tx.find_branch(session, recorder.branch())?.is_some() => {
                     for node in new.clone() {
-                        recorder.append(tx, nodes[node].item.clone(), files.filter(|_| node == with_files))?;
+                        let mut item = nodes[node].item.clone();
+                        item.other_usage += std::mem::take(&mut late_usage);
+                        recorder.append(tx, item, files.filter(|_| node == with_files))?;
                     }
                     Ok(Some(recorder))
                 }
@@ -129,7 +141,7 @@ impl LiveSession {
     }
 
     /// The entry at which pi's conversation is that of the named checkpoint. `None` if pi's tree does not hold it.
-    pub fn entry_at(&self, checkpoint: &str) -> Result<Option<Entry>> {
+    pub fn entry_at(&self, checkpoint: &str) -> Result<Option<String>> {
         let timeline = Timeline::resume(&self.project, Some(&self.reader.transcript.session_id))?;
         let messages = timeline.state(timeline.resolve(checkpoint)?)?.field("messages").unwrap_or_default();
         let nodes = &self.reader.transcript.nodes;
@@ -142,6 +154,6 @@ impl LiveSession {
             }
         }
         // pi goes to the place before a prompt, so the first prompt stands for the start.
-        Ok(self.reader.entry_ids.get(at.unwrap_or(0)).map(|id| Entry { entry_id: id.clone() }))
+        Ok(self.reader.entry_ids.get(at.unwrap_or(0)).cloned())
     }
 }
