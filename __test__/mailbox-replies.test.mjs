@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { execFileSync, execSync } from "node:child_process";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import * as crew from "retread";
 import { ask, bodies, note, scratchMailbox } from "./support/mailboxes.mjs";
 import { preparePi } from "./support/pi.mjs";
-import { bin, finished, retread, retreadJson, runScript, startRetread } from "./support/processes.mjs";
-import { writeFiles } from "./support/scratch.mjs";
+import { bin, finished, packageRoot, retread, retreadJson, runScript, startRetread } from "./support/processes.mjs";
+import { scratchProject, writeFiles } from "./support/scratch.mjs";
 
 const toWorker = { direction: "inbox", from: "leader", to: "02_plan" };
 
@@ -26,8 +27,8 @@ test("a reply goes to the asker's inbox and marks the question", () => {
   const question = ask(manifest, { questionId: "q1" });
   const reply = crew.replyToMessage(manifest, question.id, { from: "user", body: "SQLite" });
   assert.deepEqual(crew.readMailbox(manifest, "inbox", "02_plan"), [reply]);
-  const { from, to, kind, replyTo, replyFrom, questionId } = reply;
-  assert.deepEqual([from, to, kind, replyTo, replyFrom, questionId], ["user", "02_plan", "response", question.id, "user", "q1"]);
+  assert.deepEqual([reply.from, reply.to, reply.kind], ["user", "02_plan", "response"]);
+  assert.deepEqual([reply.replyTo, reply.replyFrom, reply.questionId], [question.id, "user", "q1"]);
   const marked = { ...question, repliedAt: reply.createdAt, replyContent: "SQLite" };
   assert.deepEqual(crew.readMailboxMessage(manifest, question.id), marked);
   assert.throws(() => crew.replyToMessage(manifest, "unknown", { body: "a" }), { code: "NOT_FOUND" });
@@ -58,6 +59,14 @@ test("a waiter gets its own reply from another process, and finds its question c
   const [replies, commands] = await Promise.all([Promise.all(waits), Promise.all(questions.map(answer))]);
   assert.deepEqual(replies, askers.map((asker) => [asker, asker]));
   assert.deepEqual(commands.map(({ status }) => status), [0, 0, 0]);
+});
+
+test("many waiters, two to a question, each get its first reply", async () => {
+  const { manifest } = scratchMailbox();
+  const ids = Array.from({ length: 20 }, () => ask(manifest).id);
+  const waits = [...ids, ...ids].map((id) => crew.waitForReply(manifest, id));
+  for (const id of ids.toReversed()) for (const body of [id, "Again"]) crew.replyToMessage(manifest, id, { body });
+  assert.deepEqual(bodies(await Promise.all(waits)), [...ids, ...ids]);
 });
 
 test("a wait rejects at the deadline, and a late reply is kept", async () => {
@@ -156,4 +165,11 @@ test("retread reply takes a project for its run, and says what is wrong", () => 
     assert.equal(outcome.status, status);
     assert.match(outcome.stderr, reason);
   }
+});
+
+test("the example in the docs prints what it says", () => {
+  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(packageRoot, "docs", "crews.md"), "utf8"));
+  const input = example.replace('"retread"', JSON.stringify(pathToFileURL(join(packageRoot, "index.js"))));
+  const output = execFileSync(process.execPath, ["--input-type=module"], { cwd: scratchProject(), input, encoding: "utf8" });
+  assert.deepEqual(output.trim().split("\n"), example.match(/(?<=; \/\/ ).*/g));
 });

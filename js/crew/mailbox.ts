@@ -161,7 +161,10 @@ export function readMailboxMessage(manifest: TeamRunManifest, id: string): Mailb
 }
 
 /** The oldest message with that `data.requestId`, from any box. */
-export function findMailboxMessageByRequestId(manifest: TeamRunManifest, requestId: string): MailboxMessage | undefined {
+export function findMailboxMessageByRequestId(
+  manifest: TeamRunManifest,
+  requestId: string,
+): MailboxMessage | undefined {
   const json = core().mailboxFindByRequestId(rootOf(manifest), checkString("requestId", requestId));
   return json === null ? undefined : JSON.parse(json);
 }

@@ -12,17 +12,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use folder::Folder;
-use moments::Moment;
 use state::CrewState;
 
 use super::{Agent, Imported, READING_SHARE, Source, merge};
-use crate::crew::run::runs_at;
+use crate::crew::run::{Manifest, runs_at};
 use crate::project::Project;
 use crate::store::{MAIN, Reader, Step, Writer, event};
+use crate::value::shorten;
 use crate::{Result, bail};
 
 /// The record of the keys of the moments that a session holds.
 const KNOWN_MOMENTS: &str = "crew-moments";
+const LABEL_CHARS: usize = 120;
 
 /// Imports each run that `path` stands for, in one transaction, and reports on the newest.
 pub fn import(project: &Project, path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
@@ -43,7 +44,9 @@ fn store(tx: &mut Writer, mut folder: Folder, progress: &mut dyn FnMut(f64)) -> 
     let count = |db: &Reader| Ok(db.find_session(&session)?.map_or(0, |session| session.checkpoints)) as Result<_>;
     let before = count(tx)?;
     store_moments(tx, &session, &folder)?;
-    Source::new(Agent::PiCrew, Some(&folder.run.manifest.state_root)).save(tx, &session)?;
+    let Manifest { state_root, goal, .. } = &folder.run.manifest;
+    let label = Some(shorten(goal, LABEL_CHARS)).filter(|label| !label.is_empty());
+    Source { label, ..Source::new(Agent::PiCrew, Some(state_root)) }.save(tx, &session)?;
     let (transcripts, total) = (std::mem::take(&mut folder.transcripts), folder.tasks.len() as f64);
     for (index, transcript) in transcripts.into_iter().enumerate() {
         merge(tx, transcript, &mut |done| progress((index as f64 + done) / total))?;
@@ -66,21 +69,23 @@ fn store_moments(tx: &mut Writer, session: &str, folder: &Folder) -> Result<()> 
     };
 
     let mut known: BTreeSet<u64> = tx.record(session, KNOWN_MOMENTS, "")?.unwrap_or_default();
-    let mut new: Vec<Moment> = moments::of(folder);
+    let mut new = moments::of(folder);
+    // A moment without a checkpoint leaves no key, so its time says whether it is new.
     new.retain(|moment| if moment.meta.is_some() { moment.claim(&mut known) } else { moment.time >= time });
-    let last_shown = new.iter().rposition(|moment| moment.meta.is_some());
+    // What comes after the last checkpoint is in the latest records too.
+    new.truncate(new.iter().rposition(|moment| moment.meta.is_some()).map_or(0, |last| last + 1));
+    let count = new.len();
     for (index, moment) in new.into_iter().enumerate() {
         state.apply(folder, &moment);
         let Some(meta) = moment.meta else { continue };
-        if Some(index) == last_shown && state.status_differences(folder).is_empty() {
+        if index + 1 == count && state.status_differences(folder).is_empty() {
             state.catch_up(folder);
         }
         time = time.max(moment.time);
         tx.append(&mut tip, Step { meta, created_at: time, files: None }, state.draft()?)?;
-        if Some(index) == last_shown {
-            tx.put_record(session, KNOWN_MOMENTS, "", &known)?;
-            break;
-        }
+    }
+    if count > 0 {
+        tx.put_record(session, KNOWN_MOMENTS, "", &known)?;
     }
 
     let differences = state.status_differences(folder);

@@ -139,7 +139,7 @@ fn implied(folder: &Folder, end: Time) -> Vec<Moment> {
         if task.started_at.is_some() && task.status != "queued" {
             moments.push(reached("running", task.started_at));
         }
-        if let Some(time) = worker.as_ref().and_then(|worker| worker.ended_at) {
+        for &time in worker.iter().flat_map(|worker| &worker.endings) {
             let meta = wording::of_worker_exit(folder, &task.id, None);
             let exit = Moment::new(time, Change::None, Some(meta), &(&task.id, time));
             moments.push(Moment { topic: Some(exit_topic(&task.id)), ..exit });

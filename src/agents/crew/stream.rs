@@ -55,7 +55,7 @@ impl Stream {
         }
     }
 
-    /// With `may_grow`, a reply that still lacks arguments is held back, so that a later import finds the same messages.
+    /// With `may_grow`, a reply that still lacks arguments is held back, so that a later import agrees.
     pub fn take_messages(&mut self, may_grow: bool) -> Vec<Value> {
         if let Some(reply) = self.reply.take_if(|reply| may_grow && !reply.unstarted.is_empty()) {
             self.messages.truncate(reply.place);

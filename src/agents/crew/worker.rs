@@ -15,7 +15,8 @@ use crate::value::{Json, Value};
 /// What the run's own session says of a worker.
 pub(super) struct Worker {
     pub session: String,
-    pub ended_at: Option<Time>,
+    /// One for each attempt.
+    pub endings: Vec<Time>,
     /// The start of its last message, if that is an answer.
     pub answer: Option<String>,
     /// The same, if the model failed.
@@ -49,7 +50,7 @@ impl<'a> Workers<'a> {
             return Ok(None);
         }
         let log = skips.unless_failed(self.run.agent_file(&task.id, "events.jsonl")).filter(|log| log.is_file());
-        let (times, ended_at) = log.as_deref().map(|log| read_times(log, skips.run)).transpose()?.unwrap_or_default();
+        let (times, endings) = log.as_deref().map(|log| read_times(log, skips.run)).transpose()?.unwrap_or_default();
         let mut files = self.transcript_files(task, skips);
         if files.is_empty() {
             files.extend(log);
@@ -67,7 +68,7 @@ impl<'a> Workers<'a> {
         transcript.cwd = cwd.or_else(|| self.run.manifest.cwd.to_str().map(String::from));
         transcript.model = self.agents.get(&task.id).and_then(|agent| agent.model.clone());
 
-        let mut worker = Worker { session: transcript.session_id.clone(), ended_at, answer: None, model_error: None };
+        let mut worker = Worker { session: transcript.session_id.clone(), endings, answer: None, model_error: None };
         let (prompt, mut times, mut stream) = (self.prompt(task, skips), times.into_iter(), Stream::default());
         for (attempt, file) in files.iter().enumerate() {
             skips.read_lines(file, |line| stream.push(line))?;
@@ -119,9 +120,9 @@ fn item(message: &Value) -> Result<Item> {
     Message::parse(Json::parse(&message.json())?).map(Item::from)
 }
 
-/// When each message ended, and when the worker did.
-fn read_times(log: &Path, run: &Run) -> Result<(Vec<Time>, Option<Time>)> {
-    let (mut times, mut ended_at) = (Vec::new(), None);
+/// When each message ended, and when each attempt did.
+fn read_times(log: &Path, run: &Run) -> Result<(Vec<Time>, Vec<Time>)> {
+    let (mut times, mut endings) = (Vec::new(), Vec::new());
     // A bad line here costs a time, not a message, so it is not reported.
     Skips { run, all: Vec::new() }.read_lines(log, |line| {
         let [time, event] = Json::parse_fields(line, ["time", "event"])?;
@@ -129,11 +130,10 @@ fn read_times(log: &Path, run: &Run) -> Result<(Vec<Time>, Option<Time>)> {
         let [kind, message] = event.map(|event| event.pick(["type", "message"])).unwrap_or_default();
         match kind.and_then(Json::as_str).as_deref() {
             Some("message_end") if message.is_some() => times.push(time),
-            Some("agent_start") => ended_at = None,
-            Some("agent_end") => ended_at = Some(time),
+            Some("agent_end") => endings.push(time),
             _ => {}
         }
         Ok(())
     })?;
-    Ok((times, ended_at))
+    Ok((times, endings))
 }

@@ -8,6 +8,7 @@ use super::lock::PATIENCE;
 use super::{Direction, LEADER, Mailbox, Message, not_found, redact};
 use crate::Result;
 use crate::crew::run::{Manifest, Run, is_task_id};
+use crate::platform::shell_word;
 use crate::time::Time;
 use crate::value::{Value, from_json};
 
@@ -48,7 +49,7 @@ impl Mailbox {
         }
         let mut out = String::from(
             "# Messages Awaiting Your Reply\n\n\
-             Answer each message before its deadline: run the command below it in a shell, with your answer filled in.\n",
+             Answer each message before its deadline: fill in the command below it and run it in a shell.\n",
         );
         let folder = self.state_root.to_string_lossy();
         for question in &questions {
@@ -110,10 +111,4 @@ pub(super) fn mark(file: &BoxFile, id: &str, body: &Value, time: &str, patience:
         Ok((new != old).then(|| [&part.bytes[..line.start], new.as_bytes(), &part.bytes[line.end..]].concat()))
     });
     rewritten.map(drop)
-}
-
-fn shell_word(text: &str) -> Cow<'_, str> {
-    let is_plain =
-        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:".contains(&byte));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
 }
