@@ -50,7 +50,10 @@ test("--port is used, and a taken port or an unknown session is named", async (t
   assert.equal(refused.status, 1);
   assert.match(refused.stderr, new RegExp(`Cannot listen on port ${port}.*--port`));
   await once(holder.close(), "close");
-  assert.equal((await serve(t, scratchProject(), { args: ["--no-open", "--port", port] })).origin, `http://127.0.0.1:${port}`);
+  assert.equal(
+    (await serve(t, scratchProject(), { args: ["--no-open", "--port", port] })).origin,
+    `http://127.0.0.1:${port}`,
+  );
   assert.match(retread(scratchProject(), ["ui", "--no-open", "--session", "nope"]).stderr, /Session nope not found/);
 });
 
@@ -64,13 +67,20 @@ test("serves nothing of the store without the token, to another Host or to anoth
     }
   }
   const path = `/api/sessions?token=${token}`;
-  for (const headers of [{ host: "example.test" }, { host: "127.0.0.1.example.test" }, { origin: "http://example.test" }, { origin: "null" }, { origin: "http://127.0.0.1:1" }]) {
+  for (const headers of [
+    { host: "example.test" },
+    { host: "127.0.0.1.example.test" },
+    { origin: "http://example.test" },
+    { origin: "null" },
+    { origin: "http://127.0.0.1:1" },
+  ]) {
     assert.equal((await send(path, { headers })).status, 403, JSON.stringify(headers));
   }
   assert.match((await send(path, { headers: { origin } })).body, /"auth"/);
 
   const body = JSON.stringify({ session: "auth", branch: "main", step: 0, name: "made" });
-  const post = (query, headers) => send(`/api/branch${query}`, { method: "POST", body, headers: { "content-type": "application/json", ...headers } });
+  const post = (query, headers) =>
+    send(`/api/branch${query}`, { method: "POST", body, headers: { "content-type": "application/json", ...headers } });
   assert.equal((await post("")).status, 401);
   assert.equal((await post(`?token=${token}`, { origin: "http://example.test" })).status, 403);
   await assert.rejects(manager.listCheckpoints("auth", { branch: "made" }), /not found/);
@@ -86,17 +96,24 @@ test("every answer carries a policy that allows only the page's own files", asyn
   }
 });
 
-test("the browser gets an address that works once, and never the token", { skip: process.platform === "win32" && "needs a shell script" }, async (t) => {
-  const opener = '#!/bin/sh\nprintf %s "$1" > opening && mv opening opened\n';
-  const project = scratchProject({ "bin/xdg-open": opener, "bin/open": opener });
-  for (const name of ["xdg-open", "open"]) chmodSync(join(project, "bin", name), 0o755);
-  const { send, token, origin } = await serve(t, project, { args: [], env: { PATH: join(project, "bin") + delimiter + process.env.PATH } });
-  while (!existsSync(join(project, "opened"))) await setTimeout(20);
-  const path = readFileSync(join(project, "opened"), "utf8").replace(origin, "");
-  assert.ok(!path.includes(token));
-  assert.equal((await send(path)).headers.location, `/?token=${token}`);
-  assert.equal((await send(path)).status, 401);
-});
+test(
+  "the browser gets an address that works once, and never the token",
+  { skip: process.platform === "win32" && "needs a shell script" },
+  async (t) => {
+    const opener = '#!/bin/sh\nprintf %s "$1" > opening && mv opening opened\n';
+    const project = scratchProject({ "bin/xdg-open": opener, "bin/open": opener });
+    for (const name of ["xdg-open", "open"]) chmodSync(join(project, "bin", name), 0o755);
+    const { send, token, origin } = await serve(t, project, {
+      args: [],
+      env: { PATH: join(project, "bin") + delimiter + process.env.PATH },
+    });
+    while (!existsSync(join(project, "opened"))) await setTimeout(20);
+    const path = readFileSync(join(project, "opened"), "utf8").replace(origin, "");
+    assert.ok(!path.includes(token));
+    assert.equal((await send(path)).headers.location, `/?token=${token}`);
+    assert.equal((await send(path)).status, 401);
+  },
+);
 
 test("an answer holds a screenful, however large the state", async (t) => {
   const project = scratchProject();
@@ -123,7 +140,8 @@ test("the chart sums tokens and cost, follows a branch from its fork, and keeps 
   };
   await Promise.all(Array.from({ length: 3000 }, (_, index) => save(index === 1234 ? 1000 : 10)));
   const { ask } = await serve(t, project);
-  const readings = async (values) => Object.values(Object.fromEntries(await ask("readings", { session: "long", ...values }))).slice(0, 3);
+  const readings = async (values) =>
+    Object.values(Object.fromEntries(await ask("readings", { session: "long", ...values }))).slice(0, 3);
   const { heights } = (await ask("chart", { session: "long" })).series.find(({ name }) => name === "Context");
   assert.deepEqual([heights.length, heights.filter((height) => height === 1).length], [500, 1]);
   assert.deepEqual(await readings({ step: 1234 }), ["14,575", "1,000", "$308.75"]);
@@ -133,20 +151,38 @@ test("the chart sums tokens and cost, follows a branch from its fork, and keeps 
   Object.assign(usage, { input: 20, output: 2, cost: 0.5 });
   await save(70, "side");
   assert.deepEqual(await readings({ branch: "side" }), ["93", "70", "$0.75"]);
-  assert.deepEqual((await ask("chart", { session: "long", branch: "side" })).series[1].heights.length, 3);
+  assert.equal((await ask("chart", { session: "long", branch: "side" })).series[1].heights.length, 3);
 });
 
 test("any state can be shown, and the tree marks a change exactly when there is one", async (t) => {
   const project = scratchProject();
   const manager = openManager(t, project);
-  const value = fc.anything({ maxDepth: 3, withDate: true, withMap: true, withSet: true, withBigInt: true, stringUnit: "binary" });
-  const states = fc.sample(fc.oneof(value, fc.record({ messages: fc.array(value), usage: value })), { seed: 6, numRuns: 80 });
-  const saved = await Promise.all(states.flatMap((state) => [state, state]).map((state) => manager.saveCheckpoint("any", { event: "X", state })));
+  const value = fc.anything({
+    maxDepth: 3,
+    withDate: true,
+    withMap: true,
+    withSet: true,
+    withBigInt: true,
+    stringUnit: "binary",
+  });
+  const states = fc.sample(fc.oneof(value, fc.record({ messages: fc.array(value), usage: value })), {
+    seed: 6,
+    numRuns: 80,
+  });
+  const nested = (leaf) => Array.from({ length: 490 }).reduce((inner) => ({ inner }), leaf);
+  states.push(nested(1), nested(2));
+  const saved = await Promise.all(
+    states.flatMap((state) => [state, state]).map((state) => manager.saveCheckpoint("any", { event: "X", state })),
+  );
   const { ask } = await serve(t, project);
   assert.equal((await ask("chart", { session: "any" })).total, saved.length);
   for (const { index: step, parentId, checkpointId } of saved.slice(1)) {
     assert.equal((await ask("step", { session: "any", step, tab: "conversation" })).panel.tab, "conversation");
     const { rows } = (await ask("step", { session: "any", step, tab: "state" })).panel;
-    assert.equal(rows.some(({ change }) => change), (await manager.diff(parentId, checkpointId)).length > 0, `step ${step}`);
+    assert.equal(
+      rows.some(({ change }) => change),
+      (await manager.diff(parentId, checkpointId)).length > 0,
+      `step ${step}`,
+    );
   }
 });

@@ -26,7 +26,7 @@ test("the conversation folds each call with its result, and shows an edit as a d
 
   await button("Back").click();
   await isAt("8 / 9", "edit src/cart.ts ✓");
-  assert.deepEqual(await messages.locator(".diff > div").allTextContents(), ["-a - b", "+a + b"]);
+  assert.deepEqual(await messages.locator(".diff").last().locator("div").allTextContents(), ["-a - b", "+a + b"]);
   assert.equal(await messages.getByText("The cart adds up.").count(), 0);
 });
 
@@ -45,7 +45,12 @@ test("earlier messages and the rest of a long one come when asked for", async (t
 test("text from a run stays text, and markdown yields no HTML and no image", async (t) => {
   const markup = "<img src=/picture onerror=document.title='ran'><script>document.title='ran'</script>";
   const reply = `**bold** ${markup}\n\n${markup}\n\n![picture](/picture.png) [script](javascript:document.title='ran')`;
-  const project = importing([user(markup), call("c", markup, { path: markup }), result("c", markup, markup), answer(reply)]);
+  const project = importing([
+    user(markup),
+    call("c", markup, { path: markup }),
+    result("c", markup, markup),
+    answer(reply),
+  ]);
   const { page, tab, see } = await openViewer(t, project);
   const messages = page.getByRole("log");
   await see(markup, messages);
@@ -94,7 +99,8 @@ test("search leads to the step where a text entered", async (t) => {
 test("files show their diffs and blame, and a binary file says what it is", async (t) => {
   const project = scratchProject({ "notes.txt": "one\ntwo\n", "logo.bin": "\0a" });
   const manager = openManager(t, project);
-  const save = (summary) => manager.saveCheckpoint("files", { event: "NODE_COMPLETE", summary, state: {}, workspace: project });
+  const save = (summary) =>
+    manager.saveCheckpoint("files", { event: "NODE_COMPLETE", summary, state: {}, workspace: project });
   await save("start");
   writeFiles(project, { "notes.txt": "one\n2\n", "logo.bin": "\0ab" });
   await save("use a digit");
@@ -116,7 +122,8 @@ test("files show their diffs and blame, and a binary file says what it is", asyn
 test("each agent has a lane, from its first step to its last", async (t) => {
   const project = scratchProject();
   const manager = openManager(t, project);
-  for (const agentId of ["planner", "coder", "planner"]) await manager.saveCheckpoint("team", { event: "X", agentId, state: {} });
+  for (const agentId of ["planner", "coder", "planner"])
+    await manager.saveCheckpoint("team", { event: "X", agentId, state: {} });
   const { page, isAt } = await openViewer(t, project);
   await page.getByTitle("coder: steps 2 to 2").waitFor();
   await page.getByTitle("planner: steps 1 to 3").click();
@@ -125,7 +132,10 @@ test("each agent has a lane, from its first step to its last", async (t) => {
 
 test("the example's scenarios compare with the original and with each other", async (t) => {
   const project = scratchProject();
-  execFileSync(process.execPath, [join(packageRoot, "examples/fix-a-cart.mjs")], { cwd: project, env: cleanEnv(project) });
+  execFileSync(process.execPath, [join(packageRoot, "examples/fix-a-cart.mjs")], {
+    cwd: project,
+    env: cleanEnv(project),
+  });
   const { page, tab, link, see, isAt } = await openViewer(t, project);
   await tab("Compare").click();
   await see("Both succeeded");
@@ -137,7 +147,10 @@ test("the example's scenarios compare with the original and with each other", as
   await isAt("19 / 19", "That drops the cents");
 });
 
-const [session, crew] = [realData("pi-large-session.jsonl"), realData("pi-crew-run/.crew/state/runs/team_20270102083652_58c48b63c7425d17")];
+const [session, crew] = [
+  realData("pi-large-session.jsonl"),
+  realData("pi-crew-run/.crew/state/runs/team_20270102083652_58c48b63c7425d17"),
+];
 
 test("a real pi session shows at both ends, with its chart", { skip: session.skip }, async (t) => {
   const project = scratchProject();

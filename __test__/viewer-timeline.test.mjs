@@ -17,11 +17,25 @@ async function openFlow(t, { files, ...options } = {}) {
 
 test("buttons, keys, the scrubber and the list of steps all move the position", async (t) => {
   const { page, button, link, isAt } = await openFlow(t);
-  for (const [name, position] of [["First", 1], ["Back", 1], ["Forward", 2], ["Last", 8], ["Forward", 8], ["Back", 7]]) {
+  for (const [name, position] of [
+    ["First", 1],
+    ["Back", 1],
+    ["Forward", 2],
+    ["Last", 8],
+    ["Forward", 8],
+    ["Back", 7],
+  ]) {
     await button(name).click();
     await isAt(`${position} / 8`);
   }
-  for (const [key, position] of [["g", 1], ["ArrowRight", 2], ["l", 3], ["h", 2], ["End", 8], ["ArrowLeft", 7]]) {
+  for (const [key, position] of [
+    ["g", 1],
+    ["ArrowRight", 2],
+    ["l", 3],
+    ["h", 2],
+    ["End", 8],
+    ["ArrowLeft", 7],
+  ]) {
     await page.keyboard.press(key);
     await isAt(`${position} / 8`);
   }
@@ -67,7 +81,9 @@ test("a replay pauses on decisions and errors, and runs to the end", async (t) =
 
 test("the config sets the replay, and Pause stops its clock", async (t) => {
   const config = { timeTravel: { replay: { defaultSpeed: 0.01, pauseOnDecision: false } } };
-  const { page, button, isAt, see } = await openFlow(t, { files: { ".planning/timetravel-config.json": JSON.stringify(config) } });
+  const { page, button, isAt, see } = await openFlow(t, {
+    files: { ".planning/timetravel-config.json": JSON.stringify(config) },
+  });
   await page.clock.install();
   await page.keyboard.press("Space");
   await isAt("1 / 8", "Session started");
@@ -100,7 +116,8 @@ test("an empty store says what to do, and a run appears as it is recorded", asyn
   await see("retread import");
   await see("retread record");
   const manager = openManager(t, project);
-  const save = (summary, input) => manager.saveCheckpoint("live", { event: "NODE_COMPLETE", summary, state: { usage: { input } } });
+  const save = (summary, input) =>
+    manager.saveCheckpoint("live", { event: "NODE_COMPLETE", summary, state: { usage: { input } } });
   await save("one", 100);
   await isAt("1 / 1", "one");
   await save("two", 4321);
@@ -137,7 +154,13 @@ test("by keyboard alone: a branch and a scenario, with commands that work", asyn
   await close();
   await fork("b", "retry");
   assert.equal(retread(project, (await copy()).split(" ").slice(1)).status, 0);
-  assert.deepEqual(retreadJson(project, ["branches"]).map(({ name, isActive, branchPoint }) => [name, isActive, branchPoint]), [["main", false, null], ["retry", true, 3]]);
+  assert.deepEqual(
+    retreadJson(project, ["branches"]).map(({ name, isActive, branchPoint }) => [name, isActive, branchPoint]),
+    [
+      ["main", false, null],
+      ["retry", true, 3],
+    ],
+  );
   await close();
   await isAt("4 / 4");
 
@@ -147,15 +170,19 @@ test("by keyboard alone: a branch and a scenario, with commands that work", asyn
   await close();
   assert.equal(retread(project, [...words, process.execPath, "-e", ""]).status, 0);
   await page.keyboard.press("4");
-  await page.getByRole("cell", { name: "Use Clerk" }).waitFor();
+  await page.getByRole("cell", { name: '"Use Clerk"', exact: true }).waitFor();
   await link("main").press("Enter");
   await isAt("8 / 8");
 });
 
 test("at 900 px nothing overflows, and the theme follows the system until it is switched", async (t) => {
   const { page, button } = await openFlow(t, { viewport: { width: 900, height: 600 }, colorScheme: "dark" });
-  const isDark = () => page.evaluate(() => Number(getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)) < 64);
-  const overflowing = await page.$$eval("button, input, select", (all) => all.filter((control) => control.getBoundingClientRect().right > innerWidth).length);
+  const isDark = () =>
+    page.evaluate(() => Number(getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)) < 64);
+  const overflowing = await page.$$eval(
+    "button, input, select",
+    (all) => all.filter((control) => control.getBoundingClientRect().right > innerWidth).length,
+  );
   assert.equal(overflowing, 0);
   assert.equal(await isDark(), true);
   await button("Switch between light and dark").click();
@@ -165,7 +192,11 @@ test("at 900 px nothing overflows, and the theme follows the system until it is 
 test("a long run lists only the steps in view", async (t) => {
   const project = scratchProject();
   const manager = openManager(t, project);
-  await Promise.all(Array.from({ length: 5000 }, (_, step) => manager.saveCheckpoint("long", { event: "X", summary: `did ${step + 1}.`, state: { step } })));
+  await Promise.all(
+    Array.from({ length: 5000 }, (_, step) =>
+      manager.saveCheckpoint("long", { event: "X", summary: `did ${step + 1}.`, state: { step } }),
+    ),
+  );
   const { page, link, isAt } = await openViewer(t, project);
   await link(/did 5000\./).waitFor();
   await page.getByRole("slider").fill("2500");

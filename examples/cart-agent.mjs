@@ -38,9 +38,14 @@ const SCRIPT = {
     ["I'll start with the checks.", check],
     ["", read("check.mjs")],
     ["", read("cart.mjs")],
-    ["`total()` adds each price once, whatever the quantity.", edit("sum += item.price;", "sum += item.price * item.quantity;")],
+    [
+      "`total()` adds each price once, whatever the quantity.",
+      edit("sum += item.price;", "sum += item.price * item.quantity;"),
+    ],
     ["", check],
-    ["Quantities count now. Two checks still fail, because **dollars in floating point drift**. How should I deal with that?"],
+    [
+      "Quantities count now. Two checks still fail, because **dollars in floating point drift**. How should I deal with that?",
+    ],
   ],
   "Round each line.": [
     ["", edit("item.price * item.quantity;", "Number((item.price * item.quantity).toFixed(2));")],
@@ -48,7 +53,9 @@ const SCRIPT = {
     ["The discount comes after the rounding, so it leaves a fraction of a cent.", read("cart.mjs")],
     ["I'll round the result as well.", edit("sum * (1 - discount);", "Number((sum * (1 - discount)).toFixed(2));")],
     ["", check],
-    ["All four checks pass. The cart now rounds twice:\n\n1. each line, with `toFixed(2)`\n2. the total, after the discount"],
+    [
+      "All four checks pass. The cart now rounds twice:\n\n1. each line, with `toFixed(2)`\n2. the total, after the discount",
+    ],
   ],
   "Count in cents.": [
     [
@@ -83,12 +90,17 @@ const TOOLS = {
 /** No model is called, so usage is an estimate: four characters a token, at a made-up price. */
 function spend(usage, history, reply) {
   const [input, output] = [history, reply].map((value) => Math.ceil(JSON.stringify(value).length / 4));
-  return { input: usage.input + input, output: usage.output + output, cost: usage.cost + (3 * input + 15 * output) / 1e6 };
+  return {
+    input: usage.input + input,
+    output: usage.output + output,
+    cost: usage.cost + (3 * input + 15 * output) / 1e6,
+  };
 }
 
 export class CartAgent {
   constructor(checkpoints, sessionId) {
-    this.save = (event, summary, state, workspace) => checkpoints.saveCheckpoint(sessionId, { event, summary, state, workspace });
+    this.save = (event, summary, state, workspace) =>
+      checkpoints.saveCheckpoint(sessionId, { event, summary, state, workspace });
   }
 
   async answer(prompt, state, cwd) {
@@ -99,7 +111,7 @@ export class CartAgent {
     for (const [text, [name, input] = []] of SCRIPT[prompt]) {
       const id = `call-${state.messages.length}`;
       const content = [{ type: "text", text }, ...(name ? [{ type: "toolCall", id, name, arguments: input }] : [])];
-      const call = `${name} ${input?.path ?? input?.command}`;
+      const call = input?.path ? `${name} ${input.path}` : `${name}: ${input?.command}`;
       state.usage = spend(state.usage, state.messages, content);
       await add(name ? "NODE_COMPLETE" : "AGENT_COMPLETE", name ? call : text, { role: "assistant", content });
       if (!name) continue;

@@ -21,7 +21,10 @@ await agent.answer("Round each line.", state, shop);
 const timeline = new TimelineManager(checkpoints);
 await timeline.buildTimeline(sessionId);
 const whatIf = new WhatIfAnalyzer(timeline, agent);
-for (const [name, alternativeDecision] of [["floor", "Round down."], ["cents", "Count in cents."]]) {
+for (const [name, alternativeDecision] of [
+  ["floor", "Round down."],
+  ["cents", "Count in cents."],
+]) {
   const scenario = await whatIf.createScenario(name, { fromPosition: question, alternativeDecision });
   const { results } = await whatIf.runScenario(scenario.id);
   console.log(`${alternativeDecision} ${results.tests}`);

@@ -62,10 +62,7 @@ export interface Answer<T> {
  * Keeps the last answer until the next arrives. One request is under way at a time, so a drag asks only for the
  * places that the server can keep up with. A question is asked again when the store changes.
  */
-export function useAnswer<Name extends keyof Answers>(
-  name: Name,
-  values: object | undefined,
-): Answer<Answers[Name]> {
+export function useAnswer<Name extends keyof Answers>(name: Name, values: object | undefined): Answer<Answers[Name]> {
   const address = values && addressOf(name, values);
   const changes = version.use();
   const [last, setLast] = useState<{ address?: string; json?: string; error?: string }>({});
@@ -75,7 +72,7 @@ export function useAnswer<Name extends keyof Answers>(
 
   async function drain() {
     queue.isBusy = true;
-    for (let address; (address = queue.next); ) {
+    for (let address; (address = queue.next);) {
       queue.next = undefined;
       try {
         setLast({ address, json: await (foreseen?.address === address ? foreseen.json : answerTo(address)) });

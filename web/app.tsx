@@ -1,5 +1,5 @@
 // The frame: the bar on top, the sessions, and the chosen session's run.
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { isConnected, useAnswer } from "./api.ts";
 import { KeysDialog, useKeys } from "./keys.tsx";
 import type { Sessions } from "./models.ts";
@@ -8,7 +8,12 @@ import { atSession, go, route, stepName } from "./route.ts";
 import { RunView } from "./run.tsx";
 import { SearchBox } from "./search.tsx";
 
-const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+});
 
 export function App() {
   const { session, branch, step } = route.use();
@@ -22,12 +27,13 @@ export function App() {
   }, [place]);
   useLayoutEffect(() => void (document.title = session ? `${session} · retread` : "retread"), [session]);
 
-  const isEmpty = listed.data?.sessions.length === 0;
+  const sessions = listed.data?.sessions;
+  const list = useMemo(() => sessions && <SessionList sessions={sessions} chosen={session} />, [sessions, session]);
+  const isEmpty = sessions?.length === 0;
   return (
     <>
       <TopBar project={listed.data?.project} />
-      {isEmpty && <Welcome />}
-      {!isEmpty && listed.data && <SessionList sessions={listed.data.sessions} chosen={session} />}
+      {isEmpty ? <Welcome /> : list}
       {!isEmpty && isPlaced && <RunView key={session} session={session} branch={branch} />}
       {!isEmpty && !isPlaced && <main>{start.isCurrent && <Failure error={start.error} />}</main>}
     </>
@@ -57,7 +63,9 @@ const { style: rootStyle } = document.documentElement;
 rootStyle.colorScheme = sessionStorage.getItem("theme") ?? "";
 
 function switchTheme() {
-  const isDark = rootStyle.colorScheme ? rootStyle.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = rootStyle.colorScheme
+    ? rootStyle.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   sessionStorage.setItem("theme", (rootStyle.colorScheme = isDark ? "light" : "dark"));
 }
 

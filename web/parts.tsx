@@ -98,7 +98,7 @@ export function Command({ text }: { text: string }) {
   );
 }
 
-/** As a `ref`, scrolls to the element when it gets it. */
+/** Scrolls no further than it takes to see the element. */
 export const reveal = (item: Element | null) => item?.scrollIntoView({ block: "nearest" });
 
 const showModal = (dialog: HTMLDialogElement | null) => void dialog?.showModal();

@@ -53,7 +53,9 @@ export function SearchResults({ session, text }: { session: string; text: string
                 <RowLabel row={hit} />
               </span>
               <Excerpt excerpt={hit.excerpt} text={text} />
-              <span class="clipped aside">{[hit.session !== session && hit.session, hit.branch, hit.path].filter(Boolean).join(" · ")}</span>
+              <span class="clipped aside">
+                {[hit.session !== session && hit.session, hit.branch, hit.path].filter(Boolean).join(" · ")}
+              </span>
             </Link>
           </li>
         ))}
@@ -63,5 +65,7 @@ export function SearchResults({ session, text }: { session: string; text: string
 }
 
 const Excerpt = ({ excerpt, text }: { excerpt: string; text: string }) => (
-  <span class="excerpt">{excerpt.split(text).flatMap((part, index) => (index > 0 ? [<mark>{text}</mark>, part] : part))}</span>
+  <span class="excerpt">
+    {excerpt.split(text).flatMap((part, index) => (index > 0 ? [<mark>{text}</mark>, part] : part))}
+  </span>
 );

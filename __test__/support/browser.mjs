@@ -17,10 +17,22 @@ function findBrowser() {
 }
 
 function installBrowser() {
-  const hasDebianPackages = existsSync("/etc/debian_version") && !existsSync("/etc/lsb-release") && process.getuid() === 0;
+  const hasDebianPackages =
+    existsSync("/etc/debian_version") && !existsSync("/etc/lsb-release") && process.getuid() === 0;
   const commands = hasDebianPackages
-    ? [["apt-get", "update"], ["apt-get", "install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation"]]
-    : [[process.execPath, join(packageRoot, "node_modules/playwright-core/cli.js"), "install", "--no-shell", "chromium"]];
+    ? [
+        ["apt-get", "update"],
+        ["apt-get", "install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation"],
+      ]
+    : [
+        [
+          process.execPath,
+          join(packageRoot, "node_modules/playwright-core/cli.js"),
+          "install",
+          "--no-shell",
+          "chromium",
+        ],
+      ];
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
   for (const [program, ...args] of commands) spawnSync(program, args, { stdio: ["ignore", 2, 2], env });
 }

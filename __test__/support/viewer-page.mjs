@@ -15,7 +15,10 @@ export async function openViewer(t, project, options = {}) {
   page.setDefaultTimeout(30_000);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  page.on("request", (request) => new URL(request.url()).origin !== new URL(address).origin && faults.push(request.url()));
+  page.on(
+    "request",
+    (request) => new URL(request.url()).origin !== new URL(address).origin && faults.push(request.url()),
+  );
   t.after(async () => {
     await context.close();
     await stop();

@@ -20,15 +20,25 @@ function shortMessages(count) {
   return Array.from({ length: count }, (_, index) => {
     if (index % 20 === 0) return user(text(80));
     if (index % 20 === 19) return answer(text(200));
-    return index % 2 ? call(`c${index + 1}`, "bash", { command: text(40) }) : result(`c${index}`, "bash", text(200), index % 46 === 0);
+    return index % 2
+      ? call(`c${index + 1}`, "bash", { command: text(40) })
+      : result(`c${index}`, "bash", text(200), index % 46 === 0);
   });
 }
 
 async function flow(count) {
   const project = scratchProject();
   const manager = new CheckpointManager({ dir: storeOf(project), durability: "normal" });
-  const state = (step) => ({ step, variables: { queue: [step, step + 1], node: `n${step % 50}` }, usage: { input: step * 90, cost: step / 1e3 } });
-  await Promise.all(Array.from({ length: count }, (_, step) => manager.saveCheckpoint("run", { event: "NODE_COMPLETE", nodeId: `n${step}`, state: state(step) })));
+  const state = (step) => ({
+    step,
+    variables: { queue: [step, step + 1], node: `n${step % 50}` },
+    usage: { input: step * 90, cost: step / 1e3 },
+  });
+  await Promise.all(
+    Array.from({ length: count }, (_, step) =>
+      manager.saveCheckpoint("run", { event: "NODE_COMPLETE", nodeId: `n${step}`, state: state(step) }),
+    ),
+  );
   await manager.close();
   return project;
 }
@@ -47,7 +57,9 @@ function watchPaints() {
     return now();
   };
   const sinceOpening = (time) => time - performance.timeOrigin;
-  globalThis.opening = Promise.all([painted(shownStep), painted(() => document.querySelector(".series"))]).then((times) => times.map(sinceOpening));
+  globalThis.opening = Promise.all([painted(shownStep), painted(() => document.querySelector(".series"))]).then(
+    (times) => times.map(sinceOpening),
+  );
 }
 
 /** Presses a key or moves the scrubber, and waits for that step's content. */
@@ -72,7 +84,9 @@ async function live(page, project) {
   await move(page, "End");
   const delay = await medianOf(LIVE_SAVES, async () => {
     await page.waitForTimeout(100 + 50 * Math.random());
-    await page.evaluate(() => void ((before) => (globalThis.arrival = painted(() => shownStep() !== before)))(shownStep()));
+    await page.evaluate(
+      () => void ((before) => (globalThis.arrival = painted(() => shownStep() !== before)))(shownStep()),
+    );
     state.messages?.push(answer("One more"));
     await manager.saveCheckpoint("run", { event: "AGENT_COMPLETE", state });
     const saved = Date.now();
@@ -83,7 +97,10 @@ async function live(page, project) {
 }
 
 async function opened(project, work) {
-  const [{ address, stop }, page] = await Promise.all([startViewer(project), browser.newPage({ viewport: { width: 1440, height: 900 } })]);
+  const [{ address, stop }, page] = await Promise.all([
+    startViewer(project),
+    browser.newPage({ viewport: { width: 1440, height: 900 } }),
+  ]);
   await page.addInitScript(watchPaints);
   await page.goto(address);
   return work(page, await page.evaluate(() => opening)).finally(() => Promise.all([page.close(), stop()]));
@@ -103,7 +120,15 @@ async function measure(name, project) {
 }
 
 const browser = await launchBrowser();
-const row = table("The viewer, until the frame is drawn (medians)", ["", "First paint", "Its chart", "Step back", "Step forward", "Jump", "Live"]);
+const row = table("The viewer, until the frame is drawn (medians)", [
+  "",
+  "First paint",
+  "Its chart",
+  "Step back",
+  "Step forward",
+  "Jump",
+  "Live",
+]);
 const { name, messages } = longSession();
 await measure(name.replace(/^a/, "A"), imported(messages));
 await measure("100,000 checkpoints of a flow", await flow(LONG));

@@ -1,4 +1,5 @@
 // Two scenarios side by side, or one beside what really happened.
+import type { ComponentChild } from "preact";
 import { useState } from "preact/hooks";
 import { useAnswer } from "../api.ts";
 import type { Comparison, FileRow, Scenario, Side } from "../models.ts";
@@ -27,7 +28,8 @@ export function Compare({ session, scenarios }: { session: string; scenarios: Sc
         isFinished ? null : (
           <section key={name}>
             <h3>
-              {name} <span class="aside">{[status, `from step ${fork + 1}`, decision].filter(Boolean).join(" · ")}</span>
+              {name}{" "}
+              <span class="aside">{[status, `from step ${fork + 1}`, decision].filter(Boolean).join(" · ")}</span>
             </h3>
             <Command text={command} />
           </section>
@@ -41,7 +43,11 @@ function Sides({ pair, names }: { pair: Pair; names: string[] }) {
   const { data, error } = useAnswer("comparison", pair);
   const choice = (side: "a" | "b") => (
     <th scope="col">
-      <select aria-label={`Scenario ${side.toUpperCase()}`} value={pair[side]} onChange={(event) => go({ [side]: event.currentTarget.value })}>
+      <select
+        aria-label={`Scenario ${side.toUpperCase()}`}
+        value={pair[side]}
+        onChange={(event) => go({ [side]: event.currentTarget.value })}
+      >
         {names.map((name) => (
           <option key={name}>{name}</option>
         ))}
@@ -67,7 +73,7 @@ function Sides({ pair, names }: { pair: Pair; names: string[] }) {
 }
 
 function Figures({ sides, figures }: Comparison) {
-  const row = (label: string, cell: (side: Side) => preact.ComponentChild) => (
+  const row = (label: string, cell: (side: Side) => ComponentChild) => (
     <tr>
       <th scope="row">{label}</th>
       {sides.map((side) => (

@@ -3,8 +3,12 @@ import { type ComponentChild, type ComponentChildren, h } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useAnswer } from "../api.ts";
 import type { Block, Markdown, Message, ToolUse } from "../models.ts";
+import { reveal } from "../parts.tsx";
 import type { At } from "../run.tsx";
 import { DiffSize, DiffView } from "./diff.tsx";
+
+/** An edit of up to this many lines starts open. */
+const SHORT_DIFF = 12;
 
 interface Props {
   at: At;
@@ -16,7 +20,11 @@ interface Props {
 export function Conversation({ at, messages, earlier, onEarlier }: Props) {
   // The list is laid out from its end, so 0 is the bottom, and earlier messages come in without moving it.
   const scroller = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => scroller.current?.scrollTo(0, 0), [at.step, at.branch]);
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo(0, 0);
+    // The result of one of many parallel calls can be far from the end.
+    reveal([...(scroller.current?.querySelectorAll(".current") ?? [])].at(-1) ?? null);
+  }, [at.step, at.branch]);
   if (messages.length === 0) return <p class="nothing">The state has no messages at this step.</p>;
   return (
     <div class="conversation" ref={scroller} tabIndex={0} role="log" aria-live="off" aria-label="Messages">
@@ -77,29 +85,43 @@ function BlockView({ block, isCurrent }: { block: Block; isCurrent: boolean }) {
 function markdown(node: Markdown): ComponentChild {
   if (typeof node === "string") return node;
   const { tag, children, href, start } = node;
-  return h(tag, href ? { href, title: href, target: "_blank", rel: "noreferrer" } : { start }, ...children.map(markdown));
+  return h(
+    tag,
+    href ? { href, title: href, target: "_blank", rel: "noreferrer" } : { start },
+    ...children.map(markdown),
+  );
 }
 
 function Tool({ name, subject, input, diff, result, isCurrent }: ToolUse & { isCurrent: boolean }) {
+  const startsOpen = diff ? isCurrent || diff.rows.length <= SHORT_DIFF : isCurrent && result !== null;
   const heading = (
     <>
       <b>{name}</b>
       <span class="clipped">{subject}</span>
       {diff && <DiffSize diff={diff} />}
-      <span class={`outcome ${result?.isError ? "removed" : ""}`}>{result ? (result.isError ? "failed" : "✓") : "called"}</span>
+      {result?.isError ? (
+        <span class="outcome removed">failed</span>
+      ) : (
+        <span class="outcome">{result ? "✓" : "called"}</span>
+      )}
     </>
   );
   return (
-    <Folded class="tool" heading={heading} startsOpen={isCurrent && Boolean(diff ?? result)}>
+    <Folded class="tool" heading={heading} startsOpen={startsOpen}>
       {input && <pre class="input">{input}</pre>}
       {diff && <DiffView diff={diff} isFragment />}
-      {result?.text && <pre class={result.isError ? "removed" : ""}>{result.text}</pre>}
+      {result?.text && (!diff || result.isError) && <pre class={result.isError ? "removed" : ""}>{result.text}</pre>}
     </Folded>
   );
 }
 
 /** Follows `startsOpen` until the reader chooses. What is folded is not built. */
-function Folded(props: { class: string; heading: ComponentChildren; startsOpen: boolean; children: ComponentChildren }) {
+function Folded(props: {
+  class: string;
+  heading: ComponentChildren;
+  startsOpen: boolean;
+  children: ComponentChildren;
+}) {
   const [choice, setChoice] = useState<boolean>();
   const isOpen = choice ?? props.startsOpen;
   return (

@@ -7,7 +7,10 @@ import { go, route, stepName } from "../route.ts";
 import type { At } from "../run.tsx";
 import { DiffSize, DiffView } from "./diff.tsx";
 
-const VIEWS = [["diff", "Diff"], ["blame", "Blame"]] as const;
+const VIEWS = [
+  ["diff", "Diff"],
+  ["blame", "Blame"],
+] as const;
 
 export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } & FileList) {
   const here = route.use();
@@ -17,8 +20,8 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
   if (!hasSnapshot) {
     return (
       <p class="nothing">
-        No files were saved up to this step. Pass <code>workspace</code> to <code>saveCheckpoint</code>, or record the run
-        with <code>retread record</code>.
+        No files were saved up to this step. Pass <code>workspace</code> to <code>saveCheckpoint</code>, or record the
+        run with <code>retread record</code>.
       </p>
     );
   }
@@ -66,7 +69,12 @@ function PathBox() {
   const [path, setPath] = useState("");
   return (
     <form onSubmit={(event) => (event.preventDefault(), go({ file: path }))}>
-      <input aria-label="Open a path" placeholder="Open a path" value={path} onInput={(event) => setPath(event.currentTarget.value)} />
+      <input
+        aria-label="Open a path"
+        placeholder="Open a path"
+        value={path}
+        onInput={(event) => setPath(event.currentTarget.value)}
+      />
     </form>
   );
 }

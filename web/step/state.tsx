@@ -19,7 +19,12 @@ export function State({ at, rows, changes, onFold }: { at: At; rows: TreeRow[]; 
         <p class="aside">{changes} in this step. Choose a value for its history.</p>
         {rows.map((row) =>
           row.type === "node" ? (
-            <Node key={`${row.change === "removed"}${row.pointer}`} node={row} isChosen={row.pointer === pointer} onFold={onFold} />
+            <Node
+              key={`${row.change === "removed"}${row.pointer}`}
+              node={row}
+              isChosen={row.pointer === pointer}
+              onFold={onFold}
+            />
           ) : (
             <div class="node" style={{ "--depth": row.depth }}>
               <button type="button" class="quiet more" onClick={() => onFold(row.pointer, row.fold)}>
@@ -40,7 +45,14 @@ function Node({ node, isChosen, onFold }: { node: TreeNode; isChosen: boolean; o
   return (
     <div class="node" data-change={change} style={{ "--depth": depth }}>
       {isOpen !== null && (
-        <button type="button" class="twisty" aria-label={isOpen ? "Collapse" : "Expand"} title={pointer} aria-expanded={isOpen} onClick={toggle}>
+        <button
+          type="button"
+          class="twisty"
+          aria-label={isOpen ? "Collapse" : "Expand"}
+          title={pointer}
+          aria-expanded={isOpen}
+          onClick={toggle}
+        >
           <Icon name="forward" />
         </button>
       )}

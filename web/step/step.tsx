@@ -9,7 +9,12 @@ import { Conversation } from "./conversation.tsx";
 import { Files } from "./files.tsx";
 import { State } from "./state.tsx";
 
-const TABS: [Tab, string][] = [["conversation", "Conversation"], ["state", "State"], ["files", "Files"], ["compare", "Compare"]];
+const TABS: [Tab, string][] = [
+  ["conversation", "Conversation"],
+  ["state", "State"],
+  ["files", "Files"],
+  ["compare", "Compare"],
+];
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 interface Props {
@@ -35,7 +40,11 @@ export function StepView({ at, step, scenarios, onEarlier, onFold }: Props) {
             {TIME.format(new Date(step.time))}
           </time>
         )}
-        {step.elapsed && <span class="aside" title="Since the run started">{step.elapsed}</span>}
+        {step.elapsed && (
+          <span class="aside" title="Since the run started">
+            {step.elapsed}
+          </span>
+        )}
       </header>
       <div class="tabs">
         <div role="tablist">

@@ -25,8 +25,12 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
   const graph = useMemo(
     () => (
       <>
-        {run.branches.length > 1 && <Graph branches={run.branches} active={branch} chart={chart} span={span} scale={scale} />}
-        {chart?.lanes.map((lane) => <LaneTrack lane={lane} scale={scale} />)}
+        {run.branches.length > 1 && (
+          <Graph branches={run.branches} active={branch} chart={chart} span={span} scale={scale} />
+        )}
+        {chart?.lanes.map((lane) => (
+          <LaneTrack lane={lane} scale={scale} />
+        ))}
       </>
     ),
     [run, chart, branch],
@@ -47,8 +51,20 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
       <div class="scrolling">
         <div class="cursored">
           {chart?.series.map(({ name, heights }, place) => (
-            <Track key={name} label={name} value={readings?.find(([label]) => label === name)?.[1]} class={`series series-${place}`}>
-              <svg viewBox="0 0 1 1" preserveAspectRatio="none" role="img" aria-label={`${name} along the run`} style={{ width: scale(chart.total - 1) }} onClick={seek}>
+            <Track
+              key={name}
+              label={name}
+              value={readings?.find(([label]) => label === name)?.[1]}
+              class={`series series-${place}`}
+            >
+              <svg
+                viewBox="0 0 1 1"
+                preserveAspectRatio="none"
+                role="img"
+                aria-label={`${name} along the run`}
+                style={{ width: scale(chart.total - 1) }}
+                onClick={seek}
+              >
                 <Area heights={heights} />
               </svg>
             </Track>
@@ -143,10 +159,22 @@ function Graph(props: { branches: Branch[]; active: string; chart: Chart | undef
           </Link>
         );
         return (
-          <Track key={name} label={label} value={parent === null ? `${end}` : `+${end - start}`} class={`branch ${name === active ? "active" : ""}`}>
-            <span class={`line ${rise > 0 ? "forked" : ""}`} style={{ left: scale(from), width: scale(end - 1 - from), "--rise": rise }} />
+          <Track
+            key={name}
+            label={label}
+            value={parent === null ? `${end}` : `+${end - start}`}
+            class={`branch ${name === active ? "active" : ""}`}
+          >
+            <span
+              class={`line ${rise > 0 ? "forked" : ""}`}
+              style={{ left: scale(from), width: scale(end - 1 - from), "--rise": rise }}
+            />
             {[...new Set([...dotted, end - 1])].map((index) => (
-              <span class="mark dot" style={{ left: scale(index) }} onClick={() => go({ branch: name, step: stepName(index) })} />
+              <span
+                class="mark dot"
+                style={{ left: scale(index) }}
+                onClick={() => go({ branch: name, step: stepName(index) })}
+              />
             ))}
             <MarkList marks={marks.get(name) ?? []} scale={scale} branch={name} />
           </Track>

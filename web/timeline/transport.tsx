@@ -38,7 +38,10 @@ function usePlayer({ at, total, step }: Props) {
   useLayoutEffect(() => {
     if (playingFrom === undefined || !shown) return;
     if (shown.index >= total - 1) return pause();
-    if (shown.halt && shown.index !== playingFrom) return setHalted(shown), pause();
+    if (shown.halt && shown.index !== playingFrom) {
+      setHalted(shown);
+      return pause();
+    }
     const timer = setTimeout(() => moveTo(shown.index + 1, total, shown.index !== playingFrom), shown.delay);
     return () => clearTimeout(timer);
   }, [playingFrom, shown]);
@@ -61,7 +64,8 @@ export function Transport(props: Props) {
 
   const jump = (index: number, replace = false) => (pause(), moveTo(index, total, replace));
   // From the route, which is ahead of `at` when keys come faster than frames.
-  const move = (by: number, replace = false) => jump(Math.min(indexOf(route.get()) ?? Infinity, total - 1) + by, replace);
+  const move = (by: number, replace = false) =>
+    jump(Math.min(indexOf(route.get()) ?? Infinity, total - 1) + by, replace);
   const shiftSpeed = (by: number) =>
     onSettings({ ...settings, speed: speeds[speeds.indexOf(settings.speed) + by] ?? settings.speed });
   const startFork = (kind: ForkKind) => (pause(), setFork({ kind, at }));
@@ -88,7 +92,11 @@ export function Transport(props: Props) {
       <div class="group">
         <IconButton icon="play" label="Play" shortcut="Space" isPressed={isPlaying} onClick={play} />
         <IconButton icon="pause" label="Pause" shortcut="Space" onClick={pause} />
-        <select aria-label="Speed" value={settings.speed} onChange={(event) => onSettings({ ...settings, speed: Number(event.currentTarget.value) })}>
+        <select
+          aria-label="Speed"
+          value={settings.speed}
+          onChange={(event) => onSettings({ ...settings, speed: Number(event.currentTarget.value) })}
+        >
           {speeds.map((speed) => (
             <option value={speed}>{speed}×</option>
           ))}
@@ -100,7 +108,12 @@ export function Transport(props: Props) {
       <div id="options" popover="auto">
         {OPTIONS.map(([name, label]) => (
           <label>
-            <input type="checkbox" checked={settings[name]} onChange={() => onSettings({ ...settings, [name]: !settings[name] })} /> {label}
+            <input
+              type="checkbox"
+              checked={settings[name]}
+              onChange={() => onSettings({ ...settings, [name]: !settings[name] })}
+            />{" "}
+            {label}
           </label>
         ))}
       </div>

@@ -80,7 +80,7 @@ impl Viewer {
                     .map(|(name, track)| (name.clone(), thinned(track.marks.clone(), total)))
                     .collect(),
                 series: if usage.is_empty() { series(&SIZE, &points).into_iter().collect() } else { usage },
-                lanes: lanes(db, visits, total)?,
+                lanes: lanes(db, visits, &points)?,
             })
         })
     }
@@ -143,22 +143,30 @@ fn thinned(marks: impl IntoIterator<Item = (usize, Mark)>, total: usize) -> Mark
 }
 
 /// In the order in which they start.
-fn lanes<'a>(db: &Reader, visits: impl Iterator<Item = &'a Visit>, total: usize) -> Result<Vec<Lane>> {
+fn lanes<'a>(db: &Reader, visits: impl Iterator<Item = &'a Visit>, points: &[&Point]) -> Result<Vec<Lane>> {
     let mut by_lane: HashMap<&str, Vec<&Visit>> = HashMap::new();
     visits.for_each(|visit| by_lane.entry(&visit.lane).or_default().push(visit));
     let mut groups: Vec<_> = by_lane.into_values().collect();
     groups.sort_by_key(|visits| visits[0].index);
     let lane = |visits: &Vec<&Visit>| {
-        let (first, last) = (visits[0], visits[visits.len() - 1]);
+        let (first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
+        let mut times = points[first].time..points[last].time;
         let session = visits.iter().rev().find_map(|visit| visit.session.clone());
+        // A subagent is named only by the step that starts it, and works on while its parent goes ahead.
+        if first == last
+            && let Some(own) = session.as_ref().map(|session| db.find_session(session)).transpose()?.flatten()
+        {
+            last += points[first + 1..].partition_point(|point| point.time <= own.updated_at);
+            times = own.created_at..own.updated_at;
+        }
         let source = session.as_ref().map(|session| Source::of(db, session)).transpose()?.flatten();
         Ok(Lane {
-            label: source.and_then(|source| source.label).unwrap_or_else(|| first.lane.clone()),
+            label: source.and_then(|source| source.label).unwrap_or_else(|| visits[0].lane.clone()),
             session,
-            first: first.index,
-            last: last.index,
-            duration: duration(last.time.millis_since(first.time) as f64),
-            marks: thinned(visits.iter().filter_map(|visit| Some((visit.index, visit.mark?))), total),
+            first,
+            last,
+            duration: duration(times.end.millis_since(times.start) as f64),
+            marks: thinned(visits.iter().filter_map(|visit| Some((visit.index, visit.mark?))), points.len()),
         })
     };
     groups.iter().take(MOST_LANES).map(lane).collect()

@@ -30,6 +30,7 @@ pub struct Track {
 /// As of one checkpoint.
 #[derive(Clone, Copy, Default)]
 pub struct Point {
+    pub time: Time,
     /// The state's `usage`, which sums the run so far.
     usage: Usage,
     /// The tokens that the model was last given.
@@ -40,7 +41,6 @@ pub struct Point {
 /// A checkpoint that belongs to a task, an agent or a subagent.
 pub struct Visit {
     pub index: usize,
-    pub time: Time,
     pub mark: Option<Mark>,
     pub lane: String,
     pub session: Option<String>,
@@ -93,12 +93,12 @@ impl Track {
 
     fn take(&mut self, step: &Replayed, at_fork: Point) -> Result<()> {
         let Checkpoint { index, created_at: time, meta, .. } = step.checkpoint()?;
-        self.points.push(self.points.last().unwrap_or(&at_fork).next(step.state)?);
+        self.points.push(self.points.last().unwrap_or(&at_fork).next(step.state, time)?);
         let mark = Mark::of(&meta.event);
         self.marks.extend(mark.map(|mark| (index, mark)));
         let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
         if let Some(worker) = meta.linked_session.clone().or(agent) {
-            self.visits.push(Visit { index, time, mark, lane: node.unwrap_or(worker), session: meta.linked_session });
+            self.visits.push(Visit { index, mark, lane: node.unwrap_or(worker), session: meta.linked_session });
         }
         Ok(())
     }
@@ -113,20 +113,18 @@ impl Point {
         self.usage.cost
     }
 
-    fn next(&self, state: &Value) -> Result<Self> {
+    fn next(&self, state: &Value, time: Time) -> Result<Self> {
         let usage = usage_in(state)?.unwrap_or_default();
         let added = prompt_tokens(&usage).saturating_sub(prompt_tokens(&self.usage));
-        let context = match added {
-            0 => self.context,
-            // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
-            _ => match state.field("messages") {
-                Some(messages) => messages.items().last().map(usage_in).transpose()?.flatten(),
-                None => None,
-            }
-            .map_or(added, |own| prompt_tokens(&own)),
-        };
-        Ok(Self { usage, context, state_bytes: state.size() })
+        // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
+        let context = if added == 0 { self.context } else { last_prompt_tokens(state)?.unwrap_or(added) };
+        Ok(Self { time, usage, context, state_bytes: state.size() })
     }
+}
+
+fn last_prompt_tokens(state: &Value) -> Result<Option<u64>> {
+    let messages = state.field("messages").unwrap_or_default();
+    Ok(messages.items().last().map(usage_in).transpose()?.flatten().as_ref().map(prompt_tokens))
 }
 
 fn usage_in(holder: &Value) -> Result<Option<Usage>> {
