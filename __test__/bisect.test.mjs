@@ -67,3 +67,22 @@ test("Ctrl-C ends the try and removes its copy", async (t) => {
   child.kill("SIGINT");
   assert.deepEqual([(await ended).status, isRunning(pid), copies()], [130, false, []]);
 });
+
+test("nothing that one try does is seen by the next", async (t) => {
+  const dependencies = { "node_modules/a/index.js": "a\n", "node_modules/.cache/old": "old\n", "app/node_modules/b.js": "b\n" };
+  const { outside, save, json, git } = laboratory(t, { ...dependencies, ".gitignore": "dist\n", "app/main.js": "main\n", "lib/x.js": "x\n" });
+  git("init", "-q");
+  git("add", ".gitignore");
+  git("commit", "-qm", "first");
+  for (let number = 1; number <= 9; number++) await save(`step ${number}`, { n: `${number}\n` });
+  const look = `(find . -name .git -prune -o -type f ! -name n -print | sort | xargs grep ^; git log --all --format=%s) > ${outside}/saw-$(cat n)`;
+  const litter = [
+    "echo evil > app/main.js; mkdir dist; touch dist/out new node_modules/.cache/new; rm node_modules/.cache/old",
+    "git -c user.name=x -c user.email=x@example.invalid commit -qm litter --allow-empty",
+    `case $(cat n) in 1) echo A > node_modules/a/index.js;; 9) rm app/node_modules/b.js;; 5) rm -r lib; ln -s ${outside} lib;; esac`,
+  ];
+  assert.equal((await json(["bisect", ...sh(`${look}; ${litter.join("; ")}; test $(cat n) -lt 7`)])).index, 6);
+  const [first, ...later] = [1, 9, 5, 7, 6].map((number) => readFileSync(join(outside, `saw-${number}`), "utf8"));
+  assert.match(first, /main.js:main\n[^]*b.js:b\n[^]*old:old\n[^]*index.js:a\nfirst\n$/);
+  assert.deepEqual(later, Array(4).fill(first));
+});

@@ -21,7 +21,7 @@ pub enum Commands {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Each try runs in a new scratch copy. Status 0 passes, 125 skips the step, and any other fails."
+    after_help = "Each try runs in a clean scratch copy. Status 0 passes, 125 skips the step, and any other fails."
 )]
 pub struct Bisect {
     /// A checkpoint whose files pass [default: the first with files]

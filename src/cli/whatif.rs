@@ -88,6 +88,9 @@ impl WhatIf {
         };
         let (mut scenarios, program) = what_if.prepare(&request)?;
         let Some(program) = program else {
+            if self.check.is_some() || self.timeout.is_some() {
+                context.console.warn("Nothing ran, so --check and --timeout were not used. Give them with the run");
+            }
             let lines = scenarios.iter().map(|it| Ok(experiments::created(it, &what_if.how_to_run(it)?)));
             let lines = lines.collect::<Result<Vec<_>>>()?.concat();
             return context.report(&one_or_all(&scenarios), |_| lines);

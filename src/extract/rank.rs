@@ -69,7 +69,9 @@ impl Setting<'_> {
                 let is_data = !matches!(shape, Shape::Schema | Shape::Template);
                 (is_set_off && is_data && (!is_labelled || is_own_work())).then_some(Rank::Example)
             }
-            Shape::Template => (if is_set_off { !says(&cues::ECHO) } else { says(&cues::ANSWER) }).then_some(Rank::Example),
+            Shape::Template => {
+                (if is_set_off { !says(&cues::ECHO) } else { says(&cues::ANSWER) }).then_some(Rank::Example)
+            }
             _ if is_marked => Some(Rank::Marked),
             Shape::Schema => ((sentence.is_empty() && self.is_last_word()) || is_own_work()).then_some(Rank::Example),
             _ if is_labelled && says(&cues::MATERIAL) && !says(&cues::ANSWER) => Some(placed.max(Rank::Material)),

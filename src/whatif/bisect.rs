@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use super::copies::{Watch, changes_between, copy_of};
+use super::copies::{Watch, changes_between, next_copy};
 use super::experiment::command_of;
 use super::search::{Found, Verdict, search};
 use super::{Check, Disturbance, Stop};
 use crate::platform::{self, shell_word};
 use crate::store::{Checkpoint, SnapshotId};
 use crate::timeline::Timeline;
+use crate::workspace::scratch::Scratch;
 use crate::workspace::{FileChange, Files, Skipped};
 use crate::{Result, bail, error};
 
@@ -92,9 +93,10 @@ impl Bisection<'_> {
         steps: &[(Checkpoint, SnapshotId)],
         mut heard: impl FnMut(&Try),
     ) -> Result<Culprit> {
-        let mut tries = vec![None; steps.len()];
+        let (mut tries, mut copy) = (vec![None; steps.len()], None);
         let found = search(steps.len(), |step| {
-            let tried = tries[step].insert(self.try_step(timeline, &steps[step].0)?);
+            let next = next_copy(&timeline.store, steps[step].0.id, copy.take())?;
+            let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step].0)?);
             heard(tried);
             Ok(tried.verdict)
         })?;
@@ -128,12 +130,10 @@ impl Bisection<'_> {
         })
     }
 
-    /// Each try gets a new copy: what one built must not decide the next.
-    fn try_step(&self, timeline: &Timeline, checkpoint: &Checkpoint) -> Result<Try> {
-        let scratch = copy_of(&timeline.store, checkpoint.id)?;
+    fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {
         let _orphans = self.owns_process.then(platform::Orphans::adopt);
         let shown = self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect::<Vec<_>>().join(" ");
-        let check = Check::run(&shown, command_of(self.command)?, &scratch, self.cwd, self.stop)
+        let check = Check::run(&shown, command_of(self.command)?, scratch, self.cwd, self.stop)
             .map_err(|cause| error!(CommandFailed, "At #{}: {cause}", checkpoint.index + 1))?
             .ok_or_else(|| error!(CommandFailed, "Interrupted"))?;
         let verdict = match check.exit_code {

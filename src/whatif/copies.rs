@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::store::{CheckpointId, Origin, Reader, SnapshotId, Store};
-use crate::workspace::scratch::Scratch;
+use crate::workspace::scratch::{Reusable, Scratch};
 use crate::workspace::{FileChange, Files, snapshot};
 
 const MOST_PATHS_NAMED: usize = 5;
@@ -32,8 +32,22 @@ pub struct Disturbance {
 
 /// `id` is a checkpoint or a snapshot.
 pub(super) fn copy_of(store: &Store, id: CheckpointId) -> Result<Scratch> {
+    let (files, moment) = files_and_moment(store, id)?;
+    Scratch::create(store, &files, &moment)
+}
+
+/// Like [`copy_of`], for one copy after another.
+pub(super) fn next_copy(store: &Store, id: CheckpointId, previous: Option<Reusable>) -> Result<Reusable> {
+    let (files, moment) = files_and_moment(store, id)?;
+    match previous {
+        Some(previous) => previous.refill(store, &files, &moment),
+        None => Reusable::new(Scratch::create(store, &files, &moment)?, &files),
+    }
+}
+
+fn files_and_moment(store: &Store, id: CheckpointId) -> Result<(Files, Files)> {
     let (files, moment) = store.read(|db| Ok((Files::required_at(db, id)?, Files::at(db, last_real(db, id)?)?)))?;
-    Scratch::create(store, &files, moment.as_ref().unwrap_or(&files))
+    Ok((files.clone(), moment.unwrap_or(files)))
 }
 
 /// A scenario's checkpoints are dated after all that really happened, which they must not see.

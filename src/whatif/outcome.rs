@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Check, ORIGINAL, Scenario, Status, WhatIf};
 use crate::Result;
 use crate::store::{Checkpoint, CheckpointId, event};
+use crate::timeline::summarize;
 use crate::value::tags::Tag;
 use crate::value::{Kind, Value};
 use crate::workspace::{ChangeKind, FileChange, Files};
@@ -21,7 +22,7 @@ pub struct Outcome {
     pub fork: CheckpointId,
     #[serde(skip)]
     pub end: CheckpointId,
-    /// The summary of the checkpoint of the decision.
+    /// What was really decided there, or at the very next step.
     #[serde(skip)]
     pub fork_summary: String,
     #[serde(skip)]
@@ -134,13 +135,15 @@ impl WhatIf<'_> {
         };
         let replaced = scenario.replaces.map(|prompt| self.timeline.entry(prompt)).transpose()?;
         let began = replaced.as_ref().map_or(fork.created_at, |prompt| prompt.time);
+        let mut decided = [fork].into_iter().chain(stretch.steps.first().filter(|_| is_original));
+        let decided = decided.find(|step| step.meta.event == event::DECISION).unwrap_or(fork);
         let original = Outcome {
             id: ORIGINAL.into(),
             name: ORIGINAL.into(),
             decision: Value::of(ORIGINAL),
             fork: scenario.files_from(),
             end: end.id,
-            fork_summary: replaced.map_or_else(|| crate::timeline::summarize(&fork.meta), |prompt| prompt.summary),
+            fork_summary: replaced.map_or_else(|| summarize(&decided.meta), |prompt| prompt.summary),
             success: Some(check.as_ref().map_or(end.meta.event != event::ERROR, |check| check.passed)),
             errors: stretch.steps.iter().filter(|step| step.meta.event == event::ERROR).count(),
             duration: Some(end.created_at.millis_since(began).max(0) as f64),

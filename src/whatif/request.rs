@@ -60,7 +60,7 @@ impl WhatIf<'_> {
                 let alternatives = &mut scenario.alternatives;
                 alternatives.decision = decision.map(Value::of).or(alternatives.decision.take());
                 alternatives.inputs = request.inputs.clone().or(alternatives.inputs.take());
-                scenario.model = request.model.clone().or(scenario.model);
+                scenario.model = request.model.clone();
                 scenarios.push(scenario);
             }
             let has_instruction = |it: &Scenario| it.alternatives.decision.is_some() || it.model.is_some();
@@ -89,7 +89,7 @@ impl WhatIf<'_> {
     pub fn how_to_run(&self, scenario: &Scenario) -> Result<String> {
         let has_files = self.timeline.store.read(|db| db.checkpoint(scenario.files_from()))?.files.is_some();
         let rest = match self.is_on_pi()? {
-            true if scenario.alternatives.decision.is_some() || scenario.model.is_some() => "",
+            true if scenario.alternatives.decision.is_some() => "",
             true => " --decision TEXT",
             false => " -- COMMAND…",
         };

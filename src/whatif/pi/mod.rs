@@ -82,7 +82,8 @@ fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) 
 
     // The project may have moved since it was recorded, or have been reached through a link.
     let mut stand_ins = vec![(scratch.workspace(), scratch.root()), (&recorded_cwd, &cwd)];
-    stand_ins.retain(|(original, _)| original.is_absolute() && !scratch.root().starts_with(original));
+    let holds = |outer: &Path, inner: &Path| inner != outer && inner.starts_with(outer);
+    stand_ins.retain(|(it, _)| it.is_absolute() && !holds(it, scratch.root()) && !holds(it, scratch.workspace()));
     let paths = Relocation::new(stand_ins.iter().copied());
     let (opening, history) = store.read(|db| {
         Ok((turns::opening(db, scenario)?, session_text(db, scenario.fork, &new_session_id(), &cwd, &paths)?))

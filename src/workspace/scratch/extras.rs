@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Relocation, Scratch, links, repository};
+use super::reuse::Kept;
+use super::{Relocation, Scratch, links, remove_entry, repository};
 use crate::store::{self, Store};
 use crate::time::Time;
 use crate::workspace::{Files, RelativePath, Skipped};
@@ -28,14 +29,23 @@ enum Part {
     Ignored,
     Dependencies,
     Repository,
+    /// An earlier filling of the copy has left it whole, but for its caches.
+    Kept,
 }
 
 struct Copier<'a> {
     scratch: &'a Scratch,
     files: &'a Files,
+    kept: &'a Kept,
     cutoff: Time,
     store: Option<PathBuf>,
     paths: Relocation,
+}
+
+#[derive(Default)]
+pub(super) struct Added {
+    pub left_out: Vec<Skipped>,
+    pub bulk: Vec<PathBuf>,
 }
 
 enum Next {
@@ -44,33 +54,43 @@ enum Next {
     LeftOut(Skipped),
 }
 
-pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &Files) -> Result<Vec<Skipped>> {
+pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &Files, kept: &Kept) -> Result<Added> {
     let copier = Copier {
         scratch,
         files,
+        kept,
         cutoff: moment.taken_at(),
         store: store.dir().and_then(|dir| dir.canonicalize().ok()),
         paths: Relocation::new([(scratch.workspace(), scratch.root())]),
     };
-    let (mut level, mut left_out, mut repositories) = (vec![(PathBuf::new(), Part::Saved)], Vec::new(), Vec::new());
+    let (mut level, mut added, mut repositories) = (vec![(PathBuf::new(), Part::Saved)], Added::default(), Vec::new());
     while !level.is_empty() {
         let found: Vec<_> =
             level.par_iter().map(|(folder, part)| copier.folder(folder, *part)).collect::<Result<_>>()?;
-        level.clear();
-        for next in found.into_iter().flatten() {
-            match next {
-                Next::Done => {}
-                Next::LeftOut(left) => left_out.push(left),
-                Next::Enter(folder, part) => {
-                    repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
-                    level.push((folder, part));
+        for ((_, around), found) in std::mem::take(&mut level).into_iter().zip(found) {
+            for next in found {
+                match next {
+                    Next::Done => {}
+                    Next::LeftOut(left) => added.left_out.push(left),
+                    Next::Enter(folder, part) => {
+                        let is_dependencies = matches!(part, Part::Dependencies | Part::Kept) && around != part;
+                        added
+                            .bulk
+                            .extend((is_dependencies || folder.ends_with(".git/objects")).then(|| folder.clone()));
+                        repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
+                        level.push((folder, part));
+                    }
                 }
             }
         }
     }
     let not_put_back = |git: PathBuf| Some(left(&git, &repository::put_back(scratch, &git, moment).err()?));
-    left_out.extend(repositories.into_iter().filter_map(not_put_back));
-    Ok(left_out)
+    added.left_out.extend(repositories.into_iter().filter_map(not_put_back));
+    Ok(added)
+}
+
+pub(super) fn is_cache(path: &Path) -> bool {
+    CACHES.iter().any(|name| path.ends_with(name)) && path.with_file_name("").ends_with("node_modules")
 }
 
 fn left(path: &Path, reason: &str) -> Skipped {
@@ -123,14 +143,13 @@ impl Copier<'_> {
             });
         }
         let part = match around {
+            Part::Kept if !is_cache(path) => return Ok(Next::Done),
             Part::Repository if repository::is_left_behind(path) => return Ok(Next::Done),
             Part::Repository => Part::Repository,
             _ if name == ".git" && kind.is_dir() => Part::Repository,
             _ if name == ".git" => return Ok(Next::LeftOut(left(path, "it points to the real repository"))),
             Part::Saved if !self.was_unseen(path, kind.is_dir()) => return Ok(Next::Done),
-            Part::Dependencies if CACHES.contains(&&*name) && path.with_file_name("").ends_with("node_modules") => {
-                Part::Ignored
-            }
+            Part::Dependencies | Part::Kept if is_cache(path) => Part::Ignored,
             Part::Dependencies => Part::Dependencies,
             _ if DEPENDENCIES.contains(&&*name) => Part::Dependencies,
             _ => Part::Ignored,
@@ -139,7 +158,11 @@ impl Copier<'_> {
         if part == Part::Ignored && self.is_from_the_future(&metadata) {
             return Ok(Next::LeftOut(left(path, CHANGED)));
         }
-        if kind.is_dir() {
+        if let Some(kept) = self.kept.folders.get(path).filter(|_| kind.is_dir()) {
+            fs::rename(kept, &to)?;
+            fs::read_dir(&to)?.flatten().filter(|entry| is_cache(&entry.path())).for_each(|cache| remove_entry(&cache));
+            return Ok(Next::Enter(path.into(), Part::Kept));
+        } else if kind.is_dir() {
             fs::create_dir(&to)?;
             return Ok(Next::Enter(path.into(), part));
         } else if kind.is_symlink() {

@@ -5,6 +5,7 @@ mod lease;
 mod links;
 mod relocation;
 mod repository;
+mod reuse;
 
 use std::env;
 use std::ffi::OsStr;
@@ -14,7 +15,11 @@ use std::process::Command;
 
 pub use lease::Lease;
 pub use relocation::Relocation;
+pub use reuse::Reusable;
 
+use self::reuse::Kept;
+use super::apply::apply;
+use super::plan::Operation;
 use super::{Files, Skipped, mark_as_copy};
 use crate::store::Store;
 use crate::{IoContext, Result, bail, platform};
@@ -41,6 +46,8 @@ pub struct Scratch {
     workspace: PathBuf,
     /// What the real workspace has beside its saved files, and the copy lacks.
     pub left_out: Vec<Skipped>,
+    /// Large folders that are the same at every snapshot: dependencies, and git's objects.
+    bulk: Vec<PathBuf>,
 }
 
 /// A private folder that holds the copy and the files that go with it.
@@ -58,14 +65,21 @@ impl Scratch {
         // Tools name things after their folder.
         let root = home.path.join(workspace.file_name().unwrap_or(OsStr::new("workspace")));
         fs::create_dir(&root).cannot("create", &root)?;
-        files.write_into(store, &root)?;
-        let mut scratch = Self { home, root, workspace, left_out: Vec::new() };
-        let mut left_out = extras::add(&scratch, store, files, moment)?;
-        let original_targets = links::repoint_saved(&scratch, files, &mut left_out)?;
-        mark_as_copy(&scratch.root, &scratch.workspace, original_targets)?;
-        left_out.sort_by(|a, b| a.path.cmp(&b.path));
-        scratch.left_out = left_out;
-        Ok(scratch)
+        let mut scratch = Self { home, root, workspace, left_out: Vec::new(), bulk: Vec::new() };
+        scratch.fill(store, files, moment, &Kept::default()).map(|()| scratch)
+    }
+
+    fn fill(&mut self, store: &Store, files: &Files, moment: &Files, kept: &Kept) -> Result<()> {
+        let missing =
+            files.tree.entries()?.into_iter().filter(|(path, _)| !kept.files.contains(Path::new(path.as_str())));
+        let creations: Vec<_> =
+            missing.map(|(path, entry)| Operation { path, before: None, after: Some(entry) }).collect();
+        apply(store, &self.root, &creations)?;
+        let mut added = extras::add(self, store, files, moment, kept)?;
+        let original_targets = links::repoint_saved(self, files, &mut added.left_out)?;
+        added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
+        (self.left_out, self.bulk) = (added.left_out, added.bulk);
+        mark_as_copy(&self.root, &self.workspace, original_targets)
     }
 
     pub fn root(&self) -> &Path {
@@ -145,8 +159,12 @@ fn remove_abandoned(temporary: &Path) {
 /// The lease goes last, so that a removal that is cut short is finished by the next copy's maker.
 fn empty_but_for_lease(home: &Path) {
     for entry in fs::read_dir(home).into_iter().flatten().flatten().filter(|entry| entry.file_name() != LEASE) {
-        if is_folder(&entry) { remove_folder(&entry.path()) } else { _ = fs::remove_file(entry.path()) }
+        remove_entry(&entry);
     }
+}
+
+fn remove_entry(entry: &fs::DirEntry) {
+    if is_folder(entry) { remove_folder(&entry.path()) } else { _ = fs::remove_file(entry.path()) }
 }
 
 /// Some tools make their folders read-only.

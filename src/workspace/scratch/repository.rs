@@ -61,30 +61,31 @@ struct Repository<'a>(&'a Path);
 impl Repository<'_> {
     /// `None` stays at today's commit. Branches and tags that have been made or moved on since `second` go.
     fn reset(&self, head: Option<&GitHead>, second: i64) -> Attempt<()> {
-        // It fails if there is no such setting.
-        self.git(&["config", "--local", "--unset-all", "core.worktree"], "").ok();
-        self.git(&["rev-parse", "--git-dir"], "")?;
-        if let Some(GitHead { commit, reference }) = head {
-            let place = reference.as_ref().map_or(commit.clone(), |reference| format!("ref: {reference}"));
-            fs::write(self.0.join("HEAD"), place + "\n").map_err(|cause| cause.to_string())?;
+        if fs::read_to_string(self.0.join("config")).is_ok_and(|config| config.to_lowercase().contains("worktree")) {
+            // It fails if there is no such setting.
+            self.git(&["config", "--local", "--unset-all", "core.worktree"], "").ok();
         }
-        let Some(commit) =
-            head.map(|head| head.commit.clone()).or_else(|| self.git(&["rev-parse", "--verify", "HEAD"], "").ok())
-        else {
-            return Ok(());
+        let commit = match head {
+            Some(head) => head.commit.clone(),
+            None => self.git(&["rev-parse", "--revs-only", "HEAD"], "")?,
         };
+        if commit.is_empty() {
+            return Ok(());
+        }
         self.git(&["read-tree", &commit], "")?;
-        self.git(&["update-ref", "HEAD", &commit], "")?;
         let format = "--format=%(creatordate:unix) %(symref) %(refname)";
         let others = self.git(&["for-each-ref", "--no-merged", &commit, format], "")?;
+        let branch = head.and_then(|head| head.reference.as_deref());
         let deletion = |line: &str| {
-            let (made, name) = line.split_once("  ")?;
+            let (made, name) = line.split_once("  ").filter(|(_, name)| Some(*name) != branch)?;
             (made.parse::<i64>().ok()? >= second).then(|| format!("delete {name}\n"))
         };
-        let deletions: String = others.lines().filter_map(deletion).collect();
-        if !deletions.is_empty() {
-            self.git(&["update-ref", "--stdin"], &deletions)?;
+        if head.is_some() {
+            let place = branch.map_or(commit.clone(), |branch| format!("ref: {branch}"));
+            fs::write(self.0.join("HEAD"), place + "\n").map_err(|cause| cause.to_string())?;
         }
+        let deletions: String = others.lines().filter_map(deletion).collect();
+        self.git(&["update-ref", "--stdin"], &format!("update HEAD {commit}\n{deletions}"))?;
         // Moving HEAD noted where it came from.
         remove_folder(&self.0.join("logs"));
         Ok(())
