@@ -30,7 +30,11 @@ function expectedEvents(text) {
   return text.split("\n").flatMap((line) => {
     const raw = parseOrNull(line);
     if (raw?.constructor !== Object) return [];
-    const extras = [["delta", raw.assistantMessageEvent?.delta, "string"], ["toolCallId", raw.toolCallId, "string"], ["isError", raw.isError, "boolean"]];
+    const extras = [
+      ["delta", raw.assistantMessageEvent?.delta, "string"],
+      ["toolCallId", raw.toolCallId, "string"],
+      ["isError", raw.isError, "boolean"],
+    ];
     const present = extras.filter(([, value, kind]) => typeof value === kind);
     return [{ ...withoutTime(bridgeEventFromJsonEvent(IDS.runId, IDS.taskId, raw)), ...Object.fromEntries(present) }];
   });

@@ -77,8 +77,10 @@ test("a log's lines are emitted, failures, cancellations and mail included", () 
   for (const type of ["run.running", "run.failed", "task.cancelled", "mailbox.message", "task.attention", "run.created"]) {
     emitFromTeamEvent({ type, runId: "r", taskId: "t", time: "noon", data: { a: 1 }, metadata: { seq: 4 } });
   }
-  assert.deepEqual(events.map(({ type }) => type), ["run_started", "run_failed", "task_cancelled", "mailbox_updated", "effectiveness_changed"]);
-  assert.deepEqual(events[1], { type: "run_failed", runId: "r", taskId: "t", timestamp: "noon", data: { a: 1 }, channel: "worker:lifecycle", seq: 4 });
+  const types = ["run_started", "run_failed", "task_cancelled", "mailbox_updated", "effectiveness_changed"];
+  assert.deepEqual(events.map(({ type }) => type), types);
+  const carried = { runId: "r", taskId: "t", timestamp: "noon", data: { a: 1 }, seq: 4 };
+  assert.deepEqual(events[1], { type: "run_failed", channel: "worker:lifecycle", ...carried });
 });
 
 test("a late listener gets the log's later lines once, and then live events", () => {
@@ -125,7 +127,8 @@ test("a parsed line becomes an event with only the fields that it has", () => {
   };
   for (const raw of [null, undefined, "text", 4, true]) assert.equal(bridgeEventFromJsonEvent("r", "t", raw), null);
   assert.deepEqual(eventOf({ type: 5, message: "text", args: "text", usage: { input: 0 } }), { eventType: "" });
-  assert.deepEqual(eventOf({ type: "a", intent: "why", message: { toolName: "no", usage: { input: 2, output: 3 } } }), { eventType: "a", intent: "why", tokens: 5 });
+  const message = { toolName: "not at the top", usage: { input: 2, output: 3 } };
+  assert.deepEqual(eventOf({ type: "a", intent: "why", message }), { eventType: "a", intent: "why", tokens: 5 });
   const cycle = {};
   cycle.self = cycle;
   assert.deepEqual(eventOf({ toolName: "read", args: cycle }), { eventType: "", toolName: "read" });

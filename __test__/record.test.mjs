@@ -181,7 +181,8 @@ for (const option of ["--continue", "--session", "--fork"]) {
   test(`a pi session taken up with ${option} is recorded with its earlier messages`, async (t) => {
     const [pi, project] = [await preparePi(t), scratchProject()];
     const sessions = join(pi.home, option === "--session" ? "elsewhere" : ".pi/agent/sessions");
-    const newestFile = () => join(sessions, readdirSync(sessions, { recursive: true }).filter((name) => name.endsWith(".jsonl")).sort().at(-1));
+    const names = () => readdirSync(sessions, { recursive: true }).filter((name) => name.endsWith(".jsonl"));
+    const newestFile = () => join(sessions, names().sort().at(-1));
     await pi.run(project, "hello", option === "--session" ? ["--session-dir", sessions] : []);
     const args = ["record", "--", "pi", ...PI_ARGS, option, ...(option === "--continue" ? [] : [newestFile()])];
     assert.equal((await finished(startRetread(project, args, { env: pi.env, input: "go on" }))).status, 0);

@@ -52,28 +52,37 @@ function withPlainJavaScript(chunks, listener) {
 
 const row = versus(`A stream of ${bytes(STREAM_BYTES)} or more to a listener`, "split and JSON.parse");
 
+const totals = { events: 0, tokens: 0, text: 0 };
+
+/** One for all rounds, as a dashboard has. With a new one in each, both sides would be timed while recompiling. */
+function addUp({ data }) {
+  totals.events++;
+  totals.tokens += data.tokens ?? 0;
+  totals.text += data.delta?.length ?? 0;
+}
+
 async function compare(name, run, goal) {
   const chunks = [...chunksOf(Buffer.concat(Array(Math.ceil(STREAM_BYTES / run.length)).fill(run)))];
-  const totals = [];
+  const seen = [];
   const timed = (read) => async () => {
-    const seen = { events: 0, tokens: 0, text: 0 };
-    totals.push(seen);
-    return time(() =>
-      read(chunks, ({ data }) => {
-        seen.events++;
-        seen.tokens += data.tokens ?? 0;
-        seen.text += data.delta?.length ?? 0;
-      }),
-    );
+    Object.assign(totals, { events: 0, tokens: 0, text: 0 });
+    const millis = await time(() => read(chunks, addUp));
+    seen.push({ ...totals });
+    return millis;
   };
   row(name, await contest(ROUNDS, timed(withBridge), timed(withPlainJavaScript)), goal);
-  assert.deepEqual(totals[0], totals[1]);
+  assert.deepEqual(seen[0], seen[1]);
 }
 
 const session = longSession();
 const retold = (version, count) => Buffer.from(piStream(session.messages.slice(0, count), { version }));
 
-for (const [version, file, count, goal] of [["0.73", "pi-stream.jsonl", 120, 3], ["1.x", "pi-1.11-stream.jsonl", Infinity, 2.5]]) {
+const VERSIONS = [
+  { version: "0.73", file: "pi-stream.jsonl", count: 120, goal: 3 },
+  { version: "1.x", file: "pi-1.11-stream.jsonl", count: Infinity, goal: 2.5 },
+];
+
+for (const { version, file, count, goal } of VERSIONS) {
   const { path, skip } = realData(file);
   if (skip) console.error(skip);
   else await compare(`pi ${version}, as the real pi printed it`, readFileSync(path), goal);
@@ -81,7 +90,7 @@ for (const [version, file, count, goal] of [["0.73", "pi-stream.jsonl", 120, 3],
 }
 
 const memoryRow = table("Memory while one bridge reads 1 GB", ["Stream", "After 100 MB", "Peak after that"]);
-for (const version of ["0.73", "1.x"]) {
+for (const { version } of VERSIONS) {
   const run = [...chunksOf(retold(version, 120))];
   const samples = [];
   function* gigabyte() {
@@ -94,6 +103,6 @@ for (const version of ["0.73", "1.x"]) {
     }
   }
   globalThis.gc();
-  await withBridge(gigabyte(), () => {});
+  await withBridge(gigabyte(), addUp);
   memoryRow(`pi ${version}`, bytes(samples[0]), bytes(Math.max(...samples)));
 }

@@ -20,9 +20,11 @@ export function emitBatch(runId: string, taskId: string, batch: string): void {
       emitWorkerStatus(withDetails(bridgeEventFromJsonEvent(runId, taskId, head)!, head, { timestamp, tokens, delta }));
     } else if (typeof delta === "string") {
       // Whole literals: adding fields one by one is slower, and each garbage collection would deoptimise this loop.
-      emitWorkerStatus(tokens ? { runId, taskId, eventType, timestamp, tokens, delta } : { runId, taskId, eventType, timestamp, delta });
+      if (tokens) emitWorkerStatus({ runId, taskId, eventType, timestamp, tokens, delta });
+      else emitWorkerStatus({ runId, taskId, eventType, timestamp, delta });
     } else {
-      emitWorkerStatus(tokens ? { runId, taskId, eventType, timestamp, tokens } : { runId, taskId, eventType, timestamp });
+      if (tokens) emitWorkerStatus({ runId, taskId, eventType, timestamp, tokens });
+      else emitWorkerStatus({ runId, taskId, eventType, timestamp });
     }
   }
 }
