@@ -154,6 +154,7 @@ export class ReplayEngine {
 
   /** The wait between steps. A pause, a stop or a change of speed cuts it short. */
   sleep(ms: number): Promise<void> {
+    if (typeof ms !== "number") throw wrongArgument("ms", "a number", ms);
     return new Promise((resolve) => {
       // Even with no delay, timers and input get their turn.
       if (ms <= 0) return void setImmediate(resolve);
