@@ -66,7 +66,10 @@ test("a stored worker transcript has no ids, and pairs in the order of the calls
   const entries = parse([
     announce("read"),
     announce("read", "bash", "read"),
-    ...[start("read", "one"), start("bash", "two"), start("read", "three"), end("bash"), end("read"), end("read")],
+    start("read", "one"),
+    start("bash", "two"),
+    start("read", "three"),
+    ...["bash", "read", "read"].map(end),
     ...["1", "2", "3"].flatMap((text) => [{ type: "message_start" }, said(text, "toolResult")]),
   ]);
   assert.deepEqual(contents(entries), [

@@ -62,11 +62,14 @@ pub fn render_agent_overlay(state: String, width: u32) -> Result<Vec<String>> {
     Ok(rendered(overlay::render(&from_json(&state)?, width as usize), false))
 }
 
+/// The entries as JSON, and then each one's content, which is too large to be worth escaping.
 #[napi(catch_unwind)]
-pub fn parse_transcript_entries(lines: Vec<String>) -> String {
+pub fn parse_transcript_entries(lines: Vec<String>) -> Vec<String> {
     let mut parser = Parser::default();
     lines.iter().for_each(|line| parser.line(line));
-    to_json(&listed(&parser.entries))
+    let mut entries = listed(&parser.entries);
+    let contents: Vec<_> = entries.iter_mut().map(|entry| std::mem::take(&mut entry.content)).collect();
+    std::iter::once(to_json(&entries)).chain(contents).collect()
 }
 
 #[napi(catch_unwind)]

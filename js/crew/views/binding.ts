@@ -23,7 +23,7 @@ export const views = native<{
   agentOverlayOrder(entries: string): string;
   moveAgentSelection(selection: string, step: number, count: number): string;
   renderAgentOverlay(state: string, width: number): string[];
-  parseTranscriptEntries(lines: readonly string[]): string;
+  parseTranscriptEntries(lines: readonly string[]): [entries: string, ...contents: string[]];
   renderTranscriptEntries(entries: string, width: number): string;
   formatTranscriptEvent(event: string): string;
   formatTranscriptText(jsonl: string): string;

@@ -6,7 +6,10 @@ import type { RunTranscript, TranscriptEntry, TranscriptReadOptions } from "./tr
 /** One entry per message or tool call, from the lines of a transcript of pi, pi-crew or Claude Code. */
 export function parseTranscriptEntries(lines: readonly string[]): TranscriptEntry[] {
   if (!Array.isArray(lines)) throw wrongArgument("lines", "an array of strings", lines);
-  return JSON.parse(views().parseTranscriptEntries(lines));
+  const [listed, ...contents] = views().parseTranscriptEntries(lines);
+  const entries = JSON.parse(listed) as TranscriptEntry[];
+  entries.forEach((entry, index) => (entry.content = contents[index]!));
+  return entries;
 }
 
 /** A copy of the list in which that entry is expanded, or collapsed again. */

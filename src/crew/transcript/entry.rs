@@ -1,10 +1,13 @@
 //! One entry of a transcript, and the shape in which pi-crew lists it.
 
 use std::borrow::Cow;
+use std::ops::Deref;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
-use crate::value::shorten;
+use super::content::text_in;
+use crate::value::{Json, shorten};
 
 const SUMMARY_UNITS: usize = 120;
 
@@ -33,9 +36,16 @@ pub enum Link {
     Task(String),
 }
 
-#[derive(Debug, Clone, Default)]
+/// Outputs are most of a transcript and few are ever looked at, so each stays JSON until then.
+#[derive(Debug, Clone)]
+pub struct Output {
+    json: Box<str>,
+    decoded: OnceLock<String>,
+}
+
+#[derive(Debug, Clone)]
 pub struct Outcome {
-    pub text: String,
+    pub text: Output,
     /// pi-crew's stored transcripts do not say.
     pub is_error: Option<bool>,
 }
@@ -69,7 +79,7 @@ pub struct Listed<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_name: Option<&'a str>,
     summary: String,
-    content: String,
+    pub content: String,
     expanded: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     timestamp: Option<serde_json::Number>,
@@ -77,14 +87,27 @@ pub struct Listed<'a> {
     link: Option<&'a Link>,
 }
 
+impl Deref for Output {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        self.decoded.get_or_init(|| text_in(Json::trusted(&self.json)))
+    }
+}
+
 impl Outcome {
+    pub(super) fn new(output: Option<Json>, is_error: Option<bool>) -> Self {
+        Self { text: Output { json: output.map_or("null", Json::text).into(), decoded: OnceLock::new() }, is_error }
+    }
+
     pub fn sign(&self) -> &'static str {
         if self.is_error == Some(true) { "✗" } else { "✓" }
     }
 
     /// Where the transcript does not say, the last line that pi's shell tool adds does.
     pub fn has_failed(&self) -> bool {
-        let end = &self.text[self.text.floor_char_boundary(self.text.len().saturating_sub(64))..];
+        let text = &self.text;
+        let end = &text[text.floor_char_boundary(text.len().saturating_sub(64))..];
         let last_line = || end.trim_end().lines().next_back().unwrap_or_default();
         self.is_error.unwrap_or_else(|| last_line().starts_with("Command exited with code "))
     }

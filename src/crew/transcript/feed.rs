@@ -41,7 +41,7 @@ impl Feed {
     /// `target` is a transcript file, a crew's run folder or a task id. Without one, the stored session.
     pub fn open(project: &Project, cwd: &Path, session: Option<&str>, target: Option<&str>) -> Result<Self> {
         let latest_run = || project_runs(cwd).last().map(|folder| Run::open(folder)).transpose();
-        let Some(target) = target else {
+        let Some(target) = target.filter(|target| !target.is_empty()) else {
             return match Timeline::resume(project, session) {
                 Ok(timeline) => Self::stored(&project.store, timeline.session(), timeline.branch()),
                 Err(none) if session.is_none() && none.code == crate::Code::NotFound => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::content::{string, string_or_json, text_in};
+use super::content::{is_true, string, string_or_json, text_in};
 use super::entry::capitalized;
 use crate::crew::run::Run;
 use crate::value::{Json, Kind};
@@ -49,7 +49,6 @@ pub fn format_event(event: Json) -> Vec<Toned> {
     };
     let kind = string(kind);
     if kind.to_ascii_lowercase().contains("tool") {
-        let is_true = |flag: Option<Json>| flag.and_then(Json::as_bool) == Some(true);
         let (sign, tone) = match () {
             _ if is_true(is_error) || is_true(result.and_then(|result| result.field("isError"))) => ("✗", Tone::Error),
             _ if is_true(is_partial) => ("⋯", Tone::Accent),

@@ -8,6 +8,7 @@ mod feed;
 mod file;
 pub mod log;
 mod parser;
+mod scan;
 mod stored;
 mod threads;
 

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::calls::{Call, Waiting};
-use super::content::{append_line, string, string_or_json, text_in};
-use super::threads::{Place, Threads, Whose};
+use super::calls::{Call, Waiting, fingerprint};
+use super::content::{append_line, is_true, string, string_or_json, text_in};
+use super::scan::{Line, Message, Record};
+use super::threads::{Threads, Whose};
 use super::{Entry, Kind, Link, Outcome};
 use crate::time::Time;
-use crate::value::{self, Json};
+use crate::value::Json;
 
 const CALLS: [&str; 4] = ["tool_call", "tool_use", "toolCall", "tool_execution_start"];
 const RESULTS: [&str; 3] = ["tool_result", "toolCallEnd", "tool_result_end"];
@@ -46,20 +47,16 @@ pub struct Parser {
     /// The latest reply's calls that have no id.
     anonymous: Vec<usize>,
     /// Claude Code spreads a reply over several lines with one id.
-    replies: HashMap<String, usize>,
+    replies: HashMap<u64, usize>,
     threads: Threads,
     /// Both pi and Claude Code may write a line twice.
-    seen_ids: HashSet<String>,
-    last_id: String,
+    seen_ids: HashSet<u64>,
+    last_id: Option<u64>,
     time: Option<f64>,
 }
 
 fn millis(json: Json) -> Option<f64> {
     json.as_f64().or_else(|| Some(json.as_str()?.parse::<Time>().ok()?.millis() as f64))
-}
-
-fn is_true(json: Option<Json>) -> bool {
-    json.and_then(Json::as_bool) == Some(true)
 }
 
 impl Parser {
@@ -68,66 +65,41 @@ impl Parser {
         Self { threads: Threads::showing(thread), ..Self::default() }
     }
 
-    pub fn line(&mut self, line: &str) {
-        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        if line.is_empty() || line.starts_with(UPDATE) {
+    pub fn line(&mut self, text: &str) {
+        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if text.is_empty() || text.starts_with(UPDATE) {
             return;
         }
-        #[rustfmt::skip]
-        let fields = Json::parse_fields(line, [
-            "type", "message", "timestamp", "cwd", "id", "parentId", "uuid", "parentUuid", "isSidechain",
-            "parent_tool_use_id", "toolUseResult", "sessionId", "role",
-        ]);
-        let Ok(
-            [kind, message, time, cwd, id, parent, uuid, parent_uuid, sidechain, parent_call, result, session, role],
-        ) = fields
-        else {
-            return self.note(Entry::new(Kind::System, "", line));
-        };
-        let (kind, message) = (string(kind), message.filter(|message| message.kind() == value::Kind::Object));
+        let Some(line) = Line::scan(text) else { return self.note(Entry::new(Kind::System, "", text)) };
         if self.cwd.is_empty() {
-            self.cwd = string(cwd).into();
+            self.cwd = string(line.cwd).into();
         }
-        self.time = time.and_then(millis);
-        let (uuid, parent_uuid, parent_call) = (string(uuid), string(parent_uuid), string(parent_call));
-        let place = Place {
-            is_sidechain: is_true(sidechain),
-            uuid: &uuid,
-            parent_uuid: &parent_uuid,
-            parent_call: &parent_call,
-        };
-        if let Whose::Other { thread, is_first } = self.threads.whose(place, message.is_some()) {
-            return self.link_thread(thread, message.filter(|_| is_first));
+        self.time = line.record.time.and_then(millis);
+        if let Whose::Other { thread, is_first } = self.threads.whose(&line) {
+            return self.link_thread(thread, line.message.as_ref().filter(|_| is_first));
         }
-        let id = if parent.is_some() { string(id) } else { uuid };
-        if !id.is_empty() && !self.seen_ids.insert(id.to_string()) {
+        if !self.is_new(&line) {
             return;
         }
-        if parent.is_some() {
-            self.note_branch(&id, &string(parent));
-        }
-        if SILENT.contains(&&*kind) {
-            return;
-        }
-        let whole = || Json::parse(line).expect("the line was parsed above");
-        match (&*kind, message) {
-            (kind, _) if CALLS.contains(&kind) || kind == "tool_execution_end" => self.tool_event(kind, whole()),
-            (kind, None) if RESULTS.contains(&kind) => self.tool_event(kind, whole()),
+        match (&*line.record.kind, &line.message) {
+            (kind, _) if SILENT.contains(&kind) => {}
+            (kind, _) if CALLS.contains(&kind) || kind == "tool_execution_end" => self.tool_event(&line),
+            (kind, None) if RESULTS.contains(&kind) => self.tool_event(&line),
             (_, Some(message)) => {
-                let agent = result.and_then(|result| result.field("agentId")).and_then(Json::as_str);
-                self.message(message, agent.map(|agent| Link::Subagent(agent.into())))
+                self.message(message, line.subagent.and_then(Json::as_str).map(|agent| Link::Subagent(agent.into())))
             }
-            _ if role.is_some() => self.message(whole(), None),
+            _ if line.record.role.is_some() => Message::scan(text).iter().for_each(|bare| self.message(bare, None)),
             // Claude Code has many kinds of line for its own use, and adds more.
-            _ if session.is_some() && kind != "system" => {}
-            _ => self.other(&kind, whole()),
+            (kind, _) if line.session_id.is_some() && kind != "system" => {}
+            (kind, _) => self.other(kind, Json::trusted(text)),
         }
     }
 
-    /// A stored message, which has no line around it.
-    pub(super) fn stored_message(&mut self, message: Json, time: Time, link: Option<Link>) {
+    /// A stored message, which has no line around it. False if it is no message after all.
+    pub(super) fn stored_message(&mut self, text: &str, time: Time, link: Option<Link>) -> bool {
         self.time = Some(time.millis() as f64);
-        self.message(message, link);
+        let message = Message::scan(text).filter(|message| message.record.role.is_some());
+        message.map(|message| self.message(&message, link)).is_some()
     }
 
     pub(super) fn note(&mut self, entry: Entry) {
@@ -144,103 +116,99 @@ impl Parser {
         &mut self.entries[index]
     }
 
-    /// A pi session is a tree, and its file holds every branch in turn.
-    fn note_branch(&mut self, id: &str, parent: &str) {
-        if parent != self.last_id && self.seen_ids.contains(parent) {
+    /// Also notes where a pi session, which is a tree, goes on from an earlier line.
+    fn is_new(&mut self, line: &Line) -> bool {
+        let id = fingerprint(&string(line.parent_id.and(line.record.id).or(line.uuid)));
+        if id.is_some_and(|id| !self.seen_ids.insert(id)) {
+            return false;
+        }
+        let parent = fingerprint(&string(line.parent_id));
+        if parent != self.last_id && parent.is_some_and(|parent| self.seen_ids.contains(&parent)) {
             self.add(Entry::new(Kind::System, "branch", "The session goes on from an earlier message"));
         }
-        self.last_id = id.into();
+        self.last_id = id.or(self.last_id);
+        true
     }
 
     /// A stream names the call that started a thread. A 1.0 transcript repeats that call's prompt in the first line.
-    fn link_thread(&mut self, thread: String, first_message: Option<Json>) {
-        let prompt = first_message.and_then(|message| message.field("content")).map(text_in);
+    fn link_thread(&mut self, thread: String, first_message: Option<&Message>) {
+        let prompt = first_message.and_then(|message| message.record.content).map(text_in);
         let has_prompt = |entry: &Entry| {
             let given = Json::parse_fields(&entry.text, ["prompt"]).unwrap_or_default()[0];
             entry.link.is_none() && given.and_then(Json::as_str).as_deref() == prompt.as_deref()
         };
         let call = match prompt {
             Some(_) => self.unanswered.indices().find(|index| has_prompt(&self.entries[*index])),
-            None => self.unstarted.take(Call { id: &thread, tool: "" }).filter(|_| !thread.is_empty()),
+            None if thread.is_empty() => None,
+            None => self.unstarted.take(Call::new(&thread, "")),
         };
         if let Some(index) = call {
             self.revise(index).link = Some(Link::Thread(thread));
         }
     }
 
-    fn message(&mut self, message: Json, link: Option<Link>) {
-        #[rustfmt::skip]
-        let [role, content, id, time, call_id, tool, is_error, stop, error, summary, command, output, exit_code] =
-            message.pick([
-                "role", "content", "id", "timestamp", "toolCallId", "toolName", "isError", "stopReason", "errorMessage",
-                "summary", "command", "output", "exitCode",
-            ]);
-        self.time = self.time.or_else(|| time.and_then(millis));
-        let role = role.and_then(Json::as_str).unwrap_or("unknown".into());
+    fn message(&mut self, message: &Message, link: Option<Link>) {
+        let Message { record, blocks, .. } = message;
+        self.time = self.time.or_else(|| record.time.and_then(millis));
+        let role = record.role.and_then(Json::as_str).unwrap_or("unknown".into());
         if role == "toolResult" {
-            let call = Call { id: &string(call_id), tool: &string(tool) };
-            return self.answer(call, outcome(content, is_error), link);
+            return self.answer(
+                record,
+                Outcome::new(record.content, record.tool.is_error.and_then(Json::as_bool)),
+                link,
+            );
         }
         if role == "bashExecution" {
-            let is_error = exit_code.and_then(Json::as_f64).map(|code| code != 0.0);
-            let outcome = Some(Outcome { text: string(output).into(), is_error });
-            self.add(Entry { outcome, ..Entry::new(Kind::ToolCall, "shell", string(command)) });
+            let outcome =
+                Outcome::new(message.output, message.exit_code.and_then(Json::as_f64).map(|code| code != 0.0));
+            self.add(Entry { outcome: Some(outcome), ..Entry::new(Kind::ToolCall, "shell", string(message.command)) });
             return;
         }
-        let mut said = Entry::new(Kind::Message, role, string(content.or(summary)));
-        if let stop @ ("error" | "aborted") = &*string(stop) {
-            let text = error.and_then(Json::as_str).map_or(format!("Stopped: {stop}"), String::from);
-            said.outcome = Some(Outcome { text, is_error: Some(true) });
+        let said = words_of(message, &role);
+        let is_call = |block: &Record| CALLS.contains(&&*block.kind);
+        let is_result = |block: &Record| RESULTS.contains(&&*block.kind);
+        let is_alone = record.id.is_none() && !blocks.iter().any(|block| is_call(block) || is_result(block));
+        if !said.gist().is_empty() || (is_alone && role != "system") {
+            self.say(Entry { link: link.clone(), ..said }, fingerprint(&string(record.id)));
         }
-        let tool_blocks = read_blocks(content, &mut said);
-        let is_blank = said.gist().is_empty();
-        if !is_blank || (tool_blocks.is_empty() && id.is_none() && said.name != "system") {
-            self.say(Entry { link: link.clone(), ..said }, &string(id));
-        }
-        if tool_blocks.iter().any(|block| block.is_call) {
+        if blocks.iter().any(is_call) {
             // A call that was cut off gets no result, and must not take that of a later one.
             std::mem::take(&mut self.anonymous).into_iter().for_each(|index| self.close(index));
         }
-        for ToolBlock { is_call, id, tool, payload, is_error } in tool_blocks {
-            let call = Call { id: &string(id), tool: &string(tool) };
-            if is_call {
-                self.announce(call, payload, link.clone());
-            } else {
-                self.answer(
-                    call,
-                    Outcome { is_error: Some(is_true(is_error)), ..outcome(payload, None) },
-                    link.clone(),
-                );
+        for block in blocks {
+            if is_call(block) {
+                self.announce(block, link.clone());
+            } else if is_result(block) {
+                self.answer(block, Outcome::new(block.content, Some(is_true(block.tool.is_error))), link.clone());
             }
         }
     }
 
-    fn say(&mut self, said: Entry, reply_id: &str) {
-        if let Some(&index) = self.replies.get(reply_id).filter(|_| said.name == "assistant") {
+    fn say(&mut self, said: Entry, reply_id: Option<u64>) {
+        if let Some(&index) = reply_id.and_then(|id| self.replies.get(&id)).filter(|_| said.name == "assistant") {
             let entry = self.revise(index);
             append_line(&mut entry.text, said.text.into());
             append_line(&mut entry.thinking, said.thinking.into());
             return;
         }
         let index = self.add(said);
-        if !reply_id.is_empty() {
-            self.replies.insert(reply_id.into(), index);
-        }
+        self.replies.extend(reply_id.map(|id| (id, index)));
     }
 
-    fn open_call(&mut self, call: Call, input: Option<Json>) -> usize {
-        let input = input.map(string_or_json).unwrap_or_default();
-        let index = self.add(Entry::new(Kind::ToolCall, known(call.tool), input));
+    fn open_call(&mut self, record: &Record, call: Call) -> usize {
+        let input = record.tool.input.map(string_or_json).unwrap_or_default();
+        let index = self.add(Entry::new(Kind::ToolCall, tool_of(record), input));
         self.unended.add(index, call);
         self.unanswered.add(index, call);
         index
     }
 
-    fn announce(&mut self, call: Call, input: Option<Json>, link: Option<Link>) {
-        let index = self.open_call(call, input);
+    fn announce(&mut self, block: &Record, link: Option<Link>) {
+        let call = call_of(block);
+        let index = self.open_call(block, call);
         self.entries[index].link = link;
         self.unstarted.add(index, call);
-        self.anonymous.extend(call.id.is_empty().then_some(index));
+        self.anonymous.extend(call.id.is_none().then_some(index));
     }
 
     fn close(&mut self, index: usize) {
@@ -249,40 +217,34 @@ impl Parser {
         }
     }
 
-    fn answer(&mut self, call: Call, outcome: Outcome, link: Option<Link>) {
-        let found = self.unanswered.take(call);
-        let index = found.unwrap_or_else(|| self.add(Entry::new(Kind::ToolResult, known(call.tool), "")));
+    fn answer(&mut self, record: &Record, mut outcome: Outcome, link: Option<Link>) {
+        let found = self.unanswered.take(call_of(record));
+        let index = found.unwrap_or_else(|| self.add(Entry::new(Kind::ToolResult, tool_of(record), "")));
         self.close(index);
         let entry = self.revise(index);
-        let is_error = outcome.is_error.or(entry.outcome.as_ref().and_then(|ended| ended.is_error));
-        entry.outcome = Some(Outcome { is_error, ..outcome });
+        outcome.is_error = outcome.is_error.or(entry.outcome.as_ref().and_then(|ended| ended.is_error));
+        entry.outcome = Some(outcome);
         entry.link = entry.link.take().or(link);
     }
 
-    fn tool_event(&mut self, kind: &str, event: Json) {
-        #[rustfmt::skip]
-        let [call_id, use_id, id, tool_name, name, tool, input, args, arguments, text, result, content, is_error] =
-            event.pick([
-                "toolCallId", "tool_use_id", "id", "toolName", "name", "tool", "input", "args", "arguments", "text",
-                "result", "content", "isError",
-            ]);
-        let call = Call { id: &string(call_id.or(use_id).or(id)), tool: &string(tool_name.or(name).or(tool)) };
-        let (input, output) = (input.or(args).or(arguments), text.or(result).or(content));
-        let is_error = is_error.or_else(|| result?.field("isError"));
-        if CALLS.contains(&kind) {
-            match (self.unstarted.take(call), input) {
+    fn tool_event(&mut self, Line { record, result, .. }: &Line) {
+        let (call, output) = (call_of(record), record.text.or(*result).or(record.content));
+        let is_error = || record.tool.is_error.or_else(|| (*result)?.field("isError")).and_then(Json::as_bool);
+        let outcome = || Outcome::new(output, is_error());
+        if CALLS.contains(&&*record.kind) {
+            match (self.unstarted.take(call), record.tool.input) {
                 (Some(index), Some(input)) => self.revise(index).text = string_or_json(input),
                 (Some(_), None) => {}
-                (None, _) => _ = self.open_call(call, input),
+                (None, _) => _ = self.open_call(record, call),
             }
-        } else if RESULTS.contains(&kind) {
-            self.answer(call, outcome(output, is_error), None);
+        } else if RESULTS.contains(&&*record.kind) {
+            self.answer(record, outcome(), None);
         } else if let Some(index) = self.unended.take(call) {
-            self.revise(index).outcome = Some(outcome(output, is_error));
+            self.revise(index).outcome = Some(outcome());
         } else if output.is_some() {
             // The start is missing, as at the top of a tail. The result's message may still follow.
-            let outcome = Some(outcome(output, is_error));
-            let index = self.add(Entry { outcome, ..Entry::new(Kind::ToolResult, known(call.tool), "") });
+            let index =
+                self.add(Entry { outcome: Some(outcome()), ..Entry::new(Kind::ToolResult, tool_of(record), "") });
             self.unanswered.add(index, call);
         }
     }
@@ -297,51 +259,29 @@ impl Parser {
     }
 }
 
-/// A call or a result inside a message.
-struct ToolBlock<'a> {
-    is_call: bool,
-    id: Option<Json<'a>>,
-    tool: Option<Json<'a>>,
-    payload: Option<Json<'a>>,
-    is_error: Option<Json<'a>>,
-}
-
-/// Adds the text and the thinking to `said`, and returns the rest.
-fn read_blocks<'a>(content: Option<Json<'a>>, said: &mut Entry) -> Vec<ToolBlock<'a>> {
-    let mut tool_blocks = Vec::new();
-    for block in content.map(Json::items).unwrap_or_default() {
-        let [kind, text, thinking, id, use_id, tool, arguments, input, inner, is_error] = block.pick([
-            "type",
-            "text",
-            "thinking",
-            "id",
-            "tool_use_id",
-            "name",
-            "arguments",
-            "input",
-            "content",
-            "is_error",
-        ]);
-        match &*string(kind) {
-            "thinking" => append_line(&mut said.thinking, string(thinking)),
+/// All of a message but its tool calls and results.
+fn words_of(message: &Message, role: &str) -> Entry {
+    let mut said = Entry::new(Kind::Message, role, string(message.record.content.or(message.summary)));
+    if matches!(&*string(message.stop_reason), "error" | "aborted") {
+        said.outcome = Some(Outcome::new(message.error.or(message.stop_reason), Some(true)));
+    }
+    for block in &message.blocks {
+        match &*block.kind {
+            "thinking" => append_line(&mut said.thinking, string(block.thinking)),
             "image" => append_line(&mut said.text, "[image]".into()),
-            kind if CALLS.contains(&kind) || RESULTS.contains(&kind) => tool_blocks.push(ToolBlock {
-                is_call: CALLS.contains(&kind),
-                id: use_id.or(id),
-                tool,
-                payload: arguments.or(input).or(inner),
-                is_error,
-            }),
-            _ => append_line(&mut said.text, string(text.or(inner))),
+            kind if CALLS.contains(&kind) || RESULTS.contains(&kind) => {}
+            _ => append_line(&mut said.text, string(block.text.or(block.content))),
         }
     }
-    tool_blocks
+    said
 }
 
-fn outcome(output: Option<Json>, is_error: Option<Json>) -> Outcome {
-    Outcome { text: output.map(text_in).unwrap_or_default(), is_error: is_error.and_then(Json::as_bool) }
+fn call_of(record: &Record) -> Call {
+    // A message's own id is not its call's.
+    let id = record.tool.call_id.or(record.id.filter(|_| record.role.is_none()));
+    Call::new(&string(id), &string(record.tool.name))
 }
 
-fn known(tool: &str) -> &str {
-    if tool.is_empty() { "unknown" } else { tool }
+fn tool_of(record: &Record) -> String {
+    record.tool.name.and_then(Json::as_str).unwrap_or("unknown".into()).into()
 }

@@ -4,7 +4,7 @@ use super::{Entry, Kind, Link, Parser};
 use crate::Result;
 use crate::store::{Checkpoint, Replayed, Store};
 use crate::timeline::summarize;
-use crate::value::{Json, Value};
+use crate::value::Value;
 
 pub(super) struct StoredReader {
     pub store: Store,
@@ -42,11 +42,7 @@ impl StoredReader {
         }
         let mut has_message = false;
         for message in messages.iter().skip(self.messages).map(Value::json) {
-            let message = Json::parse(&message)?;
-            if message.field("role").is_some() {
-                parser.stored_message(message, created_at, link.clone());
-                has_message = true;
-            }
+            has_message |= parser.stored_message(&message, created_at, link.clone());
         }
         if !has_message && (index > 0 || list.is_none()) {
             let time = Some(created_at.millis() as f64);

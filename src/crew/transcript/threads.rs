@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::content::{is_true, string};
+use super::scan::Line;
+
 #[derive(Default)]
 pub(super) struct Threads {
     /// The subagent to show, by its first line's uuid or its call's id. Without one, the file's own agent.
@@ -9,14 +12,6 @@ pub(super) struct Threads {
     /// Whether the whole file is one subagent's. The first message says.
     is_subagents_file: Option<bool>,
     root_of: HashMap<String, String>,
-}
-
-/// What a message's line says about its place.
-pub(super) struct Place<'a> {
-    pub is_sidechain: bool,
-    pub uuid: &'a str,
-    pub parent_uuid: &'a str,
-    pub parent_call: &'a str,
 }
 
 pub(super) enum Whose {
@@ -33,15 +28,16 @@ impl Threads {
         Self { shown, ..Self::default() }
     }
 
-    pub fn whose(&mut self, place: Place, is_message: bool) -> Whose {
-        if is_message {
-            self.is_subagents_file.get_or_insert(place.is_sidechain);
+    pub fn whose(&mut self, line: &Line) -> Whose {
+        let is_sidechain = is_true(line.is_sidechain);
+        if line.message.is_some() {
+            self.is_subagents_file.get_or_insert(is_sidechain);
         }
-        let (mut thread, mut is_first) = (place.parent_call.to_owned(), false);
-        if place.is_sidechain && self.is_subagents_file == Some(false) {
-            let root = self.root_of.get(place.parent_uuid);
-            (thread, is_first) = (root.map_or(place.uuid, String::as_str).into(), root.is_none());
-            self.root_of.insert(place.uuid.into(), thread.clone());
+        let (mut thread, mut is_first) = (string(line.parent_call).into_owned(), false);
+        if is_sidechain && self.is_subagents_file == Some(false) {
+            let (uuid, root) = (string(line.uuid), self.root_of.get(&*string(line.parent_uuid)));
+            (thread, is_first) = (root.map_or(&*uuid, String::as_str).into(), root.is_none());
+            self.root_of.insert(uuid.into(), thread.clone());
         }
         if thread == self.shown.as_deref().unwrap_or("") { Whose::Shown } else { Whose::Other { thread, is_first } }
     }

@@ -34,8 +34,8 @@ fn sign(outcome: Option<&Outcome>) -> (&'static str, Style) {
 
 /// `src/cart.ts` or `npm test`, where the arguments have such a part.
 fn subject(call: &Entry, cwd: &str) -> String {
-    let described = ToolCall::new(String::new(), "_".into(), Json::parse(&call.text).ok()).describe(cwd);
-    match described.trim_start_matches('_').trim_start_matches(':').trim_start() {
+    let described = ToolCall::new(String::new(), call.name.clone(), Json::parse(&call.text).ok()).describe(cwd);
+    match described.strip_prefix(&call.name).unwrap_or_default().trim_start_matches([':', ' ']) {
         "" => preview(&call.text),
         subject => subject.into(),
     }

@@ -63,12 +63,7 @@ struct Laid<'a> {
     entries: &'a [Entry],
 }
 
-fn cached<'a, T>(
-    cache: &'a mut HashMap<usize, (u32, T)>,
-    index: usize,
-    revision: u32,
-    make: impl FnOnce() -> T,
-) -> &'a T {
+fn cached<T>(cache: &mut HashMap<usize, (u32, T)>, index: usize, revision: u32, make: impl FnOnce() -> T) -> &T {
     if cache.get(&index).is_none_or(|(made_from, _)| *made_from != revision) {
         cache.insert(index, (revision, make()));
     }
