@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
+import * as claude from "./support/claude-transcripts.mjs";
 import { recordFlow } from "./support/flows.mjs";
 import { answer, call, CART_RUN, result, sessionText, user } from "./support/pi-sessions.mjs";
 import { cleanEnv, packageRoot, retreadJson } from "./support/processes.mjs";
@@ -111,7 +112,7 @@ test("files show their diffs and blame, and a binary file says what it is", asyn
   await see("three", page.locator(".diff .added"));
   await button("Blame").click();
   await see("In the first snapshot");
-  await page.locator(".stretch", { hasText: /22$/ }).getByRole("link").click();
+  await page.locator(".stretch").nth(1).getByRole("link").click();
   await isAt("2 / 3", "use a digit");
   await button("Diff").click();
   await see("two", page.locator(".diff .removed"));
@@ -128,6 +129,24 @@ test("each agent has a lane, from its first step to its last", async (t) => {
   await page.getByTitle("coder: steps 2 to 2").waitFor();
   await page.getByTitle("planner: steps 1 to 3").click();
   await isAt("1 / 3");
+});
+
+test("a subagent's lane lasts as long as its work, and leads to its session", async (t) => {
+  const { said, reply, use, text } = claude;
+  const started = [
+    reply("m1", use("t1", "Task", { description: "Count", prompt: "count the files" })),
+    claude.result("t1", "Started", { toolUseResult: { agentId: "a1" } }),
+  ];
+  const work = [said("count the files"), reply("s1", text("Three."), { timestamp: "2025-06-01T12:00:04.000Z" })];
+  const project = scratchProject({
+    "run.jsonl": claude.transcriptText([said("go"), ...started, said("a"), said("b"), said("c")]),
+    "agent-a1.jsonl": claude.subagentText("a1", work),
+  });
+  retreadJson(project, ["import", "run.jsonl"]);
+  const { page, see } = await openViewer(t, project);
+  await page.getByTitle(/: steps 3 to 6$/).waitFor();
+  await page.getByRole("region", { name: "Timeline" }).getByRole("link").click();
+  await see("Three.", page.getByRole("log"));
 });
 
 test("the example's scenarios compare with the original and with each other", async (t) => {

@@ -1,4 +1,5 @@
 // The state as a tree with the step's changes marked, and the history of one value.
+import { useLayoutEffect } from "preact/hooks";
 import { useAnswer } from "../api.ts";
 import type { Fold, TreeNode, TreeRow } from "../models.ts";
 import { Failure, Icon, IconButton, Link, Omitted, reveal, RowLabel } from "../parts.tsx";
@@ -13,6 +14,10 @@ type OnFold = (pointer: string, fold: Fold) => void;
 
 export function State({ at, rows, changes, onFold }: { at: At; rows: TreeRow[]; changes: string; onFold: OnFold }) {
   const { pointer } = route.use();
+  // While the reader follows one value's history, the tree stays where it is.
+  useLayoutEffect(() => {
+    if (pointer === undefined) reveal(document.querySelector(".node[data-change=added], .node:has(del)"));
+  }, [at.step]);
   return (
     <div class="split">
       <div class="tree">

@@ -152,12 +152,11 @@ fn lanes<'a>(db: &Reader, visits: impl Iterator<Item = &'a Visit>, points: &[&Po
         let (first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
         let mut times = points[first].time..points[last].time;
         let session = visits.iter().rev().find_map(|visit| visit.session.clone());
-        // A subagent is named only by the step that starts it, and works on while its parent goes ahead.
-        if first == last
-            && let Some(own) = session.as_ref().map(|session| db.find_session(session)).transpose()?.flatten()
-        {
-            last += points[first + 1..].partition_point(|point| point.time <= own.updated_at);
-            times = own.created_at..own.updated_at;
+        // A subagent in the background works on after the last step that names it.
+        let own = session.as_ref().map(|session| db.find_session(session)).transpose()?.flatten();
+        if let Some(own) = own.filter(|own| own.updated_at > times.end) {
+            last += points[last + 1..].partition_point(|point| point.time <= own.updated_at);
+            times.end = own.updated_at;
         }
         let source = session.as_ref().map(|session| Source::of(db, session)).transpose()?.flatten();
         Ok(Lane {

@@ -65,7 +65,9 @@ pub fn brief(value: &Value) -> String {
         (Some((Tag::Collection, items)), _) => brief(&items),
         (Some(_), _) => value.describe(),
         (_, Kind::Array) if value.size() > LINE_BYTES => counted(value.items().len(), "item"),
-        (_, Kind::Object) if value.size() > 256 * LINE_BYTES => counted(value.fields().len(), "field"),
+        (_, Kind::Object) if value.size() > 16 * LINE_BYTES && value.unparsed().is_none() => {
+            counted(value.fields().len(), "field")
+        }
         _ => clip(&value.plain_json(), LINE_BYTES),
     }
 }
