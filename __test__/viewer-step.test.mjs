@@ -89,8 +89,8 @@ test("search leads to the step where a text entered", async (t) => {
   await isAt("9 / 9");
   await page.keyboard.press("/");
   await page.keyboard.type("expected 3");
-  await page.locator("mark", { hasText: "expected 3" }).waitFor();
   await page.keyboard.press("Enter");
+  await page.locator("a:focus mark", { hasText: "expected 3" }).waitFor();
   await page.keyboard.press("Enter");
   await isAt("6 / 9", "npm test failed");
   await page.getByRole("searchbox").fill("never said");

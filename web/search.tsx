@@ -1,9 +1,13 @@
 // Where a text first entered a run.
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAnswer } from "./api.ts";
 import { useKeys } from "./keys.tsx";
 import { Failure, Icon, IconButton, Link, RowLabel } from "./parts.tsx";
 import { go, route, stepName } from "./route.ts";
+import { signal } from "./signal.ts";
+
+/** Enter was pressed, perhaps before the results had come. */
+const wantsFocus = signal(false);
 
 export function SearchBox() {
   const { q = "" } = route.use();
@@ -12,7 +16,7 @@ export function SearchBox() {
 
   function goToResults(event: Event) {
     event.preventDefault();
-    document.querySelector<HTMLElement>(".hits a")?.focus();
+    wantsFocus.set(q !== "");
   }
   return (
     <form class="search" role="search" onSubmit={goToResults}>
@@ -34,6 +38,12 @@ export function SearchBox() {
 export function SearchResults({ session, text }: { session: string; text: string }) {
   const [isEverywhere, setEverywhere] = useState(false);
   const { data, error, isCurrent } = useAnswer("search", { text, session: isEverywhere ? undefined : session });
+  const takesFocus = wantsFocus.use() && isCurrent;
+  useLayoutEffect(() => {
+    if (!takesFocus) return;
+    document.querySelector<HTMLElement>(".hits a")?.focus();
+    wantsFocus.set(false);
+  }, [takesFocus]);
   return (
     <section class="side hits" aria-label="Results" aria-busy={!isCurrent}>
       <h2>
