@@ -35,7 +35,13 @@ test("discovery reads every source, and the user's agent beats the built-in one,
   });
   const found = discoverAgents(join(cwd, "node_modules"));
   assert.deepEqual(found.project.map(({ name }) => name), ["local", "off", "scout", "shared", "writer"]);
-  assert.deepEqual(names(allAgents(found)), ["critic/user", "local/project-pi", "scout/project", "Shared/user", "writer/builtin"]);
+  assert.deepEqual(names(allAgents(found)), [
+    "critic/user",
+    "local/project-pi",
+    "scout/project",
+    "Shared/user",
+    "writer/builtin",
+  ]);
   assert.equal(allAgents(found)[0], found.user[0]);
   assert.deepEqual(names(discoverAgents(cwd, { builtinDir: ".pi/agents" }).builtin), ["local/builtin"]);
 });
@@ -98,9 +104,20 @@ test("a file that is not UTF-8 is named, and the others are still found", () => 
 test("overrides ignore case, false clears, and each model says where it came from", () => {
   const overrides = { SCOUT: { model: false, tools: ["read"] }, writer: { model: "big/two", disabled: true } };
   const { cwd, home } = project({ [CONFIG]: JSON.stringify({ agents: { overrides } }) });
-  const models = () => Object.values(discoverAgents(cwd)).flat().map((agent) => [agent.name, agent.resolvedModel, agent.modelSource]);
-  assert.deepEqual(models(), [["writer", "big/two", "override"], ["critic", undefined, "session"], ["scout", undefined, "session"]]);
-  assert.deepEqual(allAgents(discoverAgents(cwd)).map(({ name, tools }) => [name, tools]), [["critic", undefined], ["scout", ["read"]]]);
+  const models = () => Object.values(discoverAgents(cwd)).flat().map((agent) => [
+    agent.name,
+    agent.resolvedModel,
+    agent.modelSource,
+  ]);
+  assert.deepEqual(models(), [
+    ["writer", "big/two", "override"],
+    ["critic", undefined, "session"],
+    ["scout", undefined, "session"],
+  ]);
+  assert.deepEqual(
+    allAgents(discoverAgents(cwd)).map(({ name, tools }) => [name, tools]),
+    [["critic", undefined], ["scout", ["read"]]],
+  );
 
   writeFiles(home, {
     ".pi/agent/settings.json": '{"defaultProvider":"p","defaultModel":"usual"}',
@@ -143,7 +160,10 @@ test("null takes an override away, and a wrong change writes nothing", () => {
 test("a config that does not parse is reported and never overwritten", () => {
   for (const broken of ['{"agents": {,}}', "[]", '{"agents":{"overrides":[1]}}']) {
     const { cwd, config, env } = project({ [CONFIG]: broken });
-    assert.throws(() => setAgentOverride("scout", { disabled: true }), (error) => error.code === "INVALID_CONFIG" && error.message.includes(config));
+    assert.throws(
+      () => setAgentOverride("scout", { disabled: true }),
+      (error) => error.code === "INVALID_CONFIG" && error.message.includes(config),
+    );
     assert.equal(allAgents(discoverAgents(cwd)).length, 3);
     assert.ok(retread(cwd, ["agents"], { env }).stderr.includes(config));
     assert.match(screenAfter(new AgentDashboard({ cwd, color: false }), " "), /● 📂 scout[^]*Cannot use/);
@@ -169,7 +189,12 @@ test("the overlay sorts, scrolls and expands without changing the state that it 
     "  … +1 more",
   ]);
   const last = toggleExpand([1, 1, 1].reduce((state, step) => moveSelection(state, step), first));
-  assert.deepEqual(renderAgentOverlay(last, 30).slice(2), ["  👤 critic", "▸ 📦 writer", "    Writes the docs", "    source: builtin · file: /…"]);
+  assert.deepEqual(renderAgentOverlay(last, 30).slice(2), [
+    "  👤 critic",
+    "▸ 📦 writer",
+    "    Writes the docs",
+    "    source: builtin · file: /…",
+  ]);
   assert.deepEqual([first.selectedIndex, first.expanded.size, toggleExpand(last).expanded.size], [0, 0, 0]);
   assert.deepEqual(moveSelection(first, -1), first);
   assert.deepEqual(renderAgentOverlay(last, 1), ["…", "─", "…", "…", "…", "…"]);
@@ -202,7 +227,10 @@ test("the dashboard toggles, edits inline, filters by source and leaves", () => 
 test("the dashboard keeps to its size and shows the selection, whatever is pressed", async () => {
   const { visibleWidth } = await import("@mariozechner/pi-tui");
   const { cwd } = project();
-  const many = Array.from({ length: 30 }, (_, n) => [`.crew/agents/地図${n}.md`, agentFile({ description: "👩‍👩‍👧 \x1b[2J ".repeat(n) })]);
+  const many = Array.from({ length: 30 }, (_, n) => [
+    `.crew/agents/地図${n}.md`,
+    agentFile({ description: "👩‍👩‍👧 \x1b[2J ".repeat(n) }),
+  ]);
   writeFiles(cwd, Object.fromEntries(many));
   const keys = fc.array(fc.constantFrom("j", "k", "G", "g", "\t", "\x1b[6~", "\x1b[5~"), { maxLength: 12 });
   const property = fc.property(keys, fc.nat(130), fc.nat(40), fc.boolean(), (pressed, width, height, edits) => {

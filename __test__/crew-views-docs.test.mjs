@@ -22,8 +22,12 @@ test("the example of an extension runs", async () => {
   const { cwd } = crewProject({ "01_plan": [said("The plan")] });
   writeFiles(cwd, { "example.mjs": extension });
   const commands = {};
-  (await import(pathToFileURL(join(cwd, "example.mjs")))).default({ registerCommand: (name, { handler }) => (commands[name] = handler) });
-  const viewer = commands.task("01_plan", { cwd, ui: { custom: (make) => make({ requestRender() {} }, {}, {}, () => {}) } });
+  const { default: install } = await import(pathToFileURL(join(cwd, "example.mjs")));
+  install({ registerCommand: (name, { handler }) => (commands[name] = handler) });
+  const viewer = commands.task("01_plan", {
+    cwd,
+    ui: { custom: (make) => make({ requestRender() {} }, {}, {}, () => {}) },
+  });
   assert.match(screenAfter(viewer), /The plan/);
   viewer.dispose();
 });

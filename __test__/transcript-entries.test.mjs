@@ -30,8 +30,23 @@ test("a call merges with its result, and everything stays in its place", () => {
     { type: "auto_retry_start", errorMessage: "overloaded" },
   ]);
   assert.deepEqual(entries.slice(0, 2), [
-    { id: 0, type: "message", role: "assistant", summary: "🤖 assistant: hello world", content: "[Assistant]:\nhello\nworld", expanded: false, timestamp: 5 },
-    { id: 1, type: "tool_call", toolName: "bash", summary: '🔧 bash: {"command":"ls"}', content: '[Tool Call: bash]\n{"command":"ls"}\n[Result ✓]\na.txt', expanded: false },
+    {
+      id: 0,
+      type: "message",
+      role: "assistant",
+      summary: "🤖 assistant: hello world",
+      content: "[Assistant]:\nhello\nworld",
+      expanded: false,
+      timestamp: 5,
+    },
+    {
+      id: 1,
+      type: "tool_call",
+      toolName: "bash",
+      summary: '🔧 bash: {"command":"ls"}',
+      content: '[Tool Call: bash]\n{"command":"ls"}\n[Result ✓]\na.txt',
+      expanded: false,
+    },
   ]);
   assert.deepEqual(entries.slice(2).map(({ type, summary }) => [type, summary]), [
     ["message", "👤 user: meanwhile"],
@@ -50,11 +65,19 @@ test("parallel calls pair by id, in whatever order they end", () => {
     const entries = parse([
       ended(reply),
       ...ids.map((id) => ({ type: "tool_execution_start", toolCallId: id, toolName: "read", args: id })),
-      ...endings.map((id) => ({ type: "tool_execution_end", toolCallId: id, result: { content: [{ text: id + id }] }, isError: id === "b" })),
+      ...endings.map((id) => ({
+        type: "tool_execution_end",
+        toolCallId: id,
+        result: { content: [{ text: id + id }] },
+        isError: id === "b",
+      })),
       ...endings.map((id) => ended(result(id, "read", id + id, id === "b"))),
       { type: "turn_end", message: reply },
     ]);
-    assert.deepEqual(contents(entries), ids.map((id) => `[Tool Call: read]\n${id}\n[Result ${id === "b" ? "✗" : "✓"}]\n${id}${id}`));
+    assert.deepEqual(
+      contents(entries),
+      ids.map((id) => `[Tool Call: read]\n${id}\n[Result ${id === "b" ? "✗" : "✓"}]\n${id}${id}`),
+    );
   });
   fc.assert(property, { seed: 1, numRuns: 24 });
 });
@@ -108,10 +131,36 @@ test("a Claude Code reply that spans lines is one message", () => {
 });
 
 test("any line gives a summary of one line and at most 120 characters", () => {
-  const field = fc.constantFrom("type", "message", "role", "content", "text", "id", "name", "input", "result", "isSidechain");
-  const word = fc.constantFrom("toolCall", "tool_result", "tool_execution_end", "toolResult", "assistant", "😀".repeat(90), "a\nb".repeat(90), "\ud800");
+  const field = fc.constantFrom(
+    "type",
+    "message",
+    "role",
+    "content",
+    "text",
+    "id",
+    "name",
+    "input",
+    "result",
+    "isSidechain",
+  );
+  const word = fc.constantFrom(
+    "toolCall",
+    "tool_result",
+    "tool_execution_end",
+    "toolResult",
+    "assistant",
+    "😀".repeat(90),
+    "a\nb".repeat(90),
+    "\ud800",
+  );
   const { value } = fc.letrec((tie) => ({
-    value: fc.oneof({ maxDepth: 4 }, word, fc.jsonValue({ maxDepth: 1 }), fc.array(tie("value"), { maxLength: 3 }), fc.dictionary(field, tie("value"))),
+    value: fc.oneof(
+      { maxDepth: 4 },
+      word,
+      fc.jsonValue({ maxDepth: 1 }),
+      fc.array(tie("value"), { maxLength: 3 }),
+      fc.dictionary(field, tie("value")),
+    ),
   }));
   const property = fc.property(fc.array(fc.dictionary(field, value)), (events) => {
     assert.ok(summaries(parse(events)).every((summary) => summary.length <= 120 && !summary.includes("\n")));
@@ -122,7 +171,13 @@ test("any line gives a summary of one line and at most 120 characters", () => {
 
 test("entries toggle in a copy, and render to terminal cells as text", () => {
   const entries = parse([said("地図を見る\n\x1b[31mred\x1b[0m\x1b[2J"), said("next")]);
-  assert.deepEqual(renderEntries(toggleEntry(entries, 0), 21), ["▾ 🤖 assistant: 地図…", "  [Assistant]:", "  地図を見る", "  red\\x1b[2J", "▸ 🤖 assistant: next"]);
+  assert.deepEqual(renderEntries(toggleEntry(entries, 0), 21), [
+    "▾ 🤖 assistant: 地図…",
+    "  [Assistant]:",
+    "  地図を見る",
+    "  red\\x1b[2J",
+    "▸ 🤖 assistant: next",
+  ]);
   assert.equal(entries[0].expanded, false);
 });
 
@@ -142,11 +197,21 @@ test("every call of a real Claude Code transcript finds its result", { skip: cla
 test("the plain format labels each line, in the theme's colours", () => {
   const tool = (more) => ({ type: "tool_result", toolName: "bash", text: "ok", ...more });
   const text = `\uFEFF${jsonLines([said("hi"), tool(), { type: "agent_end" }]).replaceAll("\n", "\r\n\r\n")}raw`;
-  assert.deepEqual(formatTranscriptText(text), ["[Assistant]:", "hi", "✓ [Tool: bash] tool_result", "ok", "[agent_end]", "raw"]);
+  assert.deepEqual(formatTranscriptText(text), [
+    "[Assistant]:",
+    "hi",
+    "✓ [Tool: bash] tool_result",
+    "ok",
+    "[agent_end]",
+    "raw",
+  ]);
   const theme = { fg: (color, line) => `${color}:${line}` };
   const headers = [{}, { isError: true }, { isPartial: true }].map((more) => formatTranscriptEvent(tool(more), theme)[0]);
   assert.deepEqual(headers, ["success:✓", "error:✗", "accent:⋯"].map((sign) => `${sign} [Tool: bash] tool_result`));
-  assert.deepEqual([formatTranscriptText(""), formatTranscriptEvent(undefined)], [["(no transcript content)"], ["undefined"]]);
+  assert.deepEqual(
+    [formatTranscriptText(""), formatTranscriptEvent(undefined)],
+    [["(no transcript content)"], ["undefined"]],
+  );
 });
 
 const numbered = (count) => Array.from({ length: count }, (_, n) => said(`line ${n}`));
@@ -179,6 +244,15 @@ test("the durable viewer scrolls to the first line, follows, and switches to the
   assert.match(screenAfter(viewer, "a"), /news/);
   viewer.handleInput("\x1b");
   assert.equal(closes, 1);
+});
+
+test("a reader that the caller gives is asked on opening, on f and on a render, and not to scroll", () => {
+  const asked = [];
+  const readTranscript = (_manifest, _task, { full }) => (asked.push(full), { title: "t", lines: ["given"] });
+  const viewer = new DurableTranscriptViewer({}, {}, () => {}, undefined, { readTranscript });
+  ["j", "k", "G", "f"].forEach((key) => viewer.handleInput(key));
+  assert.match(screenAfter(viewer), /given/);
+  assert.deepEqual(asked, [false, true, true]);
 });
 
 test("the text viewer wraps long lines within any width", () => {

@@ -87,9 +87,16 @@ test("an entry taller than the screen opens at its start, and every line of it c
 });
 
 test("it keeps to its size, shows the selection and passes no control code on, whatever is pressed", (t) => {
-  const events = numbered(25).flatMap((event, n) => [event, said(`地図 👩‍👩‍👧 \x1b]0;x\x07\t${"word ".repeat(n * 4)}\n`.repeat(n))]);
+  const events = numbered(25).flatMap((event, n) => [
+    event,
+    said(`地図 👩‍👩‍👧 \x1b]0;x\x07\t${"word ".repeat(n * 4)}\n`.repeat(n)),
+  ]);
   const cwd = scratchProject({ "run.jsonl": jsonLines(events) });
-  const step = fc.tuple(fc.constantFrom("j", "k", "g", "G", "a", "\r", "\r", UP, DOWN, PAGE_UP, PAGE_DOWN, RIGHT, LEFT), fc.nat(100), fc.nat(30));
+  const step = fc.tuple(
+    fc.constantFrom("j", "k", "g", "G", "a", "\r", "\r", UP, DOWN, PAGE_UP, PAGE_DOWN, RIGHT, LEFT),
+    fc.nat(100),
+    fc.nat(30),
+  );
   const property = fc.property(fc.array(step, { maxLength: 25, size: "max" }), (steps) => {
     let rows = 0;
     const viewer = view(t, cwd, { target: "run.jsonl", height: () => rows });
@@ -118,7 +125,10 @@ const inline = (more) => main().toSpliced(2, 0, ...subagent(more));
 const withAgentId = main({ toolUseResult: { agentId: "a1" } });
 
 for (const [layout, files] of Object.entries({
-  "in its own file": { "cc.jsonl": withAgentId, "cc/subagents/agent-a1.jsonl": subagent({ isSidechain: true, agentId: "a1" }) },
+  "in its own file": {
+    "cc.jsonl": withAgentId,
+    "cc/subagents/agent-a1.jsonl": subagent({ isSidechain: true, agentId: "a1" }),
+  },
   "among the parent's lines": { "cc.jsonl": inline({ isSidechain: true }) },
   "in a stream": { "cc.jsonl": inline({ parent_tool_use_id: "t" }) },
 })) {
@@ -184,7 +194,10 @@ test("a task is the latest run's, or that of the imported run in use", (t) => {
 const crew = realData("pi-crew-run");
 test("a worker of a real run that was copied here shows its failed test", { skip: crew.skip }, () => {
   const { stdout } = retread(crew.path, ["transcript", "03_execute", "--dir", scratchProject()]);
-  assert.match(stdout, /^▸ 🔧 bash: node test.js → expected 6.*✗\n.*\n▸ 🔧 write: src\/cart.js.*✓\n▸ 🔧 bash: node test.js → ok +✓\n/);
+  assert.match(
+    stdout,
+    /^▸ 🔧 bash: node test.js → expected 6.*✗\n.*\n▸ 🔧 write: src\/cart.js.*✓\n▸ 🔧 bash: node test.js → ok +✓\n/,
+  );
 });
 
 test("without a terminal the command prints rows, whole entries or JSON, however the file was saved", () => {
@@ -192,7 +205,10 @@ test("without a terminal the command prints rows, whole entries or JSON, however
   const saved = `\uFEFF${text.trimEnd().replaceAll("\n", "\r\n\r\n")}`;
   const cwd = scratchProject({ "run.jsonl": text, "saved.jsonl": saved, "torn.jsonl": `${text}{"type":"mess` });
   assert.equal(retread(cwd, ["transcript", "run.jsonl"]).stdout.trimEnd().split("\n").length, 5);
-  assert.match(retread(cwd, ["transcript", "run.jsonl", "--expand"]).stdout, /\n {2}\[Result ✗\]\n {2}1 failed\n {2}expected 3\n/);
+  assert.match(
+    retread(cwd, ["transcript", "run.jsonl", "--expand"]).stdout,
+    /\n {2}\[Result ✗\]\n {2}1 failed\n {2}expected 3\n/,
+  );
   assert.deepEqual(retreadJson(cwd, ["transcript", "saved.jsonl"]), parseTranscriptEntries(text.split("\n")));
   assert.equal(retreadJson(cwd, ["transcript", "torn.jsonl"]).at(-1).content, '{"type":"mess');
 });

@@ -22,7 +22,10 @@ test("the dashboard changes the config from a terminal", async (t) => {
   await terminal.waitFor(/\[Builtin 1\][^]*big\/two[^]*Saved writer/);
   terminal.press("q");
   await assertLeft(terminal, 0);
-  assert.deepEqual(JSON.parse(readFileSync(config, "utf8")).agents.overrides, { critic: { disabled: true }, writer: { model: "big/two" } });
+  assert.deepEqual(
+    JSON.parse(readFileSync(config, "utf8")).agents.overrides,
+    { critic: { disabled: true }, writer: { model: "big/two" } },
+  );
 });
 
 test("the viewer goes into a worker, follows it, expands an entry and comes back", async (t) => {
@@ -43,7 +46,13 @@ test("the viewer goes into a worker, follows it, expands an entry and comes back
 
 const signal = (name) => (_, cwd) => process.kill(Number(readFileSync(join(cwd, "pid"), "utf8")), name);
 const key = (data) => (terminal) => terminal.press(data);
-const WAYS_OUT = [["q", key("q"), 0], ["Esc", key("\x1b"), 0], ["Ctrl-C", key("\x03"), 130], ["SIGTERM", signal("SIGTERM"), 143], ["SIGHUP", signal("SIGHUP"), 129]];
+const WAYS_OUT = [
+  ["q", key("q"), 0],
+  ["Esc", key("\x1b"), 0],
+  ["Ctrl-C", key("\x03"), 130],
+  ["SIGTERM", signal("SIGTERM"), 143],
+  ["SIGHUP", signal("SIGHUP"), 129],
+];
 
 for (const args of [["agents"], ["transcript", "run.jsonl"]]) {
   for (const [way, leave, status] of WAYS_OUT) {

@@ -40,7 +40,16 @@ export function crewProject(transcripts, { cwd = scratchProject(), runId = "team
 /** A line of a Claude Code transcript. */
 export function claudeLine(uuid, parentUuid, role, content, more = {}) {
   const message = { role, content, ...(role === "assistant" && { id: more.replyId ?? `msg_${uuid}` }) };
-  return { type: role, uuid, parentUuid, sessionId: "cc", timestamp: "2025-06-01T12:00:00.000Z", isSidechain: false, message, ...more };
+  return {
+    type: role,
+    uuid,
+    parentUuid,
+    sessionId: "cc",
+    timestamp: "2025-06-01T12:00:00.000Z",
+    isSidechain: false,
+    message,
+    ...more,
+  };
 }
 
 /** The component's screen after these keys. */

@@ -14,20 +14,44 @@ const WORDS = "const total = items reduce price \"quantity\" return\n if (cart) 
 /** A pi session of about `size` bytes, whose tools print about `outputWords` words each. */
 function session(size, outputWords) {
   const random = seededRandom(size);
-  const words = (count) => Array.from({ length: Math.ceil(count * 2 * random()) }, () => WORDS[Math.floor(random() * WORDS.length)]).join(" ");
+  const words = (count) => Array.from(
+    { length: Math.ceil(count * 2 * random()) },
+    () => WORDS[Math.floor(random() * WORDS.length)],
+  ).join(" ");
   const timestamp = "2025-06-01T12:00:00.000Z";
-  const lines = [JSON.stringify({ type: "session", version: 3, id: `run-${size}-${outputWords}`, timestamp, cwd: "/shop" })];
+  const lines = [JSON.stringify({
+    type: "session",
+    version: 3,
+    id: `run-${size}-${outputWords}`,
+    timestamp,
+    cwd: "/shop",
+  })];
   let bytes = 0;
   const add = (message) => {
     const id = lines.length;
-    lines.push(JSON.stringify({ type: "message", id: `e${id}`, parentId: id > 1 ? `e${id - 1}` : null, timestamp, message }));
+    lines.push(JSON.stringify({
+      type: "message",
+      id: `e${id}`,
+      parentId: id > 1 ? `e${id - 1}` : null,
+      timestamp,
+      message,
+    }));
     bytes += lines[id].length;
   };
   while (bytes < size) {
     const id = `call-${lines.length}`;
     const usage = { input: 900, output: 40, cacheRead: 0, cacheWrite: 0, cost: { total: 0.01 } };
-    add({ role: "assistant", content: [{ type: "text", text: words(20) }, { type: "toolCall", id, name: "bash", arguments: { command: words(6) } }], usage });
-    add({ role: "toolResult", toolCallId: id, toolName: "bash", content: [{ type: "text", text: words(outputWords) }], isError: false });
+    add({ role: "assistant", content: [
+      { type: "text", text: words(20) },
+      { type: "toolCall", id, name: "bash", arguments: { command: words(6) } },
+    ], usage });
+    add({
+      role: "toolResult",
+      toolCallId: id,
+      toolName: "bash",
+      content: [{ type: "text", text: words(outputWords) }],
+      isError: false,
+    });
   }
   return `${lines.join("\n")}\n`;
 }
@@ -51,12 +75,16 @@ const opening = async (options) => {
 };
 
 const row = versus("A transcript's first screen", "JSON.parse of each line");
-for (const [name, target] of [["50 KB", "small"], ["50 MB, outputs of 3 KB", "long"], ["50 MB, outputs of 60 bytes", "short"]]) {
+const names = { small: "50 KB", long: "50 MB, outputs of 3 KB", short: "50 MB, outputs of 60 bytes" };
+for (const [target, name] of Object.entries(names)) {
   const plain = () => time(() => parseEach(readFileSync(join(cwd, target), "utf8").split("\n")));
   row(name, await contest(3, () => opening({ target }), plain));
 }
 const lines = files.long.split("\n", 2000);
-row("parseTranscriptEntries, 2,000 lines", await contest(5, () => time(() => parseTranscriptEntries(lines)), () => time(() => parseEach(lines))));
+row(
+  "parseTranscriptEntries, 2,000 lines",
+  await contest(5, () => time(() => parseTranscriptEntries(lines)), () => time(() => parseEach(lines))),
+);
 
 const manager = new CheckpointManager({ dir, durability: "normal" });
 const { sessionId } = await manager.importSession(join(cwd, "long"));

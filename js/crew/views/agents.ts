@@ -13,7 +13,9 @@ export function discoverAgents(cwd: string, options: AgentDiscoveryOptions = {})
 export function allAgents(discovery: AgentDiscoveryResult | undefined): AgentConfig[] {
   const { project = [], projectPi = [], builtin = [], user = [] } = discovery ?? {};
   const lists = Object.entries({ project, "project-pi": projectPi, builtin, user });
-  const candidates = lists.flatMap(([source, agents]) => agents.map(({ name, disabled }) => ({ name, source, disabled: !!disabled })));
+  const candidates = lists.flatMap(([source, agents]) =>
+    agents.map(({ name, disabled }) => ({ name, source, disabled: !!disabled })),
+  );
   return picked(lists.flatMap(([, agents]) => agents), views().agentsInUse(JSON.stringify(candidates)));
 }
 

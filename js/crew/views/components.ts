@@ -25,7 +25,11 @@ export class ViewComponent {
   /** The lines to draw, none wider than `width`. */
   render(width: number): string[] {
     const { height = DEFAULT_HEIGHT, color = !process.env["NO_COLOR"] } = this.#options;
-    return this.#view.render(cells("width", width), cells("height", typeof height === "function" ? height() : height), color);
+    return this.#view.render(
+      cells("width", width),
+      cells("height", typeof height === "function" ? height() : height),
+      color,
+    );
   }
 
   /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */

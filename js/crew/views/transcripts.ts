@@ -39,8 +39,15 @@ export function manifestPaths(manifest: TeamRunManifest): string {
 }
 
 /** The formatted tail of a worker's transcript, or else of its `output.log`. Default task: the first with a transcript. */
-export function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options: TranscriptReadOptions = {}): RunTranscript {
+export function readRunTranscript(
+  manifest: TeamRunManifest,
+  taskId?: string,
+  options: TranscriptReadOptions = {},
+): RunTranscript {
   const { full, maxTailBytes } = checkObject("options", options);
-  const extent = JSON.stringify({ full: full === true, maxTailBytes: maxTailBytes === Infinity ? Number.MAX_SAFE_INTEGER : maxTailBytes });
+  const extent = JSON.stringify({
+    full: full === true,
+    maxTailBytes: maxTailBytes === Infinity ? Number.MAX_SAFE_INTEGER : maxTailBytes,
+  });
   return JSON.parse(views().readRunTranscript(manifestPaths(manifest), taskId, extent));
 }
