@@ -3,7 +3,8 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { EXTENSION, piProgram, prepareRecordedPi } from "./support/pi-extension.mjs";
-import { packageRoot, retreadJson } from "./support/processes.mjs";
+import { PI_ARGS } from "./support/pi.mjs";
+import { finished, packageRoot, retreadJson, startRetread } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 import { openTerminal } from "./support/terminal.mjs";
 
@@ -99,6 +100,14 @@ test("a shell command, a compaction and a fork are followed", async (t) => {
   assert.deepEqual([retreadJson(project, ["sessions"]).length, retreadJson(project, ["show"]).sessionId], [2, sessionId]);
   assert.deepEqual((await story(t, project)).slice(-3), turn("three", "modified").slice(1));
   assertImportAddsNothing(project, recorded.home);
+});
+
+test("a pi that `retread record` watches as well is stored once", async (t) => {
+  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
+  const command = ["record", "--", ...piProgram, ...PI_ARGS, ...EXTENSION];
+  assert.equal((await finished(startRetread(project, command, { env: pi.env, input: "say one" }))).status, 0);
+  assert.deepEqual(await story(t, project), turn("one", "added"));
+  assertImportAddsNothing(project, pi.home);
 });
 
 test("/timetravel restore takes files and conversation back together, and can be undone", async (t) => {

@@ -36,6 +36,7 @@ export async function prepareRecordedPi(t, script) {
         if (done) throw new Error(`pi ended before its ${until}`);
         heard.push(JSON.parse(value));
         if (heard.at(-1).success === false) throw new Error(heard.at(-1).error);
+        if (heard.at(-1).notifyType === "warning") throw new Error(heard.at(-1).message);
         if (heard.at(-1).type === until) return heard;
       }
     }

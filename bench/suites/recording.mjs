@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CheckpointManager } from "retread";
+import { CheckpointManager } from "../../index.js";
 import * as claude from "../../__test__/support/claude-transcripts.mjs";
 import { EXTENSION, prepareRecordedPi } from "../../__test__/support/pi-extension.mjs";
 import { sessionText } from "../../__test__/support/pi-sessions.mjs";
