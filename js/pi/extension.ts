@@ -10,8 +10,8 @@ export default function extension(pi: Pi): void {
   if (process.env["RETREAD_RECORDED"] === "1") return;
 
   pi.on("session_start", (_, context) => {
-    void recording?.close();
-    recording = new Recording(context);
+    // In RPC mode, pi 0.73 announces a new session twice.
+    recording ??= new Recording(context);
     recording.catchUp("opened");
   });
   for (const event of ["before_agent_start", "turn_end", "agent_end", "session_compact", "session_tree"]) {
@@ -24,5 +24,9 @@ export default function extension(pi: Pi): void {
   // pi waits for these, so no file changes while a snapshot is being taken.
   pi.on("tool_call", () => recording?.settle());
   pi.on("user_bash", () => recording?.settle("beforeShell"));
-  pi.on("session_shutdown", () => recording?.close());
+  pi.on("session_shutdown", () => {
+    const ended = recording;
+    recording = undefined;
+    return ended?.close();
+  });
 }

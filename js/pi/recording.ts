@@ -33,7 +33,7 @@ export class Recording {
     this.#attempt(() => {
       const header = JSON.stringify(this.#session.getHeader());
       this.#core = new (native<Addon>().PiRecording)(context.cwd, header, this.#session.getSessionFile());
-      process.once("exit", this.#finish);
+      process.once("exit", this.#beforeExit);
     });
   }
 
@@ -72,16 +72,20 @@ export class Recording {
 
   async close(): Promise<void> {
     await this.settle();
-    this.#finish();
+    process.off("exit", this.#beforeExit);
+    this.#release();
   }
 
-  /** Also runs if pi exits without a word, since the writer thread would die with its work undone. */
-  readonly #finish = () => {
-    process.off("exit", this.#finish);
+  /** pi may exit without a word, and the writer thread would die with its work undone. */
+  readonly #beforeExit = () => {
     this.catchUp();
+    this.#release();
+  };
+
+  #release(): void {
     if (!this.#isBehind) this.#attempt(() => this.#core?.close());
     this.#core = undefined;
-  };
+  }
 
   #attempt(work: () => void): void {
     try {

@@ -93,7 +93,7 @@ impl Conversation {
             amendments: Patch::default(),
         };
         for (index, message) in messages.iter().enumerate() {
-            if let Ok(message) = Json::parse(&message.json()).and_then(Message::parse) {
+            if let Ok(message) = Message::parse(Json::trusted(&message.json())) {
                 conversation.follow_calls(&message);
                 conversation.reply =
                     (message.role == Role::Assistant).then_some((index, message)).or(conversation.reply);

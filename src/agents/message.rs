@@ -71,7 +71,7 @@ pub(super) fn time_of(json: Option<Json>) -> Option<Time> {
 impl Message {
     /// Of a message in a stored state. 0 for anything else.
     pub fn identity_of(stored: &Value) -> u64 {
-        Json::parse(&stored.json()).and_then(Self::parse).map_or(0, |message| message.identity)
+        Self::parse(Json::trusted(&stored.json())).map_or(0, |message| message.identity)
     }
 
     pub fn parse(json: Json) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use napi::bindgen_prelude::Object;
 use napi::{Env, Result};
@@ -35,8 +36,8 @@ impl PiRecording {
 
     #[napi(catch_unwind)]
     pub fn record<'env>(&self, env: &'env Env, entries: Vec<String>, moment: String) -> Result<Object<'env>> {
-        let (session, moment) = (self.session.clone(), from_json(&to_json(&moment))?);
-        in_turn(env, &self.store, move |_| session.lock().record(&entries, moment))
+        let (session, moment, now) = (self.session.clone(), from_json(&to_json(&moment))?, Instant::now());
+        in_turn(env, &self.store, move |_| session.lock().record(&entries, moment, now))
     }
 
     #[napi(catch_unwind)]

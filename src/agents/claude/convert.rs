@@ -221,7 +221,7 @@ impl Reply {
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Json<'_>> {
-        self.blocks.iter().filter_map(|block| Json::parse(block).ok())
+        self.blocks.iter().map(|block| Json::trusted(block))
     }
 
     pub fn into_item(self) -> Result<Item> {
@@ -273,7 +273,7 @@ impl Fields {
 
     fn finish(self, id: Option<&str>, time: Option<Time>) -> Result<Item> {
         let text = self.with("timestamp", time.map(Time::millis)).with("claudeId", id).0 + "}";
-        Message::parse(Json::parse(&text)?).map(Item::from)
+        Message::parse(Json::trusted(&text)).map(Item::from)
     }
 }
 

@@ -185,7 +185,8 @@ impl Hook {
         let answer = transcript.leaf.map(|leaf| &transcript.nodes[leaf].item.message);
         let answer =
             answer.filter(|last| last.role == Role::Assistant && last.calls.is_empty()).map(|last| last.identity);
-        let has_result = messages().any(|message| Cue::Result(self.call.id.clone()).matches(message));
+        let result = Cue::Result(self.call.id.clone());
+        let has_result = messages().any(|message| result.matches(message));
         let (is_empty, source) = (transcript.nodes.is_empty(), transcript.source.clone());
         transcript.files = files.filter(|_| self.is_fresh || is_untouched);
         self.leave_waiting(tx, answer, files)?;

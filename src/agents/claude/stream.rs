@@ -2,7 +2,7 @@
 
 use super::convert::{Entry, Reply};
 use crate::Result;
-use crate::agents::Item;
+use crate::agents::{Item, Role};
 
 /// One agent's messages in a stream.
 ///
@@ -42,7 +42,7 @@ impl Stream {
                 let calls = self.reply.as_ref().map_or(&[][..], |reply| &reply.calls);
                 let tool_of = |call: &str| calls.iter().find(|(id, _)| id == call).map(|(_, tool)| tool.clone());
                 let items = entry.user_items(tool_of, None)?;
-                let is_prompt = items.iter().any(|item| item.message.role == crate::agents::Role::User);
+                let is_prompt = items.iter().any(|item| item.message.role == Role::User);
                 self.results.extend(items);
                 if is_prompt {
                     complete = self.finish()?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use serde::Deserialize;
 
@@ -41,6 +42,7 @@ pub struct LiveSession {
     /// Stands on the last stored message, if a branch ends there.
     recorder: Option<Recorder>,
     followed: Option<String>,
+    files_stored_at: Option<Instant>,
     /// What pi has spent beside its replies since the last stored message. The next one carries it.
     late_usage: Usage,
 }
@@ -59,12 +61,13 @@ impl LiveSession {
             has_begun: false,
             recorder: None,
             followed: None,
+            files_stored_at: None,
             late_usage: Usage::default(),
         })
     }
 
     /// Takes in the next entries, and says whether the session is stored. What fails is tried again with the next.
-    pub fn record(&mut self, entries: &[String], moment: Moment) -> Result<bool> {
+    pub fn record(&mut self, entries: &[String], moment: Moment, handed_over: Instant) -> Result<bool> {
         let last_seen = self.seen.checked_sub(1);
         let spent = |reader: &SessionReader| last_seen.map(|last| reader.transcript.nodes[last].item.other_usage);
         let counted = spent(&self.reader).unwrap_or_default();
@@ -78,10 +81,16 @@ impl LiveSession {
         let is_due = !new.is_empty() || (moment == Moment::BeforeShell && !self.has_begun);
         if is_due && self.project.config.enabled {
             let session = self.reader.transcript.session_id.clone();
-            let files = (moment != Moment::Opened).then(|| snapshot_around(&self.project, &session, &self.cwd));
+            // A reply changes no files, so a snapshot that was still under way when it came serves it too.
+            let is_covered = self.files_stored_at.take().is_some_and(|stored| stored > handed_over)
+                && self.reader.transcript.nodes[new.clone()]
+                    .iter()
+                    .all(|node| node.item.message.role == Role::Assistant);
+            let wants_files = moment != Moment::Opened && !is_covered;
+            let files = wants_files.then(|| snapshot_around(&self.project, &session, &self.cwd));
             // The conversation is worth keeping even where its files cannot be.
             self.store(&session, new, files.clone().and_then(Result::ok))?;
-            files.transpose()?;
+            self.files_stored_at = files.transpose()?.map(|_| Instant::now());
         }
         if let Some(skipped) = std::mem::take(&mut self.reader.transcript.skipped).pop() {
             bail!(InvalidTranscript, "Entry {} was left out. {}", skipped.line, skipped.reason);
