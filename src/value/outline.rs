@@ -28,9 +28,19 @@ impl Value {
             (Kind::Array, _) => Value::of(&self.items().len()),
             (_, Some((Tag::Collection, entries))) => entries.in_brief(),
             (Kind::String, _) | (_, Some(_)) => Value::of(&self.describe()),
-            (Kind::Object, _) if self.size() > SMALL_OBJECT => Value::of(&format!("{} fields", self.fields().len())),
+            (Kind::Object, _) if self.size() > SMALL_OBJECT => self.large_object_in_brief(),
             _ => self.clone(),
         }
+    }
+
+    /// A record shows its scalars. A map, with its many keys, only how many.
+    fn large_object_in_brief(&self) -> Value {
+        let fields = self.fields();
+        let scalars = fields.iter().filter(|field| !matches!(field.value.kind(), Kind::Array | Kind::Object));
+        if fields.len() > OUTLINE_FIELDS || scalars.clone().next().is_none() {
+            return Value::of(&format!("{} field{}", fields.len(), if fields.len() == 1 { "" } else { "s" }));
+        }
+        Value::object(scalars.map(|Field { key, value }| (key.clone(), value.in_brief())))
     }
 
     /// One short line: a string as its text, an error as its message, anything else as JSON.

@@ -48,6 +48,17 @@ impl Value {
         Arc::make_mut(list).splice(at, remove, vec![Field { key, value }]).map(drop)
     }
 
+    /// A copy with these fields set. One that is there keeps its place. Anything but an object counts as an empty one.
+    pub fn with<'a>(&self, changes: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let own = self.fields().into_owned().into_iter().map(|Field { key, value }| (key, value));
+        Self::object(own.chain(changes.into_iter().map(|(name, value)| (Key::new(name), value))))
+    }
+
+    pub fn without(&self, names: &[&str]) -> Self {
+        let own = self.fields().into_owned().into_iter().map(|Field { key, value }| (key, value));
+        Self::object(own.filter(|(key, _)| !names.contains(&&*key.name())))
+    }
+
     /// The positions along `pointer` as far as it leads, and the value there.
     pub fn follow(&self, pointer: &Pointer) -> (Vec<usize>, Value) {
         let (mut path, mut value) = (Vec::with_capacity(pointer.0.len()), self.clone());

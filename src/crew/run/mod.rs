@@ -1,7 +1,6 @@
 //! A pi-crew run folder: where it is, what its files say, and which paths belong to it.
 
 mod confine;
-mod edit;
 mod model;
 mod places;
 
