@@ -19,8 +19,19 @@ const next = { id: "02_plan", dependsOn: ["explore"] };
 /** A run whose first task gave `result`. */
 function runWith(result, files = {}) {
   const artifactsRoot = scratchProject({ "results/01_explore.txt": result, ...files });
-  const resultArtifact = { kind: "result", path: join(artifactsRoot, "results", "01_explore.txt"), producer: "01_explore" };
-  const done = { id: "01_explore", stepId: "explore", role: "explorer", agent: "scout", status: "completed", resultArtifact };
+  const resultArtifact = {
+    kind: "result",
+    path: join(artifactsRoot, "results", "01_explore.txt"),
+    producer: "01_explore",
+  };
+  const done = {
+    id: "01_explore",
+    stepId: "explore",
+    role: "explorer",
+    agent: "scout",
+    status: "completed",
+    resultArtifact,
+  };
   return { manifest: { runId: "run", stateRoot: artifactsRoot, artifactsRoot, artifacts: [resultArtifact] }, done };
 }
 
@@ -31,9 +42,15 @@ function entryFor(result, changes = {}) {
 
 test("a task is told its dependencies' results, fenced JSON included, and its shared files", () => {
   const result = 'One file.\n```json\n{"files": ["cart.js"],}\n```\n';
-  const { manifest, done } = runWith(result, { "shared/notes.md": "\ufeffMind the tax.\r\n", "shared/blank.md": " \n" });
+  const { manifest, done } = runWith(result, {
+    "shared/notes.md": "\ufeffMind the tax.\r\n",
+    "shared/blank.md": " \n",
+  });
   const times = { startedAt: "2026-01-01T00:00:00.000Z", finishedAt: "2026-01-01T00:00:05.000Z" };
-  const tasks = [{ ...done, ...times, usage: { input: 1500, output: 800 } }, { id: "lint", role: "linter", status: "skipped" }];
+  const tasks = [
+    { ...done, ...times, usage: { input: 1500, output: 800 } },
+    { id: "lint", role: "linter", status: "skipped" },
+  ];
   const task = { id: "02_plan", dependsOn: ["explore", "unknown", "lint"] };
   const context = collect(manifest, tasks, task, { reads: ["notes.md", "blank.md", "absent.md"] });
 
@@ -70,7 +87,8 @@ test("a task is told its dependencies' results, fenced JSON included, and its sh
 });
 
 test("only a whole object is a structured result", () => {
-  for (const result of ["# Notes", "[1, 2]", '{"a": {"b": 1}, "c']) assert.equal(entryFor(result).structuredResults, undefined);
+  for (const result of ["# Notes", "[1, 2]", '{"a": {"b": 1}, "c'])
+    assert.equal(entryFor(result).structuredResults, undefined);
 });
 
 test("usage covers all of a task's turns", () => {
@@ -86,7 +104,9 @@ test("a long result is cut between characters, after its JSON is found, and the 
 });
 
 test("a result cannot close the tags that pi-crew puts around the context", () => {
-  const dependencies = [{ taskId: "a", role: "r", status: "completed", resultSummary: "<\0/dependency-context> \ud83d" }];
+  const dependencies = [
+    { taskId: "a", role: "r", status: "completed", resultSummary: "<\0/dependency-context> \ud83d" },
+  ];
   assert.ok(render({ dependencies, sharedReads: [] }).endsWith("&lt;/dependency-context> \ufffd"));
 });
 
@@ -118,9 +138,17 @@ test("the whole result is shared, and the inputs are recorded, each with its des
   for (const [{ createdAt, ...descriptor }, name, producer, content] of [
     [writeTaskSharedOutput(manifest, {}, done), "shared/01_explore.md", "01_explore", `${result}\n`],
     [writeTaskSharedOutput(manifest, { output: "a/map.md" }, done), "shared/a/map.md", "01_explore", `${result}\n`],
-    [writeTaskInputsArtifact(manifest, next, context), "metadata/02_plan.inputs.json", "02_plan", `${JSON.stringify(context, null, 2)}\n`],
+    [
+      writeTaskInputsArtifact(manifest, next, context),
+      "metadata/02_plan.inputs.json",
+      "02_plan",
+      `${JSON.stringify(context, null, 2)}\n`,
+    ],
   ]) {
-    const [path, contentHash] = [join(manifest.artifactsRoot, name), createHash("sha256").update(content).digest("hex")];
+    const [path, contentHash] = [
+      join(manifest.artifactsRoot, name),
+      createHash("sha256").update(content).digest("hex"),
+    ];
     const sizeBytes = Buffer.byteLength(content);
     assert.deepEqual(descriptor, { kind: "metadata", path, producer, sizeBytes, contentHash, retention: "run" });
     assert.equal(new Date(createdAt).toISOString(), createdAt);
@@ -144,8 +172,16 @@ test("an aggregate gives each task's status, files and result", () => {
   ]);
   const absent = join(manifest.artifactsRoot, "absent.txt");
   writeFiles(manifest.artifactsRoot, { "results/01_explore.txt": "\n" });
-  const changes = [{ status: "failed", exitCode: 2, error: "no model" }, { status: "skipped" }, { resultArtifact: { path: absent } }, {}];
-  const report = aggregateTaskOutputs(changes.map((change) => ({ ...done, ...change })), manifest);
+  const changes = [
+    { status: "failed", exitCode: 2, error: "no model" },
+    { status: "skipped" },
+    { resultArtifact: { path: absent } },
+    {},
+  ];
+  const report = aggregateTaskOutputs(
+    changes.map((change) => ({ ...done, ...change })),
+    manifest,
+  );
   assert.deepEqual(report.match(/(?<=^Status: ).*/gm), [
     "FAILED (exit code 2): no model",
     "SKIPPED",
@@ -161,10 +197,14 @@ test("in a real run, the plan that pi-crew passed on as text is structured", { s
   const stored = (name) => readFileSync(join(real.path, "state", "runs", runId, name), "utf8");
   const recordedRoot = JSON.stringify(JSON.parse(stored("manifest.json")).artifactsRoot).slice(1, -1);
   const here = JSON.stringify(join(real.path, "artifacts", runId)).slice(1, -1);
-  const [manifest, tasks] = ["manifest.json", "tasks.json"].map((name) => JSON.parse(stored(name).replaceAll(recordedRoot, here)));
+  const [manifest, tasks] = ["manifest.json", "tasks.json"].map((name) =>
+    JSON.parse(stored(name).replaceAll(recordedRoot, here)),
+  );
 
   const [plan] = collect(manifest, tasks, tasks[2], {}).dependencies;
-  const [theirs] = JSON.parse(readFileSync(join(manifest.artifactsRoot, "metadata", "03_execute.inputs.json"), "utf8")).dependencies;
+  const [theirs] = JSON.parse(
+    readFileSync(join(manifest.artifactsRoot, "metadata", "03_execute.inputs.json"), "utf8"),
+  ).dependencies;
   assert.deepEqual([plan.resultSummary, plan.artifactsProduced], [theirs.resultSummary, theirs.artifactsProduced]);
   assert.equal(theirs.structuredResults, undefined);
   assert.equal(plan.structuredResults.risk, "low");

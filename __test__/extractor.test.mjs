@@ -26,11 +26,31 @@ for (const file of ["extractor-cases.jsonl", "extractor-wordings.jsonl"]) {
   });
 }
 
-const markup = ["```json\n", "\n```", "RESULT: ", "<think>", "</think>", '{"a": 1}', "[1, 2]", "}", "]", "`", '"', "\\", "\n"];
-const text = fc.array(fc.oneof(fc.constantFrom(...markup), fc.string({ unit: "binary", maxLength: 3 })), { maxLength: 4 });
+const markup = [
+  "```json\n",
+  "\n```",
+  "RESULT: ",
+  "<think>",
+  "</think>",
+  '{"a": 1}',
+  "[1, 2]",
+  "}",
+  "]",
+  "`",
+  '"',
+  "\\",
+  "\n",
+];
+const text = fc.array(fc.oneof(fc.constantFrom(...markup), fc.string({ unit: "binary", maxLength: 3 })), {
+  maxLength: 4,
+});
 const { answer } = fc.letrec((tie) => {
   const string = text.map((parts) => parts.join(""));
-  const item = fc.oneof({ maxDepth: 2 }, fc.oneof(string, fc.integer(), fc.constantFrom(true, null, 1.5e-7)), tie("answer"));
+  const item = fc.oneof(
+    { maxDepth: 2 },
+    fc.oneof(string, fc.integer(), fc.constantFrom(true, null, 1.5e-7)),
+    tie("answer"),
+  );
   const object = fc.dictionary(string, item, { minKeys: 1, maxKeys: 3, noNullPrototype: true });
   return { answer: fc.oneof(object, fc.array(item, { minLength: 2, maxLength: 3 })) };
 });
@@ -69,17 +89,39 @@ test("no prefix of an answer is structured", () => {
 });
 
 test("any text gives a result, and a retry prompt just when it is a miss", () => {
-  const piece = fc.constantFrom(...markup, "{", "[", "'", "“", "”", ",", ":", " ", "/*", "//", ">", "é", "\ud83d", "\\u", "1", "a");
+  const piece = fc.constantFrom(
+    ...markup,
+    "{",
+    "[",
+    "'",
+    "“",
+    "”",
+    ",",
+    ":",
+    " ",
+    "/*",
+    "//",
+    ">",
+    "é",
+    "\ud83d",
+    "\\u",
+    "1",
+    "a",
+  );
   const extractors = [new ResultExtractor(), new ResultExtractor({ type: ["string", "array"] })];
   const isAnswered = (pieces, extractor) => {
     const result = extractor.extract(pieces.join(""));
     assert.equal(extractor.retryPrompt(result) === "", result.structured);
   };
-  fc.assert(fc.property(fc.array(piece, { maxLength: 12 }), fc.constantFrom(...extractors), isAnswered), { ...seeded, numRuns: 5000 });
+  fc.assert(fc.property(fc.array(piece, { maxLength: 12 }), fc.constantFrom(...extractors), isAnswered), {
+    ...seeded,
+    numRuns: 5000,
+  });
 });
 
 test("data is what JSON.parse gives, repaired or not, with a schema or without", () => {
-  const members = '"z": 12345678901234567890, "a": 1e999, "2": -0, "__proto__": {"x": 1}, "s": "\ud83d \\udc00 \\\\\udfff", "z": 0.1';
+  const members =
+    '"z": 12345678901234567890, "a": 1e999, "2": -0, "__proto__": {"x": 1}, "s": "\ud83d \\udc00 \\\\\udfff", "z": 0.1';
   const expected = JSON.parse(`{${members}}`);
   for (const schema of [undefined, { type: "object", properties: { a: { minimum: 1 } }, required: ["__proto__"] }]) {
     for (const raw of [`{${members}}`, `\ud800 é ${fenced(`{${members}}`)} 🎉`, `RESULT: {${members},}`]) {
@@ -128,7 +170,8 @@ test("writeResult keeps the result, found or not, and only inside the run", () =
   }
   assert.deepEqual(readdirSync(join(root, "metadata")), ["02_plan.result.json"]);
 
-  for (const taskId of ["../x", "a/b", ""]) assert.throws(() => extractor.writeResult(root, taskId, "{}"), { code: "UNSAFE_PATH" });
+  for (const taskId of ["../x", "a/b", ""])
+    assert.throws(() => extractor.writeResult(root, taskId, "{}"), { code: "UNSAFE_PATH" });
   const linked = join(scratchProject(), "artifacts");
   mkdirSync(linked);
   symlinkSync(outside, join(linked, "metadata"), "junction");

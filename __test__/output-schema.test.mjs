@@ -13,7 +13,12 @@ function assertDivides(schema, accepted, refused) {
 }
 
 test("the block asks for the format, the schema and the example", () => {
-  const block = renderOutputSchemaBlock({ format: "json", description: "A verdict.", schema: { enum: ["ok"] }, example: '"ok"' });
+  const block = renderOutputSchemaBlock({
+    format: "json",
+    description: "A verdict.",
+    schema: { enum: ["ok"] },
+    example: '"ok"',
+  });
   const lines = [
     ["## Expected Output Format", "Your final output must be json.", "A verdict."],
     ["The output must match this schema:", "```json", "{", '  "enum": [', '    "ok"', "  ]", "}", "```"],
@@ -31,7 +36,10 @@ test("the block takes `type` for `format`, shows a schema only for json, and hol
 });
 
 test("a mismatch names the failing path, and nothing is coerced", () => {
-  const schema = { type: "object", properties: { rows: { type: "array", items: { properties: { n: { type: "integer" } } } } } };
+  const schema = {
+    type: "object",
+    properties: { rows: { type: "array", items: { properties: { n: { type: "integer" } } } } },
+  };
   const { structured, data, error } = extractStructuredResult('{"rows": [{"n": 1}, {"n": "2"}]}', schema);
   assert.deepEqual([structured, data], [false, null]);
   assert.equal(error, 'The output does not match schema: at /rows/1/n, "2" is not of type "integer"');
@@ -40,7 +48,11 @@ test("a mismatch names the failing path, and nothing is coerced", () => {
 test("JSON Schema, in its drafts", () => {
   assertDivides({ type: "array", prefixItems: [{ const: 1 }], items: false }, [[1]], [[2], [1, 1]]);
   assertDivides({ type: "array", items: [{ const: 1 }], additionalItems: false }, [[1]], [[2], [1, 1]]);
-  assertDivides({ $schema: "http://json-schema.org/draft-04/schema#", type: "number", minimum: 1, exclusiveMinimum: true }, [2], [1]);
+  assertDivides(
+    { $schema: "http://json-schema.org/draft-04/schema#", type: "number", minimum: 1, exclusiveMinimum: true },
+    [2],
+    [1],
+  );
   assertDivides({ $ref: "#/$defs/id", $defs: { id: { type: "string", pattern: "^(?!x)\\w+$" } } }, ["a"], ["x", 1]);
   assertDivides({ type: "string", format: "date" }, ["2026-02-28"], ["2026-02-30"]);
   assertDivides({ type: "string", format: "json" }, ["anything"], [{}]);
@@ -65,7 +77,11 @@ test("JTD, in each of its forms", () => {
   assertDivides({ enum: ["a"], nullable: true }, ["a", null], ["b"]);
   assertDivides({ elements: string, metadata: { note: "x" } }, [[], ["a"]], [[1], {}]);
   assertDivides({ values: string }, [{}, { k: "a" }], [{ k: 1 }, []]);
-  assertDivides({ properties: { a: string }, optionalProperties: { b: {} } }, [{ a: "", b: 1 }], [{}, { a: "", c: 1 }, []]);
+  assertDivides(
+    { properties: { a: string }, optionalProperties: { b: {} } },
+    [{ a: "", b: 1 }],
+    [{}, { a: "", c: 1 }, []],
+  );
   assertDivides({ ...empty, additionalProperties: true }, [{ c: 1 }], [[]]);
   assertDivides(
     { discriminator: "k", mapping: { a: empty, b: { properties: { s: string } } } },
@@ -77,7 +93,8 @@ test("JTD, in each of its forms", () => {
 
 test("a packet gives its schema only for json", () => {
   const schema = { type: "array" };
-  for (const packet of [{ type: "json", schema }, { format: "json", schema }, { schema }]) assertDivides(packet, [[]], [{}]);
+  for (const packet of [{ type: "json", schema }, { format: "json", schema }, { schema }])
+    assertDivides(packet, [[]], [{}]);
   assertDivides({ format: "text", schema }, [[], {}], []);
 });
 

@@ -23,7 +23,12 @@ function findings(size, words = ENGLISH) {
   return { verdict: "fail", findings: list };
 }
 
-const finding = { file: { type: "string" }, line: { type: "uint32" }, blocking: { type: "boolean" }, note: { type: "string" } };
+const finding = {
+  file: { type: "string" },
+  line: { type: "uint32" },
+  blocking: { type: "boolean" },
+  note: { type: "string" },
+};
 const schema = {
   properties: {
     verdict: { enum: ["pass", "fail"] },
@@ -36,9 +41,17 @@ const withTrailingCommas = (value) => pretty(value).replace(/(?<=[^[{])(?=\n *[\
 const repeat = (text, work) => () => mean(Math.ceil((3 * MB) / (text.length + 500)), () => void work(text));
 
 const readCases = (name) =>
-  readFileSync(new URL(`../../__test__/fixtures/${name}`, import.meta.url), "utf8").trim().split("\n").map(JSON.parse);
+  readFileSync(new URL(`../../__test__/fixtures/${name}`, import.meta.url), "utf8")
+    .trim()
+    .split("\n")
+    .map(JSON.parse);
 const cases = readCases("extractor-cases.jsonl");
-const accuracy = table(`The ${cases.length} model-labelled cases that the extractor was built on`, ["", "Right", "Wrong value", "Missed"]);
+const accuracy = table(`The ${cases.length} model-labelled cases that the extractor was built on`, [
+  "",
+  "Right",
+  "Wrong value",
+  "Missed",
+]);
 for (const [name, find] of [
   ["retread", ({ raw, schema: given }) => extractStructuredResult(raw, given).data],
   ["jsonrepair", ({ raw }) => JSON.parse(jsonrepair(raw))],
@@ -46,7 +59,9 @@ for (const [name, find] of [
 ]) {
   const counts = [0, 0, 0];
   for (const one of cases) {
-    const found = await Promise.resolve(one).then(find).catch(() => null);
+    const found = await Promise.resolve(one)
+      .then(find)
+      .catch(() => null);
     // A peer hands back prose as a string, which a caller would not take for an answer.
     const answer = typeof found === "object" || one.schema ? found : null;
     counts[isDeepStrictEqual(answer, one.expect.data ?? null) ? 0 : answer === null ? 2 : 1]++;
@@ -55,11 +70,22 @@ for (const [name, find] of [
 }
 
 const repair = versus("Repairing trailing commas", "jsonrepair");
-for (const [name, size, goal] of [["1 MB", MB, 10], ["1 KB", 1000]]) {
+for (const [name, size, goal] of [
+  ["1 MB", MB, 10],
+  ["1 KB", 1000],
+]) {
   const answer = findings(size);
   const text = withTrailingCommas(answer);
   assert.deepEqual(extractStructuredResult(text).data, answer);
-  repair(name, await contest(3, repeat(text, extractStructuredResult), repeat(text, (raw) => JSON.parse(jsonrepair(raw)))), goal);
+  repair(
+    name,
+    await contest(
+      3,
+      repeat(text, extractStructuredResult),
+      repeat(text, (raw) => JSON.parse(jsonrepair(raw))),
+    ),
+    goal,
+  );
 }
 
 const clean = table("A clean answer", ["", "retread", "JSON.parse", "Cost", "Goal"]);
@@ -76,19 +102,43 @@ for (const [name, json, wrap = String, extract = extractStructuredResult, goal] 
 ]) {
   assert.deepEqual(extract(wrap(json)).data, JSON.parse(json));
   const [ours, bare] = await contest(7, repeat(wrap(json), extract), repeat(json, JSON.parse));
-  clean(name, ms(ours), ms(bare), times(ours / bare), goal ? `${times(goal)}${ours / bare > goal ? " (missed)" : ""}` : "");
+  clean(
+    name,
+    ms(ours),
+    ms(bare),
+    times(ours / bare),
+    goal ? `${times(goal)}${ours / bare > goal ? " (missed)" : ""}` : "",
+  );
 }
 
 const hostile = table("1 MB of one thing, repeated", ["", "No schema", "A schema for a string", "Goal"]);
 const wantsString = new ResultExtractor({ type: "string" });
 for (const [unit, start = ""] of [
-  ...["{", "[", "{ ", '{"a":', '{"a"', '["', "[“", "{a:", "[/*", "['\n", "[1] ", "{}\n", '{"a":1}\n', '{"a":x}\n'].map((one) => [one]),
+  ...["{", "[", "{ ", '{"a":', '{"a"', '["', "[“", "{a:", "[/*", "['\n", "[1] ", "{}\n", '{"a":1}\n', '{"a":x}\n'].map(
+    (one) => [one],
+  ),
   ...["RESULT:", "RESULT: {", "RESULT: [1]\n", "ADAPTIVE_PLAN_JSON_START\n", "### Result\n"].map((one) => [one]),
-  ...["<think>", "</think>", "a <think> ", "`", "`{", "```json\n", "```\n", "```js\n", "> ", '" ', 'It is {"a":1} or '].map((one) => [one]),
+  ...[
+    "<think>",
+    "</think>",
+    "a <think> ",
+    "`",
+    "`{",
+    "```json\n",
+    "```\n",
+    "```js\n",
+    "> ",
+    '" ',
+    'It is {"a":1} or ',
+  ].map((one) => [one]),
   ["\n", "```json"],
 ]) {
   const text = start + unit.repeat(MB / unit.length);
-  const both = await contest(3, () => time(() => extractStructuredResult(text)), () => time(() => wantsString.extract(text)));
+  const both = await contest(
+    3,
+    () => time(() => extractStructuredResult(text)),
+    () => time(() => wantsString.extract(text)),
+  );
   const shown = `\`\`\`\` ${JSON.stringify(start + unit).slice(1, -1)} \`\`\`\``;
   hostile(shown, ...both.map((one) => ms(one)), `200 ms${Math.max(...both) > 200 ? " (missed)" : ""}`);
 }

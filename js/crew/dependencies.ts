@@ -86,7 +86,11 @@ export function writeTaskSharedOutput(
   step: WorkflowStep,
   task: TeamTaskState,
 ): ArtifactDescriptor | undefined {
-  const written = addon().writeTaskSharedOutput(record("manifest", manifest), record("step", step), record("task", task));
+  const written = addon().writeTaskSharedOutput(
+    record("manifest", manifest),
+    record("step", step),
+    record("task", task),
+  );
   return JSON.parse(written) ?? undefined;
 }
 

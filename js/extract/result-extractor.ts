@@ -52,11 +52,13 @@ function wellFormed(raw: string): string {
   return raw.replace(/\\\\|\\?\p{Surrogate}/gu, escape);
 }
 
-function isShallow(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return true;
+function isShallow(value: object, levels: number): boolean {
   if (levels === 0) return false;
-  if (Array.isArray(value)) return value.every((item) => isShallow(item, levels - 1));
-  for (const key in value) if (!isShallow((value as Record<string, unknown>)[key], levels - 1)) return false;
+  const items: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  for (let index = 0; index < items.length; index++) {
+    const item = items[index];
+    if (typeof item === "object" && item !== null && !isShallow(item, levels - 1)) return false;
+  }
   return true;
 }
 
@@ -65,7 +67,7 @@ function parsePlainly(raw: string): unknown {
   const text = raw.trim();
   if (!(text.startsWith("{") && text.endsWith("}")) && !(text.startsWith("[") && text.endsWith("]"))) return undefined;
   try {
-    const data: unknown = JSON.parse(text);
+    const data: object = JSON.parse(text);
     return isShallow(data, 100) ? data : undefined;
   } catch {
     return undefined;

@@ -41,7 +41,7 @@ cue! {
         answers? | results? | verdict | conclu(?:sion|de) | report | summary | findings? | review | assessment
         | decision | analysis | evaluation | recommend(?:ation|ed)? | outcome | tally | plan | final | my | mine
         | (?:i|we) (?:'d|'ll|'ve|_would|_will|_have)?
-          _(?:found|get|say|propose|suggest|return|choose|chose|pick|picked|measured|counted
+          _(?:found|get|say|propose|suggest|return|choose|chose|pick|picked|measured|counted|observed
             |(?:ended_up|came_up|go|went)_with|(?:settled|decided|landed)_on|arrived_at)
         | boils_down_to | comes?_(?:out|down)_(?:to|as|at) | resultado | respuesta | ergebnis
     )\b | résultat | kết_quả | 结果 | 答案 | 结论 | 結果"
@@ -54,7 +54,7 @@ cue! {
         | (?:an?|the|your|this)_(?:example|template|draft)
         | ^[\#*\ ]*(?:the_)?(?:expected|required|requested|target)_(?:output|shape|structure)
         | (?:first|initial|preliminary|rough|tentative|provisional|earlier|previous|original|old)
-          _(?:attempt|try|pass|guess|draft|thought|take|answer|result|estimate)
+          _(?:attempt|try|pass|cut|guess|draft|thought|take|answer|result|estimate)
         | (?:asked|asks|said|says|wants?|wanted|told)_(?:me_)?to_(?:reply|respond|answer|use|follow|format)
         | (?:use|follow|(?:reply|respond|answer)_(?:in|with|using))_(?:this|the_following)_(?:format|shape|form)
     )\b | (?:
@@ -77,11 +77,13 @@ cue! {
 cue! {
     /// The words before a value tell how something works, and the value is part of the telling.
     DESCRIBING = r"\b(?:
-        returns | contains | has | have | sends | logs | sees | passes | sets | throws | expects | accepts | rejects | uses
-        | prints | emits | receives | reads | says | holds | takes | adds | removes | declares | includes | posts | writes
+        returns | contains | has | have | sends | logs | sees | passes | sets | throws | expects | accepts
+        | rejects | uses
+        | prints | emits | receives | reads | says | holds | takes | adds | removes | declares | includes
+        | posts | writes
         | becomes | replaces | needs | requires | (?:send|pass|sett|us|add|remov|post|giv|reply|respond)ing
         | pass | send | use | set | add | like | than | when | if | because | instead_of | (?:defaults?|set|it)_to
-        | (?:responds|replies|fails|crashes|called|calling)(?:_\w+)?_with
+        | (?:responds|replies|fails|crashes|starts|begins|ends|called|calling)(?:_\w+)?_with(?:_\w+)?
         | body | payload | options? | config | input | entry | line | literal | header | argument | default
     ) $"
 }
@@ -93,17 +95,20 @@ cue! {
 
 cue! {
     /// In a longer text, a value after these is a detail of what happened.
-    NARRATING = r"\b(?: \w+ed | had | sent | saw | said | threw | wrote | was | were | with | to | from | of | on | in | into ) $"
+    NARRATING = r"\b(?: \w+ed | had | sent | saw | said | threw | wrote | was | were | with | to | from | of
+        | on | in | into ) $"
 }
 
 cue! {
     /// The writer says that there is no result.
-    FAILURE = r"\b(?: could_not | couldn't | can_not | cannot | can't | unable | gave_up | i_stopped | no_(?:result|answer) )\b"
+    FAILURE = r"\b(?: could_not | couldn't | can_not | cannot | can't | unable | gave_up | i_stopped
+        | no_(?:result|answer) )\b"
 }
 
 cue! {
     /// A list of numbers after these is a citation or a range.
-    NOT_A_LIST = r"\b(?: sources? | references? | refs? | citations? | see | cf | footnotes? | range | interval | shape )\b"
+    NOT_A_LIST = r"\b(?: sources? | references? | refs? | citations? | see | cf | footnotes? | range
+        | interval | shape )\b"
 }
 
 cue! {
@@ -113,12 +118,14 @@ cue! {
 
 cue! {
     /// A schema or an example after these is the writer's own work.
-    AUTHORSHIP = r"\b(?: here | wrote | written | generated | designed | created | drafted | inferred | proposed? | new | my | i )\b"
+    AUTHORSHIP = r"\b(?: here | wrote | written | generated | designed | created | drafted | inferred
+        | proposed? | new | my | i )\b"
 }
 
 cue! {
     /// A schema or an example after these is the one that the writer was given.
-    ECHO = r"\b(?: you | your | given | provided | expected | required | must | match | follow | conform | told | use | format )\b"
+    ECHO = r"\b(?: you | your | given | provided | expected | required | must | match | follow | conform
+        | told | use | format )\b"
 }
 
 cue! {
@@ -137,9 +144,11 @@ cue! {
 cue! {
     /// The next value replaces the one before, whatever its shape.
     CORRECTION = r"\b(?:
-        (?:final|corrected|correct|revised|updated|amended|fixed|real|actual|right)_(?:final_)?NOUN
+        (?:final|corrected|revised|updated|amended|fixed)_(?:final_)?NOUN
+        | (?:correct|real|right)_(?:answer|result|verdict|one) | actual_answer
         | correction | on_second_thoughts? | my_(?:mistake|bad) | i_made_an?_(?:mistake|error)
-        | let_me_(?:correct|redo|revise|fix_that|try_again) | use_this_(?:one|instead) | respuesta_(?:final|corregida|definitiva)
+        | let_me_(?:correct|redo|revise|fix_that|try_again) | use_this_(?:one|instead)
+        | respuesta_(?:final|corregida|definitiva)
     )\b | \b(?:final|corrected|revised)[*\ ]*: | corrección | đính_chính | 更正 | 最终答案"
 }
 
@@ -147,20 +156,23 @@ cue! {
     /// The next value replaces the one before if it has the same shape.
     SECOND_THOUGHT = r"\b(?:
         wait | oops | whoops | sorry | apolog\w+ | hmm+ | hold_on | mistake | typo | an?_(?:syntax_)?error | off_by
-        | incorrect | correcting | revising | amending | forgot | overlooked | left_out | mis(?:counted|read|sed|took|spoke)
+        | incorrect | correcting | revising | amending | forgot | overlooked | left_out
+        | mis(?:counted|read|sed|took|spoke)
         | re-?(?:check|count|read|consider)\w* | should_(?:be|read|have) | i_meant? | make_that | on_reflection
         | (?:closer|second)_look | supersedes? | replaces?_(?:the|that|it|my) | chang(?:e|ed|ing)_my | disregard
         | turns_out | reali[sz]\w+ | (?:use|take)_(?:this|the_following) | espera | corregid[oa]
-    )\b | (?:^|[.!?\n]) [*\#\ ]* (?: actually, | no, | (?:corrected|revised|updated?|amended|fixed|edit|final)\b )
+    )\b | (?:^|[.!?\n]) [*\#\ ]* (?: actually, | no,
+        | (?:corrected|revised|refined|updated?|amended|adjusted|fixed|edit|final)\b )
     | perdón | sửa_lại | xin_lỗi | 修正 | 等等"
 }
 
 cue! {
-    /// The same, but only between two values that are offered in the same way.
+    /// The next value replaces the one before if it has the same shape and at least its rank.
     RESERVATION = r"\b(?:
         actually | instead | rather | wrong | correct(?:ed)? | revised | updated | fixed | finally | again | once_more
         | not | \w+n't | but | however | oh | ah | incomplete | missing | full | complete | better | real | notic\w+
-        | stale | outdated | twice | retry | re-?r[au]n\w* | rewrit\w+ | double-check\w* | (?:in)?valid | malformed | ignore
+        | stale | outdated | twice | retry | re-?r[au]n\w* | rewrit\w+ | double-check\w* | (?:in)?valid
+        | malformed | ignore
     )\b"
 }
 

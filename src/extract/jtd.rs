@@ -77,10 +77,8 @@ impl Translator<'_> {
                 required.extend((group == "properties").then_some(name));
             }
         }
-        let additional = flag(keywords, "additionalProperties")?;
-        Ok(
-            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": additional }),
-        )
+        let open = flag(keywords, "additionalProperties")?;
+        Ok(json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": open }))
     }
 
     fn union(&self, schema: &Value) -> Translated {

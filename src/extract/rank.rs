@@ -56,8 +56,9 @@ impl Setting<'_> {
             Shape::Checkbox if !self.ends_line() => return None,
             Shape::Citation if self.starts_line() && !self.ends_line() => return None,
             Shape::Empty | Shape::Citation if self.after.starts_with(['(', '[']) => return None,
+            _ if self.has_next_member() => return None,
             _ if is_marked => Rank::Marked,
-            _ if self.is_fragment() || self.is_code(sentence) => return None,
+            _ if self.is_fragment(sentence) || self.is_code(sentence) => return None,
             _ => self.rank_in_prose(sentence, shape, value.is_some_and(|value| value.has_bare_keys))?,
         };
         let says = |cue: &Regex| !sentence.is_empty() && cue.is_match(sentence);
@@ -137,17 +138,22 @@ impl Setting<'_> {
             || cues::MARKER.is_match(near)
     }
 
+    /// Whether another member follows, as when a bracket was closed too early or never opened.
+    fn has_next_member(&self) -> bool {
+        let next = self.after.trim_ascii_start().strip_prefix(',');
+        next.is_some_and(|next| next.trim_ascii_start().starts_with(['"', '{']))
+    }
+
     /// A member of a larger value whose start is missing or broken.
-    fn is_fragment(&self) -> bool {
+    fn is_fragment(&self, sentence: &str) -> bool {
         let (before, after) = (self.before.trim_ascii_end(), self.after.trim_ascii_start());
-        let next_member = after.strip_prefix(',').map(str::trim_ascii_start);
-        let follows_key = before.ends_with("\":") && (after.starts_with([',', '}']) || !self.starts_line());
-        follows_key
-            || next_member.is_some_and(|next| next.starts_with(['"', '{']))
-            || before.ends_with("},")
-            || (before.ends_with(',') && next_member.is_some() && self.starts_line())
-            || (before.ends_with([',', '[', '{']) && after.starts_with([']', '}']))
-            || (before.ends_with([',', '[']) && next_member.is_some_and(|next| next.starts_with('[')))
+        let is_closed = after.starts_with([']', '}']);
+        let is_continued = after.strip_prefix(',').is_some_and(|next| self.starts_line() || next.starts_with(" ["));
+        if before.ends_with("\":") {
+            // Unlike a key, the name in `Verdict for "lint":` is part of a sentence.
+            return is_closed || sentence.starts_with('"') || !self.ends_line();
+        }
+        before.ends_with("},") || (before.ends_with([',', '[', '{']) && (is_closed || is_continued))
     }
 
     /// An argument, an assignment, a statement or the text of a link.

@@ -110,12 +110,8 @@ impl<'a> Scanner<'a> {
             return;
         }
         let stops_short = !closes && failure.fault != Fault::TooDeep && (!is_in_sentence || end == self.text.len());
-        self.consider(
-            start,
-            end,
-            0,
-            Err(if stops_short { Failure { fault: Fault::CutOff, ..failure } } else { failure }),
-        );
+        let fault = if stops_short { Fault::CutOff } else { failure.fault };
+        self.consider(start, end, 0, Err(Failure { fault, ..failure }));
     }
 
     /// Moves on by one byte, after reading up to `read_to` in vain.
@@ -263,7 +259,7 @@ impl<'a> Scanner<'a> {
         let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language != Language::Json);
         let rank = setting.rank(value.as_ref().ok()).filter(|_| !is_in_listing || setting.is_marked());
         match (rank, &value) {
-            (Some(rank), Err(failure)) if is_placeholder(&self.text[failure.at..]) => {
+            (Some(rank), Err(failure)) if is_placeholder(self.text, failure.at) => {
                 self.keep(start, rank.max(Rank::Reported), value);
             }
             (Some(rank), _) => self.keep(start, rank, value),
@@ -310,6 +306,8 @@ impl<'a> Scanner<'a> {
 }
 
 /// Where a template has `<name>`, a type or a choice in place of a value.
-fn is_placeholder(text: &str) -> bool {
-    ["<", "|", "{", "${", "string", "number", "boolean", "int"].iter().any(|start| text.starts_with(start))
+fn is_placeholder(text: &str, at: usize) -> bool {
+    let (before, rest) = text.split_at(at);
+    ["<", "|", "${", "string", "number", "boolean", "int"].iter().any(|start| rest.starts_with(start))
+        || (before.ends_with('{') && rest.starts_with('{'))
 }

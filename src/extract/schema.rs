@@ -56,8 +56,8 @@ impl Schema {
     }
 
     pub(super) fn is_echoed_by(&self, json: &str) -> bool {
-        let is_empty = self.written.as_object().is_none_or(|keywords| keywords.is_empty());
-        !is_empty && json.starts_with('{') && json.len() <= ECHO_BYTES && tree(json) == self.written
+        let keyword = self.written.as_object().and_then(|keywords| keywords.keys().next());
+        json.len() <= ECHO_BYTES && keyword.is_some_and(|keyword| json.contains(keyword)) && tree(json) == self.written
     }
 }
 
