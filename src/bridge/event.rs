@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::scanner::Scanner;
+use crate::value::Scanner;
 
 /// The top-level fields that only tool events and their like have.
 const DETAILS: [&str; 5] = ["toolName", "toolCallId", "args", "intent", "isError"];

@@ -6,7 +6,6 @@ mod history;
 mod log;
 mod reader;
 mod recording;
-mod scanner;
 mod snapshots;
 mod summary;
 
@@ -16,5 +15,4 @@ pub use history::Launch;
 pub use log::log_after;
 pub use reader::{Header, Output, StreamReader};
 pub use recording::{Recording, Target};
-pub use scanner::Scanner;
 pub use summary::Summary;

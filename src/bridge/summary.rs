@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::scanner::Scanner;
 use crate::agents::Usage;
-use crate::value::Json;
+use crate::value::{Json, Scanner};
 
 const CUT_OFF: &str = "The stream ended before the agent had finished";
 

@@ -12,6 +12,7 @@ mod outline;
 mod patch;
 mod pointer;
 mod rfc6902;
+mod scanner;
 pub mod tags;
 mod text;
 
@@ -32,6 +33,7 @@ pub use outline::shorten;
 pub use patch::Patch;
 pub use pointer::Pointer;
 pub use rfc6902::Operation;
+pub use scanner::Scanner;
 use text::Text;
 
 use crate::{Result, bail};

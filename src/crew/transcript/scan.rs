@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::bridge::Scanner;
-use crate::value::Json;
+use crate::value::{Json, Scanner};
 
 type Field<'a> = Option<Json<'a>>;
 

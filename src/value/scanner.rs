@@ -3,7 +3,7 @@
 //! Nearly all of a stream is text that nobody reads. `Json::pick` would scan it again for each level, and a typed
 //! serde visitor refuses a lone surrogate or a field of an unexpected kind. A scan gives `None` for bad JSON.
 
-use crate::value::Json;
+use super::Json;
 
 pub struct Scanner<'a> {
     text: &'a str,
