@@ -11,7 +11,8 @@ import { openTerminal } from "./support/terminal.mjs";
 const bash = (command) => ({ name: "bash", args: { command } });
 const rule = (word) => ({ match: `say ${word}`, steps: [{ tools: [bash(`echo ${word} > word.txt`)] }, { text: `Said ${word}.` }] });
 const SCRIPT = [
-  { match: "<conversation>", steps: [{ text: "A summary." }] },
+  // A request for a summary quotes the prompts.
+  { match: "[User]:", steps: [{ text: "A summary." }] },
   ...["one", "two", "three"].map(rule),
   { match: "look and tidy", steps: [{ tools: [{ name: "read", args: { path: "keep.txt" } }, bash("mv old.txt new.txt")] }, { text: "Tidy." }] },
 ];

@@ -7,7 +7,7 @@ import { CheckpointManager } from "../../index.js";
 import * as claude from "../../__test__/support/claude-transcripts.mjs";
 import { EXTENSION, prepareRecordedPi } from "../../__test__/support/pi-extension.mjs";
 import { sessionText } from "../../__test__/support/pi-sessions.mjs";
-import { retread, retreadJson } from "../../__test__/support/processes.mjs";
+import { cleanEnv, retread, retreadJson } from "../../__test__/support/processes.mjs";
 import { scratchProject, storeOf } from "../../__test__/support/scratch.mjs";
 import { bytes, contest, median, ms, table, time } from "../measure.mjs";
 import { madeUpMessages, textMaker } from "../runs.mjs";
@@ -64,7 +64,7 @@ async function hookCalls() {
       writeFileSync(join(root, "edited.txt"), `${turn}`);
       total += await hook("PostToolUse", { tool_use_id: `t${turn}` });
       appendFileSync(path, lines.splice(0, 3).join(""));
-      starts.push(await time(() => spawnSync(process.execPath, ["-e", ""])));
+      starts.push(await time(() => spawnSync(process.execPath, ["-e", ""], { env: cleanEnv(root) })));
     }
     const stop = await hook("Stop");
     assert.equal(retreadJson(folder, ["sessions"])[0].checkpoints, 2 + 2 * (turns + 20));

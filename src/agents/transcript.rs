@@ -128,20 +128,6 @@ impl Transcript {
         Self { session_id, source, started_at, cwd, model, files, nodes, leaf, skipped, linked }
     }
 
-    /// The messages of the line that becomes `main`, oldest first.
-    pub fn into_items(self) -> Vec<Item> {
-        let mut next = self.leaf;
-        let ancestors = self.nodes.into_iter().enumerate().rev().filter_map(|(index, node)| {
-            (next == Some(index)).then(|| {
-                next = node.parent;
-                node.item
-            })
-        });
-        let mut items: Vec<_> = ancestors.collect();
-        items.reverse();
-        items
-    }
-
     /// Adds a message after `parent`, and returns its place.
     pub fn add(&mut self, parent: Option<usize>, item: Item) -> Result<usize> {
         let (depth, bytes) = parent.map_or((0, 0), |parent| (self.nodes[parent].depth + 1, self.nodes[parent].bytes));

@@ -4,13 +4,12 @@ use super::convert::{Entry, Reply};
 use crate::Result;
 use crate::agents::{Item, Role};
 
-/// One agent's messages in a stream.
+/// The main agent's messages in a stream.
 ///
 /// A reply can go on after its first tool results, so it and they are held until the next reply, a prompt or the
 /// `result` line shows that the turn is over.
 #[derive(Default)]
 pub struct Stream {
-    parent_call: Option<String>,
     reply: Option<Reply>,
     results: Vec<Item>,
     /// Each `result` line gives the cost of the whole run so far.
@@ -18,15 +17,10 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// Follows the subagent that this call started. [`Stream::default`] follows the main agent.
-    pub fn of_subagent(parent_call: String) -> Self {
-        Self { parent_call: Some(parent_call), ..Self::default() }
-    }
-
     /// The messages that this line completes. A `result` line's cost comes as `other_usage` of the last.
     pub fn push(&mut self, line: &str) -> Result<Vec<Item>> {
         let entry = Entry::parse(line)?;
-        if entry.parent_call != self.parent_call {
+        if entry.parent_call.is_some() {
             return Ok(Vec::new());
         }
         let mut complete = Vec::new();
