@@ -93,6 +93,12 @@ test("the copy's repository is back at the commit and branch of the time, and th
   assert.deepEqual(printed.map((line) => line.trim()), ["trunk", "first", "M b.txt", "1", "1"]);
   assert.deepEqual((await inCopy(lab, "1", "test ! -e .git")).leftOut, [".git"]);
   assert.deepEqual(readTree(project), before);
+
+  // Some tools share refs between working folders through a link.
+  renameSync(join(project, ".git/refs"), join(outside, "refs"));
+  symlinkSync(join(outside, "refs"), join(project, ".git/refs"));
+  const shared = readTree(join(outside, "refs"));
+  assert.deepEqual([(await inCopy(lab, "2", "true")).leftOut, readTree(join(outside, "refs"))], [[".git"], shared]);
 });
 
 test("the environment leads to the copy, which is never inside the workspace", async (t) => {

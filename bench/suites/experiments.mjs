@@ -45,6 +45,6 @@ for (const [sources, dependencies] of [[100, 0], [1000, 10_000]]) {
     git(folder, "bisect", "start", "HEAD", `HEAD~${STEPS - 1}`);
     git(folder, "bisect", "run", ...TEST);
   });
-  row("Bisect", await contest(3, ours(() => ["bisect", "--", ...TEST]), gitBisect));
+  row("Bisect", await contest(dependencies ? 1 : 3, ours(() => ["bisect", "--", ...TEST]), gitBisect));
   rmSync(root, { recursive: true });
 }

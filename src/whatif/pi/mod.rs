@@ -51,19 +51,17 @@ pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &
     let (command, prompt) = command(experiment, run, scratch, &tally)?;
     let mut scribe = Scribe::new(run, scratch, &tally)?;
     let (mut reader, mut complaints) = (StreamReader::default(), Tail::default());
-    let mut record = |read: &mut dyn FnMut(&mut dyn FnMut(Output))| {
-        let mut items = Vec::new();
-        read(&mut |output| items.extend(if let Output::Message(item) = output { Some(*item) } else { None }));
-        items.into_iter().try_for_each(|item| scribe.write(item, tell))
-    };
-    let ending = experiment.stop.run(command, prompt, |stream, chunk| match stream {
-        Stream::Out => record(&mut |visit| reader.push(chunk, visit)),
-        Stream::Err => {
-            complaints.push(chunk);
-            Ok(())
+    let (mut items, message) =
+        (Vec::new(), |output: Output| if let Output::Message(it) = output { Some(*it) } else { None });
+    let ending = experiment.stop.run(command, prompt, |stream, chunk| {
+        match stream {
+            Stream::Out => reader.push(chunk, |output| items.extend(message(output))),
+            Stream::Err => complaints.push(chunk),
         }
+        items.drain(..).try_for_each(|item| scribe.write(item, tell))
     })?;
-    record(&mut |visit| reader.finish(visit))?;
+    reader.finish(|output| items.extend(message(output)));
+    items.into_iter().try_for_each(|item| scribe.write(item, tell))?;
     let complaints = shorten(&complaints.text(), 500);
     if let Some(code) = ending.exit_code().filter(|_| !run.has_recorded().unwrap_or(true)) {
         bail!(CommandFailed, "pi exited with status {code} before it took the instruction: {complaints}");

@@ -51,7 +51,7 @@ pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
     let original = db.lineage(&scenario.session_id, &scenario.source_branch)?.head().unwrap_or(scenario.fork);
     let all = messages(&db.state(original)?);
     let later = all.get(messages(&state).len()..).unwrap_or_default();
-    let next = later.first().and_then(parsed);
+    let next = later.iter().filter_map(parsed).find(|message| !matches!(message.role, Role::Other(_)));
     // A scenario made through the library stands wherever its caller put it.
     let is_cut_off = next.as_ref().is_some_and(|next| next.role == Role::ToolResult);
     if is_cut_off || is_prompt(&added_by(db, scenario.fork)?) && scenario.replaces.is_none() {

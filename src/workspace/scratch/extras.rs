@@ -144,7 +144,7 @@ impl Copier<'_> {
         }
         let part = match around {
             Part::Kept if !is_cache(path) => return Ok(Next::Done),
-            Part::Repository if repository::is_left_behind(path) => return Ok(Next::Done),
+            Part::Repository if repository::is_left_behind(path, kind.is_symlink()) => return Ok(Next::Done),
             Part::Repository => Part::Repository,
             _ if name == ".git" && kind.is_dir() => Part::Repository,
             _ if name == ".git" => return Ok(Next::LeftOut(left(path, "it points to the real repository"))),

@@ -13,6 +13,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rayon::prelude::*;
+
 pub use lease::Lease;
 pub use relocation::Relocation;
 pub use reuse::Reusable;
@@ -167,15 +169,20 @@ fn remove_entry(entry: &fs::DirEntry) {
     if is_folder(entry) { remove_folder(&entry.path()) } else { _ = fs::remove_file(entry.path()) }
 }
 
-/// Some tools make their folders read-only.
+/// On all cores, a level at a time. No link is followed.
 fn remove_folder(path: &Path) {
-    if fs::remove_dir_all(path).is_ok() {
-        return;
-    }
-    let mut closed = vec![path.to_owned()];
-    while let Some(folder) = closed.pop() {
-        platform::set_mode(&folder, 0o700).ok();
-        closed.extend(fs::read_dir(folder).into_iter().flatten().flatten().filter(is_folder).map(|entry| entry.path()));
+    let remove_files = |folder: &PathBuf| {
+        // Some tools make their folders read-only.
+        platform::set_mode(folder, 0o700).ok();
+        let (folders, files): (Vec<_>, Vec<_>) =
+            fs::read_dir(folder).into_iter().flatten().flatten().partition(is_folder);
+        files.iter().for_each(|file| _ = fs::remove_file(file.path()));
+        folders.into_iter().map(|inner| inner.path())
+    };
+    let is_real = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir());
+    let mut level = Vec::from_iter(is_real.then(|| path.to_owned()));
+    while !level.is_empty() {
+        level = level.par_iter().flat_map_iter(remove_files).collect();
     }
     fs::remove_dir_all(path).ok();
 }

@@ -10,7 +10,8 @@ use super::{Scratch, remove_folder};
 use crate::workspace::{Files, GitHead};
 
 /// Directly in `.git`: they lead to other working folders, or tell of what happened later.
-const LEFT_BEHIND: [&str; 11] = [
+const LEFT_BEHIND: [&str; 12] = [
+    "commondir",
     "worktrees",
     "logs",
     "index",
@@ -34,8 +35,11 @@ pub(super) fn forget_outer(command: &mut Command) -> &mut Command {
     OUTER_VARIABLES.into_iter().fold(command, Command::env_remove)
 }
 
-/// `path` is inside a `.git` folder.
-pub(super) fn is_left_behind(path: &Path) -> bool {
+/// `path` is inside a `.git` folder. Through a link there, putting the copy back would change a real repository.
+pub(super) fn is_left_behind(path: &Path, is_link: bool) -> bool {
+    if is_link && !path.iter().any(|name| name == "hooks") {
+        return true;
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_at_top = path.with_file_name("").ends_with(".git");
     name.ends_with(".lock") || is_at_top && (LEFT_BEHIND.contains(&&*name) || name.ends_with("_HEAD"))
