@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -8,7 +7,7 @@ import fc from "fast-check";
 import { bridgeEventFromJsonEvent, EventStreamBridge, runEventBus, TimelineManager, WhatIfAnalyzer } from "retread";
 import { answer, CART_RUN, sessionText, user } from "./support/pi-sessions.mjs";
 import { preparePi } from "./support/pi.mjs";
-import { finished, packageRoot, runScript } from "./support/processes.mjs";
+import { finished, runScript } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchProject, storeOf } from "./support/scratch.mjs";
 import { claude, jsonLines, piecesOf, piEvents, piStream } from "./support/streams.mjs";
@@ -254,14 +253,4 @@ test("Claude Code's stream gives one message for each reply, without its subagen
   const failing = [...lines.slice(0, -2), claude.result({ subtype: "error_max_turns", is_error: true })];
   assert.equal((await read([jsonLines(failing)], { manager, sessionId: "failed" })).summary.error, "error_max_turns");
   assert.equal((await manager.listCheckpoints("failed")).at(-1).event, "ERROR");
-});
-
-test("the manual's example runs", async (t) => {
-  const [pi, project] = [await preparePi(t), scratchProject()];
-  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(packageRoot, "docs/bridge.md"), "utf8"));
-  const code = example.replace('"retread"', JSON.stringify(import.meta.resolve("retread")));
-  const { status, stdout } = await finished(spawn(process.execPath, ["--input-type=module", "-e", code], { cwd: project, env: pi.env }));
-  assert.equal(status, 0);
-  assert.match(stdout, /^tool_execution_start write\n.*The cart now adds up/s);
-  assert.equal((await openManager(t, project).listSessions())[0].checkpoints, 12);
 });

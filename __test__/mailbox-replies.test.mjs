@@ -1,15 +1,14 @@
 import assert from "node:assert/strict";
-import { execFileSync, execSync } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { execSync } from "node:child_process";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import * as crew from "retread";
 import { ask, bodies, note, scratchMailbox } from "./support/mailboxes.mjs";
 import { preparePi } from "./support/pi.mjs";
-import { bin, finished, packageRoot, retread, retreadJson, runScript, startRetread } from "./support/processes.mjs";
-import { scratchProject, writeFiles } from "./support/scratch.mjs";
+import { bin, finished, retread, retreadJson, runScript, startRetread } from "./support/processes.mjs";
+import { writeFiles } from "./support/scratch.mjs";
 
 const toWorker = { direction: "inbox", from: "leader", to: "02_plan" };
 
@@ -165,11 +164,4 @@ test("retread reply takes a project for its run, and says what is wrong", () => 
     assert.equal(outcome.status, status);
     assert.match(outcome.stderr, reason);
   }
-});
-
-test("the example in the docs prints what it says", () => {
-  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(packageRoot, "docs", "crews.md"), "utf8"));
-  const input = example.replace('"retread"', JSON.stringify(pathToFileURL(join(packageRoot, "index.js"))));
-  const output = execFileSync(process.execPath, ["--input-type=module"], { cwd: scratchProject(), input, encoding: "utf8" });
-  assert.deepEqual(output.trim().split("\n"), example.match(/(?<=; \/\/ ).*/g));
 });

@@ -1,14 +1,13 @@
 //! A stored snapshot.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use blake3::Hash;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::apply::apply;
 use super::location::Location;
 use super::plan::Operation;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
@@ -101,12 +100,6 @@ impl Files {
     /// Whether the path's absence from the tree says nothing: it was ignored or skipped.
     pub fn is_blind_to(&self, path: &RelativePath, is_folder: bool) -> bool {
         self.rules().covers(path, is_folder) || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
-    }
-
-    /// Writes every file into an empty folder.
-    pub fn write_into(&self, store: &Store, folder: &Path) -> Result<()> {
-        let creation = |(path, entry)| Operation { path, before: None, after: Some(entry) };
-        apply(store, folder, &self.tree.entries()?.into_iter().map(creation).collect::<Vec<_>>())
     }
 }
 
