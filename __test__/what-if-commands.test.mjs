@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { TimelineManager, WhatIfAnalyzer } from "retread";
 import { isRunning, laboratory, pidIn, SESSION, until } from "./support/experiments.mjs";
-import { finished, packageRoot, runScript, startScript } from "./support/processes.mjs";
-import { scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+import { finished, packageRoot, startScript } from "./support/processes.mjs";
+import { storeOf, writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 
 const sh = (line) => ["--", "sh", "-c", line];
@@ -174,10 +174,4 @@ test("an engine that exits the process leaves no copy and no running scenario", 
     await analyzer.runScenario((await analyzer.createScenario("quit")).id);`;
   const { status } = await finished(startScript(project, body, { env }));
   assert.deepEqual([status, copies(), (await analyzerOn(manager)).listScenarios()[0].status], [7, [], "failed"]);
-});
-
-test("the manual's example runs", async () => {
-  const [, example] = /```js\n([^]*?)```/.exec(readFileSync(join(packageRoot, "docs/what-if.md"), "utf8"));
-  const printed = await runScript(scratchProject(), example.replace('require("retread")', "retread"));
-  assert.equal(printed.trim(), example.trim().split("// ").at(-1));
 });

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use super::{Conversation, Item, Message, Role, Source};
 use crate::store::{Checkpoint, CheckpointId, Meta, SnapshotId, Step, Writer, event};
 use crate::time::Time;
-use crate::value::Json;
 use crate::{Result, project};
 
 /// What is known of a run before its first message.
@@ -111,9 +110,7 @@ impl Recorder {
         }
         let conversation = Conversation::resume(tx, head)?;
         let messages = conversation.state().field("messages").unwrap_or_default();
-        self.ahead = (messages.items().iter().skip(self.passed.unwrap_or(0)))
-            .map(|message| Json::parse(&message.json()).and_then(Message::parse).map_or(0, |parsed| parsed.identity))
-            .collect();
+        self.ahead = (messages.items().iter().skip(self.passed.unwrap_or(0))).map(Message::identity_of).collect();
         Ok((head, conversation))
     }
 

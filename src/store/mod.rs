@@ -132,11 +132,6 @@ impl Store {
         self.dir().is_none_or(|dir| dir.join(FILE_NAME).exists())
     }
 
-    /// Leaves the file contents that the session used. False if there is no such session.
-    pub fn delete_session(&self, session: &str) -> Result<bool> {
-        self.write(|tx| tx.delete_session(session))
-    }
-
     /// The database and its log.
     pub fn bytes_on_disk(&self) -> u64 {
         let size = |suffix| self.dir()?.join(format!("{FILE_NAME}{suffix}")).metadata().ok().map(|file| file.len());
