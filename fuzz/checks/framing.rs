@@ -1,7 +1,8 @@
 //! A stream reads the same however it is cut, and the quick scanner agrees with serde_json.
 
 use retread::bridge::{Output, StreamReader};
-use retread::value::{Json, Kind, Scanner, to_json};
+use retread::value::{Scanner, to_json};
+use serde_json::value::RawValue;
 
 fn read(input: &[u8], chunk_bytes: usize) -> Vec<String> {
     let (mut reader, mut heard) = (StreamReader::default(), Vec::new());
@@ -20,7 +21,7 @@ fn read(input: &[u8], chunk_bytes: usize) -> Vec<String> {
 pub fn check(input: &[u8]) {
     assert_eq!(read(input, usize::MAX), read(input, 1 + input.len() % 13));
     for line in String::from_utf8_lossy(input).lines() {
-        let is_object = Json::parse(line).is_ok_and(|json| json.kind() == Kind::Object);
+        let is_object = serde_json::from_str::<&RawValue>(line).is_ok_and(|json| json.get().starts_with('{'));
         assert_eq!(Scanner::whole_object(line, |scanner, _| scanner.skip().map(drop)).is_some(), is_object);
     }
 }

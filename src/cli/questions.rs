@@ -75,16 +75,16 @@ impl Blame {
         }
         let (mut last, mut total) = (VecDeque::new(), 0);
         timeline.store.read(|db| {
-            questions::visit_changes(db, timeline.lineage(), &pointer, |id, _| {
+            questions::visit_changes(db, timeline.lineage(), &pointer, |id, value| {
                 total += 1;
-                last.push_back(id);
+                last.push_back((id, view::in_short(value)));
                 last.drain(..last.len().saturating_sub(most_shown(self.all)));
             })
         })?;
         if total == 0 {
             bail!(NotFound, "No state on {} has anything at {pointer}", timeline.branch());
         }
-        let describe = |id| Ok((timeline.entry(id)?, view::in_short(timeline.state(id)?.get(&pointer).as_ref())));
+        let describe = |(id, value)| Ok((timeline.entry(id)?, value));
         let shown = last.into_iter().map(describe).collect::<Result<Vec<_>>>()?;
         context.console.lines(&view::history(&pointer, &shown, total, context.console.width)).map(|()| SUCCESS)
     }

@@ -105,7 +105,7 @@ impl NativeStore {
         options: String,
         tracker: &mut NativeTracker,
     ) -> Result<Either<String, Object<'env>>> {
-        let draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
+        let mut draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
         let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
         let created_at = created_at.map_or(Ok(Time::now()), |given| {
             given
@@ -123,6 +123,9 @@ impl NativeStore {
             .map(Either::B);
         }
         let is_light = draft.is_light();
+        if is_light {
+            draft.pack_ahead();
+        }
         let mut work = move |tx: &mut Writer| tx.save(&session, &branch, step, draft);
         if is_light {
             match self.project.store.write_at_once(work) {

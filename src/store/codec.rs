@@ -1,6 +1,5 @@
 //! Compression and checksums.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 
 use rayon::prelude::*;
@@ -24,12 +23,8 @@ thread_local! {
 }
 
 /// A patch's stored bytes: a zstd frame, or its own text, which starts with `[`.
-pub(super) fn pack(patch: &str) -> Result<Cow<'_, [u8]>> {
-    if patch.len() < SMALLEST_COMPRESSED {
-        Ok(patch.as_bytes().into())
-    } else {
-        compress(patch.as_bytes()).map(Cow::Owned)
-    }
+pub(super) fn pack(patch: &str) -> Result<Vec<u8>> {
+    if patch.len() < SMALLEST_COMPRESSED { Ok(patch.into()) } else { compress(patch.as_bytes()) }
 }
 
 pub(super) fn unpack(stored: &[u8]) -> Result<String> {

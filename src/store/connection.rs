@@ -153,7 +153,7 @@ fn create(dir: &Path) -> Result<()> {
     platform::private_file().write(true).create_new(true).open(&unfinished).cannot("create", &unfinished)?;
     let sql = connect(&unfinished, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     sql.execute_batch(&format!(
-        "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
+        "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
          PRAGMA user_version = {FORMAT_VERSION}; {} COMMIT",
         include_str!("schema.sql")
     ))?;
@@ -161,6 +161,7 @@ fn create(dir: &Path) -> Result<()> {
         bail!(Io, "{THE_STORE} is on a file system that cannot share memory between processes. Choose a local disk");
     }
     sql.close().map_err(|(_, cause)| cause)?;
+    File::options().write(true).open(&unfinished).and_then(|file| file.sync_all()).cannot("sync", &unfinished)?;
     fs::rename(&unfinished, &path).cannot("create", &path)?;
     platform::sync_folder(dir).cannot("sync", dir)
 }

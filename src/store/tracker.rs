@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::codec::pack;
 use super::{CheckpointId, Reader};
 use crate::value::{Effort, MAX_STATE_BYTES, Patch, Value, diff};
 use crate::{Result, bail};
@@ -24,7 +25,14 @@ pub struct Tracker {
 pub struct Draft {
     pub(super) state: Value,
     pub(super) seal: Seal,
-    pub(super) patch: Option<(Seal, String)>,
+    pub(super) offered: Option<Offered>,
+}
+
+/// A patch, and the state that it was made from.
+pub(super) struct Offered {
+    pub base: Seal,
+    pub patch: String,
+    pub packed: Option<Vec<u8>>,
 }
 
 impl Tracker {
@@ -44,14 +52,14 @@ impl Tracker {
             bail!(LimitExceeded, "The state is over the limit of {} MB", MAX_STATE_BYTES >> 20);
         }
         self.state = state.clone();
-        Ok(Draft { state, seal: self.seal.clone(), patch: Some((base, patch)) })
+        Ok(Draft { state, seal: self.seal.clone(), offered: Some(Offered { base, patch, packed: None }) })
     }
 
     /// Moves to a state that shares its unchanged nodes with the last one, which makes the patch cheap to find.
     pub fn replace(&mut self, state: Value) -> Draft {
         let Self { state: old, seal: base } = std::mem::replace(self, Self::new(state.clone()));
-        let patch = base.get().is_some().then(|| (base, diff(&old, &state, Effort::Thorough).into_text()));
-        Draft { state, seal: self.seal.clone(), patch }
+        let patch = base.get().map(|_| diff(&old, &state, Effort::Thorough).into_text());
+        Draft { state, seal: self.seal.clone(), offered: patch.map(|patch| Offered { base, patch, packed: None }) }
     }
 }
 
@@ -59,14 +67,21 @@ impl Draft {
     /// Whether saving it is too little work to be worth handing to another thread.
     pub fn is_light(&self) -> bool {
         self.state.size() < LARGEST_LIGHT_STATE
-            && self.patch.as_ref().is_some_and(|(_, patch)| patch.len() < LARGEST_LIGHT_PATCH)
+            && self.offered.as_ref().is_some_and(|offered| offered.patch.len() < LARGEST_LIGHT_PATCH)
+    }
+
+    /// Compresses the patch on this thread, since the writer thread is what concurrent saves wait for.
+    pub fn pack_ahead(&mut self) {
+        if let Some(Offered { patch, packed, .. }) = &mut self.offered {
+            *packed = pack(patch).ok();
+        }
     }
 }
 
 impl From<Value> for Draft {
     /// The store will work out the patch from the parent.
     fn from(state: Value) -> Self {
-        Self { state, seal: Seal::default(), patch: None }
+        Self { state, seal: Seal::default(), offered: None }
     }
 }
 

@@ -8,6 +8,7 @@ use super::branches::SNAPSHOTS;
 use super::checkpoints::Row;
 use super::codec::pack;
 use super::states::{OUTLINE_RECORD, StoredOutline, state_checksum};
+use super::tracker::Offered;
 use super::{Branch, Checkpoint, CheckpointId, Draft, MAIN, Meta, Reader, SnapshotId, Step};
 use crate::Result;
 use crate::time::Time;
@@ -26,6 +27,13 @@ pub struct Writer<'a>(pub(super) Reader<'a>);
 pub struct Tip {
     branch: Branch,
     last: Option<Row>,
+}
+
+struct Encoded {
+    /// The row that the patch applies to: the parent, or none for a full copy.
+    base: Option<Row>,
+    patch: String,
+    packed: Option<Vec<u8>>,
 }
 
 impl Tip {
@@ -66,9 +74,9 @@ impl Writer<'_> {
 
     pub fn append(&mut self, tip: &mut Tip, step: Step, draft: Draft) -> Result<Checkpoint> {
         let id = CheckpointId::new(tip.branch.id, tip.last.map_or(0, |parent| parent.id.index() + 1));
-        let Draft { state, seal, patch } = draft;
-        let (base, patch) = self.encode(tip.last, &state, patch)?;
-        let stored_patch = pack(&patch)?;
+        let Draft { state, seal, offered } = draft;
+        let Encoded { base, patch, packed } = self.encode(tip.last, &state, offered);
+        let stored_patch = packed.map_or_else(|| pack(&patch), Ok)?;
         let row = Row {
             id,
             created: step.created_at,
@@ -88,7 +96,7 @@ impl Writer<'_> {
                 row.state_checksum,
                 row.checksum(&meta),
                 meta,
-                stored_patch.as_ref(),
+                stored_patch,
             ],
         )?;
         seal.set(row.state_checksum).ok();
@@ -126,30 +134,22 @@ impl Writer<'_> {
         Ok(Tip { branch, last })
     }
 
-    /// The patch to store and the row that it applies to: the parent, or none for a full copy.
-    fn encode(
-        &self,
-        parent: Option<Row>,
-        state: &Value,
-        offered: Option<(super::tracker::Seal, String)>,
-    ) -> Result<(Option<Row>, String)> {
-        let full_copy = || (None, Patch::whole(state).into_text());
-        let patch = match (parent, offered) {
-            (Some(parent), Some((base, patch))) if base.get() == Some(&parent.state_checksum) => patch,
+    fn encode(&self, parent: Option<Row>, state: &Value, offered: Option<Offered>) -> Encoded {
+        let full_copy = || Encoded { base: None, patch: Patch::whole(state).into_text(), packed: None };
+        let (patch, packed) = match (parent, offered) {
+            (Some(parent), Some(Offered { base, patch, packed })) if base.get() == Some(&parent.state_checksum) => {
+                (patch, packed)
+            }
             (Some(parent), _) => match self.state(parent.id) {
-                Ok(parent_state) => diff(&parent_state, state, Effort::Thorough).into_text(),
+                Ok(parent_state) => (diff(&parent_state, state, Effort::Thorough).into_text(), None),
                 // Damage further back must not cost the new work too.
-                Err(_) => return Ok(full_copy()),
+                Err(_) => return full_copy(),
             },
-            (None, _) => return Ok(full_copy()),
+            (None, _) => return full_copy(),
         };
-        Ok(if Patch::is_whole(&patch) {
-            (None, patch)
-        } else if replay_cost(parent, &patch) > (2 * state.size() as i64).max(FREE_REPLAY) {
-            full_copy()
-        } else {
-            (parent, patch)
-        })
+        let base = parent.filter(|_| !Patch::is_whole(&patch));
+        let is_too_costly = base.is_some() && replay_cost(base, &patch) > (2 * state.size() as i64).max(FREE_REPLAY);
+        if is_too_costly { full_copy() } else { Encoded { base, patch, packed } }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Field, Item, Json, Kind, List, MAX_NESTING, Node, Value, text};
+use super::{Field, Item, Json, Kind, List, MAX_NESTING, Node, Scanner, Value, text};
 use crate::{Result, error};
 
 /// An edit that was made. Later edits of a patch lie further on, so its positions hold in the result too.
@@ -31,14 +31,17 @@ pub enum Effect {
 
 impl Value {
     /// Copies only the nodes on the patch's paths that are shared. An error leaves it half applied.
-    pub fn apply(&mut self, patch: &str) -> Result<Vec<Edit>> {
-        let edits: Vec<Vec<Json>> =
-            serde_json::from_str(patch).map_err(|cause| error!(InvalidPatch, "The patch is malformed: {cause}"))?;
-        let apply = |(number, parts): (usize, &Vec<Json>)| {
-            self.apply_edit(parts)
-                .ok_or_else(|| error!(InvalidPatch, "Edit {number} of the patch does not fit the state"))
+    pub fn apply<'a>(&mut self, patch: &'a str) -> Result<Vec<Edit>> {
+        let (mut edits, mut parts) = (Vec::new(), Vec::new());
+        let mut apply_next = |scanner: &mut Scanner<'a>| {
+            parts.clear();
+            scanner.items(|scanner| scanner.skip().map(|part| parts.push(Json::trusted(part))))?;
+            self.apply_edit(&parts).map(|edit| edits.push(edit))
         };
-        edits.iter().enumerate().map(apply).collect()
+        match Scanner::whole(patch, |scanner| scanner.items(&mut apply_next)) {
+            Some(list) if list.starts_with('[') => Ok(edits),
+            _ => Err(error!(InvalidPatch, "Edit {} of the patch is malformed or does not fit the state", edits.len())),
+        }
     }
 
     fn apply_edit(&mut self, parts: &[Json]) -> Option<Edit> {

@@ -3,13 +3,11 @@
 //! Unlike typed deserialisation it accepts lone surrogates, any depth and a field of an unexpected kind.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::text;
+use super::{Scanner, text};
 use crate::{Result, error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +26,9 @@ pub struct Json<'a>(&'a str);
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|cause| error!(InvalidArgument, "Not valid JSON: {cause}"))
+        Scanner::whole(text, Scanner::skip)
+            .map(Self)
+            .ok_or_else(|| error!(InvalidArgument, "Not valid JSON: {}", fault_in(text)))
     }
 
     /// For text that something else has checked.
@@ -53,14 +53,22 @@ impl<'a> Json<'a> {
 
     /// An array's items; none for another kind.
     pub fn items(self) -> Vec<Json<'a>> {
-        if self.kind() == Kind::Array { serde_json::from_str(self.0).unwrap_or_default() } else { Vec::new() }
+        let mut items = Vec::new();
+        if self.kind() == Kind::Array {
+            Scanner::whole(self.0, |scanner| {
+                scanner.items(|scanner| scanner.skip().map(|item| items.push(Self(item))))
+            });
+        }
+        items
     }
 
     /// An object's keys and values as written; none for another kind.
     pub fn fields(self) -> Vec<(Json<'a>, Json<'a>)> {
         let mut fields = Vec::new();
         if self.kind() == Kind::Object {
-            Self::scan_object(self.0, |key, value| fields.push((key, value))).ok();
+            Scanner::whole(self.0, |scanner| {
+                scanner.literal_fields(|key, value| fields.push((Self(key), Self(value))))
+            });
         }
         fields
     }
@@ -74,13 +82,14 @@ impl<'a> Json<'a> {
     /// Checks that `text` is a JSON object and picks fields from it, in one pass.
     pub fn parse_fields<const N: usize>(text: &'a str, names: [&str; N]) -> Result<[Option<Json<'a>>; N]> {
         let mut found = [None; N];
-        let scanned = Self::scan_object(text, |key, value| {
-            let key = key.as_str().unwrap_or_default();
+        let scanned = Scanner::whole_object(text, |scanner, key| {
+            let value = scanner.skip().map(Self)?;
             if let Some(slot) = names.iter().position(|name| *name == key) {
                 found[slot] = Some(value);
             }
+            Some(())
         });
-        scanned.map(|()| found).map_err(|cause| error!(InvalidArgument, "Not a JSON object: {cause}"))
+        scanned.map(|()| found).ok_or_else(|| error!(InvalidArgument, "Not a JSON object: {}", fault_in(text)))
     }
 
     pub fn field(self, name: &str) -> Option<Json<'a>> {
@@ -147,27 +156,12 @@ impl<'a> Json<'a> {
         }
         out
     }
+}
 
-    fn scan_object(text: &'a str, each: impl FnMut(Json<'a>, Json<'a>)) -> serde_json::Result<()> {
-        struct Scanner<F>(F);
-        impl<'de, F: FnMut(Json<'de>, Json<'de>)> Visitor<'de> for Scanner<F> {
-            type Value = ();
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<(), A::Error> {
-                while let Some((key, value)) = map.next_entry()? {
-                    (self.0)(key, value);
-                }
-                Ok(())
-            }
-        }
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        deserializer.deserialize_map(Scanner(each))?;
-        deserializer.end()
-    }
+/// The scanner only says no. serde_json says where and why.
+fn fault_in(text: &str) -> String {
+    serde_json::from_str::<&RawValue>(text)
+        .map_or_else(|cause| cause.to_string(), |_| "it is another kind of value".into())
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {

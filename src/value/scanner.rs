@@ -1,7 +1,7 @@
 //! Checks JSON text and reaches into nested objects in the same pass.
 //!
-//! Nearly all of a stream is text that nobody reads. `Json::pick` would scan it again for each level, and a typed
-//! serde visitor refuses a lone surrogate or a field of an unexpected kind. A scan gives `None` for bad JSON.
+//! Most of a stream or a patch is text that nobody reads. A typed serde visitor refuses a lone surrogate or a field of
+//! an unexpected kind, and serde's untyped skipping is slower. A scan gives `None` for bad JSON.
 
 use super::Json;
 
@@ -13,11 +13,15 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    /// Runs `scan`, which must consume one value, and checks that nothing follows it.
+    pub fn whole<T>(text: &'a str, scan: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut scanner = Self { text, at: 0, closers: Vec::new() };
+        scan(&mut scanner).filter(|_| scanner.peek().is_none())
+    }
+
     /// Visits the fields of `text`, which must be one object. `field` must consume each value.
     pub fn whole_object(text: &'a str, field: impl FnMut(&mut Self, &str) -> Option<()>) -> Option<()> {
-        let mut scanner = Self { text, at: 0, closers: Vec::new() };
-        scanner.fields(field).filter(|value| value.starts_with('{'))?;
-        scanner.peek().is_none().then_some(())
+        Self::whole(text, |scanner| scanner.fields(field))?.starts_with('{').then_some(())
     }
 
     /// Consumes the next value and gives its text. If it is an object, `field` must consume each value in it.
@@ -25,8 +29,13 @@ impl<'a> Scanner<'a> {
     pub fn fields(&mut self, mut field: impl FnMut(&mut Self, &str) -> Option<()>) -> Option<&'a str> {
         self.container(*b"{}", |scanner| match scanner.key()? {
             (literal, false) => field(scanner, literal.get(1..literal.len() - 1)?),
-            (literal, true) => field(scanner, &Json::parse(literal).ok()?.as_str()?),
+            (literal, true) => field(scanner, &Json::trusted(literal).as_str()?),
         })
+    }
+
+    /// Consumes the next value. If it is an object, gives each key's literal and each value's text.
+    pub(super) fn literal_fields(&mut self, mut field: impl FnMut(&'a str, &'a str)) -> Option<&'a str> {
+        self.container(*b"{}", |scanner| scanner.key().zip(scanner.skip()).map(|((key, _), value)| field(key, value)))
     }
 
     /// Like [`Scanner::fields`], for an array.

@@ -1,7 +1,7 @@
 //! The answers of `blame` and `search`.
 
 use super::Line;
-use super::format::{count, counted};
+use super::format::{bytes, count, counted};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::questions::{BlamedLine, Hit};
 use crate::timeline::Entry;
@@ -9,6 +9,8 @@ use crate::value::{Kind, Pointer, Value};
 
 /// A list or object larger than this is shown by its length.
 const LARGEST_SHOWN: usize = 200;
+/// A value that is edited in place would have to be written out whole at every change.
+const LARGEST_DESCRIBED: usize = 4096;
 
 /// What a value was, in a few words.
 pub fn in_short(value: Option<&Value>) -> String {
@@ -16,6 +18,9 @@ pub fn in_short(value: Option<&Value>) -> String {
         None => "(removed)".into(),
         Some(value) if value.size() > LARGEST_SHOWN && value.kind() == Kind::Array => {
             format!("[{}]", counted(value.items().len(), "item"))
+        }
+        Some(value) if value.size() > LARGEST_DESCRIBED && value.unparsed().is_none() => {
+            format!("({})", bytes(value.size() as u64))
         }
         Some(value) if value.kind() == Kind::String => format!("\"{}\"", value.describe()),
         Some(value) => Some(value.describe()).filter(|text| !text.is_empty()).unwrap_or_else(|| "undefined".into()),
