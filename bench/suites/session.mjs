@@ -1,5 +1,6 @@
 // Recording an agent's session one awaited save at a time, then travelling through it.
 import assert from "node:assert/strict";
+import { Annotation, DeltaChannel, END, START, StateGraph } from "@langchain/langgraph";
 import { bytes, contest, mean, seededRandom, table, time, versus } from "../measure.mjs";
 import { longSession } from "../runs.mjs";
 import { LangGraph, Retread } from "../savers.mjs";
@@ -56,5 +57,25 @@ const afterOpening = async (saver, work) => (await saver.close(), time(() => (sa
 row("Open, and read the last state", await contest(9, ...onBoth((saver) => afterOpening(saver, () => saver.load(count - 1)))), 1);
 row("List the timeline", await contest(ROUNDS, ...onBoth((saver) => time(async () => assert.equal((await saver.list()).length, count)))), 2000);
 row("On disk", [await ours.bytesOnDisk(), await theirs.bytesOnDisk()], undefined, bytes);
+
+/** LangGraph's opt-in way to store only what a step added. It works through a graph, whose own work is in its times. */
+async function withDeltaChannel() {
+  const store = new LangGraph("normal");
+  const channels = { messages: new DeltaChannel((list, added) => list.concat(...added)) };
+  const graph = new StateGraph(Annotation.Root(channels))
+    .addNode("add", ({ messages: { length } }) => ({ messages: [messages[length]] }))
+    .addEdge(START, "add")
+    .addConditionalEdges("add", (state) => (state.messages.length < count ? "add" : END))
+    .compile({ checkpointer: store.saver });
+  const config = { configurable: { thread_id: "run" }, recursionLimit: 2 * count, durability: "sync" };
+  const step = (await time(() => graph.invoke({ messages: [] }, config))) / count;
+  assert.deepEqual((await graph.getState(config)).values, { messages });
+  return { step, disk: await store.bytesOnDisk() };
+}
+
+const delta = await withDeltaChannel();
+const fairer = versus("The same beside LangGraph's `DeltaChannel`", "DeltaChannel");
+fairer("On disk", [await ours.bytesOnDisk(), delta.disk], undefined, bytes);
+fairer("A save, against a whole step of the graph", [await saving(Retread, "normal"), delta.step]);
 
 table("Memory", ["", "retread", "Goal"])("Peak growth over recording, then visiting every checkpoint", bytes(growth), "under 150 MB");

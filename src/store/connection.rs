@@ -16,6 +16,7 @@ const APPLICATION_ID: i32 = 0x7274_7264;
 const FORMAT_VERSION: i32 = 1;
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
+const LONG_LOG_PAGES: i64 = 1000;
 /// How messages from below refer to the store, until [`locate`] adds its path.
 const THE_STORE: &str = "The store";
 const IS_DAMAGED: &str = "is damaged: ";
@@ -40,7 +41,9 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
         // Without this, a sync on macOS does not flush the drive.
         sql.pragma_update(None, "fullfsync", true)?;
         // A deleted session may hold secrets, and one large write must not leave a large log.
-        sql.execute_batch("PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 8388608")?;
+        sql.execute_batch("PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
+        // The writer thread normally gets there first, after it has answered.
+        sql.pragma_update(None, "wal_autocheckpoint", 2 * LONG_LOG_PAGES)?;
         Ok(sql)
     });
     sql.map(Some).map_err(|error| locate(error, dir))
@@ -211,6 +214,15 @@ pub(super) fn shrink(sql: &Connection) -> Result<()> {
     // Each step of the statement frees one page.
     sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
     empty_log(sql);
+    Ok(())
+}
+
+/// Moves a long write-ahead log into the file, as far as readers allow, so that it can be reused.
+pub(super) fn settle_log(sql: &Connection) -> Result<()> {
+    let pages = |mode| sql.prepare_cached(mode)?.query_row([], |row| row.get::<_, i64>(1));
+    if pages("PRAGMA wal_checkpoint(NOOP)")? >= LONG_LOG_PAGES {
+        pages("PRAGMA wal_checkpoint(PASSIVE)")?;
+    }
     Ok(())
 }
 

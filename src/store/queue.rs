@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::{BEGIN_WRITE, impatiently, is_current, run};
+use super::connection::{BEGIN_WRITE, impatiently, is_current, run, settle_log};
 use super::{Durability, Store, Writer};
 use crate::{Error, Result, contain_panic, error};
 
@@ -157,6 +157,8 @@ impl Store {
             many => many.iter_mut().try_for_each(|job| in_savepoint(tx, job.as_mut())),
         });
         batch.into_iter().for_each(|job| job.report(commit.clone()));
+        // The callers are already busy with their next state. Nothing depends on success.
+        self.0.writer.lock().as_ref().map(settle_log);
     }
 }
 
