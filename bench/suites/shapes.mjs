@@ -89,6 +89,8 @@ for (const shape of SHAPES) {
 async function smallStates(Saver, durability, sessions) {
   const [saver, saves] = [new Saver(durability), Math.ceil(2560 / sessions)];
   const states = list(sessions, () => list(saves, (step) => ({ step, note: text(1000) })));
+  // The peer makes its tables when it is opened, and ours at the first save.
+  await saver.save({}, "opening");
   const total = await time(() => Promise.all(states.map((own, session) => mean(saves, (step) => saver.save(own[step], `run-${session}`)))));
   await saver.discard();
   return total / (saves * sessions);

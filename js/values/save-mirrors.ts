@@ -10,6 +10,7 @@ const SMALLEST_MIRROR_BYTES = 16 * 2 ** 10;
 
 export interface NativeTracker {
   edit(patch: string): number;
+  replace(json: string): number;
   release(): void;
 }
 
@@ -29,17 +30,17 @@ export class SaveMirrors {
     // Out of the map while in use: a failure then drops it, and a getter that saves gets a mirror of its own.
     const mirror = this.#take(key) ?? newMirror();
     try {
-      const { tree, patch } = walk(state, mirror.tree);
-      mirror.bytes = Math.max(SMALLEST_MIRROR_BYTES, mirror.tracker.edit(patch));
+      const { tree, patch } = walk(state, mirror);
+      mirror.bytes = patch === undefined ? mirror.tracker.replace(JSON.stringify(tree)) : mirror.tracker.edit(patch);
       mirror.tree = tree;
     } catch (error) {
       mirror.tracker.release();
       throw error;
     }
     this.#take(key)?.tracker.release();
-    this.#shrinkTo(BUDGET_BYTES - mirror.bytes);
+    this.#shrinkTo(BUDGET_BYTES - weightOf(mirror));
     this.#mirrors.set(key, mirror);
-    this.#bytes += mirror.bytes;
+    this.#bytes += weightOf(mirror);
     return mirror.tracker;
   }
 
@@ -50,7 +51,7 @@ export class SaveMirrors {
   #take(key: string): Mirror | undefined {
     const mirror = this.#mirrors.get(key);
     this.#mirrors.delete(key);
-    this.#bytes -= mirror?.bytes ?? 0;
+    if (mirror) this.#bytes -= weightOf(mirror);
     return mirror;
   }
 
@@ -63,15 +64,17 @@ export class SaveMirrors {
   }
 }
 
+const weightOf = ({ bytes }: Mirror): number => Math.max(bytes, SMALLEST_MIRROR_BYTES);
+
 /** Both halves start as null. */
 function newMirror(): Mirror {
   const { NativeTracker } = native<{ NativeTracker: new () => NativeTracker }>();
   return { tree: null, tracker: new NativeTracker(), bytes: 0 };
 }
 
-function walk(state: unknown, old: Node): ReturnType<typeof Walk.run> {
+function walk(state: unknown, { tree, bytes }: Mirror): ReturnType<typeof Walk.run> {
   try {
-    return Walk.run(state, old);
+    return Walk.run(state, tree, bytes);
   } catch (failure) {
     return explain("The state", state, failure);
   }

@@ -9,6 +9,7 @@ import { type Edit, escapeKey, Fields, type Node, openAt } from "./tree.ts";
 
 /** What an edit's path and punctuation weigh. */
 const EDIT_BYTES = 12;
+const MOSTLY = 0.8;
 
 const { hasOwnProperty } = Object.prototype;
 
@@ -16,11 +17,12 @@ export class Walk extends Copier {
   /** Paths are built from the inside out. */
   readonly #edits: Edit[] = [];
 
-  /** The new tree, which shares what did not change, and the patch to it. */
-  static run(state: unknown, old: Node): { tree: Node; patch: string } {
+  /** The new tree, which shares what did not change, and the patch to it: nothing if most of it is new anyway. */
+  static run(state: unknown, old: Node, oldBytes: number): { tree: Node; patch: string | undefined } {
     const walk = new Walk();
     const tree = walk.#node(state, openAt([old], 0), 0);
     walk.checkSize();
+    if (walk.bytes >= MOSTLY * oldBytes) return { tree, patch: undefined };
     for (const [path] of walk.#edits) path.reverse();
     return { tree, patch: JSON.stringify(walk.#edits) };
   }

@@ -12,7 +12,7 @@ use super::{in_turn, promise};
 use crate::project::{self, Project};
 use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker, Writer};
 use crate::time::Time;
-use crate::value::{Effort, Patch, Pointer, Value, changes, diff, from_json, tags, to_json};
+use crate::value::{Effort, Json, Patch, Pointer, Value, changes, diff, from_json, tags, to_json};
 use crate::workspace::{Saved, save_with_files};
 use crate::{agents, error, maintenance};
 
@@ -60,6 +60,13 @@ impl NativeTracker {
     #[napi(catch_unwind)]
     pub fn edit(&mut self, patch: String) -> Result<f64> {
         self.draft = Some(self.tracker.edit(patch)?);
+        Ok(self.tracker.state().size() as f64)
+    }
+
+    /// Like `edit`, for the whole state as `JSON.stringify` gave it.
+    #[napi(catch_unwind)]
+    pub fn replace(&mut self, json: String) -> Result<f64> {
+        self.draft = Some(self.tracker.restart(Json::trusted(&json))?);
         Ok(self.tracker.state().size() as f64)
     }
 

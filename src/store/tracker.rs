@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::codec::pack;
 use super::{CheckpointId, Reader};
-use crate::value::{Effort, MAX_STATE_BYTES, Patch, Value, diff};
+use crate::value::{Effort, Json, MAX_STATE_BYTES, Patch, Value, diff};
 use crate::{Result, bail};
 
 const LARGEST_LIGHT_PATCH: usize = 64 << 10;
@@ -48,11 +48,22 @@ impl Tracker {
     pub fn edit(&mut self, patch: String) -> Result<Draft> {
         let Self { mut state, seal: base } = std::mem::take(self);
         state.apply(&patch)?;
+        self.take(state, Offered { base, patch, packed: None })
+    }
+
+    /// Moves to a state that has little in common with the last one. It may hold tags.
+    pub fn restart(&mut self, json: Json) -> Result<Draft> {
+        let (Self { seal: base, .. }, state) = (std::mem::take(self), Value::raw(json.text()));
+        let patch = Patch::whole(&state).into_text();
+        self.take(state, Offered { base, patch, packed: None })
+    }
+
+    fn take(&mut self, state: Value, offered: Offered) -> Result<Draft> {
         if state.size() > MAX_STATE_BYTES {
             bail!(LimitExceeded, "The state is over the limit of {} MB", MAX_STATE_BYTES >> 20);
         }
         self.state = state.clone();
-        Ok(Draft { state, seal: self.seal.clone(), offered: Some(Offered { base, patch, packed: None }) })
+        Ok(Draft { state, seal: self.seal.clone(), offered: Some(offered) })
     }
 
     /// Moves to a state that shares its unchanged nodes with the last one, which makes the patch cheap to find.

@@ -107,7 +107,8 @@ impl Value {
         Self(Node::Object(Arc::new(List::new(key::in_javascript_order(fields)))))
     }
 
-    fn raw(text: &str) -> Self {
+    /// `text` must be valid JSON.
+    pub(crate) fn raw(text: &str) -> Self {
         Self(Node::Raw(text.into()))
     }
 
