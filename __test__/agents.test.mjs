@@ -34,7 +34,10 @@ test("discovery reads every source, and the user's agent beats the built-in one,
     "node_modules/pi-crew/agents/shared.md": agentFile({}),
   });
   const found = discoverAgents(join(cwd, "node_modules"));
-  assert.deepEqual(found.project.map(({ name }) => name), ["local", "off", "scout", "shared", "writer"]);
+  assert.deepEqual(
+    found.project.map(({ name }) => name),
+    ["local", "off", "scout", "shared", "writer"],
+  );
   assert.deepEqual(names(allAgents(found)), [
     "critic/user",
     "local/project-pi",
@@ -104,11 +107,10 @@ test("a file that is not UTF-8 is named, and the others are still found", () => 
 test("overrides ignore case, false clears, and each model says where it came from", () => {
   const overrides = { SCOUT: { model: false, tools: ["read"] }, writer: { model: "big/two", disabled: true } };
   const { cwd, home } = project({ [CONFIG]: JSON.stringify({ agents: { overrides } }) });
-  const models = () => Object.values(discoverAgents(cwd)).flat().map((agent) => [
-    agent.name,
-    agent.resolvedModel,
-    agent.modelSource,
-  ]);
+  const models = () =>
+    Object.values(discoverAgents(cwd))
+      .flat()
+      .map((agent) => [agent.name, agent.resolvedModel, agent.modelSource]);
   assert.deepEqual(models(), [
     ["writer", "big/two", "override"],
     ["critic", undefined, "session"],
@@ -116,30 +118,41 @@ test("overrides ignore case, false clears, and each model says where it came fro
   ]);
   assert.deepEqual(
     allAgents(discoverAgents(cwd)).map(({ name, tools }) => [name, tools]),
-    [["critic", undefined], ["scout", ["read"]]],
+    [
+      ["critic", undefined],
+      ["scout", ["read"]],
+    ],
   );
 
   writeFiles(home, {
     ".pi/agent/settings.json": '{"defaultProvider":"p","defaultModel":"usual"}',
     [CONFIG]: '{"agents":{"disableBuiltins":true}}',
   });
-  assert.deepEqual(models(), [["critic", "p/usual", "settings"], ["scout", "fast/one", "agent"]]);
+  assert.deepEqual(models(), [
+    ["critic", "p/usual", "settings"],
+    ["scout", "fast/one", "agent"],
+  ]);
 });
 
 test("a project's own config cannot override agents, and is said not to", () => {
   const { cwd } = project();
   const config = '{"agents":{"overrides":{"scout":{"disabled":true}}}}';
   writeFiles(cwd, { ".crew/config.json": config, ".pi/pi-crew.json": config });
-  const { project: [scout], problems } = discoverAgents(cwd);
+  const {
+    project: [scout],
+    problems,
+  } = discoverAgents(cwd);
   assert.equal(scout.disabled, false);
   assert.match(problems.join(), /\.pi.pi-crew\.json are ignored/);
 });
 
 test("a change keeps every other key, its place and its spelling", () => {
-  const before = '\uFEFF{"z":12345678901234567890123,"7":"\\ud800",\r\n"agents":{"overrides":{"Scout":{"thinking":"low","model":"a"}},"x":1.0},"a":[]}';
+  const before =
+    '\uFEFF{"z":12345678901234567890123,"7":"\\ud800",\r\n"agents":{"overrides":{"Scout":{"thinking":"low","model":"a"}},"x":1.0},"a":[]}';
   const { config } = project({ [CONFIG]: before });
   setAgentOverride("scout", { model: "b", disabled: true });
-  const after = '{"z":12345678901234567890123,"7":"\\ud800","agents":{"overrides":{"Scout":{"thinking":"low","model":"b","disabled":true}},"x":1.0},"a":[]}';
+  const after =
+    '{"z":12345678901234567890123,"7":"\\ud800","agents":{"overrides":{"Scout":{"thinking":"low","model":"b","disabled":true}},"x":1.0},"a":[]}';
   assert.equal(readFileSync(config, "utf8").replaceAll(/\s/g, ""), after);
   assert.deepEqual(readdirSync(dirname(config)).toSorted(), ["agents", "pi-crew.json"]);
 });
@@ -173,7 +186,8 @@ test("a config that does not parse is reported and never overwritten", () => {
 
 test("processes that change the config at once lose nothing", async () => {
   const { cwd, env, overrides } = project();
-  const script = (writer) => `for (let n = 0; n < 10; n++) retread.setAgentOverride("a${writer}-" + n, { disabled: true });`;
+  const script = (writer) =>
+    `for (let n = 0; n < 10; n++) retread.setAgentOverride("a${writer}-" + n, { disabled: true });`;
   await Promise.all([0, 1, 2, 3].map((writer) => runScript(cwd, script(writer), { env })));
   assert.equal(Object.keys(overrides()).length, 40);
 });

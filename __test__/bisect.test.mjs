@@ -21,10 +21,15 @@ test("names the first failing step with its diff, trying both ends first and onl
   await save("build", { built: "20\n" });
   await json(["goto", "3"]);
   const before = readTree(project);
-  const command = sh(`test -e built || cp n built; cat built >> ${outside}/tried; echo judged; test $(cat built) -lt 14`);
+  const command = sh(
+    `test -e built || cp n built; cat built >> ${outside}/tried; echo judged; test $(cat built) -lt 14`,
+  );
   const { status, stdout } = await run(["bisect", ...command]);
   assert.equal(status, 0);
-  assert.match(stdout, /^First failing checkpoint: #14 step 14\n[^]*Left out of the copy: built[^]*judged\n\nM n\n[^]*-.*12\n.*\+.*14\n$/);
+  assert.match(
+    stdout,
+    /^First failing checkpoint: #14 step 14\n[^]*Left out of the copy: built[^]*judged\n\nM n\n[^]*-.*12\n.*\+.*14\n$/,
+  );
   assert.deepEqual(readFileSync(join(outside, "tried"), "utf8").trim().split("\n"), ["2", "20", "12", "16", "14"]);
   const found = await json(["bisect", "--from", "9", "--to", "15", ...command]);
   assert.deepEqual([found.index, found.summary, found.files], [13, "step 14", [{ path: "n", change: "modified" }]]);
@@ -37,7 +42,10 @@ test("status 125 skips, and a skip beside the answer is named", async (t) => {
   const skipping = (steps) => sh(`case $(cat n) in ${steps}) exit 125;; esac; test $(cat n) -lt 16`);
   const found = await json(["bisect", ...skipping("2|12|20")]);
   assert.deepEqual([found.index, found.skippedIds], [15, []]);
-  assert.match((await run(["bisect", ...skipping("14")])).stdout, /checkpoint: #16 [^]*Skipped, and may be the cause: #14 /);
+  assert.match(
+    (await run(["bisect", ...skipping("14")])).stdout,
+    /checkpoint: #16 [^]*Skipped, and may be the cause: #14 /,
+  );
 });
 
 test("says so when the ends do not differ, or there is nothing to try", async (t) => {
@@ -69,8 +77,17 @@ test("Ctrl-C ends the try and removes its copy", async (t) => {
 });
 
 test("nothing that one try does is seen by the next", async (t) => {
-  const dependencies = { "node_modules/a/index.js": "a\n", "node_modules/.cache/old": "old\n", "app/node_modules/b.js": "b\n" };
-  const { outside, save, json, git } = laboratory(t, { ...dependencies, ".gitignore": "dist\n", "app/main.js": "main\n", "lib/x.js": "x\n" });
+  const dependencies = {
+    "node_modules/a/index.js": "a\n",
+    "node_modules/.cache/old": "old\n",
+    "app/node_modules/b.js": "b\n",
+  };
+  const { outside, save, json, git } = laboratory(t, {
+    ...dependencies,
+    ".gitignore": "dist\n",
+    "app/main.js": "main\n",
+    "lib/x.js": "x\n",
+  });
   git("init", "-q");
   git("add", ".gitignore");
   git("commit", "-qm", "first");

@@ -66,7 +66,13 @@ for (const version of ["0.73", "1.x"]) {
     const { events, summary } = await read(piecesOf(Buffer.from(text), 1000));
     assert.deepEqual(events, expectedEvents(text));
     const usage = { input: 40, output: 20, cacheRead: 8, cacheWrite: 4, cost: 1 };
-    assert.deepEqual(summary, { finalText: "The cart adds up.", usage, toolCalls: 3, events: events.length, badLines: 0 });
+    assert.deepEqual(summary, {
+      finalText: "The cart adds up.",
+      usage,
+      toolCalls: 3,
+      events: events.length,
+      badLines: 0,
+    });
   });
 }
 
@@ -87,22 +93,39 @@ test("bad lines are counted, and later ones still arrive", async () => {
   const deep = `{"type":"deep","a":${"[".repeat(200_000)}${"]".repeat(200_000)}}\n`;
   const chunks = ['warning: hi\n{"type":\n[1]\n\n  \n', Buffer.from([0x7b, 0xff, 0x7d, 10]), deep, '{"type":"last"}'];
   const { events, summary } = await read(chunks);
-  assert.deepEqual(events.map((event) => event.eventType), ["deep", "last"]);
+  assert.deepEqual(
+    events.map((event) => event.eventType),
+    ["deep", "last"],
+  );
   assert.deepEqual([summary.events, summary.badLines], [2, 4]);
 });
 
 test("any line, whole or damaged, is read as JSON.parse reads it", async () => {
-  const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("\ud83c", "submit_result", "message_update", 'a"\\\n'));
+  const text = fc.oneof(
+    fc.string({ unit: "binary" }),
+    fc.constantFrom("\ud83c", "submit_result", "message_update", 'a"\\\n'),
+  );
   const any = fc.oneof(text, fc.jsonValue({ maxDepth: 3 }));
-  const some = (fields) => fc.oneof({ weight: 5, arbitrary: fc.record(fields, { requiredKeys: [] }) }, { weight: 1, arbitrary: any });
+  const some = (fields) =>
+    fc.oneof({ weight: 5, arbitrary: fc.record(fields, { requiredKeys: [] }) }, { weight: 1, arbitrary: any });
   const usage = some({ input: fc.oneof(fc.nat(), any), output: fc.oneof(fc.double(), any) });
   const message = some({ usage, content: any });
-  const fields = { type: any, toolName: any, toolCallId: any, intent: any, isError: any, args: some({ summary: any, 1: any }), usage };
+  const fields = {
+    type: any,
+    toolName: any,
+    toolCallId: any,
+    intent: any,
+    isError: any,
+    args: some({ summary: any, 1: any }),
+    usage,
+  };
   const raw = some({ ...fields, assistantMessageEvent: some({ delta: any, partial: message }), message });
   const damage = fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom(...'{}[]",:\\ \t\r\u0001-+.eE01u', "", "null"));
   const line = fc.tuple(raw, fc.boolean(), fc.option(damage, { freq: 2 })).map(([value, isRespelt, edit]) => {
     const compact = JSON.stringify(value);
-    const json = isRespelt ? JSON.stringify(value, null, 1).replaceAll("\n", "\t").replace('"usage"', '"us\\u0061ge"') : compact;
+    const json = isRespelt
+      ? JSON.stringify(value, null, 1).replaceAll("\n", "\t").replace('"usage"', '"us\\u0061ge"')
+      : compact;
     return edit ? [...json].toSpliced(edit[0] % json.length, edit[1], edit[2]).join("") : json;
   });
   const property = fc.asyncProperty(fc.array(line), fc.integer({ min: 1, max: 300 }), async (lines, size) => {
@@ -148,7 +171,10 @@ test("the real pi is recorded as its session file imports, and its provider's er
   assert.match((await read(pi.start(project, "model error").stdout)).summary.error, /400/);
 });
 
-for (const [stream, session] of [["pi-stream.jsonl", "pi-session-small.jsonl"], ["pi-1.11-stream.jsonl", "pi-1.11-session.jsonl"]]) {
+for (const [stream, session] of [
+  ["pi-stream.jsonl", "pi-session-small.jsonl"],
+  ["pi-1.11-stream.jsonl", "pi-1.11-session.jsonl"],
+]) {
   const { path, skip } = realData(stream);
   test(`${stream} is recorded as its session file imports`, { skip }, async (t) => {
     const manager = openManager(t);
@@ -162,7 +188,10 @@ test("a compaction is recorded as it imports", async (t) => {
   const compaction = { summary: "So far", firstKeptEntryId: "e8", tokensBefore: 9000 };
   const project = scratchProject({ "run.jsonl": sessionText([...DATED_RUN, { type: "compaction", ...compaction }]) });
   const manager = openManager(t);
-  const ends = [{ type: "compaction_end", aborted: true }, { type: "compaction_end", result: compaction }];
+  const ends = [
+    { type: "compaction_end", aborted: true },
+    { type: "compaction_end", result: compaction },
+  ];
   const { summary } = await read([piStream(DATED_RUN), jsonLines(ends)], { manager });
   await assertSameAsImport(t, manager, summary, join(project, "run.jsonl"));
 });
@@ -217,10 +246,13 @@ test("what was read is kept when the stream breaks or the process exits", async 
     throw new Error("pipe broke");
   }
   await assert.rejects(read(breaking(), { manager, sessionId: "broken" }), /pipe broke/);
-  await runScript(project, `
+  await runScript(
+    project,
+    `
     const record = { manager: new retread.CheckpointManager(), sessionId: "exited" };
     new retread.EventStreamBridge({ runId: "r", taskId: "t", record }).write(require("fs").readFileSync("stream.jsonl"));
-    process.exit();`);
+    process.exit();`,
+  );
   for (const session of ["broken", "exited"]) assert.deepEqual((await lastState(manager, session)).messages, CART_RUN);
 });
 
@@ -245,9 +277,19 @@ test("Claude Code's stream gives one message for each reply, without its subagen
   ];
   const { summary } = await read([jsonLines(lines)], { manager });
   const usage = { input: 200, output: 13, cacheRead: 14, cacheWrite: 6, cost: 0.5 };
-  assert.deepEqual(summary, { finalText: "All done.", usage, toolCalls: 1, events: 9, badLines: 0, sessionId: "claude-run" });
+  assert.deepEqual(summary, {
+    finalText: "All done.",
+    usage,
+    toolCalls: 1,
+    events: 9,
+    badLines: 0,
+    sessionId: "claude-run",
+  });
   const state = await lastState(manager, "claude-run");
-  assert.deepEqual(state.messages.map(({ role }) => role), ["assistant", "toolResult", "assistant"]);
+  assert.deepEqual(
+    state.messages.map(({ role }) => role),
+    ["assistant", "toolResult", "assistant"],
+  );
   assert.deepEqual([state.cwd, state.model, state.usage], ["/shop", "claude-x", usage]);
 
   const failing = [...lines.slice(0, -2), claude.result({ subtype: "error_max_turns", is_error: true })];

@@ -43,13 +43,33 @@ test("an event reaches each kind of listener at once, in a fixed order, as the s
 });
 
 test("types are sorted into channels, and a given channel is kept", () => {
-  const types = ["run.failed", "task.needs_attention", "stderr_chunk", "task.claimed", "run.cache_invalidated", "constructor"];
-  const channels = ["worker:lifecycle", "worker:lifecycle", "worker:stream", "run:state", "ui:invalidate", "worker:progress"];
-  assert.deepEqual(types.map((type) => classifyEventChannel(type)), channels);
+  const types = [
+    "run.failed",
+    "task.needs_attention",
+    "stderr_chunk",
+    "task.claimed",
+    "run.cache_invalidated",
+    "constructor",
+  ];
+  const channels = [
+    "worker:lifecycle",
+    "worker:lifecycle",
+    "worker:stream",
+    "run:state",
+    "ui:invalidate",
+    "worker:progress",
+  ];
+  assert.deepEqual(
+    types.map((type) => classifyEventChannel(type)),
+    channels,
+  );
   const events = heard((listener) => runEventBusAsRenderScheduler(["run:state"]).on("run:state", listener));
   runEventBus.emit({ type: "task_started", runId: "r", channel: "run:state" });
   assert.equal(events.length, 1);
-  assert.equal(runEventBusAsRenderScheduler(["run:state"]).on("worker:stream", () => {}), undefined);
+  assert.equal(
+    runEventBusAsRenderScheduler(["run:state"]).on("worker:stream", () => {}),
+    undefined,
+  );
 });
 
 test("listeners may repeat, throw, come and go without disturbing the others", () => {
@@ -74,11 +94,21 @@ test("listeners may repeat, throw, come and go without disturbing the others", (
 
 test("a log's lines are emitted, failures, cancellations and mail included", () => {
   const events = heard();
-  for (const type of ["run.running", "run.failed", "task.cancelled", "mailbox.message", "task.attention", "run.created"]) {
+  for (const type of [
+    "run.running",
+    "run.failed",
+    "task.cancelled",
+    "mailbox.message",
+    "task.attention",
+    "run.created",
+  ]) {
     emitFromTeamEvent({ type, runId: "r", taskId: "t", time: "noon", data: { a: 1 }, metadata: { seq: 4 } });
   }
   const types = ["run_started", "run_failed", "task_cancelled", "mailbox_updated", "effectiveness_changed"];
-  assert.deepEqual(events.map(({ type }) => type), types);
+  assert.deepEqual(
+    events.map(({ type }) => type),
+    types,
+  );
   const carried = { runId: "r", taskId: "t", timestamp: "noon", data: { a: 1 }, seq: 4 };
   assert.deepEqual(events[1], { type: "run_failed", channel: "worker:lifecycle", ...carried });
 });
@@ -93,8 +123,14 @@ test("a late listener gets the log's later lines once, and then live events", ()
   emitFromTeamEvent(logged(5));
   emitFromTeamEvent(logged(6));
   runEventBus.emit({ type: "worker_status", runId: "r" });
-  assert.deepEqual(short.map(({ seq }) => seq), [3, 5, 6, undefined]);
-  assert.deepEqual(missing.map(({ seq }) => seq), [5, 6, undefined]);
+  assert.deepEqual(
+    short.map(({ seq }) => seq),
+    [3, 5, 6, undefined],
+  );
+  assert.deepEqual(
+    missing.map(({ seq }) => seq),
+    [5, 6, undefined],
+  );
 });
 
 test("a run's handler speaks until the last of its tasks has disposed", () => {
@@ -105,7 +141,9 @@ test("a run's handler speaks until the last of its tasks has disposed", () => {
   first.dispose();
   first.dispose();
   second(event);
-  assert.deepEqual(events, [{ type: "worker_status", runId: "r", taskId: "t", data: event, channel: "worker:progress" }]);
+  assert.deepEqual(events, [
+    { type: "worker_status", runId: "r", taskId: "t", data: event, channel: "worker:progress" },
+  ]);
   second.dispose();
   second.handler(event);
   assert.equal(events.length, 1);
@@ -145,7 +183,9 @@ test("a parsed line becomes an event with only the fields that it has", () => {
 test("requests within the interval give one render, which later ones do not delay", (t) => {
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const calls = [];
-  const coalescer = new RenderCoalescer(() => calls.push("render"), undefined, { onDrop: (count) => calls.push(count) });
+  const coalescer = new RenderCoalescer(() => calls.push("render"), undefined, {
+    onDrop: (count) => calls.push(count),
+  });
   coalescer.request();
   t.mock.timers.tick(31);
   coalescer.request();
@@ -183,5 +223,8 @@ test("a request made by a render, even one that throws, gets a render too", (t) 
 });
 
 test("a pending render does not keep the process alive", async () => {
-  assert.equal(await runScript(scratchProject(), `new retread.RenderCoalescer(() => console.log("late"), 600000).request()`), "");
+  assert.equal(
+    await runScript(scratchProject(), `new retread.RenderCoalescer(() => console.log("late"), 600000).request()`),
+    "",
+  );
 });

@@ -3,7 +3,16 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { reply, result, said, SESSION, subagentText, text, transcriptText, use } from "./support/claude-transcripts.mjs";
+import {
+  reply,
+  result,
+  said,
+  SESSION,
+  subagentText,
+  text,
+  transcriptText,
+  use,
+} from "./support/claude-transcripts.mjs";
 import { cleanEnv, packageRoot, retread, retreadJson } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 
@@ -18,12 +27,23 @@ function playClaude(t, { lags = false, history = [] } = {}) {
   const flush = () => writeFiles(folder, { [`${SESSION}.jsonl`]: transcriptText(lines, { cwd: project }) });
   const write = (line) => lines.push(line) && !lags && flush();
   const hook = (name, fields) => {
-    const input = JSON.stringify({ session_id: SESSION, transcript_path: path, cwd: project, hook_event_name: name, ...fields });
+    const input = JSON.stringify({
+      session_id: SESSION,
+      transcript_path: path,
+      cwd: project,
+      hook_event_name: name,
+      ...fields,
+    });
     assert.deepEqual(retread(folder, ["hook"], { input }), SILENT);
   };
   if (history.length > 0) flush();
   return {
-    project, folder, path, flush, write, hook,
+    project,
+    folder,
+    path,
+    flush,
+    write,
+    hook,
     prompt(prompt) {
       hook("UserPromptSubmit", { prompt });
       write(said(prompt));
@@ -40,10 +60,12 @@ function playClaude(t, { lags = false, history = [] } = {}) {
     async story(session = SESSION, branch) {
       const manager = openManager(t, project);
       const [, ...steps] = await manager.listCheckpoints(session, { branch });
-      return Promise.all(steps.map(async ({ summary, parentId, checkpointId }) => {
-        const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
-        return summary + changes.map(({ path }) => ` [${path}]`).join("");
-      }));
+      return Promise.all(
+        steps.map(async ({ summary, parentId, checkpointId }) => {
+          const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
+          return summary + changes.map(({ path }) => ` [${path}]`).join("");
+        }),
+      );
     },
   };
 }
@@ -63,7 +85,12 @@ for (const lags of [false, true]) {
     claude.flush();
     claude.hook("SessionEnd", { reason: "other" });
     assert.deepEqual(await claude.story(), [
-      "fix it [mine.txt]", "Bash: one", "Bash: one ✓ [a.txt]", "Bash: two", "Bash: two failed: out [b.txt]", "Fixed.",
+      "fix it [mine.txt]",
+      "Bash: one",
+      "Bash: one ✓ [a.txt]",
+      "Bash: two",
+      "Bash: two failed: out [b.txt]",
+      "Fixed.",
     ]);
     assert.equal(retreadJson(claude.project, ["import", claude.path]).added, 0);
     retreadJson(claude.project, ["restore", "1"]);
@@ -91,11 +118,16 @@ test("an import gives waiting files to their messages, and a session's end keeps
   }
   retreadJson(imported.project, ["import", imported.path]);
   ended.hook("SessionEnd");
-  assert.deepEqual([await imported.story(), await ended.story()], [["go", "Bash: one", "Bash: one ✓ [a.txt]"], ["Bash: one [a.txt]"]]);
+  assert.deepEqual(
+    [await imported.story(), await ended.story()],
+    [["go", "Bash: one", "Bash: one ✓ [a.txt]"], ["Bash: one [a.txt]"]],
+  );
 });
 
 test("a long resumed session is read now and then, and no step loses its files", async (t) => {
-  const claude = playClaude(t, { history: [said("old"), reply("m0", use("t0", "Read", {})), result("t0", "x".repeat(6 << 20))] });
+  const claude = playClaude(t, {
+    history: [said("old"), reply("m0", use("t0", "Read", {})), result("t0", "x".repeat(6 << 20))],
+  });
   claude.hook("SessionStart", { source: "resume" });
   claude.prompt("go");
   claude.tool("m1", "one", { "b.txt": "1" });
@@ -109,8 +141,14 @@ test("a subagent's steps get their files in its own session", async (t) => {
   const claude = playClaude(t);
   claude.prompt("delegate");
   claude.write(reply("m1", use("t1", "Task", { description: "Work", prompt: "work" })));
-  const work = [said("work"), reply("s1", use("c1", "Bash", { command: "make" })), result("c1", "ok"), reply("s2", text("Made."))];
-  const written = (count) => writeFiles(claude.folder, { [`${SESSION}/subagents/agent-a1.jsonl`]: subagentText("a1", work.slice(0, count)) });
+  const work = [
+    said("work"),
+    reply("s1", use("c1", "Bash", { command: "make" })),
+    result("c1", "ok"),
+    reply("s2", text("Made.")),
+  ];
+  const written = (count) =>
+    writeFiles(claude.folder, { [`${SESSION}/subagents/agent-a1.jsonl`]: subagentText("a1", work.slice(0, count)) });
   claude.hook("PreToolUse", { agent_id: "a1", tool_use_id: "c1" });
   written(2);
   writeFiles(claude.project, { "made.txt": "" });
@@ -122,7 +160,10 @@ test("a subagent's steps get their files in its own session", async (t) => {
   claude.hook("Stop");
   const { linkedSession } = (await openManager(t, claude.project).listCheckpoints(SESSION)).at(-1);
   assert.deepEqual(await claude.story(linkedSession), ["work", "Bash: make", "Bash: make ✓ [made.txt]", "Made."]);
-  assert.deepEqual([(await claude.story()).at(-1), retreadJson(claude.project, ["show"]).sessionId], ["Task: Work ✓ [made.txt]", SESSION]);
+  assert.deepEqual(
+    [(await claude.story()).at(-1), retreadJson(claude.project, ["show"]).sessionId],
+    ["Task: Work ✓ [made.txt]", SESSION],
+  );
 });
 
 test("after a rewind, commands follow the new branch", async (t) => {
@@ -141,7 +182,11 @@ test("whatever goes wrong, the hook prints nothing and exits 0", () => {
   }
   assert.deepEqual(retread(project, ["hook"], { input: good.replace("{", '{"cwd":"gone",') }), SILENT);
   assert.deepEqual(readdirSync(project, { recursive: true }), [".planning"]);
-  for (const args of [["hook", "--unknown"], ["--json", "hook", "extra"], ["hook", "--dir"]]) {
+  for (const args of [
+    ["hook", "--unknown"],
+    ["--json", "hook", "extra"],
+    ["hook", "--dir"],
+  ]) {
     assert.deepEqual(retread(project, args, { input: good }), SILENT);
   }
   assert.match(retread(project, ["hook", "--help"]).stdout, /Usage/);
@@ -157,12 +202,19 @@ test("whatever goes wrong, the hook prints nothing and exits 0", () => {
 });
 
 test("init keeps the user's settings, can be run twice, and is undone exactly", () => {
-  const own = { zebra: 1, hooks: { Stop: [{ hooks: [{ type: "command", command: "say done" }] }] }, apple: { b: [], a: 0.1 } };
+  const own = {
+    zebra: 1,
+    hooks: { Stop: [{ hooks: [{ type: "command", command: "say done" }] }] },
+    apple: { b: [], a: 0.1 },
+  };
   const before = `${JSON.stringify(own, null, "\t")}\n`.replaceAll("\n", "\r\n");
   const project = scratchProject({ [SETTINGS]: before, ".claude/commands/mine.md": "" });
   assert.equal(retreadJson(project, ["init", "claude", "--namespace", "elsabro"]).command, "/elsabro:timetravel");
   const settings = JSON.parse(read(project, SETTINGS));
-  assert.deepEqual([Object.keys(settings), settings.hooks.Stop[0], settings.hooks.Stop.length], [Object.keys(own), own.hooks.Stop[0], 2]);
+  assert.deepEqual(
+    [Object.keys(settings), settings.hooks.Stop[0], settings.hooks.Stop.length],
+    [Object.keys(own), own.hooks.Stop[0], 2],
+  );
   assert.match(read(project, ".claude/commands/elsabro/timetravel.md"), /retread\.js' \$ARGUMENTS/);
   assert.deepEqual(retreadJson(project, ["init", "claude", "--namespace", "elsabro"]).changed, []);
   retreadJson(project, ["init", "claude", "--remove"]);
@@ -194,12 +246,31 @@ test("the installed command runs in a shell, wherever the package and the projec
   for (const part of ["bin", "dist", ...readdirSync(packageRoot).filter((name) => name.endsWith(".node"))]) {
     cpSync(join(packageRoot, part), join(installed, part), { recursive: true });
   }
-  for (const [session, root] of [["outside", packageRoot], ["inside", installed]]) {
-    assert.equal(spawnSync(process.execPath, [join(root, "bin/retread.js"), "init", "claude"], { cwd: project, env: cleanEnv(project) }).status, 0);
-    const [{ hooks: [{ command }] }, ...more] = JSON.parse(read(project, SETTINGS)).hooks.SessionStart;
+  for (const [session, root] of [
+    ["outside", packageRoot],
+    ["inside", installed],
+  ]) {
+    assert.equal(
+      spawnSync(process.execPath, [join(root, "bin/retread.js"), "init", "claude"], {
+        cwd: project,
+        env: cleanEnv(project),
+      }).status,
+      0,
+    );
+    const [
+      {
+        hooks: [{ command }],
+      },
+      ...more
+    ] = JSON.parse(read(project, SETTINGS)).hooks.SessionStart;
     const input = JSON.stringify({ session_id: session, hook_event_name: "SessionStart", cwd: scratchProject() });
     const env = cleanEnv(project, { CLAUDE_PROJECT_DIR: project });
-    const { status, stdout, stderr } = spawnSync("sh", ["-c", command], { cwd: scratchProject(), env, input, encoding: "utf8" });
+    const { status, stdout, stderr } = spawnSync("sh", ["-c", command], {
+      cwd: scratchProject(),
+      env,
+      input,
+      encoding: "utf8",
+    });
     assert.deepEqual([{ status, stdout, stderr }, more, command.includes("it'")], [SILENT, [], false]);
     assert.equal(retreadJson(project, ["show"]).sessionId, session);
   }

@@ -15,9 +15,17 @@ async function flowProject(t) {
   const manager = await recordFlow(openManager(t, project));
   const timeline = new TimelineManager(manager);
   await timeline.buildTimeline(SESSION);
-  const results = { success: true, duration: 28_000, filesCreated: ["middleware.ts"], tests: "5 passing", usage: { input: 90, cost: 0.1 } };
+  const results = {
+    success: true,
+    duration: 28_000,
+    filesCreated: ["middleware.ts"],
+    tests: "5 passing",
+    usage: { input: 90, cost: 0.1 },
+  };
   const analyzer = new WhatIfAnalyzer(timeline, { executeFromState: () => results });
-  await analyzer.runScenario((await analyzer.createScenario("clerk", { fromPosition: 3, alternativeDecision: "Use Clerk" })).id);
+  await analyzer.runScenario(
+    (await analyzer.createScenario("clerk", { fromPosition: 3, alternativeDecision: "Use Clerk" })).id,
+  );
   return project;
 }
 
@@ -28,16 +36,51 @@ function importedProject(entries) {
 }
 
 test("importing, listing and deleting sessions", () => {
-  const project = scratchProject({ "cart.jsonl": sessionText(CART_RUN), "torn.jsonl": sessionText([user("hello"), answer("hi")], { id: "torn" }).slice(0, -9), "notes.md": "# Notes" });
+  const project = scratchProject({
+    "cart.jsonl": sessionText(CART_RUN),
+    "torn.jsonl": sessionText([user("hello"), answer("hi")], { id: "torn" }).slice(0, -9),
+    "notes.md": "# Notes",
+  });
   matchCommands("sessions", project, [
-    "import cart.jsonl", "import cart.jsonl notes.md torn.jsonl", "sessions", "use pi", "use nope", "show", "diff 5 6", "state 3 --path /usage", "rm tor", "rm torn", "sessions",
+    "import cart.jsonl",
+    "import cart.jsonl notes.md torn.jsonl",
+    "sessions",
+    "use pi",
+    "use nope",
+    "show",
+    "diff 5 6",
+    "state 3 --path /usage",
+    "rm tor",
+    "rm torn",
+    "sessions",
   ]);
 });
 
 test("walking, branching and comparing", async (t) => {
   matchCommands("navigation", await flowProject(t), [
-    "forward", "goto 4", "back", "show", "goto 9", "goto -1", "branch try", "branch try", "branches", "switch nope", "goto main:2", "switch try", "switch main",
-    "replay 3 6", "replay 6 3", "replay --speed 0", "diff 4 6", "diff", "diff try try", "state --path /nope", "compare original clerk", "compare clerk nope", "jump",
+    "forward",
+    "goto 4",
+    "back",
+    "show",
+    "goto 9",
+    "goto -1",
+    "branch try",
+    "branch try",
+    "branches",
+    "switch nope",
+    "goto main:2",
+    "switch try",
+    "switch main",
+    "replay 3 6",
+    "replay 6 3",
+    "replay --speed 0",
+    "diff 4 6",
+    "diff",
+    "diff try try",
+    "state --path /nope",
+    "compare original clerk",
+    "compare clerk nope",
+    "jump",
   ]);
 });
 
@@ -46,22 +89,46 @@ test("--json prints what the library returns", async (t) => {
   const timeline = new TimelineManager(openManager(t, project));
   await timeline.buildTimeline(SESSION);
   assert.deepEqual(retreadJson(project, ["goto", "3"]), await timeline.jumpTo(2));
-  assert.deepEqual(retreadJson(project, ["show"]), { sessionId: SESSION, current: timeline.getCurrentPosition(), timeline: timeline.timeline, branches: timeline.listBranches() });
+  assert.deepEqual(retreadJson(project, ["show"]), {
+    sessionId: SESSION,
+    current: timeline.getCurrentPosition(),
+    timeline: timeline.timeline,
+    branches: timeline.listBranches(),
+  });
   assert.deepEqual(retreadJson(project, ["state", timeline.timeline[5].checkpointId]), stateAt(5));
-  const scenario = retreadJson(project, ["whatif", "other", "--from", "4", "--decision", "Roll our own", "--input", "seats=5", "--input", "plan=a=b"]);
+  const scenario = retreadJson(project, [
+    "whatif",
+    "other",
+    "--from",
+    "4",
+    "--decision",
+    "Roll our own",
+    "--input",
+    "seats=5",
+    "--input",
+    "plan=a=b",
+  ]);
   assert.deepEqual([scenario.branchPoint, scenario.alternativeInputs], [3, { seats: 5, plan: "a=b" }]);
   assert.deepEqual(new WhatIfAnalyzer(timeline).scenarios.get(scenario.id), scenario);
 });
 
 test("a command that only reads makes no store", () => {
   const project = scratchProject();
-  assert.deepEqual([retread(project, ["show"]).status, retreadJson(project, ["sessions"]), existsSync(storeOf(project))], [1, [], false]);
+  assert.deepEqual(
+    [retread(project, ["show"]).status, retreadJson(project, ["sessions"]), existsSync(storeOf(project))],
+    [1, [], false],
+  );
 });
 
 test("the views fit any width, with wide characters, and send no control character", async (t) => {
   const hostile = importedProject([user("地図を見る 🛒 \x1b]0;title\x07\x9b2J ".repeat(6))]);
   const cells = (line) => [...line].reduce((sum, character) => sum + (/[\u3040-\u9fff🛒]/u.test(character) ? 2 : 1), 0);
-  for (const [project, command] of [[hostile, "show"], [hostile, "diff"], [hostile, "replay"], [await flowProject(t), "compare clerk"]]) {
+  for (const [project, command] of [
+    [hostile, "show"],
+    [hostile, "diff"],
+    [hostile, "replay"],
+    [await flowProject(t), "compare clerk"],
+  ]) {
     for (const columns of [1, 12, 31, 60, 200]) {
       const { status, stdout } = retread(project, command.split(" "), { env: { COLUMNS: String(columns) } });
       const lines = stdout.trimEnd().split("\n");
@@ -74,7 +141,12 @@ test("the views fit any width, with wide characters, and send no control charact
 
 test("output into head is quiet, and into a slow pipe is whole", () => {
   const project = importedProject([user("x".repeat(500_000))]);
-  const piped = (reader) => execFileSync("bash", ["-c", `set -o pipefail; "$0" "$1" state 2>&1 | ${reader}`, process.execPath, bin], { cwd: project, env: cleanEnv(project), encoding: "utf8" });
+  const piped = (reader) =>
+    execFileSync("bash", ["-c", `set -o pipefail; "$0" "$1" state 2>&1 | ${reader}`, process.execPath, bin], {
+      cwd: project,
+      env: cleanEnv(project),
+      encoding: "utf8",
+    });
   assert.equal(piped("head -1"), "{\n");
   assert.equal(JSON.parse(piped("(sleep 0.3; cat)")).messages[0].content[0].text.length, 500_000);
 });
@@ -89,7 +161,15 @@ test("replay takes keys on a terminal and gives it back", async (t) => {
   const project = await flowProject(t);
   const terminal = openTerminal(t, project, ["replay", "--speed", "64"]);
   await terminal.waitFor(/Position: 4\/8[^]*Paused on a decision/);
-  for (const [key, expected] of [[" ", /6\/8[^]*Paused on an error/], ["G", /8\/8[^]*Finished/], ["g", /1\/8[^]*Paused/], ["\x1b[C", /2\/8/], ["l", /3\/8/], ["\x1b[D", /2\/8/], ["-", /speed 32x/]]) {
+  for (const [key, expected] of [
+    [" ", /6\/8[^]*Paused on an error/],
+    ["G", /8\/8[^]*Finished/],
+    ["g", /1\/8[^]*Paused/],
+    ["\x1b[C", /2\/8/],
+    ["l", /3\/8/],
+    ["\x1b[D", /2\/8/],
+    ["-", /speed 32x/],
+  ]) {
     terminal.press(key);
     await terminal.waitFor(expected);
   }

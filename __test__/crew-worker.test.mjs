@@ -12,17 +12,23 @@ const RESULT_FILE = ".crew/artifacts/example/metadata/01_review.result.json";
 const REVIEW = { verdict: "reject", findings: Array.from({ length: 40 }, (_, index) => `Finding ${index}`) };
 
 const SCRIPT = [
-  { match: "review well", steps: [
-    { tools: [{ name: "write", args: { path: "notes.md", content: "Read it.\n" } }] },
-    { text: `Here it is:\n\`\`\`json\n${JSON.stringify(REVIEW)}\n\`\`\``, chunk: 2 },
-  ] },
+  {
+    match: "review well",
+    steps: [
+      { tools: [{ name: "write", args: { path: "notes.md", content: "Read it.\n" } }] },
+      { text: `Here it is:\n\`\`\`json\n${JSON.stringify(REVIEW)}\n\`\`\``, chunk: 2 },
+    ],
+  },
   { match: "review badly", steps: [{ text: '{"verdict": "maybe", "findings": []}' }] },
   { match: "model error", steps: [{ status: 400 }] },
 ];
 
 async function startExample(t, task) {
   const [pi, project] = [await preparePi(t, SCRIPT), scratchProject({ "cart.js": "" })];
-  const child = spawn(process.execPath, [join(packageRoot, "examples/crew-worker.mjs"), task], { cwd: project, env: pi.env });
+  const child = spawn(process.execPath, [join(packageRoot, "examples/crew-worker.mjs"), task], {
+    cwd: project,
+    env: pi.env,
+  });
   return { pi, child, resultFile: join(project, RESULT_FILE) };
 }
 
@@ -35,8 +41,16 @@ test("the example asks for a schema, follows the real pi, and writes the result"
   assert.match(JSON.stringify(pi.requests[0]), /## Expected Output Format.*verdict.*Task:\\nreview well/);
 
   const lines = stdout.trim().split("\n");
-  assert.match(lines.slice(0, 2).join("\n"), /^dashboard: 01_review starting, 1 files\nstatus: 0 tokens$/, "input flushes both");
-  assert.match(lines.slice(-3, -1).join("\n"), /^dashboard: 01_review done, 2 files\nstatus: [1-9]\d+ tokens$/, "so does the end");
+  assert.match(
+    lines.slice(0, 2).join("\n"),
+    /^dashboard: 01_review starting, 1 files\nstatus: 0 tokens$/,
+    "input flushes both",
+  );
+  assert.match(
+    lines.slice(-3, -1).join("\n"),
+    /^dashboard: 01_review done, 2 files\nstatus: [1-9]\d+ tokens$/,
+    "so does the end",
+  );
   assert.ok(lines.length < JSON.stringify(REVIEW).length / 2, "there are fewer renders than deltas");
   assert.deepEqual(JSON.parse(readFileSync(resultFile, "utf8")).data, REVIEW);
 });

@@ -14,9 +14,15 @@ import { bin, finished, packageRoot, retread } from "./support/processes.mjs";
 import { scratchProject, writeFiles } from "./support/scratch.mjs";
 import { matchFile } from "./support/snapshot.mjs";
 
-const PAGES = ["README.md", ...readdirSync(join(packageRoot, "docs")).filter((name) => name.endsWith(".md")).map((name) => `docs/${name}`)];
+const PAGES = [
+  "README.md",
+  ...readdirSync(join(packageRoot, "docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
 const read = (page) => readFileSync(join(packageRoot, page), "utf8");
-const examplesOf = (page) => [...read(page).matchAll(/^(`{3,})(\w*)\n(.*?)^\1$/gms)].map(([, , language, code]) => ({ language, code }));
+const examplesOf = (page) =>
+  [...read(page).matchAll(/^(`{3,})(\w*)\n(.*?)^\1$/gms)].map(([, , language, code]) => ({ language, code }));
 
 const write = (path, content) => ({ tools: [{ name: "write", args: { path, content } }] });
 const SCRIPT = [
@@ -46,7 +52,9 @@ async function stage(t) {
   symlinkSync(packageRoot, join(cwd, "node_modules/retread"));
   const env = { ...pi.env };
   const succeed = async (program, args) => {
-    const { status, stdout, stderr } = await finished(spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] }));
+    const { status, stdout, stderr } = await finished(
+      spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] }),
+    );
     assert.equal(status, 0, stdout + stderr);
     return stdout;
   };
@@ -61,7 +69,11 @@ const PREPARE = {
   "docs/what-if.md": recordedByPi,
   "docs/crews.md": ({ cwd }) => {
     const run = new CrewRun({ explore: "explorer", plan: "planner" }, { runId: "RUN_ID" });
-    run.start("02_plan").work("02_plan", answer("A plan")).finish("02_plan", "completed", { result: '{"steps": 3}' }).writeTo(cwd);
+    run
+      .start("02_plan")
+      .work("02_plan", answer("A plan"))
+      .finish("02_plan", "completed", { result: '{"steps": 3}' })
+      .writeTo(cwd);
   },
   "docs/crew-views.md": ({ env }) => Object.assign(env, agentsProject().env),
   "docs/pi-crew.md": ({ cwd }) => symlinkSync(join(packageRoot, "examples"), join(cwd, "examples")),
@@ -84,7 +96,10 @@ const RUN = {
     writeFiles(cwd, { [name]: code });
     const printed = (await succeed(process.execPath, [name])).split("\n");
     const promised = code.match(/(?<=console\.log\(.*; \/\/ ).*/g) ?? [];
-    assert.deepEqual(printed.filter((line) => promised.includes(line)), promised);
+    assert.deepEqual(
+      printed.filter((line) => promised.includes(line)),
+      promised,
+    );
     if (code.includes("export default")) await tryExtension((await import(pathToFileURL(join(cwd, name)))).default);
   },
 };
@@ -99,7 +114,9 @@ async function tryExtension(install) {
 }
 
 for (const page of PAGES) {
-  for (const [number, { language, code }] of examplesOf(page).filter((example) => example.language !== "text").entries()) {
+  for (const [number, { language, code }] of examplesOf(page)
+    .filter((example) => example.language !== "text")
+    .entries()) {
     test(`example ${number + 1} of ${page} runs`, async (t) => {
       const staged = await stage(t);
       await PREPARE[page]?.(staged);
@@ -109,23 +126,43 @@ for (const page of PAGES) {
 }
 
 test("every link between the pages leads somewhere", () => {
-  const anchorsOf = (page) => read(page).match(/(?<=^#+ ).*/gm).map((title) => title.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"));
+  const anchorsOf = (page) =>
+    read(page)
+      .match(/(?<=^#+ ).*/gm)
+      .map((title) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
   for (const page of PAGES) {
     for (const [link, path, anchor] of read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]+))?\)/g)) {
       const target = path ? join(dirname(page), path) : page;
-      assert.ok(existsSync(join(packageRoot, target)) && (!anchor || anchorsOf(target).includes(anchor)), `${page}: ${link}`);
+      assert.ok(
+        existsSync(join(packageRoot, target)) && (!anchor || anchorsOf(target).includes(anchor)),
+        `${page}: ${link}`,
+      );
     }
   }
 });
 
 test("the command reference is the commands' own help", () => {
-  const [page, opening, project] = ["docs/command-line.md", "This part is made from the commands' own help.\n", scratchProject()];
-  const help = (...args) => retread(project, [...args, "--help"], { env: { COLUMNS: "110" } }).stdout.replace(/ +$/gm, "");
-  const commandsOf = (text) => (/^Commands:\n(.*?)\n\n/ms.exec(text)?.[1].match(/(?<=^ {2})[a-z]+/gm) ?? []).filter((name) => name !== "help");
+  const [page, opening, project] = [
+    "docs/command-line.md",
+    "This part is made from the commands' own help.\n",
+    scratchProject(),
+  ];
+  const help = (...args) =>
+    retread(project, [...args, "--help"], { env: { COLUMNS: "110" } }).stdout.replace(/ +$/gm, "");
+  const commandsOf = (text) =>
+    (/^Commands:\n(.*?)\n\n/ms.exec(text)?.[1].match(/(?<=^ {2})[a-z]+/gm) ?? []).filter((name) => name !== "help");
   const section = (args) => {
     const text = help(...args);
     if (commandsOf(text).length > 0) return commandsOf(text).flatMap((name) => section([...args, name]));
-    const own = text.replace(/\nOptions everywhere:\n( .*\n)+/, "").replace(/ +-h, --help.*\n/, "").replace(/\nOptions:\n(?! )/, "");
+    const own = text
+      .replace(/\nOptions everywhere:\n( .*\n)+/, "")
+      .replace(/ +-h, --help.*\n/, "")
+      .replace(/\nOptions:\n(?! )/, "");
     return [`\n### ${args.join(" ")}\n\n\`\`\`text\n${own}\`\`\`\n`];
   };
   matchFile(page, read(page).split(opening)[0] + opening + section([]).join(""));

@@ -18,8 +18,11 @@ const assertWhole = (project) => assert.equal(retreadJson(project, ["verify"]).o
 
 /** Kills the script at that many thousandths of `spanMs` after it has loaded, and gives the lines that it said. */
 async function killed(project, body, thousandths, spanMs) {
-  const child = startScript(project, `const fs = require("fs"), say = (text) => fs.writeSync(1, text + "\\n");
-    const manager = new retread.CheckpointManager(); say("ready"); ${body}`);
+  const child = startScript(
+    project,
+    `const fs = require("fs"), say = (text) => fs.writeSync(1, text + "\\n");
+    const manager = new retread.CheckpointManager(); say("ready"); ${body}`,
+  );
   const outcome = finished(child);
   await once(child.stdout, "readable");
   await sleep((thousandths / 1000) * spanMs);
@@ -40,23 +43,36 @@ test("kills while saving lose no resolved save and leave no half one", async (t)
   const listed = await manager.listCheckpoints("s");
   const ids = new Set(listed.map(({ checkpointId }) => checkpointId));
   assert.ok(resolved.length > 0 && resolved.every((id) => ids.has(id)));
-  for (const { checkpointId, summary } of listed) assert.equal((await manager.getStateAt(checkpointId)).log.length, Number(summary));
+  for (const { checkpointId, summary } of listed)
+    assert.equal((await manager.getStateAt(checkpointId)).log.length, Number(summary));
   assertWhole(project);
 });
 
 test("kills while importing leave a session whole or absent", async (t) => {
-  const messages = Array.from({ length: 600 }, (_, index) => (index % 2 ? answer : user)(`message ${index} `.repeat(40)));
-  const project = scratchProject(Object.fromEntries(delays.map((_, run) => [`${run}.jsonl`, sessionText(messages, { id: `run-${run}` })])));
+  const messages = Array.from({ length: 600 }, (_, index) =>
+    (index % 2 ? answer : user)(`message ${index} `.repeat(40)),
+  );
+  const project = scratchProject(
+    Object.fromEntries(delays.map((_, run) => [`${run}.jsonl`, sessionText(messages, { id: `run-${run}` })])),
+  );
   const manager = openManager(t, project);
   for (const [run, delay] of delays.entries()) {
-    const said = await killed(project, `await manager.importSession("${run}.jsonl"); say("done"); setInterval(() => {}, 1000);`, delay, 40);
+    const said = await killed(
+      project,
+      `await manager.importSession("${run}.jsonl"); say("done"); setInterval(() => {}, 1000);`,
+      delay,
+      40,
+    );
     assert.ok([601, ...(said.length ? [] : [0])].includes((await manager.listCheckpoints(`run-${run}`)).length));
   }
   assert.equal((await manager.importSession(join(project, "0.jsonl"))).checkpoints, 601);
   assertWhole(project);
 });
 
-const version = (name) => Object.fromEntries(Array.from({ length: 120 }, (_, index) => [`d${index % 6}/${index % 3 ? "" : name}${index}`, `${name} ${index}`]));
+const version = (name) =>
+  Object.fromEntries(
+    Array.from({ length: 120 }, (_, index) => [`d${index % 6}/${index % 3 ? "" : name}${index}`, `${name} ${index}`]),
+  );
 
 test("kills while snapshotting leave every listed checkpoint with its files", async (t) => {
   const project = scratchProject(version("a"));
@@ -78,7 +94,10 @@ test("kills while snapshotting leave every listed checkpoint with its files", as
 test("a killed restore can be finished or undone", async (t) => {
   const project = scratchProject(version("a"));
   const manager = openManager(t, project);
-  const snap = async () => [(await manager.saveCheckpoint("s", { event: "STEP", state: 0, workspace: project })).checkpointId, readTree(project)];
+  const snap = async () => [
+    (await manager.saveCheckpoint("s", { event: "STEP", state: 0, workspace: project })).checkpointId,
+    readTree(project),
+  ];
   const [oldId, oldTree] = await snap();
   execFileSync("sh", ["-c", "rm -r d*"], { cwd: project });
   writeFiles(project, version("b"));
@@ -100,7 +119,10 @@ test("a killed restore can be finished or undone", async (t) => {
 
 test("8 writers with files, a reader and gc work together", async (t) => {
   const project = scratchProject();
-  const writer = (number) => runScript(project, `
+  const writer = (number) =>
+    runScript(
+      project,
+      `
     const manager = new retread.CheckpointManager(), fs = require("fs");
     fs.mkdirSync("w${number}");
     for (let step = 0; step < 25; step++) {
@@ -108,11 +130,13 @@ test("8 writers with files, a reader and gc work together", async (t) => {
       await manager.saveCheckpoint("scrap${number}", { event: "STEP", state: 0, workspace: "w${number}" });
       if (step % 5 === 0) await manager.deleteSession("scrap${number}");
       await manager.saveCheckpoint("s", { event: "STEP", state: "${number} " + step, workspace: "w${number}" });
-    }`);
+    }`,
+    );
   const manager = openManager(t, project);
   const read = async () => {
     const listed = await manager.listCheckpoints("s");
-    for (const { checkpointId } of listed) assert.equal(String(await manager.readFileAt(checkpointId, "file")), await manager.getStateAt(checkpointId));
+    for (const { checkpointId } of listed)
+      assert.equal(String(await manager.readFileAt(checkpointId, "file")), await manager.getStateAt(checkpointId));
     return listed.length;
   };
   let isWriting = true;
@@ -123,10 +147,16 @@ test("8 writers with files, a reader and gc work together", async (t) => {
   assertWhole(project);
 });
 
-test("two installed copies in one process lose nothing, nor does reading the file", { skip: process.platform === "darwin" && "macOS locks by process" }, async (t) => {
-  const [project, copy] = [scratchProject(), scratchProject()];
-  for (const name of readdirSync(packageRoot).filter((name) => /^(index\.js|dist|.*\.node)$/.test(name))) cpSync(join(packageRoot, name), join(copy, name), { recursive: true });
-  await runScript(project, `
+test(
+  "two installed copies in one process lose nothing, nor does reading the file",
+  { skip: process.platform === "darwin" && "macOS locks by process" },
+  async (t) => {
+    const [project, copy] = [scratchProject(), scratchProject()];
+    for (const name of readdirSync(packageRoot).filter((name) => /^(index\.js|dist|.*\.node)$/.test(name)))
+      cpSync(join(packageRoot, name), join(copy, name), { recursive: true });
+    await runScript(
+      project,
+      `
     const copies = [retread, require(${JSON.stringify(copy)})];
     if (copies[0].CheckpointManager === copies[1].CheckpointManager) throw new Error("one copy");
     await Promise.all(copies.map(async ({ CheckpointManager }, own) => {
@@ -138,10 +168,12 @@ test("two installed copies in one process lose nothing, nor does reading the fil
         await manager.saveCheckpoint("s", { event: "STEP", state: "after the read" });
         if (round % 2) await manager.close();
       }
-    }));`);
-  assert.equal((await openManager(t, project).listCheckpoints("s")).length, 620);
-  assertWhole(project);
-});
+    }));`,
+    );
+    assert.equal((await openManager(t, project).listCheckpoints("s")).length, 620);
+    assertWhole(project);
+  },
+);
 
 const FAILING_THEN_WORKING = (breakIt, mendIt) => `
   const fs = require("fs"), manager = new retread.CheckpointManager({ dir: "store" });
@@ -161,17 +193,30 @@ test("a read-only store gives a named error, can be read, and saves again once i
   // Root may write anywhere.
   const asUser = `new retread.CheckpointManager(); if (process.getuid() === 0) process.setuid(65534);`;
   const chmod = (folder, file) => `fs.chmodSync("store/retread.db", ${file}); fs.chmodSync("store", ${folder})`;
-  assert.equal(await runScript(project, asUser + FAILING_THEN_WORKING(chmod(0o500, 0o400), chmod(0o700, 0o600))), "READ_ONLY\n1\ntrue\n");
+  assert.equal(
+    await runScript(project, asUser + FAILING_THEN_WORKING(chmod(0o500, 0o400), chmod(0o700, 0o600))),
+    "READ_ONLY\n1\ntrue\n",
+  );
 });
 
 const canMount = spawnSync("unshare", ["-rm", "mount", "-t", "tmpfs", "small", "/mnt"]).status === 0;
 
-test("a full disk gives a named error, and saving works again afterwards", { skip: !canMount && "no small file system can be mounted here" }, () => {
-  const body = FAILING_THEN_WORKING(`fs.writeFileSync("filler", Buffer.alloc(1_800_000))`, `fs.rmSync("filler")`);
-  const script = `const retread = require(${JSON.stringify(packageRoot)}); (async () => { ${body} })()`;
-  const shell = `mount -t tmpfs -o size=2m small "$PWD" && cd "$PWD" && exec "$0" -e "$1"`;
-  assert.equal(execFileSync("unshare", ["-rm", "sh", "-c", shell, process.execPath, script], { cwd: scratchProject(), encoding: "utf8" }), "DISK_FULL\n1\ntrue\n");
-});
+test(
+  "a full disk gives a named error, and saving works again afterwards",
+  { skip: !canMount && "no small file system can be mounted here" },
+  () => {
+    const body = FAILING_THEN_WORKING(`fs.writeFileSync("filler", Buffer.alloc(1_800_000))`, `fs.rmSync("filler")`);
+    const script = `const retread = require(${JSON.stringify(packageRoot)}); (async () => { ${body} })()`;
+    const shell = `mount -t tmpfs -o size=2m small "$PWD" && cd "$PWD" && exec "$0" -e "$1"`;
+    assert.equal(
+      execFileSync("unshare", ["-rm", "sh", "-c", shell, process.execPath, script], {
+        cwd: scratchProject(),
+        encoding: "utf8",
+      }),
+      "DISK_FULL\n1\ntrue\n",
+    );
+  },
+);
 
 test("a worker thread that is terminated mid-save harms nothing", async (t) => {
   const project = scratchProject();
@@ -193,21 +238,50 @@ test("input past a limit is refused under a cap on memory", async () => {
     for (const state of [Array(300).fill(text), Array.from({ length: 60 }).reduce((inner) => ({ a: inner, b: inner }), text), Array.from({ length: 1e5 }).reduce((inner) => [inner], [])]) {
       await manager.saveCheckpoint("s", { event: "STEP", state }).catch((error) => console.log(error.code));
     }`;
-  assert.equal(await runScript(scratchProject(), body, { flags: ["--max-old-space-size=64"] }), "LIMIT_EXCEEDED\n".repeat(3));
+  assert.equal(
+    await runScript(scratchProject(), body, { flags: ["--max-old-space-size=64"] }),
+    "LIMIT_EXCEEDED\n".repeat(3),
+  );
 });
 
 test("no method of the four classes meets a wrong argument with anything but a RetreadError", async (t) => {
   const manager = openManager(t);
   await manager.saveCheckpoint("s", { event: "STEP", state: {} });
   const timeline = new library.TimelineManager(manager);
-  const subjects = [manager, timeline, new library.ReplayEngine(timeline), new library.WhatIfAnalyzer(timeline, { executeFromState() {} })];
-  const odd = [undefined, null, -1, 1.5, NaN, 5n, "", "s", "\ud83d", Symbol("odd"), () => {}, [], [null], {}, { path: 1, from: {}, branch: [] }, new Date(NaN)];
+  const subjects = [
+    manager,
+    timeline,
+    new library.ReplayEngine(timeline),
+    new library.WhatIfAnalyzer(timeline, { executeFromState() {} }),
+  ];
+  const odd = [
+    undefined,
+    null,
+    -1,
+    1.5,
+    NaN,
+    5n,
+    "",
+    "s",
+    "\ud83d",
+    Symbol("odd"),
+    () => {},
+    [],
+    [null],
+    {},
+    { path: 1, from: {}, branch: [] },
+    new Date(NaN),
+  ];
   for (const subject of subjects) {
-    const methods = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(subject))).filter(([name, { value }]) => value && !["constructor", "close"].includes(name));
+    const methods = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(subject))).filter(
+      ([name, { value }]) => value && !["constructor", "close"].includes(name),
+    );
     for (const [name] of methods) {
       await timeline.buildTimeline("s");
       for (const args of odd.flatMap((first) => odd.map((second) => [first, second]))) {
-        await (async () => subject[name](...args))().catch((error) => assert.ok(error instanceof library.RetreadError && error.code !== "INTERNAL", `${name}: ${error.stack}`));
+        await (async () => subject[name](...args))().catch((error) =>
+          assert.ok(error instanceof library.RetreadError && error.code !== "INTERNAL", `${name}: ${error.stack}`),
+        );
       }
     }
   }

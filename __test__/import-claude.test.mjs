@@ -3,16 +3,28 @@ import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
-import { reply, result, said, SESSION, subagentText, text, transcriptText, use } from "./support/claude-transcripts.mjs";
+import {
+  reply,
+  result,
+  said,
+  SESSION,
+  subagentText,
+  text,
+  transcriptText,
+  use,
+} from "./support/claude-transcripts.mjs";
 import { answer, sessionText, user } from "./support/pi-sessions.mjs";
 import { retread, retreadJson } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 
 const FILE = `${SESSION}.jsonl`;
-const importFiles = (manager, content, more) => manager.importSession(join(scratchProject({ [FILE]: content, ...more }), FILE));
-const steps = async (manager, id = SESSION, branch) => (await manager.listCheckpoints(id, { branch })).slice(1).map(({ event, summary }) => `${event} ${summary}`);
-const lastState = async (manager, id = SESSION) => manager.getStateAt((await manager.listCheckpoints(id)).at(-1).checkpointId);
+const importFiles = (manager, content, more) =>
+  manager.importSession(join(scratchProject({ [FILE]: content, ...more }), FILE));
+const steps = async (manager, id = SESSION, branch) =>
+  (await manager.listCheckpoints(id, { branch })).slice(1).map(({ event, summary }) => `${event} ${summary}`);
+const lastState = async (manager, id = SESSION) =>
+  manager.getStateAt((await manager.listCheckpoints(id)).at(-1).checkpointId);
 
 const RUN = [
   said("add a cart"),
@@ -30,40 +42,78 @@ const RUN = [
 
 test("one reply is one message, and parallel results all follow it", async (t) => {
   const manager = openManager(t);
-  assert.deepEqual(await importFiles(manager, transcriptText(RUN)), { sessionId: SESSION, checkpoints: 7, added: 7, skipped: [] });
+  assert.deepEqual(await importFiles(manager, transcriptText(RUN)), {
+    sessionId: SESSION,
+    checkpoints: 7,
+    added: 7,
+    skipped: [],
+  });
   assert.deepEqual(await steps(manager), [
-    "DECISION add a cart", "NODE_COMPLETE Write cart.js, Bash: npm test, Edit a.js", "NODE_COMPLETE Write cart.js ✓",
-    "NODE_COMPLETE Edit a.js ✓", "ERROR Bash: npm test failed: 1 failed", "AGENT_COMPLETE Done \ufffd",
+    "DECISION add a cart",
+    "NODE_COMPLETE Write cart.js, Bash: npm test, Edit a.js",
+    "NODE_COMPLETE Write cart.js ✓",
+    "NODE_COMPLETE Edit a.js ✓",
+    "ERROR Bash: npm test failed: 1 failed",
+    "AGENT_COMPLETE Done \ufffd",
   ]);
   const { messages, ...rest } = await lastState(manager);
   assert.deepEqual(rest, {
-    cwd: "/shop", model: "claude-test", usage: { input: 20, output: 45, cacheRead: 4, cacheWrite: 2, cost: 0 },
-    filesCreated: ["/shop/cart.js"], filesModified: ["/shop/a.js"],
+    cwd: "/shop",
+    model: "claude-test",
+    usage: { input: 20, output: 45, cacheRead: 4, cacheWrite: 2, cost: 0 },
+    filesCreated: ["/shop/cart.js"],
+    filesModified: ["/shop/a.js"],
   });
   assert.deepEqual(messages[1].content.slice(0, 2), [
     { type: "thinking", thinking: "Two things.", thinkingSignature: "s" },
     { type: "toolCall", id: "t1", name: "Write", arguments: { file_path: "/shop/cart.js", content: "" } },
   ]);
   assert.deepEqual(messages[3], {
-    role: "toolResult", toolCallId: "t3", toolName: "Edit", content: [text("Edited"), { type: "image", data: "AA==", mimeType: "image/png" }],
-    isError: false, timestamp: Date.UTC(2025, 5, 1, 12, 0, 7), claudeId: "t3",
+    role: "toolResult",
+    toolCallId: "t3",
+    toolName: "Edit",
+    content: [text("Edited"), { type: "image", data: "AA==", mimeType: "image/png" }],
+    isError: false,
+    timestamp: Date.UTC(2025, 5, 1, 12, 0, 7),
+    claudeId: "t3",
   });
   assert.deepEqual(messages[5].content[1], text("Done \ud83d"));
 });
 
 test("only what a person asked of the model is a decision", async (t) => {
   const manager = openManager(t);
-  await importFiles(manager, transcriptText([
-    said("Caveat", { isMeta: true }), said("<command-name>/clear</command-name><command-args></command-args>"),
-    said("<bash-input>ls</bash-input>"), said("<bash-stdout>a.js</bash-stdout>"),
-    said("<command-message>plan</command-message>\n<command-name>/plan</command-name>\n<command-args>a cart</command-args>"),
-    reply("m1", text("Overloaded"), { isApiErrorMessage: true }), said([text("[Request interrupted by user]")]),
-    { type: "system", subtype: "compact_boundary", parentUuid: null, logicalParentUuid: "gone", compactMetadata: { preTokens: 900 } },
-    said("So far", { isCompactSummary: true }), { type: "progress", data: { message: said("a copy") } },
-  ]));
+  await importFiles(
+    manager,
+    transcriptText([
+      said("Caveat", { isMeta: true }),
+      said("<command-name>/clear</command-name><command-args></command-args>"),
+      said("<bash-input>ls</bash-input>"),
+      said("<bash-stdout>a.js</bash-stdout>"),
+      said(
+        "<command-message>plan</command-message>\n<command-name>/plan</command-name>\n<command-args>a cart</command-args>",
+      ),
+      reply("m1", text("Overloaded"), { isApiErrorMessage: true }),
+      said([text("[Request interrupted by user]")]),
+      {
+        type: "system",
+        subtype: "compact_boundary",
+        parentUuid: null,
+        logicalParentUuid: "gone",
+        compactMetadata: { preTokens: 900 },
+      },
+      said("So far", { isCompactSummary: true }),
+      { type: "progress", data: { message: said("a copy") } },
+    ]),
+  );
   assert.deepEqual(await steps(manager), [
-    "NODE_COMPLETE Note: Caveat", "NODE_COMPLETE Note: /clear", "NODE_COMPLETE Shell: ls", "NODE_COMPLETE Note: <bash-stdout>a.js</bash-stdout>",
-    "DECISION /plan a cart", "ERROR Model error: Overloaded", "INTERRUPT Aborted", "NODE_COMPLETE Compacted the context: So far",
+    "NODE_COMPLETE Note: Caveat",
+    "NODE_COMPLETE Note: /clear",
+    "NODE_COMPLETE Shell: ls",
+    "NODE_COMPLETE Note: <bash-stdout>a.js</bash-stdout>",
+    "DECISION /plan a cart",
+    "ERROR Model error: Overloaded",
+    "INTERRUPT Aborted",
+    "NODE_COMPLETE Compacted the context: So far",
   ]);
   const { role, summary, tokensBefore } = (await lastState(manager)).messages.at(-1);
   assert.deepEqual([role, summary, tokensBefore], ["compactionSummary", "So far", 900]);
@@ -71,8 +121,14 @@ test("only what a person asked of the model is a decision", async (t) => {
 
 test("a rewound conversation leaves a side branch", async (t) => {
   const manager = openManager(t);
-  await importFiles(manager, transcriptText([said("a"), reply("m1", text("b")), said("dropped"), said("kept", { parentUuid: "u1" })]));
-  assert.deepEqual([(await steps(manager)).slice(2), (await steps(manager, SESSION, "side-1")).slice(2)], [["DECISION kept"], ["DECISION dropped"]]);
+  await importFiles(
+    manager,
+    transcriptText([said("a"), reply("m1", text("b")), said("dropped"), said("kept", { parentUuid: "u1" })]),
+  );
+  assert.deepEqual(
+    [(await steps(manager)).slice(2), (await steps(manager, SESSION, "side-1")).slice(2)],
+    [["DECISION kept"], ["DECISION dropped"]],
+  );
 });
 
 test("importing a growing transcript at any bytes ends in the state of one import", async (t) => {
@@ -80,13 +136,17 @@ test("importing a growing transcript at any bytes ends in the state of one impor
   await importFiles(once, whole);
   const [expected, manager] = [await lastState(once), openManager(t)];
   const cuts = fc.array(fc.integer({ min: whole.indexOf("\n"), max: whole.length }), { maxLength: 6 });
-  await fc.assert(fc.asyncProperty(cuts, async (lengths) => {
-    for (const length of [...lengths.toSorted((a, b) => a - b), whole.length]) await importFiles(manager, whole.slice(0, length));
-    assert.deepEqual(await lastState(manager), expected);
-    const { added, checkpoints } = await importFiles(manager, whole);
-    assert.deepEqual([added, checkpoints], [0, (await manager.listCheckpoints(SESSION)).length]);
-    await manager.deleteSession(SESSION);
-  }), { seed: 1, numRuns: 40 });
+  await fc.assert(
+    fc.asyncProperty(cuts, async (lengths) => {
+      for (const length of [...lengths.toSorted((a, b) => a - b), whole.length])
+        await importFiles(manager, whole.slice(0, length));
+      assert.deepEqual(await lastState(manager), expected);
+      const { added, checkpoints } = await importFiles(manager, whole);
+      assert.deepEqual([added, checkpoints], [0, (await manager.listCheckpoints(SESSION)).length]);
+      await manager.deleteSession(SESSION);
+    }),
+    { seed: 1, numRuns: 40 },
+  );
 });
 
 const WORK = [said("count the files"), reply("s1", text("Three."))];
@@ -96,7 +156,11 @@ const inline = WORK.map((line, index) => ({ ...line, isSidechain: true, ...(inde
 
 for (const [layout, content, more] of [
   ["inline", transcriptText([...CALL, ...inline, result("t1", "Three.", { parentUuid: "u1" })])],
-  ["beside the transcript", NAMED, { "agent-a1.jsonl": subagentText("a1", WORK), "agent-other.jsonl": subagentText("other", WORK) }],
+  [
+    "beside the transcript",
+    NAMED,
+    { "agent-a1.jsonl": subagentText("a1", WORK), "agent-other.jsonl": subagentText("other", WORK) },
+  ],
   ["in the session's folder", NAMED, { [`${SESSION}/subagents/agent-a1.jsonl`]: subagentText("a1", WORK) }],
 ]) {
   test(`a subagent ${layout} is a session linked to its call`, async (t) => {
@@ -112,8 +176,12 @@ for (const [layout, content, more] of [
 test("a saved stream is imported with its cost and its subagent", async (t) => {
   const manager = openManager(t);
   const lines = [
-    { type: "system", subtype: "init", cwd: "/shop" }, CALL[1], ...WORK.map((line) => ({ ...line, parent_tool_use_id: "t1" })),
-    result("t1", "Three."), reply("m2", text("Done")), { type: "result", subtype: "success", total_cost_usd: 0.5 },
+    { type: "system", subtype: "init", cwd: "/shop" },
+    CALL[1],
+    ...WORK.map((line) => ({ ...line, parent_tool_use_id: "t1" })),
+    result("t1", "Three."),
+    reply("m2", text("Done")),
+    { type: "result", subtype: "success", total_cost_usd: 0.5 },
   ];
   await importFiles(manager, lines.map((line) => JSON.stringify({ ...line, session_id: SESSION })).join("\n"));
   const { usage, messages } = await lastState(manager);
@@ -131,28 +199,51 @@ test("the transcript of a run that is stored from its stream, without its prompt
 test("a BOM, CRLF and blank lines change nothing, and bad lines are named", async (t) => {
   const clean = transcriptText(RUN);
   const variants = [
-    [`\ufeff${clean}`, []], [clean.replaceAll("\n", "\r\n\r\n"), []], [clean.trimEnd(), []], [clean + clean, []],
-    [`{"type":"summary","summary":"Cart","leafUuid":"x"}\n${clean}`, []], [`{"torn\n${clean}`, [1]], [`${clean}{"type":"user","mess`, [12]],
+    [`\ufeff${clean}`, []],
+    [clean.replaceAll("\n", "\r\n\r\n"), []],
+    [clean.trimEnd(), []],
+    [clean + clean, []],
+    [`{"type":"summary","summary":"Cart","leafUuid":"x"}\n${clean}`, []],
+    [`{"torn\n${clean}`, [1]],
+    [`${clean}{"type":"user","mess`, [12]],
   ];
   const states = [];
   for (const [content, bad] of [[clean, []], ...variants]) {
     const manager = openManager(t);
-    assert.deepEqual((await importFiles(manager, content)).skipped.map(({ line }) => line), bad);
+    assert.deepEqual(
+      (await importFiles(manager, content)).skipped.map(({ line }) => line),
+      bad,
+    );
     states.push(await lastState(manager));
     assert.deepEqual(states.at(-1), states[0]);
   }
-  await assert.rejects(importFiles(openManager(t), '{"type":"summary","leafUuid":"x"}'), { message: /holds no messages/ });
+  await assert.rejects(importFiles(openManager(t), '{"type":"summary","leafUuid":"x"}'), {
+    message: /holds no messages/,
+  });
 });
 
 test("import without a path finds this project's runs and no other's", () => {
-  const [home, root] = [scratchProject(), join(scratchProject({ "shop/.git/HEAD": "", "shop/api/a": "", "shop-api/a": "" }), "shop")];
+  const [home, root] = [
+    scratchProject(),
+    join(scratchProject({ "shop/.git/HEAD": "", "shop/api/a": "", "shop-api/a": "" }), "shop"),
+  ];
   const env = { HOME: home };
   assert.match(retread(root, ["import"], { env }).stdout, /^No run/);
   assert.equal(existsSync(storeOf(root)), false);
-  for (const [id, cwd] of [["root", root], ["inside", `${root}/api`], ["neighbour", `${root}-api`]]) {
-    const [pi, claude] = [`.pi/agent/sessions/--${cwd.slice(1).replaceAll("/", "-")}--`, `.claude/projects/${cwd.replace(/\W/g, "-")}`];
+  for (const [id, cwd] of [
+    ["root", root],
+    ["inside", `${root}/api`],
+    ["neighbour", `${root}-api`],
+  ]) {
+    const [pi, claude] = [
+      `.pi/agent/sessions/--${cwd.slice(1).replaceAll("/", "-")}--`,
+      `.claude/projects/${cwd.replace(/\W/g, "-")}`,
+    ];
     writeFiles(home, {
-      [`${pi}/${id}.jsonl`]: sessionText([user("a"), answer("b")], { id: `pi-${id}` }).replace('"/shop"', JSON.stringify(cwd)),
+      [`${pi}/${id}.jsonl`]: sessionText([user("a"), answer("b")], { id: `pi-${id}` }).replace(
+        '"/shop"',
+        JSON.stringify(cwd),
+      ),
       [`${claude}/${id}.jsonl`]: transcriptText(RUN, { sessionId: `claude-${id}`, cwd }),
       [`${claude}/empty.jsonl`]: "",
     });
@@ -179,8 +270,14 @@ for (const [id, counts, tokens, sessions] of [
     assert.deepEqual((await manager.importSession(real.path)).skipped, []);
     const { messages, usage } = await lastState(manager, id);
     const kinds = [({ role }) => role === "assistant", ({ role }) => role === "toolResult", ({ isError }) => isError];
-    assert.deepEqual(kinds.map((isKind) => messages.filter(isKind).length), counts);
+    assert.deepEqual(
+      kinds.map((isKind) => messages.filter(isKind).length),
+      counts,
+    );
     assert.deepEqual([usage.input, usage.output, usage.cacheRead, usage.cacheWrite], tokens);
-    assert.deepEqual([(await manager.listSessions()).length, (await manager.importSession(real.path)).added], [sessions, 0]);
+    assert.deepEqual(
+      [(await manager.listSessions()).length, (await manager.importSession(real.path)).added],
+      [sessions, 0],
+    );
   });
 }

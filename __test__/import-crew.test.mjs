@@ -44,7 +44,10 @@ async function imported(t, run) {
   return { project, manager, folder, result: await manager.importSession(folder), steps: await history(manager) };
 }
 
-for (const [version, options] of Object.entries({ "0.10": {}, "0.1, from Windows": { isOld: true, cwd: "C:\\shop" } })) {
+for (const [version, options] of Object.entries({
+  "0.10": {},
+  "0.1, from Windows": { isOld: true, cwd: "C:\\shop" },
+})) {
   test(`a run of pi-crew ${version} has its tasks, results and mail as of each event`, async (t) => {
     const run = told(options);
     const { result, steps } = await imported(t, run);
@@ -61,11 +64,17 @@ for (const [version, options] of Object.entries({ "0.10": {}, "0.1, from Windows
 
     const mail = (step) => step.state.mailbox.map(({ id, status, replyContent }) => [id, status, replyContent]);
     assert.deepEqual(mail(at("Question 02_fix → leader")), [["q", "queued", undefined]]);
-    assert.deepEqual(mail(at("Reply leader → 02_fix")), [["q", "queued", "Yes"], ["a", "queued", undefined]]);
+    assert.deepEqual(mail(at("Reply leader → 02_fix")), [
+      ["q", "queued", "Yes"],
+      ["a", "queued", undefined],
+    ]);
     const failed = at("03_docs failed");
     assert.deepEqual(mail(failed)[0], ["q", "acknowledged", "Yes"]);
     assert.deepEqual(statuses(failed.state), ["completed", "running", "failed", "queued"]);
-    assert.deepEqual([failed.event, failed.error, failed.state.tasks[2].error], ["ERROR", "Out of time", "Out of time"]);
+    assert.deepEqual(
+      [failed.event, failed.error, failed.state.tasks[2].error],
+      ["ERROR", "Out of time", "Out of time"],
+    );
 
     const last = steps.at(-1);
     assert.deepEqual([last.summary, last.state.run.status], ["Run failed: Failed at 02_fix", "failed"]);
@@ -81,12 +90,15 @@ for (const [version, options] of Object.entries({ "0.10": {}, "0.1, from Windows
     assert.deepEqual((await manager.listSessions()).map(({ sessionId }) => sessionId).toSorted(), ["team_1", ...links]);
 
     const explorer = await history(manager, links[0]);
-    assert.deepEqual(explorer.slice(1, -1).map(({ event, summary }) => `${event} ${summary}`), [
-      "DECISION Do 01_explore",
-      "NODE_COMPLETE read cart.js, read gone.js",
-      "NODE_COMPLETE read cart.js ✓",
-      "ERROR read gone.js failed: ENOENT: no such file",
-    ]);
+    assert.deepEqual(
+      explorer.slice(1, -1).map(({ event, summary }) => `${event} ${summary}`),
+      [
+        "DECISION Do 01_explore",
+        "NODE_COMPLETE read cart.js, read gone.js",
+        "NODE_COMPLETE read cart.js ✓",
+        "ERROR read gone.js failed: ENOENT: no such file",
+      ],
+    );
     assert.equal(explorer.at(-1).state.usage.input, 200);
     const times = explorer.slice(1).map(({ createdAt }) => createdAt);
     assert.deepEqual([...new Set(times)].toSorted(), times);
@@ -126,7 +138,10 @@ test("a log that was cut or archived changes neither the end nor an earlier impo
   assert.deepEqual(steps.at(-1).state, whole.steps.at(-1).state);
   assert.equal(steps.filter(({ summary }) => summary.startsWith("01_explore")).length, 3);
   await manager.deleteSession("team_1");
-  const archive = archived.events.splice(0, 25).map((event) => JSON.stringify(event)).join("\r\n");
+  const archive = archived.events
+    .splice(0, 25)
+    .map((event) => JSON.stringify(event))
+    .join("\r\n");
   writeFiles(archived.writeTo(project), { "events.jsonl.2025-03-01.archive.jsonl": `\uFEFF${archive}` });
   assert.deepEqual(await manager.importSession(project), whole.result);
 });
@@ -159,7 +174,10 @@ test("a run is found by its manifest or its project, and anything else is refuse
   await assert.rejects(manager.importSession(project), { code: "INVALID_TRANSCRIPT", message: /team_3.tasks\.json/ });
   await manager.saveCheckpoint("team_4", { event: "FLOW_START", state: { mine: true } });
   await assert.rejects(manager.importSession(told({ runId: "team_4" }).writeTo(project)), { code: "CONFLICT" });
-  assert.deepEqual((await manager.listSessions()).filter(({ sessionId }) => /^team_(3|4:)/.test(sessionId)), []);
+  assert.deepEqual(
+    (await manager.listSessions()).filter(({ sessionId }) => /^team_(3|4:)/.test(sessionId)),
+    [],
+  );
 });
 
 test("bad lines and paths that leave the run are skipped and named", async (t) => {
@@ -174,7 +192,12 @@ test("bad lines and paths that leave the run are skipped and named", async (t) =
 
   const manager = openManager(t, project);
   const { skipped } = await manager.importSession(folder);
-  const reasons = [/^In events\.jsonl: /, /^In mailbox.inbox\.jsonl: /, /private\.json is outside/, /is a symbolic link/];
+  const reasons = [
+    /^In events\.jsonl: /,
+    /^In mailbox.inbox\.jsonl: /,
+    /private\.json is outside/,
+    /is a symbolic link/,
+  ];
   assert.equal(skipped.length, reasons.length);
   reasons.forEach((reason, index) => assert.match(skipped[index].reason, reason));
   assert.deepEqual([skipped[0].line, skipped[1].line], [run.events.length + 1, 3]);
@@ -185,7 +208,10 @@ test("the store grows with a run's length, not with its square", async (t) => {
   const bytesFor = async (messages) => {
     const run = new CrewRun({ plan: "planner" }).start("01_plan");
     for (let index = 0; index < messages; index++) {
-      run.send(`m${index}`, "api", "leader", `Note ${index}`).acknowledge(`m${index}`).work("01_plan", answer(`${index}`));
+      run
+        .send(`m${index}`, "api", "leader", `Note ${index}`)
+        .acknowledge(`m${index}`)
+        .work("01_plan", answer(`${index}`));
     }
     const project = scratchProject();
     const manager = openManager(t, project);
@@ -215,7 +241,10 @@ test("a run that pi-crew recorded on another machine", { skip: real.skip }, asyn
   assert.deepEqual(tasks[2].structuredResults, { changed: ["src/cart.js"], testsPassed: true });
   tasks.forEach((task) => delete task.structuredResults);
   assert.deepEqual(tasks, JSON.parse(readFileSync(join(runs, runId, "tasks.json"), "utf8")));
-  assert.deepEqual(mailbox.map(({ status }) => status), ["acknowledged", "queued", "queued"]);
+  assert.deepEqual(
+    mailbox.map(({ status }) => status),
+    ["acknowledged", "queued", "queued"],
+  );
   for (const { id, lifetimeUsage } of tasks) {
     assert.equal((await history(manager, `${runId}:${id}`)).at(-1).state.usage.input, lifetimeUsage.input);
   }

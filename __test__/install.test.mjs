@@ -10,8 +10,13 @@ import { packageRoot } from "./support/processes.mjs";
 import { scratchProject } from "./support/scratch.mjs";
 
 /** Without what the `npm test` around us says about its own package. */
-const outerEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_(package|lifecycle|config_local|command)|RETREAD_|INIT_CWD)/.test(name)));
-const run = (cwd, program, args, env) => execFileSync(program, args, { cwd, env: { ...outerEnv, ...env }, encoding: "utf8", stdio: "pipe" }).trim();
+const outerEnv = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) => !/^(npm_(package|lifecycle|config_local|command)|RETREAD_|INIT_CWD)/.test(name),
+  ),
+);
+const run = (cwd, program, args, env) =>
+  execFileSync(program, args, { cwd, env: { ...outerEnv, ...env }, encoding: "utf8", stdio: "pipe" }).trim();
 const addon = readdirSync(packageRoot).find((name) => name.endsWith(".node"));
 
 const CONSUMER = `
@@ -28,7 +33,11 @@ export async function main(): Promise<string[]> {
 }`;
 
 function install(sources, env) {
-  const project = scratchProject({ "package.json": '{ "private": true }', "consumer.mts": CONSUMER, "consumer.cts": CONSUMER });
+  const project = scratchProject({
+    "package.json": '{ "private": true }',
+    "consumer.mts": CONSUMER,
+    "consumer.cts": CONSUMER,
+  });
   run(project, "npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", ...sources], env);
   return project;
 }
@@ -38,33 +47,59 @@ function assertUsable(project) {
   const save = `new retread.CheckpointManager().saveCheckpoint("s", { event: "STEP", state: 1 })
     .then(() => console.log(${JSON.stringify(names)}.filter((name) => !(name in retread)).join() || "all there"))`;
   assert.equal(run(project, "node", ["-e", `const retread = require("retread"); ${save}`]), "all there");
-  assert.equal(run(project, "node", ["--input-type=module", "-e", `import * as retread from "retread"; ${save}`]), "all there");
+  assert.equal(
+    run(project, "node", ["--input-type=module", "-e", `import * as retread from "retread"; ${save}`]),
+    "all there",
+  );
   assert.match(run(project, "npx", ["--no", "retread", "show"]), /Position: 2\/2/);
   const types = ["--typeRoots", join(packageRoot, "node_modules/@types"), "--types", "node"];
-  run(project, join(packageRoot, "node_modules/.bin/tsc"), ["--strict", "--noEmit", "--module", "nodenext", ...types, "consumer.mts", "consumer.cts"]);
+  run(project, join(packageRoot, "node_modules/.bin/tsc"), [
+    "--strict",
+    "--noEmit",
+    "--module",
+    "nodenext",
+    ...types,
+    "consumer.mts",
+    "consumer.cts",
+  ]);
 }
 
 const pack = (folder) => {
   const destination = scratchProject();
   run(folder, "npm", ["pack", "--ignore-scripts", "--pack-destination", destination]);
-  return join(destination, readdirSync(destination).find((name) => name.endsWith(".tgz")));
+  return join(
+    destination,
+    readdirSync(destination).find((name) => name.endsWith(".tgz")),
+  );
 };
 
 test("from npm pack's tarball, and without its binary a message says what to do", () => {
   const project = install([pack(packageRoot)]);
   assertUsable(project);
-  assert.deepEqual(readdirSync(join(project, "node_modules")).filter((name) => !name.startsWith(".")), ["retread"]);
-  assert.doesNotMatch(readFileSync(join(project, "node_modules/retread/index.d.ts"), "utf8").replace(/\/\*\*[^]*?\*\//g, ""), /\bany\b/);
+  assert.deepEqual(
+    readdirSync(join(project, "node_modules")).filter((name) => !name.startsWith(".")),
+    ["retread"],
+  );
+  assert.doesNotMatch(
+    readFileSync(join(project, "node_modules/retread/index.d.ts"), "utf8").replace(/\/\*\*[^]*?\*\//g, ""),
+    /\bany\b/,
+  );
 
   rmSync(join(project, "node_modules/retread", addon));
-  const { status, stderr } = spawnSync("node", ["node_modules/retread/bin/retread.js", "show"], { cwd: project, encoding: "utf8" });
+  const { status, stderr } = spawnSync("node", ["node_modules/retread/bin/retread.js", "show"], {
+    cwd: project,
+    encoding: "utf8",
+  });
   assert.equal(status, 1);
   assert.match(stderr, /binary for \S+ is missing\. Install retread again .* or build it with Rust/);
 });
 
 test("from a release: the package and this platform's", () => {
   const targets = JSON.parse(readFileSync(join(packageRoot, "npm/targets.json"), "utf8"));
-  const [binaries, release] = [scratchProject(Object.fromEntries(targets.map(({ name }) => [`retread.${name}.node`, ""]))), scratchProject()];
+  const [binaries, release] = [
+    scratchProject(Object.fromEntries(targets.map(({ name }) => [`retread.${name}.node`, ""]))),
+    scratchProject(),
+  ];
   cpSync(join(packageRoot, addon), join(binaries, addon));
   run(packageRoot, "node", ["scripts/release.mjs", binaries, release]);
   const manifests = (folder) => targets.map(({ name }) => readFileSync(join(folder, name, "package.json"), "utf8"));
@@ -76,13 +111,26 @@ test("from a release: the package and this platform's", () => {
 test("from a git URL, which builds it", () => {
   const [repository, target] = [scratchProject(), scratchProject()];
   const files = run(packageRoot, "git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).split("\0");
-  for (const file of files.filter((name) => name && existsSync(join(packageRoot, name)))) cpSync(join(packageRoot, file), join(repository, file));
+  for (const file of files.filter((name) => name && existsSync(join(packageRoot, name))))
+    cpSync(join(packageRoot, file), join(repository, file));
   // To save minutes, it starts from this checkout's compiled dependencies and does not optimise the rest.
   appendFileSync(join(repository, "Cargo.toml"), "\n[profile.release.package.retread]\nopt-level = 0\n");
-  const built = JSON.parse(run(packageRoot, "cargo", ["metadata", "--no-deps", "--format-version", "1"])).target_directory;
+  const built = JSON.parse(
+    run(packageRoot, "cargo", ["metadata", "--no-deps", "--format-version", "1"]),
+  ).target_directory;
   const filter = (path) => !/retread|incremental/.test(path.slice(built.length));
-  cpSync(join(built, "release"), join(target, "release"), { recursive: true, preserveTimestamps: true, mode: constants.COPYFILE_FICLONE, filter });
+  cpSync(join(built, "release"), join(target, "release"), {
+    recursive: true,
+    preserveTimestamps: true,
+    mode: constants.COPYFILE_FICLONE,
+    filter,
+  });
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"];
-  for (const args of [["init", "-q"], ["add", "-A"], [...identity, "commit", "-qm", "A copy"]]) run(repository, "git", args);
+  for (const args of [
+    ["init", "-q"],
+    ["add", "-A"],
+    [...identity, "commit", "-qm", "A copy"],
+  ])
+    run(repository, "git", args);
   assertUsable(install([`git+${pathToFileURL(repository)}`], { CARGO_TARGET_DIR: target }));
 });

@@ -11,7 +11,8 @@ import { finished, packageRoot, runScript, startScript } from "./support/process
 import { writeFiles } from "./support/scratch.mjs";
 
 const plainMailbox = `require(${JSON.stringify(join(packageRoot, "__test__", "support", "plain-mailbox.cjs"))})`;
-const lockOf = (pid, age = 0) => JSON.stringify({ kind: "file", pid, createdAt: new Date(Date.now() - age), token: "t" });
+const lockOf = (pid, age = 0) =>
+  JSON.stringify({ kind: "file", pid, createdAt: new Date(Date.now() - age), token: "t" });
 const deadPid = () => spawnSync(process.execPath, ["-e", ""]).pid;
 
 test("8 processes appending and replying at once lose nothing, beside another program and dead locks", async () => {
@@ -20,18 +21,26 @@ test("8 processes appending and replying at once lose nothing, beside another pr
   writeFiles(file(), { "inbox.jsonl.flock": lockOf(deadPid()), "delivery.json.flock": lockOf(deadPid()) });
   const rounds = 20;
   const writers = [...Array(8).fill("retread"), plainMailbox];
-  await Promise.all(writers.map((library, writer) => runScript(project, `
+  await Promise.all(
+    writers.map((library, writer) =>
+      runScript(
+        project,
+        `
     const [mailbox, manifest] = [${library}, ${JSON.stringify(manifest)}];
     for (let round = 0; round < ${rounds}; round++) {
       const body = "${writer}/" + round;
       const { id } = mailbox.appendMailboxMessage(manifest, { direction: "inbox", from: "api", to: "leader", body });
       mailbox.replyToMessage(manifest, id, { body: "Re " + body });
-    }`)));
+    }`,
+      ),
+    ),
+  );
 
   const [, ...messages] = crew.readAllMailboxMessages(manifest);
   const sent = writers.flatMap((_, writer) => Array.from({ length: rounds }, (__, round) => `${writer}/${round}`));
   assert.deepEqual(bodies(messages).toSorted(), [...sent, ...sent.map((body) => `Re ${body}`)].toSorted());
-  for (const { body, replyTo, replyContent } of messages) assert.equal(replyContent, replyTo ? undefined : `Re ${body}`);
+  for (const { body, replyTo, replyContent } of messages)
+    assert.equal(replyContent, replyTo ? undefined : `Re ${body}`);
   assert.deepEqual(crew.validateMailbox(manifest).issues, []);
   assert.deepEqual(readdirSync(file()), ["delivery.json", "inbox.jsonl", "outbox.jsonl"]);
 });
@@ -43,8 +52,11 @@ test("a kill in the middle of a rewrite loses nothing and blocks nobody", async 
   for (let kills = 0, killsUnderLock = 0; killsUnderLock < 3; kills++) {
     assert.ok(kills < 100, "no kill ever hit a rewrite");
     const watcher = watch(file());
-    const child = startScript(project, `
-      for (let round = 0; ; round++) retread.updateMailboxMessageReply(${JSON.stringify(manifest)}, "old_7", "" + round);`);
+    const child = startScript(
+      project,
+      `
+      for (let round = 0; ; round++) retread.updateMailboxMessageReply(${JSON.stringify(manifest)}, "old_7", "" + round);`,
+    );
     await once(watcher, "change");
     watcher.close();
     await sleep(kills * 3);
@@ -53,9 +65,15 @@ test("a kill in the middle of a rewrite loses nothing and blocks nobody", async 
     if (existsSync(file("inbox.jsonl.flock"))) killsUnderLock++;
 
     ids.push(crew.appendMailboxMessage(manifest, note("After the kill")).id);
-    assert.deepEqual(crew.readMailbox(manifest).map(({ id }) => id), ids);
+    assert.deepEqual(
+      crew.readMailbox(manifest).map(({ id }) => id),
+      ids,
+    );
   }
-  assert.deepEqual(crew.validateMailbox(manifest).issues.filter(({ level }) => level === "error"), []);
+  assert.deepEqual(
+    crew.validateMailbox(manifest).issues.filter(({ level }) => level === "error"),
+    [],
+  );
 });
 
 test("an append waits for a live holder's lock, with the event loop free", async () => {

@@ -56,8 +56,14 @@ test("a waiter gets its own reply from another process, and finds its question c
   });
   const answer = ({ id, from }) => finished(startRetread(project, ["reply", manifest.stateRoot, id, from]));
   const [replies, commands] = await Promise.all([Promise.all(waits), Promise.all(questions.map(answer))]);
-  assert.deepEqual(replies, askers.map((asker) => [asker, asker]));
-  assert.deepEqual(commands.map(({ status }) => status), [0, 0, 0]);
+  assert.deepEqual(
+    replies,
+    askers.map((asker) => [asker, asker]),
+  );
+  assert.deepEqual(
+    commands.map(({ status }) => status),
+    [0, 0, 0],
+  );
 });
 
 test("many waiters, two to a question, each get its first reply", async () => {
@@ -105,11 +111,14 @@ test("either of pi-crew's two steps is enough for a waiter", async () => {
 
 test("a wait keeps its process alive, and no longer than it lasts", async () => {
   const { project, manifest } = scratchMailbox();
-  const output = await runScript(project, `
+  const output = await runScript(
+    project,
+    `
     const manifest = ${JSON.stringify(manifest)};
     const { id } = retread.appendMailboxMessage(manifest, ${JSON.stringify(note("Anyone?"))});
     setTimeout(() => retread.replyToMessage(manifest, id, { body: "Yes" }), 30).unref();
-    console.log((await retread.waitForReply(manifest, id)).body);`);
+    console.log((await retread.waitForReply(manifest, id)).body);`,
+  );
   assert.equal(output, "Yes\n");
 });
 
@@ -135,7 +144,10 @@ test("a real pi worker answers with the command in its prompt", async (t) => {
   const { project, manifest } = scratchMailbox();
   const question = ask(manifest, { ...toWorker, body: "How many steps will the plan have?" });
   const prompt = crew.renderPendingReplies(manifest, "02_plan");
-  const steps = [{ tools: [{ name: "bash", args: { command: commandIn(prompt, "Three steps") } }] }, { text: "Answered." }];
+  const steps = [
+    { tools: [{ name: "bash", args: { command: commandIn(prompt, "Three steps") } }] },
+    { text: "Answered." },
+  ];
   const pi = await preparePi(t, [{ match: question.body, steps }]);
   pi.env.PATH = pathWithRetread(project, pi.env.PATH);
   const controller = new AbortController();

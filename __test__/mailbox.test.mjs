@@ -27,7 +27,11 @@ test("an append fills in the defaults and makes pi-crew's files, private", () =>
 
 test("steering and follow-ups go to the task's inbox, and reads filter by box and kind", () => {
   const { manifest } = scratchMailbox();
-  const steer = crew.appendSteeringMessage(manifest, { taskId: "a", body: "Stop", data: { requestId: "r1", kind: "x" } });
+  const steer = crew.appendSteeringMessage(manifest, {
+    taskId: "a",
+    body: "Stop",
+    data: { requestId: "r1", kind: "x" },
+  });
   const later = crew.appendFollowUpMessage(manifest, { taskId: "a", body: "Then test", from: "user", priority: "low" });
   crew.appendMailboxMessage(manifest, note("Joined", { direction: "outbox", data: { kind: "group_join" } }));
   const facts = ({ from, to, kind, priority, deliveryMode, data }) => [from, to, kind, priority, deliveryMode, data];
@@ -62,7 +66,9 @@ test("reading creates nothing", () => {
 
 test("a replay delivers all inbox mail until it is acknowledged", () => {
   const { manifest, file, text } = scratchMailbox();
-  const [first, second] = [note("First"), note("Second", { taskId: "a" })].map((m) => crew.appendMailboxMessage(manifest, m));
+  const [first, second] = [note("First"), note("Second", { taskId: "a" })].map((m) =>
+    crew.appendMailboxMessage(manifest, m),
+  );
   const question = ask(manifest);
   const box = text("inbox.jsonl");
   assert.equal(crew.acknowledgeMailboxMessage(manifest, first.id).messages[first.id], "acknowledged");
@@ -84,14 +90,20 @@ test("old, foreign and hand-saved lines read in order of time, and a rewrite kee
   const rest = `\r\n\r\nnot json\r\n${line("lost", { direction: "outbox" })}\r\n${newer}`;
   writeFiles(file(), { "inbox.jsonl": `\uFEFF${older}${rest}`, "delivery.json": '\uFEFF{"messages":{},"owner":"x"}' });
   const read = crew.readMailbox(manifest);
-  assert.deepEqual(read.map(({ id, kind, priority }) => [id, kind, priority]), [
-    ["older", undefined, undefined],
-    ["newer", "steer", undefined],
-  ]);
+  assert.deepEqual(
+    read.map(({ id, kind, priority }) => [id, kind, priority]),
+    [
+      ["older", undefined, undefined],
+      ["newer", "steer", undefined],
+    ],
+  );
 
   crew.updateMailboxMessageReply(manifest, "older", "Yes");
   const { repliedAt } = crew.readMailboxMessage(manifest, "older");
-  assert.equal(text("inbox.jsonl"), `\uFEFF${older.slice(0, -1)},"repliedAt":"${repliedAt}","replyContent":"Yes"}${rest}`);
+  assert.equal(
+    text("inbox.jsonl"),
+    `\uFEFF${older.slice(0, -1)},"repliedAt":"${repliedAt}","replyContent":"Yes"}${rest}`,
+  );
   crew.acknowledgeMailboxMessage(manifest, "older");
   assert.equal(JSON.parse(text("delivery.json")).owner, "x");
 });
@@ -112,15 +124,21 @@ test("validation covers the tasks' boxes, and a repair keeps what it takes out",
   const box = "tasks/a/inbox.jsonl";
   writeFiles(file(), { [box]: `${line("good", { extra: 1 })}\n\n{"id":"to${line("glued")}\n{"id":"bare"}\n` });
   const { issues } = crew.validateMailbox(manifest);
-  assert.deepEqual(issues.map((issue) => [issue.level, issue.path, issue.line]), [
-    ["error", file(box), 3],
-    ["error", file(box), 4],
-    ["warning", file("delivery.json"), undefined],
-    ["warning", file("delivery.json"), undefined],
-  ]);
+  assert.deepEqual(
+    issues.map((issue) => [issue.level, issue.path, issue.line]),
+    [
+      ["error", file(box), 3],
+      ["error", file(box), 4],
+      ["warning", file("delivery.json"), undefined],
+      ["warning", file("delivery.json"), undefined],
+    ],
+  );
   assert.match(issues[1].message, /"runId" must be a string/);
 
-  assert.deepEqual(crew.validateMailbox(manifest, { repair: true }), { issues, repaired: [file(box), file("delivery.json")] });
+  assert.deepEqual(crew.validateMailbox(manifest, { repair: true }), {
+    issues,
+    repaired: [file(box), file("delivery.json")],
+  });
   assert.equal(text(box), `${line("good", { extra: 1 })}\n${line("glued")}\n`);
   const kept = readdirSync(file("tasks/a")).find((name) => name.startsWith("inbox.jsonl.corrupt-"));
   assert.equal(text("tasks/a", kept), '{"id":"to\n{"id":"bare"}\n');
@@ -144,7 +162,10 @@ test("a full box is archived, ten archives are kept, and their messages can stil
   crew.appendMailboxMessage(manifest, note("x".repeat(10 * 2 ** 20)));
   assert.equal(text("inbox.jsonl"), "");
   const archives = readdirSync(file()).filter((name) => name.endsWith(".archive.jsonl"));
-  assert.deepEqual(archives.slice(0, -1), old.slice(1).map(([name]) => name));
+  assert.deepEqual(
+    archives.slice(0, -1),
+    old.slice(1).map(([name]) => name),
+  );
   assert.match(archives.at(-1), /^inbox\.jsonl\.\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z\.archive\.jsonl$/);
   crew.replyToMessage(manifest, question.id, { body: "Yes" });
   assert.equal(crew.readMailboxMessage(manifest, question.id).replyContent, "Yes");
@@ -163,7 +184,12 @@ test("secrets are masked on disk, and ordinary words are not", () => {
     ["a\n-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----\nb", "a\n***\nb"],
     [`key sk-${"hunter2".repeat(4)}.`, "key ***."],
   ];
-  const plain = ["Used 500 tokens: fine", "The tokenizer: done", "if (token == null)", "task-runner-with-a-very-long-name"];
+  const plain = [
+    "Used 500 tokens: fine",
+    "The tokenizer: done",
+    "if (token == null)",
+    "task-runner-with-a-very-long-name",
+  ];
   for (const [body, stored] of [...masked, ...plain.map((same) => [same, same])]) {
     const sent = crew.appendMailboxMessage(manifest, note(body));
     assert.deepEqual([sent.body, crew.readMailboxMessage(manifest, sent.id).body], [body, stored]);
@@ -171,7 +197,11 @@ test("secrets are masked on disk, and ordinary words are not", () => {
   const data = { accessToken: "hunter2", list: [{ password: { old: "hunter2" } }], tokens: 12 };
   const { id } = crew.appendMailboxMessage(manifest, note("Data", { id: "token:1", data }));
   crew.replyToMessage(manifest, id, { body: "secret=hunter2" });
-  assert.deepEqual(crew.readMailboxMessage(manifest, id).data, { accessToken: "***", list: [{ password: "***" }], tokens: 12 });
+  assert.deepEqual(crew.readMailboxMessage(manifest, id).data, {
+    accessToken: "***",
+    list: [{ password: "***" }],
+    tokens: 12,
+  });
   assert.doesNotMatch(text("inbox.jsonl"), /hunter2/);
 });
 

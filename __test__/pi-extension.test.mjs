@@ -9,18 +9,31 @@ import { openManager, scratchProject, storeOf, writeFiles } from "./support/scra
 import { openTerminal } from "./support/terminal.mjs";
 
 const bash = (command) => ({ name: "bash", args: { command } });
-const rule = (word) => ({ match: `say ${word}`, steps: [{ tools: [bash(`echo ${word} > word.txt`)] }, { text: `Said ${word}.` }] });
+const rule = (word) => ({
+  match: `say ${word}`,
+  steps: [{ tools: [bash(`echo ${word} > word.txt`)] }, { text: `Said ${word}.` }],
+});
 const SCRIPT = [
   // A request for a summary quotes the prompts.
   { match: "[User]:", steps: [{ text: "A summary." }] },
   ...["one", "two", "three"].map(rule),
-  { match: "look and tidy", steps: [{ tools: [{ name: "read", args: { path: "keep.txt" } }, bash("mv old.txt new.txt")] }, { text: "Tidy." }] },
+  {
+    match: "look and tidy",
+    steps: [{ tools: [{ name: "read", args: { path: "keep.txt" } }, bash("mv old.txt new.txt")] }, { text: "Tidy." }],
+  },
 ];
-const turn = (word, change) => [`say ${word}`, `bash: echo ${word} > word.txt`, `bash: echo ${word} > word.txt ✓ [${change} word.txt]`, `Said ${word}.`];
+const turn = (word, change) => [
+  `say ${word}`,
+  `bash: echo ${word} > word.txt`,
+  `bash: echo ${word} > word.txt ✓ [${change} word.txt]`,
+  `Said ${word}.`,
+];
 
 const sessionFiles = (home) => {
   const folder = join(home, ".pi/agent/sessions");
-  return readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".jsonl")).map((name) => join(folder, name));
+  return readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith(".jsonl"))
+    .map((name) => join(folder, name));
 };
 
 /** Each step of the session in use, with the files that it changed. pi 1.x's system prompt is left out. */
@@ -44,13 +57,19 @@ function assertImportAddsNothing(project, home) {
 }
 
 test("every message is recorded with its files, shell edits included", async (t) => {
-  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject({ "keep.txt": "kept", "old.txt": "moved" })];
+  const [pi, project] = [
+    await prepareRecordedPi(t, SCRIPT),
+    scratchProject({ "keep.txt": "kept", "old.txt": "moved" }),
+  ];
   const { status, stdout, stderr } = await pi.run(project, "look and tidy");
   assert.deepEqual([status, stderr], [0, ""]);
   assert.match(stdout, /"type":"agent_end"/);
   assert.deepEqual(await story(t, project), [
-    "look and tidy", "read keep.txt, bash: mv old.txt new.txt", "read keep.txt ✓",
-    "bash: mv old.txt new.txt ✓ [added new.txt] [deleted old.txt]", "Tidy.",
+    "look and tidy",
+    "read keep.txt, bash: mv old.txt new.txt",
+    "read keep.txt ✓",
+    "bash: mv old.txt new.txt ✓ [added new.txt] [deleted old.txt]",
+    "Tidy.",
   ]);
   const [manager, { id }] = [openManager(t, project), JSON.parse(stdout.split("\n")[0])];
   const [start] = await manager.listCheckpoints(id);
@@ -64,7 +83,10 @@ test("`pi install` is the whole set-up, and a resumed session goes on with a per
   await pi.run(project, "say one", { args: [] });
   writeFiles(project, { "mine.txt": "by hand" });
   await pi.run(project, "say two", { args: ["--continue"] });
-  assert.deepEqual(await story(t, project), [...turn("one", "added"), ...turn("two", "modified").with(0, "say two [added mine.txt]")]);
+  assert.deepEqual(await story(t, project), [
+    ...turn("one", "added"),
+    ...turn("two", "modified").with(0, "say two [added mine.txt]"),
+  ]);
   assertImportAddsNothing(project, pi.home);
 });
 
@@ -74,15 +96,22 @@ test("history from before the extension is kept, and gets no files that it never
   await pi.run(project, "say two", { args: [...EXTENSION, "--continue"] });
   const manager = openManager(t, project);
   const steps = await manager.listCheckpoints(retreadJson(project, ["show"]).sessionId);
-  const wordAt = (summary) => manager.readFileAt(steps.find((step) => step.summary === summary).checkpointId, "word.txt").catch(() => undefined);
-  assert.deepEqual([await wordAt("Said one."), String(await wordAt("say two")), String(await wordAt("Said two."))], [undefined, "one\n", "two\n"]);
+  const wordAt = (summary) =>
+    manager.readFileAt(steps.find((step) => step.summary === summary).checkpointId, "word.txt").catch(() => undefined);
+  assert.deepEqual(
+    [await wordAt("Said one."), String(await wordAt("say two")), String(await wordAt("Said two."))],
+    [undefined, "one\n", "two\n"],
+  );
   assertImportAddsNothing(project, pi.home);
 });
 
 test("a shell command, a compaction and a fork are followed", async (t) => {
   const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
   const settings = join(recorded.home, ".pi/agent/settings.json");
-  writeFileSync(settings, JSON.stringify({ ...JSON.parse(readFileSync(settings)), compaction: { keepRecentTokens: 1 } }));
+  writeFileSync(
+    settings,
+    JSON.stringify({ ...JSON.parse(readFileSync(settings)), compaction: { keepRecentTokens: 1 } }),
+  );
   const pi = recorded.open(project);
   await pi.prompt("say one");
   await pi.ask("bash", { command: "touch shell.txt" });
@@ -90,7 +119,11 @@ test("a shell command, a compaction and a fork are followed", async (t) => {
   await pi.ask("compact");
   await pi.timetravel("show");
   const steps = await story(t, project);
-  assert.deepEqual(steps.slice(0, -1), [...turn("one", "added"), "Shell: touch shell.txt [added shell.txt]", ...turn("two", "modified")]);
+  assert.deepEqual(steps.slice(0, -1), [
+    ...turn("one", "added"),
+    "Shell: touch shell.txt [added shell.txt]",
+    ...turn("two", "modified"),
+  ]);
   assert.match(steps.at(-1), /^Compacted the context/);
 
   const { messages } = await pi.ask("get_fork_messages");
@@ -98,7 +131,10 @@ test("a shell command, a compaction and a fork are followed", async (t) => {
   await pi.prompt("say three");
   const { sessionId } = await pi.ask("get_state");
   await pi.quit();
-  assert.deepEqual([retreadJson(project, ["sessions"]).length, retreadJson(project, ["show"]).sessionId], [2, sessionId]);
+  assert.deepEqual(
+    [retreadJson(project, ["sessions"]).length, retreadJson(project, ["show"]).sessionId],
+    [2, sessionId],
+  );
   assert.deepEqual((await story(t, project)).slice(-3), turn("three", "modified").slice(1));
   assertImportAddsNothing(project, recorded.home);
 });
@@ -114,7 +150,10 @@ test("a pi that `retread record` watches as well is stored once", async (t) => {
 test("/timetravel restore takes files and conversation back together, and can be undone", async (t) => {
   const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
   const pi = recorded.open(project);
-  const now = async () => [readFileSync(join(project, "word.txt"), "utf8"), (await pi.ask("get_last_assistant_text")).text];
+  const now = async () => [
+    readFileSync(join(project, "word.txt"), "utf8"),
+    (await pi.ask("get_last_assistant_text")).text,
+  ];
   await pi.prompt("say one");
   await pi.prompt("say two");
   await pi.timetravel("show");
@@ -143,10 +182,21 @@ test("/timetravel runs the eleven commands without calling the model", async (t)
   await pi.prompt("say one");
   const asked = recorded.requests.length;
   const session = [
-    ["", /Said one/], ["goto 2", /: 2\//], ["forward", /: 3\//], ["back", /: 2\//], ["replay 1 4", /say one/],
-    ['branch "my idea"', /my idea/], ["branches", /main[^]*my idea/], ["switch main", /main/], ["diff 1 5", /word\.txt/],
-    ["whatif a -- true", /\ba\b/], ["whatif b -- true", /\bb\b/], ["compare a b", /\ba\b.*\bb\b/],
-    ["goto", /required/], ["record -- sleep 1", /^Usage/], ['branch "open', /quote is not closed/],
+    ["", /Said one/],
+    ["goto 2", /: 2\//],
+    ["forward", /: 3\//],
+    ["back", /: 2\//],
+    ["replay 1 4", /say one/],
+    ['branch "my idea"', /my idea/],
+    ["branches", /main[^]*my idea/],
+    ["switch main", /main/],
+    ["diff 1 5", /word\.txt/],
+    ["whatif a -- true", /\ba\b/],
+    ["whatif b -- true", /\bb\b/],
+    ["compare a b", /\ba\b.*\bb\b/],
+    ["goto", /required/],
+    ["record -- sleep 1", /^Usage/],
+    ['branch "open', /quote is not closed/],
   ];
   for (const [typed, shown] of session) assert.match(await pi.timetravel(typed), shown, typed);
   assert.equal(recorded.requests.length, asked);
@@ -154,7 +204,12 @@ test("/timetravel runs the eleven commands without calling the model", async (t)
 
 test("/timetravel draws in pi's terminal, and opens the views as overlays", async (t) => {
   const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
-  const terminal = openTerminal(t, project, [...EXTENSION, "say one"], { program: piProgram, env: pi.env, columns: 100, rows: 60 });
+  const terminal = openTerminal(t, project, [...EXTENSION, "say one"], {
+    program: piProgram,
+    env: pi.env,
+    columns: 100,
+    rows: 60,
+  });
   await terminal.waitFor(/Said one\./);
   terminal.press("/timetravel show\r");
   await terminal.waitFor(/AGENT_COMPLETE/);
@@ -173,7 +228,10 @@ for (const [fault, files, cause] of [
   test(`${fault} is shown once, and the agent does its work`, async (t) => {
     const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject(files)];
     const { status, stdout, stderr } = await pi.run(project, "say one");
-    assert.deepEqual([status, readFileSync(join(project, "word.txt"), "utf8"), stderr.match(/could not record/g).length], [0, "one\n", 1]);
+    assert.deepEqual(
+      [status, readFileSync(join(project, "word.txt"), "utf8"), stderr.match(/could not record/g).length],
+      [0, "one\n", 1],
+    );
     assert.match(stderr, cause);
     assert.match(stdout, /"type":"agent_end"/);
   });
@@ -187,10 +245,16 @@ test("in a home folder the conversation is recorded without files", async (t) =>
 
 test("nothing is written when recording is off, when a parent records, or when nothing is said", async (t) => {
   const pi = await prepareRecordedPi(t, SCRIPT);
-  const [off, project] = [scratchProject({ ".planning/timetravel-config.json": '{"timeTravel":{"enabled":false}}' }), scratchProject()];
+  const [off, project] = [
+    scratchProject({ ".planning/timetravel-config.json": '{"timeTravel":{"enabled":false}}' }),
+    scratchProject(),
+  ];
   const runs = [await pi.run(off, "say one"), await pi.run(project, "say one", { env: { RETREAD_RECORDED: "1" } })];
   const idle = pi.open(project);
   await idle.ask("get_state");
   await idle.quit();
-  assert.deepEqual([...runs.map(({ stderr }) => stderr), existsSync(storeOf(off)), existsSync(storeOf(project))], ["", "", false, false]);
+  assert.deepEqual(
+    [...runs.map(({ stderr }) => stderr), existsSync(storeOf(off)), existsSync(storeOf(project))],
+    ["", "", false, false],
+  );
 });

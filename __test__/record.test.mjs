@@ -28,10 +28,12 @@ async function until(isTrue) {
 }
 
 test("the real pi gets its prompt, and its run can be restored, and imported with nothing new", async (t) => {
-  const pi = await preparePi(t, [{ match: "tidy", steps: [
-    { tools: [{ name: "bash", args: { command: "echo new > a.txt" } }] },
-    { text: "Tidied." },
-  ] }]);
+  const pi = await preparePi(t, [
+    {
+      match: "tidy",
+      steps: [{ tools: [{ name: "bash", args: { command: "echo new > a.txt" } }] }, { text: "Tidied." }],
+    },
+  ]);
   const [project, sessions] = [scratchProject({ "a.txt": "old\n" }), join(pi.home, "sessions")];
   const args = ["record", "--", "pi", ...PI_ARGS, "--session-dir", sessions];
   const { status, stdout, stderr } = await finished(startRetread(project, args, { env: pi.env, input: "tidy up" }));
@@ -39,7 +41,10 @@ test("the real pi gets its prompt, and its run can be restored, and imported wit
   assert.match(stderr, /^Recorded session \S+: 5 checkpoints · 1 tool call · [\d,]+ tokens · \$0\.\d+\n$/);
   assert.deepEqual(eventsOf(project), ["FLOW_START", "DECISION", "NODE_COMPLETE", "NODE_COMPLETE", "AGENT_COMPLETE"]);
   assert.equal(retreadJson(project, ["import", join(sessions, readdirSync(sessions)[0])]).added, 0);
-  for (const [position, content] of [["1", "old\n"], ["4", "new\n"]]) {
+  for (const [position, content] of [
+    ["1", "old\n"],
+    ["4", "new\n"],
+  ]) {
     retreadJson(project, ["restore", position]);
     assert.equal(readFileSync(join(project, "a.txt"), "utf8"), content);
   }
@@ -47,7 +52,9 @@ test("the real pi gets its prompt, and its run can be restored, and imported wit
 
 test("a model's error is shown, and the exit status stays the agent's", () => {
   const failed = [user("go"), answer("", { stopReason: "error", errorMessage: "400 \x1b[2Jbad" })];
-  const project = projectWithAgent(`print("run"); process.exitCode = Number(process.argv[2])`, { run: piStream(failed) });
+  const project = projectWithAgent(`print("run"); process.exitCode = Number(process.argv[2])`, {
+    run: piStream(failed),
+  });
   for (const code of [0, 3]) {
     const { status, stderr } = retread(project, ["--session", `exit-${code}`, ...RECORD, String(code)]);
     assert.equal(status, code);
@@ -57,12 +64,15 @@ test("a model's error is shown, and the exit status stays the agent's", () => {
 });
 
 test("after 300 MB without a newline an event is kept, and a death by signal fails the run", async (t) => {
-  const project = projectWithAgent(`
+  const project = projectWithAgent(
+    `
     const block = Buffer.alloc(1e6, "x");
     for (let written = 0; written < 300; written++) fs.writeFileSync(1, block);
     print("event");
     if (process.platform === "linux") fs.writeFileSync("memory", fs.readFileSync("/proc/" + process.ppid + "/status"));
-    process.kill(process.pid, "SIGKILL");`, { event: `\n${jsonLines([{ type: "message_end", message: user("kept") }])}` });
+    process.kill(process.pid, "SIGKILL");`,
+    { event: `\n${jsonLines([{ type: "message_end", message: user("kept") }])}` },
+  );
   const { status, stdout } = retread(project, ["--json", ...RECORD]);
   const { sessionId, badLines, exitCode, error } = JSON.parse(stdout);
   assert.deepEqual([status, exitCode, badLines], [137, 137, 1]);
@@ -88,12 +98,15 @@ for (const signal of ["SIGINT", "SIGTERM"]) {
 }
 
 test("a terminal shows one status line under the agent's own output, and Ctrl-C arrives once", async (t) => {
-  const project = projectWithAgent(`
+  const project = projectWithAgent(
+    `
     let heard = 0;
     process.on("SIGINT", () => { heard++; setTimeout(() => process.exit(40 + heard), 200); });
     print("run");
     setTimeout(() => console.error("a note"), 300);
-    setInterval(() => {}, 1000);`, { run: MIDWAY });
+    setInterval(() => {}, 1000);`,
+    { run: MIDWAY },
+  );
   const terminal = openTerminal(t, project, RECORD, { columns: 60 });
   const screen = await terminal.waitFor(/a note\n● bash: npm test · 15 tokens · \$0\.25 · /);
   assert.equal(screen.trim().split("\n").length, 2);
@@ -121,23 +134,29 @@ test("a process that the agent leaves behind does not hold the command up", () =
 });
 
 test("Claude Code's files are those at each result, though its messages come later", async (t) => {
-  const write = (id) => claude.reply(id, { type: "tool_use", id, name: "Write", input: { file_path: "/shop/a.txt" } }, 5);
-  const project = projectWithAgent(`
+  const write = (id) =>
+    claude.reply(id, { type: "tool_use", id, name: "Write", input: { file_path: "/shop/a.txt" } }, 5);
+  const project = projectWithAgent(
+    `
     fs.writeFileSync("a.txt", "first");
     print("start");
     fs.readFileSync(0);
     fs.writeFileSync("a.txt", "second");
-    print("rest");`, {
-    "a.txt": "old",
-    start: `${jsonLines([claude.init, write("c1"), claude.toolResult("c1", "ok")])}ready\n`,
-    rest: jsonLines([write("c2"), claude.toolResult("c2", "ok"), claude.result()]),
-  });
+    print("rest");`,
+    {
+      "a.txt": "old",
+      start: `${jsonLines([claude.init, write("c1"), claude.toolResult("c1", "ok")])}ready\n`,
+      rest: jsonLines([write("c2"), claude.toolResult("c2", "ok"), claude.result()]),
+    },
+  );
   const terminal = openTerminal(t, project, RECORD);
   await terminal.waitFor(/ready/);
   terminal.press("\x04");
   assert.equal((await terminal.exit()).status, 0);
   const manager = openManager(t, project);
-  const contents = (await manager.listCheckpoints("claude-run")).map(({ checkpointId }) => manager.readFileAt(checkpointId, "a.txt"));
+  const contents = (await manager.listCheckpoints("claude-run")).map(({ checkpointId }) =>
+    manager.readFileAt(checkpointId, "a.txt"),
+  );
   assert.deepEqual((await Promise.all(contents)).map(String), ["old", "old", "first", "first", "second"]);
 });
 
@@ -146,7 +165,10 @@ test("a home folder is recorded without its files, as is any folder on request",
     const project = projectWithAgent(`print("run")`, { run: piStream(CART_RUN) });
     const args = isHome ? RECORD : RECORD.toSpliced(1, 0, "--no-files");
     const { status, stderr } = retread(project, args, { env: isHome ? { HOME: project } : {} });
-    assert.deepEqual([status, stderr.match(/warning: Files are not recorded.*home folder/g)?.length], [0, isHome ? 1 : undefined]);
+    assert.deepEqual(
+      [status, stderr.match(/warning: Files are not recorded.*home folder/g)?.length],
+      [0, isHome ? 1 : undefined],
+    );
     assert.equal(eventsOf(project).length, 9);
     assert.match(retread(project, ["restore", "1"]).stderr, /has no snapshot/);
   }
@@ -165,7 +187,10 @@ test("the environment of a what-if sends the run to its branch", async (t) => {
 
 test("the agent runs to its end when recording is disabled or fails", () => {
   const run = piStream(CART_RUN);
-  const disabled = projectWithAgent(`print("run")`, { run, ".planning/timetravel-config.json": '{"timeTravel":{"enabled":false}}' });
+  const disabled = projectWithAgent(`print("run")`, {
+    run,
+    ".planning/timetravel-config.json": '{"timeTravel":{"enabled":false}}',
+  });
   assert.deepEqual(retread(disabled, RECORD), {
     status: 0,
     stdout: "The cart adds up.\n",

@@ -10,7 +10,11 @@ let runs = 0;
 
 /** What a shell command prints in a copy of that checkpoint, and what the copy was made without. */
 async function inCopy({ json }, from, line) {
-  const { check, leftOut = [], workspaceChanged } = await json(["whatif", `look${++runs}`, "--from", from, "--check", line, "--", "true"]);
+  const {
+    check,
+    leftOut = [],
+    workspaceChanged,
+  } = await json(["whatif", `look${++runs}`, "--from", from, "--check", line, "--", "true"]);
   assert.deepEqual([check.exitCode, workspaceChanged], [0, undefined], check.output);
   return { printed: check.output.split("\n"), leftOut: leftOut.map(({ path }) => path) };
 }
@@ -27,19 +31,39 @@ test("a copy has dependencies and old ignored files, and nothing of the future",
   await lab.save("start");
   renameSync(join(lab.project, "src"), join(lab.project, "lib"));
   const installed = { "node_modules/new/index.js": "", ".venv/lib/site.py": "" };
-  await lab.save("build", { ...installed, "dist/main.js": "evil", "out/x": "", "run.log": "", "node_modules/.cache/new": "" });
+  await lab.save("build", {
+    ...installed,
+    "dist/main.js": "evil",
+    "out/x": "",
+    "run.log": "",
+    "node_modules/.cache/new": "",
+  });
   utimesSync(join(lab.project, "dist/main.js"), 0, 0);
   await lab.json(["whatif", "first", "--from", "1", "--", "touch", "made"]);
 
-  const files = [".env", ".gitignore", ".venv/lib/site.py", "dist/old.js", "node_modules/.cache/old", "node_modules/new/index.js", "src/a.js"];
+  const files = [
+    ".env",
+    ".gitignore",
+    ".venv/lib/site.py",
+    "dist/old.js",
+    "node_modules/.cache/old",
+    "node_modules/new/index.js",
+    "src/a.js",
+  ];
   const list = "find . -type f ! -name made | cut -c3- | LC_ALL=C sort";
   // A scenario's checkpoints are newer than the original's future, and must still not see it.
   for (const from of ["1", "whatif_first"]) {
     const { printed, leftOut } = await inCopy(lab, from, list);
     assert.deepEqual(printed, files);
-    assert.deepEqual(leftOut.map((path) => path.replace("out/x", "out")), ["dist/main.js", "node_modules/.cache/new", "out", "run.log"]);
+    assert.deepEqual(
+      leftOut.map((path) => path.replace("out/x", "out")),
+      ["dist/main.js", "node_modules/.cache/new", "out", "run.log"],
+    );
   }
-  assert.match((await lab.run(["whatif", "told", "--from", "1", "--", "true"])).stdout, /Left out of the copy: dist\/main.js \(changed after/);
+  assert.match(
+    (await lab.run(["whatif", "told", "--from", "1", "--", "true"])).stdout,
+    /Left out of the copy: dist\/main.js \(changed after/,
+  );
 });
 
 test("no link, pointer or launcher leads back, and adopting the copy keeps the links as they were", async (t) => {
@@ -62,8 +86,13 @@ test("no link, pointer or launcher leads back, and adopting the copy keeps the l
   await lab.save("start");
   const before = readTree(project);
 
-  const write = "for link in absolute around aliased near node_modules/pkg; do echo $link >> $link/a; done; echo > dangling";
-  const { printed, leftOut } = await inCopy(lab, "1", `${write}; sh node_modules/.bin/tool; cat pkg/a sibling; ls -A sub; test ! -e up/`);
+  const write =
+    "for link in absolute around aliased near node_modules/pkg; do echo $link >> $link/a; done; echo > dangling";
+  const { printed, leftOut } = await inCopy(
+    lab,
+    "1",
+    `${write}; sh node_modules/.bin/tool; cat pkg/a sibling; ls -A sub; test ! -e up/`,
+  );
   assert.deepEqual(printed, ["absolute", "around", "aliased", "near", "node_modules/pkg", "tool", "shared", "b"]);
   assert.deepEqual([leftOut, readTree(project)], [["sub/.git", "up"], before]);
 
@@ -88,9 +117,13 @@ test("the copy's repository is back at the commit and branch of the time, and th
   await lab.save("later", { "a.txt": "3\n" });
   const before = readTree(project);
 
-  const look = "git branch --format='%(refname:short)'; git log --all --reflog --format=%s; git status --short; git worktree list | wc -l";
+  const look =
+    "git branch --format='%(refname:short)'; git log --all --reflog --format=%s; git status --short; git worktree list | wc -l";
   const { printed } = await inCopy(lab, "2", `${look}; git checkout -q .; cat b.txt`);
-  assert.deepEqual(printed.map((line) => line.trim()), ["trunk", "first", "M b.txt", "1", "1"]);
+  assert.deepEqual(
+    printed.map((line) => line.trim()),
+    ["trunk", "first", "M b.txt", "1", "1"],
+  );
   assert.deepEqual((await inCopy(lab, "1", "test ! -e .git")).leftOut, [".git"]);
   assert.deepEqual(readTree(project), before);
 
@@ -105,7 +138,8 @@ test("the environment leads to the copy, which is never inside the workspace", a
   const { project, save, run } = laboratory(t, { "node_modules/.bin/tool": "", "a.txt": "" });
   await save("start");
   const env = { PATH: `${join(project, "node_modules/.bin")}:${process.env.PATH}`, GIT_DIR: join(project, ".git") };
-  const line = 'test "${PATH%%:*}$GIT_DIR" = "$PWD/node_modules/.bin" && mkdir -p shut/in && chmod 0 shut/in shut && echo isolated';
+  const line =
+    'test "${PATH%%:*}$GIT_DIR" = "$PWD/node_modules/.bin" && mkdir -p shut/in && chmod 0 shut/in shut && echo isolated';
   assert.match((await run(["whatif", "env", "--", "sh", "-c", line], env)).stdout, /^isolated\n/);
 
   mkdirSync(join(project, "tmp"));

@@ -12,7 +12,8 @@ import { writeFiles } from "./support/scratch.mjs";
 const { DurableTextViewer, DurableTranscriptViewer, formatTranscriptEvent, formatTranscriptText } = library;
 const { parseTranscriptEntries, readRunTranscript, renderEntries, toggleEntry } = library;
 
-const parse = (events) => parseTranscriptEntries(events.map((event) => (typeof event === "string" ? event : JSON.stringify(event))));
+const parse = (events) =>
+  parseTranscriptEntries(events.map((event) => (typeof event === "string" ? event : JSON.stringify(event))));
 const parseFile = (path) => parseTranscriptEntries(readFileSync(path, "utf8").split("\n"));
 const summaries = (entries) => entries.map(({ summary }) => summary);
 const contents = (entries) => entries.map(({ content }) => content);
@@ -48,20 +49,26 @@ test("a call merges with its result, and everything stays in its place", () => {
       expanded: false,
     },
   ]);
-  assert.deepEqual(entries.slice(2).map(({ type, summary }) => [type, summary]), [
-    ["message", "👤 user: meanwhile"],
-    ["system", "not JSON"],
-    ["tool_result", "✗ read: gone"],
-    ["tool_call", "🔧 slow"],
-    ["system", "⚙ auto_retry_start: overloaded"],
-  ]);
+  assert.deepEqual(
+    entries.slice(2).map(({ type, summary }) => [type, summary]),
+    [
+      ["message", "👤 user: meanwhile"],
+      ["system", "not JSON"],
+      ["tool_result", "✗ read: gone"],
+      ["tool_call", "🔧 slow"],
+      ["system", "⚙ auto_retry_start: overloaded"],
+    ],
+  );
   assert.match(entries[5].content, /No result yet/);
 });
 
 test("parallel calls pair by id, in whatever order they end", () => {
   const ids = ["a", "b", "c", "d"];
   const property = fc.property(fc.shuffledSubarray(ids, { minLength: 4 }), (endings) => {
-    const reply = { role: "assistant", content: ids.map((id) => ({ type: "toolCall", id, name: "read", arguments: id })) };
+    const reply = {
+      role: "assistant",
+      content: ids.map((id) => ({ type: "toolCall", id, name: "read", arguments: id })),
+    };
     const entries = parse([
       ended(reply),
       ...ids.map((id) => ({ type: "tool_execution_start", toolCallId: id, toolName: "read", args: id })),
@@ -83,7 +90,8 @@ test("parallel calls pair by id, in whatever order they end", () => {
 });
 
 test("a stored worker transcript has no ids, and pairs in the order of the calls", () => {
-  const announce = (...tools) => ended({ role: "assistant", content: tools.map((name) => ({ type: "toolCall", name })) });
+  const announce = (...tools) =>
+    ended({ role: "assistant", content: tools.map((name) => ({ type: "toolCall", name })) });
   const start = (toolName, args) => ({ type: "tool_execution_start", toolName, args });
   const end = (toolName) => ({ type: "tool_execution_end", toolName });
   const entries = parse([
@@ -183,14 +191,18 @@ test("entries toggle in a copy, and render to terminal cells as text", () => {
 
 const [stream, session] = ["pi-stream.jsonl", "pi-session-small.jsonl"].map(realData);
 test("a real stream and its session file give the same conversation", { skip: stream.skip || session.skip }, () => {
-  const [live, stored] = [stream, session].map(({ path }) => contents(parseFile(path).filter(({ type }) => type !== "system")));
+  const [live, stored] = [stream, session].map(({ path }) =>
+    contents(parseFile(path).filter(({ type }) => type !== "system")),
+  );
   assert.equal(live.length, 9);
   assert.deepEqual(live, stored);
 });
 
 const claude = realData("claude/937c6e6b-27e7-4edd-86f1-ad28f9731841.jsonl");
 test("every call of a real Claude Code transcript finds its result", { skip: claude.skip }, () => {
-  const signs = parseFile(claude.path).filter(({ toolName }) => toolName).map(({ content }) => /^\[Result (.)\]$/m.exec(content)[1]);
+  const signs = parseFile(claude.path)
+    .filter(({ toolName }) => toolName)
+    .map(({ content }) => /^\[Result (.)\]$/m.exec(content)[1]);
   assert.deepEqual([signs.length, signs.filter((sign) => sign === "✗").length], [26, 3]);
 });
 
@@ -206,8 +218,13 @@ test("the plain format labels each line, in the theme's colours", () => {
     "raw",
   ]);
   const theme = { fg: (color, line) => `${color}:${line}` };
-  const headers = [{}, { isError: true }, { isPartial: true }].map((more) => formatTranscriptEvent(tool(more), theme)[0]);
-  assert.deepEqual(headers, ["success:✓", "error:✗", "accent:⋯"].map((sign) => `${sign} [Tool: bash] tool_result`));
+  const headers = [{}, { isError: true }, { isPartial: true }].map(
+    (more) => formatTranscriptEvent(tool(more), theme)[0],
+  );
+  assert.deepEqual(
+    headers,
+    ["success:✓", "error:✗", "accent:⋯"].map((sign) => `${sign} [Tool: bash] tool_result`),
+  );
   assert.deepEqual(
     [formatTranscriptText(""), formatTranscriptEvent(undefined)],
     [["(no transcript content)"], ["undefined"]],

@@ -133,7 +133,9 @@ for (const [layout, files] of Object.entries({
   "in a stream": { "cc.jsonl": inline({ parent_tool_use_id: "t" }) },
 })) {
   test(`the breadcrumb leads into a subagent ${layout}, and back`, (t) => {
-    const cwd = scratchProject(Object.fromEntries(Object.entries(files).map(([path, lines]) => [path, jsonLines(lines)])));
+    const cwd = scratchProject(
+      Object.fromEntries(Object.entries(files).map(([path, lines]) => [path, jsonLines(lines)])),
+    );
     let leaves = 0;
     const viewer = view(t, cwd, { target: "cc.jsonl", done: () => leaves++ });
     const outer = screenAfter(viewer);

@@ -6,7 +6,8 @@ import fc from "fast-check";
 import { openManager, scratchProject } from "./support/scratch.mjs";
 
 /** Unlike deepEqual, it sees key order. */
-const show = (value) => inspect(value, { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity });
+const show = (value) =>
+  inspect(value, { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: Infinity });
 const nest = (depth) => Array.from({ length: depth - 1 }).reduce((inner) => [inner], []);
 
 async function roundTrip(t, states) {
@@ -19,16 +20,42 @@ async function roundTrip(t, states) {
 }
 
 const EXACT = [
-  undefined, null, NaN, Infinity, -Infinity, 0, -0, 1e-320, 2n ** 70n, "", "\ud83d", "a\0b", true,
-  new Date(1737387932123), /a\/[/]b/giu, Buffer.from([0, 255]), new Uint8Array([1, 2]),
-  new Map([[{ key: 1 }, new Set([1, "1", undefined])], [NaN, new Date(0)]]),
-  new Date(5), { "\0Date": 5 }, { "\0\0Date": 5 }, { "\0": 1, "\0undefined": null }, { "\ud83d": 1 },
+  undefined,
+  null,
+  NaN,
+  Infinity,
+  -Infinity,
+  0,
+  -0,
+  1e-320,
+  2n ** 70n,
+  "",
+  "\ud83d",
+  "a\0b",
+  true,
+  new Date(1737387932123),
+  /a\/[/]b/giu,
+  Buffer.from([0, 255]),
+  new Uint8Array([1, 2]),
+  new Map([
+    [{ key: 1 }, new Set([1, "1", undefined])],
+    [NaN, new Date(0)],
+  ]),
+  new Date(5),
+  { "\0Date": 5 },
+  { "\0\0Date": 5 },
+  { "\0": 1, "\0undefined": null },
+  { "\ud83d": 1 },
   JSON.parse('{"__proto__":{"polluted":true},"constructor":1,"toJSON":2}'),
-  { b: 1, a: undefined, 2: 0, 1: 0 }, { a: undefined, b: 1 }, [undefined, [], {}],
+  { b: 1, a: undefined, 2: 0, 1: 0 },
+  { a: undefined, b: 1 },
+  [undefined, [], {}],
 ];
 
 test("every kind of value comes back exactly, after any other", async (t) => {
-  const states = EXACT.flatMap((first) => EXACT.flatMap((second) => [{ value: first }, { value: second }])).concat(EXACT);
+  const states = EXACT.flatMap((first) => EXACT.flatMap((second) => [{ value: first }, { value: second }])).concat(
+    EXACT,
+  );
   const loaded = await roundTrip(t, states);
   assert.deepEqual(loaded, states);
   assert.equal(show(loaded), show(states));
@@ -43,7 +70,10 @@ test("an error keeps its name, message, stack, cause and fields", async (t) => {
   const error = new Refused("no", { cause: new RangeError("why") });
   const [loaded] = await roundTrip(t, [error]);
   assert.ok(loaded instanceof TypeError && loaded.cause instanceof RangeError);
-  assert.deepEqual([loaded.message, loaded.stack, loaded.cause.message, { ...loaded }], ["no", error.stack, "why", { ...error }]);
+  assert.deepEqual(
+    [loaded.message, loaded.stack, loaded.cause.message, { ...loaded }],
+    ["no", error.stack, "why", { ...error }],
+  );
 });
 
 test("another object is its toJSON, or else its own fields", async (t) => {
@@ -54,18 +84,44 @@ test("another object is its toJSON, or else its own fields", async (t) => {
     }
   }
   const proxy = () => new Proxy({ b: 1, 1: 2 }, { ownKeys: () => ["b", "1"] });
-  const states = [{ a: 1 }, { secret: 1, toJSON: () => ({ a: 2 }) }, new URL("https://example.org/"), new Point(), { b: 0 }, proxy()];
-  assert.equal(show(await roundTrip(t, states)), show([{ a: 1 }, { a: 2 }, "https://example.org/", { x: 1 }, { b: 0 }, { 1: 2, b: 1 }]));
+  const states = [
+    { a: 1 },
+    { secret: 1, toJSON: () => ({ a: 2 }) },
+    new URL("https://example.org/"),
+    new Point(),
+    { b: 0 },
+    proxy(),
+  ];
+  assert.equal(
+    show(await roundTrip(t, states)),
+    show([{ a: 1 }, { a: 2 }, "https://example.org/", { x: 1 }, { b: 0 }, { 1: 2, b: 1 }]),
+  );
 });
 
 test("what cannot come back is refused with its path, and the next save works", async (t) => {
   const manager = openManager(t);
   const cycle = { list: [] };
   cycle.list.push(cycle);
-  const faults = [[() => {}, /a function at \/deep\/0/], [Symbol("s"), /a symbol/], [Promise.resolve(), /a Promise/], [new WeakMap(), /a WeakMap/],
-    [cycle, /a cycle at \/deep\/0\/list\/0,/], [{ get broken() { throw new Error("boom"); } }, /\/deep\/0\/broken threw "boom"/]];
+  const faults = [
+    [() => {}, /a function at \/deep\/0/],
+    [Symbol("s"), /a symbol/],
+    [Promise.resolve(), /a Promise/],
+    [new WeakMap(), /a WeakMap/],
+    [cycle, /a cycle at \/deep\/0\/list\/0,/],
+    [
+      {
+        get broken() {
+          throw new Error("boom");
+        },
+      },
+      /\/deep\/0\/broken threw "boom"/,
+    ],
+  ];
   for (const [value, message] of faults) {
-    await assert.rejects(manager.saveCheckpoint("s", { event: "STEP", state: { deep: [value] } }), { code: "UNSTORABLE_VALUE", message });
+    await assert.rejects(manager.saveCheckpoint("s", { event: "STEP", state: { deep: [value] } }), {
+      code: "UNSTORABLE_VALUE",
+      message,
+    });
     const { checkpointId } = await manager.saveCheckpoint("s", { event: "STEP", state: { deep: [1] } });
     assert.deepEqual(await manager.getStateAt(checkpointId), { deep: [1] });
   }
@@ -76,15 +132,34 @@ test("the limits on depth and size are exact and named", async (t) => {
   const maps = Array.from({ length: 499 }).reduce((inner) => new Map([[1, inner]]), new Map());
   assert.deepEqual(await roundTrip(t, [nest(499), nest(500), maps, maps]), [nest(499), nest(500), maps, maps]);
   const doubled = Array.from({ length: 40 }).reduce((inner) => [inner, inner], "x".repeat(1000));
-  for (const [state, message] of [[nest(501), /500 levels/], [nest(100_000), /500 levels/], [doubled, /256 MB/], [Object.assign([], { length: 2e9 }), /256 MB/]]) {
-    await assert.rejects(openManager(t).saveCheckpoint("s", { event: "STEP", state }), { code: "LIMIT_EXCEEDED", message });
+  for (const [state, message] of [
+    [nest(501), /500 levels/],
+    [nest(100_000), /500 levels/],
+    [doubled, /256 MB/],
+    [Object.assign([], { length: 2e9 }), /256 MB/],
+  ]) {
+    await assert.rejects(openManager(t).saveCheckpoint("s", { event: "STEP", state }), {
+      code: "LIMIT_EXCEEDED",
+      message,
+    });
   }
 });
 
 test("each property is read once", async (t) => {
   let reads = 0;
-  const state = { list: [{ get count() { return ++reads; } }] };
-  assert.deepEqual((await roundTrip(t, [state, state, state])).map(({ list }) => list[0].count), [1, 2, 3]);
+  const state = {
+    list: [
+      {
+        get count() {
+          return ++reads;
+        },
+      },
+    ],
+  };
+  assert.deepEqual(
+    (await roundTrip(t, [state, state, state])).map(({ list }) => list[0].count),
+    [1, 2, 3],
+  );
 });
 
 const key = fc.constantFrom("a", "b", "c", "d", "e", "0", "7", "10", "x/~y", "\0k");
@@ -97,7 +172,11 @@ const { value } = fc.letrec((tie) => ({
     fc.array(tie("value"), { maxLength: 6 }),
     fc.dictionary(key, tie("value"), { maxKeys: 6, noNullPrototype: true }),
     fc.array(fc.tuple(key, tie("value")), { maxLength: 3 }).map((entries) => new Map(entries)),
-    fc.tuple(fc.nat(60), fc.nat(40)).map(([length, from]) => Array.from({ length }, (_, id) => ({ id: from + id, note: `an item of a long list: ${from + id}` }))),
+    fc
+      .tuple(fc.nat(60), fc.nat(40))
+      .map(([length, from]) =>
+        Array.from({ length }, (_, id) => ({ id: from + id, note: `an item of a long list: ${from + id}` })),
+      ),
   ),
 }));
 const mutation = fc.record({ target: fc.nat(), kind: fc.nat(7), at: fc.nat(), count: fc.nat(20), key, value });
@@ -113,7 +192,8 @@ function mutate(state, { target, kind, at, count, key: name, value: given }) {
   const [node, fresh] = [containers[target % containers.length], structuredClone(given)];
   if (node instanceof Map) return kind < 2 ? node.delete(name) : node.set(name, fresh);
   const slot = Array.isArray(node) ? at % (node.length || 1) : name;
-  if (typeof node[slot] === "string" && kind < 5) return (node[slot] = node[slot].slice(kind % 2 ? count : 0, kind < 3 ? undefined : -count) + "more😀");
+  if (typeof node[slot] === "string" && kind < 5)
+    return (node[slot] = node[slot].slice(kind % 2 ? count : 0, kind < 3 ? undefined : -count) + "more😀");
   if (!Array.isArray(node)) {
     if (kind < 4) delete node[name];
     return kind > 1 && (node[name] = fresh);
@@ -122,7 +202,8 @@ function mutate(state, { target, kind, at, count, key: name, value: given }) {
   if (kind === 1) return node.push(...node.splice(0, count));
   if (kind === 2) return node.unshift(...(Array.isArray(fresh) ? fresh : [fresh]));
   if (kind === 3) return node.splice(slot, count, ...(Array.isArray(fresh) ? fresh : []));
-  if (kind === 4) return node.forEach((item, index) => index >= slot && (node[index] = { id: at + index, note: "new" }));
+  if (kind === 4)
+    return node.forEach((item, index) => index >= slot && (node[index] = { id: at + index, note: "new" }));
   return node.splice(slot, kind % 2, fresh);
 }
 
@@ -134,10 +215,14 @@ test("random changes in place, with failed saves among them, all come back and d
       let manager = openManager(t, project);
       for (const { mutations, fails, reopens } of rounds) {
         for (const change of mutations) mutate(state, change);
-        if (fails === 0) await assert.rejects(manager.saveCheckpoint("s", { event: "STEP", state: { ...state, z: () => {} } }));
+        if (fails === 0)
+          await assert.rejects(manager.saveCheckpoint("s", { event: "STEP", state: { ...state, z: () => {} } }));
         if (fails === 1) await assert.rejects(manager.saveCheckpoint("s", { event: "STEP", state, branch: "unknown" }));
         if (reopens === 0) manager = (await manager.close(), openManager(t, project));
-        saved.push([(await manager.saveCheckpoint("s", { event: "STEP", state })).checkpointId, structuredClone(state)]);
+        saved.push([
+          (await manager.saveCheckpoint("s", { event: "STEP", state })).checkpointId,
+          structuredClone(state),
+        ]);
       }
       await manager.close();
       const reader = openManager(t, project);
@@ -145,7 +230,10 @@ test("random changes in place, with failed saves among them, all come back and d
         const [[id, expected], [otherId, other]] = [saved[index], saved[(index * 7 + 3) % saved.length]];
         assert.equal(show(await reader.getStateAt(otherId)), show(other));
         assert.equal(show(await reader.getStateAt(id)), show(expected));
-        assert.deepEqual(jsonPatch.applyPatch(structuredClone(expected), await reader.diff(id, otherId)).newDocument, other);
+        assert.deepEqual(
+          jsonPatch.applyPatch(structuredClone(expected), await reader.diff(id, otherId)).newDocument,
+          other,
+        );
       }
       await reader.close();
     }),

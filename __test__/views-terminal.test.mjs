@@ -22,10 +22,10 @@ test("the dashboard changes the config from a terminal", async (t) => {
   await terminal.waitFor(/\[Builtin 1\][^]*big\/two[^]*Saved writer/);
   terminal.press("q");
   await assertLeft(terminal, 0);
-  assert.deepEqual(
-    JSON.parse(readFileSync(config, "utf8")).agents.overrides,
-    { critic: { disabled: true }, writer: { model: "big/two" } },
-  );
+  assert.deepEqual(JSON.parse(readFileSync(config, "utf8")).agents.overrides, {
+    critic: { disabled: true },
+    writer: { model: "big/two" },
+  });
 });
 
 test("the viewer goes into a worker, follows it, expands an entry and comes back", async (t) => {

@@ -35,8 +35,18 @@ test("pi breaks a project through bash, bisect names the step, a what-if passes,
   });
   const loop = "exports.total = (xs) => { let sum = 0; for (const x of xs) sum += x; return sum; };\n";
   script.push(
-    { match: "tidy up", steps: [{ tools: [write(join(project, "NOTES.md"), "Tidying.\n")] }, bash("sed -i.bak 's/a + b/a - b/' cart.js"), bash("rm cart.js.bak")] },
-    { match: "use a loop", steps: [{ tools: [write("cart.js", loop)] }, bash("pwd"), bash("touch done"), { text: "It is a loop now." }] },
+    {
+      match: "tidy up",
+      steps: [
+        { tools: [write(join(project, "NOTES.md"), "Tidying.\n")] },
+        bash("sed -i.bak 's/a + b/a - b/' cart.js"),
+        bash("rm cart.js.bak"),
+      ],
+    },
+    {
+      match: "use a loop",
+      steps: [{ tools: [write("cart.js", loop)] }, bash("pwd"), bash("touch done"), { text: "It is a loop now." }],
+    },
     { match: "carry on", steps: [bash("touch continued")] },
   );
   assert.equal((await finished(spawn("pi", ["install", packageRoot], { cwd: outside, env: pi.env }))).status, 0);
@@ -46,41 +56,80 @@ test("pi breaks a project through bash, bisect names the step, a what-if passes,
   const culprit = await json(["bisect", "--", "node", "test.js"]);
   assert.match(culprit.summary, /^bash: sed -i/);
   const asked = pi.requests.length;
-  const scenario = await json(["whatif", "loop", "--from", String(culprit.index - 1), "--decision", "use a loop", "--check", "node test.js"]);
+  const scenario = await json([
+    "whatif",
+    "loop",
+    "--from",
+    String(culprit.index - 1),
+    "--decision",
+    "use a loop",
+    "--check",
+    "node test.js",
+  ]);
   const { success, usage } = scenario.comparison.comparison;
-  assert.deepEqual([scenario.status, success, usage.scenario2.cost > 0], ["completed", { scenario1: false, scenario2: true }, true]);
+  assert.deepEqual(
+    [scenario.status, success, usage.scenario2.cost > 0],
+    ["completed", { scenario1: false, scenario2: true }, true],
+  );
   assert.deepEqual([readTree(project), (await json(["sessions"])).length], [before, sessions.length]);
 
   const shown = pi.requests[asked].messages;
-  assert.deepEqual(shown.slice(1).map(({ role }) => role), ["user", "assistant", "tool", "user"]);
+  assert.deepEqual(
+    shown.slice(1).map(({ role }) => role),
+    ["user", "assistant", "tool", "user"],
+  );
   assert.match(JSON.stringify(shown.slice(1)), new RegExp(`retread-scratch-\\w+/${basename(project)}/NOTES.md`));
   assert.equal(JSON.stringify(shown).includes(project), false);
   const stored = await messagesOf("whatif_loop");
-  assert.deepEqual([stored.length, textOf(stored.at(-4)).trim(), JSON.stringify(stored).includes("retread-scratch")], [11, project, false]);
-  assert.match((await json(["bisect", "--to", "whatif_loop", "--", "test", "!", "-e", "done"])).summary, /^bash: touch done/);
+  assert.deepEqual(
+    [stored.length, textOf(stored.at(-4)).trim(), JSON.stringify(stored).includes("retread-scratch")],
+    [11, project, false],
+  );
+  assert.match(
+    (await json(["bisect", "--to", "whatif_loop", "--", "test", "!", "-e", "done"])).summary,
+    /^bash: touch done/,
+  );
 
   const { stdout } = await run(["restore", "whatif_loop"]);
-  assert.deepEqual([readFileSync(join(project, "cart.js"), "utf8"), Object.keys(readTree(project))], [loop, ["NOTES.md", "cart.js", "done", "test.js"]]);
+  assert.deepEqual(
+    [readFileSync(join(project, "cart.js"), "utf8"), Object.keys(readTree(project))],
+    [loop, ["NOTES.md", "cart.js", "done", "test.js"]],
+  );
   assert.equal((await pi.run(outside, "carry on", ["--session", /pi --session (\S+)/.exec(stdout)[1]])).status, 0);
-  assert.deepEqual(["continued" in readTree(project), pi.requests.at(-1).messages.some((it) => textOf(it) === "It is a loop now.")], [true, true]);
+  assert.deepEqual(
+    ["continued" in readTree(project), pi.requests.at(-1).messages.some((it) => textOf(it) === "It is a loop now.")],
+    [true, true],
+  );
 });
 
 test("decisions replace a prompt, and file tools cannot reach the original", async (t) => {
   const { project, outside, pi, script, json, importRun, messagesOf } = await withPi(t, { "a.txt": "real\n" });
   const aimedBack = [join(project, "a.txt"), `@${project}/new/b.txt`, `~/../${basename(project)}/a.txt`, "back/a.txt"];
   script.push(
-    { match: "-reach back", steps: [bash(`ln -s ${project} back`), { tools: [...aimedBack, join(outside, "free.txt")].map((path) => write(path, "x")) }] },
+    {
+      match: "-reach back",
+      steps: [
+        bash(`ln -s ${project} back`),
+        { tools: [...aimedBack, join(outside, "free.txt")].map((path) => write(path, "x")) },
+      ],
+    },
     { match: "model error", steps: [{ status: 400 }] },
   );
   await importRun(CART_RUN);
   const before = readTree(project);
   const decisions = ["--decision", "-reach back", "--decision", "model error"];
   const [guarded, failed] = await json(["whatif", "p", "--from", "2", "--files", "current", ...decisions]);
-  assert.deepEqual([guarded.branchPoint, guarded.status, failed.status, readTree(project)], [0, "completed", "failed", before]);
+  assert.deepEqual(
+    [guarded.branchPoint, guarded.status, failed.status, readTree(project)],
+    [0, "completed", "failed", before],
+  );
   assert.match(failed.error, /scripted failure/);
   assert.equal(JSON.stringify(pi.requests).includes("add a cart"), false);
   const results = (await messagesOf("whatif_p-1")).filter(({ toolName }) => toolName === "write");
-  assert.deepEqual(results.map((it) => textOf(it).startsWith("Blocked")), [true, true, true, true, false]);
+  assert.deepEqual(
+    results.map((it) => textOf(it).startsWith("Blocked")),
+    [true, true, true, true, false],
+  );
 });
 
 test("a fork follows the whole turn, honours a compaction, and takes another model", async (t) => {
@@ -91,21 +140,40 @@ test("a fork follows the whole turn, honours a compaction, and takes another mod
   const twoCalls = call("c1", "read", { path: "/shop/a.ts" });
   twoCalls.content.push({ ...twoCalls.content[0], id: "c2" });
   await importRun([
-    user("forgotten"), answer("also forgotten", { provider: "mock", model: "other" }), user("kept prompt"), answer("kept answer"),
+    user("forgotten"),
+    answer("also forgotten", { provider: "mock", model: "other" }),
+    user("kept prompt"),
+    answer("kept answer"),
     { type: "compaction", summary: "the story so far", firstKeptEntryId: "e3", tokensBefore: 9 },
-    user("read it"), twoCalls, result("c1", "read", "one"), result("c2", "read", "two in /shop/b.ts"), answer("the future"),
+    user("read it"),
+    twoCalls,
+    result("c1", "read", "one"),
+    result("c2", "read", "two in /shop/b.ts"),
+    answer("the future"),
   ]);
-  assert.match((await run(["whatif", "turn", "--from", "8", "--decision", "go on"])).stderr, /no snapshot.*--files current/);
+  assert.match(
+    (await run(["whatif", "turn", "--from", "8", "--decision", "go on"])).stderr,
+    /no snapshot.*--files current/,
+  );
   const fork = (...args) => json(["whatif", ...args, "--files", "current"]);
 
   assert.equal((await fork("turn", "--from", "8", "--decision", "go on")).branchPoint, 9);
   const shown = pi.requests.at(-1).messages.slice(1).map(textOf).join("|");
-  assert.match(shown, /the story so far[^|]*\|kept prompt\|kept answer\|read it\|\|one\|two in \S+retread-scratch\S+\/b.ts\|go on$/);
+  assert.match(
+    shown,
+    /the story so far[^|]*\|kept prompt\|kept answer\|read it\|\|one\|two in \S+retread-scratch\S+\/b.ts\|go on$/,
+  );
   assert.doesNotMatch(shown, /forgotten/);
 
   const lastAsked = () => [pi.requests.at(-1).model, textOf(pi.requests.at(-1).messages.at(-1))];
-  assert.match((await run(["whatif", "again", "--from", "7"])).stdout, /To run it: retread whatif again --files current --decision TEXT/);
-  assert.match((await run(["whatif", "again", "--model", "nobody/none", "--files", "current"])).stderr, /pi exited with status 1.*nobody/);
+  assert.match(
+    (await run(["whatif", "again", "--from", "7"])).stdout,
+    /To run it: retread whatif again --files current --decision TEXT/,
+  );
+  assert.match(
+    (await run(["whatif", "again", "--model", "nobody/none", "--files", "current"])).stderr,
+    /pi exited with status 1.*nobody/,
+  );
   assert.equal((await fork("again", "--model", "mock/other")).branchPoint, 5);
   assert.deepEqual(lastAsked(), ["other", "read it"]);
   await fork("first", "--from", "2", "--decision", "anew");
@@ -121,5 +189,8 @@ test("Ctrl-C ends pi and its shell command, and keeps what was recorded", async 
   child.kill("SIGINT");
   assert.deepEqual([(await ended).status, isRunning(pid), copies()], [130, false, []]);
   const added = (await messagesOf("whatif_slow")).slice(CART_RUN.length, CART_RUN.length + 4);
-  assert.deepEqual(added.map(({ role }) => role), ["user", "assistant", "toolResult", "assistant"]);
+  assert.deepEqual(
+    added.map(({ role }) => role),
+    ["user", "assistant", "toolResult", "assistant"],
+  );
 });

@@ -8,9 +8,13 @@ const folder = new URL("suites/", import.meta.url);
 const all = readdirSync(folder).map((name) => name.replace(".mjs", ""));
 const named = process.argv.slice(2);
 
-console.log(`Node ${process.versions.node}, ${process.platform}-${process.arch}, ${cpus().length} × ${cpus()[0].model}`);
+console.log(
+  `Node ${process.versions.node}, ${process.platform}-${process.arch}, ${cpus().length} × ${cpus()[0].model}`,
+);
 for (const name of named.length > 0 ? named : all) {
   if (!all.includes(name)) throw new Error(`There is no suite ${name}. There are: ${all.join(", ")}`);
-  const { status } = spawnSync(process.execPath, ["--expose-gc", fileURLToPath(new URL(`${name}.mjs`, folder))], { stdio: "inherit" });
+  const { status } = spawnSync(process.execPath, ["--expose-gc", fileURLToPath(new URL(`${name}.mjs`, folder))], {
+    stdio: "inherit",
+  });
   if (status !== 0) process.exitCode = 1;
 }

@@ -44,7 +44,11 @@ export class Retread extends Saver {
   async list() {
     const timeline = new retread.TimelineManager(this.manager);
     const { length } = await timeline.buildTimeline("run");
-    return { length, jump: async (index) => (await timeline.jumpTo(index)).state, step: async () => (await timeline.stepForward()).state };
+    return {
+      length,
+      jump: async (index) => (await timeline.jumpTo(index)).state,
+      step: async () => (await timeline.stepForward()).state,
+    };
   }
 
   close() {

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { packageRoot } from "../__test__/support/processes.mjs";
 import { scratchProject } from "../__test__/support/scratch.mjs";
 
-const filesIn = (folder) => readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
 
 /** A project of whole packages, in order of name, with at least `count` files. Packages repeat if they run out. */
 export function realTree(count) {

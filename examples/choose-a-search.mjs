@@ -16,7 +16,10 @@ const { checkpoint } = await timeline.jumpTo(entries.findIndex((entry) => entry.
 console.log(`Back at #${checkpoint.index + 1}. ${checkpoint.summary}`);
 
 const whatIf = new WhatIfAnalyzer(timeline, flow);
-for (const [name, alternativeDecision] of [["bisect", "bisect the list"], ["hash", "use a hash set"]]) {
+for (const [name, alternativeDecision] of [
+  ["bisect", "bisect the list"],
+  ["hash", "use a hash set"],
+]) {
   const scenario = await whatIf.createScenario(name, { alternativeDecision });
   const { results } = await whatIf.runScenario(scenario.id);
   console.log(`What if we ${alternativeDecision}? Tests: ${results.tests}`);

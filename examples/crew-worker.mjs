@@ -26,7 +26,10 @@ let cachedFiles;
 const files = () => (cachedFiles ??= readdirSync(".").filter((name) => !name.startsWith(".")));
 
 const worker = { activity: "starting", tokens: 0 };
-const dashboard = new RenderCoalescer(() => console.log(`dashboard: ${taskId} ${worker.activity}, ${files().length} files`), 32);
+const dashboard = new RenderCoalescer(
+  () => console.log(`dashboard: ${taskId} ${worker.activity}, ${files().length} files`),
+  32,
+);
 const statusBar = new RenderCoalescer(() => console.log(`status: ${worker.tokens} tokens`), 200);
 const views = [dashboard, statusBar];
 const renderNow = () => views.forEach((view) => view.flush());
@@ -42,7 +45,10 @@ process.stdin.on("data", renderNow);
 
 const pi = spawn("pi", ["--mode", "json", "-p", ...piOptions], { stdio: ["pipe", "pipe", "inherit"] });
 pi.stdin.end(`${renderOutputSchemaBlock(outputSchema)}\n\nTask:\n${task}`);
-const [summary, [status]] = await Promise.all([new EventStreamBridge({ runId, taskId }).attach(pi.stdout), once(pi, "close")]);
+const [summary, [status]] = await Promise.all([
+  new EventStreamBridge({ runId, taskId }).attach(pi.stdout),
+  once(pi, "close"),
+]);
 
 // pi exits with 0 after a provider's error, so the stream has the first word.
 const failure = summary.error ?? (status === 0 ? undefined : "pi did not finish");

@@ -17,7 +17,8 @@ export function checkFunction(name: string, given: unknown): void {
 
 /** With `known`, a key outside it is refused: a misspelt option must not be dropped in silence. */
 export function checkObject<T>(name: string, given: T, known?: readonly string[]): T & object {
-  if (typeof given !== "object" || given === null || Array.isArray(given)) throw wrongArgument(name, "an object", given);
+  if (typeof given !== "object" || given === null || Array.isArray(given))
+    throw wrongArgument(name, "an object", given);
   const unknown = known && Object.keys(given).find((key) => !known.includes(key));
   if (known && unknown !== undefined) {
     throw new RetreadError("INVALID_ARGUMENT", `${name} has no key "${unknown}". Its keys are ${known.join(", ")}`);

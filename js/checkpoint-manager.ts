@@ -39,14 +39,27 @@ export class CheckpointManager {
    * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
    * `skipped` lists the files that a snapshot could not take. Resolves to null when recording is disabled.
    */
-  async saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint & { skipped?: SkippedPath[] }> {
+  async saveCheckpoint(
+    sessionId: string,
+    checkpoint: CheckpointInput,
+  ): Promise<Checkpoint & { skipped?: SkippedPath[] }> {
     if (!this.#isEnabled) return null as never;
     return this.#store.write((store) => {
       checkString("sessionId", sessionId);
-      const { state, createdAt, branch: named, workspace, ...meta } = checkObject("The checkpoint", checkpoint, INPUT_KEYS);
-      if (typeof meta.event !== "string" || !meta.event) throw wrongArgument("event", 'a name such as "DECISION"', meta.event);
+      const {
+        state,
+        createdAt,
+        branch: named,
+        workspace,
+        ...meta
+      } = checkObject("The checkpoint", checkpoint, INPUT_KEYS);
+      if (typeof meta.event !== "string" || !meta.event)
+        throw wrongArgument("event", 'a name such as "DECISION"', meta.event);
       const branch = named ?? scenarioBranch(this.dir, sessionId);
-      const options = encode(withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch, workspace }), "The checkpoint");
+      const options = encode(
+        withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch, workspace }),
+        "The checkpoint",
+      );
       return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state));
     });
   }
@@ -87,7 +100,11 @@ export class CheckpointManager {
   /** Each change of the value at a JSON pointer along one branch (default `main`), oldest first. */
   history(sessionId: string, pointer: string, options: { branch?: string | undefined } = {}): Promise<ValueChange[]> {
     return this.#store.read((store) => {
-      const json = store.history(checkString("sessionId", sessionId), checkString("pointer", pointer), encodeOptions(options));
+      const json = store.history(
+        checkString("sessionId", sessionId),
+        checkString("pointer", pointer),
+        encodeOptions(options),
+      );
       return decode<(ValueChange & { isDeferred?: true })[]>(json).map(({ isDeferred, checkpointId, index, value }) => {
         if (!isDeferred) return { checkpointId, index, value };
         const read = once(() => decode(store.valueAt(checkpointId, pointer)!));
@@ -97,7 +114,10 @@ export class CheckpointManager {
   }
 
   /** Each place where a text entered a state, oldest first, on every branch. Case matters. */
-  search(text: string, options: { sessionId?: string | undefined; limit?: number | undefined } = {}): Promise<SearchHit[]> {
+  search(
+    text: string,
+    options: { sessionId?: string | undefined; limit?: number | undefined } = {},
+  ): Promise<SearchHit[]> {
     return this.#store.read((store) => decode(store.search(checkString("text", text), encodeOptions(options))));
   }
 
@@ -108,7 +128,9 @@ export class CheckpointManager {
 
   /** The files and links that differ between two checkpoints' snapshots, sorted by path. */
   diffFiles(fromId: string, toId: string): Promise<FileChange[]> {
-    return this.#store.read((store) => decode(store.diffFiles(checkString("fromId", fromId), checkString("toId", toId))));
+    return this.#store.read((store) =>
+      decode(store.diffFiles(checkString("fromId", fromId), checkString("toId", toId))),
+    );
   }
 
   /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */

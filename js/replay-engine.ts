@@ -74,7 +74,8 @@ export class ReplayEngine {
     const { from, to, breakpoints = this.#breakpoints, ...settings } = checkObject("options", options);
     const config = this.#resolve({ ...this.config, ...withoutUndefined(settings) });
     checkBreakpoints(breakpoints);
-    const given = (position: unknown): string | null => (position === undefined || position === null ? null : encodeLoosely(position));
+    const given = (position: unknown): string | null =>
+      position === undefined || position === null ? null : encodeLoosely(position);
     await this.#core.turns.take(async () => {
       const [first, last] = this.#core.native.planReplay(given(from), given(to));
       Object.assign(this.config, config);
@@ -174,7 +175,8 @@ export class ReplayEngine {
         const interruptions = this.#interruptions;
         const isWanted = (): boolean => interruptions === this.#interruptions;
         const moved = await this.#step("step", isWanted);
-        if (moved && isWanted() && !(await this.#haltAt(moved)) && !this.#completeAtEnd()) await this.#wait(moved, isWanted);
+        if (moved && isWanted() && !(await this.#haltAt(moved)) && !this.#completeAtEnd())
+          await this.#wait(moved, isWanted);
       }
     } catch (error) {
       this.pause();
@@ -201,7 +203,9 @@ export class ReplayEngine {
       const matches = this.#core.native.matchesBreakpoint(encodeBreakpoint(candidate), arrival.position);
       if (matches && (!candidate.when || (await candidate.when(step)))) breakpoint ??= candidate;
     }
-    const halt = decode<Halt | null>(this.#core.native.haltAt(encode(this.config), arrival.position, breakpoint !== undefined));
+    const halt = decode<Halt | null>(
+      this.#core.native.haltAt(encode(this.config), arrival.position, breakpoint !== undefined),
+    );
     if (halt) {
       this.pause();
       this.emit(halt, breakpoint ? Object.assign(arrival, { breakpoint }) : arrival);
@@ -226,7 +230,12 @@ export class ReplayEngine {
     });
   }
 
-  async #move(from: number, position: number, isWanted: () => boolean, event?: "step" | "step_back"): Promise<Moved | undefined> {
+  async #move(
+    from: number,
+    position: number,
+    isWanted: () => boolean,
+    event?: "step" | "step_back",
+  ): Promise<Moved | undefined> {
     const { native: timeline, store, entries } = this.#core;
     const [fromId, id] = [timeline.idAt(from), timeline.idAt(position)];
     // Another manager's states can only be had by waiting, so they are fetched and compared now.
@@ -239,7 +248,10 @@ export class ReplayEngine {
     const lazy = { state: { enumerable: true, get: state }, changes: { enumerable: true, get: changes } };
     const checkpoint = entries[position]!;
     const arrival = Object.defineProperties({ position, checkpoint }, lazy) as ReplayArrival;
-    const step = Object.defineProperties({ step: position, total: this.state.totalSteps, checkpoint }, lazy) as ReplayStep;
+    const step = Object.defineProperties(
+      { step: position, total: this.state.totalSteps, checkpoint },
+      lazy,
+    ) as ReplayStep;
     timeline.moveTo(position);
     this.#change(() => this.#replay.arrive(position));
     if (event) this.emit(event, step);

@@ -45,10 +45,13 @@ export class TimelineCore {
 
   constructor(manager: CheckpointSource, options: string) {
     checkObject("checkpointManager", manager);
-    for (const method of ["listCheckpoints", "getStateAt"] as const) checkFunction(`checkpointManager.${method}`, manager[method]);
+    for (const method of ["listCheckpoints", "getStateAt"] as const)
+      checkFunction(`checkpointManager.${method}`, manager[method]);
     this.manager = manager;
     this.store = handleOf(manager);
-    const { NativeTimeline } = native<{ NativeTimeline: new (store: NativeStore | null, options: string) => NativeTimeline }>();
+    const { NativeTimeline } = native<{
+      NativeTimeline: new (store: NativeStore | null, options: string) => NativeTimeline;
+    }>();
     this.native = new NativeTimeline(this.store?.native ?? null, options);
   }
 

@@ -43,7 +43,9 @@ export class WhatIfAnalyzer {
 
   /** The session's scenarios by id, in the order made. */
   get scenarios(): Map<string, Scenario> {
-    const all = this.#session().scenarios().map((json) => this.#remember(json));
+    const all = this.#session()
+      .scenarios()
+      .map((json) => this.#remember(json));
     return new Map(all.map((scenario) => [scenario.id, scenario]));
   }
 
@@ -71,7 +73,8 @@ export class WhatIfAnalyzer {
   async runScenarios(scenarioIds: string[], options: { concurrency?: number | undefined } = {}): Promise<Scenario[]> {
     const { concurrency = DEFAULT_CONCURRENCY } = checkObject("options", options, ["concurrency"]);
     if (!Array.isArray(scenarioIds)) throw wrongArgument("scenarioIds", "an array", scenarioIds);
-    if (typeof concurrency !== "number" || !(concurrency >= 1)) throw wrongArgument("concurrency", "1 or more", concurrency);
+    if (typeof concurrency !== "number" || !(concurrency >= 1))
+      throw wrongArgument("concurrency", "1 or more", concurrency);
     const session = await this.#core.turns.take(async () => this.#session());
     const scenarios = scenarioIds.map((id) => this.#remember(session.scenario(checkString("A scenario id", id))));
     const waiting = new Set(scenarios).values();
@@ -90,23 +93,42 @@ export class WhatIfAnalyzer {
   applyAlternatives<State>(state: State, scenario: Alternatives & { originalDecision?: unknown }): State {
     const { alternativeDecision, alternativeInputs, patch, originalDecision } = checkObject("scenario", scenario);
     const alternatives = encodeOptions({ alternativeDecision, alternativeInputs, patch });
-    return decode(native<WhatIfAddon>().applyAlternatives(encode(state, "The state"), alternatives, encodeLoosely(originalDecision)));
+    return decode(
+      native<WhatIfAddon>().applyAlternatives(
+        encode(state, "The state"),
+        alternatives,
+        encodeLoosely(originalDecision),
+      ),
+    );
   }
 
   /** Each side is a scenario's id or name, or `"original"`: what really happened after the other's branch point. */
   async compareScenarios(scenarioId1: string, scenarioId2: string): Promise<ScenarioComparison> {
     const session = await this.#core.turns.take(async () => this.#session());
-    await this.#prepareComparison(session, checkString("scenarioId1", scenarioId1), checkString("scenarioId2", scenarioId2));
+    await this.#prepareComparison(
+      session,
+      checkString("scenarioId1", scenarioId1),
+      checkString("scenarioId2", scenarioId2),
+    );
     return decode(session.compare(scenarioId1, scenarioId2));
   }
 
   /** Compares two lists of paths, or of objects with a `path`. */
-  compareLists(list1?: readonly (string | { path: string })[], list2?: readonly (string | { path: string })[]): ListComparison {
+  compareLists(
+    list1?: readonly (string | { path: string })[],
+    list2?: readonly (string | { path: string })[],
+  ): ListComparison {
     return decode(native<WhatIfAddon>().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
   }
 
   listScenarios(): ScenarioSummary[] {
-    const summarize = ({ id, name, status, branchPoint, createdAt }: Scenario) => ({ id, name, status, branchPoint, createdAt });
+    const summarize = ({ id, name, status, branchPoint, createdAt }: Scenario) => ({
+      id,
+      name,
+      status,
+      branchPoint,
+      createdAt,
+    });
     return Array.from(this.scenarios.values(), summarize);
   }
 
@@ -136,7 +158,8 @@ export class WhatIfAnalyzer {
     const { manager, store } = this.#core;
     const { sessionId, branch, checkpointId } = scenario;
     const state = this.applyAlternatives(await manager.getStateAt(checkpointId), scenario) as never;
-    const execute = (place?: { cwd: string }): unknown => engine.executeFromState(state, { branchName: branch, dryRun: false, ...place });
+    const execute = (place?: { cwd: string }): unknown =>
+      engine.executeFromState(state, { branchName: branch, dryRun: false, ...place });
     if (!store) return execute();
     const scope = { dir: store.native.dir(), sessionId, branch };
     return scenarioScope.run(scope, () => (run.hasFiles() ? inScratchCopy(run, (cwd) => execute({ cwd })) : execute()));
@@ -150,7 +173,9 @@ export class WhatIfAnalyzer {
   async #prepareComparison(session: NativeWhatIf, first: string, second: string): Promise<void> {
     await this.#core.catchUp(session.session());
     if (this.#core.store) return;
-    for (const { id, entry } of decode<{ id: string; entry: TimelineEntry }[]>(session.comparedCheckpoints(first, second))) {
+    for (const { id, entry } of decode<{ id: string; entry: TimelineEntry }[]>(
+      session.comparedCheckpoints(first, second),
+    )) {
       session.lend(id, encodeLoosely(await this.#core.manager.getStateAt(entry.checkpointId)));
     }
   }

@@ -23,7 +23,10 @@ function buildJavaScript() {
 function buildAddon() {
   const args = ["build", "--release", "--locked", "--message-format=json-render-diagnostics"];
   const messages = run("cargo", args, { capture: true, missing: "Building retread needs Rust: https://rustup.rs" });
-  const artifacts = messages.split("\n").filter(Boolean).flatMap((line) => JSON.parse(line).filenames ?? []);
+  const artifacts = messages
+    .split("\n")
+    .filter(Boolean)
+    .flatMap((line) => JSON.parse(line).filenames ?? []);
   const library = artifacts.findLast((path) => /retread\.(so|dylib|dll)$/.test(path));
   const { platformName } = createRequire(import.meta.url)(join(root, "dist/platform.js"));
   const addon = `retread.${platformName()}.node`;

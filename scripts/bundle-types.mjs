@@ -32,6 +32,14 @@ function concatenate(entry) {
     bodies.set(path, body.replace(/^export \{\};\n/m, ""));
   };
   include(entry, true);
-  const declarations = [...bodies].map(([path, body]) => (publicPaths.has(path) ? body : body.replace(/^export /gm, "")));
-  return ["// Generated from js/ by `npm run build`.\n", ...outsideImports, ...declarations, ...exported, "export {};\n"].join("");
+  const declarations = [...bodies].map(([path, body]) =>
+    publicPaths.has(path) ? body : body.replace(/^export /gm, ""),
+  );
+  return [
+    "// Generated from js/ by `npm run build`.\n",
+    ...outsideImports,
+    ...declarations,
+    ...exported,
+    "export {};\n",
+  ].join("");
 }

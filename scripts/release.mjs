@@ -24,10 +24,19 @@ for (const { name: platform, os, cpu, libc } of read("npm/targets.json")) {
   const main = `${name}.${platform}.node`;
   const description = `${name}'s binary for ${platform}`;
   const restrictions = { os: [os], cpu: [cpu], ...(libc && { libc: [libc] }) };
-  writePackage(platform, { name: `${name}-${platform}`, version, description, license, engines, main, ...restrictions }, [[binaries, main]]);
+  writePackage(
+    platform,
+    { name: `${name}-${platform}`, version, description, license, engines, main, ...restrictions },
+    [[binaries, main]],
+  );
   optionalDependencies[`${name}-${platform}`] = version;
 }
 
 // They are added only here: until they are published, they would break `npm ci` in a clone.
 const files = manifest.files.filter((pattern) => pattern !== "*.node");
-if (binaries) writePackage(name, { ...manifest, files, optionalDependencies }, [...files, "README.md"].map((file) => [root, file]));
+if (binaries)
+  writePackage(
+    name,
+    { ...manifest, files, optionalDependencies },
+    [...files, "README.md"].map((file) => [root, file]),
+  );

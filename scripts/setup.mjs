@@ -7,7 +7,8 @@ const modifiedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs 
 
 function install(folder, flags) {
   const installed = modifiedAt(join(folder, "node_modules/.package-lock.json"));
-  if (installed < modifiedAt(join(folder, "package-lock.json"))) run("npm", ["ci", "--include=dev", ...flags], { cwd: folder });
+  if (installed < modifiedAt(join(folder, "package-lock.json")))
+    run("npm", ["ci", "--include=dev", ...flags], { cwd: folder });
 }
 
 // Without scripts, or `prepare` would build as well.

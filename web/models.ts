@@ -103,7 +103,9 @@ export interface ToolUse {
 }
 
 export type Block =
-  { type: "text"; markdown: Markdown[] } | { type: "thinking" | "note" | "failure"; text: string } | ToolUse;
+  | { type: "text"; markdown: Markdown[] }
+  | { type: "thinking" | "note" | "failure"; text: string }
+  | ToolUse;
 
 export interface Message {
   index: number;

@@ -9,7 +9,11 @@ export const said = (content, more) => ({ type: "user", message: { role: "user",
 /** One line of a reply. Each repeats the usage so far. */
 export function reply(id, block, { output = 5, ...more } = {}) {
   const usage = { input_tokens: 10, output_tokens: output, cache_read_input_tokens: 2, cache_creation_input_tokens: 1 };
-  return { type: "assistant", message: { id, role: "assistant", model: "claude-test", content: [block], usage }, ...more };
+  return {
+    type: "assistant",
+    message: { id, role: "assistant", model: "claude-test", content: [block], usage },
+    ...more,
+  };
 }
 
 export function result(id, content, { isError, ...more } = {}) {

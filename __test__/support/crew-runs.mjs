@@ -12,7 +12,10 @@ export const modelError = (errorMessage) => [reply([], { stopReason: "error", er
 
 /** Parallel calls, each `[tool, args, output]`, shortened as pi-crew stores them. */
 export const calls = (...all) => [
-  reply(all.map(([name]) => ({ type: "toolCall", name })), { stopReason: "toolUse" }),
+  reply(
+    all.map(([name]) => ({ type: "toolCall", name })),
+    { stopReason: "toolUse" },
+  ),
   ...all.map(([toolName, args]) => ({ type: "tool_execution_start", toolName, args })),
   ...all.map(([toolName]) => ({ type: "tool_execution_end", toolName })),
   ...all.map(([, , text]) => ended({ role: "toolResult", content: [{ type: "text", text }] })),
@@ -29,9 +32,20 @@ export class CrewRun {
   /** `steps` maps each step's name to its role. */
   constructor(steps, { runId = "team_1", isOld = false, cwd = "/elsewhere/shop" } = {}) {
     Object.assign(this, { runId, isOld, paths: cwd.startsWith("/") ? posix : win32 });
-    const [stateRoot, artifactsRoot] = ["state/runs", "artifacts"].map((part) => this.paths.join(cwd, ".crew", part, runId));
+    const [stateRoot, artifactsRoot] = ["state/runs", "artifacts"].map((part) =>
+      this.paths.join(cwd, ".crew", part, runId),
+    );
     const goal = "Fix the cart";
-    this.manifest = { runId, sessionId: "other", team: "default", goal, status: "queued", cwd, stateRoot, artifactsRoot };
+    this.manifest = {
+      runId,
+      sessionId: "other",
+      team: "default",
+      goal,
+      status: "queued",
+      cwd,
+      stateRoot,
+      artifactsRoot,
+    };
     this.manifest.createdAt = this.now();
     this.tasks = Object.entries(steps).map(([stepId, role], index) => {
       return { id: `0${index + 1}_${stepId}`, stepId, role, agent: role, status: "queued", dependsOn: [], cwd };
@@ -55,7 +69,12 @@ export class CrewRun {
   start(...taskIds) {
     this.log("task.progress", { data: { taskIds } });
     for (const taskId of taskIds) {
-      Object.assign(this.task(taskId), { status: "running", startedAt: this.now(), finishedAt: undefined, error: undefined });
+      Object.assign(this.task(taskId), {
+        status: "running",
+        startedAt: this.now(),
+        finishedAt: undefined,
+        error: undefined,
+      });
       this.log("task.started", { taskId }).log("hook.executed");
       if (!this.isOld) this.log("worker.spawned", { taskId });
       this.#artifacts[`prompts/${taskId}.md`] = `Do ${taskId}`;
@@ -66,7 +85,10 @@ export class CrewRun {
   }
 
   work(taskId, ...turns) {
-    this.#streams.get(taskId).at(-1).push(...turns.flat().map((event) => ({ time: this.now(), event })));
+    this.#streams
+      .get(taskId)
+      .at(-1)
+      .push(...turns.flat().map((event) => ({ time: this.now(), event })));
     return this.log("task.progress", { taskId });
   }
 

@@ -7,7 +7,9 @@ export const ended = (message) => ({ type: "message_end", message });
 export const said = (text, role = "assistant") => ended({ role, content: [{ type: "text", text }] });
 
 export const agentFile = (fields, prompt = "Do the work.") =>
-  `---\n${Object.entries(fields).map(([key, value]) => `${key}: ${value}\n`).join("")}---\n${prompt}\n`;
+  `---\n${Object.entries(fields)
+    .map(([key, value]) => `${key}: ${value}\n`)
+    .join("")}---\n${prompt}\n`;
 
 /** A project and a home folder with three agents: `scout` (project), `critic` (user) and `writer` (built in). */
 export function agentsProject(homeFiles = {}) {
@@ -15,7 +17,10 @@ export function agentsProject(homeFiles = {}) {
     ".crew/agents/scout.md": agentFile({ description: "Finds the code", model: "fast/one" }),
     "node_modules/pi-crew/agents/writer.md": agentFile({ description: "Writes the docs" }),
   });
-  const home = scratchProject({ ".pi/agent/agents/critic.md": agentFile({ description: "Finds faults" }), ...homeFiles });
+  const home = scratchProject({
+    ".pi/agent/agents/critic.md": agentFile({ description: "Finds faults" }),
+    ...homeFiles,
+  });
   return { cwd, home, env: { PI_TEAMS_HOME: home }, config: join(home, ".pi/agent/pi-crew.json") };
 }
 
@@ -31,9 +36,14 @@ export function crewProject(transcripts, { cwd = scratchProject(), runId = "team
     "manifest.json": JSON.stringify(manifest),
     "tasks.json": JSON.stringify(ids.map((id) => ({ id, agent: "worker", role: "worker", status: "completed" }))),
     "agents.json": JSON.stringify(ids.map((id) => ({ id: `${runId}:${id}`, taskId: id, transcriptPath: pathOf(id) }))),
-    "events.jsonl": jsonLines([{ type: "run.created" }, ...taskEvents].map((event) => ({ time: createdAt, runId, ...event }))),
+    "events.jsonl": jsonLines(
+      [{ type: "run.created" }, ...taskEvents].map((event) => ({ time: createdAt, runId, ...event })),
+    ),
   });
-  writeFiles(artifactsRoot, Object.fromEntries(ids.map((id) => [`transcripts/${id}.jsonl`, jsonLines(transcripts[id])])));
+  writeFiles(
+    artifactsRoot,
+    Object.fromEntries(ids.map((id) => [`transcripts/${id}.jsonl`, jsonLines(transcripts[id])])),
+  );
   return { cwd, manifest, pathOf };
 }
 

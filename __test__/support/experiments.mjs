@@ -21,7 +21,12 @@ export function laboratory(t, files = {}, moreEnv = {}) {
   let step = 0;
   const save = async (summary, changes = {}) => {
     writeFiles(project, changes);
-    const saved = await manager.saveCheckpoint(SESSION, { event: "NODE_COMPLETE", summary, state: { step: ++step }, workspace: project });
+    const saved = await manager.saveCheckpoint(SESSION, {
+      event: "NODE_COMPLETE",
+      summary,
+      state: { step: ++step },
+      workspace: project,
+    });
     await nextTick();
     return saved;
   };
@@ -37,7 +42,8 @@ export function laboratory(t, files = {}, moreEnv = {}) {
     return JSON.parse(stdout);
   };
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-  const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: project, env: cleanEnv(project), encoding: "utf8" }).trim();
+  const git = (...args) =>
+    execFileSync("git", [...identity, ...args], { cwd: project, env: cleanEnv(project), encoding: "utf8" }).trim();
   return { project, outside, manager, env, copies, save, start, run, json, git };
 }
 

@@ -34,7 +34,13 @@ class PlainManager {
 
   async saveCheckpoint(sessionId, { state, ...metadata }) {
     const checkpointId = `plain-${this.saved.length}`;
-    this.saved.push({ createdAt: new Date().toISOString(), ...metadata, sessionId, checkpointId, state: structuredClone(state) });
+    this.saved.push({
+      createdAt: new Date().toISOString(),
+      ...metadata,
+      sessionId,
+      checkpointId,
+      state: structuredClone(state),
+    });
     return this.saved.at(-1);
   }
 

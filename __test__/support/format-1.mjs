@@ -1,7 +1,11 @@
 // What fixtures/format-1.db holds. That file stands for users' stores, so neither it nor these values may change.
 export const EXACT_VALUES = {
-  b: undefined, a: [NaN, -0, -Infinity, 2n ** 70n, "\ud83d"], 1: new Date(5), "\0key": /a/gi,
-  map: new Map([[{ key: 1 }, new Set([1])]]), bytes: [Buffer.from([0, 255]), new Uint8Array([1])],
+  b: undefined,
+  a: [NaN, -0, -Infinity, 2n ** 70n, "\ud83d"],
+  1: new Date(5),
+  "\0key": /a/gi,
+  map: new Map([[{ key: 1 }, new Set([1])]]),
+  bytes: [Buffer.from([0, 255]), new Uint8Array([1])],
 };
 
 /** They use every kind of edit, a full copy along the way, and a patch of several frames. */

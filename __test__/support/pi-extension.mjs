@@ -7,7 +7,8 @@ import { createInterface } from "node:readline";
 import { PI_ARGS, preparePi } from "./pi.mjs";
 import { finished, packageRoot } from "./processes.mjs";
 
-const { RETREAD_TEST_NODE = process.execPath, RETREAD_TEST_PI = join(packageRoot, "node_modules", ".bin", "pi") } = process.env;
+const { RETREAD_TEST_NODE = process.execPath, RETREAD_TEST_PI = join(packageRoot, "node_modules", ".bin", "pi") } =
+  process.env;
 
 export const piProgram = [RETREAD_TEST_NODE, RETREAD_TEST_PI];
 export const EXTENSION = ["-e", packageRoot];
@@ -31,7 +32,7 @@ export async function prepareRecordedPi(t, script) {
     /** Sends a request, and gives all that pi says up to the first line of that type. */
     async function send(request, until = "response") {
       child.stdin.write(`${JSON.stringify(request)}\n`);
-      for (const heard = []; ; ) {
+      for (const heard = []; ;) {
         const { value, done } = await lines.next();
         if (done) throw new Error(`pi ended before its ${until}`);
         heard.push(JSON.parse(value));
@@ -50,7 +51,10 @@ export async function prepareRecordedPi(t, script) {
       /** What `/timetravel` shows. */
       async timetravel(words) {
         const heard = await send({ type: "prompt", message: `/timetravel ${words}` });
-        return heard.filter(({ method }) => method === "notify").map(({ message }) => message).join("\n");
+        return heard
+          .filter(({ method }) => method === "notify")
+          .map(({ message }) => message)
+          .join("\n");
       },
       async quit() {
         child.stdin.end();

@@ -3,9 +3,26 @@
 const usage = { input: 10, output: 5, cacheRead: 2, cacheWrite: 1, cost: { total: 0.25 } };
 
 export const user = (text) => ({ role: "user", content: [{ type: "text", text }] });
-export const answer = (text, more) => ({ role: "assistant", content: [{ type: "text", text }], model: "m1", usage, stopReason: "stop", ...more });
-export const call = (id, name, args) => ({ ...answer(""), content: [{ type: "toolCall", id, name, arguments: args }], stopReason: "toolUse" });
-export const result = (toolCallId, toolName, text, isError = false) => ({ role: "toolResult", toolCallId, toolName, content: [{ type: "text", text }], isError });
+export const answer = (text, more) => ({
+  role: "assistant",
+  content: [{ type: "text", text }],
+  model: "m1",
+  usage,
+  stopReason: "stop",
+  ...more,
+});
+export const call = (id, name, args) => ({
+  ...answer(""),
+  content: [{ type: "toolCall", id, name, arguments: args }],
+  stopReason: "toolUse",
+});
+export const result = (toolCallId, toolName, text, isError = false) => ({
+  role: "toolResult",
+  toolCallId,
+  toolName,
+  content: [{ type: "text", text }],
+  isError,
+});
 
 /** Each entry follows the one before unless it has a `parentId`. A bare message stands for its entry. Ids are e1, e2… */
 export function sessionText(entries, { id = "pi-run", version = 3, cwd = "/shop" } = {}) {

@@ -11,8 +11,15 @@ export const PI_ARGS = ["--model", "mock/scripted", "--mode", "json", "-p"];
 export async function preparePi(t, script) {
   const { modelsJson, requests, close } = await startMock(script);
   t.after(close);
-  const settings = { defaultProvider: "mock", defaultModel: "scripted", retry: { enabled: false, provider: { maxRetries: 0 } } };
-  const home = scratchProject({ ".pi/agent/models.json": modelsJson, ".pi/agent/settings.json": JSON.stringify(settings) });
+  const settings = {
+    defaultProvider: "mock",
+    defaultModel: "scripted",
+    retry: { enabled: false, provider: { maxRetries: 0 } },
+  };
+  const home = scratchProject({
+    ".pi/agent/models.json": modelsJson,
+    ".pi/agent/settings.json": JSON.stringify(settings),
+  });
   const PATH = [join(packageRoot, "node_modules", ".bin"), process.env.PATH].join(delimiter);
   const env = { PATH, HOME: home, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
 

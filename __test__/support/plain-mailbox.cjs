@@ -36,7 +36,12 @@ function replace(path, text) {
 }
 
 const inboxOf = ({ stateRoot }) => join(stateRoot, "mailbox", "inbox.jsonl");
-const parseBox = (path) => fs.readFileSync(path, "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line));
+const parseBox = (path) =>
+  fs
+    .readFileSync(path, "utf8")
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
 
 /** It serves the run's own inbox, which must exist, and neither checks messages nor masks secrets. */
 function appendMailboxMessage(manifest, draft) {

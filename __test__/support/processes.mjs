@@ -9,7 +9,12 @@ export const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
 export const bin = join(packageRoot, "bin", "retread.js");
 
 /** Nothing of the developer's own settings reaches a child. */
-export const cleanEnv = (cwd, more = {}) => ({ PATH: process.env.PATH, HOME: join(cwd, "..", "retread-no-home"), COLUMNS: "80", ...more });
+export const cleanEnv = (cwd, more = {}) => ({
+  PATH: process.env.PATH,
+  HOME: join(cwd, "..", "retread-no-home"),
+  COLUMNS: "80",
+  ...more,
+});
 
 /** Runs the real command. */
 export function retread(cwd, args, { env, input } = {}) {
@@ -31,7 +36,11 @@ export function startScript(cwd, body, { env, flags = [] } = {}) {
 }
 
 export async function finished(child) {
-  const [stdout, stderr, [status, signal]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  const [stdout, stderr, [status, signal]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
   return { status, signal, stdout, stderr };
 }
 

@@ -11,4 +11,8 @@ export function realData(name) {
   return { path, skip: !existsSync(path) && `${name} is absent: set RETREAD_TEST_DATA to the folder of real runs` };
 }
 
-export const readJsonLines = (path) => readFileSync(path, "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line));
+export const readJsonLines = (path) =>
+  readFileSync(path, "utf8")
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));

@@ -11,7 +11,10 @@ function* updates(message, version, deltaSize) {
   for (const [contentIndex, block] of message.content.entries()) {
     const isText = block.type !== "toolCall";
     let sofar = "";
-    for (const delta of piecesOf(isText ? (block.text ?? block.thinking) : JSON.stringify(block.arguments), deltaSize)) {
+    for (const delta of piecesOf(
+      isText ? (block.text ?? block.thinking) : JSON.stringify(block.arguments),
+      deltaSize,
+    )) {
       sofar += delta;
       const update = { type: isText ? "text_delta" : "toolcall_delta", contentIndex, delta };
       const growing = isText ? { ...block, text: sofar } : { ...block, arguments: {}, partialArgs: sofar };
@@ -44,15 +47,32 @@ export function* piEvents(messages, { version = "0.73", id = "pi-run", cwd = "/s
 
 export const piStream = (messages, options) => jsonLines([...piEvents(messages, options)]);
 
-const claudeLine = (type, message, parent = null) => ({ type, message, parent_tool_use_id: parent, session_id: "claude-run" });
+const claudeLine = (type, message, parent = null) => ({
+  type,
+  message,
+  parent_tool_use_id: parent,
+  session_id: "claude-run",
+});
 
 export const claude = {
   init: { type: "system", subtype: "init", session_id: "claude-run", cwd: "/shop", model: "claude-x" },
   reply: (id, block, output, parent) => {
-    const usage = { input_tokens: 100, output_tokens: output, cache_read_input_tokens: 7, cache_creation_input_tokens: 3 };
+    const usage = {
+      input_tokens: 100,
+      output_tokens: output,
+      cache_read_input_tokens: 7,
+      cache_creation_input_tokens: 3,
+    };
     return claudeLine("assistant", { id, role: "assistant", model: "claude-x", content: [block], usage }, parent);
   },
   toolResult: (id, content, parent) =>
     claudeLine("user", { role: "user", content: [{ type: "tool_result", tool_use_id: id, content }] }, parent),
-  result: (more) => ({ type: "result", subtype: "success", is_error: false, total_cost_usd: 0.5, session_id: "claude-run", ...more }),
+  result: (more) => ({
+    type: "result",
+    subtype: "success",
+    is_error: false,
+    total_cost_usd: 0.5,
+    session_id: "claude-run",
+    ...more,
+  }),
 };

@@ -11,7 +11,10 @@ const quote = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 /** Runs `retread` (or `program`) on a real pseudo-terminal, and draws its output as a terminal would. */
 export function openTerminal(t, cwd, args, { columns = 80, rows = 40, env, program = [process.execPath, bin] } = {}) {
   const command = `trap : INT; stty cols ${columns} rows ${rows}; ${[...program, ...args].map(quote).join(" ")}; echo "[exit $?]"; stty -a`;
-  const child = spawn("script", ["-qec", command, "/dev/null"], { cwd, env: cleanEnv(cwd, { TERM: "xterm-256color", SHELL: "/bin/sh", ...env }) });
+  const child = spawn("script", ["-qec", command, "/dev/null"], {
+    cwd,
+    env: cleanEnv(cwd, { TERM: "xterm-256color", SHELL: "/bin/sh", ...env }),
+  });
   t.after(() => child.kill("SIGKILL"));
   const screen = new xterm.Terminal({ cols: columns, rows, allowProposedApi: true });
   const closed = once(child, "close");
@@ -40,7 +43,8 @@ export function openTerminal(t, cwd, args, { columns = 80, rows = 40, env, progr
       await closed;
       await new Promise((drawn) => screen.write("", drawn));
       const isCursorShown = raw.lastIndexOf("\x1b[?25h") >= raw.lastIndexOf("\x1b[?25l");
-      const isRestored = screen.buffer.active.type === "normal" && isCursorShown && /\sicanon\s/.test(raw) && /\secho\s/.test(raw);
+      const isRestored =
+        screen.buffer.active.type === "normal" && isCursorShown && /\sicanon\s/.test(raw) && /\secho\s/.test(raw);
       return { status: Number(/\[exit (\d+)\]/.exec(raw)[1]), raw, isRestored };
     },
   };

@@ -46,7 +46,8 @@ function withPlainJavaScript(chunks, listener) {
     lines[0] = rest + lines[0];
     rest = lines.pop();
     const timestamp = Date.now();
-    for (const line of lines) listener({ type: "worker_status", runId, taskId, data: plainEvent(JSON.parse(line), timestamp) });
+    for (const line of lines)
+      listener({ type: "worker_status", runId, taskId, data: plainEvent(JSON.parse(line), timestamp) });
   }
 }
 
@@ -94,7 +95,7 @@ for (const { version } of VERSIONS) {
   const run = [...chunksOf(retold(version, 120))];
   const samples = [];
   function* gigabyte() {
-    for (let read = 0; read < 1e9; ) {
+    for (let read = 0; read < 1e9;) {
       for (const chunk of run) {
         yield chunk;
         read += chunk.length;

@@ -15,18 +15,28 @@ async function measure(messages) {
   const [path, figures] = [join(project, "run.jsonl"), {}];
   const rounds = messages.length > 20_000 ? 3 : 5;
   /** Each call gets a manager that has read nothing yet. */
-  const cold = (work, dir = () => storeOf(project)) => async () => {
-    const manager = new retread.CheckpointManager({ dir: dir() });
-    return time(() => work(manager)).finally(() => manager.close());
-  };
+  const cold =
+    (work, dir = () => storeOf(project)) =>
+    async () => {
+      const manager = new retread.CheckpointManager({ dir: dir() });
+      return time(() => work(manager)).finally(() => manager.close());
+    };
   const library = async (name, work) => (figures[name] = ms((await contest(rounds, cold(work)))[0]));
   const byCommand = async (...args) => {
     const run = () => time(() => assert.equal(command(project, args).status, 0));
-    const [ours, bare] = await contest(2 * rounds + 1, run, () => time(() => spawnSync(process.execPath, ["-e", "0"], { env: cleanEnv(project) })));
+    const [ours, bare] = await contest(2 * rounds + 1, run, () =>
+      time(() => spawnSync(process.execPath, ["-e", "0"], { env: cleanEnv(project) })),
+    );
     figures[`\`retread ${args.join(" ")}\`, beyond \`node -e 0\``] = ms(ours - bare);
   };
 
-  const [importing] = await contest(rounds, cold((manager) => manager.importSession(path), () => storeOf(scratchProject())));
+  const [importing] = await contest(
+    rounds,
+    cold(
+      (manager) => manager.importSession(path),
+      () => storeOf(scratchProject()),
+    ),
+  );
   figures.Import = `${ms(importing)}, ${bytes((statSync(path).size / importing) * 1000)} a second`;
   command(project, ["import", path]);
   figures["On disk"] = `${bytes(folderBytes(storeOf(project)))} of ${bytes(statSync(path).size)}`;
@@ -35,12 +45,23 @@ async function measure(messages) {
   await library("`history` of /usage/cost", (manager) => manager.history("pi-run", "/usage/cost"));
   await library("`history` of /messages/500/role", (manager) => manager.history("pi-run", "/messages/500/role"));
   await library("`search`", (manager) => manager.search("file42.ts"));
-  for (const args of [["show"], ["show", "457"], ["diff"], ["blame", "/usage/cost"], ["search", "file42.ts"], ["verify"]]) await byCommand(...args);
+  for (const args of [
+    ["show"],
+    ["show", "457"],
+    ["diff"],
+    ["blame", "/usage/cost"],
+    ["search", "file42.ts"],
+    ["verify"],
+  ])
+    await byCommand(...args);
   return figures;
 }
 
 const runs = [longSession().messages, madeUpMessages(10_000), madeUpMessages(100_000)];
 const results = [];
 for (const messages of runs) results.push(await measure(messages));
-const row = table("Long runs, with nothing cached", ["Messages", ...runs.map(({ length }) => length.toLocaleString("en"))]);
+const row = table("Long runs, with nothing cached", [
+  "Messages",
+  ...runs.map(({ length }) => length.toLocaleString("en")),
+]);
 for (const name of Object.keys(results[0])) row(name, ...results.map((figures) => figures[name]));

@@ -20,7 +20,9 @@ function filled(size, listed = size) {
   const ids = Array.from({ length: size }, (_, index) => `msg_mabcdefg_${String(index).padStart(6, "0")}`);
   const messages = Object.fromEntries(ids.slice(0, listed).map((id) => [id, "queued"]));
   mkdirSync(mailbox.file());
-  writeFileSync(mailbox.file("inbox.jsonl"), ids.map((id) => `${line(id, { body: BODY })}\n`).join(""), { flush: true });
+  writeFileSync(mailbox.file("inbox.jsonl"), ids.map((id) => `${line(id, { body: BODY })}\n`).join(""), {
+    flush: true,
+  });
   writeFileSync(mailbox.file("delivery.json"), JSON.stringify({ messages }, null, 2), { flush: true });
   return { ...mailbox, middle: ids[size >> 1] };
 }
@@ -32,19 +34,24 @@ const calls = {
   "Read all": (library, { manifest }) => library.readMailbox(manifest, "inbox"),
 };
 
-const timed = (call, library, ...shape) => () => {
-  const mailbox = filled(...shape);
-  return mean(12, () => call(library, mailbox));
-};
+const timed =
+  (call, library, ...shape) =>
+  () => {
+    const mailbox = filled(...shape);
+    return mean(12, () => call(library, mailbox));
+  };
 
 /** The time from another process's call of `replyToMessage` until the waiter has the reply. */
 async function wakeTimes(size) {
   const { project, manifest } = filled(size);
-  const replier = startScript(project, `
+  const replier = startScript(
+    project,
+    `
     for await (const id of require("node:readline").createInterface(process.stdin)) {
       retread.replyToMessage(${JSON.stringify(manifest)}, id, { body: String(process.hrtime.bigint()) });
       console.log();
-    }`);
+    }`,
+  );
   const done = createInterface(replier.stdout)[Symbol.asyncIterator]();
   const delays = [];
   for (let round = 0; round < 41; round++) {
@@ -63,12 +70,21 @@ async function wakeTimes(size) {
 
 function crowd(library) {
   const { project, manifest } = filled(10);
-  const writer = () => runScript(project, `
-    for (let round = 0; round < 100; round++) ${library}.appendMailboxMessage(...${JSON.stringify([manifest, note(BODY)])});`);
+  const writer = () =>
+    runScript(
+      project,
+      `
+    for (let round = 0; round < 100; round++) ${library}.appendMailboxMessage(...${JSON.stringify([manifest, note(BODY)])});`,
+    );
   return time(() => Promise.all(Array.from({ length: 8 }, writer)));
 }
 
-const growth = table("Mailbox: an append, apart from rewriting delivery.json", ["10 messages", "10,000", "Ratio", "Goal"]);
+const growth = table("Mailbox: an append, apart from rewriting delivery.json", [
+  "10 messages",
+  "10,000",
+  "Ratio",
+  "Goal",
+]);
 const [small, large] = await contest(3 * ROUNDS, ...SIZES.map((size) => timed(calls.Append, retread, size, 10)));
 growth(ms(small), ms(large), times(large / small), "1x");
 
@@ -76,7 +92,12 @@ const wake = table("Mailbox: a reply from another process wakes its waiter", ["M
 for (const size of SIZES) {
   const delays = await wakeTimes(size);
   const slow = delays[Math.ceil(delays.length * 0.95) - 1];
-  wake(size.toLocaleString("en"), ms(median(delays)), ms(slow), `${ms(WAKE_GOAL)}${slow > WAKE_GOAL ? " (missed)" : ""}`);
+  wake(
+    size.toLocaleString("en"),
+    ms(median(delays)),
+    ms(slow),
+    `${ms(WAKE_GOAL)}${slow > WAKE_GOAL ? " (missed)" : ""}`,
+  );
 }
 
 const row = versus("Mailbox calls", "Plain JavaScript");
@@ -87,4 +108,11 @@ for (const size of SIZES) {
   }
 }
 const plainPath = JSON.stringify(new URL("../../__test__/support/plain-mailbox.cjs", import.meta.url).pathname);
-row("8 processes, 100 appends each", await contest(3, () => crowd("retread"), () => crowd(`require(${plainPath})`)));
+row(
+  "8 processes, 100 appends each",
+  await contest(
+    3,
+    () => crowd("retread"),
+    () => crowd(`require(${plainPath})`),
+  ),
+);

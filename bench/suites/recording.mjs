@@ -20,7 +20,9 @@ const verdict = (goal, isMet) => `${goal}${isMet ? "" : " (missed)"}`;
 
 /** The scripted model answers at once, so no snapshot hides behind its thinking. */
 async function piToolCalls() {
-  const steps = Array.from({ length: CALLS }, (_, step) => ({ tools: [{ name: "write", args: { path: "edited.txt", content: `${step}` } }] }));
+  const steps = Array.from({ length: CALLS }, (_, step) => ({
+    tools: [{ name: "write", args: { path: "edited.txt", content: `${step}` } }],
+  }));
   const cleanUps = [];
   const pi = await prepareRecordedPi({ after: (cleanUp) => cleanUps.push(cleanUp) }, [{ match: "work", steps }]);
   const env = { RETREAD_DIR: storeOf(scratchProject()) };
@@ -34,28 +36,55 @@ async function piToolCalls() {
   const [plain, recorded] = await contest(5, perCall([]), perCall(EXTENSION));
   assert.ok(retreadJson(root, ["sessions"], { env }).every(({ checkpoints }) => checkpoints > 2 * CALLS));
   await Promise.all(cleanUps.map((cleanUp) => cleanUp()));
-  const row = table(`A pi turn that writes one file, in a tree of ${FILES} files`, ["Plain", "Recorded", "Added", "Goal"]);
+  const row = table(`A pi turn that writes one file, in a tree of ${FILES} files`, [
+    "Plain",
+    "Recorded",
+    "Added",
+    "Goal",
+  ]);
   row(ms(plain), ms(recorded), ms(recorded - plain), verdict("15 ms", recorded - plain < 15));
 }
 
 const text = textMaker(2);
 
 function claudeTurn(turn) {
-  const call = claude.use(`t${turn}`, "Edit", { file_path: `/shop/file${turn % 97}.ts`, old_string: text(200), new_string: text(300) });
-  return [claude.reply(`m${turn}`, claude.text(text(200))), claude.reply(`m${turn}`, call), claude.result(call.id, text(1000))];
+  const call = claude.use(`t${turn}`, "Edit", {
+    file_path: `/shop/file${turn % 97}.ts`,
+    old_string: text(200),
+    new_string: text(300),
+  });
+  return [
+    claude.reply(`m${turn}`, claude.text(text(200))),
+    claude.reply(`m${turn}`, call),
+    claude.result(call.id, text(1000)),
+  ];
 }
 
-const claudeLines = (turns) => [claude.said("work"), ...Array.from({ length: turns }, (_, turn) => claudeTurn(turn)).flat()];
+const claudeLines = (turns) => [
+  claude.said("work"),
+  ...Array.from({ length: turns }, (_, turn) => claudeTurn(turn)).flat(),
+];
 
 async function hookCalls() {
-  const row = table(`Claude Code's hook in a tree of ${FILES} files`, ["Transcript", "Around a tool, mean", "At the end of a turn", "Starting Node alone"]);
+  const row = table(`Claude Code's hook in a tree of ${FILES} files`, [
+    "Transcript",
+    "Around a tool, mean",
+    "At the end of a turn",
+    "Starting Node alone",
+  ]);
   for (const turns of [50, 5000]) {
     const [folder, lines] = [scratchProject(), claude.transcriptText(claudeLines(turns + 20)).split(/(?<=\n)/)];
     const path = join(folder, "run.jsonl");
-    const hook = (name, fields) => time(() => {
-      const input = JSON.stringify({ session_id: claude.SESSION, transcript_path: path, hook_event_name: name, ...fields });
-      retread(root, ["--dir", storeOf(folder), "hook"], { input });
-    });
+    const hook = (name, fields) =>
+      time(() => {
+        const input = JSON.stringify({
+          session_id: claude.SESSION,
+          transcript_path: path,
+          hook_event_name: name,
+          ...fields,
+        });
+        retread(root, ["--dir", storeOf(folder), "hook"], { input });
+      });
     writeFileSync(path, lines.splice(0, 1 + 3 * turns).join(""));
     await hook("SessionStart");
     let total = 0;
@@ -74,7 +103,10 @@ async function hookCalls() {
 
 async function imports() {
   const row = table("Importing a made-up transcript", ["Agent", "Size", "Time", "A second", "Goal"]);
-  for (const [agent, content] of [["pi", sessionText(madeUpMessages(30_000))], ["Claude Code", claude.transcriptText(claudeLines(12_000))]]) {
+  for (const [agent, content] of [
+    ["pi", sessionText(madeUpMessages(30_000))],
+    ["Claude Code", claude.transcriptText(claudeLines(12_000))],
+  ]) {
     const path = join(scratchProject({ "run.jsonl": content }), "run.jsonl");
     const [taken] = await contest(3, async () => {
       const manager = new CheckpointManager({ dir: storeOf(scratchProject()) });

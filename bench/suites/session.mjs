@@ -34,8 +34,19 @@ for (let index = 0; index < count; index++) await ours.load(index);
 const growth = process.resourceUsage().maxRSS * 1024 - before;
 
 const row = versus(`One save a message of ${name}`, "LangGraph");
-for (const [durability, goal] of [["normal", 20], ["full", 10]]) {
-  row(`Save, ${durability.toUpperCase()}`, await contest(ROUNDS, () => saving(Retread, durability), () => saving(LangGraph, durability)), goal);
+for (const [durability, goal] of [
+  ["normal", 20],
+  ["full", 10],
+]) {
+  row(
+    `Save, ${durability.toUpperCase()}`,
+    await contest(
+      ROUNDS,
+      () => saving(Retread, durability),
+      () => saving(LangGraph, durability),
+    ),
+    goal,
+  );
 }
 
 const theirs = new LangGraph("normal");
@@ -45,17 +56,37 @@ for (const saver of [ours, theirs]) assert.deepEqual(await saver.load(600), { me
 const random = seededRandom(7);
 const places = Array.from({ length: 500 }, () => Math.floor(random() * count));
 const travel = (move) => () => reopened(ours, async () => move(await ours.list()));
-row("Jump to a random checkpoint", await contest(ROUNDS,
-  travel(({ jump }) => mean(places.length, (index) => jump(places[index]))),
-  () => mean(places.length, (index) => theirs.load(places[index]))), 5);
-row("Step to the next", await contest(ROUNDS,
-  travel(({ jump, step }) => mean(count, (index) => (index === 0 ? jump(0) : step()))),
-  () => mean(count, (index) => theirs.load(index))), 18);
+row(
+  "Jump to a random checkpoint",
+  await contest(
+    ROUNDS,
+    travel(({ jump }) => mean(places.length, (index) => jump(places[index]))),
+    () => mean(places.length, (index) => theirs.load(places[index])),
+  ),
+  5,
+);
+row(
+  "Step to the next",
+  await contest(
+    ROUNDS,
+    travel(({ jump, step }) => mean(count, (index) => (index === 0 ? jump(0) : step()))),
+    () => mean(count, (index) => theirs.load(index)),
+  ),
+  18,
+);
 
 const onBoth = (work) => [ours, theirs].map((saver) => () => work(saver));
 const afterOpening = async (saver, work) => (await saver.close(), time(() => (saver.open(), work(saver))));
-row("Open, and read the last state", await contest(9, ...onBoth((saver) => afterOpening(saver, () => saver.load(count - 1)))), 1);
-row("List the timeline", await contest(ROUNDS, ...onBoth((saver) => time(async () => assert.equal((await saver.list()).length, count)))), 2000);
+row(
+  "Open, and read the last state",
+  await contest(9, ...onBoth((saver) => afterOpening(saver, () => saver.load(count - 1)))),
+  1,
+);
+row(
+  "List the timeline",
+  await contest(ROUNDS, ...onBoth((saver) => time(async () => assert.equal((await saver.list()).length, count)))),
+  2000,
+);
 row("On disk", [await ours.bytesOnDisk(), await theirs.bytesOnDisk()], undefined, bytes);
 
 /** LangGraph's opt-in way to store only what a step added. It works through a graph, whose own work is in its times. */
@@ -78,4 +109,8 @@ const fairer = versus("The same beside LangGraph's `DeltaChannel`", "DeltaChanne
 fairer("On disk", [await ours.bytesOnDisk(), delta.disk], undefined, bytes);
 fairer("A save, against a whole step of the graph", [await saving(Retread, "normal"), delta.step]);
 
-table("Memory", ["", "retread", "Goal"])("Peak growth over recording, then visiting every checkpoint", bytes(growth), "under 150 MB");
+table("Memory", ["", "retread", "Goal"])(
+  "Peak growth over recording, then visiting every checkpoint",
+  bytes(growth),
+  "under 150 MB",
+);

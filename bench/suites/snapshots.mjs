@@ -47,9 +47,15 @@ class ShadowGit {
   }
 }
 
-for (const [count, hasGoals] of [[5000, true], [50_000, false]]) {
+for (const [count, hasGoals] of [
+  [5000, true],
+  [50_000, false],
+]) {
   const { root, files } = realTree(count);
-  const row = versus(`Snapshots of ${files.length.toLocaleString("en")} real files, ${bytes(diskUsage(root))}`, "Shadow git");
+  const row = versus(
+    `Snapshots of ${files.length.toLocaleString("en")} real files, ${bytes(diskUsage(root))}`,
+    "Shadow git",
+  );
   const goal = (factor) => (hasGoals ? factor : undefined);
   // Neither trusts a file written within the last tick of its clock, and git's tick is a second.
   execFileSync("sync");
@@ -68,13 +74,25 @@ for (const [count, hasGoals] of [[5000, true], [50_000, false]]) {
   const [ours, git] = kept;
   row("After one edit", await contest(21, ...kept.map((tool) => afterEdit(() => tool.snapshot(root)))), goal(3));
   const byCommand = afterEdit(() => command(root, ["--dir", ours.dir, "snapshot"]));
-  row("After one edit, by `retread snapshot` in a new process", await contest(9, byCommand, afterEdit(() => git.snapshot(root))));
+  row(
+    "After one edit, by `retread snapshot` in a new process",
+    await contest(
+      9,
+      byCommand,
+      afterEdit(() => git.snapshot(root)),
+    ),
+  );
   const restoring = (tool) => async () => {
     const id = await tool.snapshot(root);
     return afterEdit(() => tool.restore(root, id))();
   };
   row("Restore one edit", await contest(9, ...kept.map(restoring)));
   await ours.manager.close();
-  row("On disk, by `du`", kept.map(({ dir }) => diskUsage(dir)), goal(1), bytes);
+  row(
+    "On disk, by `du`",
+    kept.map(({ dir }) => diskUsage(dir)),
+    goal(1),
+    bytes,
+  );
   rmSync(root, { recursive: true });
 }

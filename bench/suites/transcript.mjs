@@ -9,42 +9,48 @@ import { contest, mean, median, ms, seededRandom, table, time, versus } from "..
 
 const BIN = fileURLToPath(new URL("../../bin/retread.js", import.meta.url));
 const SIZE = 50e6;
-const WORDS = "const total = items reduce price \"quantity\" return\n if (cart) { } año // the\n test".split(" ");
+const WORDS = 'const total = items reduce price "quantity" return\n if (cart) { } año // the\n test'.split(" ");
 
 /** A pi session of about `size` bytes, whose tools print about `outputWords` words each. */
 function session(size, outputWords) {
   const random = seededRandom(size);
-  const words = (count) => Array.from(
-    { length: Math.ceil(count * 2 * random()) },
-    () => WORDS[Math.floor(random() * WORDS.length)],
-  ).join(" ");
+  const words = (count) =>
+    Array.from({ length: Math.ceil(count * 2 * random()) }, () => WORDS[Math.floor(random() * WORDS.length)]).join(" ");
   const timestamp = "2025-06-01T12:00:00.000Z";
-  const lines = [JSON.stringify({
-    type: "session",
-    version: 3,
-    id: `run-${size}-${outputWords}`,
-    timestamp,
-    cwd: "/shop",
-  })];
+  const lines = [
+    JSON.stringify({
+      type: "session",
+      version: 3,
+      id: `run-${size}-${outputWords}`,
+      timestamp,
+      cwd: "/shop",
+    }),
+  ];
   let bytes = 0;
   const add = (message) => {
     const id = lines.length;
-    lines.push(JSON.stringify({
-      type: "message",
-      id: `e${id}`,
-      parentId: id > 1 ? `e${id - 1}` : null,
-      timestamp,
-      message,
-    }));
+    lines.push(
+      JSON.stringify({
+        type: "message",
+        id: `e${id}`,
+        parentId: id > 1 ? `e${id - 1}` : null,
+        timestamp,
+        message,
+      }),
+    );
     bytes += lines[id].length;
   };
   while (bytes < size) {
     const id = `call-${lines.length}`;
     const usage = { input: 900, output: 40, cacheRead: 0, cacheWrite: 0, cost: { total: 0.01 } };
-    add({ role: "assistant", content: [
-      { type: "text", text: words(20) },
-      { type: "toolCall", id, name: "bash", arguments: { command: words(6) } },
-    ], usage });
+    add({
+      role: "assistant",
+      content: [
+        { type: "text", text: words(20) },
+        { type: "toolCall", id, name: "bash", arguments: { command: words(6) } },
+      ],
+      usage,
+    });
     add({
       role: "toolResult",
       toolCallId: id,
@@ -83,7 +89,11 @@ for (const [target, name] of Object.entries(names)) {
 const lines = files.long.split("\n", 2000);
 row(
   "parseTranscriptEntries, 2,000 lines",
-  await contest(5, () => time(() => parseTranscriptEntries(lines)), () => time(() => parseEach(lines))),
+  await contest(
+    5,
+    () => time(() => parseTranscriptEntries(lines)),
+    () => time(() => parseEach(lines)),
+  ),
 );
 
 const manager = new CheckpointManager({ dir, durability: "normal" });
@@ -96,7 +106,10 @@ other("First screen, from the store", ms(stored));
 other("`retread transcript` printing every row, with Node's start", ms(printed));
 
 const redraw = table("A redraw of 120 by 50", ["Transcript", "After a key", "After a new line"]);
-for (const [name, target] of [["50 KB", "small"], ["50 MB", "long"]]) {
+for (const [name, target] of [
+  ["50 KB", "small"],
+  ["50 MB", "long"],
+]) {
   const viewer = open({ target });
   const keys = ["k", "\r", "\r", "\x1b[5~", "j", "g", "G"];
   const afterKey = await mean(700, (index) => (viewer.handleInput(keys[index % keys.length]), viewer.render(120)));

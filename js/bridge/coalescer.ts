@@ -12,7 +12,8 @@ export class RenderCoalescer {
 
   constructor(render: () => void, intervalMs = 32, { onDrop }: RenderCoalescerOptions = {}) {
     checkFunction("The render callback", render);
-    if (!(Number.isFinite(intervalMs) && intervalMs >= 0)) throw wrongArgument("The interval", "0 or more ms", intervalMs);
+    if (!(Number.isFinite(intervalMs) && intervalMs >= 0))
+      throw wrongArgument("The interval", "0 or more ms", intervalMs);
     this.#render = render;
     this.#intervalMs = intervalMs;
     this.#onDrop = onDrop;

@@ -13,7 +13,12 @@ const isRecord = (value: unknown): value is Fields => isObject(value) && !Array.
 export function bridgeEventFromJsonEvent(runId: string, taskId: string, raw: unknown): StreamBridgeEvent | null {
   if (!isObject(raw)) return null;
   const { type, toolName, args, intent, toolCallId, message } = raw;
-  const event: StreamBridgeEvent = { runId, taskId, eventType: typeof type === "string" ? type : "", timestamp: Date.now() };
+  const event: StreamBridgeEvent = {
+    runId,
+    taskId,
+    eventType: typeof type === "string" ? type : "",
+    timestamp: Date.now(),
+  };
   if (typeof toolName === "string") event.toolName = toolName;
   const toolArgs = isObject(args) ? previewArguments(args) : undefined;
   if (toolArgs !== undefined) event.toolArgs = toolArgs;

@@ -16,7 +16,9 @@ export interface Place {
   color: boolean;
 }
 
-type Addon = { captureCommand(args: string[], cwd: string, root: string, width: number, color: boolean): Promise<string> };
+type Addon = {
+  captureCommand(args: string[], cwd: string, root: string, width: number, color: boolean): Promise<string>;
+};
 
 export async function runInProcess(args: string[], { cwd, width, color }: Place): Promise<Finished> {
   return JSON.parse(await native<Addon>().captureCommand(args, cwd, packageRoot, width, color)) as Finished;
@@ -27,7 +29,11 @@ export async function runAsChild(args: string[], { cwd, width, color }: Place): 
   const env = { ...process.env, COLUMNS: String(width), FORCE_COLOR: color ? "1" : "0" };
   // A pi compiled with Bun is its own `execPath`.
   const node = process.versions["bun"] ? "node" : process.execPath;
-  const child = spawn(node, [join(packageRoot, "bin", "retread.js"), ...args], { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(node, [join(packageRoot, "bin", "retread.js"), ...args], {
+    cwd,
+    env,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const stop = () => child.kill();
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", (text) => (output += text));
@@ -43,5 +49,7 @@ export function splitWords(typed: string): string[] {
   if (words.some((word) => /^["']/.test(word.replace(quoted, "x")))) {
     throw new RetreadError("INVALID_ARGUMENT", "A quote is not closed");
   }
-  return words.map((word) => word.replace(quoted, (_, double?: string, single = "") => double?.replace(/\\(["\\])/g, "$1") ?? single));
+  return words.map((word) =>
+    word.replace(quoted, (_, double?: string, single = "") => double?.replace(/\\(["\\])/g, "$1") ?? single),
+  );
 }

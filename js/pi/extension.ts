@@ -5,7 +5,10 @@ import { timetravelCommand } from "./timetravel.ts";
 
 export default function extension(pi: Pi): void {
   let recording: Recording | undefined;
-  pi.registerCommand("timetravel", timetravelCommand(() => recording));
+  pi.registerCommand(
+    "timetravel",
+    timetravelCommand(() => recording),
+  );
   // The process that started this pi records it.
   if (process.env["RETREAD_RECORDED"] === "1") return;
 

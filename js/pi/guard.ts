@@ -26,7 +26,9 @@ function followLinks(path: string, budget = { links: MOST_LINKS }): string {
   if (dirname(path) === path) return path;
   const inFolder = join(followLinks(dirname(path), budget), basename(path));
   const isLink = lstatSync(inFolder, { throwIfNoEntry: false })?.isSymbolicLink();
-  return isLink && budget.links-- > 0 ? followLinks(resolve(dirname(inFolder), readlinkSync(inFolder)), budget) : inFolder;
+  return isLink && budget.links-- > 0
+    ? followLinks(resolve(dirname(inFolder), readlinkSync(inFolder)), budget)
+    : inFolder;
 }
 
 /** pi drops a leading `@`, expands `~` and reads unusual spaces as plain ones. */
@@ -44,8 +46,12 @@ function moved(path: string, from: string, to: string): string | undefined {
 /** What the person told pi 1.x about the folder, or about the nearest one above it. */
 function savedTrust(folder: string): boolean | undefined {
   const file = join(asPiReads(process.env["PI_CODING_AGENT_DIR"] ?? "~/.pi/agent", "."), "trust.json");
-  const saved = (existsSync(file) ? JSON.parse(readFileSync(file, "utf8").trim()) : {}) as Record<string, boolean | null>;
-  const nearest = (path: string): boolean | undefined => saved[path] ?? (dirname(path) === path ? undefined : nearest(dirname(path)));
+  const saved = (existsSync(file) ? JSON.parse(readFileSync(file, "utf8").trim()) : {}) as Record<
+    string,
+    boolean | null
+  >;
+  const nearest = (path: string): boolean | undefined =>
+    saved[path] ?? (dirname(path) === path ? undefined : nearest(dirname(path)));
   return nearest(folder);
 }
 
@@ -61,8 +67,12 @@ export default function guard(pi: GuardedPi): void {
     while (statSync(tally).size < replies && Date.now() < deadline) await sleep(1);
     replies = statSync(tally).size;
     const paths = PATH_ARGUMENTS.map((name) => input[name]).filter((path) => typeof path === "string");
-    const [instead] = paths.flatMap((path) => standIns.flatMap(([original, copy]) => moved(asPiReads(path, cwd), original, copy) ?? []));
-    return instead && { block: true, reason: `Blocked: that path is outside this run's copy of the project. Use ${instead}` };
+    const [instead] = paths.flatMap((path) =>
+      standIns.flatMap(([original, copy]) => moved(asPiReads(path, cwd), original, copy) ?? []),
+    );
+    return (
+      instead && { block: true, reason: `Blocked: that path is outside this run's copy of the project. Use ${instead}` }
+    );
   });
 
   // The copy's own `.pi` resources load just when the original's would.

@@ -42,11 +42,17 @@ export class Recording {
     this.#attempt(() => {
       const entries = this.#session.getEntries().slice(this.#handedOver);
       if (!this.#core || (entries.length === 0 && moment === "running")) return;
-      const recorded = this.#core.record(entries.map((entry) => JSON.stringify(entry)), moment);
+      const recorded = this.#core.record(
+        entries.map((entry) => JSON.stringify(entry)),
+        moment,
+      );
       this.#handedOver += entries.length;
       this.#unfinished++;
       this.#last = recorded
-        .then((isStored) => void (this.isStored = isStored === "true"), (error: Error) => this.#report(error.message))
+        .then(
+          (isStored) => void (this.isStored = isStored === "true"),
+          (error: Error) => this.#report(error.message),
+        )
         .finally(() => {
           if (--this.#unfinished === 0) this.#isBehind = false;
         });

@@ -39,7 +39,10 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     const leaf = context.sessionManager.getLeafId() ?? undefined;
     const hasMoved = entry !== undefined && !(await context.navigateTree(entry)).cancelled;
     leafBeforeRestore = hasMoved ? leaf : undefined;
-    return { status, output: output + (hasMoved ? "The conversation moved with the files." : "The conversation stays where it is.") };
+    return {
+      status,
+      output: output + (hasMoved ? "The conversation moved with the files." : "The conversation stays where it is."),
+    };
   }
 
   async function openView(view: string, [target]: string[], context: PiCommandContext): Promise<Finished> {
@@ -49,14 +52,21 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     let close: (() => void) | undefined;
     const common = { cwd, done: () => close?.(), height: () => Math.max((screen?.terminal.rows ?? 0) - MARGIN, 8) };
     // Built before pi opens the overlay, so that having nothing to show is an ordinary error.
-    const component = view === "agents"
-      ? new AgentDashboard(common)
-      : new TranscriptViewer({ ...common, ...(target ? { target } : session), requestRender: () => screen?.requestRender() });
+    const component =
+      view === "agents"
+        ? new AgentDashboard(common)
+        : new TranscriptViewer({
+            ...common,
+            ...(target ? { target } : session),
+            requestRender: () => screen?.requestRender(),
+          });
     const attach = (given: PiScreen, _theme: unknown, _keys: unknown, done: () => void) => {
       [screen, close] = [given, done];
       return component;
     };
-    await context.ui.custom(attach, { overlay: true, overlayOptions: { width: "100%" } }).finally(() => component.dispose());
+    await context.ui
+      .custom(attach, { overlay: true, overlayOptions: { width: "100%" } })
+      .finally(() => component.dispose());
     // Where pi has no terminal it opens nothing, and the command prints the view instead.
     return screen ? { status: 0, output: "" } : run(view, target ? [target] : [], context);
   }
@@ -77,11 +87,16 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     description: "Walk this session's checkpoints, restore files and conversation, or try a what-if",
     getArgumentCompletions(typed) {
       const matching = COMMANDS.filter((command) => command.startsWith(typed) && command !== typed);
-      return matching.length > 0 && !COMMANDS.includes(typed) ? matching.map((value) => ({ value, label: value })) : null;
+      return matching.length > 0 && !COMMANDS.includes(typed)
+        ? matching.map((value) => ({ value, label: value }))
+        : null;
     },
     async handler(typed, context) {
       const show = messenger(context);
-      const { status, output } = await perform(typed, context).catch((error: Error) => ({ status: 1, output: error.message }));
+      const { status, output } = await perform(typed, context).catch((error: Error) => ({
+        status: 1,
+        output: error.message,
+      }));
       // pi puts its own "Error:" in front.
       const text = output.trimEnd().replace(/^\S*error: /, "");
       if (text) show(text, status === 0 ? "info" : "error");

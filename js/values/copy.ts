@@ -30,7 +30,8 @@ export class Copier {
       this.bytes += value.length;
       return value;
     }
-    if (value === null || typeof value === "boolean" || (typeof value === "number" && isJsonNumber(value))) return value;
+    if (value === null || typeof value === "boolean" || (typeof value === "number" && isJsonNumber(value)))
+      return value;
     if (depth < USUAL_DEPTH) return this.#container(value, depth);
     if (this.#ancestors.includes(value)) throw new Unstorable("a cycle");
     this.#ancestors.push(value);

@@ -43,7 +43,12 @@ function apply(holder: Node[], edit: Edit): void {
     siblings[at] = target.slice(0, from) + (inserted[0] as string) + target.slice(from + count);
   } else if (target instanceof Fields) {
     splice(target.keys, from, count, inserted.filter((_, index) => index % 2 === 0) as string[]);
-    splice(target.values, from, count, inserted.filter((_, index) => index % 2 === 1));
+    splice(
+      target.values,
+      from,
+      count,
+      inserted.filter((_, index) => index % 2 === 1),
+    );
   } else {
     splice(target as Node[], from, count, inserted);
   }

@@ -119,7 +119,8 @@ export class Rebuild {
   #matchedBefore(end: number, from: number): number {
     const most = Math.min(this.#streak, end - from);
     let matched = 0;
-    while (matched < most && areEqual(this.values[this.values.length - 1 - matched]!, this.#old[end - 1 - matched]!)) matched++;
+    while (matched < most && areEqual(this.values[this.values.length - 1 - matched]!, this.#old[end - 1 - matched]!))
+      matched++;
     return matched;
   }
 

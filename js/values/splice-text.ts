@@ -10,7 +10,8 @@ export function spliceText(old: string, text: string): Edit[] | undefined {
   if (Math.min(old.length, text.length) < SHORTEST_SPLICED) return undefined;
   const shorter = Math.min(old.length, text.length);
   const head = commonLength(shorter, (from, to) => old.slice(from, to) === text.slice(from, to));
-  const fromEnd = (whole: string, from: number, to: number): string => whole.slice(whole.length - to, whole.length - from);
+  const fromEnd = (whole: string, from: number, to: number): string =>
+    whole.slice(whole.length - to, whole.length - from);
   const tail = commonLength(shorter - head, (from, to) => fromEnd(old, from, to) === fromEnd(text, from, to));
   if (head + tail >= shorter / 2) return [[[], head, old.length - head - tail, text.slice(head, text.length - tail)]];
 

@@ -21,8 +21,10 @@ export class Unstorable extends Error {}
 
 const ERROR_CLASSES = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 
-const tag = (name: string, payload: unknown, addedLevels = 1): Form => new Form({ [MARK + name]: payload }, addedLevels);
-const base64 = (bytes: Uint8Array): string => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+const tag = (name: string, payload: unknown, addedLevels = 1): Form =>
+  new Form({ [MARK + name]: payload }, addedLevels);
+const base64 = (bytes: Uint8Array): string =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
 
 /** Whether an object's own fields are all there is to it. A quick test that may say no to a plain one. */
 export function isOrdinary(value: object): value is Members {
@@ -137,5 +139,7 @@ export function revive(node: unknown): unknown {
     hasEscapedKey = true;
   }
   if (!hasEscapedKey) return members;
-  return Object.fromEntries(Object.entries(members).map(([key, member]) => [isMarked(key) ? key.slice(1) : key, member]));
+  return Object.fromEntries(
+    Object.entries(members).map(([key, member]) => [isMarked(key) ? key.slice(1) : key, member]),
+  );
 }

@@ -34,7 +34,8 @@ export class Fields {
 
 /** An assignment to `__proto__` would set the prototype. */
 export function put<T>(object: Record<string, T>, key: string, value: T): void {
-  if (key === "__proto__") Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
+  if (key === "__proto__")
+    Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
   else object[key] = value;
 }
 

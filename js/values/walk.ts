@@ -33,7 +33,8 @@ export class Walk extends Copier {
       if (Array.isArray(value)) {
         return Array.isArray(old) ? this.#items(value, old, depth) : this.#set(this.copy(value, depth));
       }
-      if (old instanceof Fields && !old.hasMarkedKey && isOrdinary(value)) return this.#fields(value, old, depth, false);
+      if (old instanceof Fields && !old.hasMarkedKey && isOrdinary(value))
+        return this.#fields(value, old, depth, false);
     }
     const reduced = reduce(value);
     if (reduced instanceof Form && old instanceof Fields) {
@@ -100,7 +101,8 @@ export class Walk extends Copier {
           return this.#fields((reduce(members) as Form).members, old, depth, true);
         }
         rebuild ??= new Rebuild(this.#edits, values, keys);
-        const place = at === keys.length ? -1 : ((places ??= new Map(keys.map((name, index) => [name, index]))).get(key) ?? -1);
+        const place =
+          at === keys.length ? -1 : ((places ??= new Map(keys.map((name, index) => [name, index]))).get(key) ?? -1);
         // A key from far ahead has moved, unless the keys before it are gone.
         if (place < at || (place > at + 1 && hasOwnProperty.call(members, keys[at]!))) {
           rebuild.insert(at, this.copy(member, depth + 1), areKeysFinal ? key : escapeKey(key));
@@ -118,7 +120,8 @@ export class Walk extends Copier {
         const { bytes } = this;
         const was = openAt(values, at);
         const node = this.#node(member, was, depth + 1);
-        if (node !== was) (rebuild ??= new Rebuild(this.#edits, values, keys)).revise(at, node, firstEdit, this.bytes - bytes);
+        if (node !== was)
+          (rebuild ??= new Rebuild(this.#edits, values, keys)).revise(at, node, firstEdit, this.bytes - bytes);
         at++;
       }
     }

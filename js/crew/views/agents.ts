@@ -16,7 +16,10 @@ export function allAgents(discovery: AgentDiscoveryResult | undefined): AgentCon
   const candidates = lists.flatMap(([source, agents]) =>
     agents.map(({ name, disabled }) => ({ name, source, disabled: !!disabled })),
   );
-  return picked(lists.flatMap(([, agents]) => agents), views().agentsInUse(JSON.stringify(candidates)));
+  return picked(
+    lists.flatMap(([, agents]) => agents),
+    views().agentsInUse(JSON.stringify(candidates)),
+  );
 }
 
 /**

@@ -50,6 +50,7 @@ export function picked<T>(items: readonly T[], indices: string): T[] {
 /** Lines with a colour's name each, coloured by pi's theme if one is given. */
 export function themed(lines: string, theme: unknown): string[] {
   const { fg } = (theme ?? {}) as { fg?: unknown };
-  const paint = (tone: string, text: string) => (typeof fg === "function" ? (fg.call(theme, tone, text) as string) : text);
+  const paint = (tone: string, text: string) =>
+    typeof fg === "function" ? (fg.call(theme, tone, text) as string) : text;
   return (JSON.parse(lines) as [string | null, string][]).map(([tone, text]) => (tone ? paint(tone, text) : text));
 }

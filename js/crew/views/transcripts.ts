@@ -25,7 +25,10 @@ export function renderEntries(entries: readonly TranscriptEntry[], width: number
 
 /** The lines that show one parsed line of a transcript. `theme` is pi's, or anything with its `fg(color, text)`. */
 export function formatTranscriptEvent(event: unknown, theme?: unknown): string[] {
-  return themed(views().formatTranscriptEvent(JSON.stringify(typeof event === "object" ? event : String(event))), theme);
+  return themed(
+    views().formatTranscriptEvent(JSON.stringify(typeof event === "object" ? event : String(event))),
+    theme,
+  );
 }
 
 /** {@link formatTranscriptEvent} for each line of a transcript. A line that is not JSON stays as it is. */
