@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { bridgeEventFromJsonEvent, EventStreamBridge, runEventBus, TimelineManager, WhatIfAnalyzer } from "retread";
 import { answer, CART_RUN, sessionText, user } from "./support/pi-sessions.mjs";
 import { preparePi } from "./support/pi.mjs";
-import { finished, runScript } from "./support/processes.mjs";
+import { runScript } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchProject, storeOf } from "./support/scratch.mjs";
 import { claude, jsonLines, piecesOf, piEvents, piStream } from "./support/streams.mjs";

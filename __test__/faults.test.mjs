@@ -286,3 +286,11 @@ test("no method of the four classes meets a wrong argument with anything but a R
     }
   }
 });
+
+test("the addon leaves a capped host its memory", () => {
+  const script = `new (require(${JSON.stringify(packageRoot)}).CheckpointManager)()
+    .saveCheckpoint("s", { event: "STEP", state: 1 }).then(() => console.log(Buffer.alloc(5e8).length))`;
+  const shell = 'ulimit -d 1400000 && exec "$0" -e "$1"';
+  const options = { cwd: scratchProject(), encoding: "utf8" };
+  assert.equal(execFileSync("sh", ["-c", shell, process.execPath, script], options), "500000000\n");
+});

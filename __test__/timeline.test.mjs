@@ -60,6 +60,13 @@ for (const [kind, makeManager] of Object.entries(MANAGERS)) {
       assert.deepEqual(moves, [{ atEnd: true }, arrival(1), arrival(0), { atBeginning: true }, arrival(1)]);
     });
 
+    test("reversing the array that it hands out misleads no move", async (t) => {
+      const timeline = await built(t);
+      timeline.timeline.reverse();
+      const { checkpoint, state } = await timeline.jumpTo(1);
+      assert.deepEqual([checkpoint.index, state], [1, stateAt(1)]);
+    });
+
     test("a failed call changes nothing", async (t) => {
       const timeline = await built(t, { maxBranches: 1 });
       for (const position of [-1, 8, 1.5, NaN, "2", undefined, null, Infinity, 2n]) {

@@ -22,6 +22,7 @@ export interface NativeTimeline {
   previous(): number | null;
   checkPosition(given: string): number;
   idAt(position: number): string;
+  holds(id: string): boolean;
   moveTo(position: number): void;
   entries(branch: string | null, from: number): string;
   current(): string;
@@ -42,6 +43,8 @@ export class TimelineCore {
   readonly store: StoreHandle | undefined;
   readonly turns = new Turns();
   entries: TimelineEntry[] = [];
+  /** The same entries in an array that the caller may sort or reverse without harm. */
+  shown: TimelineEntry[] = [];
 
   constructor(manager: CheckpointSource, options: string) {
     checkObject("checkpointManager", manager);
@@ -67,8 +70,12 @@ export class TimelineCore {
     this.native.absorb(session, encodeLoosely(listing), rebuild);
   }
 
-  reloadEntries(): TimelineEntry[] {
-    return (this.entries = decode(this.native.entries(null, 0)));
+  /** Fetches only what is new while the native timeline has grown from the one that `entries` holds. */
+  reloadEntries(isRebuilt = false): TimelineEntry[] {
+    const last = this.entries.at(-1);
+    const kept = !isRebuilt && last && this.store && this.native.holds(last.checkpointId) ? this.entries : [];
+    this.entries = kept.concat(decode<TimelineEntry[]>(this.native.entries(null, kept.length)));
+    return (this.shown = this.entries.slice());
   }
 
   /** Another manager may act on `loadCheckpoint`, so a move calls it too. */

@@ -31,7 +31,7 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
 
   /** The active branch: its ancestors, then its own checkpoints. */
   get timeline(): TimelineEntry[] {
-    return this.#core.entries;
+    return this.#core.shown;
   }
 
   /** -1 on an empty timeline. */
@@ -59,7 +59,7 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
     return this.#core.turns.take(async () => {
       await this.#core.catchUp(checkString("sessionId", sessionId), true);
       this.#core.native.build(sessionId);
-      return this.#core.reloadEntries();
+      return this.#core.reloadEntries(true);
     });
   }
 
@@ -79,7 +79,7 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
 
   getCurrentPosition(): CurrentPosition {
     const current = decode<CurrentPosition>(this.#core.native.current());
-    return { ...current, checkpoint: this.timeline[current.index] };
+    return { ...current, checkpoint: this.#core.entries[current.index] };
   }
 
   /** Moves the cursor. No file is touched, and a running agent's saves are not redirected. */
@@ -127,7 +127,7 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
   async #move<State>(position: number): Promise<Arrival<State>> {
     const state = (await this.#core.load(position)) as State;
     this.#core.native.moveTo(position);
-    return { position, checkpoint: this.timeline[position]!, state };
+    return { position, checkpoint: this.#core.entries[position]!, state };
   }
 
   #afterCatchingUp<T>(work: () => T): Promise<T> {

@@ -13,12 +13,6 @@ use crate::whatif::{Bisection, Culprit, Stop, Verdict, bisect};
 use crate::workspace::{FileChange, Skipped};
 use crate::{Result, bail};
 
-#[derive(clap::Subcommand)]
-pub enum Commands {
-    /// Find the first checkpoint whose files fail a command
-    Bisect(Bisect),
-}
-
 #[derive(clap::Args)]
 #[command(
     after_help = "Each try runs in a clean scratch copy. Status 0 passes, 125 skips the step, and any other fails."
@@ -49,9 +43,9 @@ struct Found<'a> {
     left_out: &'a [Skipped],
 }
 
-impl Commands {
+impl Bisect {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self::Bisect(Bisect { from, to, timeout, command }) = self;
+        let Self { from, to, timeout, command } = self;
         let active = context.timeline()?;
         let timeline = active.locate(to.as_deref().unwrap_or(&format!("{}:{}", active.branch(), active.len())))?;
         let first = from.map_or(timeline.id_at(0), |name| timeline.resolve(&name))?;

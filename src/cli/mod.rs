@@ -4,7 +4,6 @@ mod bisect;
 mod browse;
 mod claude;
 mod console;
-mod crew;
 mod files;
 mod import;
 mod inspect;
@@ -13,6 +12,7 @@ mod navigate;
 mod questions;
 mod record;
 mod replay;
+mod reply;
 mod screen;
 mod sessions;
 mod show;
@@ -57,6 +57,14 @@ pub struct Cli {
 enum Command {
     /// Import runs of pi, Claude Code and pi-crew
     Import(import::Import),
+    /// Run an agent that prints a JSON stream, and record it with its files
+    ///
+    /// The agent is `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
+    /// command's input and its Ctrl-C, and its exit status is passed on. The session takes the agent's own id,
+    /// or the one that --session gives, and becomes the one in use.
+    Record(record::Record),
+    #[command(flatten)]
+    Claude(claude::Commands),
     /// List the stored sessions
     Sessions,
     /// Choose the session for later commands
@@ -102,18 +110,15 @@ enum Command {
     Whatif(whatif::WhatIf),
     /// Compare two scenarios, or one with the original
     Compare(whatif::Compare),
-    #[command(flatten)]
-    Record(record::Commands),
-    #[command(flatten)]
-    Crew(crew::Commands),
+    /// Find the first checkpoint whose files fail a command
+    Bisect(bisect::Bisect),
+
+    /// Open the web viewer, and serve it until Ctrl-C
+    Ui(ui::Ui),
     #[command(flatten)]
     Browse(browse::Commands),
-    #[command(flatten)]
-    Bisect(bisect::Commands),
-    #[command(flatten)]
-    Claude(claude::Commands),
-    #[command(flatten)]
-    Ui(ui::Commands),
+    /// Answer a message in a crew's mailbox
+    Reply(reply::Reply),
 
     /// Check every checksum, and list the checkpoints that are hurt
     Verify,
@@ -172,6 +177,8 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
     let context = &mut Context { project, session, json, console };
     let status = match command {
         Command::Import(command) => command.run(context),
+        Command::Record(command) => command.run(context),
+        Command::Claude(command) => command.run(context),
         Command::Sessions => sessions::list(context),
         Command::Use(command) => command.run(context),
         Command::Rm(command) => command.run(context),
@@ -196,12 +203,11 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
 
         Command::Whatif(command) => command.run(context),
         Command::Compare(command) => command.run(context),
-        Command::Record(command) => command.run(context),
-        Command::Crew(command) => command.run(context),
-        Command::Browse(command) => command.run(context),
         Command::Bisect(command) => command.run(context),
-        Command::Claude(command) => command.run(context),
+
         Command::Ui(command) => command.run(context),
+        Command::Browse(command) => command.run(context),
+        Command::Reply(command) => command.run(context),
 
         Command::Verify => maintenance::verify(context),
         Command::Gc => maintenance::gc(context),

@@ -9,7 +9,7 @@ use super::{Console, Context, FAILURE, SUCCESS, Status};
 use crate::agents::Usage;
 use crate::bridge::{Activity, Exit, Launch, Output, Recording, StreamReader, Summary, Target, follow_child};
 use crate::platform::exit_code;
-use crate::project::SESSION_VARIABLE;
+use crate::project::redirected_session;
 use crate::store::event;
 use crate::time::Time;
 use crate::timeline::use_session;
@@ -21,16 +21,6 @@ use crate::{Result, bail, error};
 const FRAME: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[2K";
 const THINKING: &str = "waiting for the model";
-
-#[derive(clap::Subcommand)]
-pub enum Commands {
-    /// Run an agent that prints a JSON stream, and record it with its files
-    ///
-    /// The agent is `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
-    /// command's input and its Ctrl-C, and its exit status is passed on. The session takes the agent's own id,
-    /// or the one that --session gives, and becomes the one in use.
-    Record(Record),
-}
 
 #[derive(clap::Args)]
 pub struct Record {
@@ -59,14 +49,13 @@ struct Watched {
     is_agent: bool,
 }
 
-impl Commands {
+impl Record {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self::Record(Record { no_files, command }) = self;
+        let Self { no_files, command } = self;
         if context.console.is_hosted() {
             bail!(InvalidArgument, "record starts an agent of its own, so run it in a terminal");
         }
-        let inherited = || std::env::var(SESSION_VARIABLE).ok().filter(|session| !session.is_empty());
-        let target = Target { session: context.session.clone().or_else(inherited), branch: None };
+        let target = Target { session: context.session.clone().or_else(redirected_session), branch: None };
         let mut recording = Recording::new(&context.project, target);
         if !context.project.config.enabled {
             context.console.warn("Nothing is recorded: timeTravel.enabled is false");

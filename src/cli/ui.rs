@@ -12,22 +12,19 @@ use crate::view::Line;
 use crate::view::style::{ACCENT, DIM};
 use crate::{Result, bail};
 
-#[derive(clap::Subcommand)]
-pub enum Commands {
-    /// Open the web viewer, and serve it until Ctrl-C
-    Ui {
-        /// The port on 127.0.0.1. 0 is any free one
-        #[arg(long, default_value_t = 0, value_name = "N")]
-        port: u16,
-        /// Print the address, and start no browser
-        #[arg(long)]
-        no_open: bool,
-    },
+#[derive(clap::Args)]
+pub struct Ui {
+    /// The port on 127.0.0.1. 0 is any free one
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    port: u16,
+    /// Print the address, and start no browser
+    #[arg(long)]
+    no_open: bool,
 }
 
-impl Commands {
+impl Ui {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self::Ui { port, no_open } = self;
+        let Self { port, no_open } = self;
         if context.console.is_hosted() {
             bail!(
                 InvalidArgument,

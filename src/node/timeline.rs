@@ -111,6 +111,11 @@ impl NativeTimeline {
     }
 
     #[napi(catch_unwind)]
+    pub fn holds(&self, id: String) -> Result<bool> {
+        Ok(self.0.lineage().contains(id.parse()?))
+    }
+
+    #[napi(catch_unwind)]
     pub fn move_to(&mut self, position: u32) -> Result<()> {
         Ok(self.0.move_to(position as usize)?)
     }

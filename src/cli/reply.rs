@@ -9,26 +9,23 @@ use crate::value::Value;
 use crate::view::Line;
 use crate::view::style::{ACCENT, PLAIN};
 
-#[derive(clap::Subcommand)]
-pub enum Commands {
-    /// Answer a message in a crew's mailbox
-    Reply {
-        /// The run's state folder, such as .crew/state/runs/RUN_ID, or the project that holds it
-        run_folder: PathBuf,
-        /// The id of the message to answer
-        id: String,
-        /// The answer
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-        /// Who answers [default: whoever was asked]
-        #[arg(long, value_name = "NAME")]
-        from: Option<String>,
-    },
+#[derive(clap::Args)]
+pub struct Reply {
+    /// The run's state folder, such as .crew/state/runs/RUN_ID, or the project that holds it
+    run_folder: PathBuf,
+    /// The id of the message to answer
+    id: String,
+    /// The answer
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Who answers [default: whoever was asked]
+    #[arg(long, value_name = "NAME")]
+    from: Option<String>,
 }
 
-impl Commands {
+impl Reply {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self::Reply { run_folder, id, text, from } = self;
+        let Self { run_folder, id, text, from } = self;
         let mailbox = Mailbox::holding(&context.console.cwd.join(run_folder), &id)?;
         let reply = mailbox.reply(&id, from.as_deref(), &Value::of(&text))?;
         let asker = reply.text("to").unwrap_or_default();

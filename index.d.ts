@@ -1,0 +1,1326 @@
+// Generated from js/ by `npm run build`.
+/** Saves and reads checkpoints. Any number of processes can share one store. */
+declare class CheckpointManager {
+    #private;
+    /** The store's folder. It is created by the first save. */
+    readonly dir: string;
+    constructor(options?: CheckpointManagerOptions);
+    /**
+     * Saves a checkpoint after the branch's latest. Saves keep the order of the calls, awaited or not.
+     * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
+     * `skipped` lists the files that a snapshot could not take. Resolves to null when recording is disabled.
+     */
+    saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint & {
+        skipped?: SkippedPath[];
+    }>;
+    /** One branch with its ancestors, oldest first, without states. Empty for a session that does not exist. */
+    listCheckpoints(sessionId: string, options?: ListOptions): Promise<Checkpoint[]>;
+    /** The checkpoint with the caller's own copy of its state. */
+    loadCheckpoint<State = unknown>(id: string): Promise<Checkpoint & {
+        state: State;
+    }>;
+    /** The caller's own copy of the state, or of the part at the JSON pointer `path` (undefined if there is none). */
+    getStateAt<State = unknown>(id: string, options?: {
+        path?: string | undefined;
+    }): Promise<State>;
+    /** The JSON Patch (RFC 6902) that turns the first state into the second. */
+    diff(fromId: string, toId: string): Promise<PatchOp[]>;
+    /** Each change of the value at a JSON pointer along one branch (default `main`), oldest first. */
+    history(sessionId: string, pointer: string, options?: {
+        branch?: string | undefined;
+    }): Promise<ValueChange[]>;
+    /** Each place where a text entered a state, oldest first, on every branch. Case matters. */
+    search(text: string, options?: {
+        sessionId?: string | undefined;
+        limit?: number | undefined;
+    }): Promise<SearchHit[]>;
+    /** For each line of a file as of a checkpoint, the step that wrote it. */
+    blameFile(id: string, path: string): Promise<BlamedLine[]>;
+    /** The files and links that differ between two checkpoints' snapshots, sorted by path. */
+    diffFiles(fromId: string, toId: string): Promise<FileChange[]>;
+    /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */
+    readFileAt(id: string, path: string): Promise<Buffer | undefined>;
+    /**
+     * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to `main`.
+     * It deletes nothing that today's or the checkpoint's ignore rules cover. `id` may be an earlier `undoId`.
+     */
+    restore(id: string, options?: RestoreOptions): Promise<RestoreResult>;
+    /** Undoes one step's file changes and keeps the later ones. On a conflict it rejects and changes nothing. */
+    revert(id: string, options?: {
+        dryRun?: boolean | undefined;
+    }): Promise<RestoreResult>;
+    /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
+    importSession(path: string): Promise<ImportResult>;
+    /** Oldest first. */
+    listSessions(): Promise<SessionInfo[]>;
+    /** Deletes a session with its branches and scenarios. Resolves to false if there was none. */
+    deleteSession(sessionId: string): Promise<boolean>;
+    /** Waits for queued saves and lets go of the file. A process may also exit without it. */
+    close(): Promise<void>;
+}
+/** The events that retread gives a meaning to. Any other name can be saved too. */
+export type CheckpointEvent = "FLOW_START" | "PHASE_START" | "PHASE_COMPLETE" | "NODE_COMPLETE" | "AGENT_COMPLETE" | "INTERRUPT" | "DECISION" | "ERROR" | "ROLLBACK" | (string & {});
+/** What a saver says about a checkpoint. Summaries are made from it. */
+export interface CheckpointMetadata {
+    event: CheckpointEvent;
+    phase?: string | undefined;
+    nodeId?: string | undefined;
+    agentId?: string | undefined;
+    reason?: unknown;
+    decision?: unknown;
+    error?: unknown;
+    /** The checkpoint that a ROLLBACK went back to. */
+    targetId?: string | undefined;
+    /** Shown in place of the summary that retread would make. */
+    summary?: string | undefined;
+}
+export interface CheckpointInput extends CheckpointMetadata {
+    /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
+    state: unknown;
+    /** Default: now. It is only shown: order comes from parentage. */
+    createdAt?: string | Date | number | undefined;
+    /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
+    branch?: string | undefined;
+    /** A folder to snapshot with the checkpoint. Await the save before changing it. Default: the parent's files. */
+    workspace?: string | undefined;
+}
+export interface Checkpoint extends CheckpointMetadata {
+    checkpointId: string;
+    sessionId: string;
+    parentId: string | null;
+    /** The branch that it was saved on. */
+    branch: string;
+    /** Its position, from 0, on every timeline that holds it. */
+    index: number;
+    /** An ISO time. */
+    createdAt: string;
+    /** The session of the subagent or worker that this step started or heard from. */
+    linkedSession?: string;
+}
+export interface CheckpointManagerOptions {
+    /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
+    dir?: string | undefined;
+    /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
+    durability?: "full" | "normal" | undefined;
+    /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */
+    enabled?: boolean | undefined;
+}
+export interface ListOptions {
+    /** Default: `main`. */
+    branch?: string | undefined;
+    offset?: number | undefined;
+    limit?: number | undefined;
+}
+export interface SessionInfo {
+    sessionId: string;
+    /** On all its branches. */
+    checkpoints: number;
+    createdAt: string;
+    updatedAt: string;
+}
+export interface ImportResult {
+    sessionId: string;
+    /** How many the session has now. */
+    checkpoints: number;
+    /** How many of them this import added. */
+    added: number;
+    /** Lines that could not be read, counted from 1. */
+    skipped: {
+        line: number;
+        reason: string;
+    }[];
+}
+/** One operation of a JSON Patch (RFC 6902). */
+export type PatchOp = {
+    op: "add" | "replace" | "test";
+    path: string;
+    value: unknown;
+} | {
+    op: "remove";
+    path: string;
+} | {
+    op: "move" | "copy";
+    path: string;
+    from: string;
+};
+export interface FileChange {
+    /** From the workspace, with `/` between its names. */
+    path: string;
+    /** `modified` covers a change of mode or of a link's target too. */
+    change: "added" | "modified" | "deleted";
+}
+/** A path that was left alone, and why. */
+export interface SkippedPath {
+    path: string;
+    reason: string;
+}
+export interface RestoreOptions {
+    /** Only these files and folders: absolute, or from the workspace. */
+    paths?: string[] | undefined;
+    /** Say what would change, and change nothing. */
+    dryRun?: boolean | undefined;
+}
+export interface RestoreResult {
+    /** The folder that changed. */
+    workspace: string;
+    written: string[];
+    deleted: string[];
+    skipped: SkippedPath[];
+    /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
+    undoId: string | null;
+}
+export interface ValueChange {
+    checkpointId: string;
+    index: number;
+    /** Undefined where it was removed. Past the first few megabytes, a value is fetched when it is read. */
+    readonly value: unknown;
+}
+export interface SearchHit {
+    sessionId: string;
+    checkpointId: string;
+    branch: string;
+    index: number;
+    /** The JSON pointer of the value, or of the field whose key holds the text. */
+    path: string;
+    /** The text with some of what surrounds it, on one line. */
+    excerpt: string;
+}
+export interface BlamedLine {
+    /** From 1. */
+    line: number;
+    text: string;
+    checkpointId: string;
+    index: number;
+    /** The line was already there in the first snapshot, so that step may not have written it. */
+    isFromStart: boolean;
+}
+/** The stable codes of {@link RetreadError}. */
+type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_TOO_NEW" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+/** Every error that retread throws. Branch on `code`, never on the wording. */
+declare class RetreadError extends Error {
+    readonly name = "RetreadError";
+    readonly code: ErrorCode;
+    constructor(code: ErrorCode, message: string, options?: {
+        cause?: unknown;
+    });
+}
+/** Plays a range of a timeline back, by hand or on a clock. */
+declare class ReplayEngine {
+    #private;
+    readonly timeline: TimelineManager;
+    readonly config: ReplayConfig;
+    /** Kept up to date in place. */
+    readonly state: ReplayState;
+    readonly listeners: Set<{
+        event: string;
+        callback: (data: never) => unknown;
+    }>;
+    constructor(timelineManager: TimelineManager, options?: ReplayOptions);
+    /** Moves to `from`. With `autoPlay` it then plays, and resolves when that pauses or ends. */
+    startReplay(options?: ReplayRange): Promise<ReplayState>;
+    /** Plays until a pause, a stop or the end. There is one play loop however often this is called. */
+    play(): Promise<void>;
+    /** One step ahead. Reaching the end completes the replay. */
+    step(): Promise<ReplayArrival | {
+        atEnd: true;
+    }>;
+    stepBack(): Promise<ReplayArrival | {
+        atBeginning: true;
+    }>;
+    /** Takes effect at once: no `step` event follows. */
+    pause(): void;
+    resume(): Promise<void>;
+    /** Takes effect at once: no `step` event follows. */
+    stop(): void;
+    /** Above 0. It applies to the wait in progress too. */
+    setSpeed(speed: number): void;
+    /** How many milliseconds playing waits after that step. */
+    calculateDelay(result?: {
+        position?: number;
+    }): number;
+    /** Returns the function that unsubscribes. A listener that throws gives a process warning and stops nothing. */
+    on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents[Event]) => unknown): () => boolean;
+    emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents[Event]): void;
+    /** The wait between steps. A pause, a stop or a change of speed cuts it short. */
+    sleep(ms: number): Promise<void>;
+}
+/** Pauses a playing replay on a step that meets every condition given. */
+export interface Breakpoint {
+    event?: CheckpointEvent | undefined;
+    /** A JSON pointer. The step must change something at or under it. */
+    path?: string | undefined;
+    when?: ((step: ReplayStep) => unknown) | undefined;
+}
+export interface ReplayConfig {
+    /** 1 is a step every 500 ms. `Infinity` plays with no delay. */
+    speed: number;
+    /** Whether `startReplay` goes on to `play`. */
+    autoPlay: boolean;
+    pauseOnDecision: boolean;
+    pauseOnError: boolean;
+    /** `recorded` waits as long as the run did, up to 3 seconds a step, divided by the speed. */
+    timing: "fixed" | "recorded";
+}
+/** What is left out comes from the config file. */
+export type ReplayOptions = {
+    [Key in keyof ReplayConfig]?: ReplayConfig[Key] | undefined;
+} & {
+    breakpoints?: Breakpoint[] | undefined;
+};
+/** Other options given here replace the engine's. */
+export type ReplayRange = ReplayOptions & {
+    /** Default: 0. */
+    from?: number | undefined;
+    /** Default, and at most: the last position. */
+    to?: number | undefined;
+};
+export interface ReplayState {
+    isPlaying: boolean;
+    isPaused: boolean;
+    /** The position that the replay stands on. */
+    currentStep: number;
+    totalSteps: number;
+    startPosition?: number;
+    endPosition?: number;
+}
+export interface ReplayStep {
+    /** The position arrived at. */
+    step: number;
+    total: number;
+    checkpoint: TimelineEntry;
+    /** The patch from the position left. */
+    readonly changes: PatchOp[];
+    /** Built only if it is read. */
+    readonly state: unknown;
+}
+export type ReplayArrival = Arrival & {
+    readonly changes: PatchOp[];
+};
+export interface ReplayEvents {
+    replay_started: {
+        position: number;
+    };
+    replay_complete: {
+        steps: number;
+    };
+    step: ReplayStep;
+    step_back: ReplayStep;
+    paused: {
+        step: number;
+    };
+    paused_on_decision: ReplayArrival;
+    paused_on_error: ReplayArrival;
+    paused_on_breakpoint: ReplayArrival & {
+        breakpoint: Breakpoint;
+    };
+    resumed: {
+        step: number;
+    };
+    stopped: {
+        step: number;
+    };
+    speed_changed: {
+        speed: number;
+    };
+}
+/** What a timeline needs of a checkpoint manager. `CheckpointManager` is one; so is any object with these methods. */
+export interface CheckpointSource {
+    listCheckpoints(sessionId: string, options: {
+        limit: number;
+    }): Promise<ListedCheckpoint[]> | ListedCheckpoint[];
+    loadCheckpoint(checkpointId: string): unknown;
+    getStateAt(checkpointId: string): unknown;
+}
+export interface ListedCheckpoint extends CheckpointMetadata {
+    checkpointId: string;
+    createdAt?: string | undefined;
+    /** Default: `main`. */
+    branch?: string | undefined;
+    /** Where a branch that the timeline does not know yet forks. Default: the last one listed on `main`. */
+    parentId?: string | null | undefined;
+}
+export interface TimelineEntry {
+    /** Its position, from 0. */
+    index: number;
+    checkpointId: string;
+    timestamp: string;
+    event: CheckpointEvent;
+    phase?: string;
+    /** One readable line. */
+    summary: string;
+    /** The branch that it was saved on. */
+    branch: string;
+    /** The session of the subagent or worker that this step started or heard from. */
+    linkedSession?: string;
+}
+export interface CurrentPosition {
+    /** -1 on an empty timeline. */
+    index: number;
+    checkpoint: TimelineEntry | undefined;
+    total: number;
+    isLatest: boolean;
+    branch: string;
+}
+/** Where a move ended. */
+export interface Arrival<State = unknown> {
+    position: number;
+    checkpoint: TimelineEntry;
+    /** The caller's own copy. */
+    state: State;
+    atEnd?: undefined;
+    atBeginning?: undefined;
+}
+export interface BranchInfo {
+    name: string;
+    isActive: boolean;
+    /** Its own checkpoints, without its ancestors. */
+    length: number;
+    /** The position that it forks after. Null for `main`. */
+    branchPoint: number | null;
+    parent: string | null;
+    createdAt?: string;
+}
+export interface BranchDetails {
+    name: string;
+    createdAt: string;
+    /** The id of the checkpoint that it forks after. */
+    branchPoint: string;
+    branchPosition: number;
+    parent: string;
+    /** Its own entries. */
+    timeline: TimelineEntry[];
+}
+export interface TimelineOptions {
+    /** How many branches `createBranch` may make in a session. Default: the config file's, else no limit. */
+    maxBranches?: number | undefined;
+}
+/**
+ * A cursor on one branch of one session. Positions count from 0.
+ * Calls take effect in the order made, and a failed call changes nothing.
+ */
+declare class TimelineManager<Manager extends CheckpointSource = CheckpointSource> {
+    #private;
+    readonly checkpointManager: Manager;
+    readonly mainBranch = "main";
+    constructor(checkpointManager: Manager, options?: TimelineOptions);
+    /** The active branch: its ancestors, then its own checkpoints. */
+    get timeline(): TimelineEntry[];
+    /** -1 on an empty timeline. */
+    get currentPosition(): number;
+    get activeBranch(): string;
+    /** Every branch but `main`, by name. */
+    get branches(): Map<string, BranchDetails>;
+    /** Loads a session with its branches and scenarios, and puts the cursor on the latest checkpoint. */
+    buildTimeline(sessionId: string): Promise<TimelineEntry[]>;
+    /** Takes in checkpoints saved since, and keeps the cursor. */
+    refresh(): Promise<TimelineEntry[]>;
+    /** One readable line for a checkpoint. */
+    generateSummary(checkpoint: CheckpointMetadata): string;
+    getCurrentPosition(): CurrentPosition;
+    /** Moves the cursor. No file is touched, and a running agent's saves are not redirected. */
+    jumpTo<State = unknown>(position: number): Promise<Arrival<State>>;
+    stepForward<State = unknown>(): Promise<Arrival<State> | {
+        atEnd: true;
+    }>;
+    stepBackward<State = unknown>(): Promise<Arrival<State> | {
+        atBeginning: true;
+    }>;
+    /** Starts a branch at the cursor and makes it the active one. */
+    createBranch(branchName: string): Promise<{
+        branch: string;
+        branchPoint: TimelineEntry;
+        position: number;
+    }>;
+    /** Makes a branch the active one, with the cursor on its latest checkpoint. */
+    switchBranch(branchName: string): Promise<{
+        branch: string;
+        timeline: TimelineEntry[];
+        branchPoint?: number;
+    }>;
+    /** `main` first, then in the order made. */
+    listBranches(): BranchInfo[];
+}
+/** Tries other decisions from a point of a timeline, and compares how they turn out. */
+declare class WhatIfAnalyzer {
+    #private;
+    readonly timeline: TimelineManager;
+    flowEngine: FlowEngine | undefined;
+    constructor(timelineManager: TimelineManager, flowEngine?: FlowEngine, options?: WhatIfOptions);
+    /** The session's scenarios by id, in the order made. */
+    get scenarios(): Map<string, Scenario>;
+    /** Forks the branch `whatif_<name>`. The cursor and the active branch stay as they are. */
+    createScenario(name: string, options?: ScenarioOptions): Promise<Scenario>;
+    /** Runs the flow engine from the altered state. If the engine throws, the scenario fails and this rejects. */
+    runScenario(scenarioId: string): Promise<Scenario>;
+    /** Runs scenarios side by side, 4 at a time by default. One that fails comes back as `failed`, and stops no other. */
+    runScenarios(scenarioIds: string[], options?: {
+        concurrency?: number | undefined;
+    }): Promise<Scenario[]>;
+    /** A copy of the state with the scenario's alternatives applied. */
+    applyAlternatives<State>(state: State, scenario: Alternatives & {
+        originalDecision?: unknown;
+    }): State;
+    /** Each side is a scenario's id or name, or `"original"`: what really happened after the other's branch point. */
+    compareScenarios(scenarioId1: string, scenarioId2: string): Promise<ScenarioComparison>;
+    /** Compares two lists of paths, or of objects with a `path`. */
+    compareLists(list1?: readonly (string | {
+        path: string;
+    })[], list2?: readonly (string | {
+        path: string;
+    })[]): ListComparison;
+    listScenarios(): ScenarioSummary[];
+}
+/** Runs a flow on from a state. */
+export interface FlowEngine<State = never> {
+    /** Its result becomes the scenario's `results`. A comparison reads the fields of {@link ScenarioResults} there. */
+    executeFromState(state: State, options: ExecuteOptions): unknown;
+}
+export interface ExecuteOptions {
+    /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
+    branchName: string;
+    dryRun: false;
+    /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
+    cwd?: string;
+}
+export interface ScenarioResults {
+    success?: boolean;
+    /** In milliseconds. */
+    duration?: number;
+    errors?: unknown[];
+    filesCreated?: (string | {
+        path: string;
+    })[];
+    filesModified?: (string | {
+        path: string;
+    })[];
+    usage?: Partial<Usage>;
+    [field: string]: unknown;
+}
+export interface Usage {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    cost: number;
+}
+export interface Alternatives {
+    /** Added to the state's `decisions`. Any value but null and undefined counts: `false`, 0 and "" too. */
+    alternativeDecision?: unknown;
+    /** Merged into the state's `variables`. */
+    alternativeInputs?: Record<string, unknown> | undefined;
+    /** Applied last, anywhere in the state. */
+    patch?: PatchOp[] | undefined;
+}
+export interface ScenarioOptions extends Alternatives {
+    /** Default: the cursor's position. */
+    fromPosition?: number | undefined;
+}
+export interface ScenarioSummary {
+    id: string;
+    name: string;
+    status: "created" | "running" | "completed" | "failed";
+    /** The position that it forks after. */
+    branchPoint: number;
+    createdAt: string;
+}
+export interface Scenario extends ScenarioSummary, Alternatives {
+    sessionId: string;
+    /** `whatif_` and the name. */
+    branch: string;
+    /** The checkpoint that it forks after. */
+    checkpointId: string;
+    originalDecision: TimelineEntry;
+    results: ScenarioResults | null;
+    startedAt?: string;
+    completedAt?: string;
+    /** The message that it failed with. */
+    error?: string;
+    /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
+    comparison?: ScenarioComparison;
+    /** The model that `retread whatif --model` chose. */
+    model?: string;
+    /** What the real workspace has beside its saved files, and the scratch copy did not get. */
+    leftOut?: SkippedPath[];
+    /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
+    workspaceChanged?: {
+        workspace: string;
+        paths: string[];
+        checkpointId: string;
+    };
+    /** What `retread whatif --check` found on the scenario's last files. */
+    check?: ScenarioCheck;
+    /** The same on the original's last files. */
+    originalCheck?: ScenarioCheck;
+}
+export interface ScenarioCheck {
+    command: string;
+    passed: boolean;
+    /** Null if it timed out. */
+    exitCode: number | null;
+    /** The end of what it printed. */
+    output: string;
+}
+export interface ListComparison {
+    onlyIn1: string[];
+    onlyIn2: string[];
+    inBoth: string[];
+}
+export interface Sides<T> {
+    scenario1: T;
+    scenario2: T;
+}
+/** What a side did not report is null. */
+export interface ScenarioComparison extends Sides<{
+    id: string;
+    name: string;
+    decision: unknown;
+}> {
+    comparison: {
+        filesCreated: ListComparison;
+        filesModified: ListComparison;
+        /** In milliseconds. `difference` is the second less the first. */
+        duration: Sides<number | null> & {
+            difference: number | null;
+        };
+        success: Sides<boolean | null>;
+        errors: Sides<number>;
+        /** Counted from the branch point. */
+        usage: Sides<Record<keyof Usage, number | null> | null>;
+        /** The patch from the first side's last state to the second's. */
+        state: PatchOp[];
+        /** From the first side's last files to the second's, by content, where both have a snapshot. */
+        files?: FileChange[];
+        /** Where either side was checked. */
+        checks?: Sides<ScenarioCheck | null>;
+    };
+}
+/** What is left out comes from the config file. */
+export interface WhatIfOptions {
+    enabled?: boolean | undefined;
+    maxScenarios?: number | undefined;
+    autoCompare?: boolean | undefined;
+}
+/** The groups that {@link classifyEventChannel} sorts event types into. */
+export type EventChannel = "worker:progress" | "worker:lifecycle" | "worker:stream" | "run:state" | "ui:invalidate";
+/** The types that the bridge and pi-crew's log give. Any other string can be emitted too. */
+export type RunEventType = "task_started" | "task_completed" | "task_failed" | "task_cancelled" | "worker_status" | "mailbox_updated" | "effectiveness_changed" | "run_started" | "run_completed" | "run_failed" | "run_blocked" | "run_cancelled" | "run.cache_invalidated";
+/** What travels on {@link runEventBus}. */
+export interface RunEventPayload {
+    type: RunEventType | (string & {});
+    runId: string;
+    taskId?: string | undefined;
+    /** An ISO time. */
+    timestamp?: string | undefined;
+    /** For `worker_status`, a {@link StreamBridgeEvent}. */
+    data?: unknown;
+    /** `emit` fills it in from the type. */
+    channel?: EventChannel;
+    /** Its number in the run's log, if it was logged. */
+    seq?: number | undefined;
+}
+/** A listener on {@link runEventBus}. What it throws reaches neither the emitter nor other listeners. */
+export type RunEventCallback = (event: RunEventPayload) => void;
+/** A line of a pi-crew run's `events.jsonl`. */
+export interface LoggedTeamEvent {
+    type: string;
+    runId: string;
+    taskId?: string;
+    time?: string;
+    data?: unknown;
+    metadata?: {
+        seq?: number;
+    };
+}
+/** What a worker passed to its `submit_result` tool. */
+export interface SubmittedResult {
+    summary: string;
+    toolCallId: string;
+    artifacts?: Record<string, string>;
+    structuredData?: Record<string, unknown>;
+}
+/** One line of a worker's stream, cut down to what a display needs. */
+export interface StreamBridgeEvent {
+    runId: string;
+    taskId: string;
+    /** The line's `type`, or "". */
+    eventType: string;
+    /** When it was read, in epoch milliseconds. */
+    timestamp: number;
+    toolName?: string;
+    /** The tool's arguments as JSON, at most 200 long. It ends in `...` if it was cut. */
+    toolArgs?: string;
+    intent?: string;
+    /** Input and output tokens of the reply that the line belongs to. */
+    tokens?: number;
+    extractedToolData?: {
+        submit_result?: SubmittedResult;
+    } & Record<string, unknown>;
+    /** The next piece of a reply. Only {@link EventStreamBridge} sets this and the two below. */
+    delta?: string;
+    toolCallId?: string;
+    isError?: boolean;
+}
+/** Emits an event as `worker_status`. */
+export type StreamBridgeHandler = (event: StreamBridgeEvent) => void;
+/** One task's hold on its run's handler. Calling it calls the handler. */
+export interface StreamBridgeRegistration extends StreamBridgeHandler {
+    /** The same for all of a run's registrations. */
+    handler: StreamBridgeHandler;
+    dispose: () => void;
+}
+/** The options of {@link EventStreamBridge}. */
+export interface EventStreamBridgeOptions {
+    runId: string;
+    taskId: string;
+    /** Saves each finished message as a checkpoint. `sessionId` defaults to the agent's own id for the run. */
+    record?: {
+        manager: CheckpointManager;
+        sessionId?: string;
+    };
+}
+/** What a stream came to. */
+export interface StreamSummary {
+    /** The text of the last reply that had any, or "". */
+    finalText: string;
+    /** Each reply counted once. `cost` is in dollars. */
+    usage: {
+        input: number;
+        output: number;
+        cacheRead: number;
+        cacheWrite: number;
+        cost: number;
+    };
+    toolCalls: number;
+    /** The lines that were JSON objects. */
+    events: number;
+    /** The lines that could not be read: not a JSON object, not UTF-8, or over 64 MB. */
+    badLines: number;
+    /** Why the run failed: a provider's error, an abort, or a stream cut short. The agent may still exit with 0. */
+    error?: string;
+    /** The session that it was recorded in. */
+    sessionId?: string;
+}
+/** The options of {@link RenderCoalescer}. */
+export interface RenderCoalescerOptions {
+    /** Hears, before a timed render, how many further requests it absorbed, if any. */
+    onDrop?: (absorbed: number) => void;
+}
+/** Delivers each event before `emit` returns. Every `on…` method returns the function that unsubscribes. */
+declare class RunEventBus {
+    #private;
+    on(runId: string, listener: RunEventCallback): () => void;
+    off(runId: string, listener: RunEventCallback): void;
+    onAny(listener: RunEventCallback): () => void;
+    onChannel(channel: EventChannel, listener: RunEventCallback): () => void;
+    onChannelForRun(channel: EventChannel, runId: string, listener: RunEventCallback): () => void;
+    /**
+     * Like `on`, but first gives the listener what the log holds after `lastSeq`, up to 1,000 lines.
+     * An event that was replayed does not come again live. The log need not exist.
+     */
+    onWithReplay(runId: string, eventsPath: string, lastSeq: number, listener: RunEventCallback): () => void;
+    /** Fills in `channel`, and hands this very object to listeners: `on`, `onAny`, `onChannel`, `onChannelForRun`. */
+    emit(event: RunEventPayload): void;
+    /** All listeners, or those that `on` added for one run. */
+    listenerCount(runId?: string): number;
+    /** Removes every listener. New ones can be added afterwards. */
+    dispose(): void;
+}
+/** The process's one bus for the events of runs. */
+declare const runEventBus: RunEventBus;
+/** Emits a line of a run's log, if {@link teamEventToRunEventType} has a type for it. */
+declare function emitFromTeamEvent(event: LoggedTeamEvent): void;
+/** The bus as pi-crew's `RenderScheduler` takes it. `on` gives `undefined` for a channel that is not listed. */
+declare function runEventBusAsRenderScheduler(channels: readonly EventChannel[]): {
+    on(channel: string, listener: RunEventCallback): (() => void) | undefined;
+};
+/** Turns a burst of requests into one render. Its timer never keeps the process alive. */
+declare class RenderCoalescer {
+    #private;
+    constructor(render: () => void, intervalMs?: number, { onDrop }?: RenderCoalescerOptions);
+    /** Whether a render is due. */
+    get pending(): boolean;
+    /** Renders after the interval. Further requests meanwhile join this one, and do not delay it. */
+    request(): void;
+    /** Renders now, requested or not, in place of the render that was due. */
+    flush(): void;
+    /** Drops the render that was due. */
+    dispose(): void;
+}
+/** Turns the raw output of `pi --mode json` or Claude Code's `stream-json` into events on {@link runEventBus}. */
+declare class EventStreamBridge {
+    #private;
+    constructor(options: EventStreamBridgeOptions);
+    /** The run so far. It is there even when recording has failed. */
+    get summary(): StreamSummary;
+    /** Emits one `worker_status` for each line that the chunk completes, in order, before it returns. */
+    write(chunk: Uint8Array | string): void;
+    /** Reads a last line that has no newline. With `record`, resolves once all is saved, and rejects if it was not. */
+    end(): Promise<StreamSummary>;
+    /** Writes all that `readable` gives, then ends. If it fails, what came before is still saved. */
+    attach(readable: AsyncIterable<Uint8Array | string>): Promise<StreamSummary>;
+}
+declare function emitWorkerStatus(data: StreamBridgeEvent): void;
+/** Each task registers, and disposes when it ends. The run's handler falls silent when the last one has. */
+declare function registerStreamBridge(runId: string): StreamBridgeRegistration;
+/** Silences the run's handler at once, whoever still holds it. */
+declare function unregisterStreamBridge(runId: string): void;
+/** The channel that carries a type. An unknown one is `worker:progress`. */
+declare function classifyEventChannel(type: string): EventChannel;
+/** The bus's type for a line of a run's log. `undefined` for one that the bus does not carry. */
+declare function teamEventToRunEventType(event: Pick<LoggedTeamEvent, "type">): RunEventType | undefined;
+declare function payloadOf(event: LoggedTeamEvent): RunEventPayload | undefined;
+/** The event for one parsed line of a worker's stream. Null for a value that is no object. */
+declare function bridgeEventFromJsonEvent(runId: string, taskId: string, raw: unknown): StreamBridgeEvent | null;
+declare function countTokens(input: unknown, output: unknown): number;
+declare function splitsPair(text: string, at: number): boolean;
+/** What a worker's final output is written in. */
+type OutputFormat = "json" | "markdown" | "text";
+/** A task packet's `outputSchema`. It names its format as `format` or as `type`. */
+type TaskOutputSchema = ({
+    format: OutputFormat;
+} | {
+    type: OutputFormat;
+}) & {
+    /** JSON Schema, which a TypeBox object is, or JTD. It counts only for the format `json`. */
+    schema?: unknown;
+    description?: string;
+    example?: string;
+};
+declare function schemaText(schema: unknown): string;
+/** The part of a worker's prompt that asks for this output. It goes just before the prompt's `Task:`. */
+declare function renderOutputSchemaBlock(outputSchema: TaskOutputSchema): string;
+/** What was found in a worker's output. */
+interface ExtractedResult {
+    structured: boolean;
+    /** The answer as `JSON.parse` gives it, or null if there is none. */
+    data: unknown;
+    /** The output, untouched. */
+    rawText: string;
+    /** Why a value that was there is refused: it does not match the schema, or it is nested too deep. */
+    error?: string;
+    /** Set if the answer's syntax had to be mended. */
+    repaired?: boolean;
+    /** Set if the output was cut off. */
+    truncated?: boolean;
+}
+/** Finds the structured answer in workers' outputs, with a schema that is compiled once. */
+declare class ResultExtractor {
+    #private;
+    /** `schema` is JSON Schema, JTD or a task packet's `outputSchema`. An invalid one throws `INVALID_SCHEMA`. */
+    constructor(schema?: unknown);
+    extract(raw: string): ExtractedResult;
+    /** Tells the worker exactly what to fix. It is empty if there is nothing to fix. */
+    retryPrompt(result: ExtractedResult): string;
+    /** Extracts, and writes the result, structured or not, to `metadata/<taskId>.result.json` atomically. */
+    writeResult(artifactsRoot: string, taskId: string, raw: string): ExtractedResult;
+}
+/** Finds the structured answer in a worker's output. `schema` is as for {@link ResultExtractor}. */
+declare function extractStructuredResult(raw: string, schema?: unknown): ExtractedResult;
+/** Appends to the box of `message.taskId`, or to the run's own. It is on disk, secrets masked, when this returns. */
+export declare function appendMailboxMessage(manifest: TeamRunManifest, message: MailboxMessageInput): MailboxMessage;
+/** Sends a task an urgent message that interrupts it. */
+export declare function appendSteeringMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
+/** Sends a task a message for its next turn. */
+export declare function appendFollowUpMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
+/** {@link appendMailboxMessage} off the main thread. A run's async appends keep the order of their calls. */
+export declare function appendMailboxMessageAsync(manifest: TeamRunManifest, message: MailboxMessageInput): Promise<MailboxMessage>;
+/** {@link appendSteeringMessage} off the main thread. */
+export declare function appendSteeringMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
+/** {@link appendFollowUpMessage} off the main thread. */
+export declare function appendFollowUpMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
+/** Calls `observer` in a microtask after each append of this process. Returns the function that unsubscribes. */
+export declare function registerMailboxAppendObserver(observer: MailboxAppendObserver): () => void;
+/** The messages of one task's boxes or, without `taskId`, of the run's own. Oldest first; bad lines are skipped. */
+export declare function readMailbox(manifest: TeamRunManifest, direction?: MailboxDirection, taskId?: string, kind?: MailboxMessageKind): MailboxMessage[];
+/** The messages of every box, oldest first. With an aborted `signal` the tasks' boxes are left out. */
+export declare function readAllMailboxMessages(manifest: TeamRunManifest, direction?: MailboxDirection, signal?: AbortSignal): MailboxMessage[];
+/** The messages of one kind from every box, oldest first. */
+export declare function listMailboxByKind(manifest: TeamRunManifest, kind: MailboxMessageKind, direction?: MailboxDirection): MailboxMessage[];
+/** The message of that id, from any box. */
+export declare function readMailboxMessage(manifest: TeamRunManifest, id: string): MailboxMessage | undefined;
+/** The oldest message with that `data.requestId`, from any box. */
+export declare function findMailboxMessageByRequestId(manifest: TeamRunManifest, requestId: string): MailboxMessage | undefined;
+/** Each message's current status. A corrupt `delivery.json` is renamed, and reads as empty. */
+export declare function readDeliveryState(manifest: TeamRunManifest): MailboxDeliveryState;
+/** Keeps a message from being replayed. Throws `NOT_FOUND` for an unknown id. */
+export declare function acknowledgeMailboxMessage(manifest: TeamRunManifest, id: string): MailboxDeliveryState;
+/** All inbox mail that is not acknowledged, which now counts as delivered. */
+export declare function replayPendingMailboxMessages(manifest: TeamRunManifest): MailboxReplayResult;
+/** Checks every box. `repair` moves bad lines to `<box>.corrupt-<time>` and adds missing delivery entries. */
+export declare function validateMailbox(manifest: TeamRunManifest, options?: {
+    repair?: boolean;
+    signal?: AbortSignal;
+}): MailboxValidationReport;
+/** Sets `repliedAt` and `replyContent` on a message, if it exists. {@link replyToMessage} also sends the reply. */
+export declare function updateMailboxMessageReply(manifest: TeamRunManifest, id: string, text: string): void;
+/**
+ * Appends a reply to the asker's inbox, marks the question, and returns the reply. One after the deadline is kept too.
+ * `from` defaults to whoever was asked.
+ */
+export declare function replyToMessage(manifest: TeamRunManifest, id: string, reply: {
+    from?: string;
+    body: string;
+}): MailboxMessage;
+/**
+ * Resolves with the first reply to a message, from any process. Rejects with `DEADLINE` at its `replyDeadline`, and
+ * with the signal's reason on an abort. Without a deadline it waits for as long as it takes.
+ */
+export declare function waitForReply(manifest: TeamRunManifest, id: string, options?: {
+    signal?: AbortSignal;
+}): Promise<MailboxMessage>;
+/** The part of a worker's prompt that lists its open questions and how to answer them, or `""`. */
+export declare function renderPendingReplies(manifest: TeamRunManifest, taskId: string): string;
+/** Which of a folder's two boxes a message is in. */
+export type MailboxDirection = "inbox" | "outbox";
+/** What became of a message. */
+export type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
+/** What a message is for. */
+export type MailboxMessageKind = "message" | "steer" | "follow-up" | "response" | "group_join";
+/** How soon a message should be read. */
+export type MailboxMessagePriority = "urgent" | "normal" | "low";
+/** Whether a message interrupts its worker or waits for the next turn. */
+export type MailboxDeliveryMode = "interrupt" | "next_turn";
+/** One line of a box. Fields that are not listed here are kept too. */
+export interface MailboxMessage {
+    id: string;
+    runId: string;
+    direction: MailboxDirection;
+    from: string;
+    to: string;
+    body: string;
+    createdAt: string;
+    /** When it was sent. {@link readDeliveryState} has the current one. */
+    status: MailboxMessageStatus;
+    kind?: MailboxMessageKind;
+    priority?: MailboxMessagePriority;
+    deliveryMode?: MailboxDeliveryMode;
+    /** The task whose box holds it. Without one it is in the run's own. */
+    taskId?: string;
+    /** pi-crew's id for a worker's question. A reply repeats it. */
+    questionId?: string;
+    acknowledgedAt?: string;
+    data?: Record<string, unknown>;
+    /** On a reply: the id of the question. */
+    replyTo?: string;
+    replyFrom?: string;
+    /** On a question: until when it awaits a reply, in epoch milliseconds. */
+    replyDeadline?: number;
+    /** On a question: when it was answered. */
+    repliedAt?: string;
+    replyContent?: string;
+}
+/** A message to append. */
+export type MailboxMessageInput = Omit<MailboxMessage, "id" | "runId" | "createdAt" | "status"> & {
+    id?: string;
+    status?: MailboxMessageStatus;
+};
+/** A steering or follow-up message to a task. */
+export interface MailboxGuidanceInput {
+    taskId: string;
+    body: string;
+    /** Default `leader`. */
+    from?: string;
+    /** Default `taskId`. */
+    to?: string;
+    priority?: MailboxMessagePriority;
+    status?: MailboxMessageStatus;
+    data?: Record<string, unknown>;
+}
+/** `delivery.json`: each message's status, by id. */
+export interface MailboxDeliveryState {
+    messages: Record<string, MailboxMessageStatus>;
+    updatedAt: string;
+}
+/** A line that is no message (`error`), or a message with no delivery entry (`warning`). */
+export interface MailboxValidationIssue {
+    level: "error" | "warning";
+    path: string;
+    /** From 1. */
+    line?: number;
+    message: string;
+}
+/** What {@link validateMailbox} found, and the files that it changed. */
+export interface MailboxValidationReport {
+    issues: MailboxValidationIssue[];
+    repaired: string[];
+}
+/** What {@link replayPendingMailboxMessages} delivered. */
+export interface MailboxReplayResult {
+    messages: MailboxMessage[];
+    updatedAt: string;
+}
+/** Hears of each message that this process appends. */
+export type MailboxAppendObserver = (message: MailboxMessage) => void;
+/** The descriptor of a file under a run's artifacts folder. */
+export interface ArtifactDescriptor {
+    kind: string;
+    path: string;
+    createdAt?: string;
+    /** A task id, or the part of pi-crew that wrote the file. */
+    producer?: string;
+    sizeBytes?: number;
+    /** SHA-256, in hexadecimal. */
+    contentHash?: string;
+    retention?: string;
+}
+/** A pi-crew run's `manifest.json`. Each function reads only the fields that it needs. */
+export interface TeamRunManifest {
+    runId: string;
+    /** The run's state folder, `<crew>/state/runs/<runId>`. */
+    stateRoot: string;
+    /** `<crew>/artifacts/<runId>`. */
+    artifactsRoot?: string;
+    artifacts?: ArtifactDescriptor[];
+    schemaVersion?: number;
+    team?: string;
+    workflow?: string;
+    goal?: string;
+    status?: string;
+    workspaceMode?: string;
+    createdAt?: string;
+    updatedAt?: string;
+    cwd?: string;
+    tasksPath?: string;
+    eventsPath?: string;
+}
+/** Where a crew's task stands. */
+export type TeamTaskStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled" | "skipped" | "needs_attention";
+/** The tokens that a crew's task used. */
+export interface TeamTaskUsage {
+    input?: number;
+    output?: number;
+    cacheRead?: number;
+    cacheWrite?: number;
+    cost?: number;
+}
+/** An entry of a run's `tasks.json`. */
+export interface TeamTaskState {
+    id: string;
+    runId?: string;
+    stepId?: string;
+    role?: string;
+    agent?: string;
+    title?: string;
+    status?: TeamTaskStatus;
+    /** Step ids, or else task ids. */
+    dependsOn?: string[];
+    cwd?: string;
+    startedAt?: string;
+    finishedAt?: string;
+    usage?: TeamTaskUsage;
+    /** Of all the task's turns. It wins over `usage`, which in pi-crew 0.10 is the last turn's. */
+    lifetimeUsage?: TeamTaskUsage;
+    resultArtifact?: ArtifactDescriptor;
+    logArtifact?: ArtifactDescriptor;
+    transcriptArtifact?: ArtifactDescriptor;
+    exitCode?: number | null;
+    error?: string;
+}
+/** A step of a pi-crew workflow, as far as it passes results on. */
+export interface WorkflowStep {
+    id?: string;
+    role?: string;
+    task?: string;
+    /** Files under `shared/` that the step's worker is shown. */
+    reads?: string[] | false;
+    /** The file under `shared/` that takes its result. The default is `<task id>.md`. */
+    output?: string | false;
+}
+/** What a task is told about one task that it depends on. */
+export interface DependencyContextEntry {
+    taskId: string;
+    role: string;
+    status: string;
+    /** The result's first 24,000 characters. It is empty if the file is missing or outside the run's artifacts. */
+    resultSummary: string;
+    /** How many characters of the result the summary leaves out. */
+    omittedChars?: number;
+    resultPath?: string;
+    /** The object that the extractor finds in the whole result. */
+    structuredResults?: Record<string, unknown>;
+    /** Relative to the manifest's `artifactsRoot`. */
+    artifactsProduced?: string[];
+    usage?: {
+        inputTokens: number;
+        outputTokens: number;
+        durationMs: number;
+    };
+}
+/** All that a task inherits from the tasks before it. */
+export interface DependencyOutputContext {
+    dependencies: DependencyContextEntry[];
+    /** Each `content` is cut as a `resultSummary` is. */
+    sharedReads: {
+        name: string;
+        path: string;
+        content: string;
+        omittedChars?: number;
+    }[];
+}
+/** The results of the tasks in `task.dependsOn`, and the shared files in `step.reads`. */
+export declare function collectDependencyOutputContext(manifest: TeamRunManifest, tasks: readonly TeamTaskState[], task: TeamTaskState, step?: WorkflowStep): DependencyOutputContext;
+/** The context as text for a worker's prompt. It is empty if there is nothing to tell. */
+export declare function renderDependencyOutputContext(context: DependencyOutputContext): string;
+/** The path of `shared/<name>` among the run's artifacts. A name that leads elsewhere throws `UNSAFE_PATH`. */
+export declare function sharedPath(manifest: TeamRunManifest, name: string): string;
+/** Copies the task's result to `shared/`, unless there is none or `step.output` is false. */
+export declare function writeTaskSharedOutput(manifest: TeamRunManifest, step: WorkflowStep, task: TeamTaskState): ArtifactDescriptor | undefined;
+/** Records the context that a task was given, in `metadata/<task id>.inputs.json`. */
+export declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTaskState, context: DependencyOutputContext): ArtifactDescriptor;
+/** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
+export declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string;
+/** The agents that pi-crew finds from `cwd`, with the user's overrides. A file that cannot be used is named in `problems`. */
+declare function discoverAgents(cwd: string, options?: AgentDiscoveryOptions): Required<AgentDiscoveryResult>;
+/** The enabled agents, by name. Of one name, in any case, the user's wins, then the built-in one, then the project's. */
+declare function allAgents(discovery: AgentDiscoveryResult | undefined): AgentConfig[];
+/**
+ * Changes an agent's override in `~/.pi/agent/pi-crew.json`, atomically, and keeps the rest of that file.
+ * Throws, naming the file, if it does not parse.
+ */
+declare function setAgentOverride(name: string, change: AgentOverrideChange): void;
+/** Where an agent is defined. `project-pi` is `<repo>/.pi/agents/`. Discovery never gives `git`. */
+export type ResourceSource = "project" | "project-pi" | "user" | "git" | "builtin";
+/** An agent's file, with the user's override applied. */
+export interface AgentConfig {
+    name: string;
+    description: string;
+    source: ResourceSource;
+    filePath: string;
+    systemPrompt: string;
+    /** The override's model, else the file's. */
+    model?: string;
+    /** `model`, else pi's default model. */
+    resolvedModel?: string;
+    /** Where `resolvedModel` comes from. With `session` there is none: a worker takes its leader's model. */
+    modelSource?: "override" | "agent" | "settings" | "session";
+    fallbackModels?: string[];
+    thinking?: string;
+    tools?: string[];
+    defaultTools?: string[];
+    extensions?: string[];
+    skills?: string[];
+    systemPromptMode?: "replace" | "append";
+    inheritProjectContext?: boolean;
+    inheritSkills?: boolean;
+    memory?: "user" | "project" | "local";
+    loadMode?: "essential" | "lean";
+    contextMode?: "fresh" | "fork";
+    maxTurns?: number;
+    disabled?: boolean;
+    routing?: {
+        triggers?: string[];
+        useWhen?: string[];
+        avoidWhen?: string[];
+        cost?: "free" | "cheap" | "expensive";
+        category?: string;
+    };
+    /** The config file that has an override for this agent. */
+    override?: {
+        source: "config";
+        path: string;
+    };
+}
+/** Every agent found, by source. Disabled and shadowed ones are included. */
+export interface AgentDiscoveryResult {
+    builtin: AgentConfig[];
+    user: AgentConfig[];
+    project: AgentConfig[];
+    projectPi?: AgentConfig[];
+    /** Each file that could not be used, and why. */
+    problems?: string[];
+}
+/** The options of {@link discoverAgents}. */
+export interface AgentDiscoveryOptions {
+    /** The folder of the built-in agents. Default: `agents/` in an installed pi-crew, if there is one. */
+    builtinDir?: string;
+}
+/** A change to an agent's override. A field that is left out stays as it is, and `null` takes it away. */
+export interface AgentOverrideChange {
+    disabled?: boolean | null;
+    /** `false` clears the model that the agent's file names. */
+    model?: string | false | null;
+}
+/** An agent as {@link renderAgentOverlay} shows it. */
+export interface AgentEntry {
+    name: string;
+    description: string;
+    source: ResourceSource;
+    model?: string | undefined;
+    thinking?: string | undefined;
+    loadMode?: string | undefined;
+    contextMode?: string | undefined;
+    disabled?: boolean | undefined;
+    filePath: string;
+}
+/** The state of pi-crew's read-only agent overlay. The functions on it return new states. */
+export interface AgentOverlayState {
+    entries: AgentEntry[];
+    selectedIndex: number;
+    scrollOffset: number;
+    /** Indices into `entries`. */
+    expanded: Set<number>;
+    maxVisible: number;
+}
+/** The fields of an agent that the overlay shows. */
+declare function agentToEntry(agent: AgentConfig): AgentEntry;
+/** The entries sorted by source (project, user, git, builtin) and name, with the first selected. */
+declare function createAgentOverlayState(entries: readonly AgentEntry[], maxVisible?: number): AgentOverlayState;
+/** Moves the selection one entry up or down, within the list, and scrolls to keep it in sight. */
+declare function moveSelection(state: AgentOverlayState, direction: -1 | 1): AgentOverlayState;
+/** Opens or closes the selected entry's details. */
+declare function toggleExpand(state: AgentOverlayState): AgentOverlayState;
+/** The overlay's lines, none wider than `width`. */
+declare function renderAgentOverlay(state: AgentOverlayState, width: number): string[];
+/** A view with the methods that pi's `ctx.ui.custom` calls. */
+declare class ViewComponent {
+    #private;
+    protected constructor(opening: object, options: ViewComponentOptions, requestRender?: () => void);
+    /** The lines to draw, none wider than `width`. */
+    render(width: number): string[];
+    /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */
+    handleInput(data: string): void;
+    /** Does nothing: nothing drawn depends on pi's theme. */
+    invalidate(): void;
+    /** Stops following and lets go of everything. After this it draws nothing. */
+    dispose(): void;
+}
+/** The agent dashboard. Space switches an agent on or off, Enter edits its model, Tab changes the source shown. */
+declare class AgentDashboard extends ViewComponent {
+    constructor(options?: AgentDashboardOptions);
+}
+/** The transcript viewer. Enter expands an entry, → opens its subagent, ← comes back. Throws if there is nothing to show. */
+declare class TranscriptViewer extends ViewComponent {
+    constructor(options?: TranscriptViewerOptions);
+}
+/** A message, a tool call with its result, or any other line of a transcript. */
+export interface TranscriptEntry {
+    /** Its index. */
+    id: number;
+    /** A `tool_result` is one whose call is not in the transcript. */
+    type: "message" | "tool_call" | "tool_result" | "system";
+    role?: string;
+    toolName?: string;
+    /** One line of at most 120 characters. */
+    summary: string;
+    content: string;
+    expanded: boolean;
+    /** Epoch milliseconds. */
+    timestamp?: number;
+    /** Where the subagent or worker that it started is recorded. */
+    link?: {
+        session: string;
+    } | {
+        subagent: string;
+    } | {
+        thread: string;
+    } | {
+        task: string;
+    };
+}
+/** How much of a worker's transcript to read. */
+export interface TranscriptReadOptions {
+    /** All of it, in place of the tail. */
+    full?: boolean | undefined;
+    /** Default 256 KiB, and at least 1 KiB. */
+    maxTailBytes?: number | undefined;
+}
+/** What {@link readRunTranscript} returns. */
+export interface RunTranscript {
+    /** `<runId>:<taskId>`. */
+    title: string;
+    path: string;
+    lines: string[];
+    bytesRead: number;
+    size: number;
+    /** Whether the start of the file was left out. */
+    truncated: boolean;
+}
+/** The options of {@link DurableTranscriptViewer}. */
+export interface DurableTranscriptOptions {
+    maxTailBytes?: number | undefined;
+    /** In place of {@link readRunTranscript}. Called on opening, on `f` and on each render. */
+    readTranscript?: (manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions) => RunTranscript;
+}
+/** What {@link AgentDashboard} and {@link TranscriptViewer} share. */
+export interface ViewComponentOptions {
+    /** The project's folder. Default: the process's. */
+    cwd?: string | undefined;
+    /** Called once, when the person leaves with q, Esc or Ctrl-C. */
+    done?: ((result: undefined) => void) | undefined;
+    /** The most rows to draw, or a function asked on each render. Default 24. */
+    height?: number | (() => number) | undefined;
+    /** Default: true unless `NO_COLOR` is set. */
+    color?: boolean | undefined;
+}
+/** The options of {@link AgentDashboard}. */
+export interface AgentDashboardOptions extends ViewComponentOptions, AgentDiscoveryOptions {
+}
+/** The options of {@link TranscriptViewer}. */
+export interface TranscriptViewerOptions extends ViewComponentOptions {
+    /** A crew's task id, a transcript file or a crew's run folder. Default: the stored session. */
+    target?: string | undefined;
+    /** A stored session, or the start of its id. Default: the one last used. */
+    session?: string | undefined;
+    /** The store's folder. */
+    dir?: string | undefined;
+    /** Called when the transcript has grown: pass pi's `() => tui.requestRender()`. */
+    requestRender?: (() => void) | undefined;
+}
+/** Lines in a box. Keys: j, k, PgUp, PgDn, g, G, a (follow the end), and q or Esc, which call `done`. */
+declare class DurableTextViewer {
+    #private;
+    constructor(title: string, subtitle: string, lines: string[], theme: unknown, done: (result: undefined) => void);
+    /** The box, no wider than `width`. */
+    render(width: number): string[];
+    /** Takes a key as pi passes it. */
+    handleInput(data: string): void;
+    /** Does nothing: the theme is applied on each render. */
+    invalidate(): void;
+    /** Lets go of the lines. */
+    dispose(): void;
+}
+/** A worker's transcript in a {@link DurableTextViewer}'s box, kept fresh. `f` switches between its tail and all of it. */
+declare class DurableTranscriptViewer {
+    #private;
+    constructor(manifest: TeamRunManifest, theme: unknown, done: (result: undefined) => void, taskId?: string, { maxTailBytes, readTranscript }?: DurableTranscriptOptions);
+    /** The box, no wider than `width`. */
+    render(width: number): string[];
+    /** Takes a key as pi passes it. */
+    handleInput(data: string): void;
+    /** Does nothing: the theme is applied on each render. */
+    invalidate(): void;
+    /** Lets go of the lines. */
+    dispose(): void;
+}
+/** One entry per message or tool call, from the lines of a transcript of pi, pi-crew or Claude Code. */
+declare function parseTranscriptEntries(lines: readonly string[]): TranscriptEntry[];
+/** A copy of the list in which that entry is expanded, or collapsed again. */
+declare function toggleEntry(entries: readonly TranscriptEntry[], index: number): TranscriptEntry[];
+/** A line for each entry, and its content under each expanded one. No line is wider than `width` terminal cells. */
+declare function renderEntries(entries: readonly TranscriptEntry[], width: number): string[];
+/** The lines that show one parsed line of a transcript. `theme` is pi's, or anything with its `fg(color, text)`. */
+declare function formatTranscriptEvent(event: unknown, theme?: unknown): string[];
+/** {@link formatTranscriptEvent} for each line of a transcript. A line that is not JSON stays as it is. */
+declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
+declare function manifestPaths(manifest: TeamRunManifest): string;
+/** The formatted tail of a worker's transcript, or else of its `output.log`. Default task: the first with a transcript. */
+declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
+export { CheckpointManager };
+export { type ErrorCode, RetreadError };
+export { ReplayEngine };
+export { TimelineManager };
+export { WhatIfAnalyzer };
+export { emitFromTeamEvent, runEventBus, runEventBusAsRenderScheduler };
+export { RenderCoalescer };
+export { EventStreamBridge };
+export { registerStreamBridge, unregisterStreamBridge };
+export { classifyEventChannel, teamEventToRunEventType };
+export { bridgeEventFromJsonEvent };
+export { renderOutputSchemaBlock, type OutputFormat, type TaskOutputSchema };
+export { extractStructuredResult, type ExtractedResult, ResultExtractor };
+export { allAgents, discoverAgents, setAgentOverride };
+export { agentToEntry, createAgentOverlayState, moveSelection, renderAgentOverlay, toggleExpand, };
+export { AgentDashboard, TranscriptViewer };
+export { DurableTextViewer, DurableTranscriptViewer };
+export { formatTranscriptEvent, formatTranscriptText, parseTranscriptEntries, readRunTranscript, renderEntries, toggleEntry, };
+export {};
