@@ -38,11 +38,15 @@ function installBrowser() {
 }
 
 /** Installs one if there is none, and fails if that does not work. */
-export function launchBrowser() {
+export function ensureBrowser() {
   if (!findBrowser()) installBrowser();
   const executablePath = findBrowser();
   assert.ok(executablePath, "Chromium could not be installed. Put it on PATH, or name it in RETREAD_TEST_BROWSER");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  return executablePath;
+}
+
+export function launchBrowser() {
+  return chromium.launch({ executablePath: ensureBrowser(), args: ["--disable-gpu", "--disable-quic"] });
 }
 
 /** Runs `retread ui` in the project. `stop` presses Ctrl-C and gives the exit status. */
