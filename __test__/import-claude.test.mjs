@@ -196,6 +196,13 @@ test("the transcript of a run that is stored from its stream, without its prompt
   assert.equal((await steps(manager)).at(-1), "DECISION more");
 });
 
+test("a transcript that adds only times to a stored stream adds no step", async (t) => {
+  const manager = openManager(t);
+  await importFiles(manager, JSON.stringify({ ...reply("m1", text("Done")), session_id: SESSION }));
+  await importFiles(manager, transcriptText([said("go"), reply("m1", text("Done"))]));
+  assert.deepEqual(await steps(manager), ["AGENT_COMPLETE Done"]);
+});
+
 test("a BOM, CRLF and blank lines change nothing, and bad lines are named", async (t) => {
   const clean = transcriptText(RUN);
   const variants = [

@@ -113,8 +113,7 @@ impl Conversation {
 
     /// Takes in the rest of the latest stored reply, which was read while it was being written. Says if there was any.
     pub(super) fn amend(&mut self, whole: &Message) -> bool {
-        let is_part = |part: &Message| part.identity == whole.identity && part.json.size() < whole.json.size();
-        let Some((index, part)) = self.reply.take_if(|(_, part)| is_part(part)) else { return false };
+        let Some((index, part)) = self.reply.take_if(|(_, part)| part.is_start_of(whole)) else { return false };
         self.usage.remove(part.usage);
         self.usage += whole.usage;
         self.amendments.splice_items(&[self.layout.messages], index, 1, std::slice::from_ref(&whole.json));

@@ -69,6 +69,15 @@ pub(super) fn time_of(json: Option<Json>) -> Option<Time> {
 }
 
 impl Message {
+    /// Whether `whole` is this reply with more to it. A time alone is not more: a stream's replies have none.
+    pub(super) fn is_start_of(&self, whole: &Self) -> bool {
+        let content_size = |message: &Self| message.json.field("content").map(|content| content.size());
+        self.identity == whole.identity
+            && self.json.size() < whole.json.size()
+            && (content_size(self), self.usage, &self.stop_reason)
+                != (content_size(whole), whole.usage, &whole.stop_reason)
+    }
+
     /// Of a message in a stored state. 0 for anything else.
     pub fn identity_of(stored: &Value) -> u64 {
         Self::parse(Json::trusted(&stored.json())).map_or(0, |message| message.identity)
