@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::message::text_of;
 use crate::lines::read_lines;
-use crate::value::Json;
+use crate::value::{Json, text_of};
 use crate::{bail, crew, project};
 
 /// Oldest first. `root` is the project's.

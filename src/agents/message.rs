@@ -1,13 +1,12 @@
 //! One message in pi's shape: its text verbatim, and the few facts that a run's state and summary need.
 
-use std::borrow::Cow;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::time::Time;
-use crate::value::{Json, Kind, Value, shorten};
+use crate::value::{Json, Kind, Value, is_true, shorten, text_of};
 use crate::{Result, bail};
 
 const PREVIEW_CHARS: usize = 120;
@@ -58,10 +57,6 @@ pub struct Message {
     /// For a tool result: the call's id and tool.
     pub answers: Option<ToolCall>,
     pub is_error: bool,
-}
-
-pub(super) fn text_of(json: Option<Json>) -> Option<String> {
-    json?.as_str().map(Cow::into_owned)
 }
 
 pub(super) fn time_of(json: Option<Json>) -> Option<Time> {
@@ -144,7 +139,7 @@ impl Message {
             preview: [error, text, summary, command].into_iter().flatten().find_map(preview).unwrap_or_default(),
             calls,
             answers: (role == Role::ToolResult).then(answers),
-            is_error: is_error.and_then(Json::as_bool).unwrap_or(false),
+            is_error: is_true(is_error),
             role,
         })
     }

@@ -7,10 +7,10 @@ use std::path::Path;
 
 pub use live::LiveSession;
 
-use super::message::{text_of, time_of};
+use super::message::time_of;
 use super::{Agent, Item, Message, Skipped, Source, Transcript, Usage};
 use crate::lines::Line;
-use crate::value::Json;
+use crate::value::{Json, text_of};
 use crate::{Result, bail, error};
 
 /// Where an entry leaves the conversation. Entries that are no messages pass their parent's place on.

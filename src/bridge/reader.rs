@@ -1,14 +1,12 @@
 //! Reads pi's `--mode json` and Claude Code's `stream-json`, in chunks of any size.
 
-use std::borrow::Cow;
-
 use super::event::LastUsage;
 use super::{Event, Summary};
 use crate::Result;
 use crate::agents::{Agent, Item, Message, Role, ToolCall, Usage, claude, retold};
 use crate::lines::{Framer, Line};
 use crate::time::Time;
-use crate::value::{Json, Kind};
+use crate::value::{Json, Kind, is_true, text_of};
 
 /// What a stream gives, in its order. A line's event comes before all else that the line gives.
 pub enum Output<'a> {
@@ -112,7 +110,7 @@ impl Progress {
     }
 
     fn pi_header(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
-        let [session, time, cwd] = Json::parse_fields(event.line, ["id", "timestamp", "cwd"])?.map(text_of);
+        let [session, time, cwd] = Json::parse_fields(event.line, ["id", "timestamp", "cwd"])?.map(nonempty_text);
         let started_at = time.and_then(|time| time.parse().ok());
         self.has_header = true;
         visit(Output::Header(Header { agent: Agent::Pi, session, cwd, model: None, started_at }));
@@ -153,7 +151,7 @@ impl Progress {
 
     fn claude_header(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
         let [subtype, session, cwd, model] =
-            Json::parse_fields(event.line, ["subtype", "session_id", "cwd", "model"])?.map(text_of);
+            Json::parse_fields(event.line, ["subtype", "session_id", "cwd", "model"])?.map(nonempty_text);
         if subtype.is_some_and(|subtype| subtype == "init") {
             (self.has_header, self.is_midway) = (true, true);
             visit(Output::Header(Header { agent: Agent::ClaudeCode, session, cwd, model, started_at: None }));
@@ -163,10 +161,10 @@ impl Progress {
 
     fn claude_blocks(&mut self, event: &Event, visit: &mut impl FnMut(Output)) -> Result<()> {
         let [parent_call, message] = Json::parse_fields(event.line, ["parent_tool_use_id", "message"])?;
-        let own_content = message.filter(|_| text_of(parent_call).is_none()).and_then(|own| own.field("content"));
+        let own_content = message.filter(|_| nonempty_text(parent_call).is_none()).and_then(|own| own.field("content"));
         for block in own_content.map(Json::items).unwrap_or_default() {
             let [kind, call @ ..] = block.pick(["type", "id", "name", "input"]);
-            match text_of(kind).as_deref() {
+            match nonempty_text(kind).as_deref() {
                 Some("tool_use") => {
                     self.summary.add_started_call();
                     visit(started(call));
@@ -183,13 +181,13 @@ impl Progress {
         self.is_midway = false;
         let [subtype, is_error, text, errors] =
             Json::parse_fields(event.line, ["subtype", "is_error", "result", "errors"])?;
-        let failure = text_of(subtype).filter(|subtype| subtype.starts_with("error"));
-        if failure.is_none() && is_error.and_then(Json::as_bool) != Some(true) {
-            if let Some(answer) = text_of(text) {
+        let failure = nonempty_text(subtype).filter(|subtype| subtype.starts_with("error"));
+        if failure.is_none() && !is_true(is_error) {
+            if let Some(answer) = nonempty_text(text) {
                 self.summary.final_text = answer;
             }
         } else if self.summary.error.is_none() {
-            let detail = text_of(text).or_else(|| text_of(errors?.items().first().copied()));
+            let detail = nonempty_text(text).or_else(|| nonempty_text(errors?.items().first().copied()));
             let reason = failure.into_iter().chain(detail).reduce(|kind, detail| format!("{kind}: {detail}"));
             visit(Output::Failure(self.summary.error.insert(reason.unwrap_or_else(|| "The run failed".into()))));
         }
@@ -221,10 +219,14 @@ impl Progress {
 }
 
 fn started([id, name, arguments]: [Option<Json>; 3]) -> Output<'static> {
-    Output::ToolStarted(ToolCall::new(text_of(id).unwrap_or_default(), text_of(name).unwrap_or_default(), arguments))
+    Output::ToolStarted(ToolCall::new(
+        nonempty_text(id).unwrap_or_default(),
+        nonempty_text(name).unwrap_or_default(),
+        arguments,
+    ))
 }
 
 /// An empty string says nothing either.
-fn text_of(json: Option<Json>) -> Option<String> {
-    json?.as_str().map(Cow::into_owned).filter(|text| !text.is_empty())
+fn nonempty_text(json: Option<Json>) -> Option<String> {
+    text_of(json).filter(|text| !text.is_empty())
 }

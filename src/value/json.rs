@@ -158,6 +158,15 @@ impl<'a> Json<'a> {
     }
 }
 
+/// The content of a field that is a string.
+pub fn text_of(field: Option<Json>) -> Option<String> {
+    field?.as_str().map(Cow::into_owned)
+}
+
+pub fn is_true(field: Option<Json>) -> bool {
+    field.and_then(Json::as_bool) == Some(true)
+}
+
 /// The scanner only says no. serde_json says where and why.
 fn fault_in(text: &str) -> String {
     serde_json::from_str::<&RawValue>(text)

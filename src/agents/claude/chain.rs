@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use super::convert::{Entry, Reply};
 use crate::Result;
-use crate::agents::message::text_of;
 use crate::agents::{Item, Role, Transcript};
 use crate::time::Time;
+use crate::value::text_of;
 
 enum Part {
     /// Later lines may add to it.

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::agents::message::{text_of, time_of};
+use crate::agents::message::time_of;
 use crate::agents::{Item, Message, Usage};
 use crate::time::Time;
-use crate::value::{Json, Kind, to_json};
+use crate::value::{Json, Kind, is_true, text_of, to_json};
 use crate::{Result, bail};
 
 /// How the lines start that have a person's role but were written by Claude Code.
@@ -55,10 +55,6 @@ pub(super) struct Reply {
     is_error: bool,
     started_at: Option<Time>,
     written_at: Option<Time>,
-}
-
-fn is_true(json: Option<Json>) -> bool {
-    json.and_then(Json::as_bool).unwrap_or(false)
 }
 
 fn count(json: Option<Json>) -> Option<u64> {

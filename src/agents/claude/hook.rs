@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::transcript::subagent_session;
 use crate::agents::live::{follow, snapshot_around};
 use crate::agents::merge::merge_line;
-use crate::agents::message::{preview, text_of};
+use crate::agents::message::preview;
 use crate::agents::recorder::{Recorder, Run};
 use crate::agents::waiting::{Cue, Waiting, WaitingFiles};
 use crate::agents::{Agent, Role, Source, ToolCall, Transcript, read};
 use crate::project::Project;
 use crate::store::{MAIN, Meta, SnapshotId, Writer, event};
 use crate::timeline::use_session;
-use crate::value::Json;
+use crate::value::{Json, text_of};
 use crate::workspace::{FileChange, Files};
 use crate::{Result, bail};
 

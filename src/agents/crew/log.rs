@@ -6,7 +6,7 @@ use crate::agents::Skipped;
 use crate::crew::run::{Run, archives_of};
 use crate::lines::read_lines;
 use crate::time::Time;
-use crate::value::{Json, Value, from_json};
+use crate::value::{Json, Value, from_json, text_of};
 use crate::{Error, Result, bail};
 
 pub(super) struct Event {
@@ -30,14 +30,13 @@ pub(super) fn read(run: &Run, skips: &mut Skips) -> Result<Vec<Event>> {
         skips.read_lines(path, |line| {
             let [kind, time, task_id, message, data] =
                 Json::parse_fields(line, ["type", "time", "taskId", "message", "data"])?;
-            let text = |json: Option<Json>| json.and_then(Json::as_str).map(String::from);
-            let (Some(kind), Some(time)) = (text(kind), text(time)) else {
+            let (Some(kind), Some(time)) = (text_of(kind), text_of(time)) else {
                 bail!(InvalidTranscript, "An event needs a type and a time");
             };
             // Most of a log is workers' progress, which their own sessions tell better.
             if kind != "task.progress" || task_id.is_none() {
                 let data = data.map(|data| from_json(data.text())).transpose()?.unwrap_or_default();
-                let (task_id, message) = (text(task_id), text(message).unwrap_or_default());
+                let (task_id, message) = (text_of(task_id), text_of(message).unwrap_or_default());
                 events.push(Event { kind, time: time.parse()?, task_id, message, data });
             }
             Ok(())

@@ -11,7 +11,7 @@ use super::{Agent, ModelSource};
 use crate::crew::mailbox::{Lock, PATIENCE};
 use crate::crew::run::home;
 use crate::files::write_atomically;
-use crate::value::{Json, Kind, to_json};
+use crate::value::{Json, Kind, is_true, to_json};
 use crate::{IoContext, Result, bail, error};
 
 const EMPTY: &str = "{}";
@@ -159,7 +159,7 @@ impl Config {
     }
 
     pub fn disables_builtins(&self) -> bool {
-        field(&self.agents, "disableBuiltins").and_then(Json::as_bool) == Some(true)
+        is_true(field(&self.agents, "disableBuiltins"))
     }
 
     pub fn sets_agents(&self) -> bool {

@@ -9,10 +9,6 @@ pub(super) fn string(json: Option<Json<'_>>) -> Cow<'_, str> {
     json.and_then(Json::as_str).unwrap_or_default()
 }
 
-pub(super) fn is_true(flag: Option<Json>) -> bool {
-    flag.and_then(Json::as_bool) == Some(true)
-}
-
 /// A string as it is, and any other value as JSON.
 pub(super) fn string_or_json(json: Json) -> String {
     json.as_str().unwrap_or(json.text().into()).into_owned()

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::content::{is_true, string, string_or_json, text_in};
+use super::content::{string, string_or_json, text_in};
 use super::entry::capitalized;
 use crate::crew::run::Run;
-use crate::value::{Json, Kind};
+use crate::value::{Json, Kind, is_true};
 use crate::view::crew::{Tone, Toned};
 use crate::{IoContext, Result};
 

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::calls::{Call, Waiting, fingerprint};
-use super::content::{append_line, is_true, string, string_or_json, text_in};
+use super::content::{append_line, string, string_or_json, text_in};
 use super::scan::{Line, Message, Record};
 use super::threads::{Threads, Whose};
 use super::{Entry, Kind, Link, Outcome};
 use crate::time::Time;
-use crate::value::Json;
+use crate::value::{Json, is_true};
 
 const CALLS: [&str; 4] = ["tool_call", "tool_use", "toolCall", "tool_execution_start"];
 const RESULTS: [&str; 3] = ["tool_result", "toolCallEnd", "tool_result_end"];

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::content::{is_true, string};
+use super::content::string;
 use super::scan::Line;
+use crate::value::is_true;
 
 #[derive(Default)]
 pub(super) struct Threads {
