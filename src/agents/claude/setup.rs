@@ -54,7 +54,7 @@ pub fn install(project: &Project, program: &Path, namespace: Option<&str>) -> Re
         Ok(inside) => format!("\"${{CLAUDE_PROJECT_DIR:-.}}\"/{}", shell_word(inside)),
         Err(_) => shell_word(path),
     };
-    let chosen_store = project.store.dir().filter(|dir| *dir != project.root.join(".planning").join("timetravel"));
+    let chosen_store = project.store.dir().filter(|_| !project.has_default_store());
     let options = chosen_store.map(|dir| format!(" --dir {}", from_root(dir))).unwrap_or_default();
     let retread = format!("node {}{options}", from_root(program));
     settings.set_hooks(Some(&format!("{retread} hook")))?;
