@@ -1,14 +1,14 @@
 //! `.planning/timetravel-config.json`: the defaults that options in code override.
 
-use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::files::read_text;
 use crate::timeline::replay::Speed;
 use crate::value::{Json, Kind, from_json};
-use crate::{IoContext, Result, bail, error};
+use crate::{Result, bail, error};
 
 pub const FILE_NAME: &str = "timetravel-config.json";
 
@@ -58,13 +58,7 @@ pub struct Visualization {
 impl Config {
     /// The defaults, if there is no such file.
     pub fn load(path: &Path) -> Result<Self> {
-        let text = match std::fs::read_to_string(path) {
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Ok(Self::default());
-            }
-            text => text.cannot("read", path)?,
-        };
-        let text = text.trim_start_matches('\u{feff}');
+        let Some(text) = &read_text(path)? else { return Ok(Self::default()) };
         let file = from_json::<File>(text).and_then(|file| refuse_lists(Json::parse(text)?, "").map(|()| file));
         file.map(|file| file.time_travel).map_err(|cause| error!(InvalidConfig, "{}: {cause}", path.display()))
     }

@@ -1,10 +1,18 @@
-//! Writing a file so that a reader or a crash never finds half of it.
+//! Whole files: reading one that may be absent, and writing one so that a reader or a crash never finds half of it.
 
 use std::fs;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use crate::{IoContext, Result};
+
+/// The file's text without a BOM, or nothing if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        read => Ok(Some(read.cannot("read", path)?.trim_start_matches('\u{feff}').into())),
+    }
+}
 
 /// Creates missing folders. A new file is private; an existing one keeps its mode, and a link keeps leading to it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {

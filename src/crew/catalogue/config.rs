@@ -1,7 +1,6 @@
 //! The `agents` part of the user's `pi-crew.json`. A change keeps the text of every other key and value.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -10,7 +9,7 @@ use super::agent::Overridden;
 use super::{Agent, ModelSource};
 use crate::crew::mailbox::{Lock, PATIENCE};
 use crate::crew::run::home;
-use crate::files::write_atomically;
+use crate::files::{read_text, write_atomically};
 use crate::value::{Json, Kind, is_true, to_json};
 use crate::{IoContext, Result, bail, error};
 
@@ -73,12 +72,8 @@ pub(super) fn default_model(repo: &Path) -> Option<String> {
 }
 
 fn read_object(path: &Path) -> Result<String> {
-    let text = match fs::read_to_string(path) {
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => String::new(),
-        read => read.cannot("read", path)?,
-    };
-    let text = text.trim_start_matches('\u{feff}');
-    let text = if text.trim().is_empty() { EMPTY } else { text };
+    let text = read_text(path)?.unwrap_or_default();
+    let text = if text.trim().is_empty() { EMPTY } else { &text };
     let parsed = Json::parse_fields(text, []).map(|_| text.trim().into());
     parsed.map_err(|cause| error!(InvalidConfig, "Cannot use {}. {cause}. Fix that file first", path.display()))
 }

@@ -5,7 +5,6 @@ mod model;
 mod places;
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -16,6 +15,7 @@ pub use places::{
     ARCHIVE_ENDING, archives_of, crew_root, home, list, project_runs, repo_root, runs_at, user_crew_root,
 };
 
+use crate::files::read_text;
 use crate::value::from_json;
 use crate::{IoContext, Result, bail, error};
 
@@ -108,10 +108,6 @@ impl Run {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let text = match fs::read_to_string(path) {
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-        read => read.cannot("read", path)?,
-    };
-    let parsed = from_json(text.trim_start_matches('\u{feff}'));
-    parsed.map(Some).map_err(|cause| error!(InvalidTranscript, "Cannot read {}: {cause}", path.display()))
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    from_json(&text).map(Some).map_err(|cause| error!(InvalidTranscript, "Cannot read {}: {cause}", path.display()))
 }
