@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { EXTENSION, piProgram, prepareRecordedPi } from "./support/pi-extension.mjs";
+import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
 import { PI_ARGS } from "./support/pi.mjs";
 import { finished, packageRoot, retreadJson, startRetread } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
@@ -141,7 +141,7 @@ test("a shell command, a compaction and a fork are followed", async (t) => {
 
 test("a pi that `retread record` watches as well is stored once", async (t) => {
   const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
-  const command = ["record", "--", ...piProgram, ...PI_ARGS, ...EXTENSION];
+  const command = ["record", "--", "pi", ...PI_ARGS, ...EXTENSION];
   assert.equal((await finished(startRetread(project, command, { env: pi.env, input: "say one" }))).status, 0);
   assert.deepEqual(await story(t, project), turn("one", "added"));
   assertImportAddsNothing(project, pi.home);
@@ -205,7 +205,7 @@ test("/timetravel runs the eleven commands without calling the model", async (t)
 test("/timetravel draws in pi's terminal, and opens the views as overlays", async (t) => {
   const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
   const terminal = openTerminal(t, project, [...EXTENSION, "say one"], {
-    program: piProgram,
+    program: ["pi"],
     env: pi.env,
     columns: 100,
     rows: 60,

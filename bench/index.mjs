@@ -1,8 +1,8 @@
 // `npm run bench` runs every suite, and `npm run bench -- NAME…` some. Each gets a process of its own.
-import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
 import { fileURLToPath } from "node:url";
+import { runIsolated } from "../scripts/isolate.mjs";
 
 const folder = new URL("suites/", import.meta.url);
 const all = readdirSync(folder).map((name) => name.replace(".mjs", ""));
@@ -13,8 +13,6 @@ console.log(
 );
 for (const name of named.length > 0 ? named : all) {
   if (!all.includes(name)) throw new Error(`There is no suite ${name}. There are: ${all.join(", ")}`);
-  const { status } = spawnSync(process.execPath, ["--expose-gc", fileURLToPath(new URL(`${name}.mjs`, folder))], {
-    stdio: "inherit",
-  });
+  const status = runIsolated(["--expose-gc", fileURLToPath(new URL(`${name}.mjs`, folder))]);
   if (status !== 0) process.exitCode = 1;
 }

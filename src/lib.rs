@@ -12,6 +12,7 @@ pub mod lines;
 pub mod maintenance;
 #[cfg(not(test))]
 pub mod node;
+pub mod ops;
 pub mod platform;
 pub mod project;
 pub mod questions;

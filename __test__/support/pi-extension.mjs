@@ -1,21 +1,15 @@
-// The real pi with retread's extension. $RETREAD_TEST_PI names another pi to test, such as 1.x, and
-// $RETREAD_TEST_NODE the Node that it needs.
+// The real pi with retread's extension.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { PI_ARGS, preparePi } from "./pi.mjs";
 import { finished, packageRoot } from "./processes.mjs";
 
-const { RETREAD_TEST_NODE = process.execPath, RETREAD_TEST_PI = join(packageRoot, "node_modules", ".bin", "pi") } =
-  process.env;
-
-export const piProgram = [RETREAD_TEST_NODE, RETREAD_TEST_PI];
 export const EXTENSION = ["-e", packageRoot];
 
-export async function prepareRecordedPi(t, script) {
-  const { env, home, requests } = await preparePi(t, script);
-  const start = (cwd, args, more) => spawn(piProgram[0], [piProgram[1], ...args], { cwd, env: { ...env, ...more } });
+export async function prepareRecordedPi(t, script, version) {
+  const { env, home, requests } = await preparePi(t, script, version);
+  const start = (cwd, args, more) => spawn("pi", args, { cwd, env: { ...env, ...more } });
 
   /** One prompt under `-p`. */
   function run(cwd, prompt, { args = EXTENSION, env: more } = {}) {

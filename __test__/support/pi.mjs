@@ -1,14 +1,14 @@
 // The real pi, talking to the scripted model on loopback, with a home of its own.
 import { spawn } from "node:child_process";
-import { delimiter, join } from "node:path";
 import { startMock } from "./mock-model.mjs";
-import { finished, packageRoot } from "./processes.mjs";
+import { finished } from "./processes.mjs";
+import { pathWithAgents } from "./real-agents.mjs";
 import { scratchProject } from "./scratch.mjs";
 
 export const PI_ARGS = ["--model", "mock/scripted", "--mode", "json", "-p"];
 
 /** `env` finds `pi` on its PATH and points it at the model. `requests` is all that the model was sent. */
-export async function preparePi(t, script) {
+export async function preparePi(t, script, version = "0.73") {
   const { modelsJson, requests, close } = await startMock(script);
   t.after(close);
   const settings = {
@@ -20,8 +20,7 @@ export async function preparePi(t, script) {
     ".pi/agent/models.json": modelsJson,
     ".pi/agent/settings.json": JSON.stringify(settings),
   });
-  const PATH = [join(packageRoot, "node_modules", ".bin"), process.env.PATH].join(delimiter);
-  const env = { PATH, HOME: home, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
+  const env = { PATH: pathWithAgents(home, version), HOME: home, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
 
   /** pi waits for the end of its input, so the prompt goes there. */
   const start = (cwd, prompt, args = []) => {

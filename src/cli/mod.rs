@@ -25,6 +25,7 @@ use clap::{Parser, Subcommand};
 
 pub use console::Console;
 
+use crate::ops::Scope;
 use crate::project::Project;
 use crate::store::Durability;
 use crate::timeline::Timeline;
@@ -135,9 +136,13 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
+    fn scope(&self) -> Scope {
+        Scope { project: self.project.clone(), cwd: self.console.cwd.clone(), session: self.session.clone() }
+    }
+
     /// The chosen session's timeline, where the last command left it.
     fn timeline(&self) -> Result<Timeline> {
-        Timeline::resume(&self.project, self.session.as_deref())
+        self.scope().timeline()
     }
 
     /// Prints `value` with `--json`, and otherwise the lines for a terminal of that width.
