@@ -14,6 +14,7 @@ pub mod maintenance;
 pub mod node;
 pub mod ops;
 pub mod platform;
+pub mod process;
 pub mod project;
 pub mod questions;
 pub mod server;

@@ -1,6 +1,5 @@
 //! An agent's live output: bytes to lines, lines to events and messages, messages to checkpoints.
 
-mod child;
 mod event;
 mod history;
 mod log;
@@ -9,7 +8,6 @@ mod recording;
 mod snapshots;
 mod summary;
 
-pub use child::{Activity, Exit, follow_child};
 pub use event::Event;
 pub use history::Launch;
 pub use log::log_after;

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::whatif::{interrupted_status, load_diffs, seconds};
 use super::{Context, Status};
+use crate::process::Stop;
 use crate::store::{Checkpoint, CheckpointId};
 use crate::view::experiments;
-use crate::whatif::{Bisection, Culprit, Stop, Verdict, bisect};
+use crate::whatif::{Bisection, Culprit, Verdict, bisect};
 use crate::workspace::{FileChange, Skipped};
 use crate::{Result, bail};
 
@@ -52,13 +53,12 @@ impl Bisect {
         if !timeline.lineage().contains(first) {
             bail!(InvalidPosition, "Invalid position: --from is not on {}, the branch of --to", timeline.branch());
         }
-        let (stop, console) = (Stop::new(timeout), &mut *context.console);
+        let (stop, console) = (Stop::on_signals().or_after(timeout), &mut *context.console);
         let bisection = Bisection {
             positions: first.index()..=timeline.current_id()?.index(),
             command: &command,
             cwd: &console.cwd.clone(),
             stop: &stop,
-            owns_process: !console.is_hosted(),
         };
         let mut first_failure = None;
         let (disturbance, culprit) = bisect(&timeline, &bisection, |tried| {

@@ -1,14 +1,14 @@
 //! `record`.
 
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use super::{Console, Context, FAILURE, SUCCESS, Status};
 use crate::agents::Usage;
-use crate::bridge::{Activity, Exit, Launch, Output, Recording, StreamReader, Summary, Target, follow_child};
+use crate::bridge::{Launch, Output, Recording, StreamReader, Summary, Target};
 use crate::platform::exit_code;
+use crate::process::{Activity, Ending, Exit, Job, Mode, Program, Stop, Stream};
 use crate::project::redirected_session;
 use crate::store::event;
 use crate::time::Time;
@@ -81,12 +81,9 @@ impl Record {
 
 fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> Result<Watched> {
     let Context { project, console, json, .. } = context;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(&console.cwd);
+    let mut job = Job::new(Program::words(words), &console.cwd);
     let mut display = Display::new(console, *json);
-    if display.has_status {
-        command.stderr(Stdio::piped());
-    }
+    job.mode = Mode::Foreground { pipes_stderr: display.has_status };
     let launch = Launch { words, cwd: display.console.cwd.clone(), at: Time::now() };
     let mut is_in_use = false;
     let mut take = |output: Output, display: &mut Display| {
@@ -106,13 +103,14 @@ fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> 
         }
     };
     let mut reader = StreamReader::default();
-    let exit = follow_child(&mut command, |activity| {
+    let exit = job.run(&Stop::on_signals(), |activity| {
         match activity {
-            Activity::Stdout(chunk) => reader.push(&chunk, |output| take(output, &mut display)),
-            Activity::Stderr(chunk) => display.pass_stderr(&chunk),
+            Activity::Printed(Stream::Out, chunk) => reader.push(chunk, |output| take(output, &mut display)),
+            Activity::Printed(Stream::Err, chunk) => display.pass_stderr(chunk),
             Activity::Quiet => {}
         }
         display.draw(&reader.summary().usage);
+        Ok(())
     });
     reader.finish(|output| take(output, &mut display));
     display.clear();
@@ -120,9 +118,9 @@ fn watch(words: &[String], recording: &mut Recording, context: &mut Context) -> 
 }
 
 /// The event and reason for a run that did not end well, unless its stream has told the reason.
-fn ending(Exit { status, was_interrupted }: &Exit, summary: &Summary) -> Option<(&'static str, String)> {
+fn ending(Exit { status, ending }: &Exit, summary: &Summary) -> Option<(&'static str, String)> {
     match status.code() {
-        _ if *was_interrupted && (!status.success() || summary.error.is_some()) => {
+        _ if *ending == Ending::Interrupted && (!status.success() || summary.error.is_some()) => {
             Some((event::INTERRUPT, "Interrupted".into()))
         }
         None => Some((event::ERROR, format!("The agent was killed by {status}").replace("signal:", "signal"))),

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::{Context, Status};
 use crate::Result;
+use crate::process::{Stop, Stream};
 use crate::store::Store;
 use crate::value::{Key, Value};
 use crate::view::{comparison, experiments};
-use crate::whatif::{self, Experiment, ORIGINAL, Progress, Request, Scenario, Stop, Stream};
+use crate::whatif::{self, Experiment, ORIGINAL, Progress, Request, Scenario};
 use crate::workspace::{FileChange, FileDiff};
 
 #[derive(clap::Args)]
@@ -96,7 +97,7 @@ impl WhatIf {
             return context.report(&one_or_all(&scenarios), |_| lines);
         };
 
-        let (stop, console) = (Stop::new(self.timeout), &mut *context.console);
+        let (stop, console) = (Stop::on_signals().or_after(self.timeout), &mut *context.console);
         let experiment = Experiment {
             program,
             check: self.check.as_deref(),
@@ -104,7 +105,6 @@ impl WhatIf {
             cwd: &console.cwd.clone(),
             package_root: &console.package_root.clone(),
             stop: &stop,
-            owns_process: !console.is_hosted(),
         };
         let are_several = scenarios.len() > 1;
         let (disturbance, outcome) = experiment.run(&what_if, &mut scenarios, |name, progress| {

@@ -5,10 +5,9 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::copies::{Watch, changes_between, next_copy};
-use super::experiment::command_of;
 use super::search::{Found, Verdict, search};
-use super::{Check, Disturbance, Stop};
-use crate::platform::{self, shell_word};
+use super::{Check, Disturbance};
+use crate::process::{Program, Stop};
 use crate::store::{Checkpoint, SnapshotId};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
@@ -25,8 +24,6 @@ pub struct Bisection<'a> {
     /// Where the person is. The command runs in its counterpart.
     pub cwd: &'a Path,
     pub stop: &'a Stop,
-    /// Whether this process has no other children, and can end whatever a try leaves behind.
-    pub owns_process: bool,
 }
 
 /// One run of the command.
@@ -131,9 +128,7 @@ impl Bisection<'_> {
     }
 
     fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {
-        let _orphans = self.owns_process.then(platform::Orphans::adopt);
-        let shown = self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect::<Vec<_>>().join(" ");
-        let check = Check::run(&shown, command_of(self.command)?, scratch, self.cwd, self.stop)
+        let check = Check::run(&Program::words(self.command), scratch, self.cwd, self.stop)
             .map_err(|cause| error!(CommandFailed, "At #{}: {cause}", checkpoint.index + 1))?
             .ok_or_else(|| error!(CommandFailed, "Interrupted"))?;
         let verdict = match check.exit_code {

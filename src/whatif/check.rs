@@ -1,12 +1,11 @@
 //! A command whose exit status judges the files of a scratch copy.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::child::{Ending, Stop, Tail};
 use crate::Result;
+use crate::process::{Activity, Ending, Program, Stop, Tail};
 use crate::workspace::scratch::Scratch;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,22 +21,18 @@ pub struct Check {
 
 impl Check {
     /// Runs in the counterpart of `cwd`. `None` if it was interrupted.
-    pub(super) fn run(
-        shown: &str,
-        mut command: Command,
-        scratch: &Scratch,
-        cwd: &Path,
-        stop: &Stop,
-    ) -> Result<Option<Self>> {
+    pub(super) fn run(program: &Program, scratch: &Scratch, cwd: &Path, stop: &Stop) -> Result<Option<Self>> {
         let mut tail = Tail::default();
-        scratch.host(&mut command, cwd);
-        let ending = stop.run(command, String::new(), |_, chunk| {
-            tail.push(chunk);
+        let exit = scratch.job(program.clone(), cwd).run(stop, |activity| {
+            if let Activity::Printed(_, chunk) = activity {
+                tail.push(chunk);
+            }
             Ok(())
-        })?;
+        });
+        let ending = exit?.ending;
         let (passed, exit_code) = (ending == Ending::Exited(0), ending.exit_code());
         Ok((ending != Ending::Interrupted).then(|| Self {
-            command: shown.into(),
+            command: program.shown(),
             passed,
             exit_code,
             output: tail.text(),

@@ -3,23 +3,22 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 use std::time::Instant;
 
 use serde::Serialize;
 
-use super::child::{Ending, Stop, Stream};
 use super::copies::{Watch, copy_of};
 use super::{Check, Disturbance, Program, Run, Scenario, WhatIf, pi};
 use crate::lines::{Framer, Line};
+use crate::process::{self, Activity, Ending, Job, Stop, Stream};
 use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE};
 use crate::store::{CheckpointId, Meta, event};
 use crate::value::Value;
 use crate::workspace::scratch::Scratch;
 use crate::workspace::{Files, folder_to_snapshot};
-use crate::{IoContext, Result, contain_panic, error, platform};
+use crate::{IoContext, Result, contain_panic, platform};
 
 const STATE_VARIABLE: &str = "RETREAD_STATE";
 
@@ -33,8 +32,6 @@ pub struct Experiment<'a> {
     /// The installed package.
     pub package_root: &'a Path,
     pub stop: &'a Stop,
-    /// Whether this process has no other children, and can end whatever the runs leave behind.
-    pub owns_process: bool,
 }
 
 /// What happens in one scenario, as it happens.
@@ -90,7 +87,6 @@ impl Experiment<'_> {
 
         // The copies outlive the children, which would otherwise go on writing to them.
         let mut copies: Vec<_> = std::iter::repeat_with(|| None).take(scenarios.len() + originals.len()).collect();
-        let orphans = self.owns_process.then(platform::Orphans::adopt);
         let (own_copies, original_copies) = copies.split_at_mut(scenarios.len());
         let (ran, checked): (Vec<_>, Vec<_>) = thread::scope(|scope| {
             let (sender, events) = sync_channel(256);
@@ -107,7 +103,6 @@ impl Experiment<'_> {
             events.iter().for_each(|(name, progress): (String, _)| heard(&name, progress));
             (runs.into_iter().flat_map(|it| it.join()).collect(), checks.into_iter().flat_map(|it| it.join()).collect())
         });
-        drop(orphans);
         drop(copies);
 
         let disturbance = watch.map(Watch::end).transpose()?.flatten();
@@ -173,23 +168,27 @@ impl Experiment<'_> {
     }
 
     fn run_command(&self, words: &[OsString], run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
-        let mut command = command_of(words)?;
-        scratch.host(&mut command, self.cwd);
+        let mut command = scratch.job(process::Program::words(words), self.cwd);
         introduce(run, scratch, &mut command)?;
         let mut framers = [Stream::Out, Stream::Err].map(|stream| (stream, Framer::default()));
         let print = |stream| {
             move |line: Line| tell(Progress::Printed(stream, line.text.map_or_else(|bad| bad.to_string(), Into::into)))
         };
-        let ending = self.stop.run(command, String::new(), |stream, chunk| {
-            framers[usize::from(stream == Stream::Err)].1.push(chunk, print(stream));
-            Ok(())
-        })?;
+        let ending = command
+            .run(self.stop, |activity| {
+                if let Activity::Printed(stream, chunk) = activity {
+                    framers[usize::from(stream == Stream::Err)].1.push(chunk, print(stream));
+                }
+                Ok(())
+            })?
+            .ending;
         framers.into_iter().for_each(|(stream, mut framer)| framer.finish(print(stream)));
         Ok(Ran { ending, error: None })
     }
 
     fn check(&self, scratch: &Scratch) -> Result<Option<Check>> {
-        self.check.map_or(Ok(None), |line| Check::run(line, platform::shell(line), scratch, self.cwd, self.stop))
+        self.check
+            .map_or(Ok(None), |line| Check::run(&process::Program::Shell(line.into()), scratch, self.cwd, self.stop))
     }
 }
 
@@ -201,19 +200,15 @@ impl Sources {
     }
 }
 
-pub(super) fn command_of(words: &[OsString]) -> Result<Command> {
-    let (program, arguments) = words.split_first().ok_or_else(|| error!(InvalidArgument, "The command is empty"))?;
-    let mut command = Command::new(program);
-    command.args(arguments);
-    Ok(command)
-}
-
 /// Tells the child the altered state, and where its saves go.
-pub(super) fn introduce(run: &Run, scratch: &Scratch, command: &mut Command) -> Result<()> {
+pub(super) fn introduce(run: &Run, scratch: &Scratch, command: &mut Job) -> Result<()> {
     let (state, path) = (run.what_if().starting_state(&run.scenario)?, scratch.beside("state.json"));
     let file = platform::private_file().write(true).create_new(true).open(&path);
     file.and_then(|mut file| file.write_all(state.plain_json().as_bytes())).cannot("write", &path)?;
-    command.env(STATE_VARIABLE, path).envs(run.timeline.store.dir().map(|dir| (DIR_VARIABLE, dir)));
+    command.env(STATE_VARIABLE, path);
+    if let Some(dir) = run.timeline.store.dir() {
+        command.env(DIR_VARIABLE, dir);
+    }
     command.env(SESSION_VARIABLE, &run.scenario.session_id).env(BRANCH_VARIABLE, &run.scenario.branch);
     Ok(())
 }

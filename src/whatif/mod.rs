@@ -3,7 +3,6 @@
 mod alternatives;
 mod bisect;
 mod check;
-mod child;
 mod compare;
 mod copies;
 mod experiment;
@@ -17,7 +16,6 @@ mod search;
 pub use alternatives::Alternatives;
 pub use bisect::{Bisection, Culprit, Try, bisect};
 pub use check::Check;
-pub use child::{Stop, Stream};
 pub use compare::{Comparison, ListComparison, ORIGINAL, Pair};
 pub use copies::Disturbance;
 pub use experiment::{Experiment, Progress};

@@ -2,7 +2,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 pub const SIGTERM: i32 = libc::SIGTERM;
-pub const SIGKILL: i32 = libc::SIGKILL;
+pub const SIGINT: i32 = libc::SIGINT;
 
 /// A command line for the system's shell.
 pub fn shell(line: &str) -> Command {
@@ -11,14 +11,9 @@ pub fn shell(line: &str) -> Command {
     command
 }
 
-/// Makes the child lead a group that [`signal_group`] can reach whole. It no longer hears the terminal's Ctrl-C.
+/// The child no longer hears the terminal's Ctrl-C.
 pub fn lead_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
-}
-
-pub fn signal_group(leader: u32, signal: i32) {
-    // SAFETY: `killpg` takes no pointers.
-    unsafe { libc::killpg(leader as libc::pid_t, signal) };
 }
 
 pub fn signal_process(pid: u32, signal: i32) {

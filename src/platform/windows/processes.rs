@@ -1,10 +1,12 @@
 //! Windows has no signals to send, so every one of them ends the process and its children.
 
 use std::os::windows::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 pub const SIGTERM: i32 = 15;
-pub const SIGKILL: i32 = 9;
+pub const SIGINT: i32 = 2;
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
 pub fn shell(line: &str) -> Command {
@@ -17,12 +19,21 @@ pub fn lead_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-pub fn signal_group(leader: u32, _: i32) {
-    Command::new("taskkill").args(["/f", "/t", "/pid", &leader.to_string()]).output().ok();
+/// Ending the child already ends its whole tree.
+pub fn supervise(command: &mut Command, _grace: Duration) {
+    lead_own_group(command);
 }
 
-pub fn signal_process(pid: u32, signal: i32) {
-    signal_group(pid, signal);
+pub fn can_fence() -> bool {
+    false
+}
+
+pub fn fence(command: Command, _read_only: &[PathBuf], _writable: &[PathBuf]) -> Command {
+    command
+}
+
+pub fn signal_process(pid: u32, _: i32) {
+    Command::new("taskkill").args(["/f", "/t", "/pid", &pid.to_string()]).output().ok();
 }
 
 pub fn is_alive(pid: u32) -> bool {

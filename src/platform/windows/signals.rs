@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const SIGINT: i32 = 2;
+use super::SIGINT;
 
 static PENDING: AtomicBool = AtomicBool::new(false);
 

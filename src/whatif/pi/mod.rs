@@ -6,19 +6,18 @@ mod turns;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::json;
 pub(super) use turns::{ForkPoint, fork_point};
 
 use self::session_file::{relocated, session_text};
-use super::child::{Stream, Tail};
 use super::experiment::{Ran, introduce};
 use super::{Experiment, Progress, Run};
 use crate::agents::recorder::{self, Recorder};
 use crate::agents::{Agent, Item, Message, Role, Source};
 use crate::bridge::{Output, StreamReader};
 use crate::files::write_atomically;
+use crate::process::{Activity, Job, Mode, Program, Stream, Tail};
 use crate::store::{CheckpointId, Origin, SnapshotId, Store};
 use crate::timeline::summarize;
 use crate::value::{Json, shorten};
@@ -48,18 +47,21 @@ struct Scribe<'a> {
 
 pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
     let tally = scratch.beside("tally");
-    let (command, prompt) = command(experiment, run, scratch, &tally)?;
+    let job = command(experiment, run, scratch, &tally)?;
     let mut scribe = Scribe::new(run, scratch, &tally)?;
     let (mut reader, mut complaints) = (StreamReader::default(), Tail::default());
     let (mut items, message) =
         (Vec::new(), |output: Output| if let Output::Message(it) = output { Some(*it) } else { None });
-    let ending = experiment.stop.run(command, prompt, |stream, chunk| {
-        match stream {
-            Stream::Out => reader.push(chunk, |output| items.extend(message(output))),
-            Stream::Err => complaints.push(chunk),
-        }
-        items.drain(..).try_for_each(|item| scribe.write(item, tell))
-    })?;
+    let ending = job
+        .run(experiment.stop, |activity| {
+            match activity {
+                Activity::Quiet => {}
+                Activity::Printed(Stream::Out, chunk) => reader.push(chunk, |output| items.extend(message(output))),
+                Activity::Printed(Stream::Err, chunk) => complaints.push(chunk),
+            }
+            items.drain(..).try_for_each(|item| scribe.write(item, tell))
+        })?
+        .ending;
     reader.finish(|output| items.extend(message(output)));
     items.into_iter().try_for_each(|item| scribe.write(item, tell))?;
     let complaints = shorten(&complaints.text(), 500);
@@ -71,11 +73,11 @@ pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &
 }
 
 /// The command, and the prompt for its input: as an argument, one that starts with `-` or `@` would be an error.
-fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) -> Result<(Command, String)> {
+fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) -> Result<Job> {
     let (store, scenario) = (&run.timeline.store, &run.scenario);
     let recorded_cwd = recorded_cwd(store, scenario.fork)?.unwrap_or_else(|| scratch.workspace().into());
-    let mut command = Command::new("pi");
-    let cwd = scratch.host(&mut command, &recorded_cwd.canonicalize().unwrap_or(recorded_cwd.clone()));
+    let mut command = scratch.job(Program::words(["pi"]), &recorded_cwd.canonicalize().unwrap_or(recorded_cwd.clone()));
+    let cwd = command.cwd.clone();
     introduce(run, scratch, &mut command)?;
 
     // The project may have moved since it was recorded, or have been reached through a link.
@@ -89,16 +91,19 @@ fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) 
     let session = scratch.beside("session.jsonl");
     fs::write(&session, history).cannot("write", &session)?;
 
-    command.args(["--mode", "json", "-p", "--session"]).arg(session).arg("-e").arg(experiment.package_root.join(GUARD));
+    let mut words = std::process::Command::new("pi");
+    words.args(["--mode", "json", "-p", "--session"]).arg(session).arg("-e").arg(experiment.package_root.join(GUARD));
     match (&scenario.model, &opening.original_model) {
-        (Some(chosen), _) => command.args(["--model", chosen]),
+        (Some(chosen), _) => words.args(["--model", chosen]),
         // With no history to take it from, pi prefers this one, and falls back to its default if it is gone.
-        (None, Some(original)) => command.args(["--models", original]),
-        (None, None) => &mut command,
+        (None, Some(original)) => words.args(["--models", original]),
+        (None, None) => &mut words,
     };
     let fork = json!({ "standIns": stand_ins, "tally": tally });
     command.env(FORK_VARIABLE, fork.to_string()).env(RECORDED_VARIABLE, "1");
-    Ok((command, paths.apply(&opening.prompt).into_owned()))
+    command.program = Program::words([words.get_program()].into_iter().chain(words.get_args()));
+    command.mode = Mode::Background { input: paths.apply(&opening.prompt).into_owned(), fence: None };
+    Ok(command)
 }
 
 impl<'a> Scribe<'a> {

@@ -11,7 +11,6 @@ use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use rayon::prelude::*;
 
@@ -23,6 +22,7 @@ use self::reuse::Kept;
 use super::apply::apply;
 use super::plan::Operation;
 use super::{Files, Skipped, mark_as_copy};
+use crate::process::{Job, Program};
 use crate::store::Store;
 use crate::{IoContext, Result, bail, platform};
 
@@ -103,18 +103,21 @@ impl Scratch {
         Some(self.root.join(path.strip_prefix(&self.workspace).ok()?).components().collect())
     }
 
-    /// Makes the command run in the counterpart of `cwd`, or else in the copy's root, and returns that folder.
-    pub fn host(&self, command: &mut Command, cwd: &Path) -> PathBuf {
+    /// A job in the counterpart of `cwd`, or else in the copy's root.
+    pub fn job(&self, program: Program, cwd: &Path) -> Job {
         let is_usable = |folder: &PathBuf| fs::create_dir_all(folder).is_ok();
         let cwd = self.counterpart(cwd).filter(is_usable).unwrap_or_else(|| self.root.clone());
-        repository::forget_outer(command).current_dir(&cwd).env("PWD", &cwd).env_remove("OLDPWD");
+        let mut job = Job::new(program, &cwd);
+        repository::OUTER_VARIABLES.into_iter().fold(&mut job, Job::env_remove).env("PWD", cwd).env_remove("OLDPWD");
         for (name, value) in PATH_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))) {
             // A tool that the copy lacks is still wanted.
             let is_found = |moved: &PathBuf| name != "PATH" || moved.exists();
             let paths = env::split_paths(&value).map(|path| self.counterpart(&path).filter(is_found).unwrap_or(path));
-            command.envs(env::join_paths(paths).map(|joined| (name, joined)));
+            if let Ok(joined) = env::join_paths(paths) {
+                job.env(name, joined);
+            }
         }
-        cwd
+        job
     }
 }
 

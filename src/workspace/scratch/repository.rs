@@ -25,7 +25,7 @@ const LEFT_BEHIND: [&str; 12] = [
     "AUTO_MERGE",
 ];
 /// git sets these for its hooks and aliases, and they would beat the folder that a command runs in.
-const OUTER_VARIABLES: [&str; 6] =
+pub(super) const OUTER_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
 /// Why it could not be done.
