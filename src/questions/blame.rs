@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
-use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::visit_changes;
 use crate::store::{CheckpointId, Reader, Store};
-use crate::workspace::{Entry, Files, RelativePath};
+use crate::workspace::{Entry, Files, RelativePath, text};
 use crate::{Result, bail, error};
 
 #[derive(Debug, Serialize)]
@@ -98,11 +97,12 @@ fn lines(content: &[u8]) -> Vec<&[u8]> {
 /// For each line of `newer`, its place in `older`.
 fn earlier_places(older: &[u8], newer: &[u8]) -> Vec<Option<usize>> {
     let (older, newer) = (lines(older), lines(newer));
-    let mut places = vec![None; newer.len()];
-    for operation in capture_diff_slices(Algorithm::Myers, &older, &newer) {
-        if let DiffOp::Equal { old_index, new_index, len } = operation {
-            (0..len).for_each(|offset| places[new_index + offset] = Some(old_index + offset));
-        }
+    let (mut places, mut next) = (Vec::with_capacity(newer.len()), 0);
+    for hunk in text::hunks(&older, &newer) {
+        places.extend((next..hunk.old.start).map(Some));
+        places.resize(hunk.new.end, None);
+        next = hunk.old.end;
     }
+    places.extend((next..older.len()).map(Some));
     places
 }

@@ -1,16 +1,10 @@
 //! A unified diff of two texts.
 
-use std::time::Duration;
-
 use serde::Serialize;
-use similar::{ChangeTag, TextDiff};
 
 use super::Line;
 use super::style::{ACCENT, BAD, DIM, GOOD};
-
-const CONTEXT_LINES: usize = 3;
-/// Past this the diff is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(300);
+use crate::workspace::text;
 
 #[derive(Debug, Serialize)]
 pub struct Row {
@@ -23,19 +17,14 @@ pub struct Row {
 }
 
 pub fn rows(old: &str, new: &str) -> Vec<Row> {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
     let mut rows = Vec::new();
-    for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-        rows.push(Row { sign: '@', old: None, new: None, text: hunk.header().to_string() });
-        rows.extend(hunk.iter_changes().map(|change| Row {
-            sign: match change.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            },
-            old: change.old_index().map(|index| index + 1),
-            new: change.new_index().map(|index| index + 1),
-            text: change.value().trim_end_matches(['\n', '\r']).into(),
+    for passage in text::unified(old.as_bytes(), new.as_bytes()) {
+        rows.push(Row { sign: '@', old: None, new: None, text: passage.header });
+        rows.extend(passage.lines.into_iter().map(|text::DiffLine { sign, old, new, text }| Row {
+            sign,
+            old,
+            new,
+            text: String::from_utf8_lossy(text).trim_end_matches(['\n', '\r']).into(),
         }));
     }
     rows

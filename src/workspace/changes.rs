@@ -36,7 +36,11 @@ impl FileChange {
         let was_skipped = |files: Option<&Files>, path: &RelativePath| {
             files.is_some_and(|files| files.skipped().iter().any(|skipped| path.is_within(&skipped.path)))
         };
-        let changes = tree(old).differences(&tree(new))?.into_iter().filter_map(|difference| {
+        let differences = match (old, new) {
+            (Some(old), Some(new)) => old.differences(new)?,
+            _ => tree(old).differences(&tree(new))?,
+        };
+        let changes = differences.into_iter().filter_map(|difference| {
             let [before, after] =
                 [difference.before, difference.after].map(|entry| entry.filter(|entry| !entry.is_folder()));
             let change = match (&before, &after) {

@@ -8,8 +8,10 @@ use blake3::Hash;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::kept::Seen;
 use super::location::Location;
 use super::plan::Operation;
+use super::tree::Difference;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
 use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store};
 use crate::time::Time;
@@ -25,6 +27,9 @@ pub(super) struct Manifest {
     pub git: Option<GitHead>,
     pub rules: Rules,
     pub skipped: Vec<Skipped>,
+    /// What each ignored file that is followed held when it was first saved.
+    #[serde(default, skip_serializing_if = "Seen::is_empty")]
+    pub first_seen: Seen,
     /// In a restore's safety snapshot: what the restore did.
     pub undo: Option<Vec<Operation>>,
 }
@@ -95,6 +100,33 @@ impl Files {
 
     pub fn skipped(&self) -> &[Skipped] {
         &self.manifest.skipped
+    }
+
+    /// What differs in `newer`. A file that came to be followed in between is compared with how it was first seen.
+    pub(super) fn differences(&self, newer: &Self) -> Result<Vec<Difference>> {
+        let mut differences = self.tree.differences(&newer.tree)?;
+        for (path, first) in self.unseen(newer)? {
+            differences.retain(|difference| difference.path != *path);
+            differences.push(Difference { path: path.clone(), before: first.clone(), after: newer.tree.get(path)? });
+        }
+        for (path, first) in newer.unseen(self)? {
+            differences.retain(|difference| difference.path != *path);
+            differences.push(Difference { path: path.clone(), before: self.tree.get(path)?, after: first.clone() });
+        }
+        differences.retain(|difference| difference.before != difference.after);
+        differences.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(differences)
+    }
+
+    /// The files that `other` follows and this snapshot did not see, each as it was first seen.
+    pub(super) fn unseen<'a>(&self, other: &'a Self) -> Result<Vec<(&'a RelativePath, &'a Option<Entry>)>> {
+        let mut unseen = Vec::new();
+        for (path, first) in &other.manifest.first_seen {
+            if self.rules().covers(path, false) && self.tree.get(path)?.is_none() {
+                unseen.push((path, first));
+            }
+        }
+        Ok(unseen)
     }
 
     /// Whether the path's absence from the tree says nothing: it was ignored or skipped.

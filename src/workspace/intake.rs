@@ -54,6 +54,9 @@ impl<'a> Intake<'a> {
     /// Takes each path with its expected size.
     pub fn read_files(&mut self, mut files: &[(PathBuf, u64)]) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::with_capacity(files.len());
+        if !files.is_empty() {
+            platform::note_open_files();
+        }
         while !files.is_empty() {
             let mut bytes = 0;
             let fitting = files.iter().take_while(|(_, size)| {

@@ -3,10 +3,12 @@
 //! A snapshot is a manifest, stored as a state tree so that it shares the patch log, and contents stored once.
 
 mod apply;
+mod blend;
 mod changes;
 mod files;
 mod git;
 mod intake;
+mod kept;
 mod location;
 mod plan;
 mod restore;
@@ -15,17 +17,20 @@ mod rules;
 mod scan;
 pub mod scratch;
 mod snapshot;
+pub mod text;
 mod tree;
 
 use serde::{Deserialize, Serialize};
 
+pub use blend::blend;
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, read_file_at};
 pub use files::{Files, contents_in_use};
 pub use git::{GitHead, git_head};
+pub use kept::follow;
 pub use location::{folder_to_snapshot, mark_as_copy};
 pub use restore::{Restored, last_undo_id, restore};
 pub use revert::revert;
-pub use rules::{Rules, is_never_saved};
+pub use rules::Rules;
 pub use snapshot::{Saved, Snapshot, save_with_files, snapshot};
 pub use tree::{Entry, RelativePath, Tree};
 

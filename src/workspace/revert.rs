@@ -85,7 +85,9 @@ fn merge(store: &Store, intake: &mut Intake, [before, after, current]: [&Option<
         let [before, after, current] =
             store.read(|db| Ok([db.blob(&before.1)?, db.blob(&after.1)?, db.blob(&current.1)?]))?;
         let is_text = [&before, &after, &current].iter().all(|content| !content.contains(&0));
-        let Some(Ok(merged)) = is_text.then(|| diffy::merge_bytes(&after, &current, &before)) else { return Ok(None) };
+        let Some(Some(merged)) = is_text.then(|| super::text::merge(&after, &current, &before)) else {
+            return Ok(None);
+        };
         intake.add(&merged)?
     };
     Ok(Some(Entry::File { mode, hash }))

@@ -1,64 +1,76 @@
 //! What a snapshot leaves out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use gix_ignore::glob::pattern::Case;
+use gix_ignore::glob::{Pattern, wildmatch};
 use serde::{Deserialize, Serialize};
 
-use super::{RelativePath, git};
+use super::RelativePath;
+use super::git::Repository;
 use crate::{platform, project, store};
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 /// The name under which a restore prepares each file.
 pub(super) const UNFINISHED_FILE: &str = ".retread-unfinished";
+const ALWAYS_IGNORED: &str = "node_modules";
 const LONGEST_IGNORE_FILE: u64 = 4 << 20;
 
-/// The ignore files that were in force for a snapshot.
+/// The ignore files that were in force for a snapshot, and the exceptions to them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rules {
     /// From above the workspace, weakest first, each with the workspace's path as seen from its folder.
     pub(super) outer: Vec<(String, Patterns)>,
     /// By folder. The workspace's own is under "".
     pub(super) inner: BTreeMap<String, Patterns>,
+    /// The folders with a repository of their own, each with its `info/exclude`. No rule from above reaches in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) repositories: BTreeMap<String, Patterns>,
+    #[serde(default, skip_serializing_if = "Kept::is_empty")]
+    pub(super) kept: Kept,
 }
 
-/// One ignore file. It is compiled only if asked, since a scan of unchanged folders asks nothing.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// One ignore file. It is parsed only if asked, since a scan of unchanged folders asks nothing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Patterns {
     text: String,
     #[serde(skip)]
-    compiled: OnceLock<Gitignore>,
+    parsed: OnceLock<Vec<Pattern>>,
 }
 
-/// Left out whatever the ignore files say. Any store's file is, since it changes as it is read.
-pub fn is_never_saved(name: &str) -> bool {
-    name.eq_ignore_ascii_case(".git")
-        || name == "node_modules"
-        || name == UNFINISHED_FILE
-        || name.starts_with(store::FILE_NAME)
+/// Ignored paths that are saved all the same, or known to be absent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Kept(BTreeSet<String>);
+
+/// Left out whatever else is said of it. Any store's file is, since it changes as it is read.
+pub(super) fn is_never_saved(name: &str) -> bool {
+    name.eq_ignore_ascii_case(".git") || name == UNFINISHED_FILE || name.starts_with(store::FILE_NAME)
 }
 
 impl Patterns {
+    pub fn new(text: String) -> Self {
+        Self { text, parsed: OnceLock::new() }
+    }
+
     pub fn read(path: &Path) -> Option<Self> {
         let mut bytes = Vec::new();
         platform::open_plain(path).ok()?.take(LONGEST_IGNORE_FILE).read_to_end(&mut bytes).ok()?;
-        Some(Self { text: String::from_utf8_lossy(&bytes).into_owned(), compiled: OnceLock::new() })
+        Some(Self::new(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// True to ignore, false to keep, and nothing if no pattern matches. `path` is from the file's folder.
     pub fn verdict(&self, path: &str, is_folder: bool) -> Option<bool> {
-        let compiled = self.compiled.get_or_init(|| {
-            let mut builder = GitignoreBuilder::new(".");
-            // As in git, a pattern that does not parse matches nothing.
-            self.text.trim_start_matches('\u{feff}').lines().for_each(|line| _ = builder.add_line(None, line));
-            builder.build().unwrap_or_else(|_| Gitignore::empty())
-        });
-        let matched = compiled.matched(path, is_folder);
-        (!matched.is_none()).then(|| matched.is_ignore())
+        let parse = || gix_ignore::parse(self.text.as_bytes(), false).map(|(pattern, ..)| pattern).collect();
+        let (name_start, mode) = (path.rfind('/').map(|at| at + 1), wildmatch::Mode::NO_MATCH_SLASH_LITERAL);
+        let matches = |pattern: &&Pattern| {
+            pattern.matches_repo_relative_path(path.into(), name_start, Some(is_folder), Case::Sensitive, mode)
+        };
+        self.parsed.get_or_init(parse).iter().rfind(matches).map(|pattern| !pattern.is_negative())
     }
 }
 
@@ -68,13 +80,39 @@ impl PartialEq for Patterns {
     }
 }
 
+impl Kept {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether it is new.
+    pub fn insert(&mut self, path: &str) -> bool {
+        self.0.insert(path.into())
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.0.contains(path)
+    }
+
+    /// Whether the path is kept, or is a folder on the way to one that is.
+    pub fn reaches(&self, path: &str) -> bool {
+        let leads_on = || {
+            let folder = format!("{path}/");
+            let mut after = self.0.range::<str, _>((Bound::Included(&*folder), Bound::Unbounded));
+            after.next().is_some_and(|next| next.starts_with(&folder))
+        };
+        !self.is_empty() && (self.contains(path) || leads_on())
+    }
+}
+
 impl Rules {
     /// `.git/info/exclude`, and the ignore files from the project's root down to above the workspace.
     pub(super) fn above(workspace: &Path) -> Vec<(String, Patterns)> {
         let root = project::find_root(workspace);
         let folders = workspace.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
         let mut files: Vec<_> = folders.map(|folder| (folder, folder.join(IGNORE_FILE))).collect();
-        files.extend(git::exclude_file(workspace));
+        let repository = Repository::around(workspace);
+        files.extend(repository.as_ref().map(|repository| (&*repository.top, repository.exclude_file())));
         let read = |(folder, file): (&Path, PathBuf)| {
             let prefix = workspace.strip_prefix(folder).ok()?.iter().map(|name| name.to_string_lossy() + "/").collect();
             Some((prefix, Patterns::read(&file)?))
@@ -84,13 +122,26 @@ impl Rules {
 
     /// Whether a snapshot under these rules would leave the path out.
     pub fn covers(&self, path: &RelativePath, is_folder: bool) -> bool {
-        let excludes = |path: &RelativePath, is_folder| {
-            let text = path.as_str();
-            let splits = text.rmatch_indices('/').map(|(at, _)| (&text[..at], &text[at + 1..])).chain([("", text)]);
-            let inner = splits.filter_map(|(folder, rest)| Some((self.inner.get(folder)?, rest)));
-            is_never_saved(text.rsplit('/').next().unwrap_or(text)) || is_ignored(inner, &self.outer, text, is_folder)
+        let path = path.as_str();
+        path.split('/').any(is_never_saved) || (!self.kept.reaches(path) && self.ignore(path, is_folder, &self.kept))
+    }
+
+    /// Whether the patterns cover the path. Of `kept` only the submodules count, inside which the rules start afresh.
+    pub(super) fn ignore(&self, path: &str, is_folder: bool, kept: &Kept) -> bool {
+        let mut inner: Vec<_> = self.inner.get("").map(|patterns| (patterns, 0)).into_iter().collect();
+        let (mut outer, mut is_covered) = (&self.outer[..], false);
+        let excludes = |inner: &[(&Patterns, usize)], outer, path: &str, is_folder| {
+            is_ignored(inner.iter().rev().map(|(patterns, start)| (*patterns, &path[*start..])), outer, path, is_folder)
         };
-        path.ancestors().any(|folder| excludes(&folder, true)) || excludes(path, is_folder)
+        for (end, _) in path.match_indices('/') {
+            let folder = &path[..end];
+            is_covered = is_covered || excludes(&inner, outer, folder, true);
+            if let Some(exclude) = self.repositories.get(folder).filter(|_| !is_covered || kept.contains(folder)) {
+                (inner, outer, is_covered) = (vec![(exclude, end + 1)], &[], false);
+            }
+            inner.extend(self.inner.get(folder).map(|patterns| (patterns, end + 1)));
+        }
+        is_covered || excludes(&inner, outer, path, is_folder)
     }
 }
 
@@ -103,5 +154,6 @@ pub(super) fn is_ignored<'a>(
 ) -> bool {
     let from_outside =
         || outer.iter().rev().find_map(|(prefix, patterns)| patterns.verdict(&format!("{prefix}{path}"), is_folder));
-    inner.find_map(|(patterns, rest)| patterns.verdict(rest, is_folder)).or_else(from_outside).unwrap_or(false)
+    path.rsplit('/').next() == Some(ALWAYS_IGNORED)
+        || inner.find_map(|(patterns, rest)| patterns.verdict(rest, is_folder)).or_else(from_outside).unwrap_or(false)
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::intake::{Outcome, Stamp, check_file, read_link, settled_stamp, stamp};
 use super::location::Site;
-use super::rules::{IGNORE_FILE, Patterns, is_ignored, is_never_saved};
-use super::{Entry, Rules, Skipped, Tree};
+use super::rules::{IGNORE_FILE, Kept, Patterns, is_ignored, is_never_saved};
+use super::{Entry, Rules, Skipped, Tree, git};
 use crate::platform;
 use crate::value::{Key, Value};
 
@@ -26,6 +26,8 @@ pub(super) struct Folder {
     stamp: Option<Stamp>,
     mode: u32,
     patterns: Option<Patterns>,
+    /// If it is the top of a repository of its own: that one's `info/exclude`.
+    exclude: Option<Patterns>,
     /// Those not ignored, sorted.
     children: Vec<(String, Node)>,
     /// Its part of the manifest, until something in it changes.
@@ -52,23 +54,49 @@ pub(super) struct Visit<'a> {
     /// The ignore files above, nearest last, each with the length of its folder's prefix.
     pub inner: &'a [(&'a Patterns, usize)],
     pub outer: &'a [(String, Patterns)],
+    pub kept: &'a Kept,
+    /// The rules cover this folder, and it is entered only for what is kept in it.
+    pub is_ignored: bool,
     pub have_rules_changed: bool,
     pub site: &'a Site,
+}
+
+impl Visit<'_> {
+    /// `path` is from the workspace, and directly in this folder.
+    fn ignores(&self, path: &str, is_folder: bool) -> bool {
+        let inner = self.inner.iter().rev().map(|(patterns, start)| (*patterns, &path[*start..]));
+        self.is_ignored || is_ignored(inner, self.outer, path, is_folder)
+    }
+
+    /// The `info/exclude` of the repository that begins in this folder, if one does. Another worktree is refused.
+    fn own_repository(&self) -> io::Result<Option<Patterns>> {
+        let Some(folder) = self.prefix.strip_suffix('/') else { return Ok(None) };
+        // A scratch copy lacks the `.git` of a submodule.
+        let Some(repository) = git::Repository::at(&self.site.workspace.join(folder)) else { return Ok(None) };
+        repository.refuse_worktree()?;
+        let is_entered = !self.is_ignored || self.kept.contains(folder);
+        Ok(is_entered.then(|| Patterns::read(&repository.exclude_file()).unwrap_or_default()))
+    }
 }
 
 impl Folder {
     /// Finds what changed. Files to read are left for [`Folder::unread`].
     pub fn scan(&mut self, visit: &Visit, metadata: &Metadata) -> io::Result<()> {
         let is_listing_stale = self.stamp != Some(stamp(metadata));
-        let may_have_patterns = is_listing_stale || self.patterns.is_some();
+        let look_again = |known: &Option<Patterns>| is_listing_stale || visit.have_rules_changed || known.is_some();
+        let exclude = if look_again(&self.exclude) { visit.own_repository()? } else { None };
+        let is_ignored = visit.is_ignored && exclude.is_none();
+        let may_have_patterns = !is_ignored && look_again(&self.patterns);
         let patterns = may_have_patterns.then(|| Patterns::read(&visit.path.join(IGNORE_FILE))).flatten();
-        let have_rules_changed = visit.have_rules_changed || patterns != self.patterns;
-        if patterns != self.patterns {
-            self.patterns = patterns;
+        let have_rules_changed = visit.have_rules_changed || patterns != self.patterns || exclude != self.exclude;
+        if have_rules_changed {
+            (self.patterns, self.exclude) = (patterns, exclude);
         }
-        let own = self.patterns.as_ref().map(|patterns| (patterns, visit.prefix.len()));
-        let inner: Vec<_> = visit.inner.iter().copied().chain(own).collect();
-        let visit = Visit { inner: &inner, have_rules_changed, ..*visit };
+        // No rule from above reaches into a repository.
+        let (above, outer) = if self.exclude.is_some() { (&[][..], &[][..]) } else { (visit.inner, visit.outer) };
+        let own = self.exclude.iter().chain(&self.patterns).map(|patterns| (patterns, visit.prefix.len()));
+        let inner: Vec<_> = above.iter().copied().chain(own).collect();
+        let visit = Visit { inner: &inner, outer, is_ignored, have_rules_changed, ..*visit };
         if is_listing_stale || have_rules_changed {
             (self.stamp, self.mode, self.value) = (settled_stamp(metadata), platform::mode_of(metadata), None);
             self.children = list(&visit, std::mem::take(&mut self.children))?;
@@ -109,9 +137,17 @@ impl Folder {
         value.get_or_insert_with(|| Tree::folder(*mode, settled)).clone()
     }
 
+    /// Whether the scan met that path.
+    pub fn holds(&self, path: &str) -> bool {
+        let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+        let Ok(place) = self.children.binary_search_by(|(known, _)| known.as_str().cmp(name)) else { return false };
+        rest.is_empty() || matches!(&self.children[place].1, Node::Folder(folder) if folder.holds(rest))
+    }
+
     /// Adds its ignore files and what it skipped. `path` is from the workspace.
     pub fn report(&self, path: &str, rules: &mut Rules, skipped: &mut Vec<Skipped>) {
         rules.inner.extend(self.patterns.clone().map(|patterns| (path.into(), patterns)));
+        rules.repositories.extend(self.exclude.clone().map(|exclude| (path.into(), exclude)));
         let below = |name: &str| if path.is_empty() { name.into() } else { format!("{path}/{name}") };
         for (name, node) in &self.children {
             match node {
@@ -133,9 +169,8 @@ fn list(visit: &Visit, known: Vec<(String, Node)>) -> io::Result<Vec<(String, No
         let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let shown = name.to_string_lossy();
         let path = format!("{}{shown}", visit.prefix);
-        let inner = visit.inner.iter().rev().map(|(patterns, start)| (*patterns, &path[*start..]));
         if is_never_saved(&shown)
-            || is_ignored(inner, visit.outer, &path, is_folder)
+            || (visit.ignores(&path, is_folder) && !visit.kept.reaches(&path))
             || (is_folder && visit.site.store.as_deref() == Some(&entry.path()))
         {
             continue;
@@ -172,7 +207,10 @@ impl Node {
         match self {
             Self::Saved(_, known) if *known == Some(stamp(metadata)) => return Ok(false),
             Self::Folder(folder) if metadata.is_dir() => {
-                folder.scan(&Visit { path, prefix: &format!("{}{name}/", visit.prefix), ..*visit }, metadata)?;
+                let prefix = format!("{}{name}/", visit.prefix);
+                let own = &prefix[..prefix.len() - 1];
+                let is_ignored = visit.kept.reaches(own) && visit.ignores(own, true);
+                folder.scan(&Visit { path, prefix: &prefix, is_ignored, ..*visit }, metadata)?;
                 return Ok(folder.value.is_none());
             }
             _ if metadata.is_dir() && visit.prefix.matches('/').count() >= DEEPEST_FOLDER => {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::files::Manifest;
 use super::intake::{CLOCK_TICK, Intake};
+use super::kept::{Followed, Seen, Sources};
 use super::location::Site;
-use super::rules::Patterns;
+use super::rules::{Kept, Patterns};
 use super::scan::{Folder, Visit};
 use super::{Rules, Skipped, Tree, git};
 use crate::store::{Checkpoint, Draft, Generation, SnapshotId, Step, Store, Tracker};
@@ -43,6 +44,9 @@ pub struct Saved {
 struct Scanner {
     generation: Generation,
     outer: Vec<(String, Patterns)>,
+    kept: Kept,
+    /// Stands for the indexes, followed paths and rules that `kept` was worked out from.
+    kept_sources: Option<u64>,
     root: Folder,
     #[serde(skip)]
     manifests: Tracker,
@@ -86,26 +90,22 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
             Scanner { generation: intake.generation, ..cached.unwrap_or_default() }
         }
     };
-    let outer = Rules::above(&site.workspace);
-    let have_rules_changed = outer != scanner.outer;
-    if have_rules_changed {
-        scanner.outer = outer;
-    }
-    let visit = Visit { path: &site.folder, prefix: "", inner: &[], outer: &scanner.outer, have_rules_changed, site };
-    site.folder.metadata().and_then(|metadata| scanner.root.scan(&visit, &metadata)).cannot("read", &site.folder)?;
-
+    let followed = store.read(|db| Followed::load(db, session, site))?;
+    let known_sources = scanner.kept_sources;
+    let mut rules = scanner.scan(site, &followed)?;
     let mut unread = Vec::new();
     scanner.root.unread(&site.folder, &mut unread);
     let tree = Tree(scanner.root.settle(&mut intake.read_files(&unread)?.into_iter()));
-    let (mut rules, mut skipped) = (Rules { outer: scanner.outer.clone(), ..Rules::default() }, Vec::new());
+    let mut skipped = Vec::new();
     scanner.root.report("", &mut rules, &mut skipped);
     let git = git::git_head(&site.folder);
-    let manifest = Manifest { location: site.location(), taken_at, git, rules, skipped, undo: None };
-    let draft = scanner.manifests.replace(manifest.with_tree(tree));
+    let mut manifest =
+        Manifest { location: site.location(), taken_at, git, rules, skipped, first_seen: Seen::new(), undo: None };
 
     let uncached = scanner.files_read.map(|earlier| earlier + unread.len());
+    let has_news = !unread.is_empty() || known_sources != scanner.kept_sources;
     let is_worth_caching =
-        site.folder == site.workspace && uncached.map_or(!unread.is_empty(), |files| files >= FILES_WORTH_CACHING);
+        site.folder == site.workspace && uncached.map_or(has_news, |files| files >= FILES_WORTH_CACHING);
     scanner.files_read = Some(uncached.filter(|_| !is_worth_caching).unwrap_or(0));
     let id = store.write_ahead(|tx| {
         if !intake.finish(tx)? {
@@ -114,7 +114,8 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         if is_worth_caching {
             tx.put_cache(&cache_key, to_json(&scanner).as_bytes())?;
         }
-        tx.save_snapshot(session, draft).map(Some)
+        manifest.first_seen = followed.first_seen(tx, &manifest, &tree)?;
+        tx.save_snapshot(session, scanner.manifests.replace(manifest.with_tree(tree))).map(Some)
     })?;
     if !(manifest.rules.inner.is_empty() && manifest.rules.outer.is_empty()) {
         outlast(taken_at);
@@ -123,6 +124,37 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         keep_scanner(&site.folder, scanner);
         Snapshot { id, skipped: manifest.skipped, files_read: unread.len() }
     }))
+}
+
+impl Scanner {
+    /// Brings `root` up to date. What is kept depends on the rules found, so a change in it takes another pass.
+    fn scan(&mut self, site: &Site, followed: &Followed) -> Result<Rules> {
+        let outer = Rules::above(&site.workspace);
+        let mut have_rules_changed = outer != self.outer;
+        if have_rules_changed {
+            self.outer = outer;
+        }
+        loop {
+            let Self { outer, kept, root, .. } = self;
+            let path = &site.folder;
+            let visit =
+                Visit { path, prefix: "", inner: &[], outer, kept, is_ignored: false, have_rules_changed, site };
+            path.metadata().and_then(|metadata| root.scan(&visit, &metadata)).cannot("read", path)?;
+            let mut rules = Rules { outer: outer.clone(), ..Rules::default() };
+            root.report("", &mut rules, &mut Vec::new());
+
+            let sources = Sources::new(site, &rules, followed);
+            let digest = sources.digest();
+            let is_known = digest.is_some() && digest == self.kept_sources;
+            let found =
+                if is_known { kept.clone() } else { sources.kept(|path| root.holds(path) && !kept.reaches(path)) };
+            self.kept_sources = digest;
+            if found == *kept {
+                return Ok(Rules { kept: found, ..rules });
+            }
+            (*kept, have_rules_changed) = (found, true);
+        }
+    }
 }
 
 /// A scratch copy takes the ignored files that are older than its snapshot. What the caller writes next must not be.

@@ -142,6 +142,12 @@ impl Tree {
             .transpose()
     }
 
+    /// This tree with that path as `other` has it, or lacks it.
+    pub(super) fn grafted(&self, other: &Self, path: &RelativePath) -> Self {
+        let names: Vec<_> = path.0.split('/').collect();
+        Self(graft(Some(self.0.clone()), Some(other.0.clone()), &names).unwrap_or_else(|| self.0.clone()))
+    }
+
     /// Every file, link and folder. A folder comes before what it holds.
     pub fn entries(&self) -> Result<Vec<(RelativePath, Entry)>> {
         let added = Self::default().differences(self)?;
@@ -171,4 +177,24 @@ impl Tree {
         }
         Ok(found.into_iter().map(|(path, [before, after])| Difference { path, before, after }).collect())
     }
+}
+
+fn graft(own: Option<Value>, other: Option<Value>, names: &[&str]) -> Option<Value> {
+    let [name, rest @ ..] = names else { return other };
+    let inside = |node: &Option<Value>| node.as_ref().and_then(|node| node.field(name));
+    if inside(&own).is_none() && inside(&other).is_none() {
+        return own;
+    }
+    let child = graft(inside(&own), inside(&other), rest);
+    let mut fields: Vec<_> = match own.as_ref().filter(|own| own.kind() == Kind::Object) {
+        Some(own) => {
+            own.without(&[name]).fields().iter().map(|field| (field.key.clone(), field.value.clone())).collect()
+        }
+        None if child.is_none() => return own,
+        None => vec![(Key::new(MODE_KEY), other.as_ref()?.field(MODE_KEY)?)],
+    };
+    fields.extend(child.map(|child| (Key::new(name), child)));
+    fields.sort_by_cached_key(|(key, _)| (key.name() != MODE_KEY, key.name().into_owned()));
+    // A folder goes with its last file, if `other` lacks it too.
+    (fields.len() > 1 || other.is_some()).then(|| Value::object(fields))
 }

@@ -4,6 +4,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+mod plain;
+
+pub use plain::*;
+
 /// Options that create a file only its owner can read.
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
@@ -19,11 +23,6 @@ pub fn make_folder_private(path: &Path) -> io::Result<()> {
 /// Makes a rename or a new file in the folder survive a power cut.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
-}
-
-/// Opens a file to read without following a link or waiting on a pipe, should one have taken its place.
-pub fn open_plain(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
 }
 
 pub fn mode_of(metadata: &Metadata) -> u32 {

@@ -22,6 +22,14 @@ pub fn open_plain(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
+/// Locks belong to a handle here, so closing another one takes nothing from the host.
+pub fn note_open_files() {}
+
+/// A file that a program has locked cannot be replaced here, and the attempt says so.
+pub fn is_locked(_: &Path) -> bool {
+    false
+}
+
 /// Only "read-only" exists here.
 pub fn mode_of(metadata: &Metadata) -> u32 {
     (if metadata.is_dir() { 0o755 } else { 0o644 }) & if metadata.permissions().readonly() { !0o200 } else { !0 }

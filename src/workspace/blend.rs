@@ -1,0 +1,38 @@
+//! A snapshot that was never taken: the files as they would have been had parallel tool calls run one by one.
+
+use std::path::{Path, PathBuf};
+
+use super::Files;
+use super::kept::written_paths;
+use crate::Result;
+use crate::store::{SnapshotId, Writer};
+
+/// `base`, with those paths as `other` has them. Both are of `folder`, and `paths` are absolute or from there.
+pub fn blend(
+    tx: &mut Writer,
+    session: &str,
+    folder: &Path,
+    base: SnapshotId,
+    other: SnapshotId,
+    paths: &[PathBuf],
+) -> Result<SnapshotId> {
+    let (mut blended, other) = (Files::load(tx, base)?, Files::load(tx, other)?);
+    let mut has_changed = false;
+    for path in written_paths(folder, paths) {
+        let is_newly_kept =
+            other.rules().kept.contains(path.as_str()) && blended.manifest.rules.kept.insert(path.as_str());
+        if is_newly_kept && let Some(first) = other.manifest.first_seen.get(&path) {
+            blended.manifest.first_seen.insert(path.clone(), first.clone());
+        }
+        if is_newly_kept || blended.tree.get(&path)? != other.tree.get(&path)? {
+            blended.tree = blended.tree.grafted(&other.tree, &path);
+            blended.manifest.skipped.retain(|skipped| skipped.path != path.as_str());
+            blended
+                .manifest
+                .skipped
+                .extend(other.skipped().iter().find(|skipped| skipped.path == path.as_str()).cloned());
+            has_changed = true;
+        }
+    }
+    if has_changed { tx.save_snapshot(session, blended.manifest.with_tree(blended.tree)) } else { Ok(base) }
+}

@@ -1,0 +1,120 @@
+//! Texts by the line: what differs, and three-way merge.
+
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, InternedInput};
+
+const CONTEXT_LINES: usize = 3;
+const TAB_WIDTH: u8 = 8;
+
+/// Lines of the old text, and those that took their place.
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+/// Hunks that lie close together, with the lines around them.
+pub struct Passage<'a> {
+    /// Such as `@@ -1,4 +1,5 @@`.
+    pub header: String,
+    pub lines: Vec<DiffLine<'a>>,
+}
+
+pub struct DiffLine<'a> {
+    /// `-`, `+`, or a space for context.
+    pub sign: char,
+    /// Line numbers, from 1.
+    pub old: Option<usize>,
+    pub new: Option<usize>,
+    /// With its line end, if it has one.
+    pub text: &'a [u8],
+}
+
+/// With their line ends.
+pub fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+/// As git finds them: on texts with little in common it gives up the shortest answer, not its speed.
+pub fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+    let mut input = InternedInput::default();
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    let indent = |line| IndentLevel::for_ascii_line(input.interner[line].iter().copied(), TAB_WIDTH);
+    diff.postprocess_with_heuristic(&input, IndentHeuristic::new(indent));
+    let widen = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|hunk| Hunk { old: widen(hunk.before), new: widen(hunk.after) }).collect()
+}
+
+pub fn unified<'a>(old: &'a [u8], new: &'a [u8]) -> Vec<Passage<'a>> {
+    let (old, new) = (lines(old), lines(new));
+    let passage = |close: &[Hunk]| {
+        let (first, last) = (&close[0], &close[close.len() - 1]);
+        let (lead, trail) = (first.old.start.min(CONTEXT_LINES), (old.len() - last.old.end).min(CONTEXT_LINES));
+        let old_span = first.old.start - lead..last.old.end + trail;
+        let new_span = first.new.start - lead..last.new.end + trail;
+        let end = Hunk { old: old_span.end..old_span.end, new: new_span.end..new_span.end };
+        let (mut lines, mut old_at, mut new_at) = (Vec::new(), old_span.start, new_span.start);
+        for hunk in close.iter().chain([&end]) {
+            let shared = (old_at..hunk.old.start).zip(new_at..);
+            lines.extend(shared.map(|(a, b)| DiffLine { sign: ' ', old: Some(a + 1), new: Some(b + 1), text: old[a] }));
+            lines.extend(hunk.old.clone().map(|at| DiffLine {
+                sign: '-',
+                old: Some(at + 1),
+                new: None,
+                text: old[at],
+            }));
+            lines.extend(hunk.new.clone().map(|at| DiffLine {
+                sign: '+',
+                old: None,
+                new: Some(at + 1),
+                text: new[at],
+            }));
+            (old_at, new_at) = (hunk.old.end, hunk.new.end);
+        }
+        Passage { header: format!("@@ -{} +{} @@", span_name(old_span), span_name(new_span)), lines }
+    };
+    hunks(&old, &new).chunk_by(|a, b| b.old.start - a.old.end <= 2 * CONTEXT_LINES).map(passage).collect()
+}
+
+fn span_name(span: Range<usize>) -> String {
+    match span.len() {
+        0 => format!("{},0", span.start),
+        1 => span.end.to_string(),
+        length => format!("{},{length}", span.start + 1),
+    }
+}
+
+/// `base` with the changes of both sides. Nothing if they change the same or neighbouring lines in different ways.
+pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let (base, sides) = (lines(base), [lines(ours), lines(theirs)]);
+    let of_side = |side: usize| hunks(&base, &sides[side]).into_iter().map(move |hunk| (side, hunk));
+    let mut edits: Vec<_> = of_side(0).chain(of_side(1)).collect();
+    edits.sort_by_key(|(_, hunk)| hunk.old.start);
+    let (mut merged, mut done, mut edits) = (Vec::new(), 0, edits.into_iter().peekable());
+    while let Some(first) = edits.next() {
+        let (mut span, mut touching) = (first.1.old.clone(), vec![first]);
+        while let Some(edit) = edits.next_if(|(_, hunk)| hunk.old.start <= span.end) {
+            span.end = span.end.max(edit.1.old.end);
+            touching.push(edit);
+        }
+        let version = |side: usize| {
+            let mut own = touching.iter().filter(|edit| edit.0 == side).map(|edit| &edit.1);
+            let first = own.next()?;
+            let last = own.next_back().unwrap_or(first);
+            Some(
+                &sides[side]
+                    [first.new.start - (first.old.start - span.start)..last.new.end + (span.end - last.old.end)],
+            )
+        };
+        let chosen = match (version(0), version(1)) {
+            (Some(ours), Some(theirs)) if ours != theirs => return None,
+            (ours, theirs) => ours.or(theirs)?,
+        };
+        merged.extend(base[done..span.start].iter().chain(chosen).copied());
+        done = span.end;
+    }
+    merged.extend(&base[done..]);
+    Some(merged.concat())
+}
