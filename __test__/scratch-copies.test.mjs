@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readlinkSync, renameSync, symlinkSync, utimesSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readlinkSync, renameSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
-import { laboratory } from "./support/experiments.mjs";
+import { laboratory, nextTick } from "./support/experiments.mjs";
 import { writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 
@@ -131,8 +132,85 @@ test("the copy's repository is back at the commit and branch of the time, and th
   renameSync(join(project, ".git/refs"), join(outside, "refs"));
   symlinkSync(join(outside, "refs"), join(project, ".git/refs"));
   const shared = readTree(join(outside, "refs"));
-  assert.deepEqual([(await inCopy(lab, "2", "true")).leftOut, readTree(join(outside, "refs"))], [[".git"], shared]);
+  const logged = (await inCopy(lab, "2", "git log --all --format=%s; git branch -q made")).printed;
+  assert.deepEqual([logged, readTree(join(outside, "refs"))], [["first"], shared]);
 });
+
+const LAYOUTS = {
+  plain: {},
+  reftable: { init: ["--ref-format=reftable"] },
+  "split index": { setUp: ["update-index", "--split-index"] },
+  sparse: { setUp: ["sparse-checkout", "set", "near"] },
+};
+for (const [layout, { init = [], setUp }] of Object.entries(LAYOUTS)) {
+  test(`the copy's git has what was staged, no later commit and no object of its own: ${layout}`, async (t) => {
+    const lab = laboratory(t, { "a.txt": "1\n", "b.txt": "1\n", "near/c": "", "far/d": "" });
+    const { project, git } = lab;
+    git("init", "-qb", "trunk", ...init);
+    git("add", ".");
+    git("commit", "-qm", "first");
+    if (setUp) git(...setUp);
+    writeFiles(project, { "b.txt": "2\n", "new.txt": "" });
+    git("add", "b.txt", "new.txt");
+    await lab.save("staged", { "a.txt": "2\n" });
+    git("commit", "-qam", "second");
+    await lab.save("later");
+    const look = "git log --all --format=%s; git status --short; git count-objects -v | grep -E '^(count|packs)'";
+    const { printed } = await inCopy(lab, "1", look);
+    assert.deepEqual(
+      printed.toSorted(),
+      ["first", "M  b.txt", "A  new.txt", " M a.txt", "count: 0", "packs: 0"].toSorted(),
+    );
+  });
+}
+
+test("a worktree and a submodule have git in their copy, and no push leaves it", async (t) => {
+  const lab = laboratory(t);
+  const { project, outside, git } = lab;
+  const [main, remote] = [join(outside, "main"), join(outside, "remote")];
+  git("init", "-q", "--bare", remote);
+  git("init", "-qb", "trunk", main);
+  git("-C", main, "commit", "-qm", "first", "--allow-empty");
+  git("-C", main, "remote", "add", "origin", remote);
+  git("-C", main, "remote", "set-url", "--push", "origin", remote);
+  git("-C", main, "worktree", "add", "-qb", "side", join(outside, "tree"));
+  renameSync(join(outside, "tree/.git"), join(project, ".git"));
+  git("-c", "protocol.file.allow=always", "submodule", "-q", "add", main, "part");
+  await nextTick();
+  await lab.save("start");
+  const before = readTree(outside);
+  const pushes = ["origin", remote].map((to) => `! git push -q ${to} HEAD 2> /dev/null`).join(" && ");
+  const commit = "git -c user.name=n -c user.email=e@example.invalid commit -qm mine";
+  const { printed } = await inCopy(
+    lab,
+    "1",
+    `git branch --show-current; git -C part log --format=%s; ${commit} && ${pushes}`,
+  );
+  assert.deepEqual([printed, readTree(outside)], [["side", "first"], before]);
+});
+
+for (const [kind, folder, ignores] of [
+  ["that ignores itself", ".venv", true],
+  ["of any name", "tools/py", true],
+  ["that is saved", "env", false],
+  ["outside the project", undefined, false],
+]) {
+  test(`a Python environment ${kind} imports the copy`, async (t) => {
+    const lab = laboratory(t, { "src/shop.py": "print('then')\n" });
+    const venv = folder ? join(lab.project, folder) : join(lab.outside, "venv");
+    execFileSync("python3", ["-m", "venv", "--without-pip", venv]);
+    const [version] = readdirSync(join(venv, "lib"));
+    rmSync(join(venv, ".gitignore"), { force: true });
+    writeFiles(venv, {
+      [`lib/${version}/site-packages/_shop.pth`]: `${lab.project}/src\n`,
+      ...(ignores && { ".gitignore": "*\n" }),
+    });
+    await lab.save("start");
+    await lab.save("later", { "src/shop.py": "print('now')\n" });
+    lab.env.VIRTUAL_ENV = venv;
+    assert.deepEqual((await inCopy(lab, "1", `${folder ?? venv}/bin/python -c 'import shop'`)).printed, ["then"]);
+  });
+}
 
 test("the environment leads to the copy, which is never inside the workspace", async (t) => {
   const { project, save, run } = laboratory(t, { "node_modules/.bin/tool": "", "a.txt": "" });

@@ -86,6 +86,12 @@ impl Job {
         self
     }
 
+    /// As the child will see it.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let changed = self.variables.iter().rfind(|(variable, _)| variable == name);
+        changed.map_or_else(|| env::var_os(name), |(_, value)| value.clone())
+    }
+
     fn command(&self) -> Result<Command> {
         let mut command = match &self.program {
             Program::Shell(line) => platform::shell(line),
@@ -116,8 +122,6 @@ impl Job {
 
     /// On the child's own PATH. A name that is not there is left for the system to refuse, which tells the cause.
     fn find(&self, name: &OsStr) -> PathBuf {
-        let changed = self.variables.iter().rfind(|(variable, _)| variable == "PATH");
-        let path = changed.map_or_else(|| env::var_os("PATH"), |(_, value)| value.clone());
-        which::which_in(name, path, &self.cwd).unwrap_or_else(|_| name.into())
+        which::which_in(name, self.variable("PATH"), &self.cwd).unwrap_or_else(|_| name.into())
     }
 }

@@ -23,7 +23,7 @@ impl Check {
     /// Runs in the counterpart of `cwd`. `None` if it was interrupted.
     pub(super) fn run(program: &Program, scratch: &Scratch, cwd: &Path, stop: &Stop) -> Result<Option<Self>> {
         let mut tail = Tail::default();
-        let exit = scratch.job(program.clone(), cwd).run(stop, |activity| {
+        let exit = scratch.job(program.clone(), cwd, String::new()).run(stop, |activity| {
             if let Activity::Printed(_, chunk) = activity {
                 tail.push(chunk);
             }

@@ -168,7 +168,7 @@ impl Experiment<'_> {
     }
 
     fn run_command(&self, words: &[OsString], run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
-        let mut command = scratch.job(process::Program::words(words), self.cwd);
+        let mut command = scratch.job(process::Program::words(words), self.cwd, String::new());
         introduce(run, scratch, &mut command)?;
         let mut framers = [Stream::Out, Stream::Err].map(|stream| (stream, Framer::default()));
         let print = |stream| {

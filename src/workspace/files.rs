@@ -25,6 +25,9 @@ pub(super) struct Manifest {
     pub location: Location,
     pub taken_at: Time,
     pub git: Option<GitHead>,
+    /// The hash of the content of git's index, which alone tells what was staged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_index: Option<String>,
     pub rules: Rules,
     pub skipped: Vec<Skipped>,
     /// What each ignored file that is followed held when it was first saved.
@@ -92,6 +95,10 @@ impl Files {
     /// What was checked out.
     pub fn git_head(&self) -> Option<&GitHead> {
         self.manifest.git.as_ref()
+    }
+
+    pub fn git_index(&self) -> Option<Hash> {
+        self.manifest.git_index.as_ref()?.parse().ok()
     }
 
     pub fn rules(&self) -> &Rules {

@@ -12,7 +12,7 @@ pub(super) struct Repository {
     /// Holds `HEAD` and the index.
     pub own: PathBuf,
     /// Holds what linked worktrees share.
-    common: PathBuf,
+    pub common: PathBuf,
 }
 
 impl Repository {

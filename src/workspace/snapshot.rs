@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::files::Manifest;
-use super::intake::{CLOCK_TICK, Intake};
+use super::intake::{CLOCK_TICK, Intake, Stamp, stamp};
 use super::kept::{Followed, Seen, Sources};
 use super::location::Site;
 use super::rules::{Kept, Patterns};
 use super::scan::{Folder, Visit};
-use super::{Rules, Skipped, Tree, git};
+use super::{Entry, Rules, Skipped, Tree, git};
 use crate::store::{Checkpoint, Draft, Generation, SnapshotId, Step, Store, Tracker};
 use crate::time::Time;
 use crate::value::to_json;
@@ -48,6 +48,8 @@ struct Scanner {
     /// Stands for the indexes, followed paths and rules that `kept` was worked out from.
     kept_sources: Option<u64>,
     root: Folder,
+    /// The stamp of git's index, and the hash of its content.
+    git_index: Option<(Stamp, String)>,
     #[serde(skip)]
     manifests: Tracker,
     /// Since this process last wrote the cache. `None` before it has.
@@ -99,8 +101,17 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
     let mut skipped = Vec::new();
     scanner.root.report("", &mut rules, &mut skipped);
     let git = git::git_head(&site.folder);
-    let mut manifest =
-        Manifest { location: site.location(), taken_at, git, rules, skipped, first_seen: Seen::new(), undo: None };
+    let git_index = scanner.save_git_index(site, &mut intake)?;
+    let mut manifest = Manifest {
+        location: site.location(),
+        taken_at,
+        git,
+        git_index,
+        rules,
+        skipped,
+        first_seen: Seen::new(),
+        undo: None,
+    };
 
     let uncached = scanner.files_read.map(|earlier| earlier + unread.len());
     let has_news = !unread.is_empty() || known_sources != scanner.kept_sources;
@@ -127,6 +138,18 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
 }
 
 impl Scanner {
+    fn save_git_index(&mut self, site: &Site, intake: &mut Intake) -> Result<Option<String>> {
+        let Some(path) = git::Repository::at(&site.folder).map(|it| it.index_file()) else { return Ok(None) };
+        let Ok(metadata) = path.metadata() else { return Ok(None) };
+        if let Some((_, hash)) = self.git_index.as_ref().filter(|(known, _)| *known == stamp(&metadata)) {
+            return Ok(Some(hash.clone()));
+        }
+        let read = intake.read_files(&[(path, metadata.len())])?.pop();
+        let Some(Ok((Entry::File { hash, .. }, stamp))) = read else { return Ok(None) };
+        self.git_index = stamp.map(|stamp| (stamp, hash.to_string()));
+        Ok(Some(hash.to_string()))
+    }
+
     /// Brings `root` up to date. What is kept depends on the rules found, so a change in it takes another pass.
     fn scan(&mut self, site: &Site, followed: &Followed) -> Result<Rules> {
         let outer = Rules::above(&site.workspace);

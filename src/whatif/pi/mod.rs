@@ -76,7 +76,11 @@ pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &
 fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) -> Result<Job> {
     let (store, scenario) = (&run.timeline.store, &run.scenario);
     let recorded_cwd = recorded_cwd(store, scenario.fork)?.unwrap_or_else(|| scratch.workspace().into());
-    let mut command = scratch.job(Program::words(["pi"]), &recorded_cwd.canonicalize().unwrap_or(recorded_cwd.clone()));
+    let mut command = scratch.job(
+        Program::words(["pi"]),
+        &recorded_cwd.canonicalize().unwrap_or(recorded_cwd.clone()),
+        String::new(),
+    );
     let cwd = command.cwd.clone();
     introduce(run, scratch, &mut command)?;
 

@@ -1,13 +1,14 @@
 //! What a snapshot leaves out and a build needs, taken from the real workspace without letting its future in.
 
-use std::fs::{self, DirEntry, File, Metadata};
-use std::io::{self, ErrorKind};
+use std::fs::{self, DirEntry, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::repository::{Lender, Moment};
 use super::reuse::Kept;
-use super::{Relocation, Scratch, links, remove_entry, repository};
+use super::{Relocation, Scratch, links, python, remove_entry};
 use crate::store::{self, Store};
 use crate::time::Time;
 use crate::workspace::{Files, RelativePath, Skipped};
@@ -26,9 +27,10 @@ const CHANGED: &str = "changed after the checkpoint";
 enum Part {
     /// The snapshot has it, and only what it ignored there is wanted.
     Saved,
+    /// Dependencies that the snapshot has a part of, if only their empty folder.
+    PartlySaved,
     Ignored,
     Dependencies,
-    Repository,
     /// An earlier filling of the copy has left it whole, but for its caches.
     Kept,
 }
@@ -63,7 +65,7 @@ pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &File
         store: store.dir().and_then(|dir| dir.canonicalize().ok()),
         paths: Relocation::new([(scratch.workspace(), scratch.root())]),
     };
-    let (mut level, mut added, mut repositories) = (vec![(PathBuf::new(), Part::Saved)], Added::default(), Vec::new());
+    let (mut level, mut added) = (vec![(PathBuf::new(), Part::Saved)], Added::default());
     while !level.is_empty() {
         let found: Vec<_> =
             level.par_iter().map(|(folder, part)| copier.folder(folder, *part)).collect::<Result<_>>()?;
@@ -74,18 +76,13 @@ pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &File
                     Next::LeftOut(left) => added.left_out.push(left),
                     Next::Enter(folder, part) => {
                         let is_dependencies = matches!(part, Part::Dependencies | Part::Kept) && around != part;
-                        added
-                            .bulk
-                            .extend((is_dependencies || folder.ends_with(".git/objects")).then(|| folder.clone()));
-                        repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
+                        added.bulk.extend(is_dependencies.then(|| folder.clone()));
                         level.push((folder, part));
                     }
                 }
             }
         }
     }
-    let not_put_back = |git: PathBuf| Some(left(&git, &repository::put_back(scratch, &git, moment).err()?));
-    added.left_out.extend(repositories.into_iter().filter_map(not_put_back));
     Ok(added)
 }
 
@@ -93,7 +90,7 @@ pub(super) fn is_cache(path: &Path) -> bool {
     CACHES.iter().any(|name| path.ends_with(name)) && path.with_file_name("").ends_with("node_modules")
 }
 
-fn left(path: &Path, reason: &str) -> Skipped {
+pub(super) fn left(path: &Path, reason: &str) -> Skipped {
     Skipped { path: slashed(path), reason: reason.into() }
 }
 
@@ -133,25 +130,27 @@ impl Copier<'_> {
         if name.starts_with(store::FILE_NAME) || self.store.as_ref() == Some(&from) {
             return Ok(Next::Done);
         }
-        if around == Part::Saved
+        if name == ".git" {
+            return self.nested_repository(path).map(|()| Next::Done);
+        }
+        let is_installed = || kind.is_dir() && (name == "node_modules" || python::is_environment(&from));
+        if matches!(around, Part::Saved | Part::PartlySaved)
             && let Ok(saved) = fs::symlink_metadata(&to)
         {
-            return Ok(if saved.is_dir() && kind.is_dir() {
-                Next::Enter(path.into(), Part::Saved)
-            } else {
-                Next::Done
-            });
+            let part = if around == Part::Saved && is_installed() { Part::PartlySaved } else { around };
+            return Ok(if saved.is_dir() && kind.is_dir() { Next::Enter(path.into(), part) } else { Next::Done });
         }
         let part = match around {
             Part::Kept if !is_cache(path) => return Ok(Next::Done),
-            Part::Repository if repository::is_left_behind(path, kind.is_symlink()) => return Ok(Next::Done),
-            Part::Repository => Part::Repository,
-            _ if name == ".git" && kind.is_dir() => Part::Repository,
-            _ if name == ".git" => return Ok(Next::LeftOut(left(path, "it points to the real repository"))),
-            Part::Saved if !self.was_unseen(path, kind.is_dir()) => return Ok(Next::Done),
-            Part::Dependencies | Part::Kept if is_cache(path) => Part::Ignored,
-            Part::Dependencies => Part::Dependencies,
-            _ if DEPENDENCIES.contains(&&*name) => Part::Dependencies,
+            // An environment that ignores itself was not there to say so, if it came later.
+            Part::Saved if is_installed() && from.join(".gitignore").exists() => Part::Dependencies,
+            Part::Saved | Part::PartlySaved if !self.was_unseen(path, kind.is_dir()) => return Ok(Next::Done),
+            Part::Dependencies | Part::PartlySaved | Part::Kept if is_cache(path) => Part::Ignored,
+            Part::Dependencies | Part::PartlySaved => Part::Dependencies,
+            _ if DEPENDENCIES.contains(&&*name) || is_installed() => Part::Dependencies,
+            _ if kind.is_dir() && Lender::at(&from).is_some_and(|it| it.real.refuse_worktree().is_err()) => {
+                return Ok(Next::Done);
+            }
             _ => Part::Ignored,
         };
         let metadata = entry.metadata()?;
@@ -176,6 +175,14 @@ impl Copier<'_> {
         Ok(Next::Done)
     }
 
+    /// The workspace's own is not made here.
+    fn nested_repository(&self, git: &Path) -> io::Result<()> {
+        let Some(top) = git.parent().filter(|top| *top != Path::new("")) else { return Ok(()) };
+        let lender = Lender::at(&self.scratch.workspace.join(top));
+        let lender = lender.ok_or_else(|| io::Error::other("it leads to no repository"))?;
+        lender.lend(&self.scratch.root.join(top), Moment { time: self.cutoff, head: None, index: None })
+    }
+
     /// If the snapshot would have seen it, and lacks it, then it came later.
     fn was_unseen(&self, path: &Path, is_folder: bool) -> bool {
         RelativePath::try_from(slashed(path)).is_ok_and(|path| self.files.is_blind_to(&path, is_folder))
@@ -192,15 +199,24 @@ impl Copier<'_> {
 
     fn file(&self, from: &Path, to: &Path, metadata: &Metadata, part: Part) -> io::Result<()> {
         let may_name_workspace = part == Part::Dependencies && metadata.len() <= LONGEST_LAUNCHER && is_launcher(from);
-        match may_name_workspace.then(|| fs::read_to_string(from).ok()).flatten() {
-            Some(text) => {
-                fs::write(to, self.paths.apply(&text).as_bytes())?;
-                fs::set_permissions(to, metadata.permissions())?;
-            }
-            None => _ = reflink_copy::reflink_or_copy(from, to)?,
+        // On Linux the copy below shares blocks where it can, and a reflink that fails costs as much as a copy.
+        if !may_name_workspace && cfg!(target_os = "macos") && reflink_copy::reflink(from, to).is_ok() {
+            return Ok(());
+        }
+        let copy = platform::private_file().write(true).create_new(true).open(to)?;
+        if may_name_workspace {
+            let mut bytes = Vec::new();
+            platform::open_plain(from)?.read_to_end(&mut bytes)?;
+            let moved = str::from_utf8(&bytes).map(|text| self.paths.apply(text));
+            (&copy).write_all(moved.as_ref().map_or(&bytes, |text| text.as_bytes()))?;
+        } else {
+            io::copy(&mut &*platform::open_plain(from)?, &mut &copy)?;
         }
         // Output that looked newer than the sources would never be built again.
-        if part == Part::Ignored { File::open(to)?.set_modified(metadata.modified()?) } else { Ok(()) }
+        if part == Part::Ignored {
+            copy.set_modified(metadata.modified()?)?;
+        }
+        copy.set_permissions(metadata.permissions())
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::Scratch;
-use crate::workspace::{Entry, Files, Skipped};
+use crate::workspace::{Entry, RelativePath, Skipped};
 use crate::{IoContext, Result, platform};
 
 pub(super) const LEADS_BACK: &str = "a link to a folder that holds the workspace";
@@ -35,11 +35,11 @@ pub(super) fn target_in_copy(scratch: &Scratch, link: &Path, target: &Path) -> O
 /// Re-points the links that came from the snapshot. Returns the target that each new one replaces.
 pub(super) fn repoint_saved(
     scratch: &Scratch,
-    files: &Files,
+    saved: Vec<(RelativePath, Entry)>,
     left_out: &mut Vec<Skipped>,
 ) -> Result<HashMap<String, String>> {
     let mut original_targets = HashMap::new();
-    for (path, entry) in files.tree.entries()? {
+    for (path, entry) in saved {
         let Entry::Link { target } = entry else { continue };
         let wanted = target_in_copy(scratch, &path.under(&scratch.workspace), Path::new(&target));
         if wanted.as_deref() == Some(Path::new(&target)) {

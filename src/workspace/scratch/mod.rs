@@ -3,9 +3,11 @@
 mod extras;
 mod lease;
 mod links;
+mod python;
 mod relocation;
 mod repository;
 mod reuse;
+mod saved;
 
 use std::env;
 use std::ffi::OsStr;
@@ -18,11 +20,11 @@ pub use lease::Lease;
 pub use relocation::Relocation;
 pub use reuse::Reusable;
 
+use self::repository::{Lender, Moment};
 use self::reuse::Kept;
-use super::apply::apply;
-use super::plan::Operation;
+use super::git::Repository;
 use super::{Files, Skipped, mark_as_copy};
-use crate::process::{Job, Program};
+use crate::process::{Fence, Job, Mode, Program};
 use crate::store::Store;
 use crate::{IoContext, Result, bail, platform};
 
@@ -48,8 +50,13 @@ pub struct Scratch {
     workspace: PathBuf,
     /// What the real workspace has beside its saved files, and the copy lacks.
     pub left_out: Vec<Skipped>,
-    /// Large folders that are the same at every snapshot: dependencies, and git's objects.
+    /// Large folders that are the same at every snapshot: dependencies.
     bulk: Vec<PathBuf>,
+    repository: Option<Lender>,
+    /// Python environments that are not the copy's own, and may import the real workspace.
+    environments: Vec<PathBuf>,
+    /// Keeps the copy's jobs from changing the real workspace.
+    pub fence: Option<Fence>,
 }
 
 /// A private folder that holds the copy and the files that go with it.
@@ -67,18 +74,35 @@ impl Scratch {
         // Tools name things after their folder.
         let root = home.path.join(workspace.file_name().unwrap_or(OsStr::new("workspace")));
         fs::create_dir(&root).cannot("create", &root)?;
-        let mut scratch = Self { home, root, workspace, left_out: Vec::new(), bulk: Vec::new() };
+        let mut scratch = Self {
+            repository: Lender::at(&workspace),
+            home,
+            root,
+            workspace,
+            left_out: Vec::new(),
+            bulk: Vec::new(),
+            environments: Vec::new(),
+            fence: None,
+        };
         scratch.fill(store, files, moment, &Kept::default()).map(|()| scratch)
     }
 
     fn fill(&mut self, store: &Store, files: &Files, moment: &Files, kept: &Kept) -> Result<()> {
-        let missing =
-            files.tree.entries()?.into_iter().filter(|(path, _)| !kept.files.contains(Path::new(path.as_str())));
-        let creations: Vec<_> =
-            missing.map(|(path, entry)| Operation { path, before: None, after: Some(entry) }).collect();
-        apply(store, &self.root, &creations)?;
-        let mut added = extras::add(self, store, files, moment, kept)?;
-        let original_targets = links::repoint_saved(self, files, &mut added.left_out)?;
+        let entries = files.tree.entries()?;
+        platform::note_open_files();
+        let index = moment.git_index().map(|hash| store.read(|db| db.blob(&hash))).transpose()?;
+        let then = Moment { time: moment.taken_at(), head: moment.git_head(), index };
+        let (added, lent) = rayon::join(
+            || {
+                saved::write(store, &self.root, &entries, &kept.files)
+                    .and_then(|()| extras::add(self, store, files, moment, kept))
+            },
+            || self.repository.as_ref().map_or(Ok(()), |repository| repository.lend(&self.root, then)),
+        );
+        let mut added = added?;
+        added.left_out.extend(lent.err().map(|cause| extras::left(Path::new(".git"), &cause.to_string())));
+        self.environments = python::not_copied(&self.workspace, &entries);
+        let original_targets = links::repoint_saved(self, entries, &mut added.left_out)?;
         added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         (self.left_out, self.bulk) = (added.left_out, added.bulk);
         mark_as_copy(&self.root, &self.workspace, original_targets)
@@ -104,7 +128,7 @@ impl Scratch {
     }
 
     /// A job in the counterpart of `cwd`, or else in the copy's root.
-    pub fn job(&self, program: Program, cwd: &Path) -> Job {
+    pub fn job(&self, program: Program, cwd: &Path, input: String) -> Job {
         let is_usable = |folder: &PathBuf| fs::create_dir_all(folder).is_ok();
         let cwd = self.counterpart(cwd).filter(is_usable).unwrap_or_else(|| self.root.clone());
         let mut job = Job::new(program, &cwd);
@@ -117,8 +141,27 @@ impl Scratch {
                 job.env(name, joined);
             }
         }
+        let imported = python::imported_folders(&self.environments).filter_map(|folder| self.counterpart(&folder));
+        python::put_first(&mut job, imported.collect());
+        job.mode = Mode::Background { input, fence: self.fence.clone() };
         job
     }
+
+    /// A pack of the commits that were made here on top of `base`.
+    pub fn pack_commits(&self, base: &str) -> Result<Vec<u8>> {
+        repository::pack_since(&self.root, base).cannot("read", &self.root)
+    }
+}
+
+/// What keeps a child from changing the workspace and its repository, but not the store. `None` if nothing here can.
+pub fn fence_around(workspace: &Path, store: &Store) -> Option<Fence> {
+    let repository = Repository::around(workspace).and_then(|it| dunce::canonicalize(it.common).ok());
+    let outside = repository.filter(|folder| !folder.starts_with(workspace));
+    let read_only = Vec::from_iter([dunce::canonicalize(workspace).ok()?].into_iter().chain(outside));
+    let store = store.dir().and_then(|dir| dunce::canonicalize(dir).ok());
+    let writable = Vec::from_iter(store.filter(|dir| read_only.iter().any(|folder| dir.starts_with(folder))));
+    let is_open_anyway = writable.iter().any(|dir| read_only.contains(dir));
+    (!is_open_anyway && platform::can_fence()).then_some(Fence { read_only, writable })
 }
 
 impl Home {

@@ -1,116 +1,212 @@
-//! Puts a copied `.git` folder back to the commit that was checked out at a snapshot.
+//! A `.git` folder for the copy: the repository as it was at a snapshot, with its objects borrowed, not copied.
 
+use std::collections::HashSet;
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use super::extras::has_changed_since;
-use super::{Scratch, remove_folder};
-use crate::workspace::{Files, GitHead};
+use super::remove_folder;
+use crate::platform;
+use crate::time::Time;
+use crate::workspace::GitHead;
+use crate::workspace::git::Repository;
 
-/// Directly in `.git`: they lead to other working folders, or tell of what happened later.
-const LEFT_BEHIND: [&str; 12] = [
-    "commondir",
-    "worktrees",
-    "logs",
-    "index",
-    "config.worktree",
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-    "COMMIT_EDITMSG",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "AUTO_MERGE",
-];
 /// git sets these for its hooks and aliases, and they would beat the folder that a command runs in.
 pub(super) const OUTER_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+/// Settings that lead out of the copy, or describe a layout that it does not have.
+const DROPPED_SETTINGS: [&str; 6] = ["worktree", "worktreeconfig", "refstorage", "bare", "pushurl", "fsmonitor"];
+/// git names it in the error that a push ends with.
+const NOWHERE: &str = "/a retread scratch copy cannot push/";
 
-/// Why it could not be done.
-type Attempt<T> = Result<T, String>;
-
-pub(super) fn forget_outer(command: &mut Command) -> &mut Command {
-    OUTER_VARIABLES.into_iter().fold(command, Command::env_remove)
+/// A real repository, which copies are made of.
+pub(super) struct Lender {
+    pub real: Repository,
+    references: OnceLock<Vec<Reference>>,
 }
 
-/// `path` is inside a `.git` folder. Through a link there, putting the copy back would change a real repository.
-pub(super) fn is_left_behind(path: &Path, is_link: bool) -> bool {
-    if is_link && !path.iter().any(|name| name == "hooks") {
-        return true;
+/// The moment that a repository is put back to.
+pub(super) struct Moment<'a> {
+    pub time: Time,
+    /// A snapshot knows these of the workspace's own repository only.
+    pub head: Option<&'a GitHead>,
+    pub index: Option<Vec<u8>>,
+}
+
+struct Reference {
+    name: String,
+    object: String,
+    /// For a symbolic one, the name that it stands for.
+    target: String,
+    /// When its commit or tag was made.
+    second: i64,
+}
+
+impl Lender {
+    pub fn at(top: &Path) -> Option<Self> {
+        Repository::at(top).map(|real| Self { real, references: OnceLock::new() })
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_at_top = path.with_file_name("").ends_with(".git");
-    name.ends_with(".lock") || is_at_top && (LEFT_BEHIND.contains(&&*name) || name.ends_with("_HEAD"))
+
+    /// Gives the folder `top` a repository. One that cannot be finished is removed, since it would show the future.
+    pub fn lend(&self, top: &Path, moment: Moment) -> io::Result<()> {
+        let copy = top.join(".git");
+        let made = lay_out(&self.real, &copy).and_then(|()| put_back(self, &copy, moment));
+        made.inspect_err(|_| remove_folder(&copy))
+    }
+
+    /// Today's, without the checked-out branch and those that have been made or moved on since.
+    fn references_at(&self, head: &GitHead, time: Time) -> io::Result<Vec<&Reference>> {
+        let all = match self.references.get() {
+            Some(all) => all,
+            None => self.list(&[]).map(|all| self.references.get_or_init(|| all))?,
+        };
+        let others = all.iter().filter(|it| Some(&it.name) != head.reference.as_ref());
+        let (mut older, recent): (Vec<_>, Vec<_>) = others.partition(|it| it.second < time.millis() / 1000);
+        if !recent.is_empty() {
+            let ancestors: HashSet<_> = self.list(&["--merged", &head.commit])?.into_iter().map(|it| it.name).collect();
+            older.extend(recent.into_iter().filter(|it| ancestors.contains(&it.name)));
+        }
+        Ok(older)
+    }
+
+    fn list(&self, filter: &[&str]) -> io::Result<Vec<Reference>> {
+        let format = "--format=%(refname) %(objectname) %(symref) %(creatordate:unix)";
+        let kinds = ["refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace"];
+        let listed = git(&self.real.own, &[&["for-each-ref", format], filter, &kinds].concat(), b"")?;
+        Ok(text(listed).lines().filter_map(Reference::parse).collect())
+    }
 }
 
-/// `git` is the folder's path from the root. If this fails the folder is removed, since it would show the future.
-pub(super) fn put_back(scratch: &Scratch, git: &Path, moment: &Files) -> Attempt<()> {
-    let repository = Repository(&scratch.root.join(git));
-    let has_moved = ["HEAD", "logs/HEAD"].iter().any(|name| {
-        let real = fs::metadata(scratch.workspace.join(git).join(name));
-        real.is_ok_and(|metadata| has_changed_since(&metadata, moment.taken_at()))
-    });
-    // A snapshot knows the commit of the workspace's own repository only.
-    let outcome = match moment.git_head().filter(|_| git == Path::new(".git")) {
-        None if has_moved => Err("its commit at the checkpoint is not known".into()),
-        head => repository.reset(head, moment.taken_at().millis() / 1000),
+fn lay_out(real: &Repository, copy: &Path) -> io::Result<()> {
+    fs::create_dir_all(copy.join("objects/info"))?;
+    fs::create_dir(copy.join("refs"))?;
+    let objects = dunce::canonicalize(real.common.join("objects"))?;
+    fs::write(copy.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    let settings = [real.common.join("config"), real.own.join("config.worktree")].map(fs::read);
+    fs::write(
+        copy.join("config"),
+        own_config(&String::from_utf8_lossy(&Vec::from_iter(settings.into_iter().flatten()).join(&b'\n'))),
+    )?;
+
+    let shared = ["shallow", "info/exclude", "info/attributes"].map(|name| (&real.common, name));
+    for (folder, name) in shared.into_iter().chain([(&real.own, "info/sparse-checkout")]) {
+        copy_file(&folder.join(name), &copy.join(name))?;
+    }
+    let hooks = fs::read_dir(real.common.join("hooks")).into_iter().flatten().flatten();
+    for hook in hooks.filter(|hook| hook.path().extension().is_none_or(|extension| extension != "sample")) {
+        let (from, to) = (hook.path(), copy.join("hooks").join(hook.file_name()));
+        match from.read_link() {
+            Ok(target) => fs::create_dir_all(copy.join("hooks")).and_then(|()| platform::make_link(&target, &to))?,
+            Err(_) => copy_file(&from, &to)?,
+        }
+    }
+    Ok(())
+}
+
+/// If there is one.
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    if from.is_file() {
+        fs::create_dir_all(to.with_file_name(""))?;
+        fs::copy(from, to)?;
+    }
+    Ok(())
+}
+
+/// A remote's own `pushurl` beats any rewriting in the user's config, and the last rule catches a bare address.
+fn own_config(real: &str) -> String {
+    let mut config = String::new();
+    for line in real.lines() {
+        let key = line.split('=').next().unwrap_or_default().trim().to_lowercase();
+        if !DROPPED_SETTINGS.contains(&key.as_str()) {
+            config.extend([line, "\n"]);
+        }
+        if key.starts_with("[remote ") {
+            config += &format!("\tpushurl = {NOWHERE}\n");
+        }
+    }
+    config + &format!("[url \"{NOWHERE}\"]\n\tpushInsteadOf =\n")
+}
+
+fn put_back(lender: &Lender, copy: &Path, moment: Moment) -> io::Result<()> {
+    let real = &lender.real;
+    let is_unchanged = |name| !fs::metadata(real.own.join(name)).is_ok_and(|it| has_changed_since(&it, moment.time));
+    let head = match moment.head {
+        Some(head) => head.clone(),
+        None if ["HEAD", "logs/HEAD", "reftable/tables.list"].into_iter().all(is_unchanged) => GitHead {
+            commit: git(&real.own, &["rev-parse", "--revs-only", "HEAD"], b"").map(text)?,
+            reference: git(&real.own, &["symbolic-ref", "--quiet", "HEAD"], b"").map(text).ok(),
+        },
+        None => return Err(io::Error::other("its commit at the checkpoint is not known")),
     };
-    outcome.inspect_err(|_| remove_folder(repository.0))
+    let place = head.reference.as_ref().map_or(head.commit.clone(), |branch| format!("ref: {branch}"));
+    fs::write(copy.join("HEAD"), place + "\n")?;
+    if head.commit.is_empty() {
+        return Ok(());
+    }
+    write_references(copy, &head, &lender.references_at(&head, moment.time)?)?;
+
+    let index = moment.index.or_else(|| fs::read(real.index_file()).ok().filter(|_| is_unchanged("index")));
+    let Some(index) = index else {
+        git(copy, &["read-tree", "HEAD"], b"")?;
+        let is_sparse = copy.join("info/sparse-checkout").exists();
+        // It fails where the file is only left over from a sparse checkout.
+        return Ok(_ = is_sparse.then(|| git(copy, &["sparse-checkout", "reapply"], b"")));
+    };
+    // A split index names one of these.
+    let parts = fs::read_dir(&real.own)?.flatten().map(|entry| entry.file_name());
+    for name in parts.filter(|name| name.to_string_lossy().starts_with("sharedindex.")) {
+        copy_file(&real.own.join(&name), &copy.join(&name))?;
+    }
+    fs::write(copy.join("index"), index)
 }
 
-struct Repository<'a>(&'a Path);
-
-impl Repository<'_> {
-    /// `None` stays at today's commit. Branches and tags that have been made or moved on since `second` go.
-    fn reset(&self, head: Option<&GitHead>, second: i64) -> Attempt<()> {
-        if fs::read_to_string(self.0.join("config")).is_ok_and(|config| config.to_lowercase().contains("worktree")) {
-            // It fails if there is no such setting.
-            self.git(&["config", "--local", "--unset-all", "core.worktree"], "").ok();
-        }
-        let commit = match head {
-            Some(head) => head.commit.clone(),
-            None => self.git(&["rev-parse", "--revs-only", "HEAD"], "")?,
-        };
-        if commit.is_empty() {
-            return Ok(());
-        }
-        self.git(&["read-tree", &commit], "")?;
-        let format = "--format=%(creatordate:unix) %(symref) %(refname)";
-        let others = self.git(&["for-each-ref", "--no-merged", &commit, format], "")?;
-        let branch = head.and_then(|head| head.reference.as_deref());
-        let deletion = |line: &str| {
-            let (made, name) = line.split_once("  ").filter(|(_, name)| Some(*name) != branch)?;
-            (made.parse::<i64>().ok()? >= second).then(|| format!("delete {name}\n"))
-        };
-        if head.is_some() {
-            let place = branch.map_or(commit.clone(), |branch| format!("ref: {branch}"));
-            fs::write(self.0.join("HEAD"), place + "\n").map_err(|cause| cause.to_string())?;
-        }
-        let deletions: String = others.lines().filter_map(deletion).collect();
-        self.git(&["update-ref", "--stdin"], &format!("update HEAD {commit}\n{deletions}"))?;
-        // Moving HEAD noted where it came from.
-        remove_folder(&self.0.join("logs"));
-        Ok(())
-    }
-
-    /// Runs none of the repository's hooks.
-    fn git(&self, arguments: &[&str], input: &str) -> Attempt<String> {
-        let mut command = Command::new("git");
-        forget_outer(&mut command).current_dir(self.0.with_file_name("")).arg("--git-dir=.git");
-        command.args(["-c", "core.hooksPath=.git/no-hooks", "-c", "core.fsmonitor=false"]).args(arguments);
-        let mut run = || {
-            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-            child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-            child.wait_with_output()
-        };
-        let output = run().map_err(|cause| format!("git is needed to put it back, and cannot be run: {cause}"))?;
-        let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-        if output.status.success() {
-            Ok(text(&output.stdout))
+fn write_references(copy: &Path, head: &GitHead, references: &[&Reference]) -> io::Result<()> {
+    let mut packed = head.reference.as_ref().map(|branch| format!("{} {branch}\n", head.commit)).unwrap_or_default();
+    for Reference { name, object, target, .. } in references {
+        if target.is_empty() {
+            packed += &format!("{object} {name}\n");
         } else {
-            Err(format!("git could not put it back: {}", text(&output.stderr)))
+            fs::create_dir_all(copy.join(name).with_file_name(""))?;
+            fs::write(copy.join(name), format!("ref: {target}\n"))?;
         }
+    }
+    fs::write(copy.join("packed-refs"), packed)
+}
+
+impl Reference {
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split(' ').map(String::from);
+        let (name, object, target) = (words.next()?, words.next()?, words.next()?);
+        Some(Self { name, object, target, second: words.next()?.parse().unwrap_or(0) })
+    }
+}
+
+/// A pack of the objects that the copy's HEAD has gained since the commit `base`.
+pub(super) fn pack_since(top: &Path, base: &str) -> io::Result<Vec<u8>> {
+    git(&top.join(".git"), &["pack-objects", "--revs", "--stdout", "--quiet"], format!("HEAD\n^{base}\n").as_bytes())
+}
+
+fn text(output: Vec<u8>) -> String {
+    String::from_utf8_lossy(&output).trim_end_matches('\n').into()
+}
+
+/// `folder` is a git folder. None of its hooks runs.
+fn git(folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+    let mut command = Command::new("git");
+    OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove);
+    command.current_dir(folder.with_file_name("")).arg("--git-dir").arg(folder);
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.map_err(|cause| io::Error::other(format!("git is needed, and cannot be run: {cause}")))?;
+    // If it stops reading, its own complaint says why.
+    child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    let output = child.wait_with_output()?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(io::Error::other(format!("git {} failed: {}", arguments[0], text(output.stderr))))
     }
 }

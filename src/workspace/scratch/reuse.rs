@@ -32,11 +32,18 @@ pub(super) struct Kept {
 impl Reusable {
     /// `scratch` is a new copy of `files`.
     pub fn new(scratch: Scratch, files: &Files) -> Result<Self> {
+        Self::knowing(scratch, files, HashMap::new())
+    }
+
+    /// `known` are the fingerprints of folders that were kept.
+    fn knowing(scratch: Scratch, files: &Files, known: HashMap<PathBuf, u64>) -> Result<Self> {
         let stamped = files.tree.entries()?.into_par_iter().filter_map(|(path, entry)| {
             let metadata = fs::symlink_metadata(path.under(&scratch.root)).ok().filter(|it| it.is_file())?;
             Some((path.as_str().into(), (entry, stamp(&metadata))))
         });
-        let fingerprints = scratch.bulk.iter().map(|folder| (folder.clone(), fingerprint(&scratch.root.join(folder))));
+        let fingerprints = scratch.bulk.iter().map(|folder| {
+            (folder.clone(), known.get(folder).copied().or_else(|| fingerprint(&scratch.root.join(folder))))
+        });
         Ok(Self { files: stamped.collect(), fingerprints: fingerprints.collect(), scratch })
     }
 
@@ -58,7 +65,8 @@ impl Reusable {
         }
         kept.files = self.prune(files)?;
         self.scratch.fill(store, files, moment, &kept)?;
-        Self::new(self.scratch, files)
+        let known = self.fingerprints.into_iter().filter(|(folder, _)| kept.folders.contains_key(folder));
+        Self::knowing(self.scratch, files, known.filter_map(|(folder, sum)| Some((folder, sum?))).collect())
     }
 
     /// Removes all but the folders of `wanted` and its files that are there untouched. Returns those files.

@@ -1,0 +1,42 @@
+//! Writes a snapshot's files into a copy. Nobody else is looking yet, so each is written in place.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::store::Store;
+use crate::workspace::{Entry, RelativePath};
+use crate::{IoContext, Result, platform};
+
+/// `kept` are files that are there already. There is no link yet, and they come last, so none is written through.
+pub(super) fn write(
+    store: &Store,
+    root: &Path,
+    entries: &[(RelativePath, Entry)],
+    kept: &HashSet<PathBuf>,
+) -> Result<()> {
+    for (path, _) in entries.iter().filter(|(_, entry)| entry.is_folder()) {
+        fs::create_dir_all(path.under(root)).cannot("create", &path.under(root))?;
+    }
+    entries.par_iter().try_for_each(|(path, entry)| match entry {
+        Entry::File { mode, hash } if !kept.contains(Path::new(path.as_str())) => {
+            let (path, content) = (path.under(root), store.read(|db| db.blob(hash))?);
+            let file = platform::private_file().write(true).create_new(true).open(&path);
+            let written = file.and_then(|mut file| file.write_all(&content));
+            written.and_then(|()| platform::set_mode(&path, *mode)).cannot("write", &path)
+        }
+        _ => Ok(()),
+    })?;
+    // A folder may be read-only, so it follows what is in it.
+    entries.iter().rev().try_for_each(|(path, entry)| {
+        let path = path.under(root);
+        match entry {
+            Entry::Link { target } => platform::make_link(Path::new(target), &path).cannot("write", &path),
+            Entry::Folder { mode } => platform::set_mode(&path, *mode).cannot("change the mode of", &path),
+            Entry::File { .. } => Ok(()),
+        }
+    })
+}
