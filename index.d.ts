@@ -200,8 +200,11 @@ type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFL
 declare class RetreadError extends Error {
     readonly name = "RetreadError";
     readonly code: ErrorCode;
+    /** What can be done about it, where that is known. `message` ends with it too. */
+    readonly hint: string | undefined;
     constructor(code: ErrorCode, message: string, options?: {
         cause?: unknown;
+        hint?: string | null | undefined;
     });
 }
 /** Plays a range of a timeline back, by hand or on a clock. */

@@ -31,9 +31,12 @@ export type ErrorCode =
 export class RetreadError extends Error {
   override readonly name = "RetreadError";
   readonly code: ErrorCode;
+  /** What can be done about it, where that is known. `message` ends with it too. */
+  readonly hint: string | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown; hint?: string | null | undefined }) {
+    super(options?.hint ? `${message}. ${options.hint}` : message, options);
     this.code = code;
+    this.hint = options?.hint ?? undefined;
   }
 }

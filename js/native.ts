@@ -19,20 +19,17 @@ function load(): Exports {
     return require(existsSync(built) ? built : `retread-${platform}`) as Exports;
   } catch (cause) {
     const reason = existsSync(built) ? `cannot be loaded (${(cause as Error).message})` : "is missing";
-    throw new RetreadError(
-      "BINARY_MISSING",
-      `retread's binary for ${platform} ${reason}. Install retread again without --omit=optional or --ignore-scripts, ` +
-        `or build it with Rust: run "npm install" and "npm run build" in a clone of its repository`,
-      { cause },
-    );
+    const hint =
+      "Install retread again without --omit=optional or --ignore-scripts, " +
+      'or build it with Rust: run "npm install" and "npm run build" in a clone of its repository';
+    throw new RetreadError("BINARY_MISSING", `retread's binary for ${platform} ${reason}`, { cause, hint });
   }
 }
 
 function translate(thrown: unknown): never {
-  const { message = String(thrown), code } = thrown as { message?: string; code?: string };
-  const coded = /^([A-Z_]+): (.*)$/s.exec(message);
-  if (coded) throw new RetreadError(coded[1] as ErrorCode, coded[2]!);
-  // napi-rs reports an argument of the wrong type with a code of its own, and a panic with the generic one.
+  const { message = String(thrown), code, cause } = thrown as { message?: string; code?: string; cause?: Error };
+  // Our codes are in capitals. napi-rs has one for each wrong type of argument, and the generic one for a panic.
+  if (code && code === code.toUpperCase()) throw new RetreadError(code as ErrorCode, message, { hint: cause?.message });
   if (code === "GenericFailure") throw new RetreadError("INTERNAL", `This is a bug in retread: ${message}`);
   throw new RetreadError("INVALID_ARGUMENT", `An argument has the wrong type: ${message}`);
 }

@@ -50,7 +50,8 @@ export class StoreHandle {
   }
 
   checkOpen(): void {
-    if (this.#isClosed) throw new RetreadError("STORE_CLOSED", "This CheckpointManager is closed. Make a new one");
+    if (this.#isClosed)
+      throw new RetreadError("STORE_CLOSED", "This CheckpointManager is closed", { hint: "Make a new one" });
   }
 
   /** Runs a call that may be queued on the writer thread, and decodes its result. */

@@ -1,18 +1,21 @@
 //! The one error type behind JavaScript exceptions, command-line failures and HTTP responses.
 
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::{fmt, io};
 
 use serde::Serialize;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug, Clone, thiserror::Error, Serialize)]
-#[error("{message}")]
+/// Displays as its cause and then its hint.
+#[derive(Debug, Clone, Serialize)]
 pub struct Error {
     pub code: Code,
-    pub message: String,
+    /// What went wrong, without a full stop.
+    pub cause: String,
+    /// What the person can do about it, without a full stop.
+    pub hint: Option<String>,
 }
 
 /// Callers branch on these, so a name never changes. `js/errors.ts` lists them for TypeScript.
@@ -45,11 +48,22 @@ pub enum Code {
     UnsafePath,
 }
 
-/// `error!(NotFound, "Branch {name} not found")` builds an [`Error`].
+/// Builds an [`Error`]: `error!(NotFound, "Branch {name} not found", hint = "`retread branches` lists them")`.
+///
+/// The cause and the hint, which is optional, each take the arguments of `format!`.
 #[macro_export]
 macro_rules! error {
-    ($code:ident, $($message:tt)+) => {
-        $crate::Error { code: $crate::Code::$code, message: format!($($message)+) }
+    ($code:ident [$($cause:tt)+] , hint = $($hint:tt)+) => {
+        $crate::error!($code [$($cause)+]).with_hint(format!($($hint)+))
+    };
+    ($code:ident [$($cause:tt)+]) => {
+        $crate::Error::new($crate::Code::$code, format!($($cause)+))
+    };
+    ($code:ident [$($cause:tt)+] $next:tt $($rest:tt)*) => {
+        $crate::error!($code [$($cause)+ $next] $($rest)*)
+    };
+    ($code:ident, $text:tt $($rest:tt)*) => {
+        $crate::error!($code [$text] $($rest)*)
     };
 }
 
@@ -62,6 +76,14 @@ macro_rules! bail {
 }
 
 impl Error {
+    pub fn new(code: Code, cause: String) -> Self {
+        Self { code, cause, hint: None }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         use io::ErrorKind::*;
         let code = match cause.kind() {
@@ -71,9 +93,20 @@ impl Error {
             PermissionDenied if action != "read" => Code::ReadOnly,
             _ => Code::Io,
         };
-        Self { code, message: format!("Cannot {action} {}: {cause}", path.display()) }
+        Self::new(code, format!("Cannot {action} {}: {cause}", path.display()))
     }
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.hint {
+            Some(hint) => write!(f, "{}. {hint}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
 
 pub trait IoContext<T> {
     /// Names the action and the file: `fs::read(path).cannot("read", path)?`.

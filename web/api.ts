@@ -33,8 +33,10 @@ async function answerTo(address: string, request?: RequestInit) {
     throw new Error("The viewer's server has stopped. Run `retread ui` again.");
   });
   const text = await response.text();
-  if (!response.ok) throw new Error(text);
-  return text;
+  if (response.ok) return text;
+  if (response.headers.get("content-type") !== "application/json") throw new Error(text);
+  const { cause, hint } = JSON.parse(text);
+  throw new Error(hint ? `${cause}. ${hint}` : cause);
 }
 
 const addressOf = (name: keyof Answers, values: object) => `/api/${name}${queryOf(values)}`;

@@ -11,7 +11,7 @@ interface Waiter {
 }
 
 interface Waits {
-  outcomes: { reply?: MailboxMessage; error?: { code: ErrorCode; message: string } }[];
+  outcomes: { reply?: MailboxMessage; error?: { code: ErrorCode; cause: string; hint: string | null } }[];
   folders: string[];
   sleep: number;
 }
@@ -58,7 +58,7 @@ class ReplyWatcher {
       const { outcomes, folders, sleep }: Waits = JSON.parse(core().mailboxCheckWaits(this.#root, ids));
       for (const [index, { reply, error }] of outcomes.entries()) {
         if (reply) waiters[index]!.resolve(reply);
-        if (error) waiters[index]!.reject(new RetreadError(error.code, error.message));
+        if (error) waiters[index]!.reject(new RetreadError(error.code, error.cause, { hint: error.hint }));
       }
       if (this.#waiters.size === 0) return;
       clearTimeout(this.#timer);

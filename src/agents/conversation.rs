@@ -56,7 +56,11 @@ impl Conversation {
     /// Goes on from a stored checkpoint of a run.
     pub fn resume(db: &Reader, id: CheckpointId) -> Result<Self> {
         Self::over(db.tracker_at(id)?).ok_or_else(|| {
-            error!(Conflict, "Checkpoint {id} does not hold an agent's conversation, so no message can follow it. Use another session")
+            error!(
+                Conflict,
+                "Checkpoint {id} does not hold an agent's conversation, so no message can follow it",
+                hint = "Use another session"
+            )
         })
     }
 

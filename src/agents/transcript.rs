@@ -88,7 +88,7 @@ impl Skipped {
     /// Reads a line, or says why it is skipped.
     pub fn unless<'a, T>(line: &Line<'a>, read: impl FnOnce(&'a str) -> Result<T>) -> std::result::Result<T, Self> {
         // The parser saw one line, so its own line number would mislead.
-        let reason = |error: Error| error.message.replace(" at line 1 column ", " at column ");
+        let reason = |error: Error| error.cause.replace(" at line 1 column ", " at column ");
         let outcome = line.text.map_err(|bad| bad.to_string()).and_then(|text| read(text).map_err(reason));
         outcome.map_err(|reason| Self { line: line.number, reason })
     }

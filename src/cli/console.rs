@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::value::{Json, Value};
-use crate::view::style::{BAD, PLAIN, WARNING};
+use crate::view::style::{ACCENT, BAD, PLAIN, WARNING};
 use crate::view::{Line, printable};
 use crate::{Error, IoContext, Result, platform, project};
 
@@ -109,8 +109,16 @@ impl Console {
         self.note(Line::new("warning: ", WARNING).and(message, PLAIN));
     }
 
+    /// A person gets the hint on a line of its own. For a log or a pipe, an error stays one line.
     pub fn error(&mut self, error: &Error) {
-        self.note(Line::new("error: ", BAD.bold()).and(&error.message, PLAIN));
+        let label = Line::new("error: ", BAD.bold());
+        match &error.hint {
+            Some(hint) if io::stderr().is_terminal() => {
+                self.note(label.and(&error.cause, PLAIN));
+                self.note(Line::new("hint: ", ACCENT).and(hint, PLAIN));
+            }
+            _ => self.note(label.and(error.to_string(), PLAIN)),
+        }
     }
 
     /// A line for the person, on standard error.

@@ -67,8 +67,9 @@ impl Blame {
             if changes.iter().any(|change| change.is_deferred) {
                 bail!(
                     LimitExceeded,
-                    "The values of {pointer} add up to over {} MB. Ask for a part of it",
-                    MAX_STATE_BYTES >> 20
+                    "The values of {pointer} add up to over {} MB",
+                    MAX_STATE_BYTES >> 20,
+                    hint = "Ask for a part of it"
                 );
             }
             return context.console.json(&changes).map(|()| SUCCESS);

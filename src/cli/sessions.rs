@@ -54,8 +54,9 @@ impl Remove {
         if !maintenance::delete_session(&context.project.store, &self.id)? {
             bail!(
                 NotFound,
-                "Session {} not found. `retread sessions` lists them, and `rm` needs the whole id",
-                self.id
+                "Session {} not found",
+                self.id,
+                hint = "`retread sessions` lists them, and `rm` needs the whole id"
             );
         }
         context.report(&true, |_| vec![Line::plain(format!("Deleted session {}", self.id))])

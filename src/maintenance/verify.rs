@@ -39,16 +39,16 @@ pub fn verify(store: &Store) -> Result<Verified> {
         let mut used = HashSet::new();
         for branch in &hidden {
             let listed = db.lineage_to_end(branch).and_then(|snapshots| contents_in_use(db, &snapshots, &mut used));
-            report.problems.extend(listed.err().map(|error| error.message));
+            report.problems.extend(listed.err().map(|error| error.to_string()));
         }
         report.file_contents = used.len();
-        used.retain(|hash| db.blob(hash).map_err(|error| report.problems.push(error.message)).is_err());
+        used.retain(|hash| db.blob(hash).map_err(|error| report.problems.push(error.to_string())).is_err());
         let (are_files_suspect, mut verdicts) = (!report.problems.is_empty(), HashMap::new());
         for branch in &visible {
             let audited = db.audit_branch(branch, |id, outcome| {
                 report.checkpoints += 1;
                 let reason = match outcome {
-                    Err(error) => Some(damage_in(&error.message).into()),
+                    Err(error) => Some(damage_in(&error.cause).into()),
                     Ok(Some(files)) if are_files_suspect => {
                         verdicts.entry(files).or_insert_with(|| fault_of(db, files, &used)).clone()
                     }
@@ -63,7 +63,7 @@ pub fn verify(store: &Store) -> Result<Verified> {
                     reason,
                 }));
             });
-            report.problems.extend(audited.err().map(|error| error.message));
+            report.problems.extend(audited.err().map(|error| error.to_string()));
         }
         report.problems = report.problems.iter().map(|message| damage_in(message).into()).collect();
         Ok(Verified { ok: report.hurt.is_empty() && report.problems.is_empty(), ..report })

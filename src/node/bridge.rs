@@ -1,17 +1,17 @@
 //! What `EventStreamBridge` and the bus call.
 
-use napi::bindgen_prelude::Object;
-use napi::{Env, Result};
+use napi::Env;
 use napi_derive::napi;
 
 use super::checkpoints::NativeStore;
-use super::{in_turn, promise};
+use super::{Promised, in_turn, promise};
+use crate::Result;
 use crate::bridge::{self, Event, Output, Recording, StreamReader, Target};
 use crate::value::to_json;
 
 #[napi(catch_unwind)]
 pub fn read_log_after(path: String, seq: f64) -> Result<String> {
-    Ok(bridge::log_after(path.as_ref(), seq)?)
+    bridge::log_after(path.as_ref(), seq)
 }
 
 #[napi]
@@ -59,7 +59,7 @@ impl NativeBridge {
 
     /// Settles with the writes queued so far, sharing their commit.
     #[napi(catch_unwind)]
-    pub fn committed<'env>(&self, env: &'env Env, store: &NativeStore) -> Result<Object<'env>> {
+    pub fn committed<'env>(&self, env: &'env Env, store: &NativeStore) -> Result<Promised<'env>> {
         let (settle, promise) = promise(env)?;
         store.project.store.enqueue(|_| Ok(()), settle);
         Ok(promise)
@@ -67,7 +67,7 @@ impl NativeBridge {
 
     /// The session's id, once all that was read is committed. The conversation's memory is given back then.
     #[napi(catch_unwind)]
-    pub fn stop_recording<'env>(&mut self, env: &'env Env, store: &NativeStore) -> Result<Object<'env>> {
+    pub fn stop_recording<'env>(&mut self, env: &'env Env, store: &NativeStore) -> Result<Promised<'env>> {
         let recording = self.recording.take();
         let session = recording.as_ref().and_then(Recording::session).map(String::from);
         let outcome = recording.as_ref().map(Recording::outcome);

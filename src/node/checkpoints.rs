@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use napi::bindgen_prelude::Object;
-use napi::{Either, Env, Result};
+use napi::{Either, Env};
 use napi_derive::napi;
 use serde::Deserialize;
 
 use super::text::{JsonText, for_javascript};
-use super::{in_turn, promise};
+use super::{Promised, in_turn, promise};
+use crate::Result;
 use crate::project::{self, Project};
 use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker, Writer};
 use crate::time::Time;
@@ -111,7 +111,7 @@ impl NativeStore {
         session: String,
         options: String,
         tracker: &mut NativeTracker,
-    ) -> Result<Either<String, Object<'env>>> {
+    ) -> Result<Either<String, Promised<'env>>> {
         let mut draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
         let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
         let created_at = created_at.map_or(Ok(Time::now()), |given| {
@@ -189,13 +189,13 @@ impl NativeStore {
     }
 
     #[napi(catch_unwind)]
-    pub fn import<'env>(&self, env: &'env Env, path: String) -> Result<Object<'env>> {
+    pub fn import<'env>(&self, env: &'env Env, path: String) -> Result<Promised<'env>> {
         let (project, path) = (self.project.clone(), project::current_dir()?.join(path));
         in_turn(env, &self.project.store, move |_| agents::import(&project, &path, &mut |_| {}))
     }
 
     #[napi(catch_unwind)]
-    pub fn delete_session<'env>(&self, env: &'env Env, session: String) -> Result<Object<'env>> {
+    pub fn delete_session<'env>(&self, env: &'env Env, session: String) -> Result<Promised<'env>> {
         in_turn(env, &self.project.store, move |store| maintenance::delete_session(store, &session))
     }
 

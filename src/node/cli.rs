@@ -1,8 +1,8 @@
 //! What `bin/retread.js` calls.
 
-use napi::Result;
 use napi_derive::napi;
 
+use crate::Result;
 use crate::cli::{self, Console};
 
 /// Runs a command on this process's own streams, and returns its exit status.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use napi::Result;
 use napi_derive::napi;
 use serde::Deserialize;
 
 use crate::IoContext;
+use crate::Result;
 use crate::crew::catalogue::{self, Catalogue, Editor, Search};
 use crate::crew::run::Run;
 use crate::crew::transcript::{Browser, Feed, Parser, listed, log};
@@ -23,12 +23,12 @@ fn rendered(lines: Vec<Line>, color: bool) -> Vec<String> {
     lines.iter().map(|line| line.render(color)).collect()
 }
 
-fn absolute(cwd: Option<String>) -> crate::Result<PathBuf> {
+fn absolute(cwd: Option<String>) -> Result<PathBuf> {
     let cwd = project::current_dir()?.join(cwd.unwrap_or_default());
     std::path::absolute(&cwd).cannot("read", &cwd)
 }
 
-fn search(cwd: Option<String>, builtin_dir: Option<String>, package_root: String) -> crate::Result<Search> {
+fn search(cwd: Option<String>, builtin_dir: Option<String>, package_root: String) -> Result<Search> {
     Ok(Search { cwd: absolute(cwd)?, builtin_dir: builtin_dir.map(PathBuf::from), package_root: package_root.into() })
 }
 
@@ -44,7 +44,7 @@ pub fn agents_in_use(candidates: String) -> Result<String> {
 
 #[napi(catch_unwind)]
 pub fn set_agent_override(name: String, change: String) -> Result<()> {
-    Ok(catalogue::set_override(&name, &from_json(&change)?).map(drop)?)
+    catalogue::set_override(&name, &from_json(&change)?).map(drop)
 }
 
 #[napi(catch_unwind)]

@@ -1,8 +1,8 @@
 //! What the functions of the dependency context call.
 
-use napi::Result;
 use napi_derive::napi;
 
+use crate::Result;
 use crate::crew::dependencies::{self, Context};
 use crate::crew::run::{Manifest, Task};
 use crate::value::{Json, from_json, to_json};
@@ -42,5 +42,5 @@ pub fn write_task_result(artifacts_root: String, task_id: String, result: String
 #[napi(catch_unwind)]
 pub fn aggregate_task_outputs(tasks: String, manifest: Option<String>) -> Result<String> {
     let manifest: Option<Manifest> = manifest.as_deref().map(from_json).transpose()?;
-    Ok(dependencies::aggregate(&from_json::<Vec<Task>>(&tasks)?, manifest.as_ref())?)
+    dependencies::aggregate(&from_json::<Vec<Task>>(&tasks)?, manifest.as_ref())
 }

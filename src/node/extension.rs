@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use napi::bindgen_prelude::Object;
-use napi::{Env, Result};
+use napi::Env;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{in_turn, promise};
+use super::{Promised, in_turn, promise};
+use crate::Result;
 use crate::agents::LiveSession;
 use crate::cli::{self, Console, Status};
 use crate::project::Project;
@@ -35,13 +35,13 @@ impl PiRecording {
     }
 
     #[napi(catch_unwind)]
-    pub fn record<'env>(&self, env: &'env Env, entries: Vec<String>, moment: String) -> Result<Object<'env>> {
+    pub fn record<'env>(&self, env: &'env Env, entries: Vec<String>, moment: String) -> Result<Promised<'env>> {
         let (session, moment, now) = (self.session.clone(), from_json(&to_json(&moment))?, Instant::now());
         in_turn(env, &self.store, move |_| session.lock().record(&entries, moment, now))
     }
 
     #[napi(catch_unwind)]
-    pub fn entry_at<'env>(&self, env: &'env Env, checkpoint: String) -> Result<Object<'env>> {
+    pub fn entry_at<'env>(&self, env: &'env Env, checkpoint: String) -> Result<Promised<'env>> {
         let session = self.session.clone();
         in_turn(env, &self.store, move |_| session.lock().entry_at(&checkpoint))
     }
@@ -68,7 +68,7 @@ pub fn capture_command(
     package_root: String,
     width: u32,
     color: bool,
-) -> Result<Object<'_>> {
+) -> Result<Promised<'_>> {
     let (settle, promise) = promise(env)?;
     let mut console = Console::capturing(PathBuf::from(&cwd), package_root.into(), width as usize, color);
     let run = move || Ok(Finished { status: cli::run(arguments, &mut console), output: console.into_captured() });

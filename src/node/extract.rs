@@ -1,8 +1,8 @@
 //! What `ResultExtractor` and `renderOutputSchemaBlock` call.
 
-use napi::Result;
 use napi_derive::napi;
 
+use crate::Result;
 use crate::extract::{Miss, OutputSchema, Schema, extract, retry_prompt};
 use crate::value::Json;
 

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use napi::bindgen_prelude::{Buffer, Object};
-use napi::{Env, Result};
+use napi::Env;
+use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
 use serde::Deserialize;
 
 use super::checkpoints::NativeStore;
-use super::in_turn;
+use super::{Promised, in_turn};
+use crate::Result;
 use crate::value::{from_json, to_json};
 use crate::workspace;
 
@@ -38,7 +39,7 @@ impl NativeStore {
     }
 
     #[napi(catch_unwind)]
-    pub fn restore<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Object<'env>> {
+    pub fn restore<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Promised<'env>> {
         let RestoreOptions { paths, dry_run } = from_json(&options)?;
         in_turn(env, &self.project.store, move |store| {
             workspace::restore(store, id.parse()?, paths.as_deref(), dry_run == Some(true))
@@ -46,7 +47,7 @@ impl NativeStore {
     }
 
     #[napi(catch_unwind)]
-    pub fn revert<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Object<'env>> {
+    pub fn revert<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Promised<'env>> {
         let RevertOptions { dry_run } = from_json(&options)?;
         in_turn(env, &self.project.store, move |store| workspace::revert(store, id.parse()?, dry_run == Some(true)))
     }

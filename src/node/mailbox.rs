@@ -2,22 +2,22 @@
 
 use std::path::Path;
 
-use napi::bindgen_prelude::Object;
-use napi::{Env, Result};
+use napi::Env;
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
-use super::{promise, wire};
+use super::{Promised, promise, wire};
+use crate::Result;
 use crate::contain_panic;
 use crate::crew::mailbox::{Guidance, Mailbox, Message};
 use crate::value::{from_json, to_json};
 
-fn open(state_root: &str) -> crate::Result<Mailbox> {
+fn open(state_root: &str) -> Result<Mailbox> {
     Mailbox::of(Path::new(state_root))
 }
 
 /// One of an enum's names.
-fn named<T: DeserializeOwned>(name: Option<String>) -> crate::Result<Option<T>> {
+fn named<T: DeserializeOwned>(name: Option<String>) -> Result<Option<T>> {
     from_json(&to_json(&name.filter(|name| !name.is_empty())))
 }
 
@@ -25,7 +25,7 @@ fn array(messages: &[Message]) -> String {
     format!("[{}]", messages.iter().map(|message| &*message.json).collect::<Vec<_>>().join(","))
 }
 
-fn append(state_root: &str, run_id: &str, input: &str, guidance: Option<String>) -> crate::Result<Message> {
+fn append(state_root: &str, run_id: &str, input: &str, guidance: Option<String>) -> Result<Message> {
     let input = wire(input)?;
     let draft = named::<Guidance>(guidance)?.map(|guidance| guidance.draft(&input)).transpose()?;
     open(state_root)?.append(run_id, &draft.unwrap_or(input))
@@ -44,7 +44,7 @@ pub fn mailbox_append_async(
     run_id: String,
     input: String,
     guidance: Option<String>,
-) -> Result<Object<'_>> {
+) -> Result<Promised<'_>> {
     let (settle, promise) = promise(env)?;
     std::thread::spawn(move || settle(contain_panic(|| append(&state_root, &run_id, &input, guidance))));
     Ok(promise)
@@ -82,12 +82,12 @@ pub fn mailbox_find_by_request_id(state_root: String, request_id: String) -> Res
 
 #[napi(catch_unwind)]
 pub fn mailbox_delivery(state_root: String) -> Result<String> {
-    Ok(open(&state_root)?.delivery_json()?)
+    open(&state_root)?.delivery_json()
 }
 
 #[napi(catch_unwind)]
 pub fn mailbox_acknowledge(state_root: String, id: String) -> Result<String> {
-    Ok(open(&state_root)?.acknowledge(&id)?)
+    open(&state_root)?.acknowledge(&id)
 }
 
 #[napi(catch_unwind)]
@@ -102,7 +102,7 @@ pub fn mailbox_validate(state_root: String, repair: bool) -> Result<String> {
 
 #[napi(catch_unwind)]
 pub fn mailbox_mark_replied(state_root: String, id: String, body: String) -> Result<()> {
-    Ok(open(&state_root)?.mark_replied(&id, &wire(&body)?)?)
+    open(&state_root)?.mark_replied(&id, &wire(&body)?)
 }
 
 #[napi(catch_unwind)]
@@ -112,7 +112,7 @@ pub fn mailbox_reply(state_root: String, id: String, from: Option<String>, body:
 
 #[napi(catch_unwind)]
 pub fn mailbox_render_pending_replies(state_root: String, task_id: String) -> Result<String> {
-    Ok(open(&state_root)?.render_pending_replies(&task_id)?)
+    open(&state_root)?.render_pending_replies(&task_id)
 }
 
 #[napi(catch_unwind)]

@@ -1,6 +1,6 @@
 //! The Node.js binding. It converts and decides nothing; `js/native.ts` is its only caller.
 //!
-//! Anything larger than a scalar crosses as JSON text. An error crosses as `CODE: message`.
+//! Anything larger than a scalar crosses as JSON text.
 
 mod bridge;
 mod checkpoints;
@@ -17,17 +17,23 @@ mod text;
 mod timeline;
 mod whatif;
 
-use napi::Env;
 use napi::bindgen_prelude::Object;
+use napi::{Env, JsError};
 use serde::Serialize;
 
 use crate::store::Store;
 use crate::value::{Value, from_json, to_json};
-use crate::{Error, Result};
+use crate::{Error, Result, error};
 
-impl From<Error> for napi::Error {
-    fn from(Error { code, message }: Error) -> Self {
-        Self::from_reason(format!("{}: {message}", to_json(&code).trim_matches('"')))
+/// A promise of JSON text.
+type Promised<'env> = Object<'env>;
+
+/// napi throws an object with a `code`, a `message` and a `cause`, so the hint travels as that last one.
+impl From<Error> for JsError<String> {
+    fn from(Error { code, cause, hint }: Error) -> Self {
+        let mut thrown = napi::Error::new(to_json(&code).replace('"', ""), cause);
+        thrown.cause = hint.map(|hint| Box::new(napi::Error::from_reason(hint)));
+        thrown.into()
     }
 }
 
@@ -36,12 +42,12 @@ fn wire(text: &str) -> Result<Value> {
     from_json(text)
 }
 
-/// A promise of JSON text, and the function that settles it from any thread. Until then the process stays alive.
-fn promise<T: Serialize>(env: &Env) -> napi::Result<(impl FnOnce(Result<T>) + Send + use<T>, Object<'_>)> {
-    let (deferred, promise) = env.create_deferred()?;
-    let settle = move |outcome: Result<T>| match outcome.map(|value| to_json(&value)) {
-        Ok(text) => deferred.resolve(move |_| Ok(text)),
-        Err(error) => deferred.reject(error.into()),
+/// A promise, and the function that settles it from any thread. Until then the process stays alive.
+fn promise<T: Serialize>(env: &Env) -> Result<(impl FnOnce(Result<T>) + Send + use<T>, Promised<'_>)> {
+    let (deferred, promise) = env.create_deferred().map_err(|cause| error!(Internal, "{cause}"))?;
+    let settle = move |outcome: Result<T>| {
+        let outcome = outcome.map(|value| to_json(&value));
+        deferred.resolve(move |env| outcome.map_err(|error| JsError::from(error).into_unknown(env).into()));
     };
     Ok((settle, promise))
 }
@@ -51,7 +57,7 @@ fn in_turn<'env, T: Serialize + 'static>(
     env: &'env Env,
     store: &Store,
     work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-) -> napi::Result<Object<'env>> {
+) -> Result<Promised<'env>> {
     let (settle, promise) = promise(env)?;
     store.enqueue_alone(work, settle);
     Ok(promise)

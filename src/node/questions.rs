@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use napi::Result;
 use napi_derive::napi;
 use serde::Deserialize;
 
 use super::checkpoints::NativeStore;
+use crate::Result;
 use crate::questions;
 use crate::store::MAIN;
 use crate::value::{from_json, to_json};

@@ -1,10 +1,10 @@
 //! What `ReplayEngine` calls.
 
-use napi::Result;
 use napi_derive::napi;
 
 use super::timeline::NativeTimeline;
 use super::wire;
+use crate::Result;
 use crate::timeline::replay::{Breakpoint, Replay, Settings};
 use crate::value::{from_json, to_json};
 
@@ -82,7 +82,7 @@ impl NativeTimeline {
     #[napi(catch_unwind)]
     pub fn matches_breakpoint(&self, breakpoint: String, position: u32) -> Result<bool> {
         let entry = self.0.entry(self.0.id_at(position as usize)?)?;
-        Ok(from_json::<Breakpoint>(&breakpoint)?.matches(&self.0, &entry)?)
+        from_json::<Breakpoint>(&breakpoint)?.matches(&self.0, &entry)
     }
 
     #[napi(catch_unwind)]
@@ -93,11 +93,11 @@ impl NativeTimeline {
 
     #[napi(catch_unwind)]
     pub fn delay(&self, settings: String, position: u32) -> Result<f64> {
-        Ok(from_json::<Settings>(&settings)?.delay(&self.0, position as usize)?)
+        from_json::<Settings>(&settings)?.delay(&self.0, position as usize)
     }
 }
 
 #[napi(catch_unwind)]
 pub fn check_breakpoint(breakpoint: String) -> Result<()> {
-    Ok(from_json::<Breakpoint>(&breakpoint)?.check()?)
+    from_json::<Breakpoint>(&breakpoint)?.check()
 }

@@ -1,11 +1,11 @@
 //! What `TimelineManager` calls.
 
-use napi::Result;
 use napi_derive::napi;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints::NativeStore;
 use super::wire;
+use crate::Result;
 use crate::project::{self, Project};
 use crate::store::{CheckpointId, Durability};
 use crate::timeline::{Entry, Timeline, summarize};
@@ -45,7 +45,7 @@ impl NativeTimeline {
 
     #[napi(catch_unwind)]
     pub fn absorb(&self, session: String, listing: String, rebuild: bool) -> Result<()> {
-        Ok(self.0.absorb(&session, from_json(&listing)?, rebuild)?)
+        self.0.absorb(&session, from_json(&listing)?, rebuild)
     }
 
     #[napi(catch_unwind)]
@@ -56,12 +56,12 @@ impl NativeTimeline {
 
     #[napi(catch_unwind)]
     pub fn build(&mut self, session: String) -> Result<()> {
-        Ok(self.0.build(&session)?)
+        self.0.build(&session)
     }
 
     #[napi(catch_unwind)]
     pub fn refresh(&mut self) -> Result<()> {
-        Ok(self.0.refresh()?)
+        self.0.refresh()
     }
 
     #[napi(catch_unwind)]
@@ -117,7 +117,7 @@ impl NativeTimeline {
 
     #[napi(catch_unwind)]
     pub fn move_to(&mut self, position: u32) -> Result<()> {
-        Ok(self.0.move_to(position as usize)?)
+        self.0.move_to(position as usize)
     }
 
     /// The active branch's entries, or another's, from that position on.

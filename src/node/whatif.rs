@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use napi::bindgen_prelude::Object;
-use napi::{Env, Result};
+use napi::Env;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::timeline::NativeTimeline;
-use super::{in_turn, promise, wire};
+use super::{Promised, in_turn, promise, wire};
+use crate::Result;
 use crate::contain_panic;
 use crate::store::Store;
 use crate::timeline::Timeline;
@@ -97,12 +97,12 @@ impl NativeRun {
 
     #[napi(catch_unwind)]
     pub fn has_files(&self) -> Result<bool> {
-        Ok(self.run.lock().has_files()?)
+        self.run.lock().has_files()
     }
 
     /// Resolves to the scratch copy's folder.
     #[napi(catch_unwind)]
-    pub fn enter_copy<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+    pub fn enter_copy<'env>(&self, env: &'env Env) -> Result<Promised<'env>> {
         let ((settle, promise), run) = (promise(env)?, self.run.clone());
         std::thread::spawn(move || settle(contain_panic(|| run.lock().enter_copy())));
         Ok(promise)
@@ -110,19 +110,19 @@ impl NativeRun {
 
     /// It waits its turn, since a save that nobody awaited may still need the copy. Resolves to a warning or null.
     #[napi(catch_unwind)]
-    pub fn leave_copy<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+    pub fn leave_copy<'env>(&self, env: &'env Env) -> Result<Promised<'env>> {
         let run = self.run.clone();
         in_turn(env, &self.store, move |_| run.lock().leave_copy())
     }
 
     #[napi(catch_unwind)]
     pub fn complete(&self, results: String) -> Result<()> {
-        Ok(self.run.lock().finish(Ok(wire(&results)?))?)
+        self.run.lock().finish(Ok(wire(&results)?))
     }
 
     #[napi(catch_unwind)]
     pub fn fail(&self, message: String) -> Result<()> {
-        Ok(self.run.lock().finish(Err(message))?)
+        self.run.lock().finish(Err(message))
     }
 
     /// For a process that exits in the middle of a run.

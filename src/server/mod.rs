@@ -29,8 +29,9 @@ impl Server {
     /// Port 0 is any free one.
     pub fn listen(port: u16, package_root: &Path) -> Result<Self> {
         let assets = routes::load_assets(&package_root.join("dist").join("page"))?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .map_err(|cause| error!(Io, "Cannot listen on port {port}: {cause}. Choose another with --port"))?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
+            error!(Io, "Cannot listen on port {port}: {cause}", hint = "Choose another with --port")
+        })?;
         listener.set_nonblocking(true).map_err(cannot_serve)?;
         let port = listener.local_addr().map_err(cannot_serve)?.port();
         Ok(Self { listener, port, keys: Arc::new(Keys::new()?), assets })

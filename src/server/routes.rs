@@ -95,7 +95,7 @@ async fn answer<Given: Send + 'static, Answer: Serialize + 'static>(
     let work = move || contain_panic(|| Ok(to_json(&call(&viewer, given)?)));
     match tokio::task::spawn_blocking(work).await.unwrap_or_else(|cause| Err(error!(Internal, "{cause}"))) {
         Ok(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
-        Err(error) => (status_of(error.code), error.message).into_response(),
+        Err(error) => (status_of(error.code), Json(error)).into_response(),
     }
 }
 

@@ -16,7 +16,7 @@ impl Reader<'_> {
             problems.extend(row.get::<_, String>(0).ok().filter(|finding| finding != "ok"));
             Ok(())
         });
-        problems.extend(checked.err().map(|cause| Error::from(cause).message));
+        problems.extend(checked.err().map(|cause| Error::from(cause).to_string()));
         let branches = self.each_row("branches", &mut problems, |id| self.select_branches("WHERE id = ?1", [id]));
         self.each_row("records", &mut problems, |id| self.select_records::<IgnoredAny>("WHERE id = ?1", [id]));
         (branches, problems)
@@ -61,7 +61,10 @@ impl Reader<'_> {
                 .query_map([], |row| row.get(0))?
                 .collect::<rusqlite::Result<_>>()?)
         };
-        let ids = list().map_err(|error| problems.push(error.message)).unwrap_or_default();
-        ids.into_iter().filter_map(|id| read(id).map_err(|error| problems.push(error.message)).ok()).flatten().collect()
+        let ids = list().map_err(|error| problems.push(error.to_string())).unwrap_or_default();
+        ids.into_iter()
+            .filter_map(|id| read(id).map_err(|error| problems.push(error.to_string())).ok())
+            .flatten()
+            .collect()
     }
 }

@@ -20,7 +20,6 @@ const LONG_LOG_PAGES: i64 = 1000;
 /// How messages from below refer to the store, until [`locate`] adds its path.
 const THE_STORE: &str = "The store";
 const IS_DAMAGED: &str = "is damaged: ";
-const SEE_VERIFY: &str = ". `retread verify` lists what is hurt";
 
 /// Takes the write lock up front: upgrading a read fails at once if someone wrote meanwhile.
 pub(super) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
@@ -126,14 +125,19 @@ fn recognise(sql: &Connection) -> Result<()> {
         return Err(damaged("its file is empty"));
     }
     if pragma("application_id")? != APPLICATION_ID {
-        bail!(StoreForeign, "{THE_STORE} is another program's database, so it was left alone. Choose another folder");
+        bail!(
+            StoreForeign,
+            "{THE_STORE} is another program's database, so it was left alone",
+            hint = "Choose another folder"
+        );
     }
     match pragma("user_version")? {
         FORMAT_VERSION => Ok(()),
         newer if newer > FORMAT_VERSION => {
             bail!(
                 StoreTooNew,
-                "{THE_STORE} has format {newer}, and this retread reads {FORMAT_VERSION}. Upgrade retread"
+                "{THE_STORE} has format {newer}, and this retread reads {FORMAT_VERSION}",
+                hint = "Upgrade retread"
             )
         }
         _ => Err(damaged("its format version is unknown")),
@@ -161,7 +165,11 @@ fn create(dir: &Path) -> Result<()> {
         include_str!("schema.sql")
     ))?;
     if sql.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0))? != "wal" {
-        bail!(Io, "{THE_STORE} is on a file system that cannot share memory between processes. Choose a local disk");
+        bail!(
+            Io,
+            "{THE_STORE} is on a file system that cannot share memory between processes",
+            hint = "Choose a local disk"
+        );
     }
     sql.close().map_err(|(_, cause)| cause)?;
     File::options().write(true).open(&unfinished).and_then(|file| file.sync_all()).cannot("sync", &unfinished)?;
@@ -232,18 +240,18 @@ pub(super) fn empty_log(sql: &Connection) {
 }
 
 pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {
-    error!(StoreCorrupt, "{THE_STORE} {IS_DAMAGED}{detail}{SEE_VERIFY}")
+    error!(StoreCorrupt, "{THE_STORE} {IS_DAMAGED}{detail}", hint = "`retread verify` lists what is hurt")
 }
 
 /// What a message about damage says beside that there is some.
 pub fn damage_in(message: &str) -> &str {
-    message.split_once(IS_DAMAGED).map_or(message, |(_, detail)| detail.trim_end_matches(SEE_VERIFY))
+    message.split_once(IS_DAMAGED).map_or(message, |(_, detail)| detail)
 }
 
 /// Adds the file's path to a message about the store.
 pub(super) fn locate(mut error: Error, dir: &Path) -> Error {
-    if let Some(rest) = error.message.strip_prefix(THE_STORE).filter(|rest| !rest.starts_with(" at ")) {
-        error.message = format!("{THE_STORE} at {}{rest}", dir.join(FILE_NAME).display());
+    if let Some(rest) = error.cause.strip_prefix(THE_STORE).filter(|rest| !rest.starts_with(" at ")) {
+        error.cause = format!("{THE_STORE} at {}{rest}", dir.join(FILE_NAME).display());
     }
     error
 }
@@ -252,29 +260,29 @@ impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let is_shared_memory_full =
             cause.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE);
-        let (code, problem) = match cause
+        let (code, problem, hint) = match cause
             .sqlite_error_code()
             .map(|code| if is_shared_memory_full { ErrorCode::DiskFull } else { code })
         {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                (Code::StoreBusy, "stayed locked by another process. Try again when it has finished")
+                (Code::StoreBusy, "stayed locked by another process", "Try again when it has finished")
             }
             Some(ErrorCode::DiskFull) => {
-                (Code::DiskFull, "cannot grow: the disk is full. Free some space and save again")
+                (Code::DiskFull, "cannot grow: the disk is full", "Free some space and save again")
             }
             Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
-                (Code::ReadOnly, "cannot be opened for writing. Check that the file and its folder are not read-only")
+                (Code::ReadOnly, "cannot be opened for writing", "Check that the file and its folder are not read-only")
             }
             Some(ErrorCode::NotADatabase) => {
-                (Code::StoreForeign, "is not a retread database, so it was left alone. Choose another folder")
+                (Code::StoreForeign, "is not a retread database, so it was left alone", "Choose another folder")
             }
             Some(ErrorCode::SystemIoFailure | ErrorCode::FileLockingProtocolFailed | ErrorCode::OutOfMemory) => {
-                (Code::Io, "could not be read or written. Check the disk and its free space")
+                (Code::Io, "could not be read or written", "Check the disk and its free space")
             }
-            Some(ErrorCode::TooBig) => (Code::LimitExceeded, "cannot hold a value this large"),
+            Some(ErrorCode::TooBig) => (Code::LimitExceeded, "cannot hold a value this large", "Save it in parts"),
             // Our statements fit our schema, so a missing table or a column of the wrong type is damage too.
             _ => return damaged(cause),
         };
-        Self { code, message: format!("{THE_STORE} {problem} ({cause})") }
+        Self::new(code, format!("{THE_STORE} {problem} ({cause})")).with_hint(hint)
     }
 }

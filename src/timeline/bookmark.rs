@@ -34,7 +34,7 @@ pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
     let Some(named) = named else {
         let newest = sessions.last().map(|session| session.session_id.to_string());
         return newest.ok_or_else(|| {
-            error!(NotFound, "No session is stored yet. Start with `retread import` or `retread record`")
+            error!(NotFound, "No session is stored yet", hint = "Start with `retread import` or `retread record`")
         });
     };
     let mut matching: Vec<_> =
@@ -45,9 +45,9 @@ pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
     match (matching.first().copied().filter(|_| !named.is_empty()), matching.get(1)) {
         (Some(only), None) => Ok(only.into()),
         (Some(first), Some(second)) => {
-            bail!(InvalidArgument, "{named} could be session {first} or {second}. Give more of the id")
+            bail!(InvalidArgument, "{named} could be session {first} or {second}", hint = "Give more of the id")
         }
-        _ => bail!(NotFound, "Session {named} not found. `retread sessions` lists them"),
+        _ => bail!(NotFound, "Session {named} not found", hint = "`retread sessions` lists them"),
     }
 }
 
@@ -97,7 +97,7 @@ impl Timeline {
             }
             moved.move_to(id.index())?;
         } else {
-            bail!(NotFound, "Branch {name} not found. Name a checkpoint as N, BRANCH:N, BRANCH or by its id");
+            bail!(NotFound, "Branch {name} not found", hint = "Name a checkpoint as N, BRANCH:N, BRANCH or by its id");
         }
         Ok(moved)
     }

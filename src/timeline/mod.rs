@@ -144,7 +144,11 @@ impl Timeline {
     pub fn current_id(&self) -> Result<CheckpointId> {
         let id = self.position.and_then(|position| self.lineage.id_at(position));
         id.ok_or_else(|| {
-            error!(InvalidState, "The timeline is empty. Call buildTimeline with a session that has checkpoints")
+            error!(
+                InvalidState,
+                "The timeline is empty",
+                hint = "Call buildTimeline with a session that has checkpoints"
+            )
         })
     }
 

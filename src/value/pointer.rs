@@ -104,7 +104,8 @@ impl FromStr for Pointer {
         if has_bad_escape || !(text.is_empty() || text.starts_with('/')) {
             bail!(
                 InvalidArgument,
-                "{text:?} is not a JSON pointer. Write it like /messages/0/role, with ~1 for / and ~0 for ~"
+                "{text:?} is not a JSON pointer",
+                hint = "Write it like /messages/0/role, with ~1 for / and ~0 for ~"
             );
         }
         Ok(Self(text.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~")).collect()))

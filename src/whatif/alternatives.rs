@@ -62,7 +62,8 @@ fn part(state: &mut Value, name: &str, kind: Kind) -> Result<Value> {
     if !state.is_plain_object() {
         bail!(
             InvalidState,
-            "The state is not an object, so it has no place for `{name}`. Use the patch option instead"
+            "The state is not an object, so it has no place for `{name}`",
+            hint = "Use the patch option instead"
         );
     }
     match state.field(name).filter(|part| !part.is_nullish()) {
@@ -70,7 +71,8 @@ fn part(state: &mut Value, name: &str, kind: Kind) -> Result<Value> {
             let expected = if kind == Kind::Array { "an array" } else { "a plain object" };
             bail!(
                 InvalidState,
-                "The state's `{name}` is not {expected}, so it cannot be added to. Use the patch option instead"
+                "The state's `{name}` is not {expected}, so it cannot be added to",
+                hint = "Use the patch option instead"
             )
         }
         part => Ok(part.unwrap_or_default()),

@@ -114,7 +114,8 @@ impl Bisection<'_> {
                     }
                     _ => error!(
                         InvalidState,
-                        "The command fails at #{first} and passes at #{last}. Give a --from that passes and a --to that fails"
+                        "The command fails at #{first} and passes at #{last}",
+                        hint = "Give a --from that passes and a --to that fails"
                     ),
                 });
             }

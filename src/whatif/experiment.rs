@@ -130,7 +130,7 @@ impl Experiment<'_> {
         let outcome = run.make_copy(source).and_then(|made| self.run_in(&mut run, copy.insert(made), &tell));
         match &outcome {
             Err(_) if !run.has_recorded()? => return what_if.save(scenario).and(outcome),
-            Err(error) => run.finish(Err(error.message.clone()))?,
+            Err(error) => run.finish(Err(error.to_string()))?,
             Ok(()) => {}
         }
         *scenario = run.scenario;

@@ -37,7 +37,8 @@ impl WhatIf<'_> {
         if request.model.is_some() && !is_pi {
             bail!(
                 InvalidArgument,
-                "--model is for forking a pi session. Give a command its model in its own arguments"
+                "--model is for forking a pi session",
+                hint = "Give a command its model in its own arguments"
             );
         }
         let cursor = self.timeline.current_id()?;
@@ -114,14 +115,15 @@ fn unrun(scenario: &Scenario, forks: Option<[crate::store::CheckpointId; 2]>) ->
     let (name, number) = (&scenario.name, scenario.files_from().index() + 1);
     match scenario.status {
         Status::Running => {
-            Err(error!(Conflict, "Scenario {name} is already running. Wait for it, or use another name"))
+            Err(error!(Conflict, "Scenario {name} is already running", hint = "Wait for it, or use another name"))
         }
         Status::Completed | Status::Failed => {
-            Err(error!(AlreadyExists, "Scenario {name} already exists and has run. Use another name"))
+            Err(error!(AlreadyExists, "Scenario {name} already exists and has run", hint = "Use another name"))
         }
         Status::Created if forks.is_some_and(|forks| !forks.contains(&scenario.fork)) => Err(error!(
             AlreadyExists,
-            "Scenario {name} already exists, from #{number}. Leave out --from, or use another name"
+            "Scenario {name} already exists, from #{number}",
+            hint = "Leave out --from, or use another name"
         )),
         Status::Created => Ok(scenario.clone()),
     }

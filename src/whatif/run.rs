@@ -31,7 +31,7 @@ impl WhatIf<'_> {
             let stored = tx.record::<Scenario>(&seen.session_id, SCENARIO, &seen.id)?;
             let is_taken = |it: &Scenario| it.status == Status::Running && !self.has_lost_its_runner(it);
             if stored.is_some_and(|stored| is_taken(&stored) || stored.started_at != seen.started_at) {
-                bail!(Conflict, "Scenario {} is already running. Wait for it, or use another name", seen.name);
+                bail!(Conflict, "Scenario {} is already running", seen.name, hint = "Wait for it, or use another name");
             }
             let mut scenario = Scenario { lease: Some(lease_name), ..seen.clone() };
             scenario.start(tx.lineage(&scenario.session_id, &scenario.branch)?.len(), Time::now());

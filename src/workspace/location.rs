@@ -113,5 +113,5 @@ pub(super) fn check_workspace(folder: &Path) -> Result<()> {
         () if folder.to_str().is_none() => "not named in UTF-8",
         () => return Ok(()),
     };
-    bail!(UnsafePath, "{} is {refused}, so it cannot be a workspace. Use a project's folder", folder.display())
+    bail!(UnsafePath, "{} is {refused}, so it cannot be a workspace", folder.display(), hint = "Use a project's folder")
 }

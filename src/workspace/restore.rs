@@ -105,7 +105,12 @@ impl<'a> Change<'a> {
     pub fn begin(store: &'a Store, target: CheckpointId, files: &Files, is_dry_run: bool) -> Result<Self> {
         let root = files.workspace(store);
         if root.is_symlink() {
-            bail!(UnsafePath, "The workspace, {}, has become a link. Put a folder in its place first", root.display());
+            bail!(
+                UnsafePath,
+                "The workspace, {}, has become a link",
+                root.display(),
+                hint = "Put a folder in its place first"
+            );
         }
         if !is_dry_run {
             fs::create_dir_all(&root).cannot("create", &root)?;
@@ -145,12 +150,9 @@ impl<'a> Change<'a> {
                 .store
                 .write(|tx| intake.finish(tx)?.then(|| self.save_safety(tx, safety, &operations)).transpose())?;
             let Some(undo) = saved else { continue };
-            apply(self.store, &self.root, &operations).map_err(|Error { code, message }| Error {
-                code,
-                message: format!(
-                    "{message}. Some files have changed: run it again to finish, or restore {} to go back",
-                    undo.0
-                ),
+            apply(self.store, &self.root, &operations).map_err(|error| {
+                Error::new(error.code, format!("{error}. Some files have changed"))
+                    .with_hint(format!("Run it again to finish, or restore {} to go back", undo.0))
             })?;
             self.record(undo, summary)?;
             restored.undo_id = Some(undo.0);

@@ -38,15 +38,16 @@ struct Settings {
 /// `program` is `bin/retread.js`. Nothing is written unless all of it can be.
 pub fn install(project: &Project, program: &Path, namespace: Option<&str>) -> Result<Setup> {
     if let Some(name) = namespace.filter(|name| !is_plain_name(name)) {
-        bail!(InvalidArgument, "{name:?} cannot be a namespace. Use letters, digits, - and _");
+        bail!(InvalidArgument, "{name:?} cannot be a namespace", hint = "Use letters, digits, - and _");
     }
     let mut settings = Settings::read(&project.root)?;
     let file = commands_folder(&project.root).join(namespace.unwrap_or_default()).join(COMMAND_FILE);
     if file.exists() && !is_ours(&file) {
         bail!(
             AlreadyExists,
-            "{} is not retread's, so nothing was changed. Move it, or give --namespace",
-            file.display()
+            "{} is not retread's, so nothing was changed",
+            file.display(),
+            hint = "Move it, or give --namespace"
         );
     }
     // The settings are shared with everyone who clones the project, so they name what is in it from its root.

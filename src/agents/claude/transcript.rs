@@ -119,7 +119,7 @@ impl SessionReader {
                 skipped.extend(Skipped::unless(&line, |text| chain.add(&Entry::parse(text)?)).err());
                 Ok(())
             });
-            skipped.extend(read.err().map(|error| Skipped { line: 1, reason: error.message }));
+            skipped.extend(read.err().map(|error| Skipped { line: 1, reason: error.to_string() }));
             let in_file = |skip: Skipped| Skipped { reason: format!("In {name}: {}", skip.reason), ..skip };
             self.skipped.extend(skipped.into_iter().map(in_file));
             self.subagents.push(Subagent { id: id.into(), path, chain });

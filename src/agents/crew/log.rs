@@ -7,7 +7,7 @@ use crate::crew::run::{Run, archives_of};
 use crate::lines::read_lines;
 use crate::time::Time;
 use crate::value::{Json, Value, from_json, text_of};
-use crate::{Error, Result, bail};
+use crate::{Result, bail};
 
 pub(super) struct Event {
     pub kind: String,
@@ -67,7 +67,7 @@ impl Skips<'_> {
 
     /// For a whole file that the run can do without.
     pub fn unless_failed<T>(&mut self, outcome: Result<T>) -> Option<T> {
-        outcome.map_err(|Error { message, .. }| self.all.push(Skipped { line: 1, reason: message })).ok()
+        outcome.map_err(|error| self.all.push(Skipped { line: 1, reason: error.to_string() })).ok()
     }
 }
 

@@ -48,7 +48,11 @@ impl CrewState {
     pub fn resume(tracker: Tracker, session: &str) -> Result<Self> {
         let fields = tracker.state().fields().into_owned();
         if !fields.iter().map(|field| field.key.name()).eq(FIELDS) {
-            bail!(Conflict, "Session {session} exists and does not hold a crew's run. Remove it to import this one");
+            bail!(
+                Conflict,
+                "Session {session} exists and does not hold a crew's run",
+                hint = "Remove it to import this one"
+            );
         }
         let [tasks, mailbox] = [1, 2].map(|field| fields[field].value.items().into_owned());
         Ok(Self::over(tracker, fields[0].value.clone(), tasks, mailbox))

@@ -75,7 +75,8 @@ fn read_object(path: &Path) -> Result<String> {
     let text = read_text(path)?.unwrap_or_default();
     let text = if text.trim().is_empty() { EMPTY } else { &text };
     let parsed = Json::parse_fields(text, []).map(|_| text.trim().into());
-    parsed.map_err(|cause| error!(InvalidConfig, "Cannot use {}. {cause}. Fix that file first", path.display()))
+    parsed
+        .map_err(|cause| error!(InvalidConfig, "Cannot use {}. {cause}", path.display(), hint = "Fix that file first"))
 }
 
 fn fields(object: &str) -> Vec<(Json<'_>, Json<'_>)> {
@@ -141,8 +142,9 @@ impl Config {
             Some(value) if value.kind() == Kind::Object => Ok(value.text().into()),
             Some(_) => bail!(
                 InvalidConfig,
-                "Cannot use {}: {name:?} must be an object. Fix that file first",
-                self.path.display()
+                "Cannot use {}: {name:?} must be an object",
+                self.path.display(),
+                hint = "Fix that file first"
             ),
         }
     }

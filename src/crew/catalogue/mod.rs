@@ -60,7 +60,7 @@ impl Catalogue {
         let (repo, config_path) = (repo_root(&search.cwd).unwrap_or_else(|| search.cwd.clone()), config::user_path());
         let mut problems = Vec::new();
         let config = Config::load(&config_path).unwrap_or_else(|error| {
-            problems.push(error.message);
+            problems.push(error.to_string());
             Config::default()
         });
         let project_config = repo.join(".pi/pi-crew.json");
@@ -117,7 +117,7 @@ fn read_folder(folder: &Path, source: Source, problems: &mut Vec<String>) -> Vec
     for path in paths {
         match fs::read_to_string(&path) {
             Ok(text) => agents.push(Agent::parse(&text, path, source)),
-            Err(cause) => problems.push(Error::io("read", &path, &cause).message),
+            Err(cause) => problems.push(Error::io("read", &path, &cause).to_string()),
         }
     }
     agents.sort_by_cached_key(|agent| agent.name.to_lowercase());

@@ -71,7 +71,7 @@ fn bad_lines(part: &Part) -> Vec<Issue> {
         let cause = part.parse(line.clone()).err()?;
         number += memchr::memchr_iter(b'\n', &part.bytes[counted..line.start]).count();
         counted = line.start;
-        Some(Issue { level: Level::Error, path: part.path.clone(), line: Some(number), message: cause.message })
+        Some(Issue { level: Level::Error, path: part.path.clone(), line: Some(number), message: cause.to_string() })
     });
     issues.collect()
 }

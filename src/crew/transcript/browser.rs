@@ -37,7 +37,7 @@ impl Interactive for Browser {
             *viewer = Viewer::default();
         }
         let has_news = update.as_ref().is_ok_and(|update| *update != Update::Nothing);
-        let earlier = std::mem::replace(&mut self.trouble, update.err().map(|error| error.message));
+        let earlier = std::mem::replace(&mut self.trouble, update.err().map(|error| error.to_string()));
         self.refreshed = Instant::now();
         has_news || earlier != self.trouble
     }
@@ -63,7 +63,7 @@ impl Interactive for Browser {
                     inner.title = label.or(own_part.map(String::from)).unwrap_or(inner.title);
                     self.levels.push((inner, Viewer::default()));
                 }
-                Err(error) => self.notice = Some(error.message),
+                Err(error) => self.notice = Some(error.to_string()),
             },
             Some(Action::Back) | None => {}
         }

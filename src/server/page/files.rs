@@ -71,7 +71,7 @@ impl Viewer {
         let lines = match blame_file(self.store(), id, Path::new(&path), None) {
             // Stepping to before a file existed is no failure, and nor is a binary file.
             Err(error) if matches!(error.code, Code::NotFound | Code::InvalidArgument) => {
-                return Ok(FileView::Note { text: error.message });
+                return Ok(FileView::Note { text: error.to_string() });
             }
             lines => lines?,
         };

@@ -234,7 +234,7 @@ impl Dashboard {
     fn notes(&self, catalogue: &Catalogue, width: usize) -> Vec<Line> {
         let (text, style) = match &self.outcome {
             Some(Ok(saved)) => (saved.clone(), GOOD),
-            Some(Err(error)) => (error.message.clone(), BAD),
+            Some(Err(error)) => (error.to_string(), BAD),
             None if catalogue.problems.is_empty() => return Vec::new(),
             None => (catalogue.problems.join(". "), WARNING),
         };

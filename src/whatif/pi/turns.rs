@@ -58,14 +58,15 @@ pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
         let (name, number) = (&scenario.name, scenario.fork.index() + 1);
         bail!(
             InvalidState,
-            "Scenario {name} forks inside a turn, where pi cannot go on. Use a new name with --from {number}"
+            "Scenario {name} forks inside a turn, where pi cannot go on",
+            hint = "Use a new name with --from {number}"
         );
     }
     let text_of = |value: &Value| value.as_str().map_or_else(|| value.plain_json().into_owned(), Into::into);
     let repeated = || next.filter(|next| next.role == Role::User).map(|prompt| prompt_text(&prompt.json));
     let prompt = scenario.alternatives.decision.as_ref().map(text_of).or_else(repeated).unwrap_or(GO_ON.into());
     if prompt.trim().is_empty() {
-        bail!(InvalidArgument, "pi needs an instruction that is not empty. Give one with --decision");
+        bail!(InvalidArgument, "pi needs an instruction that is not empty", hint = "Give one with --decision");
     }
     let model = |message: &Value| {
         Some(format!("{}/{}", message.field("provider")?.as_str()?, message.field("model")?.as_str()?))

@@ -171,8 +171,9 @@ impl Home {
         if temporary.starts_with(workspace) {
             bail!(
                 UnsafePath,
-                "The folder for temporary files, {}, is inside the workspace. Set TMPDIR to a folder outside it",
-                temporary.display()
+                "The folder for temporary files, {}, is inside the workspace",
+                temporary.display(),
+                hint = "Set TMPDIR to a folder outside it"
             );
         }
         remove_abandoned(&temporary);
