@@ -111,7 +111,7 @@ test("a cut file, another program's database and a newer format are refused unto
   const files = [
     [bytes.subarray(0, bytes.length >> 1), "STORE_CORRUPT"],
     [Buffer.alloc(0), "STORE_CORRUPT"],
-    [withHeader(USER_VERSION, 2), "STORE_TOO_NEW"],
+    [withHeader(USER_VERSION, 99), "STORE_TOO_NEW"],
     [withHeader(APPLICATION_ID, 0), "STORE_FOREIGN"],
     [Buffer.from("Shopping list\n".repeat(100)), "STORE_FOREIGN"],
   ];

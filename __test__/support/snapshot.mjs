@@ -20,5 +20,7 @@ export function matchCommands(name, project, commands, options) {
     const { status, stdout, stderr } = retread(project, args, options);
     return `$ retread ${args.join(" ")}\n${stdout}${stderr.replace(/^(?=.)/gm, "[stderr] ")}${status ? `[exit ${status}]\n` : ""}`;
   });
-  matchFile(`__test__/snapshots/${name}.txt`, transcript.join("\n").replaceAll(project, "<project>"));
+  const masked = transcript.join("\n").replaceAll(project, "<project>");
+  // A branch's part of an id is random.
+  matchFile(`__test__/snapshots/${name}.txt`, masked.replace(/cp_[0-9a-f]{16}/g, `cp_${"x".repeat(16)}`));
 }

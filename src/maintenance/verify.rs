@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::store::{CheckpointId, Reader, SnapshotId, Store, damage_in};
-use crate::workspace::{Entry, Files, contents_in_use};
+use crate::workspace::{Entry, Files};
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,11 +38,11 @@ pub fn verify(store: &Store) -> Result<Verified> {
         let (hidden, visible): (Vec<_>, Vec<_>) = branches.into_iter().partition(|branch| branch.holds_snapshots());
         let mut used = HashSet::new();
         for branch in &hidden {
-            let listed = db.lineage_to_end(branch).and_then(|snapshots| contents_in_use(db, &snapshots, &mut used));
-            report.problems.extend(listed.err().map(|error| error.to_string()));
+            let listed = db.audit_manifests(branch, &mut used);
+            report.problems.extend(listed.err().map(|error| error.cause));
         }
         report.file_contents = used.len();
-        used.retain(|hash| db.blob(hash).map_err(|error| report.problems.push(error.to_string())).is_err());
+        used.retain(|hash| db.blob(hash).map_err(|error| report.problems.push(error.cause)).is_err());
         let (are_files_suspect, mut verdicts) = (!report.problems.is_empty(), HashMap::new());
         for branch in &visible {
             let audited = db.audit_branch(branch, |id, outcome| {
@@ -63,7 +63,7 @@ pub fn verify(store: &Store) -> Result<Verified> {
                     reason,
                 }));
             });
-            report.problems.extend(audited.err().map(|error| error.to_string()));
+            report.problems.extend(audited.err().map(|error| error.cause));
         }
         report.problems = report.problems.iter().map(|message| damage_in(message).into()).collect();
         Ok(Verified { ok: report.hurt.is_empty() && report.problems.is_empty(), ..report })

@@ -1,9 +1,14 @@
 //! Reading everything, to learn what is damaged. Unlike other reads it goes on past a fault.
 
+use std::collections::HashSet;
+use std::iter::repeat;
+
+use blake3::Hash;
 use rusqlite::OptionalExtension;
 use serde::de::IgnoredAny;
 
 use super::checkpoints::{ROW_COLUMNS, Row, is_missing};
+use super::snapshots::hashes_in;
 use super::states::Cursor;
 use super::{Branch, CheckpointId, Reader, SnapshotId};
 use crate::{Error, Result};
@@ -16,34 +21,43 @@ impl Reader<'_> {
             problems.extend(row.get::<_, String>(0).ok().filter(|finding| finding != "ok"));
             Ok(())
         });
-        problems.extend(checked.err().map(|cause| Error::from(cause).to_string()));
-        let branches = self.each_row("branches", &mut problems, |id| self.select_branches("WHERE id = ?1", [id]));
+        problems.extend(checked.err().map(|cause| Error::from(cause).cause));
+        let branches = self.each_row("branches", &mut problems, |id| self.select_branches("WHERE number = ?1", [id]));
         self.each_row("records", &mut problems, |id| self.select_records::<IgnoredAny>("WHERE id = ?1", [id]));
         (branches, problems)
     }
 
     /// Visits each of the branch's own checkpoints with its files, or with why its state cannot be rebuilt.
+    /// The rows of a removed session are met through the sessions that inherit them.
     pub fn audit_branch(
         &self,
         branch: &Branch,
         mut visit: impl FnMut(CheckpointId, Result<Option<SnapshotId>>),
     ) -> Result<()> {
-        let (first, last) = (CheckpointId::new(branch.id, 0), CheckpointId::new(branch.id, u32::MAX as usize));
-        let count = "SELECT count(*) FROM checkpoints WHERE id BETWEEN ?1 AND ?2";
-        let own = self.own_length(branch).or_else(|_| {
-            self.sql.query_row(count, [first.0, last.0], |row| row.get::<_, u32>(0)).map(|own| own as usize)
+        if branch.is_removed() {
+            return Ok(());
+        }
+        let count = "SELECT count(*) FROM checkpoints WHERE place BETWEEN ?1 AND ?2";
+        let end = self.end_of(branch).or_else(|_| {
+            let rows = self.numbers(count, [branch.place(0), branch.place(usize::MAX)]);
+            rows.map(|rows| branch.first_stored() + rows[0] as usize)
         })?;
-        let mut select = self.sql.prepare(&format!("SELECT {ROW_COLUMNS}, patch FROM checkpoints WHERE id = ?1"))?;
-        let mut cursor = branch.fork.map_or_else(|| Ok(Cursor::default()), |fork| self.cursor_at(fork));
-        for id in (branch.start()..branch.start() + own).map(|index| CheckpointId::new(branch.id, index)) {
+        let start = if branch.footing.inherits { 0 } else { branch.first_stored() };
+        let lineage = self.lineage_within(branch.clone(), start..end)?;
+        let mut select =
+            self.sql.prepare_cached(&format!("SELECT {ROW_COLUMNS}, patch FROM checkpoints WHERE place = ?1"))?;
+        let mut cursor = branch.parent_of(start).map_or_else(|| Ok(Cursor::default()), |base| self.cursor_at(base));
+        for (keeper, index) in lineage.segments.iter().flat_map(|part| repeat(&part.keeper).zip(part.positions.clone()))
+        {
+            let id = branch.id_at(index);
             let mut advance = |columns: &rusqlite::Row| {
-                let (row, _) = Row::read(columns)?;
+                let (row, _) = Row::read(keeper, columns)?;
                 if row.depth == 0 {
                     cursor = Ok(Cursor::default());
                 }
                 cursor.as_mut().map_err(|earlier| earlier.clone())?.advance(row, columns).map(|_| row.files)
             };
-            let outcome = select.query_row([id.0], |columns| Ok(advance(columns))).optional();
+            let outcome = select.query_row([keeper.place(index)], |columns| Ok(advance(columns))).optional();
             let outcome = outcome.map_err(Error::from).and_then(|found| found.unwrap_or_else(|| Err(is_missing(id))));
             if let Err(error) = &outcome {
                 cursor = Err(error.clone());
@@ -53,18 +67,33 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Adds the hashes that the branch's manifests bring in, as far as they are still kept.
+    pub fn audit_manifests(&self, branch: &Branch, named: &mut HashSet<Hash>) -> Result<()> {
+        let (first, end) = (branch.first_stored(), branch.footing.held.map_or_else(|| self.end_of(branch), Ok)?);
+        if first >= end {
+            return Ok(());
+        }
+        // Otherwise the base's own audit finds them.
+        if branch.base().map(|base| self.branch_of(base)).transpose()?.is_some_and(|base| base.is_removed()) {
+            self.add_named(&self.state(branch.id_at(first))?.json(), named)?;
+        }
+        let lineage = self.lineage_within(branch.clone(), first.saturating_sub(1)..end)?;
+        self.replay(&lineage, first..end, |step| self.add_named(step.patch, named))
+    }
+
+    /// A file's entry has its mode and a space before the hash. Without those it may be a git commit.
+    fn add_named(&self, json: &str, named: &mut HashSet<Hash>) -> Result<()> {
+        for hash in hashes_in(json) {
+            if !named.contains(&hash) && (self.has_blob(&hash).unwrap_or(true) || json.contains(&format!(" {hash}"))) {
+                named.insert(hash);
+            }
+        }
+        Ok(())
+    }
+
     fn each_row<T>(&self, table: &str, problems: &mut Vec<String>, read: impl Fn(i64) -> Result<Vec<T>>) -> Vec<T> {
-        let list = || -> Result<Vec<i64>> {
-            Ok(self
-                .sql
-                .prepare(&format!("SELECT id FROM {table} ORDER BY id"))?
-                .query_map([], |row| row.get(0))?
-                .collect::<rusqlite::Result<_>>()?)
-        };
-        let ids = list().map_err(|error| problems.push(error.to_string())).unwrap_or_default();
-        ids.into_iter()
-            .filter_map(|id| read(id).map_err(|error| problems.push(error.to_string())).ok())
-            .flatten()
-            .collect()
+        let ids = self.numbers(&format!("SELECT rowid FROM {table} ORDER BY rowid"), []);
+        let ids = ids.map_err(|error| problems.push(error.cause)).unwrap_or_default();
+        ids.into_iter().filter_map(|id| read(id).map_err(|error| problems.push(error.cause)).ok()).flatten().collect()
     }
 }

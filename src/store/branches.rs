@@ -1,14 +1,13 @@
-//! Sessions, their branches, and the line of ancestors that a branch stands on.
+//! Sessions and their branches.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use rusqlite::{OptionalExtension, Params, Row, params};
+use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::codec::checksum;
 use super::connection::damaged;
-use super::{CheckpointId, Reader, Writer};
+use super::{CheckpointId, Reader, Tip, Writer};
 use crate::time::Time;
 use crate::value::{from_json, to_json};
 use crate::{Result, bail, error};
@@ -28,9 +27,20 @@ pub enum Origin {
     Import,
 }
 
+/// The queries spell these out as numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Current = 0,
+    /// In no listing, but its checkpoints load.
+    Retired = 1,
+    /// Its session is gone. It has only the rows that other sessions stand on.
+    Removed = 2,
+    /// Removed, and it may have rows that nothing needs.
+    ToReview = 3,
+}
+
 #[derive(Debug, Clone)]
 pub struct Branch {
-    pub(super) id: i64,
     pub session: Arc<str>,
     pub name: Arc<str>,
     pub origin: Origin,
@@ -38,14 +48,49 @@ pub struct Branch {
     /// The last checkpoint that it shares with its parent.
     pub fork: Option<CheckpointId>,
     pub created_at: Time,
+    /// Where its rows lie in this store.
+    pub(super) number: i64,
+    /// What its checkpoints' ids hold, in every store.
+    pub(super) uid: u64,
+    pub(super) standing: Standing,
+    pub(super) footing: Footing,
+}
+
+/// What only the store knows of a branch.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Footing {
+    /// The checkpoint that its first row follows, where that is not `fork`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<CheckpointId>,
+    /// The base is another session's. The steps up to it count as this branch's, and have its ids.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherits: bool,
+    /// The number of the first row of its name, which keeps its place in listings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<i64>,
+    /// It comes from format 1, whose ids hold `number`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_migrated: bool,
+    /// Of manifests: how many other sessions' branches it stands on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crossings: Option<u32>,
+    /// Once removed: the positions below this are still needed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<usize>,
+    /// Of removed manifests: the positions below this still have their contents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct About {
-    origin: Origin,
-    parent: Option<String>,
-    fork: Option<CheckpointId>,
-    created: Time,
+pub(super) struct About {
+    pub origin: Origin,
+    pub parent: Option<String>,
+    pub fork: Option<CheckpointId>,
+    pub created: Time,
+    #[serde(flatten)]
+    pub footing: Footing,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -58,14 +103,19 @@ pub struct Session {
     pub updated_at: Time,
 }
 
-/// A branch's ancestors and its own checkpoints as of one moment. Its size does not grow with the run.
-#[derive(Debug, Clone, Default)]
-pub struct Lineage {
-    /// Each branch passed through, oldest first, with the positions taken from it.
-    pub(super) segments: Vec<(Branch, Range<usize>)>,
+impl About {
+    pub fn root(created: Time, footing: Footing) -> Self {
+        Self { origin: Origin::Root, parent: None, fork: None, created, footing }
+    }
 }
 
 impl Branch {
+    pub(super) fn new(number: i64, uid: u64, session: &str, name: &str, about: About) -> Self {
+        let About { origin, parent, fork, created: created_at, footing } = about;
+        let (session, name, standing) = (session.into(), name.into(), Standing::Current);
+        Self { session, name, origin, parent, fork, created_at, number, uid, standing, footing }
+    }
+
     /// The position of its first own checkpoint.
     pub fn start(&self) -> usize {
         self.fork.map_or(0, |fork| fork.index() + 1)
@@ -75,64 +125,98 @@ impl Branch {
         *self.name == *SNAPSHOTS
     }
 
+    /// False for a row that was superseded.
+    pub fn is_current(&self) -> bool {
+        self.standing == Standing::Current
+    }
+
+    /// The checkpoint of another session that this row goes on after. That session may be gone.
+    pub fn forked_from(&self) -> Option<CheckpointId> {
+        self.base().filter(|_| self.footing.inherits)
+    }
+
+    /// How many steps this row shares with that session.
+    pub fn inherited(&self) -> usize {
+        self.forked_from().map_or(0, |base| base.index() + 1)
+    }
+
+    pub(super) fn base(&self) -> Option<CheckpointId> {
+        self.footing.base.or(self.fork)
+    }
+
+    /// The position of its first row.
+    pub(super) fn first_stored(&self) -> usize {
+        self.base().map_or(0, |base| base.index() + 1)
+    }
+
+    pub(super) fn is_removed(&self) -> bool {
+        matches!(self.standing, Standing::Removed | Standing::ToReview)
+    }
+
+    pub(super) fn id_at(&self, index: usize) -> CheckpointId {
+        CheckpointId::new(self.uid, index)
+    }
+
+    /// The key of its row at that position.
+    pub(super) fn place(&self, index: usize) -> i64 {
+        self.number << 32 | index.min(u32::MAX as usize) as i64
+    }
+
+    /// Whether the id is one of this branch, in today's form or format 1's.
+    pub(super) fn answers_to(&self, id: CheckpointId) -> bool {
+        id.branch() == self.uid || self.footing.is_migrated && id.branch() == self.number as u64
+    }
+
     pub(super) fn parent_of(&self, index: usize) -> Option<CheckpointId> {
-        if index > self.start() { Some(CheckpointId::new(self.id, index - 1)) } else { self.fork }
+        if index > self.first_stored() || self.footing.inherits {
+            index.checked_sub(1).map(|before| self.id_at(before))
+        } else {
+            self.base()
+        }
+    }
+
+    fn rank(&self) -> i64 {
+        self.footing.rank.unwrap_or(self.number)
+    }
+
+    fn about(&self) -> About {
+        let Self { origin, fork, created_at: created, footing, .. } = *self;
+        About { origin, parent: self.parent.clone(), fork, created, footing }
+    }
+
+    fn checksum(&self, about: &str) -> i64 {
+        let numbers = [self.number, self.uid.cast_signed(), self.standing as i64];
+        checksum(&numbers, &[self.session.as_bytes(), self.name.as_bytes(), about.as_bytes()])
     }
 
     fn from_row(row: &Row) -> Result<Self> {
-        let (id, session, name, about): (i64, String, String, String) =
-            (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
-        if branch_checksum(id, &session, &name, &about) != row.get::<_, i64>(4)? {
-            return Err(damaged(format_args!("branch {name:?} of session {session:?} fails its checksum")));
-        }
-        let About { origin, parent, fork, created } = from_json(&about).map_err(damaged)?;
-        Ok(Self { id, session: session.into(), name: name.into(), origin, parent, fork, created_at: created })
-    }
-}
-
-fn branch_checksum(id: i64, session: &str, name: &str, about: &str) -> i64 {
-    checksum(&[id], &[session.as_bytes(), name.as_bytes(), about.as_bytes()])
-}
-
-impl Lineage {
-    pub fn len(&self) -> usize {
-        self.segments.last().map_or(0, |(_, positions)| positions.end)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn id_at(&self, index: usize) -> Option<CheckpointId> {
-        let (branch, _) = self.segments.iter().find(|(_, positions)| positions.contains(&index))?;
-        Some(CheckpointId::new(branch.id, index))
-    }
-
-    pub fn head(&self) -> Option<CheckpointId> {
-        self.id_at(self.len().checked_sub(1)?)
-    }
-
-    pub fn contains(&self, id: CheckpointId) -> bool {
-        self.id_at(id.index()) == Some(id)
-    }
-
-    /// The branch that it leads to. `None` for a session that does not exist.
-    pub fn branch(&self) -> Option<&Branch> {
-        self.segments.last().map(|(branch, _)| branch)
+        let (session, name, about): (String, String, String) = (row.get(2)?, row.get(3)?, row.get(5)?);
+        let unsound = || damaged(format_args!("branch {name:?} of session {session:?} fails its checksum"));
+        let standings = [Standing::Current, Standing::Retired, Standing::Removed, Standing::ToReview];
+        let standing = *standings.get(row.get::<_, i64>(4)? as usize).ok_or_else(unsound)?;
+        let (uid, parsed) = (row.get::<_, i64>(1)?.cast_unsigned(), from_json(&about).map_err(|_| unsound())?);
+        let branch = Self { standing, ..Self::new(row.get(0)?, uid, &session, &name, parsed) };
+        if branch.checksum(&about) == row.get::<_, i64>(6)? { Ok(branch) } else { Err(unsound()) }
     }
 }
 
 impl Reader<'_> {
     /// Oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        self.select_branches("WHERE name = 'main' ORDER BY id", [])?.iter().map(|main| self.session(main)).collect()
+        self.in_order("WHERE name = 'main' AND standing = 0", [])?.iter().map(|main| self.session(main)).collect()
     }
 
     fn session(&self, main: &Branch) -> Result<Session> {
         let (mut checkpoints, mut updated_at) = (0, None);
         for branch in self.branches(&main.session)? {
-            checkpoints += self.own_length(&branch)?;
-            updated_at = updated_at.max(self.last_row(&branch)?.map(|row| row.created));
+            let last = self.last_row(&branch)?;
+            checkpoints += last.map_or(branch.first_stored(), |row| row.id.index() + 1) - branch.start();
+            let time = match (last, branch.footing.base) {
+                (None, Some(_)) if branch.footing.inherits => Some(branch.created_at),
+                (None, Some(base)) => Some(self.row(base)?.created),
+                _ => last.map(|row| row.created),
+            };
+            updated_at = updated_at.max(time);
         }
         let updated_at = updated_at.unwrap_or(main.created_at);
         Ok(Session { session_id: main.session.clone(), checkpoints, created_at: main.created_at, updated_at })
@@ -144,7 +228,7 @@ impl Reader<'_> {
 
     /// `main` first, then in the order made.
     pub fn branches(&self, session: &str) -> Result<Vec<Branch>> {
-        self.select_branches("WHERE session = ?1 AND name <> '' ORDER BY id", [session])
+        self.in_order("WHERE session = ?1 AND standing = 0 AND name <> ''", [session])
     }
 
     pub fn find_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
@@ -157,57 +241,38 @@ impl Reader<'_> {
 
     /// The branch that the checkpoint was saved on.
     pub fn branch_of(&self, id: CheckpointId) -> Result<Branch> {
-        let found =
-            self.select_branches("WHERE id = ?1", [id.branch()])?.pop().filter(|branch| branch.id == id.branch());
-        found.ok_or_else(|| error!(NotFound, "Checkpoint {id} not found"))
+        // Manifests outlive their session while another's checkpoints name them.
+        let found = self.stored_branch(id)?.filter(|branch| !branch.is_removed() || branch.holds_snapshots());
+        found.ok_or_else(|| id.not_found())
     }
 
     /// How many checkpoints were saved on the branch itself.
     pub fn own_length(&self, branch: &Branch) -> Result<usize> {
-        Ok(self.last_row(branch)?.map_or(0, |row| (row.id.index() + 1).saturating_sub(branch.start())))
+        Ok(self.end_of(branch)?.saturating_sub(branch.start()))
     }
 
-    /// Empty for `main` of a session that does not exist.
-    pub fn lineage(&self, session: &str, name: &str) -> Result<Lineage> {
-        if name == MAIN && self.find_branch(session, MAIN)?.is_none() {
-            return Ok(Lineage::default());
-        }
-        self.lineage_to_end(&self.branch(session, name)?)
+    pub(super) fn end_of(&self, branch: &Branch) -> Result<usize> {
+        Ok(self.last_row(branch)?.map_or(branch.first_stored(), |row| row.id.index() + 1))
     }
 
-    /// The checkpoint's ancestors and itself.
-    pub fn lineage_of(&self, id: CheckpointId) -> Result<Lineage> {
-        self.lineage_within(self.branch_of(id)?, id.index() + 1)
-    }
-
-    fn lineage_within(&self, branch: Branch, end: usize) -> Result<Lineage> {
-        let (mut fork, positions) = (branch.fork, branch.start()..end);
-        let mut segments = vec![(branch, positions)];
-        while let Some(id) = fork {
-            let parent = self.branch_of(id)?;
-            let positions = parent.start()..id.index() + 1;
-            fork = parent.fork;
-            segments.push((parent, positions));
-        }
-        segments.reverse();
-        Ok(Lineage { segments })
-    }
-
-    /// Each session's hidden branch of file manifests.
-    pub fn snapshot_lineages(&self) -> Result<Vec<Lineage>> {
-        self.select_branches("WHERE name = ''", [])?.iter().map(|branch| self.lineage_to_end(branch)).collect()
-    }
-
-    pub fn lineage_to_end(&self, branch: &Branch) -> Result<Lineage> {
-        self.lineage_within(branch.clone(), branch.start() + self.own_length(branch)?)
+    /// Removed ones too.
+    pub(super) fn stored_branch(&self, id: CheckpointId) -> Result<Option<Branch>> {
+        let filter = if id.is_of_format_1() { "WHERE number = ?1" } else { "WHERE uid = ?1" };
+        Ok(self.select_branches(filter, [id.branch().cast_signed()])?.pop().filter(|branch| branch.answers_to(id)))
     }
 
     pub(super) fn any_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
-        Ok(self.select_branches("WHERE session = ?1 AND name = ?2", [session, name])?.pop())
+        Ok(self.select_branches("WHERE session = ?1 AND standing = 0 AND name = ?2", [session, name])?.pop())
+    }
+
+    fn in_order(&self, filter: &str, values: impl Params) -> Result<Vec<Branch>> {
+        let mut branches = self.select_branches(filter, values)?;
+        branches.sort_by_key(Branch::rank);
+        Ok(branches)
     }
 
     pub(super) fn select_branches(&self, filter: &str, values: impl Params) -> Result<Vec<Branch>> {
-        let select = format!("SELECT id, session, name, about, checksum FROM branches {filter}");
+        let select = format!("SELECT number, uid, session, name, standing, about, checksum FROM branches {filter}");
         self.sql.prepare_cached(&select)?.query_and_then(values, Branch::from_row)?.collect()
     }
 }
@@ -225,37 +290,66 @@ impl Writer<'_> {
         // Before the point where `from` itself forked, it has no part in the history.
         let parent =
             if fork.index() + 1 >= self.branch(&owner.session_id, from)?.start() { from } else { &owner.branch };
-        let about = About { origin, parent: Some(parent.into()), fork: Some(fork), created: Time::now() };
-        self.insert_branch(&owner.session_id, name, &about)
+        let (parent, fork) = (Some(parent.into()), Some(owner.id));
+        let about = About { origin, parent, fork, created: Time::now(), footing: Footing::default() };
+        self.insert_branch(&owner.session_id, name, about)
     }
 
-    pub(super) fn create_root(&mut self, session: &str, name: &str, created: Time) -> Result<Branch> {
+    /// Starts a session whose `main` goes on after another session's checkpoint. The steps up to there are its own
+    /// too, under ids of its own, and are stored once.
+    pub fn fork_session(&mut self, session: &str, fork: CheckpointId, created: Time) -> Result<Tip> {
+        if self.find_branch(session, MAIN)?.is_some() {
+            bail!(AlreadyExists, "Session {session} already exists");
+        }
+        let footing = Footing { base: Some(self.checkpoint(fork)?.id), inherits: true, ..Footing::default() };
+        let main = self.insert_branch(session, MAIN, About::root(created, footing))?;
+        self.tip_of(main)
+    }
+
+    /// Makes the branch go on after `fork`, in place of the steps that followed. Those still load by their ids.
+    pub fn supersede(&mut self, session: &str, branch: &str, fork: CheckpointId) -> Result<Tip> {
+        let (old, base) = (self.branch(session, branch)?, self.checkpoint(fork)?);
+        let inherits = *base.session_id != *session;
+        let fork = match old.fork {
+            Some(_) if inherits => bail!(InvalidArgument, "Only main can go on after another session's checkpoint"),
+            Some(point) => self.lineage_of(base.id)?.id_at(point.index().min(base.index)),
+            None => None,
+        };
+        let footing = Footing { base: Some(base.id), inherits, rank: Some(old.rank()), ..Footing::default() };
+        let about = About { fork, footing, ..old.about() };
+        self.put_branch(&Branch { standing: Standing::Retired, ..old })?;
+        let new = self.insert_branch(session, branch, about)?;
+        self.tip_of(new)
+    }
+
+    pub(super) fn insert_branch(&mut self, session: &str, name: &str, about: About) -> Result<Branch> {
         if session.is_empty() {
             bail!(InvalidArgument, "A session needs an id that is not empty");
         }
-        self.insert_branch(session, name, &About { origin: Origin::Root, parent: None, fork: None, created })
+        if name == MAIN {
+            self.clear_tombstone(session)?;
+        }
+        let next = "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'branches'";
+        let number = self.sql.prepare_cached(next)?.query_row([], |row| row.get(0))?;
+        let random = getrandom::u64().map_err(|cause| error!(Io, "The system gives no random number: {cause}"))?;
+        let branch = Branch::new(number, CheckpointId::uid_from(random), session, name, about);
+        self.put_branch(&branch).map(|()| branch)
     }
 
-    fn insert_branch(&mut self, session: &str, name: &str, about: &About) -> Result<Branch> {
-        let last = "SELECT seq FROM sqlite_sequence WHERE name = 'branches'";
-        let id = self.sql.prepare_cached(last)?.query_row([], |row| row.get::<_, i64>(0)).optional()?.unwrap_or(0) + 1;
-        let about = to_json(about);
-        let values = params![id, session, name, about, branch_checksum(id, session, name, &about)];
-        self.sql.prepare_cached("INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values)?;
-        self.branch_of(CheckpointId::new(id, 0))
-    }
-
-    /// False if there is no such session.
-    pub fn delete_session(&mut self, session: &str) -> Result<bool> {
-        let checkpoints = "DELETE FROM checkpoints WHERE id BETWEEN ?1 << 32 AND (?1 << 32) + 0xFFFFFFFF";
-        let mut ids = self.sql.prepare("SELECT id FROM branches WHERE session = ?1")?;
-        for id in ids.query_map([session], |row| row.get::<_, i64>(0))? {
-            self.sql.prepare_cached(checkpoints)?.execute([id?])?;
-        }
-        let existed = self.sql.execute("DELETE FROM branches WHERE session = ?1", [session])? > 0;
-        if existed {
-            self.sql.execute("DELETE FROM records WHERE session = ?1", [session])?;
-        }
-        Ok(existed)
+    pub(super) fn put_branch(&mut self, branch: &Branch) -> Result<()> {
+        let (about, base) = (to_json(&branch.about()), branch.base().map(|base| base.branch().cast_signed()));
+        let upsert = "INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+                      ON CONFLICT (number) DO UPDATE SET standing = ?5, about = ?7, checksum = ?8";
+        self.sql.prepare_cached(upsert)?.execute(params![
+            branch.number,
+            branch.uid.cast_signed(),
+            &*branch.session,
+            &*branch.name,
+            branch.standing as i64,
+            base,
+            about,
+            branch.checksum(&about),
+        ])?;
+        Ok(())
     }
 }

@@ -20,7 +20,7 @@ const WAYPOINTS: u64 = 32;
 const SMALLEST_WAYPOINT_GAP: u64 = 8 << 10;
 
 /// The branch, and the position of the full copy.
-type ChainKey = (i64, usize);
+type ChainKey = (u64, usize);
 
 #[derive(Default)]
 pub(super) struct Cache {
@@ -46,9 +46,9 @@ impl Cache {
 
     /// The latest cached state on the lineage, from the full copy at that position on.
     pub fn nearest(&mut self, lineage: &Lineage, full_copy: usize) -> Option<(Row, Value)> {
-        lineage.segments.iter().rev().find_map(|(branch, positions)| {
-            let mut earlier =
-                self.touch((branch.id, full_copy))?.states.range(..CheckpointId::new(branch.id, positions.end));
+        lineage.segments.iter().rev().find_map(|segment| {
+            let chain = self.touch((segment.keeper.uid, full_copy))?;
+            let mut earlier = chain.states.range(..segment.keeper.id_at(segment.positions.end));
             earlier.next_back().map(|(_, cached)| cached.clone())
         })
     }

@@ -4,17 +4,20 @@ use std::ops::Range;
 
 use super::codec::checksum;
 use super::connection::damaged;
+use super::lineage::Segment;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader, SnapshotId};
 use crate::time::Time;
 use crate::value::from_json;
-use crate::{Error, Result, error};
+use crate::{Error, Result};
 
 /// The columns that [`Row::read`] expects, in its order.
-pub(super) const ROW_COLUMNS: &str = "id, created, files, depth, replay, state_checksum, row_checksum, meta";
+pub(super) const ROW_COLUMNS: &str =
+    "place, created, files_branch, files_position, depth, replay, state_checksum, row_checksum, meta";
 
 /// A checkpoint's numbers.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Row {
+    /// On the branch that keeps the row. A session that inherits it knows it by another.
     pub id: CheckpointId,
     pub created: Time,
     pub files: Option<SnapshotId>,
@@ -28,39 +31,36 @@ pub(super) struct Row {
 
 impl Row {
     /// The row and its metadata text, checked.
-    pub fn read<'a>(columns: &'a rusqlite::Row) -> Result<(Self, &'a str)> {
-        let id = CheckpointId(columns.get(0)?);
+    pub fn read<'a>(keeper: &Branch, columns: &'a rusqlite::Row) -> Result<(Self, &'a str)> {
+        let id = keeper.id_at(columns.get::<_, i64>(0)? as u32 as usize);
+        let files = columns.get::<_, Option<i64>>(2)?.zip(columns.get::<_, Option<u32>>(3)?);
         let row = Self {
             id,
             created: Time::from_millis(columns.get(1)?).ok_or_else(|| fails_checksum(id))?,
-            files: columns.get::<_, Option<i64>>(2)?.map(|files| SnapshotId(CheckpointId(files))),
-            depth: columns.get(3)?,
-            replay: columns.get(4)?,
-            state_checksum: columns.get(5)?,
+            files: files.map(|(branch, index)| SnapshotId(CheckpointId::new(branch.cast_unsigned(), index as usize))),
+            depth: columns.get(4)?,
+            replay: columns.get(5)?,
+            state_checksum: columns.get(6)?,
         };
-        let meta = columns.get_ref(7)?.as_str().map_err(|_| fails_checksum(id))?;
-        if row.checksum(meta) == columns.get::<_, i64>(6)? { Ok((row, meta)) } else { Err(fails_checksum(id)) }
-    }
-
-    pub fn files_column(&self) -> Option<i64> {
-        self.files.map(|SnapshotId(id)| id.0)
+        let meta = columns.get_ref(8)?.as_str().map_err(|_| fails_checksum(id))?;
+        if row.checksum(meta) == columns.get::<_, i64>(7)? { Ok((row, meta)) } else { Err(fails_checksum(id)) }
     }
 
     pub fn checksum(&self, meta: &str) -> i64 {
-        let files = self.files_column().unwrap_or(0);
-        checksum(
-            &[self.id.0, self.created.millis(), files, self.depth, self.replay, self.state_checksum],
-            &[meta.as_bytes()],
-        )
+        let [branch, index] = self.id.numbers();
+        let [files_branch, files_index] = self.files.map_or([0, 0], |files| files.0.numbers());
+        let numbers = [branch, index, self.created.millis(), files_branch, files_index, self.depth, self.replay];
+        checksum(&[checksum(&numbers, &[]), self.state_checksum], &[meta.as_bytes()])
     }
 
-    pub fn into_checkpoint(self, branch: &Branch, meta: super::Meta) -> Checkpoint {
+    pub fn into_checkpoint(self, owner: &Branch, meta: super::Meta) -> Checkpoint {
+        let index = self.id.index();
         Checkpoint {
-            id: self.id,
-            session_id: branch.session.clone(),
-            parent_id: branch.parent_of(self.id.index()),
-            branch: branch.name.clone(),
-            index: self.id.index(),
+            id: owner.id_at(index),
+            session_id: owner.session.clone(),
+            parent_id: owner.parent_of(index),
+            branch: owner.name.clone(),
+            index,
             created_at: self.created,
             meta,
             files: self.files,
@@ -78,17 +78,19 @@ pub(super) fn is_missing(id: CheckpointId) -> Error {
 
 impl Reader<'_> {
     pub fn checkpoint(&self, id: CheckpointId) -> Result<Checkpoint> {
-        let branch = self.branch_of(id)?;
-        let found = self.last_between(id, id, |row, meta| Ok(row.into_checkpoint(&branch, from_json(meta)?)))?;
-        found.ok_or_else(|| error!(NotFound, "Checkpoint {id} not found"))
+        let owner = self.branch_of(id)?;
+        if owner.is_removed() {
+            return Err(id.not_found());
+        }
+        self.row_on(&owner, id, |row, meta| Ok(row.into_checkpoint(&owner, from_json(meta)?)))
     }
 
     /// The checkpoints at those positions, oldest first. Positions past the end are ignored.
     pub fn checkpoints(&self, lineage: &Lineage, positions: Range<usize>) -> Result<Vec<Checkpoint>> {
         let mut checkpoints = Vec::with_capacity(positions.len().min(lineage.len()));
-        self.scan(lineage, positions, ROW_COLUMNS, |branch, columns| {
-            let (row, meta) = Row::read(columns)?;
-            checkpoints.push(row.into_checkpoint(branch, from_json(meta)?));
+        self.scan(lineage, positions, ROW_COLUMNS, |segment, columns| {
+            let (row, meta) = Row::read(&segment.keeper, columns)?;
+            checkpoints.push(row.into_checkpoint(&segment.owner, from_json(meta)?));
             Ok(())
         })?;
         Ok(checkpoints)
@@ -97,34 +99,38 @@ impl Reader<'_> {
     /// Each checkpoint that has other files than its parent.
     pub fn snapshots(&self, lineage: &Lineage) -> Result<Vec<(CheckpointId, SnapshotId)>> {
         let mut found: Vec<(_, _)> = Vec::new();
-        self.scan(lineage, 0..usize::MAX, ROW_COLUMNS, |_, columns| {
-            let (row, _) = Row::read(columns)?;
-            let inherited = found.last().map(|(_, files)| *files);
-            found.extend(row.files.filter(|_| row.files != inherited).map(|files| (row.id, files)));
+        self.scan(lineage, 0..usize::MAX, ROW_COLUMNS, |segment, columns| {
+            let (row, _) = Row::read(&segment.keeper, columns)?;
+            if let Some(files) = row.files.filter(|files| found.last().is_none_or(|(_, last)| last != files)) {
+                found.push((segment.owner.id_at(row.id.index()), files));
+            }
             Ok(())
         })?;
         Ok(found)
     }
 
-    /// Visits the rows at those positions in order, and notices a missing one. `columns` starts with `id`.
+    /// Visits the rows at those positions in order, and notices a missing one. `columns` starts with `place`.
     pub(super) fn scan(
         &self,
         lineage: &Lineage,
         positions: Range<usize>,
         columns: &str,
-        mut visit: impl FnMut(&Branch, &rusqlite::Row) -> Result<()>,
+        mut visit: impl FnMut(&Segment, &rusqlite::Row) -> Result<()>,
     ) -> Result<()> {
-        let select = format!("SELECT {columns} FROM checkpoints WHERE id >= ?1 ORDER BY id");
+        let select = format!("SELECT {columns} FROM checkpoints WHERE place >= ?1 ORDER BY place");
         let mut select = self.sql.prepare_cached(&select)?;
-        for (branch, own) in &lineage.segments {
-            let wanted = own.start.max(positions.start)..own.end.min(positions.end);
+        for segment in &lineage.segments {
+            let wanted = segment.positions.start.max(positions.start)..segment.positions.end.min(positions.end);
             if wanted.is_empty() {
                 continue;
             }
-            let mut rows = select.query([CheckpointId::new(branch.id, wanted.start).0])?;
-            for id in wanted.map(|index| CheckpointId::new(branch.id, index)) {
+            let mut rows = select.query([segment.keeper.place(wanted.start)])?;
+            for index in wanted {
+                let id = segment.owner.id_at(index);
                 match rows.next()? {
-                    Some(columns) if columns.get::<_, i64>(0)? == id.0 => visit(branch, columns)?,
+                    Some(columns) if columns.get::<_, i64>(0)? == segment.keeper.place(index) => {
+                        visit(segment, columns)?;
+                    }
                     // A lineage outlives the transaction that it was read in, and its session may be gone since.
                     _ => return self.branch_of(id).and(Err(is_missing(id))),
                 }
@@ -134,27 +140,48 @@ impl Reader<'_> {
     }
 
     pub(super) fn row(&self, id: CheckpointId) -> Result<Row> {
-        self.last_between(id, id, |row, _| Ok(row))?.ok_or_else(|| error!(NotFound, "Checkpoint {id} not found"))
+        self.row_on(&self.branch_of(id)?, id, |row, _| Ok(row))
     }
 
-    /// The latest checkpoint saved on the branch itself.
-    pub(super) fn last_row(&self, branch: &Branch) -> Result<Option<Row>> {
-        let (first, last) = (CheckpointId::new(branch.id, 0), CheckpointId::new(branch.id, u32::MAX as usize));
-        self.last_between(first, last, |row, _| Ok(row))
-    }
-
-    fn last_between<T>(
+    /// The row that `id` names, given its branch.
+    pub(super) fn row_on<T>(
         &self,
-        first: CheckpointId,
-        last: CheckpointId,
+        owner: &Branch,
+        id: CheckpointId,
+        convert: impl FnOnce(Row, &str) -> Result<T>,
+    ) -> Result<T> {
+        let position = id.index()..id.index() + 1;
+        let found = if id.index() < owner.inherited() {
+            let lineage = self.lineage_within(owner.clone(), position.clone())?;
+            self.last_within(&lineage.segments[0].keeper, position, convert)
+        } else {
+            self.last_within(owner, position, convert)
+        };
+        found?.ok_or_else(|| id.not_found())
+    }
+
+    /// The latest row that the branch itself keeps.
+    pub(super) fn last_row(&self, branch: &Branch) -> Result<Option<Row>> {
+        self.last_within(branch, 0..usize::MAX, |row, _| Ok(row))
+    }
+
+    pub(super) fn last_within<T>(
+        &self,
+        keeper: &Branch,
+        positions: Range<usize>,
         convert: impl FnOnce(Row, &str) -> Result<T>,
     ) -> Result<Option<T>> {
         let select =
-            format!("SELECT {ROW_COLUMNS} FROM checkpoints WHERE id BETWEEN ?1 AND ?2 ORDER BY id DESC LIMIT 1");
+            format!("SELECT {ROW_COLUMNS} FROM checkpoints WHERE place BETWEEN ?1 AND ?2 ORDER BY place DESC LIMIT 1");
         let mut select = self.sql.prepare_cached(&select)?;
-        let mut rows = select.query([first.0, last.0])?;
-        let Some((row, meta)) = rows.next()?.map(Row::read).transpose()? else { return Ok(None) };
-        // A damaged tree can lead the search to a sound row of another id.
-        if (first..=last).contains(&row.id) { convert(row, meta).map(Some) } else { Err(is_missing(first)) }
+        let mut rows = select.query([keeper.place(positions.start), keeper.place(positions.end - 1)])?;
+        let Some((row, meta)) = rows.next()?.map(|columns| Row::read(keeper, columns)).transpose()? else {
+            return Ok(None);
+        };
+        // A damaged tree can lead the search to a sound row at another position.
+        if !positions.contains(&row.id.index()) {
+            return Err(is_missing(keeper.id_at(positions.start)));
+        }
+        convert(row, meta).map(Some)
     }
 }

@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
-use super::{Durability, FILE_NAME};
+use super::migration::migrate;
+use super::{Durability, FILE_NAME, Reader, Writer};
 use crate::{Code, Error, IoContext, Result, bail, error, platform};
 
 /// "rtrd".
 const APPLICATION_ID: i32 = 0x7274_7264;
-const FORMAT_VERSION: i32 = 1;
+const FORMAT_VERSION: i32 = 2;
+const SCHEMA: &str = concat!(include_str!("schema.sql"), include_str!("kept.sql"));
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
 const LONG_LOG_PAGES: i64 = 1000;
@@ -35,7 +37,7 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
         return Ok(None);
     }
     let sql = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(|sql| {
-        recognise(&sql)?;
+        let format = recognise(&sql)?;
         set_durability(&sql, durability)?;
         // Without this, a sync on macOS does not flush the drive.
         sql.pragma_update(None, "fullfsync", true)?;
@@ -43,6 +45,9 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
         sql.execute_batch("PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
         // The writer thread normally gets there first, after it has answered.
         sql.pragma_update(None, "wal_autocheckpoint", 2 * LONG_LOG_PAGES)?;
+        if format < FORMAT_VERSION {
+            upgrade(&sql, dir)?;
+        }
         Ok(sql)
     });
     sql.map(Some).map_err(|error| locate(error, dir))
@@ -51,7 +56,7 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
 pub(super) fn open_or_create(dir: Option<&Path>, durability: Durability) -> Result<Connection> {
     let Some(dir) = dir else {
         let sql = Connection::open_in_memory()?;
-        sql.execute_batch(include_str!("schema.sql"))?;
+        sql.execute_batch(SCHEMA)?;
         return Ok(sql);
     };
     loop {
@@ -97,7 +102,7 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     #[cfg(target_os = "linux")]
     super::locks::install();
     let mut sql = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    sql.set_prepared_statement_cache_capacity(48);
+    sql.set_prepared_statement_cache_capacity(96);
     sql.busy_handler(Some(wait_for_turn))?;
     Ok(sql)
 }
@@ -119,7 +124,21 @@ pub(super) fn impatiently<T>(attempt: impl FnOnce() -> T) -> T {
     outcome
 }
 
-fn recognise(sql: &Connection) -> Result<()> {
+/// Migrates in one transaction, so a kill leaves the old format or the new one.
+fn upgrade(sql: &Connection, dir: &Path) -> Result<()> {
+    run(sql, BEGIN_WRITE)?;
+    commit_after(sql, || {
+        if recognise(sql)? < FORMAT_VERSION {
+            let salt = dir.canonicalize().cannot("read", dir)?;
+            migrate(&mut Writer(Reader { sql, cache: &Default::default() }), salt.as_os_str().as_encoded_bytes())?;
+            sql.pragma_update(None, "user_version", FORMAT_VERSION)?;
+        }
+        Ok(())
+    })
+}
+
+/// The store's format.
+fn recognise(sql: &Connection) -> Result<i32> {
     let pragma = |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     if pragma("page_count")? == 0 {
         return Err(damaged("its file is empty"));
@@ -132,7 +151,7 @@ fn recognise(sql: &Connection) -> Result<()> {
         );
     }
     match pragma("user_version")? {
-        FORMAT_VERSION => Ok(()),
+        known @ 1..=FORMAT_VERSION => Ok(known),
         newer if newer > FORMAT_VERSION => {
             bail!(
                 StoreTooNew,
@@ -161,8 +180,7 @@ fn create(dir: &Path) -> Result<()> {
     let sql = connect(&unfinished, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     sql.execute_batch(&format!(
         "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
-         PRAGMA user_version = {FORMAT_VERSION}; {} COMMIT",
-        include_str!("schema.sql")
+         PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA} COMMIT"
     ))?;
     if sql.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0))? != "wal" {
         bail!(
@@ -217,14 +235,6 @@ pub(super) fn run(sql: &Connection, statement: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns free pages to the file system.
-pub(super) fn shrink(sql: &Connection) -> Result<()> {
-    // Each step of the statement frees one page.
-    sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
-    empty_log(sql);
-    Ok(())
-}
-
 /// Moves a long write-ahead log into the file, as far as readers allow, so that it can be reused.
 pub(super) fn settle_log(sql: &Connection) -> Result<()> {
     let pages = |mode| sql.prepare_cached(mode)?.query_row([], |row| row.get::<_, i64>(1));
@@ -236,7 +246,10 @@ pub(super) fn settle_log(sql: &Connection) -> Result<()> {
 
 /// Moves the write-ahead log into the file, unless another process is using it. Nothing depends on success.
 pub(super) fn empty_log(sql: &Connection) {
-    impatiently(|| sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))).ok();
+    // Truncating keeps writers out, so the copying is done before.
+    for checkpoint in ["PRAGMA wal_checkpoint(PASSIVE)", "PRAGMA wal_checkpoint(TRUNCATE)"] {
+        impatiently(|| sql.query_row(checkpoint, [], |_| Ok(()))).ok();
+    }
 }
 
 pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {

@@ -7,11 +7,16 @@ mod cache;
 mod checkpoints;
 mod codec;
 mod connection;
+mod delta;
+mod lineage;
 #[cfg(target_os = "linux")]
 mod locks;
+mod migration;
 mod model;
 mod queue;
 mod records;
+mod removal;
+mod snapshots;
 mod states;
 mod tracker;
 mod watch;
@@ -25,8 +30,9 @@ use rusqlite::Connection;
 use serde::Deserialize;
 
 pub use blobs::{Blob, Generation};
-pub use branches::{Branch, Lineage, MAIN, Origin, Session};
+pub use branches::{Branch, MAIN, Origin, Session};
 pub use connection::damage_in;
+pub use lineage::Lineage;
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
 pub use states::Replayed;
 pub use tracker::{Draft, Tracker};
@@ -138,11 +144,6 @@ impl Store {
         ["", "-wal"].into_iter().filter_map(size).sum()
     }
 
-    /// Gives free pages back to the file system.
-    pub fn shrink(&self) -> Result<()> {
-        self.with_writer(connection::shrink)
-    }
-
     /// Waits for queued work, then lets go of the file and the cache. Later use opens the store again.
     pub fn close(&self) {
         self.flush();
@@ -178,3 +179,5 @@ impl Store {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_sharing;

@@ -25,29 +25,58 @@ pub mod event {
     pub const SNAPSHOT: &str = "SNAPSHOT";
 }
 
-/// The branch's number above the position. Branch numbers are never reused, so neither is an id.
+/// A position on a branch. The branch's part is random, so an id is unique across stores.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct CheckpointId(pub(super) i64);
+pub struct CheckpointId {
+    index: u32,
+    branch: u64,
+}
+
+/// Set in every uid. A format 1 id has the branch's number in that place.
+const UID_MARK: u64 = 1 << 63;
+const UID_DIGITS: usize = 16;
 
 impl CheckpointId {
-    pub(super) fn new(branch: i64, index: usize) -> Self {
-        Self(branch << 32 | index as i64)
+    pub(super) fn new(branch: u64, index: usize) -> Self {
+        Self { branch, index: index as u32 }
     }
 
-    pub(super) fn branch(self) -> i64 {
-        self.0 >> 32
+    pub(super) fn uid_from(random: u64) -> u64 {
+        random | UID_MARK
+    }
+
+    pub(super) fn of_format_1(number: i64) -> Self {
+        Self::new(number as u64 >> 32, number as usize)
+    }
+
+    pub(super) fn is_of_format_1(self) -> bool {
+        self.branch & UID_MARK == 0
+    }
+
+    pub(super) fn branch(self) -> u64 {
+        self.branch
+    }
+
+    /// The branch and the position, as SQLite holds them.
+    pub(super) fn numbers(self) -> [i64; 2] {
+        [self.branch.cast_signed(), self.index.into()]
     }
 
     /// Its position, from 0, on every timeline that holds it.
     pub fn index(self) -> usize {
-        self.0 as u32 as usize
+        self.index as usize
+    }
+
+    pub(super) fn not_found(self) -> Error {
+        error!(NotFound, "Checkpoint {self} not found")
     }
 }
 
 impl fmt::Display for CheckpointId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "cp_{:x}", self.0)
+        let width = if self.is_of_format_1() { 8 } else { 1 };
+        write!(f, "cp_{:x}{:0width$x}", self.branch, self.index)
     }
 }
 
@@ -55,8 +84,15 @@ impl FromStr for CheckpointId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let number = text.strip_prefix("cp_").and_then(|digits| i64::from_str_radix(digits, 16).ok());
-        number.map(Self).ok_or_else(|| error!(NotFound, "Checkpoint {text} not found"))
+        let read = |digits: &str| match digits.split_at_checked(UID_DIGITS) {
+            Some((uid, index)) if !index.is_empty() => {
+                Some(Self { branch: u64::from_str_radix(uid, 16).ok()?, index: u32::from_str_radix(index, 16).ok()? })
+            }
+            _ => i64::from_str_radix(digits, 16).ok().map(Self::of_format_1),
+        };
+        let id =
+            text.strip_prefix("cp_").and_then(read).filter(|id| id.is_of_format_1() == (text.len() <= 3 + UID_DIGITS));
+        id.ok_or_else(|| error!(NotFound, "Checkpoint {text} not found"))
     }
 }
 
@@ -102,6 +138,12 @@ pub struct Meta {
     /// The session of the subagent or worker that this step started or heard from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub linked_session: Option<String>,
+    /// All of them, where there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub linked_sessions: Vec<String>,
+    /// The saver's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Value>,
     /// For a compaction: the index of the first message that the model still sees.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_from: Option<usize>,
@@ -120,6 +162,12 @@ pub struct Foreign {
 impl Meta {
     pub fn new(event: &str) -> Self {
         Self { event: event.into(), ..Self::default() }
+    }
+
+    /// Names the sessions that this step started or heard from.
+    pub fn link(&mut self, sessions: Vec<String>) {
+        self.linked_session = sessions.first().cloned();
+        self.linked_sessions = if sessions.len() > 1 { sessions } else { Vec::new() };
     }
 
     pub fn with_summary(event: &str, summary: &str) -> Self {

@@ -22,7 +22,16 @@ impl Reader<'_> {
         self.select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", [session, kind])
     }
 
+    /// Every session's records of that kind, each with its session, in the order first written.
+    pub fn all_records<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(String, T)>> {
+        self.select_with_sessions("WHERE kind = ?1 ORDER BY id", [kind])
+    }
+
     pub(super) fn select_records<T: DeserializeOwned>(&self, filter: &str, values: impl Params) -> Result<Vec<T>> {
+        Ok(self.select_with_sessions(filter, values)?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    fn select_with_sessions<T: DeserializeOwned>(&self, filter: &str, values: impl Params) -> Result<Vec<(String, T)>> {
         let select = format!("SELECT session, kind, key, value, checksum FROM records {filter}");
         let mut select = self.sql.prepare_cached(&select)?;
         let records = select.query_and_then(values, |row| {
@@ -32,7 +41,7 @@ impl Reader<'_> {
                     "the {kind} record {key:?} of session {session:?} fails its checksum"
                 )));
             }
-            from_json(&value).map_err(damaged)
+            Ok((session, from_json(&value).map_err(damaged)?))
         });
         records?.collect()
     }
@@ -47,8 +56,14 @@ impl Writer<'_> {
         self.sql.prepare_cached(upsert)?.execute(params![session, kind, key, checksum, value])?;
         Ok(())
     }
+
+    pub fn delete_record(&mut self, session: &str, kind: &str, key: &str) -> Result<()> {
+        let delete = "DELETE FROM records WHERE session = ?1 AND kind = ?2 AND key = ?3";
+        self.sql.prepare_cached(delete)?.execute([session, kind, key])?;
+        Ok(())
+    }
 }
 
-fn record_checksum(parts: [&str; 4]) -> i64 {
+pub(super) fn record_checksum(parts: [&str; 4]) -> i64 {
     checksum(&[], &parts.map(str::as_bytes))
 }

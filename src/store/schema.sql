@@ -1,17 +1,23 @@
--- Format 1. docs/storage.md describes every column.
+-- Format 2, beside the tables of kept.sql. docs/storage.md describes every column.
 CREATE TABLE branches (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  number INTEGER PRIMARY KEY AUTOINCREMENT,
+  uid INTEGER NOT NULL UNIQUE,
   session TEXT NOT NULL,
   name TEXT NOT NULL,
+  standing INTEGER NOT NULL,
+  base INTEGER,
   about TEXT NOT NULL,
-  checksum INTEGER NOT NULL,
-  UNIQUE (session, name)
+  checksum INTEGER NOT NULL
 );
+CREATE INDEX branches_by_name ON branches (session, standing, name);
+CREATE INDEX branches_by_base ON branches (base) WHERE base IS NOT NULL;
+CREATE INDEX branches_to_review ON branches (standing) WHERE standing = 3;
 
 CREATE TABLE checkpoints (
-  id INTEGER PRIMARY KEY,
+  place INTEGER PRIMARY KEY,
   created INTEGER NOT NULL,
-  files INTEGER,
+  files_branch INTEGER,
+  files_position INTEGER,
   depth INTEGER NOT NULL,
   replay INTEGER NOT NULL,
   state_checksum INTEGER NOT NULL,
@@ -20,24 +26,25 @@ CREATE TABLE checkpoints (
   patch BLOB NOT NULL
 );
 
-CREATE TABLE records (
-  id INTEGER PRIMARY KEY,
-  session TEXT NOT NULL,
-  kind TEXT NOT NULL,
-  key TEXT NOT NULL,
-  checksum INTEGER NOT NULL,
-  value TEXT NOT NULL,
-  UNIQUE (session, kind, key)
-);
+CREATE TABLE holds (
+  holder INTEGER NOT NULL,
+  held INTEGER NOT NULL,
+  PRIMARY KEY (holder, held)
+) WITHOUT ROWID;
+CREATE INDEX holds_by_held ON holds (held);
 
-CREATE TABLE blobs (
-  id INTEGER PRIMARY KEY,
-  hash BLOB NOT NULL UNIQUE,
-  data BLOB NOT NULL
-);
+CREATE TABLE uses (
+  branch INTEGER NOT NULL,
+  blob INTEGER NOT NULL,
+  since INTEGER NOT NULL,
+  PRIMARY KEY (branch, blob)
+) WITHOUT ROWID;
+CREATE INDEX uses_by_blob ON uses (blob);
 
-CREATE TABLE caches (
-  key TEXT NOT NULL UNIQUE,
-  checksum INTEGER NOT NULL,
-  data BLOB NOT NULL
+CREATE TABLE deltas (
+  blob INTEGER PRIMARY KEY,
+  base INTEGER NOT NULL,
+  pieces INTEGER NOT NULL,
+  cost INTEGER NOT NULL
 );
+CREATE INDEX deltas_by_base ON deltas (base);

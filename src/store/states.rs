@@ -11,7 +11,7 @@ use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader};
 use crate::Result;
 use crate::value::{Edit, Value, from_json};
 
-const PATCH_COLUMN: usize = 8;
+const PATCH_COLUMN: usize = 9;
 pub(super) const OUTLINE_RECORD: &str = "outline";
 
 /// Kept for the head of a long chain of patches, so that showing a long run replays nothing.
@@ -40,8 +40,8 @@ impl Replayed<'_> {
     }
 }
 
-pub(super) fn state_checksum(id: CheckpointId, parent_checksum: Option<i64>, stored_patch: &[u8]) -> i64 {
-    checksum(&[id.0, parent_checksum.unwrap_or(0)], &[stored_patch])
+pub(super) fn state_checksum(parent_checksum: Option<i64>, stored_patch: &[u8]) -> i64 {
+    checksum(&[parent_checksum.unwrap_or(0)], &[stored_patch])
 }
 
 /// A state on its way along the log.
@@ -56,7 +56,7 @@ impl Cursor {
     pub fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
         let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
         let parent_checksum = self.row.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
-        if state_checksum(row.id, parent_checksum, stored) != row.state_checksum {
+        if state_checksum(parent_checksum, stored) != row.state_checksum {
             return Err(fails_checksum(row.id));
         }
         let patch = unpack(stored)?;
@@ -89,26 +89,31 @@ impl Reader<'_> {
     ) -> Result<()> {
         let before = positions.start.checked_sub(1).and_then(|index| lineage.id_at(index));
         let mut cursor = before.map(|id| self.cursor_at(id)).transpose()?.unwrap_or_default();
-        self.scan(lineage, positions, &format!("{ROW_COLUMNS}, patch"), |branch, columns| {
-            let (row, meta) = Row::read(columns)?;
+        self.scan(lineage, positions, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
+            let (row, meta) = Row::read(&segment.keeper, columns)?;
+            let (branch, id) = (&*segment.owner, segment.owner.id_at(row.id.index()));
             let (patch, edits) = cursor.advance(row, columns)?;
-            visit(Replayed { id: row.id, patch: &patch, edits: &edits, state: &cursor.state, row, meta, branch })
+            visit(Replayed { id, patch: &patch, edits: &edits, state: &cursor.state, row, meta, branch })
         })
     }
 
     pub(super) fn cursor_at(&self, id: CheckpointId) -> Result<Cursor> {
-        let target = self.row(id)?;
+        self.cursor_on(self.branch_of(id)?, id)
+    }
+
+    pub(super) fn cursor_on(&self, branch: Branch, id: CheckpointId) -> Result<Cursor> {
+        let target = self.row_on(&branch, id, |row, _| Ok(row))?;
         if let Some(state) = self.cache.lock().get(&target) {
             return Ok(Cursor { state, row: Some(target) });
         }
-        let lineage = self.lineage_of(id)?;
         let full_copy = id.index().checked_sub(target.depth as usize).ok_or_else(|| is_missing(id))?;
+        let lineage = self.lineage_within(branch, full_copy..id.index() + 1)?;
         let mut cursor = self.nearest_cached(&lineage, full_copy)?;
         let from = cursor.row.map_or(full_copy, |row| row.id.index() + 1);
-        self.scan(&lineage, from..id.index() + 1, &format!("{ROW_COLUMNS}, patch"), |_, columns| {
-            let ((row, _), previous) = (Row::read(columns)?, cursor.row);
+        self.scan(&lineage, from..id.index() + 1, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
+            let ((row, _), previous) = (Row::read(&segment.keeper, columns)?, cursor.row);
             cursor.advance(row, columns)?;
-            self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == id);
+            self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == target.id);
             Ok(())
         })?;
         Ok(cursor)
@@ -116,12 +121,11 @@ impl Reader<'_> {
 
     fn nearest_cached(&self, lineage: &Lineage, full_copy: usize) -> Result<Cursor> {
         let Some((cached, state)) = self.cache.lock().nearest(lineage, full_copy) else { return Ok(Cursor::default()) };
-        let row = self.row(cached.id)?;
+        let index = cached.id.index();
+        let Some(segment) = lineage.segment_at(index) else { return Ok(Cursor::default()) };
+        let stored = self.last_within(&segment.keeper, index..index + 1, |row, _| Ok(row))?;
         // A rolled-back transaction may have cached another state under this id.
-        Ok(if row.state_checksum == cached.state_checksum {
-            Cursor { state, row: Some(row) }
-        } else {
-            Cursor::default()
-        })
+        let row = stored.filter(|row| row.state_checksum == cached.state_checksum);
+        Ok(if row.is_some() { Cursor { state, row } } else { Cursor::default() })
     }
 }

@@ -4,12 +4,12 @@ use std::ops::Deref;
 
 use rusqlite::params;
 
-use super::branches::SNAPSHOTS;
+use super::branches::{About, Footing};
 use super::checkpoints::Row;
 use super::codec::pack;
 use super::states::{OUTLINE_RECORD, StoredOutline, state_checksum};
-use super::tracker::Offered;
-use super::{Branch, Checkpoint, CheckpointId, Draft, MAIN, Meta, Reader, SnapshotId, Step};
+use super::tracker::{Offered, Seal};
+use super::{Branch, Checkpoint, CheckpointId, Draft, MAIN, Reader, Step};
 use crate::Result;
 use crate::time::Time;
 use crate::value::{Effort, Patch, Value, diff, to_json};
@@ -25,21 +25,45 @@ pub struct Writer<'a>(pub(super) Reader<'a>);
 
 /// The end of a branch. It is true only inside the transaction that it came from.
 pub struct Tip {
-    branch: Branch,
-    last: Option<Row>,
+    pub(super) branch: Branch,
+    pub(super) last: Option<Row>,
+    /// The id that the branch knows `last` by.
+    pub(super) head: Option<CheckpointId>,
 }
 
-struct Encoded {
+pub(super) struct Encoded {
     /// The row that the patch applies to: the parent, or none for a full copy.
-    base: Option<Row>,
-    patch: String,
+    pub base: Option<Row>,
+    pub patch: String,
     packed: Option<Vec<u8>>,
 }
 
 impl Tip {
     /// The checkpoint that the next one will follow.
     pub fn head(&self) -> Option<CheckpointId> {
-        self.last.map(|row| row.id)
+        self.head
+    }
+
+    pub(super) fn next_index(&self) -> usize {
+        self.head.map_or(0, |head| head.index() + 1)
+    }
+}
+
+impl Encoded {
+    pub fn full_copy(state: &Value) -> Self {
+        Self { base: None, patch: Patch::whole(state).into_text(), packed: None }
+    }
+
+    fn after(parent: Option<Row>, patch: String, packed: Option<Vec<u8>>) -> Self {
+        Self { base: parent.filter(|_| !Patch::is_whole(&patch)), patch, packed }
+    }
+
+    fn replay_cost(&self) -> i64 {
+        self.base.map_or(0, |base| base.replay) + ROW_COST + self.patch.len() as i64
+    }
+
+    fn is_over(&self, replay_budget: usize) -> bool {
+        self.base.is_some() && self.replay_cost() > (replay_budget as i64).max(FREE_REPLAY)
     }
 }
 
@@ -66,93 +90,116 @@ impl Writer<'_> {
     pub fn tip(&mut self, session: &str, branch: &str, start: Time) -> Result<Tip> {
         let branch = match self.find_branch(session, branch)? {
             Some(branch) => branch,
-            None if branch == MAIN => self.create_root(session, MAIN, start)?,
+            None if branch == MAIN => self.insert_branch(session, MAIN, About::root(start, Footing::default()))?,
             None => self.branch(session, branch)?,
         };
         self.tip_of(branch)
     }
 
     pub fn append(&mut self, tip: &mut Tip, step: Step, draft: Draft) -> Result<Checkpoint> {
-        let id = CheckpointId::new(tip.branch.id, tip.last.map_or(0, |parent| parent.id.index() + 1));
         let Draft { state, seal, offered } = draft;
-        let Encoded { base, patch, packed } = self.encode(tip.last, &state, offered);
-        let stored_patch = packed.map_or_else(|| pack(&patch), Ok)?;
-        let row = Row {
-            id,
-            created: step.created_at,
-            files: step.files.or(tip.last.and_then(|parent| parent.files)),
-            depth: base.map_or(0, |base| base.depth + 1),
-            replay: replay_cost(base, &patch),
-            state_checksum: state_checksum(id, base.map(|base| base.state_checksum), &stored_patch),
-        };
-        let meta = to_json(&step.meta);
-        self.sql.prepare_cached("INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)")?.execute(
-            params![
-                id.0,
-                row.created.millis(),
-                row.files_column(),
-                row.depth,
-                row.replay,
-                row.state_checksum,
-                row.checksum(&meta),
-                meta,
-                stored_patch,
-            ],
-        )?;
-        seal.set(row.state_checksum).ok();
-        tip.last = Some(row);
-        Ok(row.into_checkpoint(&tip.branch, step.meta))
+        let encoded = self.encode(tip.last.zip(tip.head), &state, offered, 2 * state.size());
+        self.insert(tip, step, encoded, Some(&seal))
+    }
+
+    /// Appends a patch on the tip's state, which is loaded only when a full copy is due. So the caller answers for
+    /// the patch fitting it. `state_size` is about the length of the new state's JSON.
+    pub fn append_patch(&mut self, tip: &mut Tip, step: Step, patch: String, state_size: usize) -> Result<Checkpoint> {
+        let mut encoded = Encoded::after(tip.last, patch, None);
+        if tip.last.is_none() || encoded.is_over(2 * state_size) {
+            let mut state = tip.head.map(|head| self.state(head)).transpose()?.unwrap_or_default();
+            state.apply(&encoded.patch)?;
+            encoded = Encoded::full_copy(&state);
+        }
+        self.insert(tip, step, encoded, None)
     }
 
     /// Ends a run of appends, given the last state.
     pub fn finish(&mut self, tip: Tip, state: &Value) -> Result<()> {
-        match tip.last {
-            Some(head) if head.depth >= DEPTH_WORTH_AN_OUTLINE && state.is_quick_to_outline() => {
-                let stored = StoredOutline { id: head.id, outline: state.outline() };
+        match tip.last.zip(tip.head) {
+            Some((row, id)) if row.depth >= DEPTH_WORTH_AN_OUTLINE && state.is_quick_to_outline() => {
+                let stored = StoredOutline { id, outline: state.outline() };
                 self.put_record(&tip.branch.session, OUTLINE_RECORD, &tip.branch.name, &stored)
             }
             _ => Ok(()),
         }
     }
 
-    /// Stores a manifest of files, as a patch on the session's last one. [`Reader::state`] reads it back.
-    pub fn save_snapshot(&mut self, session: &str, manifest: impl Into<Draft>) -> Result<SnapshotId> {
-        let step = Step::now(Meta::default());
-        let branch = match self.any_branch(session, SNAPSHOTS)? {
-            Some(branch) => branch,
-            None => self.create_root(session, SNAPSHOTS, step.created_at)?,
-        };
-        let mut tip = self.tip_of(branch)?;
-        Ok(SnapshotId(self.append(&mut tip, step, manifest.into())?.id))
+    pub(super) fn tip_of(&self, branch: Branch) -> Result<Tip> {
+        if let Some(own) = self.last_row(&branch)? {
+            return Ok(Tip { branch, last: Some(own), head: Some(own.id) });
+        }
+        let head = branch.parent_of(branch.first_stored());
+        Ok(Tip { last: head.map(|head| self.row(head)).transpose()?, head, branch })
     }
 
-    fn tip_of(&self, branch: Branch) -> Result<Tip> {
-        let last = match self.last_row(&branch)? {
-            Some(own) => Some(own),
-            None => branch.fork.map(|fork| self.row(fork)).transpose()?,
-        };
-        Ok(Tip { branch, last })
-    }
-
-    fn encode(&self, parent: Option<Row>, state: &Value, offered: Option<Offered>) -> Encoded {
-        let full_copy = || Encoded { base: None, patch: Patch::whole(state).into_text(), packed: None };
-        let (patch, packed) = match (parent, offered) {
-            (Some(parent), Some(Offered { base, patch, packed })) if base.get() == Some(&parent.state_checksum) => {
-                (patch, packed)
-            }
-            (Some(parent), _) => match self.state(parent.id) {
+    /// A patch on the parent's state, or a full copy where rebuilding would cost more than the budget.
+    pub(super) fn encode(
+        &self,
+        parent: Option<(Row, CheckpointId)>,
+        state: &Value,
+        offered: Option<Offered>,
+        replay_budget: usize,
+    ) -> Encoded {
+        let Some((parent, parent_id)) = parent else { return Encoded::full_copy(state) };
+        let (patch, packed) = match offered {
+            Some(Offered { base, patch, packed }) if base.get() == Some(&parent.state_checksum) => (patch, packed),
+            _ => match self.state(parent_id) {
                 Ok(parent_state) => (diff(&parent_state, state, Effort::Thorough).into_text(), None),
                 // Damage further back must not cost the new work too.
-                Err(_) => return full_copy(),
+                Err(_) => return Encoded::full_copy(state),
             },
-            (None, _) => return full_copy(),
         };
-        let base = parent.filter(|_| !Patch::is_whole(&patch));
-        let is_too_costly = base.is_some() && replay_cost(base, &patch) > (2 * state.size() as i64).max(FREE_REPLAY);
-        if is_too_costly { full_copy() } else { Encoded { base, patch, packed } }
+        let encoded = Encoded::after(Some(parent), patch, packed);
+        if encoded.is_over(replay_budget) { Encoded::full_copy(state) } else { encoded }
     }
-}
 
-fn replay_cost(base: Option<Row>, patch: &str) -> i64 {
-    base.map_or(0, |base| base.replay) + ROW_COST + patch.len() as i64
+    pub(super) fn insert(
+        &self,
+        tip: &mut Tip,
+        step: Step,
+        encoded: Encoded,
+        seal: Option<&Seal>,
+    ) -> Result<Checkpoint> {
+        let replay = encoded.replay_cost();
+        let Encoded { base, patch, packed } = encoded;
+        let stored_patch = packed.map_or_else(|| pack(&patch), Ok)?;
+        let files = match step.files {
+            Some(files) => self.hold(&tip.branch, files)?,
+            None => tip.last.and_then(|parent| parent.files),
+        };
+        let row = Row {
+            id: tip.branch.id_at(tip.next_index()),
+            created: step.created_at,
+            files,
+            depth: base.map_or(0, |base| base.depth + 1),
+            replay,
+            state_checksum: state_checksum(base.map(|base| base.state_checksum), &stored_patch),
+        };
+        let meta = to_json(&step.meta);
+        self.put_row(&tip.branch, &row, row.checksum(&meta), &meta, &stored_patch)?;
+        if let Some(seal) = seal {
+            seal.set(row.state_checksum).ok();
+        }
+        (tip.last, tip.head) = (Some(row), Some(row.id));
+        Ok(row.into_checkpoint(&tip.branch, step.meta))
+    }
+
+    pub(super) fn put_row(&self, branch: &Branch, row: &Row, checksum: i64, meta: &str, patch: &[u8]) -> Result<()> {
+        let files = row.files.map(|files| files.0.numbers());
+        let insert = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+        self.sql.prepare_cached(insert)?.execute(params![
+            branch.place(row.id.index()),
+            row.created.millis(),
+            files.map(|[branch, _]| branch),
+            files.map(|[_, position]| position),
+            row.depth,
+            row.replay,
+            row.state_checksum,
+            checksum,
+            meta,
+            patch,
+        ])?;
+        Ok(())
+    }
 }

@@ -1,11 +1,8 @@
 //! A stored snapshot.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use blake3::Hash;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::kept::Seen;
@@ -13,9 +10,9 @@ use super::location::Location;
 use super::plan::Operation;
 use super::tree::Difference;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
-use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store};
+use crate::store::{CheckpointId, Reader, SnapshotId, Store};
 use crate::time::Time;
-use crate::value::{Pointer, Value, changes};
+use crate::value::{Pointer, Value};
 use crate::{Result, error};
 
 /// All of a snapshot but its tree.
@@ -151,18 +148,4 @@ impl Entry {
             Self::Folder { .. } => Ok(None),
         }
     }
-}
-
-/// Adds the contents that any snapshot of a hidden branch names.
-pub fn contents_in_use(db: &Reader, snapshots: &Lineage, used: &mut HashSet<Hash>) -> Result<()> {
-    static FILE_ENTRY: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""[0-7]+ ([0-9a-f]{64})""#).expect("it is valid"));
-    let mut previous = Value::null();
-    db.replay(snapshots, 0..usize::MAX, |step| {
-        let added: Vec<_> = changes(&previous, step.state).into_iter().filter_map(|change| change.after).collect();
-        let text = Value::array(added).json().into_owned();
-        used.extend(FILE_ENTRY.captures_iter(&text).filter_map(|entry| entry[1].parse::<Hash>().ok()));
-        previous = step.state.clone();
-        Ok(())
-    })
 }

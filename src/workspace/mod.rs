@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use blend::blend;
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, read_file_at};
-pub use files::{Files, contents_in_use};
+pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
 pub use location::{folder_to_snapshot, mark_as_copy};
