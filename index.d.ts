@@ -40,15 +40,21 @@ declare class CheckpointManager {
     diffFiles(fromId: string, toId: string): Promise<FileChange[]>;
     /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */
     readFileAt(id: string, path: string): Promise<Buffer | undefined>;
+    /** The files that differ between two checkpoints, each with the lines added and removed. */
+    diffStat(fromId: string, toId: string, options?: DiffOptions): Promise<FileStat[]>;
+    /** The change of the files between two checkpoints, as `git apply` takes it. */
+    diffPatch(fromId: string, toId: string, options?: DiffOptions): Promise<FilesPatch>;
+    /** Saves the files as a checkpoint of the session's active branch, with that branch's state. */
+    snapshot(sessionId: string, options?: SnapshotOptions): Promise<SnapshotResult>;
     /**
-     * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to `main`.
-     * It deletes nothing that today's or the checkpoint's ignore rules cover. `id` may be an earlier `undoId`.
+     * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to the
+     * session's active branch. It deletes nothing that no snapshot could see. `id` may be an earlier `undoId`.
      */
     restore(id: string, options?: RestoreOptions): Promise<RestoreResult>;
-    /** Undoes one step's file changes and keeps the later ones. On a conflict it rejects and changes nothing. */
-    revert(id: string, options?: {
-        dryRun?: boolean | undefined;
-    }): Promise<RestoreResult>;
+    /** Undoes the file changes of a step or a range and keeps the later ones. A conflict rejects and changes nothing. */
+    revert(id: string, options?: RevertOptions): Promise<RestoreResult>;
+    /** Writes a checkpoint's files into a new or empty folder. */
+    checkout(id: string, folder: string): Promise<FilesWritten>;
     /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
     importSession(path: string): Promise<ImportResult>;
     /** Oldest first. */
@@ -169,6 +175,29 @@ export interface RestoreResult {
     /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
     undoId: string | null;
 }
+export type DiffOptions = {
+    paths?: string[] | undefined;
+};
+export type FileStat = FileChange & {
+    added: number | null;
+    removed: number | null;
+};
+export type FilesPatch = {
+    patch: string;
+    skipped: SkippedPath[];
+};
+export type FilesWritten = RestoreResult;
+export type RevertOptions = RestoreOptions & {
+    to?: string | undefined;
+};
+export type SnapshotOptions = {
+    message?: string | undefined;
+    workspace?: string | undefined;
+    branch?: string | undefined;
+};
+export type SnapshotResult = {
+    checkpointId: string;
+};
 export interface ValueChange {
     checkpointId: string;
     index: number;

@@ -9,23 +9,7 @@ import { retread, retreadJson } from "./support/processes.mjs";
 import { folderBytes, openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
 import { matchCommands } from "./support/snapshot.mjs";
 import { readTree } from "./support/trees.mjs";
-
-function workspace(t, files) {
-  const root = scratchProject(files);
-  const manager = openManager(t, root);
-  const save = (folder = root) =>
-    manager.saveCheckpoint("s", { event: "STEP", state: { kept: true }, workspace: folder });
-  return {
-    root,
-    manager,
-    save,
-    snap: async (folder) => (await save(folder)).checkpointId,
-    sh: (line) => execSync(line, { cwd: root, encoding: "utf8", shell: "bash" }),
-    write: (more) => writeFiles(root, more),
-    read: (path) => readFileSync(join(root, path), "utf8"),
-    changes: async (from, to) => (await manager.diffFiles(from, to)).map(({ change, path }) => `${change} ${path}`),
-  };
-}
+import { workspace } from "./support/workspace.mjs";
 
 test("a snapshot follows the ignore files up to the project root, and leaves out what it must", async (t) => {
   const { manager, root, snap, changes } = workspace(t, {
@@ -69,12 +53,11 @@ test("a restore adds a ROLLBACK, spares what is too large, and can be undone", a
     deleted: ["notes/new.txt"],
     skipped: [{ path: "big.bin", reason: "it is over the limit of 100 MB" }],
   };
-  assert.deepEqual(
-    [await manager.restore(first, { dryRun: true }), readTree(root)],
-    [{ ...expected, undoId: null }, before],
-  );
+  const planned = await manager.restore(first, { dryRun: true });
+  assert.deepEqual([planned, readTree(root)], [{ ...planned, ...expected, isDryRun: true, undoId: null }, before]);
   const { undoId, ...restored } = await manager.restore(first);
-  assert.deepEqual([restored, Object.keys(readTree(root))], [expected, ["a.txt", "big.bin"]]);
+  assert.deepEqual({ ...restored, undoId: null }, { ...planned, isDryRun: false });
+  assert.deepEqual(Object.keys(readTree(root)), ["a.txt", "big.bin"]);
 
   const [, rollback, ...others] = await manager.listCheckpoints("s");
   assert.deepEqual(
@@ -95,7 +78,8 @@ test("what today's or the checkpoint's rules ignore is never deleted, and is sav
   });
   const first = await snap();
   write({ ".gitignore": "scratch/\nconfig\n", "scratch/a": "ignored now", config: "ignored now" });
-  const { undoId, deleted } = await manager.restore(first);
+  const { undoId, deleted, skipped } = await manager.restore(first);
+  assert.deepEqual(skipped, [{ path: "old", reason: "it was ignored at that step" }]);
   assert.deepEqual(
     [deleted, read("old/a"), read("scratch/a"), read("config")],
     [[], "ignored then", "ignored now", "tracked then"],
@@ -217,6 +201,7 @@ test("a restore by path touches nothing else, and cannot leave the workspace", a
   write({ "src/a": "2", "src/new": "2", "src2/b": "2" });
   const { written, deleted } = await manager.restore(first, { paths: [join(root, "src")] });
   assert.deepEqual([written, deleted], [["src/a"], ["src/new"]]);
+  assert.deepEqual((await manager.restore(first, { paths: [] })).written, []);
   await assert.rejects(manager.restore(first, { paths: ["../x"] }), { code: "UNSAFE_PATH" });
   await assert.rejects(manager.restore(first, { paths: ["nope"] }), { code: "NOT_FOUND" });
 });
@@ -328,6 +313,15 @@ test("the commands on files", () => {
   assert.match(retread(project, ["show"]).stdout, /Files: 3 changed by this step[^]*M cart.js {2}mode 644 → 755/);
   matchCommands("files", project, [
     "diff 1 2",
+    "diff 1 2 -- old.txt",
+    "diff 1 2 -- nope",
+    "diff 2 --stat",
+    "diff 2 --stat --json -- cart.js logo.png",
+    "diff 1 2 --patch",
+    "cat 1 old.txt",
+    "cat 1 old.txt --json",
+    "cat 2 old.txt",
+    "checkout 1 .",
     "blame cart.js:2",
     "blame cart.js",
     "blame cart.js:9",
@@ -336,7 +330,13 @@ test("the commands on files", () => {
     "restore 1 old.txt",
     "restore --undo",
     "revert 1",
+    "revert 2 old.txt",
     "revert 2",
+    "snapshot",
+    "revert 7",
+    "revert 2..1",
+    "restore 1 --merge",
+    "restore 1 --git",
     "restore",
   ]);
 });

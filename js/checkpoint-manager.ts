@@ -8,7 +8,19 @@ import type {
   PatchOp,
   SessionInfo,
 } from "./checkpoint-types.ts";
-import type { FileChange, RestoreOptions, RestoreResult, SkippedPath } from "./file-types.ts";
+import type {
+  DiffOptions,
+  FileChange,
+  FilesPatch,
+  FileStat,
+  FilesWritten,
+  RestoreOptions,
+  RestoreResult,
+  RevertOptions,
+  SkippedPath,
+  SnapshotOptions,
+  SnapshotResult,
+} from "./file-types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { once } from "./once.ts";
 import type { BlamedLine, SearchHit, ValueChange } from "./question-types.ts";
@@ -138,17 +150,44 @@ export class CheckpointManager {
     return this.#store.read((store) => store.readFileAt(checkString("id", id), checkString("path", path)) ?? undefined);
   }
 
+  /** The files that differ between two checkpoints, each with the lines added and removed. */
+  diffStat(fromId: string, toId: string, options: DiffOptions = {}): Promise<FileStat[]> {
+    return this.#store.read((store) =>
+      decode(store.diffStat(checkString("fromId", fromId), checkString("toId", toId), encodeOptions(options))),
+    );
+  }
+
+  /** The change of the files between two checkpoints, as `git apply` takes it. */
+  diffPatch(fromId: string, toId: string, options: DiffOptions = {}): Promise<FilesPatch> {
+    return this.#store.read((store) =>
+      decode(store.diffPatch(checkString("fromId", fromId), checkString("toId", toId), encodeOptions(options))),
+    );
+  }
+
+  /** Saves the files as a checkpoint of the session's active branch, with that branch's state. */
+  snapshot(sessionId: string, options: SnapshotOptions = {}): Promise<SnapshotResult> {
+    return this.#store.write((store) => {
+      const { branch = scenarioBranch(this.dir, sessionId), ...rest } = checkObject("options", options);
+      return store.snapshot(checkString("sessionId", sessionId), encodeOptions({ ...rest, branch }));
+    });
+  }
+
   /**
-   * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to `main`.
-   * It deletes nothing that today's or the checkpoint's ignore rules cover. `id` may be an earlier `undoId`.
+   * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to the
+   * session's active branch. It deletes nothing that no snapshot could see. `id` may be an earlier `undoId`.
    */
   restore(id: string, options: RestoreOptions = {}): Promise<RestoreResult> {
     return this.#store.write((store) => store.restore(checkString("id", id), encodeOptions(options)));
   }
 
-  /** Undoes one step's file changes and keeps the later ones. On a conflict it rejects and changes nothing. */
-  revert(id: string, options: { dryRun?: boolean | undefined } = {}): Promise<RestoreResult> {
+  /** Undoes the file changes of a step or a range and keeps the later ones. A conflict rejects and changes nothing. */
+  revert(id: string, options: RevertOptions = {}): Promise<RestoreResult> {
     return this.#store.write((store) => store.revert(checkString("id", id), encodeOptions(options)));
+  }
+
+  /** Writes a checkpoint's files into a new or empty folder. */
+  checkout(id: string, folder: string): Promise<FilesWritten> {
+    return this.#store.write((store) => store.checkout(checkString("id", id), checkString("folder", folder)));
   }
 
   /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */

@@ -27,3 +27,15 @@ export interface RestoreResult {
   /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
   undoId: string | null;
 }
+
+export type DiffOptions = { paths?: string[] | undefined };
+export type FileStat = FileChange & { added: number | null; removed: number | null };
+export type FilesPatch = { patch: string; skipped: SkippedPath[] };
+export type FilesWritten = RestoreResult;
+export type RevertOptions = RestoreOptions & { to?: string | undefined };
+export type SnapshotOptions = {
+  message?: string | undefined;
+  workspace?: string | undefined;
+  branch?: string | undefined;
+};
+export type SnapshotResult = { checkpointId: string };

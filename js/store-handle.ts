@@ -19,6 +19,10 @@ export interface NativeStore {
   deleteSession(session: string): Promise<string>;
   diffFiles(from: string, to: string): string;
   readFileAt(id: string, path: string): Buffer | null;
+  diffStat(from: string, to: string, options: string): string;
+  diffPatch(from: string, to: string, options: string): string;
+  snapshot(session: string, options: string): Promise<string>;
+  checkout(id: string, folder: string): Promise<string>;
   restore(id: string, options: string): Promise<string>;
   revert(id: string, options: string): Promise<string>;
   history(session: string, pointer: string, options: string): string;

@@ -74,6 +74,14 @@ impl Console {
         self.out(text.as_bytes())
     }
 
+    /// A file's bytes exactly, unless a terminal would act on them.
+    pub fn verbatim(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.is_hosted() || io::stdout().is_terminal() {
+            return self.lines(&Vec::from_iter(String::from_utf8_lossy(bytes).lines().map(Line::plain)));
+        }
+        self.out(bytes)
+    }
+
     /// Indented JSON without tags.
     pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
         let pretty = Json::parse(&Value::of(value).plain_json())?.pretty();

@@ -1,23 +1,17 @@
-//! `snapshot`, `restore` and `revert`.
+//! `snapshot`, `restore`, `revert`, `cat` and `checkout`.
 
 use std::path::PathBuf;
 
-use super::{Context, Status};
-use crate::store::{CheckpointId, Meta, Step, event};
-use crate::timeline::{choose_session, use_session};
-use crate::view::format::{count, counted};
-use crate::view::{Line, files};
-use crate::workspace::{self, FileChange, Files, Restored};
-use crate::{Code, Result, bail, project, whatif};
-
-/// The session of a project that has only snapshots taken by hand.
-const FIRST_SESSION: &str = "snapshots";
+use super::{Context, FAILURE, SUCCESS, Status};
+use crate::Result;
+use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
+use crate::view::files as view;
 
 #[derive(clap::Args)]
 pub struct Snapshot {
-    /// What to call the checkpoint
-    #[arg(short, long, value_name = "TEXT", default_value = "Snapshot")]
-    message: String,
+    /// What to call the checkpoint [default: Snapshot]
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -27,7 +21,13 @@ pub struct Restore {
     checkpoint: Option<String>,
     /// Only these files and folders
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    paths: Option<Vec<PathBuf>>,
+    /// Bring in what N's branch changed since its fork, and keep other work
+    #[arg(long, conflicts_with = "undo")]
+    merge: bool,
+    /// Also put the git branch at the commit of the time
+    #[arg(long, conflicts_with_all = ["undo", "paths"])]
+    git: bool,
     /// Put back what the last restore or revert changed
     #[arg(long)]
     undo: bool,
@@ -38,85 +38,79 @@ pub struct Restore {
 
 #[derive(clap::Args)]
 pub struct Revert {
-    /// The step whose file changes are undone
+    /// The step whose file changes are undone, or FROM..TO with both ends included
     #[arg(value_name = "N")]
-    checkpoint: String,
+    steps: String,
+    /// Only these files and folders
+    #[arg(value_name = "PATH")]
+    paths: Option<Vec<PathBuf>>,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-#[derive(serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Adopted {
-    #[serde(flatten)]
-    restored: Restored,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    continue_command: Option<String>,
+#[derive(clap::Args)]
+pub struct Cat {
+    /// The checkpoint
+    #[arg(value_name = "N")]
+    checkpoint: String,
+    /// The file
+    path: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Checkout {
+    /// The checkpoint
+    #[arg(value_name = "N")]
+    checkpoint: String,
+    /// A new or empty folder
+    folder: PathBuf,
 }
 
 impl Snapshot {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let store = &context.project.store;
-        if !context.project.config.enabled {
-            bail!(Disabled, "No snapshot was taken: timeTravel.enabled is false");
-        }
-        let named = context.session.clone().or_else(project::redirected_session);
-        let session = match store.read(|db| choose_session(db, named.as_deref())) {
-            Err(unknown) if unknown.code == Code::NotFound => named.unwrap_or_else(|| FIRST_SESSION.into()),
-            chosen => chosen?,
-        };
-        let branch = project::default_branch(&session);
-        let (previous, draft) = store.read(|db| {
-            let previous = db.lineage(&session, &branch)?.head().map(|head| Files::at(db, head)).transpose()?.flatten();
-            Ok((previous, db.unchanged_state(&session, &branch)?))
-        })?;
-        let folder = workspace::folder_to_snapshot(store, previous.as_ref(), &context.console.cwd);
-        let step = Step::now(Meta::with_summary(event::SNAPSHOT, &self.message));
-        let (checkpoint, snapshot) = workspace::save_with_files(store, (&session, &branch), step, draft, &folder)?;
-        store.write(|tx| use_session(tx, &session))?;
-        let changes = FileChange::between(previous.as_ref(), Some(&store.read(|db| Files::load(db, snapshot.id))?))?;
-        context.report(&workspace::Saved { checkpoint: checkpoint.clone(), skipped: snapshot.skipped.clone() }, |_| {
-            let noun = if previous.is_some() { "changed file" } else { "file" };
-            let amount = format!("{} ({} read)", counted(changes.len(), noun), count(snapshot.files_read));
-            let saved =
-                Line::plain(format!("Saved {} as #{} of {session}: {amount}", folder.display(), checkpoint.index + 1));
-            [saved].into_iter().chain(snapshot.skipped.iter().map(files::skipped_line)).collect()
-        })
+        let taken = files::snapshot(&context.scope(), SnapshotOptions { message: self.message, ..Default::default() })?;
+        context.report(&taken, |_| view::snapshot(&taken))
     }
 }
 
 impl Restore {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let store = &context.project.store;
-        let id = match &self.checkpoint {
-            Some(name) => name.parse::<CheckpointId>().or_else(|_| context.timeline()?.resolve(name))?,
-            None => store.read(|db| {
-                let session = context.session.as_deref().map(|named| choose_session(db, Some(named))).transpose()?;
-                workspace::last_undo_id(db, session.as_deref())
-            })?,
-        };
-        // As a shell completes them where that is inside the workspace, and else from its top.
-        let is_inside = context.console.cwd.starts_with(store.read(|db| Files::required_at(db, id))?.workspace(store));
-        let paths: Vec<_> = self
-            .paths
-            .iter()
-            .map(|path| if is_inside { context.console.cwd.join(path) } else { path.clone() })
-            .collect();
-        let restored = workspace::restore(store, id, (!paths.is_empty()).then_some(&paths), self.dry_run)?;
-        let is_adopted = !self.dry_run && paths.is_empty();
-        let command = is_adopted.then(|| whatif::continue_in_pi(store, id, &restored.workspace)).transpose()?.flatten();
-        let follow_up =
-            command.as_ref().map(|command| Line::plain(format!("To go on with that conversation: {command}")));
-        let lines = files::restored(&restored).into_iter().chain(follow_up).collect();
-        context.report(&Adopted { restored, continue_command: command }, |_| lines)
+        let Self { checkpoint, paths, merge, git, dry_run, .. } = self;
+        let options = RestoreOptions { paths, merge: Some(merge), git: Some(git), dry_run: Some(dry_run) };
+        report(&files::restore(&context.scope(), checkpoint.as_deref(), options)?, context)
     }
 }
 
 impl Revert {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let reverted =
-            workspace::revert(&context.project.store, context.timeline()?.resolve(&self.checkpoint)?, self.dry_run)?;
-        context.report(&reverted, |_| files::restored(&reverted))
+        let (first, to) =
+            self.steps.split_once("..").map_or((&*self.steps, None), |(from, to)| (from, Some(to.into())));
+        let options = RevertOptions { to, paths: self.paths, dry_run: Some(self.dry_run) };
+        report(&files::revert(&context.scope(), first, options)?, context)
+    }
+}
+
+fn report(restored: &Restored, context: &mut Context) -> Result<Status> {
+    context.report(restored, |_| view::restored(restored))?;
+    Ok(if restored.is_empty && !restored.is_merge { FAILURE } else { SUCCESS })
+}
+
+impl Cat {
+    pub fn run(self, context: &mut Context) -> Result<Status> {
+        let file = files::cat(&context.scope(), &self.checkpoint, &self.path)?;
+        if context.json {
+            context.console.json(&file)?
+        } else {
+            context.console.verbatim(&file.bytes)?
+        }
+        Ok(SUCCESS)
+    }
+}
+
+impl Checkout {
+    pub fn run(self, context: &mut Context) -> Result<Status> {
+        let written = files::checkout(&context.scope(), &self.checkpoint, &self.folder)?;
+        context.report(&written, |_| view::checkout(&written))
     }
 }

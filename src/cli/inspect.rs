@@ -1,13 +1,12 @@
 //! `state` and `diff`.
 
+use std::path::PathBuf;
+
 use super::{Context, SUCCESS, Status};
-use crate::store::{CheckpointId, Reader};
-use crate::timeline::Timeline;
-use crate::value::{Pointer, Value, changes};
-use crate::view::changes::{self as changes_view, Limits};
-use crate::view::style::{BOLD, DIM, PLAIN};
-use crate::view::{Line, files};
-use crate::workspace::{FileChange, FileDiff, Files};
+use crate::ops::files::{self, Comparison};
+use crate::value::Pointer;
+use crate::view::changes::Limits;
+use crate::view::files as view;
 use crate::{Result, error};
 
 #[derive(clap::Args)]
@@ -26,19 +25,24 @@ pub struct Diff {
     from: Option<String>,
     /// The newer checkpoint
     to: Option<String>,
+    /// Only these files and folders
+    #[arg(value_name = "PATH", last = true)]
+    paths: Option<Vec<PathBuf>>,
+    /// List the files, with the lines added and removed
+    #[arg(long, conflicts_with_all = ["patch", "full"])]
+    stat: bool,
+    /// Print only the files' changes, as `git apply` takes them
+    #[arg(long)]
+    patch: bool,
     /// Leave nothing out
     #[arg(long)]
     full: bool,
 }
 
-fn named_or_current(timeline: &Timeline, name: Option<&str>) -> Result<CheckpointId> {
-    name.map_or_else(|| timeline.current_id(), |name| timeline.resolve(name))
-}
-
 impl State {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let timeline = context.timeline()?;
-        let id = named_or_current(&timeline, self.checkpoint.as_deref())?;
+        let id = self.checkpoint.map_or_else(|| timeline.current_id(), |name| timeline.resolve(&name))?;
         let path = self.path.unwrap_or_default();
         let value = timeline.state(id)?.get(&path);
         context
@@ -52,48 +56,25 @@ impl State {
 
 impl Diff {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let timeline = context.timeline()?;
-        let first = named_or_current(&timeline, self.from.as_deref())?;
-        let (from, to) = match &self.to {
-            Some(second) => (Some(first), timeline.resolve(second)?),
-            None => (timeline.store.read(|db| db.checkpoint(first))?.parent_id, first),
-        };
-        let before = from.map_or(Ok(Value::object([])), |from| timeline.state(from))?;
-        let changes = changes(&before, &timeline.state(to)?);
-        let heading = [heading("---", from, &timeline)?, heading("+++", Some(to), &timeline)?];
-        let limits = if self.full { Limits::NONE } else { Limits::BRIEF };
-        let file_lines =
-            if context.json { Vec::new() } else { timeline.store.read(|db| file_diffs(db, from, to, limits))? };
-        context.report(&changes, |width| {
-            let mut lines = Vec::from(heading.map(|line| line.cut(width)));
-            lines.extend(changes_view::render(&changes, limits, width));
-            lines.extend(changes.is_empty().then(|| Line::new("The states are the same", DIM).cut(width)));
-            lines.extend(file_lines.into_iter().flat_map(|line| limits.fit(line, width)));
-            lines
-        })
-    }
-}
-
-fn heading(sign: &str, id: Option<CheckpointId>, timeline: &Timeline) -> Result<Line> {
-    Ok(match id.map(|id| timeline.entry(id)).transpose()? {
-        Some(entry) => {
-            Line::new(format!("{sign} {}:{}  ", entry.branch, entry.index + 1), BOLD).and(entry.summary, PLAIN)
+        let (scope, mut comparison) = (context.scope(), Comparison { from: self.from, to: self.to, paths: self.paths });
+        if self.stat {
+            let stats = files::diff_stat(&scope, &comparison)?;
+            return context.report(&stats, |width| view::stat(&stats, width));
         }
-        None => Line::new(format!("{sign} nothing"), BOLD),
-    })
-}
-
-fn file_diffs(db: &Reader, from: Option<CheckpointId>, to: CheckpointId, limits: Limits) -> Result<Vec<Line>> {
-    let (old, new) = (from.map(|from| Files::at(db, from)).transpose()?.flatten(), Files::at(db, to)?);
-    let changes = match (&old, &new) {
-        (None, None) => return Ok(Vec::new()),
-        (Some(_), Some(_)) => FileChange::between(old.as_ref(), new.as_ref())?,
-        _ => return Ok(vec![Line::new("Files: only one side has a snapshot", DIM)]),
-    };
-    let mut lines = vec![Line::default(), Line::new(format!("Files: {} changed", changes.len()), BOLD)];
-    for change in changes.iter().take(limits.changes) {
-        lines.extend(files::diff(&FileDiff::load(db, change.clone())?, limits.lines_each_file));
+        if self.patch {
+            let patch = files::diff_patch(&scope, &comparison)?;
+            if context.json {
+                return context.console.json(&patch).map(|()| SUCCESS);
+            }
+            patch.skipped.iter().for_each(|skipped| context.console.note(view::skipped_line(skipped)));
+            return context.console.verbatim(patch.patch.as_bytes()).map(|()| SUCCESS);
+        }
+        if context.json {
+            comparison.paths = None;
+            return context.console.json(&files::diff(&scope, &comparison, 0)?.state).map(|()| SUCCESS);
+        }
+        let limits = if self.full { Limits::NONE } else { Limits::BRIEF };
+        let compared = files::diff(&scope, &comparison, limits.changes)?;
+        context.console.lines(&view::compared(&compared, limits, context.console.width)).map(|()| SUCCESS)
     }
-    lines.extend(files::at_most(limits.changes, changes.iter().skip(limits.changes).map(files::change_line)));
-    Ok(lines)
 }

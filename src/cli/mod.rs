@@ -104,8 +104,12 @@ enum Command {
     Snapshot(files::Snapshot),
     /// Put a checkpoint's files back, after saving what they replace
     Restore(files::Restore),
-    /// Undo one step's file changes and keep the later ones
+    /// Undo the file changes of a step or a range, and keep the later ones
     Revert(files::Revert),
+    /// Print a file as it was at a checkpoint
+    Cat(files::Cat),
+    /// Write a checkpoint's files into a new folder
+    Checkout(files::Checkout),
 
     /// Try another decision from a checkpoint, in a scratch copy of its files
     Whatif(whatif::WhatIf),
@@ -205,6 +209,8 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
         Command::Snapshot(command) => command.run(context),
         Command::Restore(command) => command.run(context),
         Command::Revert(command) => command.run(context),
+        Command::Cat(command) => command.run(context),
+        Command::Checkout(command) => command.run(context),
 
         Command::Whatif(command) => command.run(context),
         Command::Compare(command) => command.run(context),

@@ -5,25 +5,20 @@ use std::path::{Path, PathBuf};
 use napi::Env;
 use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::checkpoints::NativeStore;
 use super::{Promised, in_turn};
-use crate::Result;
+use crate::ops::Scope;
+use crate::ops::files::{self, Comparison};
+use crate::store::CheckpointId;
 use crate::value::{from_json, to_json};
-use crate::workspace;
+use crate::{Result, project, workspace};
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct RestoreOptions {
+#[serde(deny_unknown_fields)]
+struct DiffOptions {
     paths: Option<Vec<PathBuf>>,
-    dry_run: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct RevertOptions {
-    dry_run: Option<bool>,
 }
 
 #[napi]
@@ -39,16 +34,63 @@ impl NativeStore {
     }
 
     #[napi(catch_unwind)]
+    pub fn diff_stat(&self, from: String, to: String, options: String) -> Result<String> {
+        Ok(to_json(&files::diff_stat(&self.files_scope(), &comparison(from, to, &options)?)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn diff_patch(&self, from: String, to: String, options: String) -> Result<String> {
+        Ok(to_json(&files::diff_patch(&self.files_scope(), &comparison(from, to, &options)?)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn snapshot<'env>(&self, env: &'env Env, session: String, options: String) -> Result<Promised<'env>> {
+        let (cwd, options) = (project::current_dir()?, from_json(&options)?);
+        self.change_files(env, move |scope| files::snapshot_in(&Scope { cwd, ..scope }, &session, options))
+    }
+
+    #[napi(catch_unwind)]
     pub fn restore<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Promised<'env>> {
-        let RestoreOptions { paths, dry_run } = from_json(&options)?;
-        in_turn(env, &self.project.store, move |store| {
-            workspace::restore(store, id.parse()?, paths.as_deref(), dry_run == Some(true))
-        })
+        let (id, options) = (only_id(id)?, from_json(&options)?);
+        self.change_files(env, move |scope| files::restore(&scope, Some(&id), options))
     }
 
     #[napi(catch_unwind)]
     pub fn revert<'env>(&self, env: &'env Env, id: String, options: String) -> Result<Promised<'env>> {
-        let RevertOptions { dry_run } = from_json(&options)?;
-        in_turn(env, &self.project.store, move |store| workspace::revert(store, id.parse()?, dry_run == Some(true)))
+        let (id, mut options): (_, files::RevertOptions) = (only_id(id)?, from_json(&options)?);
+        options.to = options.to.map(only_id).transpose()?;
+        self.change_files(env, move |scope| files::revert(&scope, &id, options))
     }
+
+    #[napi(catch_unwind)]
+    pub fn checkout<'env>(&self, env: &'env Env, id: String, folder: String) -> Result<Promised<'env>> {
+        let (id, folder) = (only_id(id)?, project::current_dir()?.join(folder));
+        self.change_files(env, move |scope| files::checkout(&scope, &id, &folder))
+    }
+}
+
+impl NativeStore {
+    /// It stands in no folder, so a relative path is from the workspace.
+    fn files_scope(&self) -> Scope {
+        Scope { project: self.project.clone(), cwd: PathBuf::new(), session: None }
+    }
+
+    fn change_files<'env, T: Serialize + 'static>(
+        &self,
+        env: &'env Env,
+        work: impl FnOnce(Scope) -> Result<T> + Send + 'static,
+    ) -> Result<Promised<'env>> {
+        let scope = self.files_scope();
+        in_turn(env, &self.project.store, move |_| work(scope))
+    }
+}
+
+/// A number or a branch's name would mean a step of whichever session a person last used.
+fn only_id(name: String) -> Result<String> {
+    name.parse::<CheckpointId>().map(|_| name)
+}
+
+fn comparison(from: String, to: String, options: &str) -> Result<Comparison> {
+    let DiffOptions { paths } = from_json(options)?;
+    Ok(Comparison { from: Some(only_id(from)?), to: Some(only_id(to)?), paths })
 }

@@ -1,5 +1,7 @@
 //! Everything that a user can ask: a typed request to a typed answer. No operation knows which front end asks.
 
+pub mod files;
+
 use std::path::PathBuf;
 
 use crate::Result;

@@ -1,12 +1,13 @@
 //! The step that wrote each line of a file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::visit_changes;
-use crate::store::{CheckpointId, Reader, Store};
+use crate::agents::Source;
+use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store, event};
 use crate::workspace::{Entry, Files, RelativePath, text};
 use crate::{Result, bail, error};
 
@@ -20,6 +21,14 @@ pub struct BlamedLine {
     pub index: usize,
     /// The line was already there in the first snapshot.
     pub is_from_start: bool,
+    /// The person wrote it, before they typed the prompt that this checkpoint is.
+    pub is_by_person: bool,
+}
+
+/// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
+/// holds what was edited since the last turn.
+pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
+    Ok(step.meta.event == event::DECISION && Source::of(db, &step.session_id)?.is_some())
 }
 
 /// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
@@ -38,7 +47,14 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
         let (first, _) = versions[0];
         let unblamed = |(at, text): (usize, &[u8])| {
             let text = String::from_utf8_lossy(text).trim_end_matches('\r').into();
-            BlamedLine { line: at + 1, text, checkpoint_id: first, index: first.index(), is_from_start: true }
+            BlamedLine {
+                line: at + 1,
+                text,
+                checkpoint_id: first,
+                index: first.index(),
+                is_from_start: true,
+                is_by_person: false,
+            }
         };
         let all = lines(&content);
         let mut blamed: Vec<_> = all
@@ -58,12 +74,14 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
                 break;
             }
             let (older, writer) = (content_of(&pair[0].1)?.unwrap_or_default(), pair[1].0);
+            let is_own_edit = is_by_person(db, &db.checkpoint(writer)?)?;
             let places = earlier_places(&older, &content);
             open.retain_mut(|(at, blamed)| {
                 match places[*at] {
                     Some(earlier) => *at = earlier,
                     None => {
-                        (blamed.checkpoint_id, blamed.index, blamed.is_from_start) = (writer, writer.index(), false)
+                        (blamed.checkpoint_id, blamed.index, blamed.is_from_start) = (writer, writer.index(), false);
+                        blamed.is_by_person = is_own_edit;
                     }
                 }
                 blamed.is_from_start
@@ -74,19 +92,45 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
     })
 }
 
-/// The first checkpoint with files, then each one that changed what is at the path.
+/// The first checkpoint that saw the path, then each one that changed what is there.
 fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<(CheckpointId, Option<Entry>)>> {
     let snapshots = db.snapshots(&db.lineage_of(id)?)?;
-    let Some(newest) = snapshots.iter().map(|(_, snapshot)| snapshot.0).max() else { return Ok(Vec::new()) };
-    let mut since = BTreeMap::new();
-    visit_changes(db, &db.lineage_of(newest)?, &Files::pointer_to(path), |snapshot, entry| {
-        since.insert(snapshot, entry.and_then(|entry| entry.read::<Entry>().ok()));
-    })?;
-    let entry_in = |snapshot: CheckpointId| since.range(..=snapshot).next_back().and_then(|(_, entry)| entry.clone());
-    let mut versions: Vec<_> =
-        snapshots.into_iter().map(|(checkpoint, snapshot)| (checkpoint, entry_in(snapshot.0))).collect();
+    let entries = entries_in(db, snapshots.iter().map(|(_, snapshot)| *snapshot).collect(), path)?;
+    let mut versions = Vec::new();
+    for (place, (checkpoint, snapshot)) in snapshots.iter().enumerate() {
+        let entry = &entries[snapshot];
+        let previous = place.checked_sub(1).map(|place| snapshots[place].1);
+        if let Some(previous) = previous.filter(|previous| entry.is_some() && entries[previous].is_none())
+            && Files::load(db, previous)?.is_blind_to(path, false)
+        {
+            // It came into view here, which is not to say that it was written here.
+            let first = Files::load(db, *snapshot)?.first_seen(path).unwrap_or(entry).clone();
+            versions = vec![(*checkpoint, first)];
+        }
+        versions.push((*checkpoint, entry.clone()));
+    }
     versions.dedup_by(|later, earlier| later.1 == earlier.1);
     Ok(versions)
+}
+
+/// What each snapshot has at the path, for one replay of each line of snapshots that they lie on.
+fn entries_in(
+    db: &Reader,
+    mut open: Vec<SnapshotId>,
+    path: &RelativePath,
+) -> Result<HashMap<SnapshotId, Option<Entry>>> {
+    let mut entries = HashMap::new();
+    while let Some(latest) = open.iter().map(|snapshot| snapshot.0).max_by_key(|id| id.index()) {
+        let (line, mut since) = (db.lineage_of(latest)?, BTreeMap::new());
+        visit_changes(db, &line, &Files::pointer_to(path), |snapshot, entry| {
+            since.insert(snapshot.index(), entry.and_then(|entry| entry.read::<Entry>().ok()));
+        })?;
+        for snapshot in open.extract_if(.., |snapshot| snapshot.0 == latest || line.contains(snapshot.0)) {
+            entries
+                .insert(snapshot, since.range(..=snapshot.0.index()).next_back().and_then(|(_, entry)| entry.clone()));
+        }
+    }
+    Ok(entries)
 }
 
 /// Without their line ends, so that adding a line after an unfinished one does not claim that one too.

@@ -4,6 +4,6 @@ mod blame;
 mod history;
 mod search;
 
-pub use blame::{BlamedLine, blame_file};
+pub use blame::{BlamedLine, blame_file, is_by_person};
 pub use history::{ValueChange, history, visit_changes};
 pub use search::{Hit, search};

@@ -1,9 +1,14 @@
 //! Changed files, as a list and as diffs, and what a restore did.
 
+use super::changes::{self, Limits};
 use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
-use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, Restored, Skipped};
+use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
+use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Rewritten, Skipped};
+
+/// The most signs that stand for a file's changed lines.
+const LONGEST_BAR: usize = 20;
 
 fn sign(kind: ChangeKind) -> (&'static str, Style) {
     match kind {
@@ -47,19 +52,129 @@ pub fn skipped_line(Skipped { path, reason }: &Skipped) -> Line {
     Line::new("skipped ", WARNING).and(path, PLAIN).and(format!(": {reason}"), DIM)
 }
 
-pub fn restored(Restored { workspace, written, deleted, skipped, undo_id }: &Restored) -> Vec<Line> {
-    let (write, delete) = if undo_id.is_some() { ("wrote", "deleted") } else { ("would write", "would delete") };
-    let mut lines = vec![
-        Line::plain(if undo_id.is_some() { "In " } else { "Dry run, in " }).and(workspace.to_string_lossy(), BOLD),
-    ];
+/// The files first, then the state.
+pub fn compared(Compared { from, to, files, state }: &Compared, limits: Limits, width: usize) -> Vec<Line> {
+    let heading = |(sign, entry): (&str, Option<&crate::timeline::Entry>)| match entry {
+        Some(entry) => {
+            Line::new(format!("{sign} {}:{}  ", entry.branch, entry.index + 1), BOLD).and(&entry.summary, PLAIN)
+        }
+        None => Line::new(format!("{sign} nothing"), BOLD),
+    };
+    let mut lines = Vec::from([("---", from.as_ref()), ("+++", Some(to))].map(|side| heading(side).cut(width)));
+    let mut file_lines = Vec::new();
+    match files {
+        ComparedFiles::NoSnapshots if state.is_some() => {}
+        ComparedFiles::NoSnapshots => file_lines.push(Line::new("Files: neither side has a snapshot", DIM)),
+        ComparedFiles::OneSnapshot => file_lines.push(Line::new("Files: only one side has a snapshot", DIM)),
+        ComparedFiles::Changed { shown, rest, is_by_person } => {
+            let total = shown.len() + rest.len();
+            let author = if *is_by_person && total > 0 { " by you, before this prompt" } else { "" };
+            file_lines.push(Line::new(format!("Files: {} changed{author}", count(total)), BOLD));
+            file_lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
+            file_lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
+        }
+    }
+    let has_files = !file_lines.is_empty();
+    lines.extend(file_lines.into_iter().flat_map(|line| limits.fit(line, width)));
+    if let Some(state) = state {
+        lines.extend(has_files.then(Line::default));
+        lines.extend(changes::render(state, limits, width));
+        lines.extend(state.is_empty().then(|| Line::new("The states are the same", DIM).cut(width)));
+    }
+    lines
+}
+
+pub fn stat(stats: &[FileStat], width: usize) -> Vec<Line> {
+    let changed = |stat: &FileStat| stat.added.unwrap_or(0) + stat.removed.unwrap_or(0);
+    let most = stats.iter().map(changed).max().unwrap_or(0);
+    let column = stats.iter().map(|stat| change_line(&stat.file).width()).max().unwrap_or(0).min(width * 2 / 3);
+    let bar = |sign: &str, lines: usize| sign.repeat((lines * LONGEST_BAR).div_ceil(most.max(LONGEST_BAR)));
+    let row = |stat: &FileStat| {
+        let name = change_line(&stat.file);
+        let gap = " ".repeat(column.saturating_sub(name.width()));
+        let name = name.and(gap + " | ", DIM);
+        let Some((added, removed)) = stat.added.zip(stat.removed) else { return name.and("no lines to count", DIM) };
+        let total = format!("{:>1$} ", count(added + removed), count(most).len());
+        name.and(total, PLAIN).and(bar("+", added), GOOD).and(bar("-", removed), BAD)
+    };
+    let sum = |lines: fn(&FileStat) -> Option<usize>| stats.iter().filter_map(lines).sum();
+    let (added, removed) = (counted(sum(|stat| stat.added), "line"), count(sum(|stat| stat.removed)));
+    let total = format!("{} changed, {added} added, {removed} removed", counted(stats.len(), "file"));
+    stats.iter().map(row).chain([Line::plain(total)]).collect()
+}
+
+pub fn snapshot(SnapshotTaken { saved, workspace, is_first, files_changed, files_read }: &SnapshotTaken) -> Vec<Line> {
+    let (checkpoint, files) =
+        (&saved.checkpoint, counted(*files_changed, if *is_first { "file" } else { "changed file" }));
+    let branch =
+        if *checkpoint.branch == *crate::store::MAIN { String::new() } else { format!(" on {}", checkpoint.branch) };
+    let place = format!("#{}{branch} of {}", checkpoint.index + 1, checkpoint.session_id);
+    let line = Line::plain(format!("Saved {} as {place}: {files} ({} read)", workspace.display(), count(*files_read)));
+    [line].into_iter().chain(saved.skipped.iter().map(skipped_line)).collect()
+}
+
+pub fn checkout(Rewritten { workspace, written, skipped, .. }: &Rewritten) -> Vec<Line> {
+    let line =
+        Line::plain(format!("Wrote {} to ", counted(written.len(), "file"))).and(workspace.to_string_lossy(), BOLD);
+    [line].into_iter().chain(skipped.iter().map(skipped_line)).collect()
+}
+
+pub fn restored(restored: &Restored) -> Vec<Line> {
+    let Restored { files, is_dry_run, program, .. } = restored;
+    let Rewritten { workspace, written, deleted, skipped, notes, git, undo_id } = files;
+    if restored.is_empty {
+        let subject = if restored.is_whole { "No file" } else { "None of those files" };
+        let (place, verb) = if restored.is_merge { ("on that branch", "merge") } else { ("there", "revert") };
+        return vec![Line::plain(format!("{subject} changed {place}, so there is nothing to {verb}"))];
+    }
+    let (write, delete) = if *is_dry_run { ("would write", "would delete") } else { ("wrote", "deleted") };
+    let mut lines =
+        vec![Line::plain(if *is_dry_run { "Dry run, in " } else { "In " }).and(workspace.to_string_lossy(), BOLD)];
     for (verb, style, paths) in [(write, GOOD, written), (delete, BAD, deleted)] {
         lines.extend(paths.iter().map(|path| Line::new(format!("  {verb} "), style).and(path.as_str(), PLAIN)));
     }
     lines.extend(skipped.iter().map(|skipped| Line::plain("  ").append(skipped_line(skipped))));
-    if written.is_empty() && deleted.is_empty() {
-        lines.push(Line::plain("  no file differs"));
-    } else if let Some(id) = undo_id {
-        lines.push(Line::new(format!("To go back: retread restore --undo (or later, retread restore {id})"), DIM));
+    let is_unchanged = written.is_empty() && deleted.is_empty();
+    if is_unchanged {
+        lines.push(Line::plain(if skipped.is_empty() { "  no file differs" } else { "  no other file differs" }));
     }
+    lines.extend(notes.iter().map(|note| Line::plain(&note.path).and(format!(": {}", note.reason), WARNING)));
+    lines.extend(restored.own_edits.iter().map(|index| {
+        Line::new(format!("This takes back your own edits, made before the prompt #{}", index + 1), WARNING)
+    }));
+    lines.extend(git.iter().flat_map(|git| git_lines(git, restored)));
+    let has_moved_git = git.as_ref().is_some_and(|git| git.kept_as.is_some());
+    if let Some(id) = undo_id.filter(|_| !is_unchanged || has_moved_git) {
+        lines.push(Line::new(format!("To go back: {program} restore --undo (or later, {program} restore {id})"), DIM));
+    }
+    let command = restored.continue_command.as_ref();
+    lines.extend(command.map(|command| Line::plain(format!("To go on with that conversation: {command}"))));
     lines
+}
+
+fn git_lines(git: &GitOutcome, Restored { target, is_dry_run, program, .. }: &Restored) -> Vec<Line> {
+    let (now, then) = (&git.commit[..7], &git.step_commit[..7]);
+    let branch = git.branch.as_deref().unwrap_or("HEAD");
+    if let Some(kept_as) = &git.kept_as {
+        return vec![Line::plain(match (git.commit == git.step_commit, is_dry_run) {
+            (true, _) => format!("git's {branch} stays at {now}"),
+            (false, true) => format!("git's {branch} would move from {now} to {then}"),
+            (false, false) => format!("git's {branch} moved from {now} to {then}. The old tip is {kept_as}"),
+        })];
+    }
+    let distance = match git.ahead.zip(git.behind) {
+        Some((ahead, 0)) => format!("{} ahead of", counted(ahead, "commit")),
+        Some((0, behind)) => format!("{} behind", counted(behind, "commit")),
+        _ => "not at".into(),
+    };
+    let dirty = git.dirty.map_or(String::new(), |paths| format!(", and sees {} as changed", counted(paths, "path")));
+    let state = Line::new(format!("git stays on {branch} at {now}, {distance} that step's {then}{dirty}"), WARNING);
+    let offer = match target {
+        _ if git.branch != git.step_branch => {
+            format!("That step was on {}", git.step_branch.as_deref().unwrap_or("no branch"))
+        }
+        Some(target) => format!("To move git too: {program} restore {} --git", target.checkpoint_id),
+        None => return vec![state],
+    };
+    vec![state, Line::new(offer, DIM)]
 }

@@ -51,12 +51,20 @@ pub fn history(pointer: &Pointer, shown: &[(Entry, String)], total: usize, width
 /// `entries` has the step of each line.
 pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line> {
     let lines = if let ([line], [entry]) = (blamed, entries) {
-        let lead = if line.is_from_start { "Already there in the first snapshot, " } else { "Written by " };
+        let lead = match (line.is_from_start, line.is_by_person) {
+            (true, _) => "Already there in the first snapshot, ",
+            (false, true) => "Written by you, before ",
+            (false, false) => "Written by ",
+        };
         vec![Line::new(format!("{} │ ", line.line), DIM).and(&line.text, PLAIN), Line::plain(lead).append(step(entry))]
     } else {
         let digits = blamed.len().to_string().len();
         let row = |(line, entry): (&BlamedLine, &Entry)| {
-            let origin = if line.is_from_start { Line::new("from the start", DIM) } else { step(entry) };
+            let origin = match (line.is_from_start, line.is_by_person) {
+                (true, _) => Line::new("from the start", DIM),
+                (false, true) => Line::plain("you, before ").and(format!("#{}", entry.index + 1), ACCENT),
+                (false, false) => step(entry),
+            };
             origin.fit(width / 3).and(format!(" {:>digits$} │ ", line.line), DIM).and(&line.text, PLAIN)
         };
         blamed.iter().zip(entries).map(row).collect()

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Entry, Files, RelativePath, Tree};
+use super::{Entry, Files, RelativePath, Tree, text};
 use crate::Result;
 use crate::store::{Checkpoint, CheckpointId, Reader, Store};
 
@@ -75,12 +75,25 @@ impl FileDiff {
 
     /// Whether there are two different contents to compare: not for a link, a mode alone or a side too large to save.
     pub fn has_contents(&self) -> bool {
-        let FileChange { change, before, after, .. } = &self.change;
-        let is_one_sided = *change == ChangeKind::Modified && (before.is_none() || after.is_none());
-        !is_one_sided && !matches!(after, Some(Entry::Link { .. })) && self.before != self.after
+        !self.is_one_sided() && !matches!(self.change.after, Some(Entry::Link { .. })) && self.before != self.after
     }
 
-    /// Those contents, unless one is binary.
+    /// How many lines came and went. Nothing for a binary file, or if one side is unknown.
+    pub fn line_counts(&self) -> Option<(usize, usize)> {
+        if self.is_one_sided() || self.before.contains(&0) || self.after.contains(&0) {
+            return None;
+        }
+        let hunks = text::hunks(&text::lines(&self.before), &text::lines(&self.after));
+        Some((hunks.iter().map(|hunk| hunk.new.len()).sum(), hunks.iter().map(|hunk| hunk.old.len()).sum()))
+    }
+
+    /// Whether a side was too large to save.
+    pub fn is_one_sided(&self) -> bool {
+        let FileChange { change, before, after, .. } = &self.change;
+        *change == ChangeKind::Modified && (before.is_none() || after.is_none())
+    }
+
+    /// The two contents, if there are any and neither is binary.
     pub fn texts(&self) -> Option<[Cow<'_, str>; 2]> {
         let sides = [&self.before, &self.after];
         (self.has_contents() && sides.iter().all(|side| !side.contains(&0)))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kept::Seen;
 use super::location::Location;
-use super::plan::Operation;
+use super::rewrite::{GitPosition, Operation};
 use super::tree::Difference;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
 use crate::store::{CheckpointId, Reader, SnapshotId, Store};
@@ -32,6 +32,9 @@ pub(super) struct Manifest {
     pub first_seen: Seen,
     /// In a restore's safety snapshot: what the restore did.
     pub undo: Option<Vec<Operation>>,
+    /// And where git was, if the restore moved it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo_git: Option<GitPosition>,
 }
 
 #[derive(Debug, Clone)]
@@ -84,6 +87,11 @@ impl Files {
         self.manifest.location.resolve(store)
     }
 
+    /// Whether this is the safety snapshot of a restore or revert.
+    pub fn is_undo(&self) -> bool {
+        self.manifest.undo.is_some()
+    }
+
     /// When the scan began.
     pub fn taken_at(&self) -> Time {
         self.manifest.taken_at
@@ -104,6 +112,11 @@ impl Files {
 
     pub fn skipped(&self) -> &[Skipped] {
         &self.manifest.skipped
+    }
+
+    /// What an ignored file that is followed held when it was first saved.
+    pub fn first_seen(&self, path: &RelativePath) -> Option<&Option<Entry>> {
+        self.manifest.first_seen.get(path)
     }
 
     /// What differs in `newer`. A file that came to be followed in between is compared with how it was first seen.

@@ -1,11 +1,34 @@
-//! What a snapshot reads from a repository, without running git.
+//! What is read from a repository. A snapshot runs git only to learn of a change to refs in a reftable.
 
 use std::fs::read_to_string;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use gix_index::hash::Kind;
 use serde::{Deserialize, Serialize};
+
+use super::intake::{Stamp, settled_stamp};
+use crate::{IoContext, Result, bail};
+
+/// git sets these for its hooks and aliases, and they would beat the folder that a command runs in.
+const OUTER_VARIABLES: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+/// What `HEAD` holds where the refs are in a reftable.
+const NO_REFERENCE: &str = "refs/heads/.invalid";
+
+/// What git prints in that folder, trimmed. It runs none of the repository's hooks.
+pub(super) fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new("git");
+    OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove).current_dir(folder);
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
+    let output = command.output().cannot("run", Path::new("git"))?;
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    if !output.status.success() {
+        bail!(CommandFailed, "`git {}` failed: {}", arguments.join(" "), text(&output.stderr));
+    }
+    Ok(text(&output.stdout))
+}
 
 pub(super) struct Repository {
     pub top: PathBuf,
@@ -63,19 +86,52 @@ pub struct GitHead {
     pub reference: Option<String>,
 }
 
-/// `None` outside a repository, before its first commit, or where refs are kept in a reftable.
+impl GitHead {
+    /// Such as `main`.
+    pub fn branch(&self) -> Option<&str> {
+        self.reference.as_deref().map(|reference| reference.strip_prefix("refs/heads/").unwrap_or(reference))
+    }
+}
+
+/// `None` outside a repository, and before its first commit.
 pub fn git_head(workspace: &Path) -> Option<GitHead> {
-    let Repository { own, common, .. } = Repository::around(workspace)?;
-    let head = read_to_string(own.join("HEAD")).ok()?;
-    let reference = head.trim().strip_prefix("ref: ");
-    let commit = match reference {
-        None => head.clone(),
-        Some(name) => read_to_string(common.join(name)).ok().or_else(|| {
-            let packed = read_to_string(common.join("packed-refs")).ok()?;
-            packed.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.into()))
-        })?,
-    };
-    let commit = Some(commit.trim())
-        .filter(|commit| commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-    Some(GitHead { commit: commit.into(), reference: reference.map(Into::into) })
+    AskedHead::default().read(workspace)
+}
+
+/// What git said of `HEAD`, and the stamps of the reftables at the time.
+#[derive(Default, PartialEq, Clone, Serialize, Deserialize)]
+pub(super) struct AskedHead(Option<([Stamp; 2], Option<GitHead>)>);
+
+impl AskedHead {
+    /// Like [`git_head`], but git is not asked again until a ref has changed.
+    pub fn read(&mut self, workspace: &Path) -> Option<GitHead> {
+        let Repository { own, common, .. } = Repository::around(workspace)?;
+        let head = read_to_string(own.join("HEAD")).ok()?;
+        let reference = head.trim().strip_prefix("ref: ");
+        let commit = match reference {
+            None => head.clone(),
+            Some(NO_REFERENCE) => return self.ask(workspace, [&own, &common]),
+            Some(name) => read_to_string(common.join(name)).ok().or_else(|| {
+                let packed = read_to_string(common.join("packed-refs")).ok()?;
+                packed.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.into()))
+            })?,
+        };
+        let commit = commit.trim();
+        let is_commit = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_commit.then(|| GitHead { commit: commit.into(), reference: reference.map(Into::into) })
+    }
+
+    fn ask(&mut self, workspace: &Path, folders: [&Path; 2]) -> Option<GitHead> {
+        let [own, common] = folders.map(|folder| settled_stamp(&folder.join("reftable/tables.list").metadata().ok()?));
+        let stamps = own.zip(common).map(<[Stamp; 2]>::from);
+        if let Some((_, head)) = self.0.as_ref().filter(|(known, _)| Some(*known) == stamps) {
+            return head.clone();
+        }
+        let answer = run(workspace, &["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]).unwrap_or_default();
+        let head = answer
+            .split_once('\n')
+            .map(|(commit, name)| GitHead { commit: commit.into(), reference: (name != "HEAD").then(|| name.into()) });
+        self.0 = stamps.map(|stamps| (stamps, head.clone()));
+        head
+    }
 }

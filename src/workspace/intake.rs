@@ -113,6 +113,11 @@ fn take_in(store: &Store, path: &Path) -> Result<(Outcome, Option<Blob>)> {
     Ok((Ok((Entry::File { mode, hash }, stamp)), blob))
 }
 
+/// What a snapshot would say of the file, without saving it.
+pub(super) fn read_entry(path: &Path) -> io::Result<Entry> {
+    read_file(path).map(|(content, mode, _)| Entry::File { mode, hash: blake3::hash(&content) })
+}
+
 fn read_file(path: &Path) -> io::Result<(Vec<u8>, u32, Option<Stamp>)> {
     let file = platform::open_plain(path)?;
     let metadata = file.metadata()?;

@@ -2,7 +2,6 @@
 //!
 //! A snapshot is a manifest, stored as a state tree so that it shares the patch log, and contents stored once.
 
-mod apply;
 mod blend;
 mod changes;
 mod files;
@@ -10,12 +9,12 @@ mod git;
 mod intake;
 mod kept;
 mod location;
-mod plan;
-mod restore;
-mod revert;
+mod patch;
+mod rewrite;
 mod rules;
 mod scan;
 pub mod scratch;
+mod selection;
 mod snapshot;
 pub mod text;
 mod tree;
@@ -28,9 +27,9 @@ pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
 pub use location::{folder_to_snapshot, mark_as_copy};
-pub use restore::{Restored, last_undo_id, restore};
-pub use revert::revert;
+pub use rewrite::{GitOutcome, Rewrite, Rewritten, checkout, last_undo_id};
 pub use rules::Rules;
+pub use selection::Selection;
 pub use snapshot::{Saved, Snapshot, save_with_files, snapshot};
 pub use tree::{Entry, RelativePath, Tree};
 
@@ -41,4 +40,10 @@ pub const MAX_FILE_BYTES: u64 = 100 << 20;
 pub struct Skipped {
     pub path: String,
     pub reason: String,
+}
+
+impl Skipped {
+    fn new(path: &RelativePath, reason: &str) -> Self {
+        Self { path: path.to_string(), reason: reason.into() }
+    }
 }

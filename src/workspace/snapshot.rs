@@ -47,6 +47,7 @@ struct Scanner {
     kept: Kept,
     /// Stands for the indexes, followed paths and rules that `kept` was worked out from.
     kept_sources: Option<u64>,
+    head: git::AskedHead,
     root: Folder,
     /// The stamp of git's index, and the hash of its content.
     git_index: Option<(Stamp, String)>,
@@ -93,14 +94,14 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         }
     };
     let followed = store.read(|db| Followed::load(db, session, site))?;
-    let known_sources = scanner.kept_sources;
+    let known = (scanner.kept_sources, scanner.head.clone());
     let mut rules = scanner.scan(site, &followed)?;
     let mut unread = Vec::new();
     scanner.root.unread(&site.folder, &mut unread);
     let tree = Tree(scanner.root.settle(&mut intake.read_files(&unread)?.into_iter()));
     let mut skipped = Vec::new();
     scanner.root.report("", &mut rules, &mut skipped);
-    let git = git::git_head(&site.folder);
+    let git = scanner.head.read(&site.folder);
     let git_index = scanner.save_git_index(site, &mut intake)?;
     let mut manifest = Manifest {
         location: site.location(),
@@ -111,10 +112,11 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         skipped,
         first_seen: Seen::new(),
         undo: None,
+        undo_git: None,
     };
 
     let uncached = scanner.files_read.map(|earlier| earlier + unread.len());
-    let has_news = !unread.is_empty() || known_sources != scanner.kept_sources;
+    let has_news = !unread.is_empty() || known != (scanner.kept_sources, scanner.head.clone());
     let is_worth_caching =
         site.folder == site.workspace && uncached.map_or(has_news, |files| files >= FILES_WORTH_CACHING);
     scanner.files_read = Some(uncached.filter(|_| !is_worth_caching).unwrap_or(0));

@@ -44,7 +44,7 @@ impl RelativePath {
             if component == Component::ParentDir { _ = resolved.pop() } else { resolved.push(component) }
         }
         // The way to the workspace may pass through a link, as /tmp does on macOS.
-        let leads_to_root = |start: &&Path| *start == root || start.canonicalize().is_ok_and(|real| real == root);
+        let leads_to_root = |start: &&Path| *start == root || dunce::canonicalize(start).is_ok_and(|real| real == root);
         let inside =
             resolved.ancestors().filter(leads_to_root).last().and_then(|start| resolved.strip_prefix(start).ok());
         let inside = inside

@@ -5,26 +5,57 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::ops::Index;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::intake::{Intake, check_file, read_link};
-use super::{Entry, RelativePath, Skipped};
+use crate::workspace::git::Repository;
+use crate::workspace::intake::{Intake, Stamp, check_file, read_entry, read_link, stamp};
+use crate::workspace::{Entry, RelativePath, Skipped};
 use crate::{Result, platform};
 
 const NEW_FOLDER: Entry = Entry::Folder { mode: 0o755 };
 
 /// `None` is nothing at that path.
 pub(super) type Wanted = BTreeMap<RelativePath, Option<Entry>>;
-/// The error says why what is there cannot be saved.
-pub(super) type Found = BTreeMap<RelativePath, io::Result<Option<Entry>>>;
+
+/// What was seen on the disk.
+#[derive(Default)]
+pub(super) struct Found {
+    /// The error says why what is there cannot be saved.
+    entries: BTreeMap<RelativePath, io::Result<Option<Entry>>>,
+    stamps: BTreeMap<RelativePath, Stamp>,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Operation {
+pub(in crate::workspace) struct Operation {
     pub path: RelativePath,
     pub before: Option<Entry>,
     pub after: Option<Entry>,
+}
+
+impl Index<&RelativePath> for Found {
+    type Output = io::Result<Option<Entry>>;
+
+    fn index(&self, path: &RelativePath) -> &Self::Output {
+        &self.entries[path]
+    }
+}
+
+impl Found {
+    /// Whether something that was not saved has come to stand where the operation is about to strike.
+    pub fn is_overtaken(&self, root: &Path, Operation { path, before, .. }: &Operation) -> bool {
+        let on_disk = path.under(root);
+        let current = match fs::symlink_metadata(&on_disk) {
+            Err(cause) => return cause.kind() != ErrorKind::NotFound,
+            Ok(metadata) if metadata.is_dir() => return !before.as_ref().is_some_and(Entry::is_folder),
+            Ok(metadata) if self.stamps.get(path) == Some(&stamp(&metadata)) => return false,
+            Ok(metadata) if metadata.is_symlink() => read_link(&on_disk),
+            Ok(_) => read_entry(&on_disk),
+        };
+        current.ok().is_none_or(|current| Some(current) != *before)
+    }
 }
 
 /// What stands at each path and at the folders above it. Files go into the store.
@@ -33,17 +64,18 @@ pub(super) fn inspect<'a>(
     paths: impl Iterator<Item = &'a RelativePath>,
     intake: &mut Intake,
 ) -> Result<Found> {
-    let (mut found, mut files, mut to_read) = (Found::new(), Vec::new(), Vec::new());
+    let (mut found, mut files, mut to_read) = (Found::default(), Vec::new(), Vec::new());
     for path in paths {
         let mut is_reachable = true;
         for step in path.ancestors().chain([path.clone()]) {
-            let here = found.entry(step).or_insert_with_key(|step| {
+            let here = found.entries.entry(step).or_insert_with_key(|step| {
                 let on_disk = step.under(root);
                 match is_reachable.then(|| fs::symlink_metadata(&on_disk)).transpose() {
                     Ok(None) => Ok(None),
                     Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
                     Err(cause) => Err(cause),
                     Ok(Some(metadata)) if metadata.is_dir() => {
+                        Repository::at(&on_disk).map_or(Ok(()), |repository| repository.refuse_worktree())?;
                         Ok(Some(Entry::Folder { mode: platform::mode_of(&metadata) }))
                     }
                     Ok(Some(metadata)) if metadata.is_symlink() => read_link(&on_disk).map(Some),
@@ -57,8 +89,10 @@ pub(super) fn inspect<'a>(
             is_reachable = matches!(here, Ok(Some(Entry::Folder { .. })));
         }
     }
-    let outcomes = intake.read_files(&to_read)?.into_iter().map(|outcome| outcome.map(|(entry, _)| Some(entry)));
-    found.extend(files.into_iter().zip(outcomes));
+    for (path, outcome) in files.into_iter().zip(intake.read_files(&to_read)?) {
+        found.stamps.extend(outcome.as_ref().ok().and_then(|(_, stamp)| Some((path.clone(), (*stamp)?))));
+        found.entries.insert(path, outcome.map(|(entry, _)| Some(entry)));
+    }
     Ok(found)
 }
 
@@ -79,7 +113,7 @@ pub(super) fn plan(root: &Path, mut wanted: Wanted, found: &Found) -> (Vec<Opera
     let (mut operations, mut skipped, mut removed) = (Vec::new(), Vec::new(), HashSet::new());
     // From the inside out, so that a folder knows whether it will be empty.
     for (path, after) in wanted.into_iter().rev() {
-        let mut skip = |reason: String| skipped.push(Skipped { path: path.to_string(), reason });
+        let mut skip = |reason: String| skipped.push(Skipped::new(&path, &reason));
         let obstacle =
             path.ancestors().chain([path.clone()]).find_map(|step| Some((found[&step].as_ref().err()?, step)));
         let before = match (obstacle, &found[&path]) {

@@ -1,0 +1,133 @@
+//! What changed between two checkpoints.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{resolve, select};
+use crate::ops::Scope;
+use crate::questions::is_by_person;
+use crate::store::CheckpointId;
+use crate::timeline::Entry;
+use crate::value::{Change, Value, changes};
+use crate::workspace::{FileChange, FileDiff, Files, Skipped};
+use crate::{Result, bail};
+
+/// Without `to`, what the one step `from` changed. Without either, the step under the cursor.
+#[derive(Default)]
+pub struct Comparison {
+    pub from: Option<String>,
+    pub to: Option<String>,
+    /// Only these files and folders.
+    pub paths: Option<Vec<PathBuf>>,
+}
+
+pub struct Compared {
+    /// `None` before the first checkpoint.
+    pub from: Option<Entry>,
+    pub to: Entry,
+    pub files: ComparedFiles,
+    /// `None` if the comparison is limited to paths.
+    pub state: Option<Vec<Change>>,
+}
+
+pub enum ComparedFiles {
+    NoSnapshots,
+    OneSnapshot,
+    Changed {
+        /// The first ones, with their contents.
+        shown: Vec<FileDiff>,
+        rest: Vec<FileChange>,
+        /// They are the person's own edits, made before the prompt `to`.
+        is_by_person: bool,
+    },
+}
+
+#[derive(Serialize)]
+pub struct FileStat {
+    #[serde(flatten)]
+    pub file: FileChange,
+    /// Lines. Null for a binary file, and if one side was too large to save.
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Patch {
+    /// What `git apply` takes in the workspace.
+    pub patch: String,
+    pub skipped: Vec<Skipped>,
+}
+
+/// Loads the contents of at most `most_files` files.
+pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<Compared> {
+    let (from, to) = comparison.ends(scope)?;
+    scope.project.store.read(|db| {
+        let old = from.map(|from| Files::at(db, from)).transpose()?.flatten();
+        let end = db.checkpoint(to)?;
+        let files = match (old, Files::at(db, to)?) {
+            (None, None) => ComparedFiles::NoSnapshots,
+            (Some(old), Some(new)) => {
+                let mut first = comparison.between(scope, Some(&old), &new)?;
+                let rest = first.split_off(most_files.min(first.len()));
+                let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
+                ComparedFiles::Changed { shown, rest, is_by_person: end.parent_id == from && is_by_person(db, &end)? }
+            }
+            _ => ComparedFiles::OneSnapshot,
+        };
+        let state = match comparison.paths {
+            Some(_) => None,
+            None => Some(changes(&from.map_or(Ok(Value::object([])), |from| db.state(from))?, &db.state(to)?)),
+        };
+        let from = from.map(|from| db.checkpoint(from)).transpose()?.map(Entry::from);
+        Ok(Compared { from, to: end.into(), files, state })
+    })
+}
+
+pub fn diff_stat(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileStat>> {
+    comparison.each_file(scope, |diff| {
+        let (added, removed) = diff.line_counts().unzip();
+        FileStat { file: diff.change, added, removed }
+    })
+}
+
+pub fn diff_patch(scope: &Scope, comparison: &Comparison) -> Result<Patch> {
+    let parts = comparison.each_file(scope, |diff| {
+        let reason = "one side was too large to save".into();
+        (diff.patch(), diff.is_one_sided().then(|| Skipped { path: diff.change.path.to_string(), reason }))
+    })?;
+    let (patch, skipped): (String, Vec<_>) = parts.into_iter().unzip();
+    Ok(Patch { patch, skipped: skipped.into_iter().flatten().collect() })
+}
+
+impl Comparison {
+    fn ends(&self, scope: &Scope) -> Result<(Option<CheckpointId>, CheckpointId)> {
+        let first = self.from.as_deref().map_or_else(|| scope.timeline()?.current_id(), |name| resolve(scope, name))?;
+        Ok(match &self.to {
+            Some(second) => (Some(first), resolve(scope, second)?),
+            None => (scope.project.store.read(|db| db.checkpoint(first))?.parent_id, first),
+        })
+    }
+
+    fn between(&self, scope: &Scope, old: Option<&Files>, new: &Files) -> Result<Vec<FileChange>> {
+        let selection = select(scope, new, self.paths.as_deref())?;
+        for path in selection.paths() {
+            if old.map_or(Ok(None), |old| old.tree.get(path))?.or(new.tree.get(path)?).is_none() {
+                bail!(NotFound, "{path} is in neither snapshot");
+            }
+        }
+        let mut changes = FileChange::between(old, Some(new))?;
+        changes.retain(|change| selection.holds(change.path.as_str()));
+        Ok(changes)
+    }
+
+    /// Only as many contents are in memory as there are cores.
+    fn each_file<T: Send>(&self, scope: &Scope, convert: impl Fn(FileDiff) -> T + Sync) -> Result<Vec<T>> {
+        let (store, (from, to)) = (&scope.project.store, self.ends(scope)?);
+        let (old, new) = store
+            .read(|db| Ok((from.map(|from| Files::required_at(db, from)).transpose()?, Files::required_at(db, to)?)))?;
+        let changes = self.between(scope, old.as_ref(), &new)?.into_par_iter();
+        changes.map(|change| store.read(|db| FileDiff::load(db, change)).map(&convert)).collect()
+    }
+}

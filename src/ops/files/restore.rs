@@ -1,0 +1,246 @@
+//! Changing the workspace: to a step's files, by a branch's changes, or back from a step's.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{own_line, resolve, scenario_of, select};
+use crate::ops::Scope;
+use crate::questions::is_by_person;
+use crate::store::{Checkpoint, CheckpointId, Reader};
+use crate::timeline::{Timeline, choose_session};
+use crate::workspace::{self, Files, Rewrite, Rewritten, Selection};
+use crate::{Result, bail, error, platform, whatif};
+
+/// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
+const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RestoreOptions {
+    /// Only these files and folders: absolute, or from the workspace.
+    pub paths: Option<Vec<PathBuf>>,
+    /// Bring in what the checkpoint's branch changed since its fork, and keep other work. A conflict changes nothing.
+    pub merge: Option<bool>,
+    /// Also put the git branch at the commit of the time.
+    pub git: Option<bool>,
+    /// Say what would change, and change nothing.
+    pub dry_run: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RevertOptions {
+    /// Revert every step up to and including this later one.
+    pub to: Option<String>,
+    /// Only these files and folders: absolute, or from the workspace.
+    pub paths: Option<Vec<PathBuf>>,
+    /// Say what would change, and change nothing.
+    pub dry_run: Option<bool>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restored {
+    #[serde(flatten)]
+    pub files: Rewritten,
+    /// The step that was restored or merged, or the first that was reverted. Null for an undo.
+    pub target: Option<Target>,
+    /// It was not limited to some paths.
+    pub is_whole: bool,
+    pub is_undo: bool,
+    pub is_merge: bool,
+    pub is_dry_run: bool,
+    /// There was no change to revert or merge, so nothing was done.
+    pub is_empty: bool,
+    /// The positions of the prompts before which the person made edits of their own that a revert took back.
+    pub own_edits: Vec<usize>,
+    /// Goes on with a what-if's conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continue_command: Option<String>,
+    /// What a command that is to be pasted starts with.
+    #[serde(skip)]
+    pub program: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub checkpoint_id: CheckpointId,
+    pub session_id: Arc<str>,
+    pub branch: Arc<str>,
+    pub index: usize,
+}
+
+/// `checkpoint` may be an undo id. Without one, the last restore or revert is undone.
+pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
+    let store = &scope.project.store;
+    let id = match checkpoint {
+        Some(name) => resolve(scope, name)?,
+        None => store.read(|db| {
+            let session = scope.session.as_deref().map(|named| choose_session(db, Some(named))).transpose()?;
+            workspace::last_undo_id(db, session.as_deref(), &scope.cwd)
+        })?,
+    };
+    let (target, files) = store.read(|db| Ok((db.checkpoint(id)?, Files::required_at(db, id)?)))?;
+    let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));
+    let selection = select(scope, &files, options.paths.as_deref())?;
+    if moves_git && !selection.is_whole() {
+        bail!(InvalidArgument, "git can be moved only with all the files", hint = "Leave out the paths, or --git");
+    }
+    if files.is_undo() && (is_merge || moves_git) {
+        bail!(InvalidArgument, "An undo puts back just what was changed, so it takes neither --merge nor --git");
+    }
+    let summary = if files.is_undo() {
+        "Rolled back to: the files before a restore".into()
+    } else if is_merge {
+        format!("Merged the files of {}", name_of(&target))
+    } else {
+        format!("Rolled back to: the files of {}", name_of(&target))
+    };
+    let line = own_line(scope, &target.session_id)?;
+    let rewrite = Rewrite { moves_git, ..rewrite(&line, id, summary, selection, options.dry_run) };
+    let outcome = if is_merge {
+        rewrite.merge(&merge_base(&line, &target, &files)?, &files, &format!("merging {}", name_of(&target)))?
+    } else {
+        Some(rewrite.restore(&files)?)
+    };
+    let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
+    if restored.is_whole && !restored.is_dry_run {
+        restored.continue_command = whatif::continue_in_pi(store, id, &restored.files.workspace)?;
+    }
+    Ok(restored)
+}
+
+/// Undoes what the steps did to the files, and keeps what later ones did.
+pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result<Restored> {
+    let store = &scope.project.store;
+    let first = resolve(scope, checkpoint)?;
+    let last = options.to.as_deref().map_or(Ok(first), |name| resolve(scope, name))?;
+    let (steps, later) = store.read(|db| Ok((steps_between(db, first, last)?, Files::required_at(db, last)?)))?;
+    let earlier = store.read(|db| steps[0].parent_id.map_or(Ok(None), |parent| Files::at(db, parent)))?;
+    let Some(earlier) = earlier.filter(|earlier| earlier.workspace(store) == later.workspace(store)) else {
+        bail!(
+            NotFound,
+            "No snapshot of the workspace precedes checkpoint #{}, so what it changed is unknown",
+            first.index() + 1
+        );
+    };
+    let name = |separator: &str| match steps.len() {
+        1 => (first.index() + 1).to_string(),
+        _ => format!("{}{separator}{}", first.index() + 1, last.index() + 1),
+    };
+    let summary = format!("Reverted the files of {}:{}", steps[steps.len() - 1].branch, name(".."));
+    let line = own_line(scope, &steps[0].session_id)?;
+    let rewrite = rewrite(&line, first, summary, select(scope, &later, options.paths.as_deref())?, options.dry_run);
+    let outcome = rewrite.merge(&later, &earlier, &format!("reverting #{}", name(" to #")))?;
+    let own_edits = store.read(|db| own_edits(db, &steps, &rewrite.selection))?;
+    Ok(Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) })
+}
+
+fn rewrite(
+    line: &Timeline,
+    target: CheckpointId,
+    summary: String,
+    selection: Selection,
+    dry_run: Option<bool>,
+) -> Rewrite<'_> {
+    Rewrite {
+        store: &line.store,
+        session: line.session(),
+        branch: line.branch(),
+        target,
+        summary,
+        selection,
+        foreign: &AGENTS_OWN_FILES,
+        moves_git: false,
+        is_dry_run: dry_run == Some(true),
+    }
+}
+
+fn answer(
+    scope: &Scope,
+    rewrite: &Rewrite,
+    target: &Checkpoint,
+    files: &Files,
+    outcome: Option<Rewritten>,
+) -> Restored {
+    let Checkpoint { id: checkpoint_id, session_id, branch, index, .. } = target.clone();
+    let dir = rewrite.store.dir().filter(|_| !scope.project.has_default_store());
+    Restored {
+        is_empty: outcome.is_none(),
+        files: outcome
+            .unwrap_or_else(|| Rewritten { workspace: files.workspace(rewrite.store), ..Rewritten::default() }),
+        target: (!files.is_undo()).then_some(Target { checkpoint_id, session_id, branch, index }),
+        is_whole: rewrite.selection.is_whole(),
+        is_undo: files.is_undo(),
+        is_merge: false,
+        is_dry_run: rewrite.is_dry_run,
+        own_edits: Vec::new(),
+        continue_command: None,
+        program: dir
+            .map_or("retread".into(), |dir| format!("retread --dir {}", platform::shell_word(&dir.to_string_lossy()))),
+    }
+}
+
+fn name_of(Checkpoint { branch, index, .. }: &Checkpoint) -> String {
+    format!("{branch}:{}", index + 1)
+}
+
+/// The files that the target's branch started from: a scenario's first, or those where it left the person's line.
+fn merge_base(line: &Timeline, target: &Checkpoint, files: &Files) -> Result<Files> {
+    let mut side = line.clone();
+    side.switch_branch(&target.branch)?;
+    let own_fork = side.lineage().branch().and_then(|branch| branch.fork);
+    let mut earlier = (0..target.index).rev().filter_map(|position| side.lineage().id_at(position));
+    let start = match scenario_of(&side)? {
+        Some(scenario) => Some(scenario.files_from()),
+        None if line.lineage().contains(target.id) => own_fork,
+        None => earlier.find(|id| line.lineage().contains(*id)),
+    };
+    let start = start.ok_or_else(|| {
+        error!(
+            InvalidArgument,
+            "{} is on no fork, so there is nothing to merge",
+            name_of(target),
+            hint = "Restore it without --merge"
+        )
+    })?;
+    let base = line.store.read(|db| Files::required_at(db, start))?;
+    if base.workspace(&line.store) != files.workspace(&line.store) {
+        bail!(
+            InvalidState,
+            "{} has the files of another folder than its fork, so they cannot be merged",
+            name_of(target)
+        );
+    }
+    Ok(base)
+}
+
+fn steps_between(db: &Reader, first: CheckpointId, last: CheckpointId) -> Result<Vec<Checkpoint>> {
+    db.checkpoint(first)?;
+    let lineage = db.lineage_of(db.checkpoint(last)?.id)?;
+    if !lineage.contains(first) {
+        bail!(
+            InvalidArgument,
+            "Checkpoint #{} does not come before #{} on one branch",
+            first.index() + 1,
+            last.index() + 1
+        );
+    }
+    db.checkpoints(&lineage, first.index()..last.index() + 1)
+}
+
+fn own_edits(db: &Reader, steps: &[Checkpoint], selection: &Selection) -> Result<Vec<usize>> {
+    let mut positions = Vec::new();
+    for step in steps {
+        if is_by_person(db, step)?
+            && let workspace::StepFiles::Changed(changes) = workspace::StepFiles::of(db, step)?
+            && changes.iter().any(|change| selection.holds(change.path.as_str()))
+        {
+            positions.push(step.index);
+        }
+    }
+    Ok(positions)
+}

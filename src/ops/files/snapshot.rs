@@ -1,0 +1,83 @@
+//! Saving the files by hand.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::own_line;
+use crate::ops::Scope;
+use crate::store::{MAIN, Meta, Step, event};
+use crate::timeline::{choose_session, use_session};
+use crate::workspace::{self, FileChange, Files, Saved};
+use crate::{Code, Result, bail, project};
+
+/// The session of a project that has only snapshots taken by hand.
+const FIRST_SESSION: &str = "snapshots";
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SnapshotOptions {
+    /// What to call the checkpoint.
+    pub message: Option<String>,
+    /// The folder to save. By default the session's workspace if the current folder is in it, and else the project.
+    pub workspace: Option<PathBuf>,
+    /// By default the one that the person is on.
+    pub branch: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SnapshotTaken {
+    #[serde(flatten)]
+    pub saved: Saved,
+    pub workspace: PathBuf,
+    /// Whether there is no earlier snapshot, so that every file counts as changed.
+    pub is_first: bool,
+    pub files_changed: usize,
+    pub files_read: usize,
+}
+
+/// In the scope's session, which is made if need be and becomes the one in use.
+pub fn snapshot(scope: &Scope, options: SnapshotOptions) -> Result<SnapshotTaken> {
+    let named = scope.session.clone().or_else(project::redirected_session);
+    let session = match scope.project.store.read(|db| choose_session(db, named.as_deref())) {
+        Err(unknown) if unknown.code == Code::NotFound => named.unwrap_or_else(|| FIRST_SESSION.into()),
+        chosen => chosen?,
+    };
+    snapshot_in(scope, &session, options)
+}
+
+/// In the session with exactly that id.
+pub fn snapshot_in(scope: &Scope, session: &str, options: SnapshotOptions) -> Result<SnapshotTaken> {
+    let store = &scope.project.store;
+    if !scope.project.config.enabled {
+        bail!(Disabled, "No snapshot was taken: timeTravel.enabled is false");
+    }
+    let is_new = store.read(|db| db.find_branch(session, MAIN))?.is_none();
+    let branch = match options.branch {
+        Some(branch) => branch,
+        None if is_new || project::redirected_session().as_deref() == Some(session) => project::default_branch(session),
+        None => own_line(scope, session)?.branch().into(),
+    };
+    let previous =
+        store.read(|db| db.lineage(session, &branch)?.head().map_or(Ok(None), |head| Files::at(db, head)))?;
+    let folder = match options.workspace {
+        Some(folder) => scope.cwd.join(folder),
+        None => workspace::folder_to_snapshot(store, previous.as_ref(), &scope.cwd),
+    };
+    let snapshot = workspace::snapshot(store, session, &folder)?;
+    let meta = Meta::with_summary(event::SNAPSHOT, options.message.as_deref().unwrap_or("Snapshot"));
+    let checkpoint = store.write(|tx| {
+        let draft = tx.unchanged_state(session, &branch)?;
+        let checkpoint = tx.save(session, &branch, Step { files: Some(snapshot.id), ..Step::now(meta) }, draft)?;
+        use_session(tx, session).map(|()| checkpoint)
+    })?;
+    let files = store.read(|db| Files::load(db, snapshot.id))?;
+    Ok(SnapshotTaken {
+        saved: Saved { checkpoint, skipped: snapshot.skipped },
+        workspace: folder,
+        is_first: previous.is_none(),
+        files_changed: FileChange::between(previous.as_ref(), Some(&files))?.len(),
+        files_read: snapshot.files_read,
+    })
+}

@@ -1,0 +1,128 @@
+//! Carries operations out. Each file appears whole or not at all, and nothing is written through a link.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use super::plan::{Found, Operation, Wanted};
+use crate::store::Store;
+use crate::workspace::rules::UNFINISHED_FILE;
+use crate::workspace::{Entry, RelativePath};
+use crate::{IoContext, Result, platform};
+
+const OWNER_ACCESS: u32 = 0o700;
+
+struct Work<'a> {
+    store: &'a Store,
+    root: &'a Path,
+    found: &'a Found,
+    overtaken: Mutex<Wanted>,
+}
+
+/// `operations` are sorted by path. Gives back those left undone because the disk is no longer as `found` says.
+pub(super) fn apply(store: &Store, root: &Path, operations: &[Operation], found: &Found) -> Result<Wanted> {
+    let work = Work { store, root, found, overtaken: Mutex::default() };
+    let mut by_folder: BTreeMap<PathBuf, Vec<&Operation>> = BTreeMap::new();
+    for operation in operations {
+        by_folder.entry(operation.path.under(root).parent().unwrap_or(root).into()).or_default().push(operation);
+    }
+    // Read-only folders are opened up for the while, and every folder gets its mode last.
+    let mut modes: BTreeMap<_, _> =
+        by_folder.keys().filter_map(|folder| Some((folder.clone(), open_up(root, folder)?))).collect();
+    let mut carry_out = || {
+        operations.iter().rev().try_for_each(|operation| work.remove(operation))?;
+        operations.iter().try_for_each(|operation| work.make_folder(operation, &mut modes))?;
+        // A folder's files share one temporary name, so each folder has one thread.
+        by_folder
+            .par_iter()
+            .try_for_each(|(folder, own)| own.iter().try_for_each(|operation| work.write(folder, operation)))
+    };
+    let outcome = carry_out();
+    let mut folders = modes.iter().rev().filter(|(folder, _)| is_real_folder(root, folder));
+    outcome.and(
+        folders.try_for_each(|(folder, mode)| platform::set_mode(folder, *mode).cannot("change the mode of", folder)),
+    )?;
+    Ok(work.overtaken.into_inner())
+}
+
+pub(super) fn is_real_folder(root: &Path, folder: &Path) -> bool {
+    let mut below_root = folder.ancestors().take_while(|step| *step != root);
+    below_root.all(|step| fs::symlink_metadata(step).is_ok_and(|metadata| metadata.is_dir()))
+}
+
+/// The mode to put back, if it had to change.
+fn open_up(root: &Path, folder: &Path) -> Option<u32> {
+    let mode = platform::mode_of(&fs::symlink_metadata(folder).ok()?);
+    let is_closed = mode & OWNER_ACCESS != OWNER_ACCESS && is_real_folder(root, folder);
+    (is_closed && platform::set_mode(folder, mode | OWNER_ACCESS).is_ok()).then_some(mode)
+}
+
+impl Work<'_> {
+    fn remove(&self, operation: &Operation) -> Result<()> {
+        let path = operation.path.under(self.root);
+        let is_folder = |entry: &Option<Entry>| entry.as_ref().map(Entry::is_folder);
+        let remove = match (is_folder(&operation.before), is_folder(&operation.after)) {
+            (Some(true), None | Some(false)) => fs::remove_dir,
+            (Some(false), None | Some(true)) => fs::remove_file,
+            _ => return Ok(()),
+        };
+        if self.found.is_overtaken(self.root, operation) {
+            return self.put_off(operation);
+        }
+        match remove(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+            Err(cause) if cause.kind() == ErrorKind::DirectoryNotEmpty => self.put_off(operation),
+            removed => removed.cannot("delete", &path),
+        }
+    }
+
+    fn make_folder(&self, operation: &Operation, modes: &mut BTreeMap<PathBuf, u32>) -> Result<()> {
+        let Some(Entry::Folder { mode }) = operation.after else { return Ok(()) };
+        let path = operation.path.under(self.root);
+        match fs::symlink_metadata(&path) {
+            _ if self.is_put_off(&operation.path) => return self.put_off(operation),
+            Ok(metadata) if metadata.is_dir() => {}
+            Ok(_) => return self.put_off(operation),
+            Err(_) => fs::create_dir(&path)
+                .and_then(|()| platform::set_mode(&path, mode | OWNER_ACCESS))
+                .cannot("create", &path)?,
+        }
+        modes.insert(path, mode);
+        Ok(())
+    }
+
+    fn write(&self, folder: &Path, operation: &Operation) -> Result<()> {
+        let (path, unfinished) = (operation.path.under(self.root), folder.join(UNFINISHED_FILE));
+        let prepared = match &operation.after {
+            Some(Entry::Folder { .. }) | None => return Ok(()),
+            _ if self.is_put_off(&operation.path) => return self.put_off(operation),
+            Some(Entry::File { mode, hash }) => {
+                let content = self.store.read(|db| db.blob(hash))?;
+                let file = platform::private_file().write(true).create_new(true).open(&unfinished);
+                file.and_then(|mut file| file.write_all(&content)).and_then(|()| platform::set_mode(&unfinished, *mode))
+            }
+            Some(Entry::Link { target }) => platform::make_link(Path::new(target), &unfinished),
+        };
+        if prepared.is_ok() && self.found.is_overtaken(self.root, operation) {
+            return fs::remove_file(&unfinished).cannot("delete", &unfinished).and_then(|()| self.put_off(operation));
+        }
+        let placed = prepared.and_then(|()| fs::rename(&unfinished, &path));
+        placed.inspect_err(|_| _ = fs::remove_file(&unfinished)).cannot("write", &path)
+    }
+
+    fn put_off(&self, operation: &Operation) -> Result<()> {
+        self.overtaken.lock().insert(operation.path.clone(), operation.after.clone());
+        Ok(())
+    }
+
+    /// Whether the path has been put off, or a folder above it, in whose place a link may stand.
+    fn is_put_off(&self, path: &RelativePath) -> bool {
+        let overtaken = self.overtaken.lock();
+        !overtaken.is_empty()
+            && (overtaken.contains_key(path) || path.ancestors().any(|folder| overtaken.contains_key(&folder)))
+    }
+}

@@ -1,0 +1,110 @@
+//! Making one change to the files as they are now, by three-way merge: a step's backwards, or a branch's forwards.
+
+use super::branch::GitMove;
+use super::plan::inspect;
+use super::{Goal, Rewrite, Rewritten};
+use crate::store::Store;
+use crate::workspace::intake::Intake;
+use crate::workspace::tree::Difference;
+use crate::workspace::{Entry, Files, Skipped, text};
+use crate::{Result, bail};
+
+impl Rewrite<'_> {
+    /// Makes the change that leads from `from` to `to`. Nothing if there is none.
+    /// On a conflict it names the files and changes nothing. `doing` is what the message calls this.
+    pub fn merge(&self, from: &Files, to: &Files, doing: &str) -> Result<Option<Rewritten>> {
+        let (mut differences, mut unknown) = (Vec::new(), Vec::new());
+        for difference in from.differences(to)? {
+            let Difference { path, before, after } = &difference;
+            let is_folder = before.iter().chain(after).all(Entry::is_folder);
+            let is_hidden = |side: &Files, entry: &Option<Entry>, other: &Files| {
+                entry.is_none() && side.is_blind_to(path, is_folder) && other.first_seen(path).is_none()
+            };
+            if !self.selection.holds(path.as_str()) {
+                continue;
+            } else if !is_hidden(from, before, to) && !is_hidden(to, after, from) {
+                differences.push(difference);
+            } else if !is_folder {
+                // It only came into view, or went out of it.
+                unknown.push(Skipped::new(path, "only one side of its change was saved"));
+            }
+        }
+        if differences.is_empty() && unknown.is_empty() && !self.moves_git {
+            return Ok(None);
+        }
+        let turn = self.begin(to)?;
+        let git = self.moves_git.then(|| GitMove::to(&turn.root, to.git_head())?.forward_only()).transpose()?;
+        let decide = |now: &Files, intake: &mut Intake| {
+            let wanted = differences.iter().map(|difference| (difference.path.clone(), difference.after.clone()));
+            let mut goal = Goal { wanted: wanted.collect(), skipped: unknown.clone(), ..Goal::default() };
+            turn.spare_others(&mut goal);
+            turn.spare_locked(&mut goal);
+            let unspared = std::mem::take(&mut goal.wanted);
+            goal.found = inspect(&turn.root, unspared.keys(), intake)?;
+            let mut conflicts = Vec::new();
+            for difference in differences.iter().filter(|difference| unspared.contains_key(&difference.path)) {
+                if !goal.take_in(difference, now, self.store, intake)? {
+                    conflicts.push(difference.path.as_str());
+                }
+            }
+            if !conflicts.is_empty() {
+                bail!(Conflict, "Nothing was changed: later edits conflict with {doing} in {}", conflicts.join(", "));
+            }
+            Ok(goal)
+        };
+        turn.run(git, decide).map(Some)
+    }
+}
+
+impl Goal {
+    /// False on a conflict. A folder must come before what it holds.
+    fn take_in(&mut self, difference: &Difference, now: &Files, store: &Store, intake: &mut Intake) -> Result<bool> {
+        let Difference { path, before, after } = difference;
+        let is_folder = |entry: &Option<Entry>| entry.as_ref().is_none_or(Entry::is_folder);
+        let merged = match &self.found[path] {
+            Ok(current) if current == after => return Ok(true),
+            Ok(Some(current)) if after.is_none() && now.rules().covers(path, current.is_folder()) => {
+                self.skipped.push(Skipped::new(path, "it is ignored now"));
+                return Ok(true);
+            }
+            Ok(current) if current == before => after.clone(),
+            Ok(current) if [before, after, current].into_iter().all(is_folder) => return Ok(true),
+            Ok(current) => match merge_file(store, intake, [before, after, current])? {
+                Some(merged) => Some(merged),
+                None => return Ok(false),
+            },
+            Err(_) => return Ok(false),
+        };
+        // A later step may have put a file or a link where the path needs a folder.
+        let is_open = |folder| self.wanted.contains_key(&folder) || self.found[&folder].as_ref().is_ok_and(is_folder);
+        let is_reachable = path.ancestors().all(is_open);
+        if is_reachable {
+            self.wanted.insert(path.clone(), merged);
+        }
+        Ok(is_reachable)
+    }
+}
+
+/// Takes `current` the way from `before` to `after`. Nothing on a conflict.
+fn merge_file(store: &Store, intake: &mut Intake, sides: [&Option<Entry>; 3]) -> Result<Option<Entry>> {
+    let as_file = |entry: &Option<Entry>| match entry {
+        Some(Entry::File { mode, hash }) => Some((*mode, *hash)),
+        _ => None,
+    };
+    let [Some((old_mode, old)), Some((new_mode, new)), Some((own_mode, own))] = sides.map(as_file) else {
+        return Ok(None);
+    };
+    let mode = if own_mode == old_mode { new_mode } else { own_mode };
+    let hash = if own == old {
+        new
+    } else if new == old || new == own {
+        own
+    } else {
+        intake.flush()?;
+        let [old, new, own] = store.read(|db| Ok([db.blob(&old)?, db.blob(&new)?, db.blob(&own)?]))?;
+        let is_text = [&old, &new, &own].iter().all(|content| !content.contains(&0));
+        let Some(merged) = is_text.then(|| text::merge(&old, &own, &new)).flatten() else { return Ok(None) };
+        intake.add(&merged)?
+    };
+    Ok(Some(Entry::File { mode, hash }))
+}

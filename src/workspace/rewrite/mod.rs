@@ -1,0 +1,203 @@
+//! Changing a workspace's files: restore, merge and undo. Nothing is replaced until it is saved and on disk.
+
+mod apply;
+mod branch;
+mod merge;
+mod plan;
+mod restore;
+mod spare;
+mod undo;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub use branch::GitOutcome;
+pub(super) use branch::GitPosition;
+pub(super) use plan::Operation;
+pub use restore::checkout;
+pub use undo::last_undo_id;
+
+use self::apply::apply;
+use self::branch::GitMove;
+use self::plan::{Found, Wanted, inspect, plan};
+use self::undo::Journal;
+use super::intake::Intake;
+use super::location::check_workspace;
+use super::{Entry, Files, RelativePath, Selection, Skipped, snapshot};
+use crate::store::{self, CheckpointId, Meta, Step, Store, event};
+use crate::value::Value;
+use crate::{IoContext, Result, bail, platform};
+
+/// How often a file that keeps changing is saved again before it is left alone.
+const MOST_ROUNDS: usize = 5;
+
+/// A restore or merge that is asked for.
+pub struct Rewrite<'a> {
+    pub store: &'a Store,
+    /// Where its ROLLBACK goes, and what that says.
+    pub session: &'a str,
+    pub branch: &'a str,
+    pub target: CheckpointId,
+    pub summary: String,
+    pub selection: Selection,
+    /// Ignore patterns for files that belong to someone else. They change only if the selection names them.
+    pub foreign: &'a [&'a str],
+    pub moves_git: bool,
+    pub is_dry_run: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rewritten {
+    /// The folder that changed.
+    pub workspace: PathBuf,
+    pub written: Vec<RelativePath>,
+    pub deleted: Vec<RelativePath>,
+    pub skipped: Vec<Skipped>,
+    /// What there is to know about some of the files that were written or deleted.
+    pub notes: Vec<Skipped>,
+    /// Null where git is at the step's commit already, or either commit is unknown.
+    pub git: Option<GitOutcome>,
+    /// Restoring this puts back what changed. Null in a dry run, and for a revert of nothing.
+    pub undo_id: Option<CheckpointId>,
+}
+
+/// What should stand where, worked out from today's files.
+#[derive(Default)]
+struct Goal {
+    wanted: Wanted,
+    found: Found,
+    skipped: Vec<Skipped>,
+    notes: Vec<Skipped>,
+}
+
+/// A rewrite under way. No other runs on the store while it lives.
+struct Turn<'a> {
+    request: &'a Rewrite<'a>,
+    root: PathBuf,
+    _lock: File,
+}
+
+impl Rewrite<'_> {
+    fn begin(&self, files: &Files) -> Result<Turn<'_>> {
+        let root = files.workspace(self.store);
+        if root.is_symlink() {
+            bail!(
+                UnsafePath,
+                "The workspace, {}, has become a link",
+                root.display(),
+                hint = "Put a folder in its place first"
+            );
+        }
+        if !self.is_dry_run {
+            fs::create_dir_all(&root).cannot("create", &root)?;
+        }
+        check_workspace(&dunce::canonicalize(&root).cannot("read", &root)?)?;
+        let path = self.store.dir().unwrap_or(Path::new("")).join(format!("{}-restore", store::FILE_NAME));
+        let lock = platform::private_file().read(true).append(true).create(true).open(&path).cannot("create", &path)?;
+        lock.lock().cannot("lock", &path)?;
+        Ok(Turn { request: self, root, _lock: lock })
+    }
+}
+
+impl Turn<'_> {
+    /// `decide` is given today's files.
+    fn run(&self, git: Option<GitMove>, decide: impl Fn(&Files, &mut Intake) -> Result<Goal>) -> Result<Rewritten> {
+        let Rewrite { store, session, .. } = *self.request;
+        let now = snapshot(store, session, &self.root)?.id;
+        let now = store.read(|db| Files::load(db, now))?;
+        let mut journal = Journal::open(self)?;
+        let mut outcome = Rewritten { workspace: self.root.clone(), ..Rewritten::default() };
+        // The paths that changed between being saved and being replaced. They go round again.
+        let mut overtaken: Option<Wanted> = None;
+        let mut round = 1;
+        loop {
+            let mut intake = Intake::begin(store)?;
+            let Goal { wanted, found, skipped, notes } = match &overtaken {
+                None => decide(&now, &mut intake)?,
+                Some(wanted) => {
+                    let found = inspect(&self.root, wanted.keys(), &mut intake)?;
+                    Goal { wanted: wanted.clone(), found, ..Goal::default() }
+                }
+            };
+            let (operations, in_the_way) = plan(&self.root, wanted, &found);
+            let late = if self.request.is_dry_run {
+                Wanted::new()
+            } else {
+                let Some(undo) = journal.prepare(&now, &operations, git.as_ref(), &mut intake)? else { continue };
+                outcome.undo_id = Some(undo);
+                apply(store, &self.root, &operations, &found).map_err(|error| {
+                    error.with_hint(format!(
+                        "Some files have changed: run it again to finish, or restore {undo} to go back"
+                    ))
+                })?
+            };
+            outcome.skipped.extend(skipped.into_iter().chain(in_the_way));
+            outcome.notes.extend(notes);
+            if overtaken.is_some() {
+                let reason = "it changed during the restore, and the undo has that version";
+                let replaced = operations.iter().filter(|operation| is_file(&operation.before));
+                outcome.notes.extend(replaced.map(|operation| Skipped::new(&operation.path, reason)));
+            }
+            journal.done.extend(operations.into_iter().filter(|operation| !late.contains_key(&operation.path)));
+            if late.is_empty() {
+                break;
+            }
+            round += 1;
+            overtaken = Some(late);
+            if round > MOST_ROUNDS {
+                // One more round, with nothing to do, takes them off the undo.
+                let given_up = overtaken.replace(Wanted::new()).unwrap_or_default();
+                outcome.skipped.extend(given_up.keys().map(|path| Skipped::new(path, "it keeps changing")));
+            }
+        }
+        outcome.git = git.map(|git| git.carry_out(self.request.is_dry_run)).transpose()?;
+        if !self.request.is_dry_run {
+            self.record(&journal)?;
+        }
+        Ok(outcome.with(&journal.done))
+    }
+
+    /// Adds a ROLLBACK with the branch's state and the new files.
+    fn record(&self, journal: &Journal) -> Result<()> {
+        let Rewrite { store, session, branch, target, summary, .. } = self.request;
+        let files = Some(snapshot(store, session, &self.root)?.id);
+        let meta = Meta { target_id: Some(Value::of(target)), ..Meta::with_summary(event::ROLLBACK, summary) };
+        store.write(|tx| {
+            let draft = tx.unchanged_state(session, branch)?;
+            tx.save(session, branch, Step { files, ..Step::now(meta) }, draft)?;
+            journal.finish(tx)
+        })
+    }
+}
+
+impl Rewritten {
+    fn with(mut self, done: &[Operation]) -> Self {
+        for Operation { path, before, after } in done {
+            if is_file(after) {
+                self.written.push(path.clone());
+            } else if is_file(before) {
+                self.deleted.push(path.clone());
+            }
+        }
+        self.written.sort();
+        self.deleted.sort();
+        self.skipped = outermost(self.skipped);
+        self.notes.retain(|note| done.iter().any(|operation| operation.path.as_str() == note.path));
+        self
+    }
+}
+
+fn is_file(entry: &Option<Entry>) -> bool {
+    entry.as_ref().is_some_and(|entry| !entry.is_folder())
+}
+
+/// Sorted, and without those that a folder above them stands for.
+fn outermost(skipped: Vec<Skipped>) -> Vec<Skipped> {
+    let by_path: BTreeMap<_, _> = skipped.iter().map(|skipped| (&*skipped.path, skipped)).collect();
+    let is_outermost = |path: &str| path.match_indices('/').all(|(end, _)| !by_path.contains_key(&path[..end]));
+    by_path.values().copied().filter(|skipped| is_outermost(&skipped.path)).cloned().collect()
+}

@@ -1,0 +1,110 @@
+//! Putting a snapshot's files back, in their workspace or in a folder of their own.
+
+use std::fs;
+use std::path::Path;
+
+use super::apply::apply;
+use super::branch::{self, GitMove};
+use super::plan::{Found, Operation, Wanted, inspect};
+use super::{Goal, Rewrite, Rewritten, outermost};
+use crate::store::Store;
+use crate::workspace::{Entry, Files, RelativePath, Selection, Skipped};
+use crate::{IoContext, Result, bail};
+
+impl Rewrite<'_> {
+    /// `files` are a checkpoint's, or the safety snapshot of the rewrite to undo.
+    pub fn restore(&self, files: &Files) -> Result<Rewritten> {
+        let turn = self.begin(files)?;
+        let (root, selection, undo) = (&turn.root, &self.selection, files.manifest.undo.as_deref());
+        let git = match &files.manifest.undo_git {
+            Some(position) if selection.is_whole() => Some(GitMove::back_to(self.store, root, position)?),
+            _ if self.moves_git => Some(GitMove::to(root, files.git_head())?),
+            _ => None,
+        };
+        let mut outcome = turn.run(git, |now, intake| {
+            let mut goal = undo.map_or_else(|| reaching(now, files), |operations| Ok(undoing(operations)))?;
+            for path in selection.paths() {
+                if !goal.wanted.contains_key(path) && files.tree.get(path)?.or(now.tree.get(path)?).is_none() {
+                    bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
+                }
+            }
+            goal.narrow_to(selection);
+            if undo.is_none() {
+                turn.spare_others(&mut goal);
+            }
+            turn.spare_locked(&mut goal);
+            Ok(Goal { found: inspect(root, goal.wanted.keys(), intake)?, ..goal })
+        })?;
+        if outcome.git.is_none() && undo.is_none() && selection.is_whole() {
+            outcome.git = branch::drift(root, files.git_head(), self.is_dry_run);
+        }
+        Ok(outcome)
+    }
+}
+
+/// Writes the selected files into a new or empty folder.
+pub fn checkout(store: &Store, files: &Files, folder: &Path) -> Result<Rewritten> {
+    let entries = files.tree.entries()?.into_iter();
+    let operations: Vec<_> =
+        entries.map(|(path, entry)| Operation { path, before: None, after: Some(entry) }).collect();
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    let root = dunce::canonicalize(folder).cannot("read", folder)?;
+    if fs::read_dir(&root).cannot("read", folder)?.next().is_some() {
+        bail!(AlreadyExists, "{} is not empty", root.display(), hint = "Name a new or empty folder");
+    }
+    let late = apply(store, &root, &operations, &Found::default())?;
+    let taken = late.keys().map(|path| Skipped::new(path, "something else has taken its place"));
+    let skipped = outermost(files.skipped().iter().cloned().chain(taken).collect());
+    let done: Vec<_> = operations.into_iter().filter(|operation| !late.contains_key(&operation.path)).collect();
+    Ok(Rewritten { workspace: root, skipped, ..Rewritten::default() }.with(&done))
+}
+
+fn undoing(operations: &[Operation]) -> Goal {
+    let wanted = operations.iter().map(|operation| (operation.path.clone(), operation.before.clone())).collect();
+    Goal { wanted, ..Goal::default() }
+}
+
+/// What today's rules ignore is not in `now`, so it is never deleted. Nor is what the target could not have seen.
+fn reaching(now: &Files, target: &Files) -> Result<Goal> {
+    let mut goal = Goal { skipped: [now.skipped(), target.skipped()].concat(), ..Goal::default() };
+    for (path, first) in target.unseen(now)?.into_iter().filter(|(_, first)| first.is_some()) {
+        goal.wanted.insert(path.clone(), first.clone());
+        goal.notes.push(Skipped::new(path, "that step did not save it, so this is its earliest known content"));
+    }
+    for difference in now.tree.differences(&target.tree)? {
+        let is_folder = difference.before.as_ref().is_some_and(Entry::is_folder);
+        if difference.after.is_some() || !target.is_blind_to(&difference.path, is_folder) {
+            goal.wanted.insert(difference.path, difference.after);
+        } else if !is_folder
+            && !goal.wanted.contains_key(&difference.path)
+            && target.rules().covers(&difference.path, false)
+        {
+            goal.skipped.push(Skipped::new(
+                &unseen_part(&difference.path, target, &goal.wanted),
+                "it was ignored at that step",
+            ));
+        }
+    }
+    Ok(goal)
+}
+
+/// The outermost folder above `path` that is left alone as a whole, or else the path.
+fn unseen_part(path: &RelativePath, target: &Files, wanted: &Wanted) -> RelativePath {
+    let is_untouched = |folder: &RelativePath| {
+        let mut later = wanted.range(folder.clone()..).map(|(path, _)| path);
+        let mut alike = later.by_ref().take_while(|path| path.as_str().starts_with(folder.as_str()));
+        !alike.any(|path| path.is_within(folder.as_str()))
+    };
+    path.ancestors().find(|folder| target.rules().covers(folder, true) && is_untouched(folder)).unwrap_or(path.clone())
+}
+
+impl Goal {
+    pub(super) fn narrow_to(&mut self, selection: &Selection) {
+        // A folder on the way to a chosen path comes back with its own mode.
+        let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_folder);
+        self.wanted.retain(|path, entry| {
+            selection.holds(path.as_str()) || (is_folder(entry) && selection.passes(path.as_str()))
+        });
+        self.skipped.retain(|skipped| selection.holds(&skipped.path) || selection.passes(&skipped.path));
+    }
+}

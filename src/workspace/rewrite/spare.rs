@@ -1,0 +1,71 @@
+//! The files that a rewrite leaves alone although they differ.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{Goal, Turn};
+use crate::platform;
+use crate::workspace::rules::Patterns;
+use crate::workspace::{RelativePath, Skipped, git};
+
+/// SQLite keeps a database's latest commits in these, and locks the database.
+const COMPANIONS: [&str; 3] = ["-wal", "-shm", "-journal"];
+
+impl Turn<'_> {
+    /// Spares what belongs to an agent, and from deletion what the person's global ignore file covers.
+    pub(super) fn spare_others(&self, goal: &mut Goal) {
+        let foreign = Patterns::new(self.request.foreign.join("\n"));
+        let is_deleting = goal.wanted.values().any(Option::is_none);
+        let global = if is_deleting { global_ignore_file(&self.root) } else { Patterns::default() };
+        goal.wanted.retain(|path, entry| {
+            let covered = |patterns: &Patterns| {
+                let is_folder = || path.under(&self.root).is_dir();
+                let above = path.ancestors().find(|folder| patterns.verdict(folder.as_str(), true) == Some(true));
+                let may_be = |is_folder| patterns.verdict(path.as_str(), is_folder) == Some(true);
+                above.or_else(|| ((may_be(true) || may_be(false)) && may_be(is_folder())).then(|| path.clone()))
+            };
+            let is_named =
+                |part: &RelativePath| self.request.selection.paths().iter().any(|it| it.is_within(part.as_str()));
+            let spared = match covered(&foreign) {
+                Some(part) if !is_named(&part) => Some(Skipped::new(&part, "it belongs to the agent")),
+                _ if entry.is_none() => {
+                    covered(&global).map(|_| Skipped::new(path, "your global git ignore file covers it"))
+                }
+                _ => None,
+            };
+            let is_wanted = spared.is_none();
+            goal.skipped.extend(spared);
+            is_wanted
+        });
+    }
+
+    /// Spares a database in use: its program would go on writing to a file that is no longer there.
+    pub(super) fn spare_locked(&self, goal: &mut Goal) {
+        let is_locked = |path: &&RelativePath| {
+            let name = path.as_str();
+            let database = COMPANIONS.iter().find_map(|ending| name.strip_suffix(ending));
+            [name]
+                .into_iter()
+                .chain(database)
+                .map(|name| self.root.join(name))
+                .any(|path| path.is_file() && platform::is_locked(&path))
+        };
+        platform::note_open_files();
+        let locked: Vec<_> = goal.wanted.par_iter().map(|(path, _)| path).filter(is_locked).cloned().collect();
+        for path in locked {
+            goal.wanted.remove(&path);
+            goal.skipped.push(Skipped::new(&path, "a running program has it locked"));
+        }
+    }
+}
+
+fn global_ignore_file(workspace: &Path) -> Patterns {
+    let configured =
+        git::run(workspace, &["config", "--path", "core.excludesFile"]).ok().map(|path| workspace.join(path));
+    let settings = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let usual = || Some(settings.or_else(|| Some(env::home_dir()?.join(".config")))?.join("git/ignore"));
+    // Unlike an ignore file in a workspace, this one is often a link.
+    configured.or_else(usual).and_then(|path| Patterns::read(&path.canonicalize().ok()?)).unwrap_or_default()
+}

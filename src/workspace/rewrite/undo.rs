@@ -1,0 +1,122 @@
+//! The safety snapshot, which says what a rewrite did and holds what it replaced.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::apply::is_real_folder;
+use super::branch::GitMove;
+use super::{Operation, Rewrite, Turn};
+use crate::store::{CheckpointId, Reader, SnapshotId, Writer};
+use crate::value::to_json;
+use crate::workspace::Files;
+use crate::workspace::files::Manifest;
+use crate::workspace::intake::Intake;
+use crate::workspace::rules::UNFINISHED_FILE;
+use crate::{Result, error};
+
+/// Kept for the session, for the workspace and for the store.
+const LAST_RESTORE: &str = "restore";
+
+#[derive(Serialize, Deserialize)]
+struct LastRestore {
+    undo: SnapshotId,
+    is_finished: bool,
+    /// What was asked for, so that running it again can be told from asking for something else.
+    #[serde(default)]
+    request: String,
+}
+
+pub(super) struct Journal<'a> {
+    turn: &'a Turn<'a>,
+    /// What the same request meant to do when it was cut short.
+    interrupted: Vec<Operation>,
+    pub done: Vec<Operation>,
+    safety: Option<SnapshotId>,
+}
+
+/// The latest restore or revert: in that session, else of the workspace around `folder`, else any.
+pub fn last_undo_id(db: &Reader, session: Option<&str>, folder: &Path) -> Result<CheckpointId> {
+    let workspaces = folder.ancestors().filter(|_| session.is_none()).map(|folder| folder.to_string_lossy());
+    for key in workspaces.chain(["".into()]) {
+        if let Some(last) = db.record::<LastRestore>(session.unwrap_or(""), LAST_RESTORE, &key)? {
+            return Ok(last.undo.0);
+        }
+    }
+    Err(error!(NotFound, "There is no restore or revert to undo"))
+}
+
+impl<'a> Journal<'a> {
+    /// Removes what the last rewrite of the workspace left half written, if it died on the way.
+    pub fn open(turn: &'a Turn<'a>) -> Result<Self> {
+        let mut journal = Self { turn, interrupted: Vec::new(), done: Vec::new(), safety: None };
+        let Turn { request: Rewrite { store, is_dry_run, .. }, root, .. } = turn;
+        let last = store.read(|db| db.record::<LastRestore>("", LAST_RESTORE, &root.to_string_lossy()))?;
+        let Some(last) = last.filter(|last| !last.is_finished && !is_dry_run) else { return Ok(journal) };
+        let safety = store.read(|db| Files::load(db, last.undo)).ok();
+        let operations = safety.and_then(|safety| safety.manifest.undo).unwrap_or_default();
+        for operation in &operations {
+            let leftover = operation.path.under(root).with_file_name(UNFINISHED_FILE);
+            if leftover.parent().is_some_and(|folder| is_real_folder(root, folder)) {
+                fs::remove_file(leftover).ok();
+            }
+        }
+        if last.request == journal.request() {
+            journal.interrupted = operations;
+        }
+        Ok(journal)
+    }
+
+    /// Saves the way back from all that is done and `next`. Nothing if garbage was collected since `intake` began.
+    pub fn prepare(
+        &mut self,
+        now: &Files,
+        next: &[Operation],
+        git: Option<&GitMove>,
+        intake: &mut Intake,
+    ) -> Result<Option<CheckpointId>> {
+        let Rewrite { store, session, .. } = self.turn.request;
+        let undo_git = git.map(|git| git.keep_the_way_back(intake)).transpose()?;
+        let manifest = Manifest { undo: Some(self.undo_list(next)), undo_git, ..now.manifest.clone() };
+        store.write(|tx| {
+            if !intake.finish(tx)? {
+                return Ok(None);
+            }
+            // Damaged content must stop a restore before its first change, not in the middle.
+            let mut entries = next.iter().flat_map(|operation| [&operation.before, &operation.after]).flatten();
+            entries.try_for_each(|entry| entry.content(tx).map(drop))?;
+            let safety = tx.save_snapshot(session, manifest.with_tree(now.tree.clone()))?;
+            self.safety = Some(safety);
+            self.note(tx, false).map(|()| Some(safety.0))
+        })
+    }
+
+    pub fn finish(&self, tx: &mut Writer) -> Result<()> {
+        self.note(tx, true)
+    }
+
+    fn note(&self, tx: &mut Writer, is_finished: bool) -> Result<()> {
+        let Some(undo) = self.safety else { return Ok(()) };
+        let last = LastRestore { undo, is_finished, request: self.request() };
+        let places = [(self.turn.request.session, ""), ("", &self.turn.root.to_string_lossy()), ("", "")];
+        places.into_iter().try_for_each(|(session, key)| tx.put_record(session, LAST_RESTORE, key, &last))
+    }
+
+    fn request(&self) -> String {
+        let Rewrite { target, summary, selection, .. } = self.turn.request;
+        to_json(&(target, summary, selection.paths()))
+    }
+
+    /// Finishing an interrupted restore and undoing that must lead back to before both.
+    fn undo_list(&self, next: &[Operation]) -> Vec<Operation> {
+        let mut all: BTreeMap<_, _> = self.interrupted.iter().map(|earlier| (&earlier.path, earlier.clone())).collect();
+        for operation in self.done.iter().chain(next) {
+            let is_continued = |earlier: &&Operation| operation.before.is_none() || earlier.after == operation.before;
+            let before = all.get(&operation.path).filter(is_continued).unwrap_or(operation).before.clone();
+            all.insert(&operation.path, Operation { before, ..operation.clone() });
+        }
+        all.into_values().collect()
+    }
+}
