@@ -1,4 +1,325 @@
-// Generated from js/ by `npm run build`.
+// Generated from js/ and src/ by `npm run build`.
+/** The events that retread gives a meaning to. Any other name can be saved too. */
+type CheckpointEvent = "FLOW_START" | "PHASE_START" | "PHASE_COMPLETE" | "NODE_COMPLETE" | "AGENT_COMPLETE" | "INTERRUPT" | "DECISION" | "ERROR" | "ROLLBACK" | (string & {});
+type BlamedLine = {
+    /**
+     * From 1.
+     */
+    line: number;
+    text: string;
+    checkpointId: string;
+    index: number;
+    /**
+     * The line was already there in the first snapshot, so that step may not have written it.
+     */
+    isFromStart: boolean;
+    /**
+     * The person wrote it, before they typed the prompt that this checkpoint is.
+     */
+    isByPerson: boolean;
+};
+type BranchInfo = {
+    name: string;
+    isActive: boolean;
+    /**
+     * Its own checkpoints, without its ancestors.
+     */
+    length: number;
+    /**
+     * The position that it forks after. Null for `main`.
+     */
+    branchPoint: number | null;
+    parent: string | null;
+    createdAt?: string;
+};
+type CurrentPosition = {
+    /**
+     * -1 on an empty timeline.
+     */
+    index: number;
+    checkpoint: TimelineEntry | undefined;
+    total: number;
+    isLatest: boolean;
+    branch: string;
+};
+/**
+ * What a task is told about one task that it depends on.
+ */
+type DependencyContextEntry = {
+    taskId: string;
+    role: string;
+    status: string;
+    /**
+     * The result's first 24,000 characters. It is empty if the file is missing or outside the run's artifacts.
+     */
+    resultSummary: string;
+    /**
+     * How many characters of the result the summary leaves out.
+     */
+    omittedChars?: number;
+    resultPath?: string;
+    /**
+     * The object that the extractor finds in the whole result.
+     */
+    structuredResults?: Record<string, unknown>;
+    /**
+     * Relative to the manifest's `artifactsRoot`.
+     */
+    artifactsProduced?: Array<string>;
+    usage?: DependencyUsage;
+};
+/**
+ * All that a task inherits from the tasks before it.
+ */
+type DependencyOutputContext = {
+    dependencies: Array<DependencyContextEntry>;
+    /**
+     * Each `content` is cut as a `resultSummary` is.
+     */
+    sharedReads: Array<SharedRead>;
+};
+type DependencyUsage = {
+    inputTokens: number;
+    outputTokens: number;
+    durationMs: number;
+};
+/**
+ * The stable codes of errors. Callers branch on these, so a name never changes.
+ */
+type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_TOO_NEW" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+/**
+ * A line that is no message (`error`), or a message with no delivery entry (`warning`).
+ */
+type MailboxValidationIssue = {
+    level: "error" | "warning";
+    path: string;
+    /**
+     * From 1.
+     */
+    line?: number;
+    message: string;
+};
+/**
+ * What `validateMailbox` found, and the files that it changed.
+ */
+type MailboxValidationReport = {
+    issues: Array<MailboxValidationIssue>;
+    repaired: Array<string>;
+};
+type ReplayConfig = {
+    /**
+     * 1 is a step every 500 ms. `Infinity` plays with no delay.
+     */
+    speed: number;
+    /**
+     * Whether `startReplay` goes on to `play`.
+     */
+    autoPlay: boolean;
+    pauseOnDecision: boolean;
+    pauseOnError: boolean;
+    /**
+     * `recorded` waits as long as the run did, up to 3 seconds a step, divided by the speed.
+     */
+    timing: ReplayTiming;
+};
+type ReplayState = {
+    isPlaying: boolean;
+    isPaused: boolean;
+    /**
+     * The position that the replay stands on.
+     */
+    currentStep: number;
+    totalSteps: number;
+    startPosition?: number;
+    endPosition?: number;
+};
+type ReplayTiming = "fixed" | "recorded";
+type SearchHit = {
+    sessionId: string;
+    checkpointId: string;
+    branch: string;
+    index: number;
+    /**
+     * The JSON pointer of the value, or of the field whose key holds the text.
+     */
+    path: string;
+    /**
+     * The text with some of what surrounds it, on one line.
+     */
+    excerpt: string;
+};
+type SharedRead = {
+    name: string;
+    path: string;
+    content: string;
+    omittedChars?: number;
+};
+/**
+ * A checkpoint as a line of a timeline.
+ */
+type TimelineEntry = {
+    /**
+     * Its position, from 0.
+     */
+    index: number;
+    checkpointId: string;
+    timestamp: string;
+    event: CheckpointEvent;
+    phase?: string;
+    /**
+     * One readable line.
+     */
+    summary: string;
+    /**
+     * The branch that it was saved on.
+     */
+    branch: string;
+    /**
+     * The session of the subagent or worker that this step started or heard from.
+     */
+    linkedSession?: string;
+};
+
+/** What a saver says about a checkpoint. Summaries are made from it. */
+interface CheckpointMetadata {
+    event: CheckpointEvent;
+    phase?: string | undefined;
+    nodeId?: string | undefined;
+    agentId?: string | undefined;
+    reason?: unknown;
+    decision?: unknown;
+    error?: unknown;
+    /** The checkpoint that a ROLLBACK went back to. */
+    targetId?: string | undefined;
+    /** Shown in place of the summary that retread would make. */
+    summary?: string | undefined;
+}
+interface CheckpointInput extends CheckpointMetadata {
+    /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
+    state: unknown;
+    /** Default: now. It is only shown: order comes from parentage. */
+    createdAt?: string | Date | number | undefined;
+    /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
+    branch?: string | undefined;
+    /** A folder to snapshot with the checkpoint. Await the save before changing it. Default: the parent's files. */
+    workspace?: string | undefined;
+}
+interface Checkpoint extends CheckpointMetadata {
+    checkpointId: string;
+    sessionId: string;
+    parentId: string | null;
+    /** The branch that it was saved on. */
+    branch: string;
+    /** Its position, from 0, on every timeline that holds it. */
+    index: number;
+    /** An ISO time. */
+    createdAt: string;
+    /** The session of the subagent or worker that this step started or heard from. */
+    linkedSession?: string;
+}
+interface CheckpointManagerOptions {
+    /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
+    dir?: string | undefined;
+    /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
+    durability?: "full" | "normal" | undefined;
+    /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */
+    enabled?: boolean | undefined;
+}
+interface ListOptions {
+    /** Default: `main`. */
+    branch?: string | undefined;
+    offset?: number | undefined;
+    limit?: number | undefined;
+}
+interface SessionInfo {
+    sessionId: string;
+    /** On all its branches. */
+    checkpoints: number;
+    createdAt: string;
+    updatedAt: string;
+}
+interface ImportResult {
+    sessionId: string;
+    /** How many the session has now. */
+    checkpoints: number;
+    /** How many of them this import added. */
+    added: number;
+    /** Lines that could not be read, counted from 1. */
+    skipped: {
+        line: number;
+        reason: string;
+    }[];
+}
+interface ValueChange {
+    checkpointId: string;
+    index: number;
+    /** Undefined where it was removed. Past the first few megabytes, a value is fetched when it is read. */
+    readonly value: unknown;
+}
+/** One operation of a JSON Patch (RFC 6902). */
+type PatchOp = {
+    op: "add" | "replace" | "test";
+    path: string;
+    value: unknown;
+} | {
+    op: "remove";
+    path: string;
+} | {
+    op: "move" | "copy";
+    path: string;
+    from: string;
+};
+
+interface FileChange {
+    /** From the workspace, with `/` between its names. */
+    path: string;
+    /** `modified` covers a change of mode or of a link's target too. */
+    change: "added" | "modified" | "deleted";
+}
+/** A path that was left alone, and why. */
+interface SkippedPath {
+    path: string;
+    reason: string;
+}
+interface RestoreOptions {
+    /** Only these files and folders: absolute, or from the workspace. */
+    paths?: string[] | undefined;
+    /** Say what would change, and change nothing. */
+    dryRun?: boolean | undefined;
+}
+interface RestoreResult {
+    /** The folder that changed. */
+    workspace: string;
+    written: string[];
+    deleted: string[];
+    skipped: SkippedPath[];
+    /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
+    undoId: string | null;
+}
+type DiffOptions = {
+    paths?: string[] | undefined;
+};
+type FileStat = FileChange & {
+    added: number | null;
+    removed: number | null;
+};
+type FilesPatch = {
+    patch: string;
+    skipped: SkippedPath[];
+};
+type FilesWritten = RestoreResult;
+type RevertOptions = RestoreOptions & {
+    to?: string | undefined;
+};
+type SnapshotOptions = {
+    message?: string | undefined;
+    workspace?: string | undefined;
+    branch?: string | undefined;
+};
+type SnapshotResult = {
+    checkpointId: string;
+};
+
 /** Saves and reads checkpoints. Any number of processes can share one store. */
 declare class CheckpointManager {
     #private;
@@ -64,167 +385,7 @@ declare class CheckpointManager {
     /** Waits for queued saves and lets go of the file. A process may also exit without it. */
     close(): Promise<void>;
 }
-/** The events that retread gives a meaning to. Any other name can be saved too. */
-export type CheckpointEvent = "FLOW_START" | "PHASE_START" | "PHASE_COMPLETE" | "NODE_COMPLETE" | "AGENT_COMPLETE" | "INTERRUPT" | "DECISION" | "ERROR" | "ROLLBACK" | (string & {});
-/** What a saver says about a checkpoint. Summaries are made from it. */
-export interface CheckpointMetadata {
-    event: CheckpointEvent;
-    phase?: string | undefined;
-    nodeId?: string | undefined;
-    agentId?: string | undefined;
-    reason?: unknown;
-    decision?: unknown;
-    error?: unknown;
-    /** The checkpoint that a ROLLBACK went back to. */
-    targetId?: string | undefined;
-    /** Shown in place of the summary that retread would make. */
-    summary?: string | undefined;
-}
-export interface CheckpointInput extends CheckpointMetadata {
-    /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
-    state: unknown;
-    /** Default: now. It is only shown: order comes from parentage. */
-    createdAt?: string | Date | number | undefined;
-    /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
-    branch?: string | undefined;
-    /** A folder to snapshot with the checkpoint. Await the save before changing it. Default: the parent's files. */
-    workspace?: string | undefined;
-}
-export interface Checkpoint extends CheckpointMetadata {
-    checkpointId: string;
-    sessionId: string;
-    parentId: string | null;
-    /** The branch that it was saved on. */
-    branch: string;
-    /** Its position, from 0, on every timeline that holds it. */
-    index: number;
-    /** An ISO time. */
-    createdAt: string;
-    /** The session of the subagent or worker that this step started or heard from. */
-    linkedSession?: string;
-}
-export interface CheckpointManagerOptions {
-    /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
-    dir?: string | undefined;
-    /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
-    durability?: "full" | "normal" | undefined;
-    /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */
-    enabled?: boolean | undefined;
-}
-export interface ListOptions {
-    /** Default: `main`. */
-    branch?: string | undefined;
-    offset?: number | undefined;
-    limit?: number | undefined;
-}
-export interface SessionInfo {
-    sessionId: string;
-    /** On all its branches. */
-    checkpoints: number;
-    createdAt: string;
-    updatedAt: string;
-}
-export interface ImportResult {
-    sessionId: string;
-    /** How many the session has now. */
-    checkpoints: number;
-    /** How many of them this import added. */
-    added: number;
-    /** Lines that could not be read, counted from 1. */
-    skipped: {
-        line: number;
-        reason: string;
-    }[];
-}
-/** One operation of a JSON Patch (RFC 6902). */
-export type PatchOp = {
-    op: "add" | "replace" | "test";
-    path: string;
-    value: unknown;
-} | {
-    op: "remove";
-    path: string;
-} | {
-    op: "move" | "copy";
-    path: string;
-    from: string;
-};
-export interface FileChange {
-    /** From the workspace, with `/` between its names. */
-    path: string;
-    /** `modified` covers a change of mode or of a link's target too. */
-    change: "added" | "modified" | "deleted";
-}
-/** A path that was left alone, and why. */
-export interface SkippedPath {
-    path: string;
-    reason: string;
-}
-export interface RestoreOptions {
-    /** Only these files and folders: absolute, or from the workspace. */
-    paths?: string[] | undefined;
-    /** Say what would change, and change nothing. */
-    dryRun?: boolean | undefined;
-}
-export interface RestoreResult {
-    /** The folder that changed. */
-    workspace: string;
-    written: string[];
-    deleted: string[];
-    skipped: SkippedPath[];
-    /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
-    undoId: string | null;
-}
-export type DiffOptions = {
-    paths?: string[] | undefined;
-};
-export type FileStat = FileChange & {
-    added: number | null;
-    removed: number | null;
-};
-export type FilesPatch = {
-    patch: string;
-    skipped: SkippedPath[];
-};
-export type FilesWritten = RestoreResult;
-export type RevertOptions = RestoreOptions & {
-    to?: string | undefined;
-};
-export type SnapshotOptions = {
-    message?: string | undefined;
-    workspace?: string | undefined;
-    branch?: string | undefined;
-};
-export type SnapshotResult = {
-    checkpointId: string;
-};
-export interface ValueChange {
-    checkpointId: string;
-    index: number;
-    /** Undefined where it was removed. Past the first few megabytes, a value is fetched when it is read. */
-    readonly value: unknown;
-}
-export interface SearchHit {
-    sessionId: string;
-    checkpointId: string;
-    branch: string;
-    index: number;
-    /** The JSON pointer of the value, or of the field whose key holds the text. */
-    path: string;
-    /** The text with some of what surrounds it, on one line. */
-    excerpt: string;
-}
-export interface BlamedLine {
-    /** From 1. */
-    line: number;
-    text: string;
-    checkpointId: string;
-    index: number;
-    /** The line was already there in the first snapshot, so that step may not have written it. */
-    isFromStart: boolean;
-}
-/** The stable codes of {@link RetreadError}. */
-type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_TOO_NEW" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+
 /** Every error that retread throws. Branch on `code`, never on the wording. */
 declare class RetreadError extends Error {
     readonly name = "RetreadError";
@@ -236,86 +397,68 @@ declare class RetreadError extends Error {
         hint?: string | null | undefined;
     });
 }
-/** Plays a range of a timeline back, by hand or on a clock. */
-declare class ReplayEngine {
-    #private;
-    readonly timeline: TimelineManager;
-    readonly config: ReplayConfig;
-    /** Kept up to date in place. */
-    readonly state: ReplayState;
-    readonly listeners: Set<{
-        event: string;
-        callback: (data: never) => unknown;
-    }>;
-    constructor(timelineManager: TimelineManager, options?: ReplayOptions);
-    /** Moves to `from`. With `autoPlay` it then plays, and resolves when that pauses or ends. */
-    startReplay(options?: ReplayRange): Promise<ReplayState>;
-    /** Plays until a pause, a stop or the end. There is one play loop however often this is called. */
-    play(): Promise<void>;
-    /** One step ahead. Reaching the end completes the replay. */
-    step(): Promise<ReplayArrival | {
-        atEnd: true;
-    }>;
-    stepBack(): Promise<ReplayArrival | {
-        atBeginning: true;
-    }>;
-    /** Takes effect at once: no `step` event follows. */
-    pause(): void;
-    resume(): Promise<void>;
-    /** Takes effect at once: no `step` event follows. */
-    stop(): void;
-    /** Above 0. It applies to the wait in progress too. */
-    setSpeed(speed: number): void;
-    /** How many milliseconds playing waits after that step. */
-    calculateDelay(result?: {
-        position?: number;
-    }): number;
-    /** Returns the function that unsubscribes. A listener that throws gives a process warning and stops nothing. */
-    on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents[Event]) => unknown): () => boolean;
-    emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents[Event]): void;
-    /** The wait between steps. A pause, a stop or a change of speed cuts it short. */
-    sleep(ms: number): Promise<void>;
+
+/** What a timeline needs of a checkpoint manager. `CheckpointManager` is one; so is any object with these methods. */
+interface CheckpointSource {
+    listCheckpoints(sessionId: string, options: {
+        limit: number;
+    }): Promise<ListedCheckpoint[]> | ListedCheckpoint[];
+    loadCheckpoint(checkpointId: string): unknown;
+    getStateAt(checkpointId: string): unknown;
 }
+interface ListedCheckpoint extends CheckpointMetadata {
+    checkpointId: string;
+    createdAt?: string | undefined;
+    /** Default: `main`. */
+    branch?: string | undefined;
+    /** Where a branch that the timeline does not know yet forks. Default: the last one listed on `main`. */
+    parentId?: string | null | undefined;
+}
+/** Where a move ended. */
+interface Arrival<State = unknown> {
+    position: number;
+    checkpoint: TimelineEntry;
+    /** The caller's own copy. */
+    state: State;
+    atEnd?: undefined;
+    atBeginning?: undefined;
+}
+interface BranchDetails {
+    name: string;
+    createdAt: string;
+    /** The id of the checkpoint that it forks after. */
+    branchPoint: string;
+    branchPosition: number;
+    parent: string;
+    /** Its own entries. */
+    timeline: TimelineEntry[];
+}
+interface TimelineOptions {
+    /** How many branches `createBranch` may make in a session. Default: the config file's, else no limit. */
+    maxBranches?: number | undefined;
+}
+
 /** Pauses a playing replay on a step that meets every condition given. */
-export interface Breakpoint {
+interface Breakpoint {
     event?: CheckpointEvent | undefined;
     /** A JSON pointer. The step must change something at or under it. */
     path?: string | undefined;
     when?: ((step: ReplayStep) => unknown) | undefined;
 }
-export interface ReplayConfig {
-    /** 1 is a step every 500 ms. `Infinity` plays with no delay. */
-    speed: number;
-    /** Whether `startReplay` goes on to `play`. */
-    autoPlay: boolean;
-    pauseOnDecision: boolean;
-    pauseOnError: boolean;
-    /** `recorded` waits as long as the run did, up to 3 seconds a step, divided by the speed. */
-    timing: "fixed" | "recorded";
-}
 /** What is left out comes from the config file. */
-export type ReplayOptions = {
+type ReplayOptions = {
     [Key in keyof ReplayConfig]?: ReplayConfig[Key] | undefined;
 } & {
     breakpoints?: Breakpoint[] | undefined;
 };
 /** Other options given here replace the engine's. */
-export type ReplayRange = ReplayOptions & {
+type ReplayRange = ReplayOptions & {
     /** Default: 0. */
     from?: number | undefined;
     /** Default, and at most: the last position. */
     to?: number | undefined;
 };
-export interface ReplayState {
-    isPlaying: boolean;
-    isPaused: boolean;
-    /** The position that the replay stands on. */
-    currentStep: number;
-    totalSteps: number;
-    startPosition?: number;
-    endPosition?: number;
-}
-export interface ReplayStep {
+interface ReplayStep {
     /** The position arrived at. */
     step: number;
     total: number;
@@ -325,10 +468,10 @@ export interface ReplayStep {
     /** Built only if it is read. */
     readonly state: unknown;
 }
-export type ReplayArrival = Arrival & {
+type ReplayArrival = Arrival & {
     readonly changes: PatchOp[];
 };
-export interface ReplayEvents {
+interface ReplayEvents {
     replay_started: {
         position: number;
     };
@@ -355,77 +498,7 @@ export interface ReplayEvents {
         speed: number;
     };
 }
-/** What a timeline needs of a checkpoint manager. `CheckpointManager` is one; so is any object with these methods. */
-export interface CheckpointSource {
-    listCheckpoints(sessionId: string, options: {
-        limit: number;
-    }): Promise<ListedCheckpoint[]> | ListedCheckpoint[];
-    loadCheckpoint(checkpointId: string): unknown;
-    getStateAt(checkpointId: string): unknown;
-}
-export interface ListedCheckpoint extends CheckpointMetadata {
-    checkpointId: string;
-    createdAt?: string | undefined;
-    /** Default: `main`. */
-    branch?: string | undefined;
-    /** Where a branch that the timeline does not know yet forks. Default: the last one listed on `main`. */
-    parentId?: string | null | undefined;
-}
-export interface TimelineEntry {
-    /** Its position, from 0. */
-    index: number;
-    checkpointId: string;
-    timestamp: string;
-    event: CheckpointEvent;
-    phase?: string;
-    /** One readable line. */
-    summary: string;
-    /** The branch that it was saved on. */
-    branch: string;
-    /** The session of the subagent or worker that this step started or heard from. */
-    linkedSession?: string;
-}
-export interface CurrentPosition {
-    /** -1 on an empty timeline. */
-    index: number;
-    checkpoint: TimelineEntry | undefined;
-    total: number;
-    isLatest: boolean;
-    branch: string;
-}
-/** Where a move ended. */
-export interface Arrival<State = unknown> {
-    position: number;
-    checkpoint: TimelineEntry;
-    /** The caller's own copy. */
-    state: State;
-    atEnd?: undefined;
-    atBeginning?: undefined;
-}
-export interface BranchInfo {
-    name: string;
-    isActive: boolean;
-    /** Its own checkpoints, without its ancestors. */
-    length: number;
-    /** The position that it forks after. Null for `main`. */
-    branchPoint: number | null;
-    parent: string | null;
-    createdAt?: string;
-}
-export interface BranchDetails {
-    name: string;
-    createdAt: string;
-    /** The id of the checkpoint that it forks after. */
-    branchPoint: string;
-    branchPosition: number;
-    parent: string;
-    /** Its own entries. */
-    timeline: TimelineEntry[];
-}
-export interface TimelineOptions {
-    /** How many branches `createBranch` may make in a session. Default: the config file's, else no limit. */
-    maxBranches?: number | undefined;
-}
+
 /**
  * A cursor on one branch of one session. Positions count from 0.
  * Calls take effect in the order made, and a failed call changes nothing.
@@ -472,6 +545,179 @@ declare class TimelineManager<Manager extends CheckpointSource = CheckpointSourc
     /** `main` first, then in the order made. */
     listBranches(): BranchInfo[];
 }
+
+/** Plays a range of a timeline back, by hand or on a clock. */
+declare class ReplayEngine {
+    #private;
+    readonly timeline: TimelineManager;
+    readonly config: ReplayConfig;
+    /** Kept up to date in place. */
+    readonly state: ReplayState;
+    readonly listeners: Set<{
+        event: string;
+        callback: (data: never) => unknown;
+    }>;
+    constructor(timelineManager: TimelineManager, options?: ReplayOptions);
+    /** Moves to `from`. With `autoPlay` it then plays, and resolves when that pauses or ends. */
+    startReplay(options?: ReplayRange): Promise<ReplayState>;
+    /** Plays until a pause, a stop or the end. There is one play loop however often this is called. */
+    play(): Promise<void>;
+    /** One step ahead. Reaching the end completes the replay. */
+    step(): Promise<ReplayArrival | {
+        atEnd: true;
+    }>;
+    stepBack(): Promise<ReplayArrival | {
+        atBeginning: true;
+    }>;
+    /** Takes effect at once: no `step` event follows. */
+    pause(): void;
+    resume(): Promise<void>;
+    /** Takes effect at once: no `step` event follows. */
+    stop(): void;
+    /** Above 0. It applies to the wait in progress too. */
+    setSpeed(speed: number): void;
+    /** How many milliseconds playing waits after that step. */
+    calculateDelay(result?: {
+        position?: number;
+    }): number;
+    /** Returns the function that unsubscribes. A listener that throws gives a process warning and stops nothing. */
+    on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents[Event]) => unknown): () => boolean;
+    emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents[Event]): void;
+    /** The wait between steps. A pause, a stop or a change of speed cuts it short. */
+    sleep(ms: number): Promise<void>;
+}
+
+/** Runs a flow on from a state. */
+interface FlowEngine<State = never> {
+    /** Its result becomes the scenario's `results`. A comparison reads the fields of {@link ScenarioResults} there. */
+    executeFromState(state: State, options: ExecuteOptions): unknown;
+}
+interface ExecuteOptions {
+    /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
+    branchName: string;
+    dryRun: false;
+    /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
+    cwd?: string;
+}
+interface ScenarioResults {
+    success?: boolean;
+    /** In milliseconds. */
+    duration?: number;
+    errors?: unknown[];
+    filesCreated?: (string | {
+        path: string;
+    })[];
+    filesModified?: (string | {
+        path: string;
+    })[];
+    usage?: Partial<Usage>;
+    [field: string]: unknown;
+}
+interface Usage {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    cost: number;
+}
+interface Alternatives {
+    /** Added to the state's `decisions`. Any value but null and undefined counts: `false`, 0 and "" too. */
+    alternativeDecision?: unknown;
+    /** Merged into the state's `variables`. */
+    alternativeInputs?: Record<string, unknown> | undefined;
+    /** Applied last, anywhere in the state. */
+    patch?: PatchOp[] | undefined;
+}
+interface ScenarioOptions extends Alternatives {
+    /** Default: the cursor's position. */
+    fromPosition?: number | undefined;
+}
+interface ScenarioSummary {
+    id: string;
+    name: string;
+    status: "created" | "running" | "completed" | "failed";
+    /** The position that it forks after. */
+    branchPoint: number;
+    createdAt: string;
+}
+interface Scenario extends ScenarioSummary, Alternatives {
+    sessionId: string;
+    /** `whatif_` and the name. */
+    branch: string;
+    /** The checkpoint that it forks after. */
+    checkpointId: string;
+    originalDecision: TimelineEntry;
+    results: ScenarioResults | null;
+    startedAt?: string;
+    completedAt?: string;
+    /** The message that it failed with. */
+    error?: string;
+    /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
+    comparison?: ScenarioComparison;
+    /** The model that `retread whatif --model` chose. */
+    model?: string;
+    /** What the real workspace has beside its saved files, and the scratch copy did not get. */
+    leftOut?: SkippedPath[];
+    /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
+    workspaceChanged?: {
+        workspace: string;
+        paths: string[];
+        checkpointId: string;
+    };
+    /** What `retread whatif --check` found on the scenario's last files. */
+    check?: ScenarioCheck;
+    /** The same on the original's last files. */
+    originalCheck?: ScenarioCheck;
+}
+interface ScenarioCheck {
+    command: string;
+    passed: boolean;
+    /** Null if it timed out. */
+    exitCode: number | null;
+    /** The end of what it printed. */
+    output: string;
+}
+interface ListComparison {
+    onlyIn1: string[];
+    onlyIn2: string[];
+    inBoth: string[];
+}
+interface Sides<T> {
+    scenario1: T;
+    scenario2: T;
+}
+/** What a side did not report is null. */
+interface ScenarioComparison extends Sides<{
+    id: string;
+    name: string;
+    decision: unknown;
+}> {
+    comparison: {
+        filesCreated: ListComparison;
+        filesModified: ListComparison;
+        /** In milliseconds. `difference` is the second less the first. */
+        duration: Sides<number | null> & {
+            difference: number | null;
+        };
+        success: Sides<boolean | null>;
+        errors: Sides<number>;
+        /** Counted from the branch point. */
+        usage: Sides<Record<keyof Usage, number | null> | null>;
+        /** The patch from the first side's last state to the second's. */
+        state: PatchOp[];
+        /** From the first side's last files to the second's, by content, where both have a snapshot. */
+        files?: FileChange[];
+        /** Where either side was checked. */
+        checks?: Sides<ScenarioCheck | null>;
+    };
+}
+/** What is left out comes from the config file. */
+interface WhatIfOptions {
+    enabled?: boolean | undefined;
+    maxScenarios?: number | undefined;
+    autoCompare?: boolean | undefined;
+}
+
 /** Tries other decisions from a point of a timeline, and compares how they turn out. */
 declare class WhatIfAnalyzer {
     #private;
@@ -502,142 +748,13 @@ declare class WhatIfAnalyzer {
     })[]): ListComparison;
     listScenarios(): ScenarioSummary[];
 }
-/** Runs a flow on from a state. */
-export interface FlowEngine<State = never> {
-    /** Its result becomes the scenario's `results`. A comparison reads the fields of {@link ScenarioResults} there. */
-    executeFromState(state: State, options: ExecuteOptions): unknown;
-}
-export interface ExecuteOptions {
-    /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
-    branchName: string;
-    dryRun: false;
-    /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
-    cwd?: string;
-}
-export interface ScenarioResults {
-    success?: boolean;
-    /** In milliseconds. */
-    duration?: number;
-    errors?: unknown[];
-    filesCreated?: (string | {
-        path: string;
-    })[];
-    filesModified?: (string | {
-        path: string;
-    })[];
-    usage?: Partial<Usage>;
-    [field: string]: unknown;
-}
-export interface Usage {
-    input: number;
-    output: number;
-    cacheRead: number;
-    cacheWrite: number;
-    cost: number;
-}
-export interface Alternatives {
-    /** Added to the state's `decisions`. Any value but null and undefined counts: `false`, 0 and "" too. */
-    alternativeDecision?: unknown;
-    /** Merged into the state's `variables`. */
-    alternativeInputs?: Record<string, unknown> | undefined;
-    /** Applied last, anywhere in the state. */
-    patch?: PatchOp[] | undefined;
-}
-export interface ScenarioOptions extends Alternatives {
-    /** Default: the cursor's position. */
-    fromPosition?: number | undefined;
-}
-export interface ScenarioSummary {
-    id: string;
-    name: string;
-    status: "created" | "running" | "completed" | "failed";
-    /** The position that it forks after. */
-    branchPoint: number;
-    createdAt: string;
-}
-export interface Scenario extends ScenarioSummary, Alternatives {
-    sessionId: string;
-    /** `whatif_` and the name. */
-    branch: string;
-    /** The checkpoint that it forks after. */
-    checkpointId: string;
-    originalDecision: TimelineEntry;
-    results: ScenarioResults | null;
-    startedAt?: string;
-    completedAt?: string;
-    /** The message that it failed with. */
-    error?: string;
-    /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
-    comparison?: ScenarioComparison;
-    /** The model that `retread whatif --model` chose. */
-    model?: string;
-    /** What the real workspace has beside its saved files, and the scratch copy did not get. */
-    leftOut?: SkippedPath[];
-    /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
-    workspaceChanged?: {
-        workspace: string;
-        paths: string[];
-        checkpointId: string;
-    };
-    /** What `retread whatif --check` found on the scenario's last files. */
-    check?: ScenarioCheck;
-    /** The same on the original's last files. */
-    originalCheck?: ScenarioCheck;
-}
-export interface ScenarioCheck {
-    command: string;
-    passed: boolean;
-    /** Null if it timed out. */
-    exitCode: number | null;
-    /** The end of what it printed. */
-    output: string;
-}
-export interface ListComparison {
-    onlyIn1: string[];
-    onlyIn2: string[];
-    inBoth: string[];
-}
-export interface Sides<T> {
-    scenario1: T;
-    scenario2: T;
-}
-/** What a side did not report is null. */
-export interface ScenarioComparison extends Sides<{
-    id: string;
-    name: string;
-    decision: unknown;
-}> {
-    comparison: {
-        filesCreated: ListComparison;
-        filesModified: ListComparison;
-        /** In milliseconds. `difference` is the second less the first. */
-        duration: Sides<number | null> & {
-            difference: number | null;
-        };
-        success: Sides<boolean | null>;
-        errors: Sides<number>;
-        /** Counted from the branch point. */
-        usage: Sides<Record<keyof Usage, number | null> | null>;
-        /** The patch from the first side's last state to the second's. */
-        state: PatchOp[];
-        /** From the first side's last files to the second's, by content, where both have a snapshot. */
-        files?: FileChange[];
-        /** Where either side was checked. */
-        checks?: Sides<ScenarioCheck | null>;
-    };
-}
-/** What is left out comes from the config file. */
-export interface WhatIfOptions {
-    enabled?: boolean | undefined;
-    maxScenarios?: number | undefined;
-    autoCompare?: boolean | undefined;
-}
+
 /** The groups that {@link classifyEventChannel} sorts event types into. */
-export type EventChannel = "worker:progress" | "worker:lifecycle" | "worker:stream" | "run:state" | "ui:invalidate";
+type EventChannel = "worker:progress" | "worker:lifecycle" | "worker:stream" | "run:state" | "ui:invalidate";
 /** The types that the bridge and pi-crew's log give. Any other string can be emitted too. */
-export type RunEventType = "task_started" | "task_completed" | "task_failed" | "task_cancelled" | "worker_status" | "mailbox_updated" | "effectiveness_changed" | "run_started" | "run_completed" | "run_failed" | "run_blocked" | "run_cancelled" | "run.cache_invalidated";
+type RunEventType = "task_started" | "task_completed" | "task_failed" | "task_cancelled" | "worker_status" | "mailbox_updated" | "effectiveness_changed" | "run_started" | "run_completed" | "run_failed" | "run_blocked" | "run_cancelled" | "run.cache_invalidated";
 /** What travels on {@link runEventBus}. */
-export interface RunEventPayload {
+interface RunEventPayload {
     type: RunEventType | (string & {});
     runId: string;
     taskId?: string | undefined;
@@ -651,9 +768,9 @@ export interface RunEventPayload {
     seq?: number | undefined;
 }
 /** A listener on {@link runEventBus}. What it throws reaches neither the emitter nor other listeners. */
-export type RunEventCallback = (event: RunEventPayload) => void;
+type RunEventCallback = (event: RunEventPayload) => void;
 /** A line of a pi-crew run's `events.jsonl`. */
-export interface LoggedTeamEvent {
+interface LoggedTeamEvent {
     type: string;
     runId: string;
     taskId?: string;
@@ -664,14 +781,14 @@ export interface LoggedTeamEvent {
     };
 }
 /** What a worker passed to its `submit_result` tool. */
-export interface SubmittedResult {
+interface SubmittedResult {
     summary: string;
     toolCallId: string;
     artifacts?: Record<string, string>;
     structuredData?: Record<string, unknown>;
 }
 /** One line of a worker's stream, cut down to what a display needs. */
-export interface StreamBridgeEvent {
+interface StreamBridgeEvent {
     runId: string;
     taskId: string;
     /** The line's `type`, or "". */
@@ -693,15 +810,15 @@ export interface StreamBridgeEvent {
     isError?: boolean;
 }
 /** Emits an event as `worker_status`. */
-export type StreamBridgeHandler = (event: StreamBridgeEvent) => void;
+type StreamBridgeHandler = (event: StreamBridgeEvent) => void;
 /** One task's hold on its run's handler. Calling it calls the handler. */
-export interface StreamBridgeRegistration extends StreamBridgeHandler {
+interface StreamBridgeRegistration extends StreamBridgeHandler {
     /** The same for all of a run's registrations. */
     handler: StreamBridgeHandler;
     dispose: () => void;
 }
 /** The options of {@link EventStreamBridge}. */
-export interface EventStreamBridgeOptions {
+interface EventStreamBridgeOptions {
     runId: string;
     taskId: string;
     /** Saves each finished message as a checkpoint. `sessionId` defaults to the agent's own id for the run. */
@@ -711,7 +828,7 @@ export interface EventStreamBridgeOptions {
     };
 }
 /** What a stream came to. */
-export interface StreamSummary {
+interface StreamSummary {
     /** The text of the last reply that had any, or "". */
     finalText: string;
     /** Each reply counted once. `cost` is in dollars. */
@@ -733,10 +850,11 @@ export interface StreamSummary {
     sessionId?: string;
 }
 /** The options of {@link RenderCoalescer}. */
-export interface RenderCoalescerOptions {
+interface RenderCoalescerOptions {
     /** Hears, before a timed render, how many further requests it absorbed, if any. */
     onDrop?: (absorbed: number) => void;
 }
+
 /** Delivers each event before `emit` returns. Every `on…` method returns the function that unsubscribes. */
 declare class RunEventBus {
     #private;
@@ -765,6 +883,7 @@ declare function emitFromTeamEvent(event: LoggedTeamEvent): void;
 declare function runEventBusAsRenderScheduler(channels: readonly EventChannel[]): {
     on(channel: string, listener: RunEventCallback): (() => void) | undefined;
 };
+
 /** Turns a burst of requests into one render. Its timer never keeps the process alive. */
 declare class RenderCoalescer {
     #private;
@@ -778,6 +897,7 @@ declare class RenderCoalescer {
     /** Drops the render that was due. */
     dispose(): void;
 }
+
 /** Turns the raw output of `pi --mode json` or Claude Code's `stream-json` into events on {@link runEventBus}. */
 declare class EventStreamBridge {
     #private;
@@ -791,20 +911,20 @@ declare class EventStreamBridge {
     /** Writes all that `readable` gives, then ends. If it fails, what came before is still saved. */
     attach(readable: AsyncIterable<Uint8Array | string>): Promise<StreamSummary>;
 }
-declare function emitWorkerStatus(data: StreamBridgeEvent): void;
+
 /** Each task registers, and disposes when it ends. The run's handler falls silent when the last one has. */
 declare function registerStreamBridge(runId: string): StreamBridgeRegistration;
 /** Silences the run's handler at once, whoever still holds it. */
 declare function unregisterStreamBridge(runId: string): void;
+
 /** The channel that carries a type. An unknown one is `worker:progress`. */
 declare function classifyEventChannel(type: string): EventChannel;
 /** The bus's type for a line of a run's log. `undefined` for one that the bus does not carry. */
 declare function teamEventToRunEventType(event: Pick<LoggedTeamEvent, "type">): RunEventType | undefined;
-declare function payloadOf(event: LoggedTeamEvent): RunEventPayload | undefined;
+
 /** The event for one parsed line of a worker's stream. Null for a value that is no object. */
 declare function bridgeEventFromJsonEvent(runId: string, taskId: string, raw: unknown): StreamBridgeEvent | null;
-declare function countTokens(input: unknown, output: unknown): number;
-declare function splitsPair(text: string, at: number): boolean;
+
 /** What a worker's final output is written in. */
 type OutputFormat = "json" | "markdown" | "text";
 /** A task packet's `outputSchema`. It names its format as `format` or as `type`. */
@@ -818,9 +938,9 @@ type TaskOutputSchema = ({
     description?: string;
     example?: string;
 };
-declare function schemaText(schema: unknown): string;
 /** The part of a worker's prompt that asks for this output. It goes just before the prompt's `Task:`. */
 declare function renderOutputSchemaBlock(outputSchema: TaskOutputSchema): string;
+
 /** What was found in a worker's output. */
 interface ExtractedResult {
     structured: boolean;
@@ -848,72 +968,19 @@ declare class ResultExtractor {
 }
 /** Finds the structured answer in a worker's output. `schema` is as for {@link ResultExtractor}. */
 declare function extractStructuredResult(raw: string, schema?: unknown): ExtractedResult;
-/** Appends to the box of `message.taskId`, or to the run's own. It is on disk, secrets masked, when this returns. */
-export declare function appendMailboxMessage(manifest: TeamRunManifest, message: MailboxMessageInput): MailboxMessage;
-/** Sends a task an urgent message that interrupts it. */
-export declare function appendSteeringMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
-/** Sends a task a message for its next turn. */
-export declare function appendFollowUpMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
-/** {@link appendMailboxMessage} off the main thread. A run's async appends keep the order of their calls. */
-export declare function appendMailboxMessageAsync(manifest: TeamRunManifest, message: MailboxMessageInput): Promise<MailboxMessage>;
-/** {@link appendSteeringMessage} off the main thread. */
-export declare function appendSteeringMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
-/** {@link appendFollowUpMessage} off the main thread. */
-export declare function appendFollowUpMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
-/** Calls `observer` in a microtask after each append of this process. Returns the function that unsubscribes. */
-export declare function registerMailboxAppendObserver(observer: MailboxAppendObserver): () => void;
-/** The messages of one task's boxes or, without `taskId`, of the run's own. Oldest first; bad lines are skipped. */
-export declare function readMailbox(manifest: TeamRunManifest, direction?: MailboxDirection, taskId?: string, kind?: MailboxMessageKind): MailboxMessage[];
-/** The messages of every box, oldest first. With an aborted `signal` the tasks' boxes are left out. */
-export declare function readAllMailboxMessages(manifest: TeamRunManifest, direction?: MailboxDirection, signal?: AbortSignal): MailboxMessage[];
-/** The messages of one kind from every box, oldest first. */
-export declare function listMailboxByKind(manifest: TeamRunManifest, kind: MailboxMessageKind, direction?: MailboxDirection): MailboxMessage[];
-/** The message of that id, from any box. */
-export declare function readMailboxMessage(manifest: TeamRunManifest, id: string): MailboxMessage | undefined;
-/** The oldest message with that `data.requestId`, from any box. */
-export declare function findMailboxMessageByRequestId(manifest: TeamRunManifest, requestId: string): MailboxMessage | undefined;
-/** Each message's current status. A corrupt `delivery.json` is renamed, and reads as empty. */
-export declare function readDeliveryState(manifest: TeamRunManifest): MailboxDeliveryState;
-/** Keeps a message from being replayed. Throws `NOT_FOUND` for an unknown id. */
-export declare function acknowledgeMailboxMessage(manifest: TeamRunManifest, id: string): MailboxDeliveryState;
-/** All inbox mail that is not acknowledged, which now counts as delivered. */
-export declare function replayPendingMailboxMessages(manifest: TeamRunManifest): MailboxReplayResult;
-/** Checks every box. `repair` moves bad lines to `<box>.corrupt-<time>` and adds missing delivery entries. */
-export declare function validateMailbox(manifest: TeamRunManifest, options?: {
-    repair?: boolean;
-    signal?: AbortSignal;
-}): MailboxValidationReport;
-/** Sets `repliedAt` and `replyContent` on a message, if it exists. {@link replyToMessage} also sends the reply. */
-export declare function updateMailboxMessageReply(manifest: TeamRunManifest, id: string, text: string): void;
-/**
- * Appends a reply to the asker's inbox, marks the question, and returns the reply. One after the deadline is kept too.
- * `from` defaults to whoever was asked.
- */
-export declare function replyToMessage(manifest: TeamRunManifest, id: string, reply: {
-    from?: string;
-    body: string;
-}): MailboxMessage;
-/**
- * Resolves with the first reply to a message, from any process. Rejects with `DEADLINE` at its `replyDeadline`, and
- * with the signal's reason on an abort. Without a deadline it waits for as long as it takes.
- */
-export declare function waitForReply(manifest: TeamRunManifest, id: string, options?: {
-    signal?: AbortSignal;
-}): Promise<MailboxMessage>;
-/** The part of a worker's prompt that lists its open questions and how to answer them, or `""`. */
-export declare function renderPendingReplies(manifest: TeamRunManifest, taskId: string): string;
+
 /** Which of a folder's two boxes a message is in. */
-export type MailboxDirection = "inbox" | "outbox";
+type MailboxDirection = "inbox" | "outbox";
 /** What became of a message. */
-export type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
+type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
 /** What a message is for. */
-export type MailboxMessageKind = "message" | "steer" | "follow-up" | "response" | "group_join";
+type MailboxMessageKind = "message" | "steer" | "follow-up" | "response" | "group_join";
 /** How soon a message should be read. */
-export type MailboxMessagePriority = "urgent" | "normal" | "low";
+type MailboxMessagePriority = "urgent" | "normal" | "low";
 /** Whether a message interrupts its worker or waits for the next turn. */
-export type MailboxDeliveryMode = "interrupt" | "next_turn";
+type MailboxDeliveryMode = "interrupt" | "next_turn";
 /** One line of a box. Fields that are not listed here are kept too. */
-export interface MailboxMessage {
+interface MailboxMessage {
     id: string;
     runId: string;
     direction: MailboxDirection;
@@ -942,12 +1009,12 @@ export interface MailboxMessage {
     replyContent?: string;
 }
 /** A message to append. */
-export type MailboxMessageInput = Omit<MailboxMessage, "id" | "runId" | "createdAt" | "status"> & {
+type MailboxMessageInput = Omit<MailboxMessage, "id" | "runId" | "createdAt" | "status"> & {
     id?: string;
     status?: MailboxMessageStatus;
 };
 /** A steering or follow-up message to a task. */
-export interface MailboxGuidanceInput {
+interface MailboxGuidanceInput {
     taskId: string;
     body: string;
     /** Default `leader`. */
@@ -959,32 +1026,20 @@ export interface MailboxGuidanceInput {
     data?: Record<string, unknown>;
 }
 /** `delivery.json`: each message's status, by id. */
-export interface MailboxDeliveryState {
+interface MailboxDeliveryState {
     messages: Record<string, MailboxMessageStatus>;
     updatedAt: string;
 }
-/** A line that is no message (`error`), or a message with no delivery entry (`warning`). */
-export interface MailboxValidationIssue {
-    level: "error" | "warning";
-    path: string;
-    /** From 1. */
-    line?: number;
-    message: string;
-}
-/** What {@link validateMailbox} found, and the files that it changed. */
-export interface MailboxValidationReport {
-    issues: MailboxValidationIssue[];
-    repaired: string[];
-}
 /** What {@link replayPendingMailboxMessages} delivered. */
-export interface MailboxReplayResult {
+interface MailboxReplayResult {
     messages: MailboxMessage[];
     updatedAt: string;
 }
 /** Hears of each message that this process appends. */
-export type MailboxAppendObserver = (message: MailboxMessage) => void;
+type MailboxAppendObserver = (message: MailboxMessage) => void;
+
 /** The descriptor of a file under a run's artifacts folder. */
-export interface ArtifactDescriptor {
+interface ArtifactDescriptor {
     kind: string;
     path: string;
     createdAt?: string;
@@ -996,7 +1051,7 @@ export interface ArtifactDescriptor {
     retention?: string;
 }
 /** A pi-crew run's `manifest.json`. Each function reads only the fields that it needs. */
-export interface TeamRunManifest {
+interface TeamRunManifest {
     runId: string;
     /** The run's state folder, `<crew>/state/runs/<runId>`. */
     stateRoot: string;
@@ -1016,9 +1071,9 @@ export interface TeamRunManifest {
     eventsPath?: string;
 }
 /** Where a crew's task stands. */
-export type TeamTaskStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled" | "skipped" | "needs_attention";
+type TeamTaskStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled" | "skipped" | "needs_attention";
 /** The tokens that a crew's task used. */
-export interface TeamTaskUsage {
+interface TeamTaskUsage {
     input?: number;
     output?: number;
     cacheRead?: number;
@@ -1026,7 +1081,7 @@ export interface TeamTaskUsage {
     cost?: number;
 }
 /** An entry of a run's `tasks.json`. */
-export interface TeamTaskState {
+interface TeamTaskState {
     id: string;
     runId?: string;
     stepId?: string;
@@ -1048,8 +1103,64 @@ export interface TeamTaskState {
     exitCode?: number | null;
     error?: string;
 }
+
+/** Appends to the box of `message.taskId`, or to the run's own. It is on disk, secrets masked, when this returns. */
+declare function appendMailboxMessage(manifest: TeamRunManifest, message: MailboxMessageInput): MailboxMessage;
+/** Sends a task an urgent message that interrupts it. */
+declare function appendSteeringMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
+/** Sends a task a message for its next turn. */
+declare function appendFollowUpMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage;
+/** {@link appendMailboxMessage} off the main thread. A run's async appends keep the order of their calls. */
+declare function appendMailboxMessageAsync(manifest: TeamRunManifest, message: MailboxMessageInput): Promise<MailboxMessage>;
+/** {@link appendSteeringMessage} off the main thread. */
+declare function appendSteeringMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
+/** {@link appendFollowUpMessage} off the main thread. */
+declare function appendFollowUpMessageAsync(manifest: TeamRunManifest, input: MailboxGuidanceInput): Promise<MailboxMessage>;
+/** Calls `observer` in a microtask after each append of this process. Returns the function that unsubscribes. */
+declare function registerMailboxAppendObserver(observer: MailboxAppendObserver): () => void;
+/** The messages of one task's boxes or, without `taskId`, of the run's own. Oldest first; bad lines are skipped. */
+declare function readMailbox(manifest: TeamRunManifest, direction?: MailboxDirection, taskId?: string, kind?: MailboxMessageKind): MailboxMessage[];
+/** The messages of every box, oldest first. With an aborted `signal` the tasks' boxes are left out. */
+declare function readAllMailboxMessages(manifest: TeamRunManifest, direction?: MailboxDirection, signal?: AbortSignal): MailboxMessage[];
+/** The messages of one kind from every box, oldest first. */
+declare function listMailboxByKind(manifest: TeamRunManifest, kind: MailboxMessageKind, direction?: MailboxDirection): MailboxMessage[];
+/** The message of that id, from any box. */
+declare function readMailboxMessage(manifest: TeamRunManifest, id: string): MailboxMessage | undefined;
+/** The oldest message with that `data.requestId`, from any box. */
+declare function findMailboxMessageByRequestId(manifest: TeamRunManifest, requestId: string): MailboxMessage | undefined;
+/** Each message's current status. A corrupt `delivery.json` is renamed, and reads as empty. */
+declare function readDeliveryState(manifest: TeamRunManifest): MailboxDeliveryState;
+/** Keeps a message from being replayed. Throws `NOT_FOUND` for an unknown id. */
+declare function acknowledgeMailboxMessage(manifest: TeamRunManifest, id: string): MailboxDeliveryState;
+/** All inbox mail that is not acknowledged, which now counts as delivered. */
+declare function replayPendingMailboxMessages(manifest: TeamRunManifest): MailboxReplayResult;
+/** Checks every box. `repair` moves bad lines to `<box>.corrupt-<time>` and adds missing delivery entries. */
+declare function validateMailbox(manifest: TeamRunManifest, options?: {
+    repair?: boolean;
+    signal?: AbortSignal;
+}): MailboxValidationReport;
+/** Sets `repliedAt` and `replyContent` on a message, if it exists. {@link replyToMessage} also sends the reply. */
+declare function updateMailboxMessageReply(manifest: TeamRunManifest, id: string, text: string): void;
+/**
+ * Appends a reply to the asker's inbox, marks the question, and returns the reply. One after the deadline is kept too.
+ * `from` defaults to whoever was asked.
+ */
+declare function replyToMessage(manifest: TeamRunManifest, id: string, reply: {
+    from?: string;
+    body: string;
+}): MailboxMessage;
+/**
+ * Resolves with the first reply to a message, from any process. Rejects with `DEADLINE` at its `replyDeadline`, and
+ * with the signal's reason on an abort. Without a deadline it waits for as long as it takes.
+ */
+declare function waitForReply(manifest: TeamRunManifest, id: string, options?: {
+    signal?: AbortSignal;
+}): Promise<MailboxMessage>;
+/** The part of a worker's prompt that lists its open questions and how to answer them, or `""`. */
+declare function renderPendingReplies(manifest: TeamRunManifest, taskId: string): string;
+
 /** A step of a pi-crew workflow, as far as it passes results on. */
-export interface WorkflowStep {
+interface WorkflowStep {
     id?: string;
     role?: string;
     task?: string;
@@ -1058,62 +1169,23 @@ export interface WorkflowStep {
     /** The file under `shared/` that takes its result. The default is `<task id>.md`. */
     output?: string | false;
 }
-/** What a task is told about one task that it depends on. */
-export interface DependencyContextEntry {
-    taskId: string;
-    role: string;
-    status: string;
-    /** The result's first 24,000 characters. It is empty if the file is missing or outside the run's artifacts. */
-    resultSummary: string;
-    /** How many characters of the result the summary leaves out. */
-    omittedChars?: number;
-    resultPath?: string;
-    /** The object that the extractor finds in the whole result. */
-    structuredResults?: Record<string, unknown>;
-    /** Relative to the manifest's `artifactsRoot`. */
-    artifactsProduced?: string[];
-    usage?: {
-        inputTokens: number;
-        outputTokens: number;
-        durationMs: number;
-    };
-}
-/** All that a task inherits from the tasks before it. */
-export interface DependencyOutputContext {
-    dependencies: DependencyContextEntry[];
-    /** Each `content` is cut as a `resultSummary` is. */
-    sharedReads: {
-        name: string;
-        path: string;
-        content: string;
-        omittedChars?: number;
-    }[];
-}
 /** The results of the tasks in `task.dependsOn`, and the shared files in `step.reads`. */
-export declare function collectDependencyOutputContext(manifest: TeamRunManifest, tasks: readonly TeamTaskState[], task: TeamTaskState, step?: WorkflowStep): DependencyOutputContext;
+declare function collectDependencyOutputContext(manifest: TeamRunManifest, tasks: readonly TeamTaskState[], task: TeamTaskState, step?: WorkflowStep): DependencyOutputContext;
 /** The context as text for a worker's prompt. It is empty if there is nothing to tell. */
-export declare function renderDependencyOutputContext(context: DependencyOutputContext): string;
+declare function renderDependencyOutputContext(context: DependencyOutputContext): string;
 /** The path of `shared/<name>` among the run's artifacts. A name that leads elsewhere throws `UNSAFE_PATH`. */
-export declare function sharedPath(manifest: TeamRunManifest, name: string): string;
+declare function sharedPath(manifest: TeamRunManifest, name: string): string;
 /** Copies the task's result to `shared/`, unless there is none or `step.output` is false. */
-export declare function writeTaskSharedOutput(manifest: TeamRunManifest, step: WorkflowStep, task: TeamTaskState): ArtifactDescriptor | undefined;
+declare function writeTaskSharedOutput(manifest: TeamRunManifest, step: WorkflowStep, task: TeamTaskState): ArtifactDescriptor | undefined;
 /** Records the context that a task was given, in `metadata/<task id>.inputs.json`. */
-export declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTaskState, context: DependencyOutputContext): ArtifactDescriptor;
+declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTaskState, context: DependencyOutputContext): ArtifactDescriptor;
 /** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
-export declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string;
-/** The agents that pi-crew finds from `cwd`, with the user's overrides. A file that cannot be used is named in `problems`. */
-declare function discoverAgents(cwd: string, options?: AgentDiscoveryOptions): Required<AgentDiscoveryResult>;
-/** The enabled agents, by name. Of one name, in any case, the user's wins, then the built-in one, then the project's. */
-declare function allAgents(discovery: AgentDiscoveryResult | undefined): AgentConfig[];
-/**
- * Changes an agent's override in `~/.pi/agent/pi-crew.json`, atomically, and keeps the rest of that file.
- * Throws, naming the file, if it does not parse.
- */
-declare function setAgentOverride(name: string, change: AgentOverrideChange): void;
+declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string;
+
 /** Where an agent is defined. `project-pi` is `<repo>/.pi/agents/`. Discovery never gives `git`. */
-export type ResourceSource = "project" | "project-pi" | "user" | "git" | "builtin";
+type ResourceSource = "project" | "project-pi" | "user" | "git" | "builtin";
 /** An agent's file, with the user's override applied. */
-export interface AgentConfig {
+interface AgentConfig {
     name: string;
     description: string;
     source: ResourceSource;
@@ -1153,7 +1225,7 @@ export interface AgentConfig {
     };
 }
 /** Every agent found, by source. Disabled and shadowed ones are included. */
-export interface AgentDiscoveryResult {
+interface AgentDiscoveryResult {
     builtin: AgentConfig[];
     user: AgentConfig[];
     project: AgentConfig[];
@@ -1162,18 +1234,18 @@ export interface AgentDiscoveryResult {
     problems?: string[];
 }
 /** The options of {@link discoverAgents}. */
-export interface AgentDiscoveryOptions {
+interface AgentDiscoveryOptions {
     /** The folder of the built-in agents. Default: `agents/` in an installed pi-crew, if there is one. */
     builtinDir?: string;
 }
 /** A change to an agent's override. A field that is left out stays as it is, and `null` takes it away. */
-export interface AgentOverrideChange {
+interface AgentOverrideChange {
     disabled?: boolean | null;
     /** `false` clears the model that the agent's file names. */
     model?: string | false | null;
 }
 /** An agent as {@link renderAgentOverlay} shows it. */
-export interface AgentEntry {
+interface AgentEntry {
     name: string;
     description: string;
     source: ResourceSource;
@@ -1185,7 +1257,7 @@ export interface AgentEntry {
     filePath: string;
 }
 /** The state of pi-crew's read-only agent overlay. The functions on it return new states. */
-export interface AgentOverlayState {
+interface AgentOverlayState {
     entries: AgentEntry[];
     selectedIndex: number;
     scrollOffset: number;
@@ -1193,6 +1265,17 @@ export interface AgentOverlayState {
     expanded: Set<number>;
     maxVisible: number;
 }
+
+/** The agents that pi-crew finds from `cwd`, with the user's overrides. A file that cannot be used is named in `problems`. */
+declare function discoverAgents(cwd: string, options?: AgentDiscoveryOptions): Required<AgentDiscoveryResult>;
+/** The enabled agents, by name. Of one name, in any case, the user's wins, then the built-in one, then the project's. */
+declare function allAgents(discovery: AgentDiscoveryResult | undefined): AgentConfig[];
+/**
+ * Changes an agent's override in `~/.pi/agent/pi-crew.json`, atomically, and keeps the rest of that file.
+ * Throws, naming the file, if it does not parse.
+ */
+declare function setAgentOverride(name: string, change: AgentOverrideChange): void;
+
 /** The fields of an agent that the overlay shows. */
 declare function agentToEntry(agent: AgentConfig): AgentEntry;
 /** The entries sorted by source (project, user, git, builtin) and name, with the first selected. */
@@ -1203,29 +1286,9 @@ declare function moveSelection(state: AgentOverlayState, direction: -1 | 1): Age
 declare function toggleExpand(state: AgentOverlayState): AgentOverlayState;
 /** The overlay's lines, none wider than `width`. */
 declare function renderAgentOverlay(state: AgentOverlayState, width: number): string[];
-/** A view with the methods that pi's `ctx.ui.custom` calls. */
-declare class ViewComponent {
-    #private;
-    protected constructor(opening: object, options: ViewComponentOptions, requestRender?: () => void);
-    /** The lines to draw, none wider than `width`. */
-    render(width: number): string[];
-    /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */
-    handleInput(data: string): void;
-    /** Does nothing: nothing drawn depends on pi's theme. */
-    invalidate(): void;
-    /** Stops following and lets go of everything. After this it draws nothing. */
-    dispose(): void;
-}
-/** The agent dashboard. Space switches an agent on or off, Enter edits its model, Tab changes the source shown. */
-declare class AgentDashboard extends ViewComponent {
-    constructor(options?: AgentDashboardOptions);
-}
-/** The transcript viewer. Enter expands an entry, → opens its subagent, ← comes back. Throws if there is nothing to show. */
-declare class TranscriptViewer extends ViewComponent {
-    constructor(options?: TranscriptViewerOptions);
-}
+
 /** A message, a tool call with its result, or any other line of a transcript. */
-export interface TranscriptEntry {
+interface TranscriptEntry {
     /** Its index. */
     id: number;
     /** A `tool_result` is one whose call is not in the transcript. */
@@ -1250,14 +1313,14 @@ export interface TranscriptEntry {
     };
 }
 /** How much of a worker's transcript to read. */
-export interface TranscriptReadOptions {
+interface TranscriptReadOptions {
     /** All of it, in place of the tail. */
     full?: boolean | undefined;
     /** Default 256 KiB, and at least 1 KiB. */
     maxTailBytes?: number | undefined;
 }
 /** What {@link readRunTranscript} returns. */
-export interface RunTranscript {
+interface RunTranscript {
     /** `<runId>:<taskId>`. */
     title: string;
     path: string;
@@ -1268,13 +1331,13 @@ export interface RunTranscript {
     truncated: boolean;
 }
 /** The options of {@link DurableTranscriptViewer}. */
-export interface DurableTranscriptOptions {
+interface DurableTranscriptOptions {
     maxTailBytes?: number | undefined;
     /** In place of {@link readRunTranscript}. Called on opening, on `f` and on each render. */
     readTranscript?: (manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions) => RunTranscript;
 }
 /** What {@link AgentDashboard} and {@link TranscriptViewer} share. */
-export interface ViewComponentOptions {
+interface ViewComponentOptions {
     /** The project's folder. Default: the process's. */
     cwd?: string | undefined;
     /** Called once, when the person leaves with q, Esc or Ctrl-C. */
@@ -1285,10 +1348,10 @@ export interface ViewComponentOptions {
     color?: boolean | undefined;
 }
 /** The options of {@link AgentDashboard}. */
-export interface AgentDashboardOptions extends ViewComponentOptions, AgentDiscoveryOptions {
+interface AgentDashboardOptions extends ViewComponentOptions, AgentDiscoveryOptions {
 }
 /** The options of {@link TranscriptViewer}. */
-export interface TranscriptViewerOptions extends ViewComponentOptions {
+interface TranscriptViewerOptions extends ViewComponentOptions {
     /** A crew's task id, a transcript file or a crew's run folder. Default: the stored session. */
     target?: string | undefined;
     /** A stored session, or the start of its id. Default: the one last used. */
@@ -1298,6 +1361,29 @@ export interface TranscriptViewerOptions extends ViewComponentOptions {
     /** Called when the transcript has grown: pass pi's `() => tui.requestRender()`. */
     requestRender?: (() => void) | undefined;
 }
+
+/** A view with the methods that pi's `ctx.ui.custom` calls. */
+declare class ViewComponent {
+    #private;
+    protected constructor(opening: object, options: ViewComponentOptions, requestRender?: () => void);
+    /** The lines to draw, none wider than `width`. */
+    render(width: number): string[];
+    /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */
+    handleInput(data: string): void;
+    /** Does nothing: nothing drawn depends on pi's theme. */
+    invalidate(): void;
+    /** Stops following and lets go of everything. After this it draws nothing. */
+    dispose(): void;
+}
+/** The agent dashboard. Space switches an agent on or off, Enter edits its model, Tab changes the source shown. */
+declare class AgentDashboard extends ViewComponent {
+    constructor(options?: AgentDashboardOptions);
+}
+/** The transcript viewer. Enter expands an entry, → opens its subagent, ← comes back. Throws if there is nothing to show. */
+declare class TranscriptViewer extends ViewComponent {
+    constructor(options?: TranscriptViewerOptions);
+}
+
 /** Lines in a box. Keys: j, k, PgUp, PgDn, g, G, a (follow the end), and q or Esc, which call `done`. */
 declare class DurableTextViewer {
     #private;
@@ -1324,6 +1410,7 @@ declare class DurableTranscriptViewer {
     /** Lets go of the lines. */
     dispose(): void;
 }
+
 /** One entry per message or tool call, from the lines of a transcript of pi, pi-crew or Claude Code. */
 declare function parseTranscriptEntries(lines: readonly string[]): TranscriptEntry[];
 /** A copy of the list in which that entry is expanded, or collapsed again. */
@@ -1334,25 +1421,8 @@ declare function renderEntries(entries: readonly TranscriptEntry[], width: numbe
 declare function formatTranscriptEvent(event: unknown, theme?: unknown): string[];
 /** {@link formatTranscriptEvent} for each line of a transcript. A line that is not JSON stays as it is. */
 declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
-declare function manifestPaths(manifest: TeamRunManifest): string;
 /** The formatted tail of a worker's transcript, or else of its `output.log`. Default task: the first with a transcript. */
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
-export { CheckpointManager };
-export { type ErrorCode, RetreadError };
-export { ReplayEngine };
-export { TimelineManager };
-export { WhatIfAnalyzer };
-export { emitFromTeamEvent, runEventBus, runEventBusAsRenderScheduler };
-export { RenderCoalescer };
-export { EventStreamBridge };
-export { registerStreamBridge, unregisterStreamBridge };
-export { classifyEventChannel, teamEventToRunEventType };
-export { bridgeEventFromJsonEvent };
-export { renderOutputSchemaBlock, type OutputFormat, type TaskOutputSchema };
-export { extractStructuredResult, type ExtractedResult, ResultExtractor };
-export { allAgents, discoverAgents, setAgentOverride };
-export { agentToEntry, createAgentOverlayState, moveSelection, renderAgentOverlay, toggleExpand, };
-export { AgentDashboard, TranscriptViewer };
-export { DurableTextViewer, DurableTranscriptViewer };
-export { formatTranscriptEvent, formatTranscriptText, parseTranscriptEntries, readRunTranscript, renderEntries, toggleEntry, };
-export {};
+
+export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, SnapshotResult, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WorkflowStep };

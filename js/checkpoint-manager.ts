@@ -7,6 +7,7 @@ import type {
   ListOptions,
   PatchOp,
   SessionInfo,
+  ValueChange,
 } from "./checkpoint-types.ts";
 import type {
   DiffOptions,
@@ -21,9 +22,9 @@ import type {
   SnapshotOptions,
   SnapshotResult,
 } from "./file-types.ts";
+import type { BlamedLine, SearchHit } from "./generated/types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { once } from "./once.ts";
-import type { BlamedLine, SearchHit, ValueChange } from "./question-types.ts";
 import { scenarioBranch } from "./scenario-scope.ts";
 import { registerHandle, StoreHandle } from "./store-handle.ts";
 import { SaveMirrors } from "./values/save-mirrors.ts";

@@ -1,15 +1,4 @@
-/** The events that retread gives a meaning to. Any other name can be saved too. */
-export type CheckpointEvent =
-  | "FLOW_START"
-  | "PHASE_START"
-  | "PHASE_COMPLETE"
-  | "NODE_COMPLETE"
-  | "AGENT_COMPLETE"
-  | "INTERRUPT"
-  | "DECISION"
-  | "ERROR"
-  | "ROLLBACK"
-  | (string & {});
+import type { CheckpointEvent } from "./generated/types.ts";
 
 /** What a saver says about a checkpoint. Summaries are made from it. */
 export interface CheckpointMetadata {
@@ -83,6 +72,13 @@ export interface ImportResult {
   added: number;
   /** Lines that could not be read, counted from 1. */
   skipped: { line: number; reason: string }[];
+}
+
+export interface ValueChange {
+  checkpointId: string;
+  index: number;
+  /** Undefined where it was removed. Past the first few megabytes, a value is fetched when it is read. */
+  readonly value: unknown;
 }
 
 /** One operation of a JSON Patch (RFC 6902). */

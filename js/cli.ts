@@ -2,8 +2,7 @@
 import { native, packageRoot } from "./native.ts";
 
 try {
-  const { runCommand } = native<{ runCommand(args: string[], packageRoot: string): number }>();
-  process.exitCode = runCommand(process.argv.slice(2), packageRoot);
+  process.exitCode = native().runCommand(process.argv.slice(2), packageRoot);
 } catch (error) {
   console.error(`error: ${(error as Error).message}`);
   process.exitCode = 1;

@@ -1,31 +1,4 @@
-/** The stable codes of {@link RetreadError}. */
-export type ErrorCode =
-  | "ALREADY_EXISTS"
-  | "BINARY_MISSING"
-  | "COMMAND_FAILED"
-  | "CONFLICT"
-  | "DEADLINE"
-  | "DISABLED"
-  | "DISK_FULL"
-  | "INTERNAL"
-  | "INVALID_ARGUMENT"
-  | "INVALID_CONFIG"
-  | "INVALID_PATCH"
-  | "INVALID_POSITION"
-  | "INVALID_SCHEMA"
-  | "INVALID_STATE"
-  | "INVALID_TRANSCRIPT"
-  | "IO"
-  | "LIMIT_EXCEEDED"
-  | "NOT_FOUND"
-  | "READ_ONLY"
-  | "STORE_BUSY"
-  | "STORE_CLOSED"
-  | "STORE_CORRUPT"
-  | "STORE_FOREIGN"
-  | "STORE_TOO_NEW"
-  | "UNSAFE_PATH"
-  | "UNSTORABLE_VALUE";
+import type { ErrorCode } from "./generated/types.ts";
 
 /** Every error that retread throws. Branch on `code`, never on the wording. */
 export class RetreadError extends Error {

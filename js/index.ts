@@ -1,8 +1,22 @@
 export { CheckpointManager } from "./checkpoint-manager.ts";
 export type * from "./checkpoint-types.ts";
-export { type ErrorCode, RetreadError } from "./errors.ts";
+export { RetreadError } from "./errors.ts";
 export type * from "./file-types.ts";
-export type * from "./question-types.ts";
+export type {
+  BlamedLine,
+  BranchInfo,
+  CheckpointEvent,
+  CurrentPosition,
+  DependencyContextEntry,
+  DependencyOutputContext,
+  ErrorCode,
+  MailboxValidationIssue,
+  MailboxValidationReport,
+  ReplayConfig,
+  ReplayState,
+  SearchHit,
+  TimelineEntry,
+} from "./generated/types.ts";
 export { ReplayEngine } from "./replay-engine.ts";
 export type * from "./replay-types.ts";
 export { TimelineManager } from "./timeline-manager.ts";

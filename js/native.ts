@@ -1,7 +1,9 @@
-// Loads the addon and turns what it throws into RetreadError. Each module declares the part that it calls.
+// Loads the addon and turns what it throws into RetreadError.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type ErrorCode, RetreadError } from "./errors.ts";
+import { RetreadError } from "./errors.ts";
+import type * as Addon from "./generated/addon.ts";
+import type { ErrorCode } from "./generated/types.ts";
 import { platformName } from "./platform.ts";
 
 type Exports = Record<string, unknown>;
@@ -45,8 +47,8 @@ function guard(original: Callable): Callable {
   };
 }
 
-/** The addon's exports, as the caller declares them. */
-export function native<T>(): T {
+/** The addon's exports. It is loaded on the first call. */
+export function native(): typeof Addon {
   if (!addon) {
     const loaded = load();
     addon = {};
@@ -58,5 +60,5 @@ export function native<T>(): T {
       }
     }
   }
-  return addon as T;
+  return addon as typeof Addon;
 }

@@ -1,40 +1,20 @@
 import { checkFunction, checkObject, wrongArgument } from "./arguments.ts";
 import type { PatchOp } from "./checkpoint-types.ts";
+import type { Halt, ReplayConfig, ReplayState } from "./generated/types.ts";
 import { callSafely } from "./listeners.ts";
 import { native } from "./native.ts";
 import { once } from "./once.ts";
 import type {
   Breakpoint,
   ReplayArrival,
-  ReplayConfig,
   ReplayEvents,
   ReplayOptions,
   ReplayRange,
-  ReplayState,
   ReplayStep,
 } from "./replay-types.ts";
 import { coreOf, type TimelineCore } from "./timeline-core.ts";
 import type { TimelineManager } from "./timeline-manager.ts";
 import { decode, encode, encodeLoosely, encodeOptions, withoutUndefined } from "./values/wire.ts";
-
-interface NativeReplay {
-  state(): string;
-  start(from: number, to: number): void;
-  isRunning(): boolean;
-  next(): number | null;
-  previous(): number | null;
-  arrive(position: number): void;
-  complete(): boolean;
-  setPaused(isPaused: boolean): void;
-  stop(): void;
-}
-
-interface Addon {
-  NativeReplay: new () => NativeReplay;
-  checkBreakpoint(breakpoint: string): void;
-}
-
-type Halt = "paused_on_breakpoint" | "paused_on_decision" | "paused_on_error";
 
 /** One move, as a call returns it and as listeners hear of it. */
 interface Moved {
@@ -53,7 +33,7 @@ export class ReplayEngine {
   readonly state: ReplayState;
   readonly listeners = new Set<{ event: string; callback: (data: never) => unknown }>();
   readonly #core: TimelineCore;
-  readonly #replay = new (native<Addon>().NativeReplay)();
+  readonly #replay = new (native().NativeReplay)();
   #breakpoints: Breakpoint[];
   #loop: Promise<void> | undefined;
   /** Counts pauses, stops and starts, so that a step on its way can tell that it is no longer wanted. */
@@ -283,7 +263,7 @@ function checkBreakpoints(breakpoints: Breakpoint[]): Breakpoint[] {
   if (!Array.isArray(breakpoints)) throw wrongArgument("breakpoints", "an array", breakpoints);
   for (const breakpoint of breakpoints) {
     if (checkObject("A breakpoint", breakpoint).when !== undefined) checkFunction("when", breakpoint.when);
-    native<Addon>().checkBreakpoint(encodeBreakpoint(breakpoint));
+    native().checkBreakpoint(encodeBreakpoint(breakpoint));
   }
   return breakpoints;
 }

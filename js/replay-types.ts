@@ -1,5 +1,6 @@
-import type { CheckpointEvent, PatchOp } from "./checkpoint-types.ts";
-import type { Arrival, TimelineEntry } from "./timeline-types.ts";
+import type { PatchOp } from "./checkpoint-types.ts";
+import type { CheckpointEvent, ReplayConfig, TimelineEntry } from "./generated/types.ts";
+import type { Arrival } from "./timeline-types.ts";
 
 /** Pauses a playing replay on a step that meets every condition given. */
 export interface Breakpoint {
@@ -7,17 +8,6 @@ export interface Breakpoint {
   /** A JSON pointer. The step must change something at or under it. */
   path?: string | undefined;
   when?: ((step: ReplayStep) => unknown) | undefined;
-}
-
-export interface ReplayConfig {
-  /** 1 is a step every 500 ms. `Infinity` plays with no delay. */
-  speed: number;
-  /** Whether `startReplay` goes on to `play`. */
-  autoPlay: boolean;
-  pauseOnDecision: boolean;
-  pauseOnError: boolean;
-  /** `recorded` waits as long as the run did, up to 3 seconds a step, divided by the speed. */
-  timing: "fixed" | "recorded";
 }
 
 /** What is left out comes from the config file. */
@@ -32,16 +22,6 @@ export type ReplayRange = ReplayOptions & {
   /** Default, and at most: the last position. */
   to?: number | undefined;
 };
-
-export interface ReplayState {
-  isPlaying: boolean;
-  isPaused: boolean;
-  /** The position that the replay stands on. */
-  currentStep: number;
-  totalSteps: number;
-  startPosition?: number;
-  endPosition?: number;
-}
 
 export interface ReplayStep {
   /** The position arrived at. */

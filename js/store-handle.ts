@@ -1,36 +1,9 @@
 // One open store: the addon's object, the writes still on their way, and whether it is closed.
 import { RetreadError } from "./errors.ts";
+import type { NativeStore } from "./generated/addon.ts";
 import { native } from "./native.ts";
 import { ReadMirror } from "./values/read-mirror.ts";
-import type { NativeTracker } from "./values/save-mirrors.ts";
 import { decode } from "./values/wire.ts";
-
-export interface NativeStore {
-  dir(): string;
-  isEnabled(): boolean;
-  save(session: string, options: string, tracker: NativeTracker): Promise<string> | string;
-  list(session: string, options: string): string;
-  checkpoint(id: string): string;
-  patchTo(id: string, hasMirror: boolean): [patch: string, mayHoldTags: boolean];
-  valueAt(id: string, pointer: string): string | null;
-  diff(from: string, to: string): string;
-  sessions(): string;
-  import(path: string): Promise<string>;
-  deleteSession(session: string): Promise<string>;
-  diffFiles(from: string, to: string): string;
-  readFileAt(id: string, path: string): Buffer | null;
-  diffStat(from: string, to: string, options: string): string;
-  diffPatch(from: string, to: string, options: string): string;
-  snapshot(session: string, options: string): Promise<string>;
-  checkout(id: string, folder: string): Promise<string>;
-  restore(id: string, options: string): Promise<string>;
-  revert(id: string, options: string): Promise<string>;
-  history(session: string, pointer: string, options: string): string;
-  search(text: string, options: string): string;
-  blameFile(id: string, path: string): string;
-  flush(): void;
-  close(): void;
-}
 
 /** `process.exit()` does not wait for promises, so these are flushed by hand. */
 const writing = new Set<StoreHandle>();
@@ -50,7 +23,7 @@ export class StoreHandle {
   #isClosed = false;
 
   constructor(options: string) {
-    this.native = new (native<{ NativeStore: new (options: string) => NativeStore }>().NativeStore)(options);
+    this.native = new (native().NativeStore)(options);
   }
 
   checkOpen(): void {

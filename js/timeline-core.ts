@@ -1,40 +1,14 @@
 // What the timeline, the replay engine and the what-if analyzer share: the native timeline, and the waiting
 // on a checkpoint manager that it cannot do itself.
 import { checkFunction, checkObject, wrongArgument } from "./arguments.ts";
+import type { TimelineEntry } from "./generated/types.ts";
+import type { NativeTimeline } from "./generated/addon.ts";
 import { metadataOf } from "./metadata.ts";
 import { native } from "./native.ts";
-import { handleOf, type NativeStore, type StoreHandle } from "./store-handle.ts";
-import type { CheckpointSource, TimelineEntry } from "./timeline-types.ts";
+import { handleOf, type StoreHandle } from "./store-handle.ts";
+import type { CheckpointSource } from "./timeline-types.ts";
 import { Turns } from "./turns.ts";
 import { decode, encodeLoosely, withoutUndefined } from "./values/wire.ts";
-
-export interface NativeTimeline {
-  absorb(session: string, listing: string, rebuild: boolean): void;
-  lend(id: string, state: string): void;
-  build(session: string): void;
-  refresh(): void;
-  switchBranch(name: string): number | null;
-  createBranch(name: string): string;
-  session(): string;
-  branch(): string;
-  position(): number | null;
-  next(): number | null;
-  previous(): number | null;
-  checkPosition(given: string): number;
-  idAt(position: number): string;
-  holds(id: string): boolean;
-  moveTo(position: number): void;
-  entries(branch: string | null, from: number): string;
-  current(): string;
-  branches(): string;
-  changes(fromId: string, toId: string): string;
-
-  replaySettings(options: string): string;
-  planReplay(from: string | null, to: string | null): [from: number, to: number];
-  matchesBreakpoint(breakpoint: string, position: number): boolean;
-  haltAt(settings: string, position: number, hitBreakpoint: boolean): string;
-  delay(settings: string, position: number): number;
-}
 
 export class TimelineCore {
   readonly native: NativeTimeline;
@@ -52,10 +26,7 @@ export class TimelineCore {
       checkFunction(`checkpointManager.${method}`, manager[method]);
     this.manager = manager;
     this.store = handleOf(manager);
-    const { NativeTimeline } = native<{
-      NativeTimeline: new (store: NativeStore | null, options: string) => NativeTimeline;
-    }>();
-    this.native = new NativeTimeline(this.store?.native ?? null, options);
+    this.native = new (native().NativeTimeline)(this.store?.native ?? null, options);
   }
 
   /** Makes sure that the native timeline can see all that the manager has for the session. */

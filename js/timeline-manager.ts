@@ -1,17 +1,10 @@
 import { checkObject, checkString } from "./arguments.ts";
 import type { CheckpointMetadata } from "./checkpoint-types.ts";
+import type { BranchInfo, CurrentPosition, TimelineEntry } from "./generated/types.ts";
 import { metadataOf } from "./metadata.ts";
 import { native } from "./native.ts";
 import { registerCore, TimelineCore } from "./timeline-core.ts";
-import type {
-  Arrival,
-  BranchDetails,
-  BranchInfo,
-  CheckpointSource,
-  CurrentPosition,
-  TimelineEntry,
-  TimelineOptions,
-} from "./timeline-types.ts";
+import type { Arrival, BranchDetails, CheckpointSource, TimelineOptions } from "./timeline-types.ts";
 import { decode, encodeLoosely, encodeOptions } from "./values/wire.ts";
 
 /**
@@ -74,7 +67,7 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
   /** One readable line for a checkpoint. */
   generateSummary(checkpoint: CheckpointMetadata): string {
     const meta = encodeLoosely(metadataOf(checkObject("checkpoint", checkpoint)));
-    return native<{ summarize(meta: string): string }>().summarize(meta);
+    return native().summarize(meta);
   }
 
   getCurrentPosition(): CurrentPosition {

@@ -1,4 +1,5 @@
-import type { CheckpointEvent, CheckpointMetadata } from "./checkpoint-types.ts";
+import type { CheckpointMetadata } from "./checkpoint-types.ts";
+import type { TimelineEntry } from "./generated/types.ts";
 
 /** What a timeline needs of a checkpoint manager. `CheckpointManager` is one; so is any object with these methods. */
 export interface CheckpointSource {
@@ -16,30 +17,6 @@ export interface ListedCheckpoint extends CheckpointMetadata {
   parentId?: string | null | undefined;
 }
 
-export interface TimelineEntry {
-  /** Its position, from 0. */
-  index: number;
-  checkpointId: string;
-  timestamp: string;
-  event: CheckpointEvent;
-  phase?: string;
-  /** One readable line. */
-  summary: string;
-  /** The branch that it was saved on. */
-  branch: string;
-  /** The session of the subagent or worker that this step started or heard from. */
-  linkedSession?: string;
-}
-
-export interface CurrentPosition {
-  /** -1 on an empty timeline. */
-  index: number;
-  checkpoint: TimelineEntry | undefined;
-  total: number;
-  isLatest: boolean;
-  branch: string;
-}
-
 /** Where a move ended. */
 export interface Arrival<State = unknown> {
   position: number;
@@ -48,17 +25,6 @@ export interface Arrival<State = unknown> {
   state: State;
   atEnd?: undefined;
   atBeginning?: undefined;
-}
-
-export interface BranchInfo {
-  name: string;
-  isActive: boolean;
-  /** Its own checkpoints, without its ancestors. */
-  length: number;
-  /** The position that it forks after. Null for `main`. */
-  branchPoint: number | null;
-  parent: string | null;
-  createdAt?: string;
 }
 
 export interface BranchDetails {

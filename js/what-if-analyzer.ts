@@ -1,12 +1,13 @@
 import { checkFunction, checkObject, checkString, wrongArgument } from "./arguments.ts";
+import type { TimelineEntry } from "./generated/types.ts";
+import type { NativeRun, NativeTimeline } from "./generated/addon.ts";
 import { warn } from "./listeners.ts";
 import { native } from "./native.ts";
 import { scenarioScope } from "./scenario-scope.ts";
 import { coreOf, type TimelineCore } from "./timeline-core.ts";
 import type { TimelineManager } from "./timeline-manager.ts";
-import type { TimelineEntry } from "./timeline-types.ts";
 import { decode, encode, encodeLoosely, encodeOptions } from "./values/wire.ts";
-import { inScratchCopy, type NativeRun, type NativeWhatIf, type WhatIfAddon } from "./what-if-native.ts";
+import { inScratchCopy } from "./what-if-native.ts";
 import type {
   Alternatives,
   FlowEngine,
@@ -94,11 +95,7 @@ export class WhatIfAnalyzer {
     const { alternativeDecision, alternativeInputs, patch, originalDecision } = checkObject("scenario", scenario);
     const alternatives = encodeOptions({ alternativeDecision, alternativeInputs, patch });
     return decode(
-      native<WhatIfAddon>().applyAlternatives(
-        encode(state, "The state"),
-        alternatives,
-        encodeLoosely(originalDecision),
-      ),
+      native().applyAlternatives(encode(state, "The state"), alternatives, encodeLoosely(originalDecision)),
     );
   }
 
@@ -118,7 +115,7 @@ export class WhatIfAnalyzer {
     list1?: readonly (string | { path: string })[],
     list2?: readonly (string | { path: string })[],
   ): ListComparison {
-    return decode(native<WhatIfAddon>().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
+    return decode(native().compareLists(encodeLoosely(list1), encodeLoosely(list2)));
   }
 
   listScenarios(): ScenarioSummary[] {
@@ -132,7 +129,7 @@ export class WhatIfAnalyzer {
     return Array.from(this.scenarios.values(), summarize);
   }
 
-  async #run(session: NativeWhatIf, scenario: Scenario): Promise<Scenario> {
+  async #run(session: NativeTimeline, scenario: Scenario): Promise<Scenario> {
     const engine = checkObject("flowEngine", this.flowEngine);
     checkFunction("flowEngine.executeFromState", engine.executeFromState);
     await this.#core.catchUp(scenario.sessionId);
@@ -165,12 +162,12 @@ export class WhatIfAnalyzer {
     return scenarioScope.run(scope, () => (run.hasFiles() ? inScratchCopy(run, (cwd) => execute({ cwd })) : execute()));
   }
 
-  async #compareWithOriginal(session: NativeWhatIf, { id }: Scenario): Promise<void> {
+  async #compareWithOriginal(session: NativeTimeline, { id }: Scenario): Promise<void> {
     await this.#prepareComparison(session, "original", id);
     this.#remember(session.autoCompare(id));
   }
 
-  async #prepareComparison(session: NativeWhatIf, first: string, second: string): Promise<void> {
+  async #prepareComparison(session: NativeTimeline, first: string, second: string): Promise<void> {
     await this.#core.catchUp(session.session());
     if (this.#core.store) return;
     for (const { id, entry } of decode<{ id: string; entry: TimelineEntry }[]>(
@@ -181,8 +178,8 @@ export class WhatIfAnalyzer {
   }
 
   /** The timeline as it is now, which stays on this session while a scenario runs. */
-  #session(): NativeWhatIf {
-    return (this.#core.native as unknown as NativeWhatIf).forWhatIf(this.#options);
+  #session(): NativeTimeline {
+    return (this.#core.native as unknown as NativeTimeline).forWhatIf(this.#options);
   }
 
   #remember(json: string): Scenario {

@@ -1,35 +1,7 @@
 // The addon's what-if calls, and the life of a scratch copy around a flow engine's run.
+import type { NativeRun } from "./generated/addon.ts";
 import { warn } from "./listeners.ts";
 import { decode } from "./values/wire.ts";
-
-export interface WhatIfAddon {
-  applyAlternatives(state: string, alternatives: string, original: string): string;
-  compareLists(first: string, second: string): string;
-}
-
-/** More methods of the native timeline. */
-export interface NativeWhatIf {
-  forWhatIf(options: string): NativeWhatIf;
-  session(): string;
-  lend(id: string, state: string): void;
-  createScenario(name: string, from: string | null, alternatives: string): string;
-  scenario(key: string): string;
-  scenarios(): string[];
-  startScenario(id: string): NativeRun;
-  autoCompare(id: string): string;
-  comparedCheckpoints(first: string, second: string): string;
-  compare(first: string, second: string): string;
-}
-
-export interface NativeRun {
-  scenario(): string;
-  hasFiles(): boolean;
-  enterCopy(): Promise<string>;
-  leaveCopy(): Promise<string>;
-  complete(results: string): void;
-  fail(message: string): void;
-  abandon(): void;
-}
 
 const withCopies = new Set<NativeRun>();
 const abandonAll = (): void => withCopies.forEach((run) => run.abandon());

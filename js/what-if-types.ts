@@ -1,6 +1,6 @@
 import type { PatchOp } from "./checkpoint-types.ts";
 import type { FileChange, SkippedPath } from "./file-types.ts";
-import type { TimelineEntry } from "./timeline-types.ts";
+import type { TimelineEntry } from "./generated/types.ts";
 
 /** Runs a flow on from a state. */
 export interface FlowEngine<State = never> {

@@ -1,14 +1,21 @@
-// Builds the addon, the JavaScript and the types. Work that is up to date is skipped: npm runs this often.
-import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+// Builds the addon, the JavaScript and the types. Cargo skips what is up to date: npm runs this often.
+import { copyFileSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
-import { buildPage } from "../web/build.mjs";
-import { bundleTypes } from "./bundle-types.mjs";
+import { rollup } from "rollup";
+import { dts } from "rollup-plugin-dts";
 import { root, run } from "./run.mjs";
 
-process.chdir(root);
-mkdirSync("dist", { recursive: true });
+/** Returns the addon's path. */
+function buildRust() {
+  const args = ["build", "--release", "--locked", "--message-format=json-render-diagnostics"];
+  const output = run("cargo", args, { capture: true, missing: "Building retread needs Rust: https://rustup.rs" });
+  const messages = output.trim().split("\n").map(JSON.parse);
+  run(messages.find(({ target }) => target?.name === "declare").executable, []);
+  return messages.flatMap(({ filenames = [] }) => filenames).findLast((path) => /retread\.(so|dylib|dll)$/.test(path));
+}
 
 function buildJavaScript() {
   const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
@@ -17,33 +24,41 @@ function buildJavaScript() {
   const footer = { js: "module.exports = module.exports.default;" };
   buildSync({ ...common, entryPoints: ["js/pi/extension.ts"], outfile: "dist/pi-extension.js", footer });
   buildSync({ ...common, entryPoints: ["js/pi/guard.ts"], outfile: "dist/pi-guard.mjs", format: "esm" });
-  writeFileSync("index.d.ts", bundleTypes());
 }
 
-function buildAddon() {
-  const args = ["build", "--release", "--locked", "--message-format=json-render-diagnostics"];
-  const messages = run("cargo", args, { capture: true, missing: "Building retread needs Rust: https://rustup.rs" });
-  const artifacts = messages
-    .split("\n")
-    .filter(Boolean)
-    .flatMap((line) => JSON.parse(line).filenames ?? []);
-  const library = artifacts.findLast((path) => /retread\.(so|dylib|dll)$/.test(path));
+function buildPage() {
+  buildSync({
+    entryPoints: ["web/index.html", "web/icon.svg", "web/main.tsx"],
+    loader: { ".html": "copy", ".svg": "copy" },
+    outdir: "dist/page",
+    bundle: true,
+    minify: true,
+    target: "es2022",
+    logLevel: "warning",
+  });
+}
+
+function installAddon(library) {
   const { platformName } = createRequire(import.meta.url)(join(root, "dist/platform.js"));
   const addon = `retread.${platformName()}.node`;
-  if (isSameFile(library, addon)) return;
+  if (existsSync(addon) && readFileSync(addon).equals(readFileSync(library))) return;
   // Overwriting a loaded addon in place would crash the processes that use it.
   copyFileSync(library, "dist/addon.tmp");
   renameSync("dist/addon.tmp", addon);
 }
 
-function isSameFile(a, b) {
-  try {
-    return readFileSync(a).equals(readFileSync(b));
-  } catch {
-    return false;
-  }
+async function bundleTypes() {
+  const folder = mkdtempSync(join(tmpdir(), "retread-types-"));
+  process.on("exit", () => rmSync(folder, { recursive: true }));
+  const flags = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--outDir", folder];
+  run(process.execPath, ["node_modules/typescript/bin/tsc", ...flags]);
+  const bundle = await rollup({ input: join(folder, "index.d.ts"), external: /^node:/, plugins: [dts()] });
+  await bundle.write({ file: "index.d.ts", banner: "// Generated from js/ and src/ by `npm run build`." });
 }
 
+process.chdir(root);
+const library = buildRust();
 buildJavaScript();
 buildPage();
-buildAddon();
+installAddon(library);
+await bundleTypes();

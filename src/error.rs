@@ -5,11 +5,13 @@ use std::path::Path;
 use std::{fmt, io};
 
 use serde::Serialize;
+use ts_rs::TS;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Displays as its cause and then its hint.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, TS)]
+#[ts(rename = "Failure")]
 pub struct Error {
     pub code: Code,
     /// What went wrong, without a full stop.
@@ -18,11 +20,13 @@ pub struct Error {
     pub hint: Option<String>,
 }
 
-/// Callers branch on these, so a name never changes. `js/errors.ts` lists them for TypeScript.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// The stable codes of errors. Callers branch on these, so a name never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[ts(rename = "ErrorCode")]
 pub enum Code {
     AlreadyExists,
+    BinaryMissing,
     CommandFailed,
     Conflict,
     Deadline,
@@ -46,6 +50,7 @@ pub enum Code {
     StoreForeign,
     StoreTooNew,
     UnsafePath,
+    UnstorableValue,
 }
 
 /// Builds an [`Error`]: `error!(NotFound, "Branch {name} not found", hint = "`retread branches` lists them")`.

@@ -21,6 +21,7 @@ pub mod server;
 pub mod store;
 pub mod time;
 pub mod timeline;
+mod typescript;
 pub mod value;
 pub mod view;
 pub mod whatif;

@@ -1,6 +1,6 @@
 // Asking the server, and hearing from it that the store has changed.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Answers, Forked } from "./models.ts";
+import type { Answers, Failure, Forked } from "./models.ts";
 import { queryOf } from "./route.ts";
 import { signal } from "./signal.ts";
 
@@ -35,7 +35,7 @@ async function answerTo(address: string, request?: RequestInit) {
   const text = await response.text();
   if (response.ok) return text;
   if (response.headers.get("content-type") !== "application/json") throw new Error(text);
-  const { cause, hint } = JSON.parse(text);
+  const { cause, hint }: Failure = JSON.parse(text);
   throw new Error(hint ? `${cause}. ${hint}` : cause);
 }
 

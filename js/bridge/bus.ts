@@ -124,7 +124,7 @@ class RunEventBus {
 
 function readLogAfter(path: string, seq: number): LoggedTeamEvent[] {
   try {
-    return JSON.parse(native<{ readLogAfter(path: string, seq: number): string }>().readLogAfter(path, seq));
+    return JSON.parse(native().readLogAfter(path, seq));
   } catch (error) {
     if (!(error instanceof RetreadError && error.code === "NOT_FOUND")) warn(error);
     return [];

@@ -1,23 +1,12 @@
 import { checkObject, checkString, wrongArgument } from "../arguments.ts";
 import { RetreadError } from "../errors.ts";
+import type { NativeBridge } from "../generated/addon.ts";
 import { native } from "../native.ts";
 import { scenarioBranch } from "../scenario-scope.ts";
-import { handleOf, type NativeStore, type StoreHandle } from "../store-handle.ts";
+import { handleOf, type StoreHandle } from "../store-handle.ts";
 import { emitBatch } from "./batch.ts";
 import type { EventStreamBridgeOptions, StreamSummary } from "./bridge-types.ts";
 import { splitsPair } from "./stream-events.ts";
-
-interface NativeBridge {
-  read(chunk: Uint8Array | undefined): string;
-  summary(): string;
-  writes(): number;
-  committed(store: NativeStore): Promise<string>;
-  stopRecording(store: NativeStore): Promise<string>;
-}
-
-interface Addon {
-  NativeBridge: new (store?: NativeStore, session?: string, branch?: string) => NativeBridge;
-}
 
 /** Turns the raw output of `pi --mode json` or Claude Code's `stream-json` into events on {@link runEventBus}. */
 export class EventStreamBridge {
@@ -38,7 +27,7 @@ export class EventStreamBridge {
     this.#taskId = checkString("taskId", taskId);
     const { store, sessionId, branch } = record === undefined ? {} : checkRecord(record);
     this.#store = store;
-    this.#native = new (native<Addon>().NativeBridge)(store?.native, sessionId, branch);
+    this.#native = new (native().NativeBridge)(store?.native, sessionId, branch);
   }
 
   /** The run so far. It is there even when recording has failed. */

@@ -1,4 +1,5 @@
 import { checkObject, checkString, wrongArgument } from "../arguments.ts";
+import type { DependencyOutputContext } from "../generated/types.ts";
 import { native } from "../native.ts";
 import type { ArtifactDescriptor, TeamRunManifest, TeamTaskState } from "./run-types.ts";
 
@@ -13,40 +14,6 @@ export interface WorkflowStep {
   output?: string | false;
 }
 
-/** What a task is told about one task that it depends on. */
-export interface DependencyContextEntry {
-  taskId: string;
-  role: string;
-  status: string;
-  /** The result's first 24,000 characters. It is empty if the file is missing or outside the run's artifacts. */
-  resultSummary: string;
-  /** How many characters of the result the summary leaves out. */
-  omittedChars?: number;
-  resultPath?: string;
-  /** The object that the extractor finds in the whole result. */
-  structuredResults?: Record<string, unknown>;
-  /** Relative to the manifest's `artifactsRoot`. */
-  artifactsProduced?: string[];
-  usage?: { inputTokens: number; outputTokens: number; durationMs: number };
-}
-
-/** All that a task inherits from the tasks before it. */
-export interface DependencyOutputContext {
-  dependencies: DependencyContextEntry[];
-  /** Each `content` is cut as a `resultSummary` is. */
-  sharedReads: { name: string; path: string; content: string; omittedChars?: number }[];
-}
-
-interface Addon {
-  collectDependencyContext(manifest: string, tasks: string, task: string, step: string): string;
-  renderDependencyContext(context: string): string;
-  sharedPath(manifest: string, name: string): string;
-  writeTaskSharedOutput(manifest: string, step: string, task: string): string;
-  writeTaskInputs(manifest: string, taskId: string, context: string): string;
-  aggregateTaskOutputs(tasks: string, manifest?: string): string;
-}
-
-const addon = native<Addon>;
 const record = (name: string, given: unknown) => JSON.stringify(checkObject(name, given));
 
 function taskList(tasks: unknown): string {
@@ -67,17 +34,19 @@ export function collectDependencyOutputContext(
   step: WorkflowStep = {},
 ): DependencyOutputContext {
   const run = record("manifest", manifest);
-  return JSON.parse(addon().collectDependencyContext(run, taskList(tasks), record("task", task), record("step", step)));
+  return JSON.parse(
+    native().collectDependencyContext(run, taskList(tasks), record("task", task), record("step", step)),
+  );
 }
 
 /** The context as text for a worker's prompt. It is empty if there is nothing to tell. */
 export function renderDependencyOutputContext(context: DependencyOutputContext): string {
-  return addon().renderDependencyContext(JSON.stringify(checkObject("context", context), mendText));
+  return native().renderDependencyContext(JSON.stringify(checkObject("context", context), mendText));
 }
 
 /** The path of `shared/<name>` among the run's artifacts. A name that leads elsewhere throws `UNSAFE_PATH`. */
 export function sharedPath(manifest: TeamRunManifest, name: string): string {
-  return addon().sharedPath(record("manifest", manifest), checkString("name", name));
+  return native().sharedPath(record("manifest", manifest), checkString("name", name));
 }
 
 /** Copies the task's result to `shared/`, unless there is none or `step.output` is false. */
@@ -86,7 +55,7 @@ export function writeTaskSharedOutput(
   step: WorkflowStep,
   task: TeamTaskState,
 ): ArtifactDescriptor | undefined {
-  const written = addon().writeTaskSharedOutput(
+  const written = native().writeTaskSharedOutput(
     record("manifest", manifest),
     record("step", step),
     record("task", task),
@@ -101,10 +70,10 @@ export function writeTaskInputsArtifact(
   context: DependencyOutputContext,
 ): ArtifactDescriptor {
   const taskId = checkString("task.id", checkObject("task", task).id);
-  return JSON.parse(addon().writeTaskInputs(record("manifest", manifest), taskId, record("context", context)));
+  return JSON.parse(native().writeTaskInputs(record("manifest", manifest), taskId, record("context", context)));
 }
 
 /** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
 export function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string {
-  return addon().aggregateTaskOutputs(taskList(tasks), manifest && record("manifest", manifest));
+  return native().aggregateTaskOutputs(taskList(tasks), manifest && record("manifest", manifest));
 }

@@ -64,21 +64,6 @@ export interface MailboxDeliveryState {
   updatedAt: string;
 }
 
-/** A line that is no message (`error`), or a message with no delivery entry (`warning`). */
-export interface MailboxValidationIssue {
-  level: "error" | "warning";
-  path: string;
-  /** From 1. */
-  line?: number;
-  message: string;
-}
-
-/** What {@link validateMailbox} found, and the files that it changed. */
-export interface MailboxValidationReport {
-  issues: MailboxValidationIssue[];
-  repaired: string[];
-}
-
 /** What {@link replayPendingMailboxMessages} delivered. */
 export interface MailboxReplayResult {
   messages: MailboxMessage[];

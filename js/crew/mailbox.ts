@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { checkFunction, checkObject, checkString } from "../arguments.ts";
 import { RetreadError } from "../errors.ts";
+import type { MailboxValidationReport } from "../generated/types.ts";
 import { callSafely } from "../listeners.ts";
 import { native } from "../native.ts";
 import type {
@@ -13,7 +14,6 @@ import type {
   MailboxMessageInput,
   MailboxMessageKind,
   MailboxReplayResult,
-  MailboxValidationReport,
 } from "./mailbox-types.ts";
 import { awaitReply } from "./reply-watcher.ts";
 import type { TeamRunManifest } from "./run-types.ts";
@@ -23,24 +23,6 @@ export type * from "./run-types.ts";
 
 type Guidance = "steer" | "follow-up";
 
-interface NativeMailbox {
-  mailboxAppend(root: string, runId: string, input: string, guidance?: Guidance): string;
-  mailboxAppendAsync(root: string, runId: string, input: string, guidance?: Guidance): Promise<string>;
-  mailboxRead(root: string, direction?: string, taskId?: string, kind?: string): string;
-  mailboxReadAll(root: string, direction?: string): string;
-  mailboxListByKind(root: string, kind: string, direction?: string): string;
-  mailboxFind(root: string, id: string): string | null;
-  mailboxFindByRequestId(root: string, requestId: string): string | null;
-  mailboxDelivery(root: string): string;
-  mailboxAcknowledge(root: string, id: string): string;
-  mailboxReplayPending(root: string): string;
-  mailboxValidate(root: string, repair: boolean): string;
-  mailboxMarkReplied(root: string, id: string, body: string): void;
-  mailboxReply(root: string, id: string, from: string | undefined, body: string): string;
-  mailboxRenderPendingReplies(root: string, taskId: string): string;
-}
-
-const core = native<NativeMailbox>;
 const observers = new Set<MailboxAppendObserver>();
 /** The last unfinished async append of each run. */
 const lastAppends = new Map<string, Promise<unknown>>();
@@ -69,7 +51,7 @@ function announce(json: string): MailboxMessage {
 
 async function appendAsync(manifest: TeamRunManifest, input: object, guidance?: Guidance): Promise<MailboxMessage> {
   const [root, runId, json] = appendArguments(manifest, input);
-  const append = () => core().mailboxAppendAsync(root, runId, json, guidance);
+  const append = () => native().mailboxAppendAsync(root, runId, json, guidance);
   const appended = Promise.allSettled([lastAppends.get(root), nextTurn()]).then(append);
   lastAppends.set(root, appended);
   try {
@@ -81,17 +63,17 @@ async function appendAsync(manifest: TeamRunManifest, input: object, guidance?: 
 
 /** Appends to the box of `message.taskId`, or to the run's own. It is on disk, secrets masked, when this returns. */
 export function appendMailboxMessage(manifest: TeamRunManifest, message: MailboxMessageInput): MailboxMessage {
-  return announce(core().mailboxAppend(...appendArguments(manifest, message)));
+  return announce(native().mailboxAppend(...appendArguments(manifest, message)));
 }
 
 /** Sends a task an urgent message that interrupts it. */
 export function appendSteeringMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage {
-  return announce(core().mailboxAppend(...appendArguments(manifest, input), "steer"));
+  return announce(native().mailboxAppend(...appendArguments(manifest, input), "steer"));
 }
 
 /** Sends a task a message for its next turn. */
 export function appendFollowUpMessage(manifest: TeamRunManifest, input: MailboxGuidanceInput): MailboxMessage {
-  return announce(core().mailboxAppend(...appendArguments(manifest, input), "follow-up"));
+  return announce(native().mailboxAppend(...appendArguments(manifest, input), "follow-up"));
 }
 
 /** {@link appendMailboxMessage} off the main thread. A run's async appends keep the order of their calls. */
@@ -132,7 +114,7 @@ export function readMailbox(
   taskId?: string,
   kind?: MailboxMessageKind,
 ): MailboxMessage[] {
-  return JSON.parse(core().mailboxRead(rootOf(manifest), direction, taskId, kind));
+  return JSON.parse(native().mailboxRead(rootOf(manifest), direction, taskId, kind));
 }
 
 /** The messages of every box, oldest first. With an aborted `signal` the tasks' boxes are left out. */
@@ -142,7 +124,7 @@ export function readAllMailboxMessages(
   signal?: AbortSignal,
 ): MailboxMessage[] {
   if (signal?.aborted) return readMailbox(manifest, direction);
-  return JSON.parse(core().mailboxReadAll(rootOf(manifest), direction));
+  return JSON.parse(native().mailboxReadAll(rootOf(manifest), direction));
 }
 
 /** The messages of one kind from every box, oldest first. */
@@ -151,12 +133,12 @@ export function listMailboxByKind(
   kind: MailboxMessageKind,
   direction?: MailboxDirection,
 ): MailboxMessage[] {
-  return JSON.parse(core().mailboxListByKind(rootOf(manifest), checkString("kind", kind), direction));
+  return JSON.parse(native().mailboxListByKind(rootOf(manifest), checkString("kind", kind), direction));
 }
 
 /** The message of that id, from any box. */
 export function readMailboxMessage(manifest: TeamRunManifest, id: string): MailboxMessage | undefined {
-  const json = core().mailboxFind(rootOf(manifest), checkString("id", id));
+  const json = native().mailboxFind(rootOf(manifest), checkString("id", id));
   return json === null ? undefined : JSON.parse(json);
 }
 
@@ -165,23 +147,23 @@ export function findMailboxMessageByRequestId(
   manifest: TeamRunManifest,
   requestId: string,
 ): MailboxMessage | undefined {
-  const json = core().mailboxFindByRequestId(rootOf(manifest), checkString("requestId", requestId));
+  const json = native().mailboxFindByRequestId(rootOf(manifest), checkString("requestId", requestId));
   return json === null ? undefined : JSON.parse(json);
 }
 
 /** Each message's current status. A corrupt `delivery.json` is renamed, and reads as empty. */
 export function readDeliveryState(manifest: TeamRunManifest): MailboxDeliveryState {
-  return JSON.parse(core().mailboxDelivery(rootOf(manifest)));
+  return JSON.parse(native().mailboxDelivery(rootOf(manifest)));
 }
 
 /** Keeps a message from being replayed. Throws `NOT_FOUND` for an unknown id. */
 export function acknowledgeMailboxMessage(manifest: TeamRunManifest, id: string): MailboxDeliveryState {
-  return JSON.parse(core().mailboxAcknowledge(rootOf(manifest), checkString("id", id)));
+  return JSON.parse(native().mailboxAcknowledge(rootOf(manifest), checkString("id", id)));
 }
 
 /** All inbox mail that is not acknowledged, which now counts as delivered. */
 export function replayPendingMailboxMessages(manifest: TeamRunManifest): MailboxReplayResult {
-  return JSON.parse(core().mailboxReplayPending(rootOf(manifest)));
+  return JSON.parse(native().mailboxReplayPending(rootOf(manifest)));
 }
 
 /** Checks every box. `repair` moves bad lines to `<box>.corrupt-<time>` and adds missing delivery entries. */
@@ -191,12 +173,12 @@ export function validateMailbox(
 ): MailboxValidationReport {
   const { repair, signal } = checkObject("options", options, ["repair", "signal"]);
   if (signal?.aborted) return { issues: [], repaired: [] };
-  return JSON.parse(core().mailboxValidate(rootOf(manifest), Boolean(repair)));
+  return JSON.parse(native().mailboxValidate(rootOf(manifest), Boolean(repair)));
 }
 
 /** Sets `repliedAt` and `replyContent` on a message, if it exists. {@link replyToMessage} also sends the reply. */
 export function updateMailboxMessageReply(manifest: TeamRunManifest, id: string, text: string): void {
-  core().mailboxMarkReplied(rootOf(manifest), checkString("id", id), JSON.stringify(checkString("text", text)));
+  native().mailboxMarkReplied(rootOf(manifest), checkString("id", id), JSON.stringify(checkString("text", text)));
 }
 
 /**
@@ -210,7 +192,7 @@ export function replyToMessage(
 ): MailboxMessage {
   const { from, body } = checkObject("reply", reply, ["from", "body"]);
   const text = JSON.stringify(checkString("reply.body", body));
-  return announce(core().mailboxReply(rootOf(manifest), checkString("id", id), from, text));
+  return announce(native().mailboxReply(rootOf(manifest), checkString("id", id), from, text));
 }
 
 /**
@@ -228,5 +210,5 @@ export async function waitForReply(
 
 /** The part of a worker's prompt that lists its open questions and how to answer them, or `""`. */
 export function renderPendingReplies(manifest: TeamRunManifest, taskId: string): string {
-  return core().mailboxRenderPendingReplies(rootOf(manifest), checkString("taskId", taskId));
+  return native().mailboxRenderPendingReplies(rootOf(manifest), checkString("taskId", taskId));
 }

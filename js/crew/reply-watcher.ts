@@ -1,6 +1,7 @@
 // Wakes those who wait for a reply. One watcher serves all of a run's waiters, and Rust says whose wait is over.
 import { type FSWatcher, watch } from "node:fs";
-import { type ErrorCode, RetreadError } from "../errors.ts";
+import { RetreadError } from "../errors.ts";
+import type { ErrorCode } from "../generated/types.ts";
 import { native } from "../native.ts";
 import type { MailboxMessage } from "./mailbox-types.ts";
 
@@ -16,7 +17,6 @@ interface Waits {
   sleep: number;
 }
 
-const core = native<{ mailboxCheckWaits(root: string, ids: string[]): string }>;
 const watchers = new Map<string, ReplyWatcher>();
 /** Locks, temporary files and delivery.json change with every message, and none of them brings a reply. */
 const BESIDE_THE_POINT = /^\.tmp|\.flock$|^delivery\.json/;
@@ -55,7 +55,7 @@ class ReplyWatcher {
     const waiters = [...this.#waiters];
     try {
       const ids = waiters.map(({ id }) => id);
-      const { outcomes, folders, sleep }: Waits = JSON.parse(core().mailboxCheckWaits(this.#root, ids));
+      const { outcomes, folders, sleep }: Waits = JSON.parse(native().mailboxCheckWaits(this.#root, ids));
       for (const [index, { reply, error }] of outcomes.entries()) {
         if (reply) waiters[index]!.resolve(reply);
         if (error) waiters[index]!.reject(new RetreadError(error.code, error.cause, { hint: error.hint }));

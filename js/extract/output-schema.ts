@@ -30,5 +30,5 @@ export function schemaText(schema: unknown): string {
 /** The part of a worker's prompt that asks for this output. It goes just before the prompt's `Task:`. */
 export function renderOutputSchemaBlock(outputSchema: TaskOutputSchema): string {
   const text = schemaText(checkObject("outputSchema", outputSchema));
-  return native<{ renderOutputSchemaBlock(outputSchema: string): string }>().renderOutputSchemaBlock(text);
+  return native().renderOutputSchemaBlock(text);
 }

@@ -1,4 +1,5 @@
 import { checkObject, checkString } from "../arguments.ts";
+import type { NativeExtractor } from "../generated/addon.ts";
 import { native } from "../native.ts";
 import { schemaText } from "./output-schema.ts";
 
@@ -17,23 +18,6 @@ export interface ExtractedResult {
   truncated?: boolean;
 }
 
-interface Extraction extends Pick<ExtractedResult, "error" | "repaired" | "truncated"> {
-  start?: number;
-  end?: number;
-  json?: string;
-}
-
-interface NativeExtractor {
-  hasSchema(): boolean;
-  extract(text: string, length: number): Extraction;
-  retryPrompt(text: string): string;
-}
-
-interface Addon {
-  NativeExtractor: new (schema: string) => NativeExtractor;
-  writeTaskResult(artifactsRoot: string, taskId: string, result: string): void;
-}
-
 interface Compiled {
   schema: string;
   extractor: NativeExtractor;
@@ -41,7 +25,7 @@ interface Compiled {
 }
 
 function compile(schema: string): Compiled {
-  const extractor = new (native<Addon>().NativeExtractor)(schema);
+  const extractor = new (native().NativeExtractor)(schema);
   return { schema, extractor, hasSchema: extractor.hasSchema() };
 }
 
@@ -109,7 +93,7 @@ export class ResultExtractor {
   writeResult(artifactsRoot: string, taskId: string, raw: string): ExtractedResult {
     const result = this.extract(raw);
     const [root, id] = [checkString("artifactsRoot", artifactsRoot), checkString("taskId", taskId)];
-    native<Addon>().writeTaskResult(root, id, JSON.stringify(result));
+    native().writeTaskResult(root, id, JSON.stringify(result));
     return result;
   }
 }

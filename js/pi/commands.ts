@@ -16,12 +16,8 @@ export interface Place {
   color: boolean;
 }
 
-type Addon = {
-  captureCommand(args: string[], cwd: string, root: string, width: number, color: boolean): Promise<string>;
-};
-
 export async function runInProcess(args: string[], { cwd, width, color }: Place): Promise<Finished> {
-  return JSON.parse(await native<Addon>().captureCommand(args, cwd, packageRoot, width, color)) as Finished;
+  return JSON.parse(await native().captureCommand(args, cwd, packageRoot, width, color)) as Finished;
 }
 
 /** For commands that catch signals and start programs, which must leave pi's own process and terminal alone. */

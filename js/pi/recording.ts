@@ -1,16 +1,9 @@
 // Hands a session's new entries to Rust, which stores them on its own thread. Nothing here throws.
+import type { PiRecording } from "../generated/addon.ts";
 import { native } from "../native.ts";
 import { messenger, type PiContext, type PiSession } from "./host.ts";
 
 type Moment = "opened" | "running" | "beforeShell";
-
-interface PiRecording {
-  record(entries: string[], moment: Moment): Promise<string>;
-  entryAt(checkpoint: string): Promise<string>;
-  close(): void;
-}
-
-type Addon = { PiRecording: new (cwd: string, header: string, file?: string) => PiRecording };
 
 /** How long a tool waits for the snapshot before it. */
 const PATIENCE_MS = 10_000;
@@ -32,7 +25,7 @@ export class Recording {
     this.#show = messenger(context);
     this.#attempt(() => {
       const header = JSON.stringify(this.#session.getHeader());
-      this.#core = new (native<Addon>().PiRecording)(context.cwd, header, this.#session.getSessionFile());
+      this.#core = new (native().PiRecording)(context.cwd, header, this.#session.getSessionFile());
       process.once("exit", this.#beforeExit);
     });
   }

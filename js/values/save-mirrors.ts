@@ -1,4 +1,5 @@
 // The last state saved to each branch, held here and in Rust, so that a save sends only what changed.
+import type { NativeTracker } from "../generated/addon.ts";
 import { native } from "../native.ts";
 import { explain } from "./copy.ts";
 import type { Node } from "./tree.ts";
@@ -7,12 +8,6 @@ import { Walk } from "./walk.ts";
 /** Of JSON text. The latest mirror is kept whatever its size. */
 const BUDGET_BYTES = 96 * 2 ** 20;
 const SMALLEST_MIRROR_BYTES = 16 * 2 ** 10;
-
-export interface NativeTracker {
-  edit(patch: string): number;
-  replace(json: string): number;
-  release(): void;
-}
 
 interface Mirror {
   tree: Node;
@@ -68,7 +63,7 @@ const weightOf = ({ bytes }: Mirror): number => Math.max(bytes, SMALLEST_MIRROR_
 
 /** Both halves start as null. */
 function newMirror(): Mirror {
-  const { NativeTracker } = native<{ NativeTracker: new () => NativeTracker }>();
+  const { NativeTracker } = native();
   return { tree: null, tracker: new NativeTracker(), bytes: 0 };
 }
 

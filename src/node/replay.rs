@@ -73,10 +73,10 @@ impl NativeTimeline {
     }
 
     #[napi(catch_unwind)]
-    pub fn plan_replay(&self, from: Option<String>, to: Option<String>) -> Result<Vec<u32>> {
+    pub fn plan_replay(&self, from: Option<String>, to: Option<String>) -> Result<(u32, u32)> {
         let given = |text: Option<String>| text.as_deref().map(wire).transpose();
         let positions = Replay::plan(&self.0, given(from)?, given(to)?)?;
-        Ok(vec![*positions.start() as u32, *positions.end() as u32])
+        Ok((*positions.start() as u32, *positions.end() as u32))
     }
 
     #[napi(catch_unwind)]

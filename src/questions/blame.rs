@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::visit_changes;
 use crate::agents::Source;
@@ -11,7 +12,7 @@ use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store, event};
 use crate::workspace::{Entry, Files, RelativePath, text};
 use crate::{Result, bail, error};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct BlamedLine {
     /// From 1.
@@ -19,7 +20,7 @@ pub struct BlamedLine {
     pub text: String,
     pub checkpoint_id: CheckpointId,
     pub index: usize,
-    /// The line was already there in the first snapshot.
+    /// The line was already there in the first snapshot, so that step may not have written it.
     pub is_from_start: bool,
     /// The person wrote it, before they typed the prompt that this checkpoint is.
     pub is_by_person: bool,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::store::{CheckpointId, Reader, Replayed};
 use crate::value::{Edit, Effect, Kind, MAX_DEPTH, Pointer, Value, to_json};
@@ -13,14 +14,17 @@ use crate::{Result, bail};
 const CHARS_BEFORE: usize = 30;
 const CHARS_AFTER: usize = 70;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "SearchHit")]
 pub struct Hit {
     pub session_id: Arc<str>,
     pub checkpoint_id: CheckpointId,
     pub branch: Arc<str>,
     pub index: usize,
+    /// The JSON pointer of the value, or of the field whose key holds the text.
     pub path: Pointer,
+    /// The text with some of what surrounds it, on one line.
     pub excerpt: String,
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use guard::Keys;
-pub use page::Viewer;
+pub use page::{Answers, Forked, Viewer};
 
 use crate::{Error, Result, error};
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::Result;
 use crate::agents::Source;
@@ -13,22 +14,33 @@ use crate::value::Value;
 /// How far into a session its first decision is sought.
 const TITLE_SEARCH_STEPS: usize = 20;
 
-#[derive(Debug, Clone, Serialize)]
+/// A checkpoint as a line of a timeline.
+#[derive(Debug, Clone, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "TimelineEntry")]
 pub struct Entry {
+    /// Its position, from 0.
     pub index: usize,
     #[serde(skip)]
     pub id: CheckpointId,
     #[serde(skip)]
     pub time: Time,
+    #[ts(type = "string")]
     checkpoint_id: Shown<CheckpointId>,
+    #[ts(type = "string")]
     timestamp: Shown<Time>,
+    #[ts(type = "CheckpointEvent")]
     pub event: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "string")]
     pub phase: Option<Value>,
+    /// One readable line.
     pub summary: String,
+    /// The branch that it was saved on.
     pub branch: Arc<str>,
+    /// The session of the subagent or worker that this step started or heard from.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub linked_session: Option<String>,
 }
 

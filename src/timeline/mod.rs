@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 pub use bookmark::{choose_session, use_session};
 pub use entry::{Entry, session_title, summarize};
@@ -35,32 +36,36 @@ pub struct Timeline {
     lent: Vec<(CheckpointId, Value)>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "CurrentPosition")]
 pub struct Current {
     /// -1 on an empty timeline.
     pub index: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(type = "TimelineEntry | undefined")]
     pub checkpoint: Option<Entry>,
     pub total: usize,
     pub is_latest: bool,
     pub branch: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct BranchInfo {
     pub name: Arc<str>,
     pub is_active: bool,
     /// Its own checkpoints, without its ancestors.
     pub length: usize,
+    /// The position that it forks after. Null for `main`.
     pub branch_point: Option<usize>,
     pub parent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub created_at: Option<Time>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct CreatedBranch {
     pub branch: String,

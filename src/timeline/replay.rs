@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{Entry, Timeline, as_position, invalid_position};
 use crate::config::ReplayConfig;
@@ -47,8 +48,9 @@ impl From<Speed> for Value {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
+#[ts(rename = "ReplayTiming")]
 pub enum Timing {
     #[default]
     Fixed,
@@ -76,21 +78,27 @@ pub struct Options {
     pub timing: Option<Timing>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "ReplayConfig")]
 pub struct Settings {
+    /// 1 is a step every 500 ms. `Infinity` plays with no delay.
     pub speed: Speed,
+    /// Whether `startReplay` goes on to `play`.
     pub auto_play: bool,
     pub pause_on_decision: bool,
     pub pause_on_error: bool,
+    /// `recorded` waits as long as the run did, up to 3 seconds a step, divided by the speed.
     pub timing: Timing,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "ReplayState", optional_fields)]
 pub struct Replay {
     pub is_playing: bool,
     pub is_paused: bool,
+    /// The position that the replay stands on.
     pub current_step: usize,
     pub total_steps: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,7 +108,7 @@ pub struct Replay {
 }
 
 /// Why playing stops at a checkpoint. Serialises as the event that says so.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, TS)]
 pub enum Halt {
     #[serde(rename = "paused_on_breakpoint")]
     Breakpoint,

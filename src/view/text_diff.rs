@@ -1,14 +1,17 @@
 //! A unified diff of two texts.
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::Line;
 use super::style::{ACCENT, BAD, DIM, GOOD};
 use crate::workspace::text;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
+#[ts(rename = "DiffRow")]
 pub struct Row {
     /// `-`, `+`, a space for context, or `@` for a hunk's header.
+    #[ts(type = r#""@" | " " | "-" | "+""#)]
     pub sign: char,
     /// Line numbers, from 1.
     pub old: Option<usize>,

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::{Entry, Files, RelativePath, Tree, text};
 use crate::Result;
 use crate::store::{Checkpoint, CheckpointId, Reader, Store};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
     Added,

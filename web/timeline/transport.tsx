@@ -9,7 +9,11 @@ import type { At } from "../run.tsx";
 import { ForkDialog, type ForkKind } from "./fork.tsx";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8, 16, 64];
-const HALTS = { paused_on_decision: "Paused on a decision", paused_on_error: "Paused on an error" };
+const HALTS = {
+  paused_on_decision: "Paused on a decision",
+  paused_on_error: "Paused on an error",
+  paused_on_breakpoint: "Paused on a breakpoint",
+};
 const OPTIONS = [
   ["pauseOnDecision", "Stop at decisions"],
   ["pauseOnError", "Stop at errors"],

@@ -1,5 +1,6 @@
+import { native } from "../../native.ts";
 import type { AgentConfig, AgentEntry, AgentOverlayState } from "./agent-types.ts";
-import { cells, picked, views } from "./binding.ts";
+import { cells, picked } from "./binding.ts";
 
 /** The fields of an agent that the overlay shows. */
 export function agentToEntry(agent: AgentConfig): AgentEntry {
@@ -9,7 +10,7 @@ export function agentToEntry(agent: AgentConfig): AgentEntry {
 
 /** The entries sorted by source (project, user, git, builtin) and name, with the first selected. */
 export function createAgentOverlayState(entries: readonly AgentEntry[], maxVisible = 20): AgentOverlayState {
-  const sorted = picked(entries, views().agentOverlayOrder(JSON.stringify(entries)));
+  const sorted = picked(entries, native().agentOverlayOrder(JSON.stringify(entries)));
   return { entries: sorted, selectedIndex: 0, scrollOffset: 0, expanded: new Set(), maxVisible };
 }
 
@@ -19,7 +20,7 @@ function selectionOf({ selectedIndex, scrollOffset, maxVisible }: AgentOverlaySt
 
 /** Moves the selection one entry up or down, within the list, and scrolls to keep it in sight. */
 export function moveSelection(state: AgentOverlayState, direction: -1 | 1): AgentOverlayState {
-  const moved = views().moveAgentSelection(JSON.stringify(selectionOf(state)), direction, state.entries.length);
+  const moved = native().moveAgentSelection(JSON.stringify(selectionOf(state)), direction, state.entries.length);
   return { ...state, ...JSON.parse(moved), maxVisible: state.maxVisible };
 }
 
@@ -33,5 +34,5 @@ export function toggleExpand(state: AgentOverlayState): AgentOverlayState {
 /** The overlay's lines, none wider than `width`. */
 export function renderAgentOverlay(state: AgentOverlayState, width: number): string[] {
   const shown = { entries: state.entries, selection: selectionOf(state), expanded: [...state.expanded] };
-  return views().renderAgentOverlay(JSON.stringify(shown), cells("width", width));
+  return native().renderAgentOverlay(JSON.stringify(shown), cells("width", width));
 }

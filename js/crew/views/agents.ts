@@ -1,12 +1,12 @@
 import { checkObject, checkString } from "../../arguments.ts";
-import { packageRoot } from "../../native.ts";
+import { native, packageRoot } from "../../native.ts";
 import type { AgentConfig, AgentDiscoveryOptions, AgentDiscoveryResult, AgentOverrideChange } from "./agent-types.ts";
-import { picked, views } from "./binding.ts";
+import { picked } from "./binding.ts";
 
 /** The agents that pi-crew finds from `cwd`, with the user's overrides. A file that cannot be used is named in `problems`. */
 export function discoverAgents(cwd: string, options: AgentDiscoveryOptions = {}): Required<AgentDiscoveryResult> {
   const { builtinDir } = checkObject("options", options, ["builtinDir"]);
-  return JSON.parse(views().discoverAgents(checkString("cwd", cwd), builtinDir, packageRoot));
+  return JSON.parse(native().discoverAgents(checkString("cwd", cwd), builtinDir, packageRoot));
 }
 
 /** The enabled agents, by name. Of one name, in any case, the user's wins, then the built-in one, then the project's. */
@@ -18,7 +18,7 @@ export function allAgents(discovery: AgentDiscoveryResult | undefined): AgentCon
   );
   return picked(
     lists.flatMap(([, agents]) => agents),
-    views().agentsInUse(JSON.stringify(candidates)),
+    native().agentsInUse(JSON.stringify(candidates)),
   );
 }
 
@@ -28,5 +28,5 @@ export function allAgents(discovery: AgentDiscoveryResult | undefined): AgentCon
  */
 export function setAgentOverride(name: string, change: AgentOverrideChange): void {
   checkObject("change", change, ["disabled", "model"]);
-  views().setAgentOverride(checkString("name", name), JSON.stringify(change));
+  native().setAgentOverride(checkString("name", name), JSON.stringify(change));
 }

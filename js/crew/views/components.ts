@@ -1,7 +1,8 @@
 // The views of `retread agents` and `retread transcript`, as components for pi.
 import { checkFunction, checkObject, checkString } from "../../arguments.ts";
-import { packageRoot } from "../../native.ts";
-import { cells, type NativeView, views } from "./binding.ts";
+import type { NativeView } from "../../generated/addon.ts";
+import { native, packageRoot } from "../../native.ts";
+import { cells } from "./binding.ts";
 import type { AgentDashboardOptions, TranscriptViewerOptions, ViewComponentOptions } from "./transcript-types.ts";
 
 const SHARED_OPTIONS = ["cwd", "done", "height", "color"];
@@ -17,7 +18,7 @@ export class ViewComponent {
   protected constructor(opening: object, options: ViewComponentOptions, requestRender?: () => void) {
     if (options.done !== undefined) checkFunction("done", options.done);
     if (requestRender !== undefined) checkFunction("requestRender", requestRender);
-    this.#view = new (views().NativeView)(JSON.stringify({ ...opening, cwd: options.cwd }));
+    this.#view = new (native().NativeView)(JSON.stringify({ ...opening, cwd: options.cwd }));
     this.#options = options;
     this.#timer = requestRender && setInterval(() => this.#view.refresh() && requestRender(), REFRESH_MS).unref();
   }

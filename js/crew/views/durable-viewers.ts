@@ -1,6 +1,8 @@
 // pi-crew's two scrolling boxes, as components for pi.
+import type { NativePager } from "../../generated/addon.ts";
+import { native } from "../../native.ts";
 import type { TeamRunManifest } from "../run-types.ts";
-import { cells, type NativePager, themed, views } from "./binding.ts";
+import { cells, themed } from "./binding.ts";
 import type { DurableTranscriptOptions, RunTranscript, TranscriptReadOptions } from "./transcript-types.ts";
 import { manifestPaths, readRunTranscript } from "./transcripts.ts";
 
@@ -8,7 +10,7 @@ const requestsOf = (pager: NativePager, data: string): ("close" | "toggleExtent"
 
 /** Lines in a box. Keys: j, k, PgUp, PgDn, g, G, a (follow the end), and q or Esc, which call `done`. */
 export class DurableTextViewer {
-  readonly #pager = new (views().NativePager)();
+  readonly #pager = new (native().NativePager)();
   readonly #title: string;
   readonly #theme: unknown;
   readonly #done: (result: undefined) => void;
@@ -41,7 +43,7 @@ export class DurableTextViewer {
 function cachedReader(): typeof readRunTranscript {
   let last: { stamp: string; transcript: RunTranscript } | undefined;
   return (manifest, taskId, options) => {
-    const stamp = views().runTranscriptStamp(manifestPaths(manifest), taskId) + JSON.stringify(options);
+    const stamp = native().runTranscriptStamp(manifestPaths(manifest), taskId) + JSON.stringify(options);
     if (last?.stamp !== stamp) last = { stamp, transcript: readRunTranscript(manifest, taskId, options) };
     return last.transcript;
   };
@@ -49,7 +51,7 @@ function cachedReader(): typeof readRunTranscript {
 
 /** A worker's transcript in a {@link DurableTextViewer}'s box, kept fresh. `f` switches between its tail and all of it. */
 export class DurableTranscriptViewer {
-  readonly #pager = new (views().NativePager)();
+  readonly #pager = new (native().NativePager)();
   readonly #read: (options: TranscriptReadOptions) => RunTranscript;
   readonly #theme: unknown;
   readonly #done: (result: undefined) => void;

@@ -1,13 +1,14 @@
 import { checkObject, checkString, wrongArgument } from "../../arguments.ts";
+import { native } from "../../native.ts";
 import type { TeamRunManifest } from "../run-types.ts";
-import { cells, themed, views } from "./binding.ts";
+import { cells, themed } from "./binding.ts";
 import type { RunTranscript, TranscriptEntry, TranscriptReadOptions } from "./transcript-types.ts";
 
 /** One entry per message or tool call, from the lines of a transcript of pi, pi-crew or Claude Code. */
 export function parseTranscriptEntries(lines: readonly string[]): TranscriptEntry[] {
   if (!Array.isArray(lines)) throw wrongArgument("lines", "an array of strings", lines);
-  const [listed, ...contents] = views().parseTranscriptEntries(lines);
-  const entries = JSON.parse(listed) as TranscriptEntry[];
+  const [listed, ...contents] = native().parseTranscriptEntries(lines);
+  const entries = JSON.parse(listed!) as TranscriptEntry[];
   entries.forEach((entry, index) => (entry.content = contents[index]!));
   return entries;
 }
@@ -20,20 +21,20 @@ export function toggleEntry(entries: readonly TranscriptEntry[], index: number):
 /** A line for each entry, and its content under each expanded one. No line is wider than `width` terminal cells. */
 export function renderEntries(entries: readonly TranscriptEntry[], width: number): string[] {
   const shown = entries.map(({ summary, content, expanded }) => (expanded ? { summary, content } : { summary }));
-  return JSON.parse(views().renderTranscriptEntries(JSON.stringify(shown), cells("width", width)));
+  return JSON.parse(native().renderTranscriptEntries(JSON.stringify(shown), cells("width", width)));
 }
 
 /** The lines that show one parsed line of a transcript. `theme` is pi's, or anything with its `fg(color, text)`. */
 export function formatTranscriptEvent(event: unknown, theme?: unknown): string[] {
   return themed(
-    views().formatTranscriptEvent(JSON.stringify(typeof event === "object" ? event : String(event))),
+    native().formatTranscriptEvent(JSON.stringify(typeof event === "object" ? event : String(event))),
     theme,
   );
 }
 
 /** {@link formatTranscriptEvent} for each line of a transcript. A line that is not JSON stays as it is. */
 export function formatTranscriptText(jsonl: string, theme?: unknown): string[] {
-  return themed(views().formatTranscriptText(checkString("jsonl", jsonl)), theme);
+  return themed(native().formatTranscriptText(checkString("jsonl", jsonl)), theme);
 }
 
 export function manifestPaths(manifest: TeamRunManifest): string {
@@ -52,5 +53,5 @@ export function readRunTranscript(
     full: full === true,
     maxTailBytes: maxTailBytes === Infinity ? Number.MAX_SAFE_INTEGER : maxTailBytes,
   });
-  return JSON.parse(views().readRunTranscript(manifestPaths(manifest), taskId, extent));
+  return JSON.parse(native().readRunTranscript(manifestPaths(manifest), taskId, extent));
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use ts_rs::TS;
 
 pub use artifacts::{Descriptor, shared_path, write_inputs, write_result, write_shared_output};
 pub use render::aggregate;
@@ -21,47 +22,60 @@ use crate::{IoContext, Result};
 /// The most of one file that goes into a prompt, in UTF-16 units.
 const INLINE_UNITS: usize = 24_000;
 
-#[derive(Serialize, Deserialize, Default)]
+/// All that a task inherits from the tasks before it.
+#[derive(Serialize, Deserialize, Default, TS)]
 #[serde(rename_all = "camelCase", default)]
+#[ts(rename = "DependencyOutputContext")]
 pub struct Context {
     pub dependencies: Vec<Dependency>,
+    /// Each `content` is cut as a `resultSummary` is.
     pub shared_reads: Vec<SharedRead>,
 }
 
-#[derive(Serialize, Deserialize, Default)]
+/// What a task is told about one task that it depends on.
+#[derive(Serialize, Deserialize, Default, TS)]
 #[serde(rename_all = "camelCase", default)]
+#[ts(rename = "DependencyContextEntry", optional_fields)]
 pub struct Dependency {
     pub task_id: String,
     pub role: String,
     pub status: String,
+    /// The result's first 24,000 characters. It is empty if the file is missing or outside the run's artifacts.
     pub result_summary: String,
+    /// How many characters of the result the summary leaves out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted_chars: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_path: Option<PathBuf>,
+    /// The object that the extractor finds in the whole result.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "Record<string, unknown>")]
     pub structured_results: Option<Box<RawValue>>,
+    /// Relative to the manifest's `artifactsRoot`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(optional, as = "Option<_>")]
     pub artifacts_produced: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
 
-#[derive(Serialize, Deserialize, Default, PartialEq)]
+#[derive(Serialize, Deserialize, Default, PartialEq, TS)]
 #[serde(rename_all = "camelCase", default)]
+#[ts(rename = "DependencyUsage")]
 pub struct Usage {
     pub input_tokens: f64,
     pub output_tokens: f64,
     pub duration_ms: f64,
 }
 
-#[derive(Serialize, Deserialize, Default)]
+#[derive(Serialize, Deserialize, Default, TS)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SharedRead {
     pub name: String,
     pub path: PathBuf,
     pub content: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub omitted_chars: Option<usize>,
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::boxes::Part;
 use super::lock::PATIENCE;
@@ -10,23 +11,29 @@ use super::{Delivery, Mailbox, Message, corrupt_copy, delivery};
 use crate::Result;
 use crate::files::write_atomically;
 
-#[derive(Default, Serialize)]
+/// What `validateMailbox` found, and the files that it changed.
+#[derive(Default, Serialize, TS)]
+#[ts(rename = "MailboxValidationReport")]
 pub struct Report {
     pub issues: Vec<Issue>,
     pub repaired: Vec<PathBuf>,
 }
 
-#[derive(Serialize)]
+/// A line that is no message (`error`), or a message with no delivery entry (`warning`).
+#[derive(Serialize, TS)]
+#[ts(rename = "MailboxValidationIssue")]
 pub struct Issue {
+    #[ts(inline)]
     pub level: Level,
     pub path: PathBuf,
     /// From 1.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub line: Option<usize>,
     pub message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,

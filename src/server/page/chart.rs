@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::sessions::OnBranch;
 use super::track::{Point, Track, Tracks, Visit};
@@ -34,7 +35,7 @@ const SIZE: Measure =
 
 type Marks = Vec<(usize, Mark)>;
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Chart {
     total: usize,
@@ -44,13 +45,13 @@ pub struct Chart {
     lanes: Vec<Lane>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct Series {
     name: &'static str,
     heights: Vec<f32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct Lane {
     label: String,
     session: Option<String>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::Viewer;
 use super::files::{FileRow, FileView, MOST_FILES, diff_among};
@@ -35,7 +36,7 @@ pub struct OfFile {
 /// A label, and what each side has under it.
 type Paired = (String, Option<String>, Option<String>);
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Comparison {
     sides: [Side; 2],
     figures: Vec<Paired>,
@@ -45,7 +46,7 @@ pub struct Comparison {
     files: Vec<FileRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct Side {
     branch: Arc<str>,
     fork: usize,

@@ -1,6 +1,7 @@
 //! The end of a state's `messages`, with each tool call beside its result.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::diff::Diff;
 use super::{Viewer, clip, markdown, text_at};
@@ -33,14 +34,14 @@ pub struct Wanted {
     part: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Conversation {
     messages: Vec<Message>,
     earlier: usize,
 }
 
 /// What one message said, or one of its tool calls.
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
     index: usize,
@@ -52,7 +53,7 @@ pub struct Message {
     is_cut: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Block {
     Text { markdown: Vec<markdown::Node> },
@@ -62,7 +63,7 @@ enum Block {
     Tool { name: String, subject: String, input: Option<String>, diff: Option<Diff>, result: Option<ToolResult> },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct ToolResult {
     text: String,

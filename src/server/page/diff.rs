@@ -1,13 +1,14 @@
 //! A diff, cut to what a page can hold.
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::clip;
 use crate::view::text_diff::Row;
 
 pub const LINE_BYTES: usize = 2000;
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Diff {
     rows: Vec<Row>,
     added: usize,

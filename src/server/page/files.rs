@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::diff::{Diff, LINE_BYTES};
 use super::{Row, Viewer, clip};
@@ -25,7 +26,7 @@ pub struct OfFile {
     blame: bool,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct FileList {
     has_snapshot: bool,
@@ -34,13 +35,13 @@ pub struct FileList {
     omitted: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct FileRow {
     path: RelativePath,
     change: Option<ChangeKind>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum FileView {
     Diff { diff: Diff },
@@ -49,7 +50,7 @@ pub enum FileView {
 }
 
 /// Neighbouring lines that one step wrote.
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Stretch {
     origin: Row,
     first: usize,

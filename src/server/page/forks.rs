@@ -1,6 +1,7 @@
 //! New branches and scenarios, which are all that the page writes, and the commands that carry them on.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::Viewer;
 use crate::Result;
@@ -18,16 +19,18 @@ pub struct Fork {
     decision: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Forked {
     branch: String,
     command: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "Scenario")]
 pub struct ScenarioRow {
     name: String,
+    #[ts(type = "string")]
     status: Status,
     is_finished: bool,
     fork: usize,

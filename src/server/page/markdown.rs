@@ -2,24 +2,29 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::Serialize;
+use ts_rs::TS;
 
 /// Elements deeper than this give their text to the one around them.
 const DEEPEST: usize = 24;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(untagged)]
+#[ts(rename = "Markdown")]
 pub enum Node {
     Text(String),
     Element(Element),
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, TS)]
+#[ts(rename = "MarkdownElement")]
 pub struct Element {
     tag: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     href: Option<String>,
     /// A list's first number.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     start: Option<u64>,
     children: Vec<Node>,
 }

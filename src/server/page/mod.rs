@@ -1,6 +1,4 @@
 //! What the page is told. Each answer is bounded by what a screen shows, however long the run.
-//!
-//! `web/models.ts` has the same shapes.
 
 mod chart;
 mod compare;
@@ -19,7 +17,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use ts_rs::TS;
 
+pub use self::forks::Forked;
 use crate::project::Project;
 use crate::store::{Checkpoint, Store, event};
 use crate::timeline::{Timeline, summarize};
@@ -34,7 +34,26 @@ pub struct Viewer {
     history: Mutex<Option<questions::KnownHistory>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// What the page gets from each address under `/api/`.
+#[derive(TS)]
+#[ts(rename_all = "kebab-case")]
+pub struct Answers {
+    pub start: Option<sessions::Place>,
+    pub sessions: sessions::Sessions,
+    pub run: sessions::Run,
+    pub rows: Vec<sessions::TimedRow>,
+    pub chart: chart::Chart,
+    pub readings: Vec<(String, String)>,
+    pub step: step::Step,
+    pub message: conversation::Message,
+    pub history: questions::History,
+    pub file: files::FileView,
+    pub search: questions::Found,
+    pub comparison: compare::Comparison,
+    pub compared_file: files::FileView,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 enum Mark {
     Decision,
@@ -42,7 +61,7 @@ enum Mark {
 }
 
 /// A checkpoint in a list.
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct Row {
     index: usize,
     branch: Arc<str>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::tree::brief;
 use super::{Row, Viewer, clip};
@@ -37,7 +38,7 @@ pub struct KnownHistory {
     changes: Vec<(CheckpointId, Option<String>)>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct History {
     /// In full, where the tree's line cuts it.
     value: Option<String>,
@@ -45,7 +46,7 @@ pub struct History {
     changes: Vec<ValueChange>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct ValueChange {
     #[serde(flatten)]
@@ -54,14 +55,14 @@ struct ValueChange {
     is_in_effect: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Found {
     hits: Vec<HitRow>,
     is_cut: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 struct HitRow {
     #[serde(flatten)]
     row: Row,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::forks::ScenarioRow;
 use super::{Row, Viewer};
@@ -38,20 +39,20 @@ pub struct Stretch {
     to: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Place {
     session: String,
     branch: String,
     step: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Sessions {
     project: String,
     sessions: Vec<SessionRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct SessionRow {
     id: Arc<str>,
@@ -62,7 +63,7 @@ struct SessionRow {
     updated_at: Time,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Run {
     total: usize,
     branches: Vec<BranchRow>,
@@ -70,7 +71,8 @@ pub struct Run {
     replay: ReplayDefaults,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
+#[ts(rename = "Branch")]
 struct BranchRow {
     name: Arc<str>,
     parent: Option<String>,
@@ -78,8 +80,9 @@ struct BranchRow {
     end: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "ReplaySettings")]
 struct ReplayDefaults {
     speed: f64,
     recorded: bool,
@@ -87,7 +90,7 @@ struct ReplayDefaults {
     pause_on_error: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct TimedRow {
     #[serde(flatten)]
     row: Row,

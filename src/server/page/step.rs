@@ -1,6 +1,7 @@
 //! The selected step, with the one tab that is open.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::conversation::{self, Conversation};
 use super::files::{self, FileList};
@@ -30,7 +31,7 @@ pub struct Question {
     pause_on_error: Option<bool>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
     #[serde(flatten)]
@@ -44,7 +45,7 @@ pub struct Step {
     panel: Panel,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(tag = "tab", rename_all = "lowercase")]
 enum Panel {
     Conversation(Conversation),

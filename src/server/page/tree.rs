@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::clip;
 use crate::value::tags::Tag;
@@ -23,14 +24,15 @@ const LINE_BYTES: usize = 240;
 /// The children to show of each pointer: none to close it, one to let the tree choose.
 pub type Folds = HashMap<String, (usize, usize)>;
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Tree {
     rows: Vec<Row>,
     changes: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[ts(rename = "TreeRow")]
 enum Row {
     Node {
         pointer: String,
