@@ -21,7 +21,11 @@ const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 pub(super) type Stamp = u64;
 
 pub(super) fn stamp(metadata: &Metadata) -> Stamp {
-    xxh3_64(platform::change_marks(metadata).map(i64::to_le_bytes).as_flattened())
+    stamp_of(platform::change_marks(metadata))
+}
+
+pub(super) fn stamp_of(change_marks: [i64; 6]) -> Stamp {
+    xxh3_64(change_marks.map(i64::to_le_bytes).as_flattened())
 }
 
 /// The stamp to remember for what is about to be read. There is none for a change this recent:
@@ -34,6 +38,14 @@ pub(super) fn settled_stamp(metadata: &Metadata) -> Option<Stamp> {
 
 /// What reading one file gave, or why it cannot be saved.
 pub(super) type Outcome = io::Result<(Entry, Option<Stamp>)>;
+
+pub(super) struct Unread {
+    pub path: PathBuf,
+    /// About its size.
+    pub size: u64,
+    /// What it held before, which the new content may be stored as a change to.
+    pub previous: Option<blake3::Hash>,
+}
 
 pub(super) struct Intake<'a> {
     store: &'a Store,
@@ -51,15 +63,14 @@ impl<'a> Intake<'a> {
         Ok(Self { store, generation, pending: Vec::new() })
     }
 
-    /// Takes each path with its expected size.
-    pub fn read_files(&mut self, mut files: &[(PathBuf, u64)]) -> Result<Vec<Outcome>> {
+    pub fn read_files(&mut self, mut files: &[Unread]) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::with_capacity(files.len());
         if !files.is_empty() {
             platform::note_open_files();
         }
         while !files.is_empty() {
             let mut bytes = 0;
-            let fitting = files.iter().take_while(|(_, size)| {
+            let fitting = files.iter().take_while(|Unread { size, .. }| {
                 bytes += size;
                 bytes - size < BATCH_BYTES
             });
@@ -70,7 +81,7 @@ impl<'a> Intake<'a> {
             // writer, whose holder may be waiting for the pool.
             let mut read = Ok(Vec::new());
             let written = rayon::in_place_scope(|pool| {
-                pool.spawn(|_| read = batch.par_iter().map(|(path, _)| take_in(store, path)).collect());
+                pool.spawn(|_| read = batch.par_iter().map(|file| take_in(store, file)).collect());
                 if earlier.is_empty() { Ok(()) } else { store.write_ahead(|tx| put(tx, &earlier)) }
             });
             for (outcome, blob) in written.and(read)? {
@@ -87,9 +98,9 @@ impl<'a> Intake<'a> {
         self.store.write_ahead(|tx| put(tx, &pending))
     }
 
-    pub fn add(&mut self, content: &[u8]) -> Result<blake3::Hash> {
+    pub fn add(&mut self, content: &[u8], previous: Option<blake3::Hash>) -> Result<blake3::Hash> {
         let hash = blake3::hash(content);
-        self.pending.push(Blob::new(hash, content)?);
+        self.pending.extend(self.store.read(|db| db.pack_blob(hash, content, previous))?);
         Ok(hash)
     }
 
@@ -103,13 +114,13 @@ fn put(tx: &mut Writer, blobs: &[Blob]) -> Result<()> {
     blobs.iter().try_for_each(|blob| tx.put_blob(blob))
 }
 
-fn take_in(store: &Store, path: &Path) -> Result<(Outcome, Option<Blob>)> {
+fn take_in(store: &Store, Unread { path, previous, .. }: &Unread) -> Result<(Outcome, Option<Blob>)> {
     let (content, mode, stamp) = match read_file(path) {
         Ok(read) => read,
         Err(cause) => return Ok((Err(cause), None)),
     };
     let hash = blake3::hash(&content);
-    let blob = if store.read(|db| db.has_blob(&hash))? { None } else { Some(Blob::new(hash, &content)?) };
+    let blob = store.read(|db| db.pack_blob(hash, &content, *previous))?;
     Ok((Ok((Entry::File { mode, hash }, stamp)), blob))
 }
 

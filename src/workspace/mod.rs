@@ -13,6 +13,7 @@ mod patch;
 mod rewrite;
 mod rules;
 mod scan;
+mod scanner;
 pub mod scratch;
 mod selection;
 mod snapshot;

@@ -1,24 +1,27 @@
 //! What is known of a folder, brought up to date for one stat per entry.
+//!
+//! It knows names and stamps. What an unchanged entry holds is taken from the manifest of the scan before.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::intake::{Outcome, Stamp, check_file, read_link, settled_stamp, stamp};
+use super::intake::{Outcome, Stamp, Unread, check_file, read_link, settled_stamp, stamp, stamp_of};
 use super::location::Site;
 use super::rules::{IGNORE_FILE, Kept, Patterns, is_ignored, is_never_saved};
 use super::{Entry, Rules, Skipped, Tree, git};
-use crate::platform;
+use crate::platform::{self, OpenFolder};
 use crate::value::{Key, Value};
 
 /// Keeps a manifest, and the cache of one, within what JSON readers take.
 const DEEPEST_FOLDER: usize = 120;
 /// Fewer entries than this are not worth sharing between threads.
-const ENTRIES_PER_TASK: usize = 8;
+const ENTRIES_PER_TASK: usize = 32;
+const ENTRIES_WORTH_OPENING: usize = 4;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Folder {
@@ -30,15 +33,18 @@ pub(super) struct Folder {
     exclude: Option<Patterns>,
     /// Those not ignored, sorted.
     children: Vec<(String, Node)>,
-    /// Its part of the manifest, until something in it changes.
+    /// Since the last manifest, in it or below.
     #[serde(skip)]
-    value: Option<Value>,
+    pub has_changed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Node {
     Folder(Folder),
-    Saved(Entry, Option<Stamp>),
+    /// As the last manifest has it.
+    Saved(Option<Stamp>),
+    /// A link that no manifest has yet.
+    Link(Box<Entry>, Option<Stamp>),
     /// Of about that size.
     Unread(u64),
     Skipped(String),
@@ -98,43 +104,56 @@ impl Folder {
         let inner: Vec<_> = above.iter().copied().chain(own).collect();
         let visit = Visit { inner: &inner, outer, is_ignored, have_rules_changed, ..*visit };
         if is_listing_stale || have_rules_changed {
-            (self.stamp, self.mode, self.value) = (settled_stamp(metadata), platform::mode_of(metadata), None);
+            (self.stamp, self.mode, self.has_changed) = (settled_stamp(metadata), platform::mode_of(metadata), true);
             self.children = list(&visit, std::mem::take(&mut self.children))?;
         }
-        let task_size =
-            if self.children.iter().any(|(_, node)| matches!(node, Node::Folder(_))) { 1 } else { ENTRIES_PER_TASK };
-        let children = self.children.par_iter_mut().with_min_len(task_size);
-        if children.map(|(name, node)| node.scan(name, &visit)).reduce(|| false, |a, b| a | b) {
-            self.value = None;
-        }
+        let has_folders = self.children.iter().any(|(_, node)| matches!(node, Node::Folder(_)));
+        let open = (self.children.len() >= ENTRIES_WORTH_OPENING).then(|| OpenFolder::new(visit.path)).flatten();
+        let scan_child = |(name, node): &mut (String, Node)| node.scan(name, open.as_ref(), &visit);
+        let children = self.children.par_iter_mut().with_min_len(if has_folders { 1 } else { ENTRIES_PER_TASK });
+        self.has_changed |= children.map(scan_child).reduce(|| false, |a, b| a | b);
         Ok(())
     }
 
     /// The files to read, in the order in which [`Folder::settle`] wants their outcomes.
-    pub fn unread(&self, path: &Path, found: &mut Vec<(PathBuf, u64)>) {
-        for (name, node) in self.children.iter().filter(|_| self.value.is_none()) {
+    /// `last` is its part of the last manifest.
+    pub fn unread(&self, path: &Path, last: &Value, found: &mut Vec<Unread>) {
+        let last = children_of(last);
+        let last_of = |name: &str| last.get(&Key::new(name)).cloned().unwrap_or_default();
+        for (name, node) in &self.children {
             match node {
-                Node::Folder(folder) if folder.value.is_none() => folder.unread(&path.join(name), found),
-                Node::Unread(size) => found.push((path.join(name), *size)),
+                Node::Folder(folder) if folder.has_changed => folder.unread(&path.join(name), &last_of(name), found),
+                Node::Unread(size) => {
+                    let previous = last.get(&Key::new(name)).and_then(|node| Entry::of(node).ok()?.hash());
+                    found.push(Unread { path: path.join(name), size: *size, previous });
+                }
                 _ => {}
             }
         }
     }
 
-    /// Its part of the manifest.
-    pub fn settle(&mut self, outcomes: &mut impl Iterator<Item = Outcome>) -> Value {
-        let Self { value, mode, children, .. } = self;
-        let settled = children.iter_mut().filter_map(|(name, node)| {
-            if let Node::Unread(_) = node {
-                *node = outcomes.next()?.map_or_else(Node::failed, |(entry, stamp)| Node::Saved(entry, stamp));
-            }
-            match node {
-                Node::Folder(folder) => Some((Key::new(name), folder.settle(outcomes))),
-                Node::Saved(entry, _) => Some((Key::new(name), Value::of(entry))),
-                _ => None,
-            }
+    /// Its part of the new manifest.
+    pub fn settle(&mut self, last: Value, outcomes: &mut impl Iterator<Item = Outcome>) -> Value {
+        if !std::mem::take(&mut self.has_changed) {
+            return last;
+        }
+        let mut last = children_of(&last);
+        let settled = self.children.iter_mut().filter_map(|(name, node)| {
+            let key = Key::new(name);
+            let read = match node {
+                Node::Folder(folder) => {
+                    return Some((key.clone(), folder.settle(last.remove(&key).unwrap_or_default(), outcomes)));
+                }
+                Node::Saved(_) => return last.remove_entry(&key),
+                Node::Skipped(_) | Node::Absent => return None,
+                Node::Link(entry, stamp) => Ok((Entry::clone(entry), *stamp)),
+                Node::Unread(_) => outcomes.next()?,
+            };
+            let value = read.as_ref().ok().map(|(entry, _)| Value::of(entry));
+            *node = read.map_or_else(Node::failed, |(_, stamp)| Node::Saved(stamp));
+            Some((key, value?))
         });
-        value.get_or_insert_with(|| Tree::folder(*mode, settled)).clone()
+        Tree::folder(self.mode, settled)
     }
 
     /// Whether the scan met that path.
@@ -157,6 +176,10 @@ impl Folder {
             }
         }
     }
+}
+
+fn children_of(folder: &Value) -> HashMap<Key, Value> {
+    folder.fields().iter().map(|field| (field.key.clone(), field.value.clone())).collect()
 }
 
 const NOT_UTF8: &str = "its name is not UTF-8";
@@ -192,9 +215,12 @@ impl Node {
     }
 
     /// Whether the manifest may have changed here.
-    fn scan(&mut self, name: &str, visit: &Visit) -> bool {
-        if matches!(self, Self::Skipped(reason) if reason == NOT_UTF8) {
-            return false;
+    fn scan(&mut self, name: &str, folder: Option<&OpenFolder>, visit: &Visit) -> bool {
+        let current = || folder?.change_marks(name).map(stamp_of);
+        match self {
+            Self::Saved(Some(known)) if current() == Some(*known) => return false,
+            Self::Skipped(reason) if reason == NOT_UTF8 => return false,
+            _ => {}
         }
         let path = visit.path.join(name);
         let has_changed = fs::symlink_metadata(&path).and_then(|metadata| self.update(&path, &metadata, name, visit));
@@ -205,13 +231,13 @@ impl Node {
 
     fn update(&mut self, path: &Path, metadata: &Metadata, name: &str, visit: &Visit) -> io::Result<bool> {
         match self {
-            Self::Saved(_, known) if *known == Some(stamp(metadata)) => return Ok(false),
+            Self::Saved(known) if *known == Some(stamp(metadata)) => return Ok(false),
             Self::Folder(folder) if metadata.is_dir() => {
                 let prefix = format!("{}{name}/", visit.prefix);
                 let own = &prefix[..prefix.len() - 1];
                 let is_ignored = visit.kept.reaches(own) && visit.ignores(own, true);
                 folder.scan(&Visit { path, prefix: &prefix, is_ignored, ..*visit }, metadata)?;
-                return Ok(folder.value.is_none());
+                return Ok(folder.has_changed);
             }
             _ if metadata.is_dir() && visit.prefix.matches('/').count() >= DEEPEST_FOLDER => {
                 return Err(io::Error::other(format!("it is over the limit of {DEEPEST_FOLDER} folders deep")));
@@ -221,7 +247,7 @@ impl Node {
                 return self.update(path, metadata, name, visit);
             }
             _ if metadata.is_symlink() => {
-                *self = Self::Saved(visit.site.as_in_workspace(read_link(path)?), settled_stamp(metadata))
+                *self = Self::Link(visit.site.as_in_workspace(read_link(path)?).into(), settled_stamp(metadata))
             }
             _ => *self = check_file(metadata).map(|()| Self::Unread(metadata.len()))?,
         }

@@ -99,7 +99,12 @@ impl Entry {
         matches!(self, Self::Folder { .. })
     }
 
-    fn of(node: &Value) -> Result<Self> {
+    /// A file's content.
+    pub(super) fn hash(&self) -> Option<Hash> {
+        if let Self::File { hash, .. } = self { Some(*hash) } else { None }
+    }
+
+    pub(super) fn of(node: &Value) -> Result<Self> {
         let text = if node.kind() == Kind::Object { node.field(MODE_KEY).unwrap_or_default() } else { node.clone() };
         text.as_str().unwrap_or_default().into_owned().try_into()
     }

@@ -4,6 +4,9 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::fd::OwnedFd;
+use rustix::fs::{AtFlags, Mode, OFlags};
+
 mod plain;
 
 pub use plain::*;
@@ -41,6 +44,23 @@ pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
 pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
     let (size, inode) = (metadata.size().cast_signed(), metadata.ino().cast_signed());
     [size, inode, metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()]
+}
+
+/// Spares the system from walking the whole path for each of a folder's entries.
+pub struct OpenFolder(OwnedFd);
+
+impl OpenFolder {
+    pub fn new(path: &Path) -> Option<Self> {
+        rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok().map(Self)
+    }
+
+    /// The entry's [`change_marks`].
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+    pub fn change_marks(&self, name: &str) -> Option<[i64; 6]> {
+        let it = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let (size, inode) = (it.st_size as i64, it.st_ino as i64);
+        Some([size, inode, it.st_mtime as i64, it.st_mtime_nsec as i64, it.st_ctime as i64, it.st_ctime_nsec as i64])
+    }
 }
 
 /// When the file or its attributes last changed, since the epoch.

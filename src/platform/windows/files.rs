@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::windows::fs::{MetadataExt, symlink_dir, symlink_file};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 pub fn private_file() -> OpenOptions {
@@ -56,6 +56,18 @@ pub fn change_marks(metadata: &Metadata) -> [i64; 6] {
         0,
     ];
     marks.map(u64::cast_signed)
+}
+
+pub struct OpenFolder(PathBuf);
+
+impl OpenFolder {
+    pub fn new(path: &Path) -> Option<Self> {
+        Some(Self(path.into()))
+    }
+
+    pub fn change_marks(&self, name: &str) -> Option<[i64; 6]> {
+        Some(change_marks(&fs::symlink_metadata(self.0.join(name)).ok()?))
+    }
 }
 
 pub fn changed_at(metadata: &Metadata) -> Duration {

@@ -124,7 +124,7 @@ impl GitMove {
         let path = self.repository.index_file();
         let index = match fs::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
-            read => Some(Entry::File { mode: 0o644, hash: intake.add(&read.cannot("read", &path)?)? }),
+            read => Some(Entry::File { mode: 0o644, hash: intake.add(&read.cannot("read", &path)?, None)? }),
         };
         self.git(&["update-ref", &self.keeper(), &self.from.commit])?;
         let staged = self.git(&["write-tree"])?;

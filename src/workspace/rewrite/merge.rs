@@ -101,10 +101,11 @@ fn merge_file(store: &Store, intake: &mut Intake, sides: [&Option<Entry>; 3]) ->
         own
     } else {
         intake.flush()?;
+        let previous = Some(own);
         let [old, new, own] = store.read(|db| Ok([db.blob(&old)?, db.blob(&new)?, db.blob(&own)?]))?;
         let is_text = [&old, &new, &own].iter().all(|content| !content.contains(&0));
         let Some(merged) = is_text.then(|| text::merge(&old, &own, &new)).flatten() else { return Ok(None) };
-        intake.add(&merged)?
+        intake.add(&merged, previous)?
     };
     Ok(Some(Entry::File { mode, hash }))
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::workspace::git::Repository;
-use crate::workspace::intake::{Intake, Stamp, check_file, read_entry, read_link, stamp};
+use crate::workspace::intake::{Intake, Stamp, Unread, check_file, read_entry, read_link, stamp};
 use crate::workspace::{Entry, RelativePath, Skipped};
 use crate::{Result, platform};
 
@@ -81,7 +81,7 @@ pub(super) fn inspect<'a>(
                     Ok(Some(metadata)) if metadata.is_symlink() => read_link(&on_disk).map(Some),
                     Ok(Some(metadata)) => check_file(&metadata).map(|()| {
                         files.push(step.clone());
-                        to_read.push((on_disk, metadata.len()));
+                        to_read.push(Unread { path: on_disk, size: metadata.len(), previous: None });
                         None
                     }),
                 }

@@ -1,0 +1,202 @@
+//! What is remembered of a folder to make its next snapshot cheap: in this process, and in the store for the next.
+
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::files::Manifest;
+use super::git::{AskedHead, Repository};
+use super::intake::{Intake, Stamp, Unread, stamp};
+use super::kept::{Followed, Seen, Sources};
+use super::location::Site;
+use super::rules::{Kept, Patterns};
+use super::scan::{Folder, Visit};
+use super::{Files, Rules, Tree};
+use crate::store::{Generation, Reader, SnapshotId, Store, Tracker, Writer};
+use crate::time::Time;
+use crate::{IoContext, Result, error};
+
+const SCANNERS_KEPT: usize = 6;
+/// A process that lives on writes its cache again only once the next process would read this much without it.
+const FILES_WORTH_CACHING: usize = 200;
+/// The cache is written again when the manifest that it leans on lies this far behind.
+const MOST_LAG: usize = 32;
+/// The cache has no field names, so a change to anything in a [`Scanner`] needs a new number here.
+const CACHE_NAME: &str = "scan 2";
+
+/// By folder, least recently used first.
+static SCANNERS: Mutex<Vec<(PathBuf, Scanner)>> = Mutex::new(Vec::new());
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Scanner {
+    /// The snapshot that holds what the stamps stand for.
+    base: Option<SnapshotId>,
+    outer: Vec<(String, Patterns)>,
+    kept: Kept,
+    /// Stands for the indexes, followed paths and rules that `kept` was worked out from.
+    kept_sources: Option<u64>,
+    head: AskedHead,
+    git_index: Option<Stamp>,
+    root: Folder,
+    #[serde(skip)]
+    live: Live,
+}
+
+#[derive(Default)]
+struct Live {
+    generation: Generation,
+    /// What `base` holds.
+    tree: Tree,
+    git_index: Option<blake3::Hash>,
+    manifests: Tracker,
+    /// Whether this process has taken a snapshot of the folder before.
+    is_lasting: bool,
+    /// What the cache lacks.
+    has_news: bool,
+    files_read: usize,
+}
+
+pub(super) struct Scanned {
+    pub manifest: Manifest,
+    pub tree: Tree,
+    pub files_read: usize,
+}
+
+impl Scanner {
+    pub fn take(store: &Store, site: &Site, generation: Generation) -> Result<Self> {
+        let mut scanners = SCANNERS.lock();
+        let is_own =
+            |(folder, scanner): &(PathBuf, Self)| *folder == site.folder && scanner.live.generation == generation;
+        if let Some(place) = scanners.iter().position(is_own) {
+            return Ok(scanners.remove(place).1);
+        }
+        drop(scanners);
+        let mut scanner = store.read(|db| Self::load(db, site))?;
+        scanner.live.generation = generation;
+        Ok(scanner)
+    }
+
+    /// Without a cache every file is read, but the store's latest snapshot still offers earlier versions to build on.
+    fn load(db: &Reader, site: &Site) -> Result<Self> {
+        let live = |base: Option<SnapshotId>| {
+            let (files, manifests) = (Files::load(db, base?).ok()?, db.tracker_at(base?.0).ok()?);
+            Some(Live { git_index: files.git_index(), tree: files.tree, manifests, ..Live::default() })
+        };
+        let cached: Option<Self> = db.cached(&cache_key(site))?.and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let whole = cached.and_then(|cached| Some(Self { live: live(cached.base)?, ..cached }));
+        Ok(whole.unwrap_or_else(|| Self {
+            live: live(db.latest_snapshot().ok().flatten()).unwrap_or_default(),
+            ..Self::default()
+        }))
+    }
+
+    /// Looks at the folder, and reads what has changed.
+    pub fn read(&mut self, site: &Site, followed: &Followed, intake: &mut Intake, taken_at: Time) -> Result<Scanned> {
+        let known = (self.kept_sources, self.head.clone(), self.git_index);
+        let mut rules = self.scan(site, followed)?;
+        let mut unread = Vec::new();
+        if self.root.has_changed {
+            self.live.has_news = true;
+            self.root.unread(&site.folder, &self.live.tree.0, &mut unread);
+        }
+        let tree = Tree(self.root.settle(self.live.tree.0.clone(), &mut intake.read_files(&unread)?.into_iter()));
+        let mut skipped = Vec::new();
+        self.root.report("", &mut rules, &mut skipped);
+        self.read_git_index(site, intake)?;
+        let manifest = Manifest {
+            location: site.location(),
+            taken_at,
+            git: self.head.read(&site.folder),
+            git_index: self.live.git_index.map(|hash| hash.to_string()),
+            rules,
+            skipped,
+            first_seen: Seen::new(),
+            undo: None,
+            undo_git: None,
+        };
+        self.live.has_news |= known != (self.kept_sources, self.head.clone(), self.git_index);
+        self.live.files_read += unread.len();
+        Ok(Scanned { manifest, tree, files_read: unread.len() })
+    }
+
+    pub fn save(
+        &mut self,
+        tx: &mut Writer,
+        session: &str,
+        site: &Site,
+        manifest: &Manifest,
+        tree: Tree,
+    ) -> Result<SnapshotId> {
+        let id = tx.save_snapshot(session, self.live.manifests.replace(manifest.with_tree(tree.clone())))?;
+        let is_near = |base: SnapshotId| base.is_on_line_of(id) && id.0.index() < base.0.index() + MOST_LAG;
+        let is_worth_caching = match self.live.is_lasting {
+            true => self.live.files_read >= FILES_WORTH_CACHING,
+            false => self.live.has_news || !self.base.is_some_and(is_near),
+        };
+        (self.base, self.live.tree, self.live.is_lasting) = (Some(id), tree, true);
+        if is_worth_caching && site.folder == site.workspace {
+            let bytes =
+                postcard::to_allocvec(self).map_err(|cause| error!(Internal, "Cannot encode a scan: {cause}"))?;
+            tx.put_cache(&cache_key(site), &bytes)?;
+            self.live.files_read = 0;
+        }
+        Ok(id)
+    }
+
+    /// For this process's next snapshot. Call it only once all that the scanner knows is stored.
+    pub fn keep(self, site: &Site) {
+        let mut scanners = SCANNERS.lock();
+        if scanners.len() == SCANNERS_KEPT {
+            scanners.remove(0);
+        }
+        scanners.push((site.folder.clone(), self));
+    }
+
+    fn read_git_index(&mut self, site: &Site, intake: &mut Intake) -> Result<()> {
+        let path = Repository::at(&site.folder).map(|repository| repository.index_file());
+        let read = match path.and_then(|path| Some((path.metadata().ok()?, path))) {
+            Some((metadata, _)) if self.git_index == Some(stamp(&metadata)) => return Ok(()),
+            Some((metadata, path)) => {
+                let index = Unread { path, size: metadata.len(), previous: self.live.git_index };
+                intake.read_files(&[index])?.pop().and_then(std::io::Result::ok)
+            }
+            None => None,
+        };
+        (self.live.git_index, self.git_index) = read.map_or((None, None), |(entry, stamp)| (entry.hash(), stamp));
+        Ok(())
+    }
+
+    /// Brings `root` up to date. What is kept depends on the rules found, so a change in it takes another pass.
+    fn scan(&mut self, site: &Site, followed: &Followed) -> Result<Rules> {
+        let outer = Rules::above(&site.workspace);
+        let mut have_rules_changed = outer != self.outer;
+        if have_rules_changed {
+            self.outer = outer;
+        }
+        loop {
+            let Self { outer, kept, root, .. } = self;
+            let path = &site.folder;
+            let visit =
+                Visit { path, prefix: "", inner: &[], outer, kept, is_ignored: false, have_rules_changed, site };
+            path.metadata().and_then(|metadata| root.scan(&visit, &metadata)).cannot("read", path)?;
+            let mut rules = Rules { outer: outer.clone(), ..Rules::default() };
+            root.report("", &mut rules, &mut Vec::new());
+
+            let sources = Sources::new(site, &rules, followed);
+            let digest = sources.digest();
+            let is_known = digest.is_some() && digest == self.kept_sources;
+            let found =
+                if is_known { kept.clone() } else { sources.kept(|path| root.holds(path) && !kept.reaches(path)) };
+            self.kept_sources = digest;
+            if found == *kept {
+                return Ok(Rules { kept: found, ..rules });
+            }
+            (*kept, have_rules_changed) = (found, true);
+        }
+    }
+}
+
+fn cache_key(site: &Site) -> String {
+    format!("{CACHE_NAME} {}", site.folder.display())
+}
