@@ -32,6 +32,7 @@ type BranchInfo = {
     parent: string | null;
     createdAt?: string;
 };
+type ChangeKind = "added" | "modified" | "deleted";
 type CurrentPosition = {
     /**
      * -1 on an empty timeline.
@@ -83,10 +84,88 @@ type DependencyUsage = {
     outputTokens: number;
     durationMs: number;
 };
+type DiffOptions = {
+    /**
+     * Only these files and folders: absolute, or from the workspace.
+     */
+    paths?: string[] | undefined;
+};
 /**
  * The stable codes of errors. Callers branch on these, so a name never changes.
  */
 type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_TOO_NEW" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+/**
+ * A file or link. Folders are not listed.
+ */
+type FileChange = {
+    path: string;
+    change: ChangeKind;
+};
+type FileStat = {
+    /**
+     * Lines. Null for a binary file, and if one side was too large to save.
+     */
+    added: number | null;
+    removed: number | null;
+    path: string;
+    change: ChangeKind;
+};
+type FilesPatch = {
+    /**
+     * What `git apply` takes in the workspace.
+     */
+    patch: string;
+    skipped: Array<SkippedPath>;
+};
+type FilesWritten = {
+    /**
+     * The folder that changed.
+     */
+    workspace: string;
+    written: Array<string>;
+    deleted: Array<string>;
+    skipped: Array<SkippedPath>;
+    /**
+     * What there is to know about some of the files that were written or deleted.
+     */
+    notes: Array<SkippedPath>;
+    /**
+     * Null where git is at the step's commit already, or either commit is unknown.
+     */
+    git: GitOutcome | null;
+    /**
+     * Restoring this puts back what changed. Null in a dry run, and for a revert of nothing.
+     */
+    undoId: string | null;
+};
+/**
+ * How git stood beside the step.
+ */
+type GitOutcome = {
+    /**
+     * The branch that is checked out, and the step's. Null when detached.
+     */
+    branch: string | null;
+    stepBranch: string | null;
+    /**
+     * The commit that was checked out before, and the step's.
+     */
+    commit: string;
+    stepCommit: string;
+    /**
+     * How many commits each has that the other lacks. Null if git cannot tell.
+     */
+    ahead: number | null;
+    behind: number | null;
+    /**
+     * How many paths git now sees as changed, if it stayed.
+     */
+    dirty: number | null;
+    /**
+     * The ref that holds `commit`, if the branch was moved.
+     */
+    keptAs: string | null;
+};
 /**
  * A line that is no message (`error`), or a message with no delivery entry (`warning`).
  */
@@ -134,6 +213,88 @@ type ReplayState = {
     endPosition?: number;
 };
 type ReplayTiming = "fixed" | "recorded";
+type RestoreOptions = {
+    /**
+     * Only these files and folders: absolute, or from the workspace.
+     */
+    paths?: string[] | undefined;
+    /**
+     * Bring in what the checkpoint's branch changed since its fork, and keep other work. A conflict changes nothing.
+     */
+    merge?: boolean | undefined;
+    /**
+     * Also put the git branch at the commit of the time.
+     */
+    git?: boolean | undefined;
+    /**
+     * Say what would change, and change nothing.
+     */
+    dryRun?: boolean | undefined;
+};
+type RestoreResult = {
+    /**
+     * The step that was restored or merged, or the first that was reverted. Null for an undo.
+     */
+    target: RestoreTarget | null;
+    /**
+     * It was not limited to some paths.
+     */
+    isWhole: boolean;
+    isUndo: boolean;
+    isMerge: boolean;
+    isDryRun: boolean;
+    /**
+     * There was no change to revert or merge, so nothing was done.
+     */
+    isEmpty: boolean;
+    /**
+     * The positions of the prompts before which the person made edits of their own that a revert took back.
+     */
+    ownEdits: Array<number>;
+    /**
+     * Goes on with a what-if's conversation.
+     */
+    continueCommand?: string;
+    /**
+     * The folder that changed.
+     */
+    workspace: string;
+    written: Array<string>;
+    deleted: Array<string>;
+    skipped: Array<SkippedPath>;
+    /**
+     * What there is to know about some of the files that were written or deleted.
+     */
+    notes: Array<SkippedPath>;
+    /**
+     * Null where git is at the step's commit already, or either commit is unknown.
+     */
+    git: GitOutcome | null;
+    /**
+     * Restoring this puts back what changed. Null in a dry run, and for a revert of nothing.
+     */
+    undoId: string | null;
+};
+type RestoreTarget = {
+    checkpointId: string;
+    sessionId: string;
+    branch: string;
+    index: number;
+};
+type RevertOptions = {
+    /**
+     * Revert every step up to and including this later one.
+     */
+    to?: string | undefined;
+    /**
+     * Only these files and folders: absolute, or from the workspace.
+     */
+    paths?: string[] | undefined;
+    /**
+     * Say what would change, and change nothing.
+     */
+    dryRun?: boolean | undefined;
+};
 type SearchHit = {
     sessionId: string;
     checkpointId: string;
@@ -153,6 +314,36 @@ type SharedRead = {
     path: string;
     content: string;
     omittedChars?: number;
+};
+/**
+ * A path that was left alone.
+ */
+type SkippedPath = {
+    path: string;
+    reason: string;
+};
+type SnapshotFacts = {
+    workspace: string;
+    /**
+     * Whether there is no earlier snapshot, so that every file counts as changed.
+     */
+    isFirst: boolean;
+    filesChanged: number;
+    filesRead: number;
+};
+type SnapshotOptions = {
+    /**
+     * What to call the checkpoint.
+     */
+    message?: string | undefined;
+    /**
+     * The folder to save. By default the session's workspace if the current folder is in it, and else the project.
+     */
+    workspace?: string | undefined;
+    /**
+     * By default the one that the person is on.
+     */
+    branch?: string | undefined;
 };
 /**
  * A checkpoint as a line of a timeline.
@@ -270,56 +461,6 @@ type PatchOp = {
     from: string;
 };
 
-interface FileChange {
-    /** From the workspace, with `/` between its names. */
-    path: string;
-    /** `modified` covers a change of mode or of a link's target too. */
-    change: "added" | "modified" | "deleted";
-}
-/** A path that was left alone, and why. */
-interface SkippedPath {
-    path: string;
-    reason: string;
-}
-interface RestoreOptions {
-    /** Only these files and folders: absolute, or from the workspace. */
-    paths?: string[] | undefined;
-    /** Say what would change, and change nothing. */
-    dryRun?: boolean | undefined;
-}
-interface RestoreResult {
-    /** The folder that changed. */
-    workspace: string;
-    written: string[];
-    deleted: string[];
-    skipped: SkippedPath[];
-    /** `restore(undoId)` puts back exactly what this changed. Null in a dry run. */
-    undoId: string | null;
-}
-type DiffOptions = {
-    paths?: string[] | undefined;
-};
-type FileStat = FileChange & {
-    added: number | null;
-    removed: number | null;
-};
-type FilesPatch = {
-    patch: string;
-    skipped: SkippedPath[];
-};
-type FilesWritten = RestoreResult;
-type RevertOptions = RestoreOptions & {
-    to?: string | undefined;
-};
-type SnapshotOptions = {
-    message?: string | undefined;
-    workspace?: string | undefined;
-    branch?: string | undefined;
-};
-type SnapshotResult = {
-    checkpointId: string;
-};
-
 /** Saves and reads checkpoints. Any number of processes can share one store. */
 declare class CheckpointManager {
     #private;
@@ -366,7 +507,9 @@ declare class CheckpointManager {
     /** The change of the files between two checkpoints, as `git apply` takes it. */
     diffPatch(fromId: string, toId: string, options?: DiffOptions): Promise<FilesPatch>;
     /** Saves the files as a checkpoint of the session's active branch, with that branch's state. */
-    snapshot(sessionId: string, options?: SnapshotOptions): Promise<SnapshotResult>;
+    snapshot(sessionId: string, options?: SnapshotOptions): Promise<Checkpoint & SnapshotFacts & {
+        skipped?: SkippedPath[];
+    }>;
     /**
      * Puts a checkpoint's files back, after saving all that it overwrites or deletes, and adds a ROLLBACK to the
      * session's active branch. It deletes nothing that no snapshot could see. `id` may be an earlier `undoId`.
@@ -1425,4 +1568,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, SnapshotResult, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WorkflowStep };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WorkflowStep };

@@ -46,7 +46,7 @@ test("a snapshot holds what git lists, as rules and the index change", async (t)
         sh(`git init -q ${option} && git config ${config}; cd sub; git init -q ${option}; git add .; git commit -qm x`);
         sh("git add sub");
         for (const { files, ignores, exclude, tracked } of rounds) {
-          write({ ...Object.fromEntries([...files.map((path) => [path, ""]), ...ignores]) });
+          write(Object.fromEntries([...files.map((path) => [path, ""]), ...ignores]));
           write({ ".git/info/exclude": exclude });
           for (const path of files.slice(0, tracked)) {
             const [, place, rest] = /^(sub\/)?(.*)/.exec(path);

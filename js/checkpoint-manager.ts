@@ -10,6 +10,7 @@ import type {
   ValueChange,
 } from "./checkpoint-types.ts";
 import type {
+  BlamedLine,
   DiffOptions,
   FileChange,
   FilesPatch,
@@ -18,11 +19,11 @@ import type {
   RestoreOptions,
   RestoreResult,
   RevertOptions,
+  SearchHit,
   SkippedPath,
+  SnapshotFacts,
   SnapshotOptions,
-  SnapshotResult,
-} from "./file-types.ts";
-import type { BlamedLine, SearchHit } from "./generated/types.ts";
+} from "./generated/types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { once } from "./once.ts";
 import { scenarioBranch } from "./scenario-scope.ts";
@@ -166,7 +167,10 @@ export class CheckpointManager {
   }
 
   /** Saves the files as a checkpoint of the session's active branch, with that branch's state. */
-  snapshot(sessionId: string, options: SnapshotOptions = {}): Promise<SnapshotResult> {
+  snapshot(
+    sessionId: string,
+    options: SnapshotOptions = {},
+  ): Promise<Checkpoint & SnapshotFacts & { skipped?: SkippedPath[] }> {
     return this.#store.write((store) => {
       const { branch = scenarioBranch(this.dir, sessionId), ...rest } = checkObject("options", options);
       return store.snapshot(checkString("sessionId", sessionId), encodeOptions({ ...rest, branch }));

@@ -1,7 +1,6 @@
 export { CheckpointManager } from "./checkpoint-manager.ts";
 export type * from "./checkpoint-types.ts";
 export { RetreadError } from "./errors.ts";
-export type * from "./file-types.ts";
 export type {
   BlamedLine,
   BranchInfo,
@@ -9,12 +8,22 @@ export type {
   CurrentPosition,
   DependencyContextEntry,
   DependencyOutputContext,
+  DiffOptions,
   ErrorCode,
+  FileChange,
+  FilesPatch,
+  FileStat,
+  FilesWritten,
   MailboxValidationIssue,
   MailboxValidationReport,
   ReplayConfig,
   ReplayState,
+  RestoreOptions,
+  RestoreResult,
+  RevertOptions,
   SearchHit,
+  SkippedPath,
+  SnapshotOptions,
   TimelineEntry,
 } from "./generated/types.ts";
 export { ReplayEngine } from "./replay-engine.ts";

@@ -1,5 +1,5 @@
 import type { PatchOp } from "./checkpoint-types.ts";
-import type { FileChange, SkippedPath } from "./file-types.ts";
+import type { FileChange, SkippedPath } from "./generated/types.ts";
 import type { TimelineEntry } from "./generated/types.ts";
 
 /** Runs a flow on from a state. */

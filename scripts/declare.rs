@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use retread::crew::{dependencies, mailbox};
+use retread::ops::files;
 use retread::store::event;
 use retread::timeline::replay;
-use retread::{questions, server, timeline};
+use retread::{questions, server, timeline, workspace};
 use serde::Deserialize;
 use ts_rs::{Config, TS, TypeVisitor};
 
@@ -24,6 +25,14 @@ fn main() {
     let library = declare![
         retread::Error,
         dependencies::Context,
+        files::DiffOptions,
+        files::FileStat,
+        files::Patch,
+        files::RestoreOptions,
+        files::Restored,
+        files::RevertOptions,
+        files::SnapshotOptions,
+        files::SnapshotTaken,
         mailbox::Report,
         questions::BlamedLine,
         questions::Hit,
@@ -33,6 +42,8 @@ fn main() {
         timeline::BranchInfo,
         timeline::CreatedBranch,
         timeline::Current,
+        workspace::FileChange,
+        workspace::Rewritten,
     ];
     write("js/generated", "types.ts", &(events() + &library));
     write("js/generated", "addon.ts", &addon());

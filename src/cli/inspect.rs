@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, SUCCESS, Status};
-use crate::ops::files::{self, Comparison};
+use crate::ops::files::{self, Comparison, DiffOptions};
 use crate::value::Pointer;
 use crate::view::changes::Limits;
 use crate::view::files as view;
@@ -56,7 +56,8 @@ impl State {
 
 impl Diff {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let (scope, mut comparison) = (context.scope(), Comparison { from: self.from, to: self.to, paths: self.paths });
+        let (scope, mut comparison) =
+            (context.scope(), Comparison { from: self.from, to: self.to, options: DiffOptions { paths: self.paths } });
         if self.stat {
             let stats = files::diff_stat(&scope, &comparison)?;
             return context.report(&stats, |width| view::stat(&stats, width));
@@ -70,7 +71,7 @@ impl Diff {
             return context.console.verbatim(patch.patch.as_bytes()).map(|()| SUCCESS);
         }
         if context.json {
-            comparison.paths = None;
+            comparison.options.paths = None;
             return context.console.json(&files::diff(&scope, &comparison, 0)?.state).map(|()| SUCCESS);
         }
         let limits = if self.full { Limits::NONE } else { Limits::BRIEF };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use napi::Env;
 use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::checkpoints::NativeStore;
 use super::{Promised, in_turn};
@@ -14,12 +14,6 @@ use crate::ops::files::{self, Comparison};
 use crate::store::CheckpointId;
 use crate::value::{from_json, to_json};
 use crate::{Result, project, workspace};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct DiffOptions {
-    paths: Option<Vec<PathBuf>>,
-}
 
 #[napi]
 impl NativeStore {
@@ -91,6 +85,5 @@ fn only_id(name: String) -> Result<String> {
 }
 
 fn comparison(from: String, to: String, options: &str) -> Result<Comparison> {
-    let DiffOptions { paths } = from_json(options)?;
-    Ok(Comparison { from: Some(only_id(from)?), to: Some(only_id(to)?), paths })
+    Ok(Comparison { from: Some(only_id(from)?), to: Some(only_id(to)?), options: from_json(options)? })
 }

@@ -20,7 +20,7 @@ pub enum ChangeKind {
 }
 
 /// A file or link. Folders are not listed.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, TS)]
 pub struct FileChange {
     pub path: RelativePath,
     pub change: ChangeKind,

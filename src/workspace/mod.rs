@@ -21,6 +21,7 @@ pub mod text;
 mod tree;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 pub use blend::blend;
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, read_file_at};
@@ -37,7 +38,8 @@ pub use tree::{Entry, RelativePath, Tree};
 pub const MAX_FILE_BYTES: u64 = 100 << 20;
 
 /// A path that was left alone.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
+#[ts(rename = "SkippedPath")]
 pub struct Skipped {
     pub path: String,
     pub reason: String,

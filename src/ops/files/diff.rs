@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{resolve, select};
 use crate::ops::Scope;
@@ -19,7 +20,14 @@ use crate::{Result, bail};
 pub struct Comparison {
     pub from: Option<String>,
     pub to: Option<String>,
-    /// Only these files and folders.
+    pub options: DiffOptions,
+}
+
+#[derive(Default, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+pub struct DiffOptions {
+    /// Only these files and folders: absolute, or from the workspace.
+    #[ts(optional, type = "string[] | undefined")]
     pub paths: Option<Vec<PathBuf>>,
 }
 
@@ -44,7 +52,7 @@ pub enum ComparedFiles {
     },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct FileStat {
     #[serde(flatten)]
     pub file: FileChange,
@@ -53,7 +61,8 @@ pub struct FileStat {
     pub removed: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
+#[ts(rename = "FilesPatch")]
 pub struct Patch {
     /// What `git apply` takes in the workspace.
     pub patch: String,
@@ -76,7 +85,7 @@ pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result
             }
             _ => ComparedFiles::OneSnapshot,
         };
-        let state = match comparison.paths {
+        let state = match comparison.options.paths {
             Some(_) => None,
             None => Some(changes(&from.map_or(Ok(Value::object([])), |from| db.state(from))?, &db.state(to)?)),
         };
@@ -111,7 +120,7 @@ impl Comparison {
     }
 
     fn between(&self, scope: &Scope, old: Option<&Files>, new: &Files) -> Result<Vec<FileChange>> {
-        let selection = select(scope, new, self.paths.as_deref())?;
+        let selection = select(scope, new, self.options.paths.as_deref())?;
         for path in selection.paths() {
             if old.map_or(Ok(None), |old| old.tree.get(path))?.or(new.tree.get(path)?).is_none() {
                 bail!(NotFound, "{path} is in neither snapshot");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
@@ -16,32 +17,40 @@ use crate::{Result, bail, error, platform, whatif};
 /// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
 const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RestoreOptions {
     /// Only these files and folders: absolute, or from the workspace.
+    #[ts(optional, type = "string[] | undefined")]
     pub paths: Option<Vec<PathBuf>>,
     /// Bring in what the checkpoint's branch changed since its fork, and keep other work. A conflict changes nothing.
+    #[ts(optional, type = "boolean | undefined")]
     pub merge: Option<bool>,
     /// Also put the git branch at the commit of the time.
+    #[ts(optional, type = "boolean | undefined")]
     pub git: Option<bool>,
     /// Say what would change, and change nothing.
+    #[ts(optional, type = "boolean | undefined")]
     pub dry_run: Option<bool>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RevertOptions {
     /// Revert every step up to and including this later one.
+    #[ts(optional, type = "string | undefined")]
     pub to: Option<String>,
     /// Only these files and folders: absolute, or from the workspace.
+    #[ts(optional, type = "string[] | undefined")]
     pub paths: Option<Vec<PathBuf>>,
     /// Say what would change, and change nothing.
+    #[ts(optional, type = "boolean | undefined")]
     pub dry_run: Option<bool>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "RestoreResult")]
 pub struct Restored {
     #[serde(flatten)]
     pub files: Rewritten,
@@ -58,14 +67,16 @@ pub struct Restored {
     pub own_edits: Vec<usize>,
     /// Goes on with a what-if's conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub continue_command: Option<String>,
     /// What a command that is to be pasted starts with.
     #[serde(skip)]
     pub program: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "RestoreTarget")]
 pub struct Target {
     pub checkpoint_id: CheckpointId,
     pub session_id: Arc<str>,

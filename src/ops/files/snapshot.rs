@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::own_line;
 use crate::ops::Scope;
@@ -14,21 +15,26 @@ use crate::{Code, Result, bail, project};
 /// The session of a project that has only snapshots taken by hand.
 const FIRST_SESSION: &str = "snapshots";
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SnapshotOptions {
     /// What to call the checkpoint.
+    #[ts(optional, type = "string | undefined")]
     pub message: Option<String>,
     /// The folder to save. By default the session's workspace if the current folder is in it, and else the project.
+    #[ts(optional, type = "string | undefined")]
     pub workspace: Option<PathBuf>,
     /// By default the one that the person is on.
+    #[ts(optional, type = "string | undefined")]
     pub branch: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "SnapshotFacts")]
 pub struct SnapshotTaken {
     #[serde(flatten)]
+    #[ts(skip)]
     pub saved: Saved,
     pub workspace: PathBuf,
     /// Whether there is no earlier snapshot, so that every file counts as changed.

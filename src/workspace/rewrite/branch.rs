@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::store::Store;
 use crate::workspace::git::{self, Repository};
@@ -24,7 +25,7 @@ const UNDER_WAY: [(&str, &str); 7] = [
 ];
 
 /// How git stood beside the step.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct GitOutcome {
     /// The branch that is checked out, and the step's. Null when detached.

@@ -13,6 +13,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use ts_rs::TS;
 
 pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
@@ -49,8 +50,9 @@ pub struct Rewrite<'a> {
     pub is_dry_run: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "FilesWritten")]
 pub struct Rewritten {
     /// The folder that changed.
     pub workspace: PathBuf,
