@@ -147,33 +147,29 @@ test("8 writers with files, a reader and gc work together", async (t) => {
   assertWhole(project);
 });
 
-test(
-  "two installed copies in one process lose nothing, nor does reading the file",
-  { skip: process.platform === "darwin" && "macOS locks by process" },
-  async (t) => {
-    const [project, copy] = [scratchProject(), scratchProject()];
-    for (const name of readdirSync(packageRoot).filter((name) => /^(index\.js|dist|.*\.node)$/.test(name)))
-      cpSync(join(packageRoot, name), join(copy, name), { recursive: true });
-    await runScript(
-      project,
-      `
+test("two installed copies in one process lose nothing, nor does reading the file", async (t) => {
+  const [project, copy] = [scratchProject(), scratchProject()];
+  for (const name of readdirSync(packageRoot).filter((name) => /^(index\.js|dist|.*\.node)$/.test(name)))
+    cpSync(join(packageRoot, name), join(copy, name), { recursive: true });
+  await runScript(
+    project,
+    `
     const copies = [retread, require(${JSON.stringify(copy)})];
     if (copies[0].CheckpointManager === copies[1].CheckpointManager) throw new Error("one copy");
     await Promise.all(copies.map(async ({ CheckpointManager }, own) => {
       for (let round = 0; round < 10; round++) {
         const manager = new CheckpointManager();
         for (let step = 0; step < 30; step++) await manager.saveCheckpoint("s", { event: "STEP", state: [own, round, step] });
-        require("fs").readFileSync(".planning/timetravel/retread.db");
+        require("fs").readFileSync(manager.dir + "/retread.db");
         require("child_process").execFileSync(process.execPath, [${JSON.stringify(join(packageRoot, "bin/retread.js"))}, "goto", "1"]);
         await manager.saveCheckpoint("s", { event: "STEP", state: "after the read" });
         if (round % 2) await manager.close();
       }
     }));`,
-    );
-    assert.equal((await openManager(t, project).listCheckpoints("s")).length, 620);
-    assertWhole(project);
-  },
-);
+  );
+  assert.equal((await openManager(t, project).listCheckpoints("s")).length, 620);
+  assertWhole(project);
+});
 
 const FAILING_THEN_WORKING = (breakIt, mendIt) => `
   const fs = require("fs"), manager = new retread.CheckpointManager({ dir: "store" });

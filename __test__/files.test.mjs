@@ -13,6 +13,7 @@ import { workspace } from "./support/workspace.mjs";
 
 test("a snapshot follows the ignore files up to the project root, and leaves out what it must", async (t) => {
   const { manager, root, snap, changes } = workspace(t, {
+    ".git/HEAD": "ref: refs/heads/main\n",
     ".git/info/exclude": "*.private\n",
     ".gitignore": "\ufeff*.log\r\n/app/build/\r\n",
     "app/.gitignore": "!keep.log\n",

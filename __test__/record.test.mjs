@@ -197,7 +197,10 @@ test("the agent runs to its end when recording is disabled or fails", () => {
     stderr: "warning: Nothing is recorded: timeTravel.enabled is false\n",
   });
   assert.ok(!existsSync(storeOf(disabled)));
-  const broken = retread(projectWithAgent(`print("run")`, { run, ".planning/timetravel": "a file" }), RECORD);
+  const broken = retread(
+    projectWithAgent(`print("run")`, { run, ".planning/timetravel/retread.db": "not a database".repeat(99) }),
+    RECORD,
+  );
   assert.deepEqual([broken.status, broken.stdout], [1, "The cart adds up.\n"]);
   assert.match(broken.stderr, /error: The recording stopped early\. .*timetravel/);
 });

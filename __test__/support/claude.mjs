@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { startMock } from "./mock-anthropic.mjs";
 import { finished } from "./processes.mjs";
 import { pathWithAgents } from "./real-agents.mjs";
-import { scratchProject, writeFiles } from "./scratch.mjs";
+import { scratchProject, writeFiles, storeEnv } from "./scratch.mjs";
 
 const KEY = "scripted-model-needs-no-real-key";
 export const CLAUDE_ARGS = ["-p", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"];
@@ -28,6 +28,7 @@ export async function prepareClaude(t, script, trusted = []) {
   const env = {
     PATH: pathWithAgents(home),
     HOME: home,
+    ...storeEnv,
     TMPDIR: join(home, "tmp"),
     CLAUDE_CONFIG_DIR: join(home, ".claude"),
     SHELL: "/bin/bash",

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { startMock } from "./mock-model.mjs";
 import { finished } from "./processes.mjs";
 import { pathWithAgents } from "./real-agents.mjs";
-import { scratchProject } from "./scratch.mjs";
+import { scratchProject, storeEnv } from "./scratch.mjs";
 
 export const PI_ARGS = ["--model", "mock/scripted", "--mode", "json", "-p"];
 
@@ -20,7 +20,7 @@ export async function preparePi(t, script, version = "0.73") {
     ".pi/agent/models.json": modelsJson,
     ".pi/agent/settings.json": JSON.stringify(settings),
   });
-  const env = { PATH: pathWithAgents(home, version), HOME: home, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
+  const env = { PATH: pathWithAgents(home, version), HOME: home, ...storeEnv, PI_OFFLINE: "1", PI_TELEMETRY: "0" };
 
   /** pi waits for the end of its input, so the prompt goes there. */
   const start = (cwd, prompt, args = []) => {

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { storeEnv } from "./scratch.mjs";
 
 export const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
 export const bin = join(packageRoot, "bin", "retread.js");
@@ -12,6 +13,7 @@ export const bin = join(packageRoot, "bin", "retread.js");
 export const cleanEnv = (cwd, more = {}) => ({
   PATH: process.env.PATH,
   HOME: join(cwd, "..", "retread-no-home"),
+  ...storeEnv,
   COLUMNS: "80",
   ...more,
 });

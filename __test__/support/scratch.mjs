@@ -6,10 +6,20 @@ import { CheckpointManager } from "retread";
 const folders = [];
 process.on("exit", () => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
 
-/** A new project folder holding `files`, by relative path. It goes when the process ends. */
-export function scratchProject(files = {}) {
+/** A new folder that is no project. It goes when the process ends. */
+export function scratchFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "retread-test-")));
   folders.push(folder);
+  return folder;
+}
+
+/** Where this process and all its children keep default stores, whatever their homes. */
+export const storeEnv = { XDG_DATA_HOME: scratchFolder() };
+Object.assign(process.env, storeEnv);
+
+/** A new project folder holding `files`, by relative path. It goes when the process ends. */
+export function scratchProject(files = {}) {
+  const folder = scratchFolder();
   mkdirSync(join(folder, ".planning"));
   writeFiles(folder, files);
   return folder;
@@ -22,11 +32,21 @@ export function writeFiles(folder, files) {
   }
 }
 
-export const storeOf = (project) => join(project, ".planning", "timetravel");
+const inProject = (project) => join(project, ".planning", "timetravel");
+
+/** The project's store: the one that it has, wherever that is, else the one that `openManager` would make in it. */
+export function storeOf(project) {
+  try {
+    return new CheckpointManager({ dir: inProject(project) }).dir;
+  } catch (error) {
+    if (error.code === "INVALID_CONFIG") return inProject(project);
+    throw error;
+  }
+}
 
 /** A manager on the project's store, closed when the test ends. */
 export function openManager(t, project = scratchProject(), options = {}) {
-  const manager = new CheckpointManager({ dir: storeOf(project), durability: "normal", ...options });
+  const manager = new CheckpointManager({ dir: inProject(project), durability: "normal", ...options });
   t.after(() => manager.close());
   return manager;
 }

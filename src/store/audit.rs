@@ -67,6 +67,20 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Whether every state and every file content can be read.
+    pub(super) fn is_sound(&self) -> bool {
+        let (branches, problems) = self.audit_structure();
+        let (mut is_sound, mut named) = (problems.is_empty(), HashSet::new());
+        for branch in &branches {
+            let audited = match branch.holds_snapshots() {
+                true => self.audit_manifests(branch, &mut named),
+                false => self.audit_branch(branch, |_, outcome| is_sound &= outcome.is_ok()),
+            };
+            is_sound &= audited.is_ok();
+        }
+        is_sound && named.iter().all(|hash| self.blob(hash).is_ok())
+    }
+
     /// Adds the hashes that the branch's manifests bring in, as far as they are still kept.
     pub fn audit_manifests(&self, branch: &Branch, named: &mut HashSet<Hash>) -> Result<()> {
         let (first, end) = (branch.first_stored(), branch.footing.held.map_or_else(|| self.end_of(branch), Ok)?);

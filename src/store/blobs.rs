@@ -4,8 +4,8 @@ use blake3::Hash;
 use rusqlite::{OptionalExtension, params};
 
 use super::codec::{checksum, compress, decompress};
-use super::connection::damaged;
 use super::delta::{self, Assembly};
+use super::failures::damaged;
 use super::{Reader, Writer};
 use crate::Result;
 

@@ -6,7 +6,7 @@ use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::codec::checksum;
-use super::connection::damaged;
+use super::failures::damaged;
 use super::{CheckpointId, Reader, Tip, Writer};
 use crate::time::Time;
 use crate::value::{from_json, to_json};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::codec::checksum;
-use super::connection::damaged;
+use super::failures::damaged;
 use super::lineage::Segment;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader, SnapshotId};
 use crate::time::Time;

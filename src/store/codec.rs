@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
-use super::connection::damaged;
+use super::failures::damaged;
 use crate::{Result, error};
 
 /// A zstd frame of less text than this is longer than the text.

@@ -1,27 +1,28 @@
-//! Creating, recognising and opening the file, and naming what SQLite reports.
+//! Creating, recognising and opening the file.
 
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, OpenFlags, ffi};
 
+use super::failures::{THE_STORE, cannot_open, damaged, locate};
 use super::migration::migrate;
-use super::{Durability, FILE_NAME, Reader, Writer};
-use crate::{Code, Error, IoContext, Result, bail, error, platform};
+use super::{Durability, FILE_NAME, Home, Reader, Writer};
+use crate::{Error, IoContext, Result, bail, platform};
 
 /// "rtrd".
 const APPLICATION_ID: i32 = 0x7274_7264;
 const FORMAT_VERSION: i32 = 2;
+/// In place of its format, marks a format 1 store that was copied to another folder.
+pub(super) const COPIED_OUT: i32 = 1001;
 const SCHEMA: &str = concat!(include_str!("schema.sql"), include_str!("kept.sql"));
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
 const LONG_LOG_PAGES: i64 = 1000;
-/// How messages from below refer to the store, until [`locate`] adds its path.
-const THE_STORE: &str = "The store";
-const IS_DAMAGED: &str = "is damaged: ";
 
 /// Takes the write lock up front: upgrading a read fails at once if someone wrote meanwhile.
 pub(super) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
@@ -37,7 +38,7 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
         return Ok(None);
     }
     let sql = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(|sql| {
-        let format = recognise(&sql)?;
+        let format = recognise(&sql, &path)?;
         set_durability(&sql, durability)?;
         // Without this, a sync on macOS does not flush the drive.
         sql.pragma_update(None, "fullfsync", true)?;
@@ -45,7 +46,7 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
         sql.execute_batch("PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216")?;
         // The writer thread normally gets there first, after it has answered.
         sql.pragma_update(None, "wal_autocheckpoint", 2 * LONG_LOG_PAGES)?;
-        if format < FORMAT_VERSION {
+        if format != FORMAT_VERSION {
             upgrade(&sql, dir)?;
         }
         Ok(sql)
@@ -53,16 +54,17 @@ pub(super) fn open(dir: &Path, durability: Durability) -> Result<Option<Connecti
     sql.map(Some).map_err(|error| locate(error, dir))
 }
 
-pub(super) fn open_or_create(dir: Option<&Path>, durability: Durability) -> Result<Connection> {
-    let Some(dir) = dir else {
+pub(super) fn open_or_create(home: Option<&Home>, durability: Durability) -> Result<Connection> {
+    let Some(home) = home else {
         let sql = Connection::open_in_memory()?;
         sql.execute_batch(SCHEMA)?;
         return Ok(sql);
     };
     loop {
+        let dir = home.dir();
         match open(dir, durability)? {
             Some(sql) => return Ok(sql),
-            None => create(dir).map_err(|error| locate(error, dir))?,
+            None => create(dir, home).map_err(|error| locate(error, dir))?,
         }
     }
 }
@@ -71,20 +73,35 @@ pub(super) fn set_durability(sql: &Connection, durability: Durability) -> Result
     Ok(sql.pragma_update(None, "synchronous", if durability == Durability::Full { "FULL" } else { "NORMAL" })?)
 }
 
-/// For a store in a read-only folder, where SQLite cannot make the files that it shares a log through.
+/// For a store that cannot be written. In a read-only folder SQLite cannot make the files that it shares a log through.
 pub(super) fn open_frozen(dir: &Path) -> Option<Connection> {
-    let path = dir.join(FILE_NAME).to_str()?.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+    let file = dir.join(FILE_NAME);
+    let path = file.to_str()?.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
     let has_log = dir.join(format!("{FILE_NAME}-wal")).metadata().is_ok_and(|log| log.len() > 0);
-    let sql = connect(
-        Path::new(&format!("file:{path}?immutable=1")),
-        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-    )
-    .ok()?;
-    (!has_log && recognise(&sql).is_ok()).then_some(sql)
+    let uri = format!("file:{path}?immutable={}", u8::from(!has_log));
+    let sql = connect(Path::new(&uri), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).ok()?;
+    if recognise(&sql, &file).ok()? == FORMAT_VERSION { Some(sql) } else { temporary_copy(&sql, dir).ok() }
+}
+
+/// The store in `dir`, in today's format, in a file without a name.
+pub(super) fn temporary_copy(source: &Connection, dir: &Path) -> Result<Connection> {
+    let mut copy = connect(Path::new(""), OpenFlags::default())?;
+    copy_pages(source, &mut copy)?;
+    upgrade(&copy, dir).map(|()| copy)
+}
+
+pub(super) fn copy_pages(source: &Connection, copy: &mut Connection) -> Result<()> {
+    match Backup::new(source, copy)?.step(-1)? {
+        StepResult::Done => Ok(()),
+        _ => bail!(StoreBusy, "{THE_STORE} stayed locked by another process", hint = "Try again when it has finished"),
+    }
 }
 
 /// False once the file has been deleted or replaced, as by an agent's `git clean`. Saves to it would vanish.
 pub(super) fn is_current(sql: &Connection) -> bool {
+    if sql.path().is_none_or(str::is_empty) {
+        return true;
+    }
     let mut has_moved: std::ffi::c_int = 0;
     // SAFETY: the handle is open, and this control writes one `int`.
     unsafe {
@@ -98,10 +115,11 @@ pub(super) fn is_current(sql: &Connection) -> bool {
     has_moved == 0
 }
 
-fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
-    #[cfg(target_os = "linux")]
+pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
+    #[cfg(unix)]
     super::locks::install();
-    let mut sql = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let mut sql = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .map_err(|cause| cannot_open(cause, path))?;
     sql.set_prepared_statement_cache_capacity(96);
     sql.busy_handler(Some(wait_for_turn))?;
     Ok(sql)
@@ -125,21 +143,26 @@ pub(super) fn impatiently<T>(attempt: impl FnOnce() -> T) -> T {
 }
 
 /// Migrates in one transaction, so a kill leaves the old format or the new one.
-fn upgrade(sql: &Connection, dir: &Path) -> Result<()> {
+pub(super) fn upgrade(sql: &Connection, dir: &Path) -> Result<()> {
+    let is_due = || Ok::<_, Error>(recognise(sql, &dir.join(FILE_NAME))? != FORMAT_VERSION);
     run(sql, BEGIN_WRITE)?;
     commit_after(sql, || {
-        if recognise(sql)? < FORMAT_VERSION {
+        if is_due()? {
             let salt = dir.canonicalize().cannot("read", dir)?;
             migrate(&mut Writer(Reader { sql, cache: &Default::default() }), salt.as_os_str().as_encoded_bytes())?;
             sql.pragma_update(None, "user_version", FORMAT_VERSION)?;
+            // The old tables' pages. Each step of the statement frees one.
+            sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
         }
         Ok(())
     })
 }
 
-/// The store's format.
-fn recognise(sql: &Connection) -> Result<i32> {
-    let pragma = |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+/// The store's format, or [`COPIED_OUT`].
+pub(super) fn recognise(sql: &Connection, path: &Path) -> Result<i32> {
+    // The first read opens the log.
+    let pragma =
+        |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).map_err(|cause| cannot_open(cause, path));
     if pragma("page_count")? == 0 {
         return Err(damaged("its file is empty"));
     }
@@ -151,7 +174,7 @@ fn recognise(sql: &Connection) -> Result<i32> {
         );
     }
     match pragma("user_version")? {
-        known @ 1..=FORMAT_VERSION => Ok(known),
+        known @ (1..=FORMAT_VERSION | COPIED_OUT) => Ok(known),
         newer if newer > FORMAT_VERSION => {
             bail!(
                 StoreTooNew,
@@ -163,36 +186,60 @@ fn recognise(sql: &Connection) -> Result<i32> {
     }
 }
 
-/// Builds the file under another name, so that nobody ever opens half a store.
-fn create(dir: &Path) -> Result<()> {
-    let creation_lock = prepare_folder(dir)?;
-    creation_lock.lock().cannot("lock", dir)?;
-    let path = dir.join(FILE_NAME);
-    if path.exists() {
-        return Ok(());
-    }
-    let unfinished = dir.join(format!("{FILE_NAME}.new"));
-    // A log left by a deleted store would be replayed into this one.
-    for suffix in ["-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"] {
-        fs::remove_file(dir.join(format!("{FILE_NAME}{suffix}"))).ok();
-    }
-    platform::private_file().write(true).create_new(true).open(&unfinished).cannot("create", &unfinished)?;
-    let sql = connect(&unfinished, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    sql.execute_batch(&format!(
-        "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
+fn create(dir: &Path, home: &Home) -> Result<()> {
+    let Some(new) = Unfinished::begin(dir)? else { return Ok(()) };
+    new.sql.execute_batch(&format!(
+        "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID};
          PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA} COMMIT"
     ))?;
-    if sql.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0))? != "wal" {
-        bail!(
-            Io,
-            "{THE_STORE} is on a file system that cannot share memory between processes",
-            hint = "Choose a local disk"
-        );
+    (home.furnish)(dir)?;
+    new.finish(|| Ok(()))
+}
+
+/// A store's file under another name, so that nobody ever opens half a store.
+pub(super) struct Unfinished {
+    pub sql: Connection,
+    file: tempfile::TempPath,
+    dir: PathBuf,
+    _creation_lock: File,
+}
+
+impl Unfinished {
+    /// `None` if the folder has a store by the time that it is this caller's turn.
+    pub fn begin(dir: &Path) -> Result<Option<Self>> {
+        let creation_lock = prepare_folder(dir)?;
+        creation_lock.lock().cannot("lock", dir)?;
+        if super::is_in(dir) {
+            return Ok(None);
+        }
+        // A log left by a deleted store would be replayed into this one.
+        for suffix in ["-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"] {
+            fs::remove_file(dir.join(format!("{FILE_NAME}{suffix}"))).ok();
+        }
+        let path = dir.join(format!("{FILE_NAME}.new"));
+        platform::private_file().write(true).create_new(true).open(&path).cannot("create", &path)?;
+        let file = tempfile::TempPath::try_from_path(&path).cannot("create", &path)?;
+        let sql = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        sql.pragma_update(None, "synchronous", "OFF")?;
+        Ok(Some(Self { sql, file, dir: dir.into(), _creation_lock: creation_lock }))
     }
-    sql.close().map_err(|(_, cause)| cause)?;
-    File::options().write(true).open(&unfinished).and_then(|file| file.sync_all()).cannot("sync", &unfinished)?;
-    fs::rename(&unfinished, &path).cannot("create", &path)?;
-    platform::sync_folder(dir).cannot("sync", dir)
+
+    /// `once_synced` runs just before the file gets its name.
+    pub fn finish(self, once_synced: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Self { sql, file, dir, _creation_lock } = self;
+        if sql.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get::<_, String>(0))? != "wal" {
+            let hint = "Choose a local disk";
+            bail!(Io, "{THE_STORE} is on a file system that cannot share memory between processes", hint = "{hint}");
+        }
+        // Closing would hide a failure to empty the log, and the log is not renamed.
+        sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        sql.close().map_err(|(_, cause)| cause)?;
+        File::options().write(true).open(&file).and_then(|file| file.sync_all()).cannot("sync", &file)?;
+        once_synced()?;
+        let path = dir.join(FILE_NAME);
+        file.persist(&path).map_err(|failed| failed.error).cannot("create", &path)?;
+        platform::sync_folder(&dir).cannot("sync", &dir)
+    }
 }
 
 /// Transcripts hold secrets, so the folder is private and git ignores it. Returns its `.gitignore`.
@@ -249,53 +296,5 @@ pub(super) fn empty_log(sql: &Connection) {
     // Truncating keeps writers out, so the copying is done before.
     for checkpoint in ["PRAGMA wal_checkpoint(PASSIVE)", "PRAGMA wal_checkpoint(TRUNCATE)"] {
         impatiently(|| sql.query_row(checkpoint, [], |_| Ok(()))).ok();
-    }
-}
-
-pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {
-    error!(StoreCorrupt, "{THE_STORE} {IS_DAMAGED}{detail}", hint = "`retread verify` lists what is hurt")
-}
-
-/// What a message about damage says beside that there is some.
-pub fn damage_in(message: &str) -> &str {
-    message.split_once(IS_DAMAGED).map_or(message, |(_, detail)| detail)
-}
-
-/// Adds the file's path to a message about the store.
-pub(super) fn locate(mut error: Error, dir: &Path) -> Error {
-    if let Some(rest) = error.cause.strip_prefix(THE_STORE).filter(|rest| !rest.starts_with(" at ")) {
-        error.cause = format!("{THE_STORE} at {}{rest}", dir.join(FILE_NAME).display());
-    }
-    error
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(cause: rusqlite::Error) -> Self {
-        let is_shared_memory_full =
-            cause.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE);
-        let (code, problem, hint) = match cause
-            .sqlite_error_code()
-            .map(|code| if is_shared_memory_full { ErrorCode::DiskFull } else { code })
-        {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                (Code::StoreBusy, "stayed locked by another process", "Try again when it has finished")
-            }
-            Some(ErrorCode::DiskFull) => {
-                (Code::DiskFull, "cannot grow: the disk is full", "Free some space and save again")
-            }
-            Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied | ErrorCode::CannotOpen) => {
-                (Code::ReadOnly, "cannot be opened for writing", "Check that the file and its folder are not read-only")
-            }
-            Some(ErrorCode::NotADatabase) => {
-                (Code::StoreForeign, "is not a retread database, so it was left alone", "Choose another folder")
-            }
-            Some(ErrorCode::SystemIoFailure | ErrorCode::FileLockingProtocolFailed | ErrorCode::OutOfMemory) => {
-                (Code::Io, "could not be read or written", "Check the disk and its free space")
-            }
-            Some(ErrorCode::TooBig) => (Code::LimitExceeded, "cannot hold a value this large", "Save it in parts"),
-            // Our statements fit our schema, so a missing table or a column of the wrong type is damage too.
-            _ => return damaged(cause),
-        };
-        Self::new(code, format!("{THE_STORE} {problem} ({cause})")).with_hint(hint)
     }
 }

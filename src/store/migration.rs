@@ -35,6 +35,7 @@ struct Sums {
 /// migrated in a copy each time, always has the same ids.
 pub(super) fn migrate(tx: &mut Writer, salt: &[u8]) -> Result<()> {
     tx.sql.execute_batch(concat!(
+        "DROP TRIGGER IF EXISTS moved_checkpoints; DROP TRIGGER IF EXISTS moved_records;",
         "ALTER TABLE branches RENAME TO old_branches; ALTER TABLE checkpoints RENAME TO old_checkpoints;",
         include_str!("schema.sql"),
         "UPDATE sqlite_sequence SET name = 'branches' WHERE name = 'old_branches'; DELETE FROM caches;"

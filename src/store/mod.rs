@@ -8,11 +8,14 @@ mod checkpoints;
 mod codec;
 mod connection;
 mod delta;
+mod failures;
+mod home;
 mod lineage;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod locks;
 mod migration;
 mod model;
+mod moving;
 mod queue;
 mod records;
 mod removal;
@@ -22,7 +25,7 @@ mod tracker;
 mod watch;
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -31,9 +34,11 @@ use serde::Deserialize;
 
 pub use blobs::{Blob, Generation};
 pub use branches::{Branch, MAIN, Origin, Session};
-pub use connection::damage_in;
+pub use failures::damage_in;
+pub use home::{Home, is_in};
 pub use lineage::Lineage;
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
+pub use moving::{Old, copy_out, old_store_in};
 pub use states::Replayed;
 pub use tracker::{Draft, Tracker};
 pub use watch::Watch;
@@ -59,7 +64,7 @@ pub struct Store(Arc<Shared>);
 
 struct Shared {
     /// `None` for a store in memory, whose one connection is `writer`.
-    dir: Option<PathBuf>,
+    home: Option<Home>,
     durability: Durability,
     readers: Mutex<Vec<Connection>>,
     writer: Mutex<Option<Connection>>,
@@ -74,8 +79,8 @@ pub struct Reader<'a> {
 }
 
 impl Store {
-    pub fn new(dir: PathBuf, durability: Durability) -> Self {
-        Self::with(Some(dir), durability)
+    pub fn new(home: impl Into<Home>, durability: Durability) -> Self {
+        Self::with(Some(home.into()), durability)
     }
 
     /// Holds the branches and scenarios of a checkpoint manager that is not ours.
@@ -83,14 +88,29 @@ impl Store {
         Self::with(None, Durability::Normal)
     }
 
-    fn with(dir: Option<PathBuf>, durability: Durability) -> Self {
-        let (readers, writer, cache, queue) = Default::default();
-        Self(Arc::new(Shared { dir, durability, readers, writer, cache, queue }))
+    fn with(home: Option<Home>, durability: Durability) -> Self {
+        Self(Arc::new(Shared {
+            home,
+            durability,
+            readers: Mutex::default(),
+            writer: Mutex::default(),
+            cache: Mutex::default(),
+            queue: queue::Queue::default(),
+        }))
+    }
+
+    /// A copy to try changes on. It goes when it is dropped.
+    pub fn rehearsal(&self) -> Result<Self> {
+        let copy = Self::in_memory();
+        if let Some(dir) = self.dir() {
+            *copy.0.writer.lock() = Some(self.read(|db| connection::temporary_copy(db.sql, dir))?);
+        }
+        Ok(copy)
     }
 
     /// The store's folder. `None` in memory.
     pub fn dir(&self) -> Option<&Path> {
-        self.0.dir.as_deref()
+        self.0.home.as_ref().map(Home::dir)
     }
 
     /// Runs `work` on one snapshot. A store that does not exist reads as empty, and is not created.
@@ -101,7 +121,12 @@ impl Store {
             match pooled.map_or_else(|| connection::open(dir, self.0.durability), |sql| Ok(Some(sql))) {
                 Ok(Some(sql)) => (sql, true),
                 Ok(None) => return Self::in_memory().read(work),
-                Err(error) if error.code == Code::ReadOnly => (connection::open_frozen(dir).ok_or(error)?, false),
+                Err(error) if error.code == Code::ReadOnly => {
+                    let frozen = connection::open_frozen(dir).ok_or(error)?;
+                    // It sees no later commit, so it is kept only if it is a migrated copy, which is costly to make.
+                    let is_copy = frozen.path().is_none_or(str::is_empty);
+                    (frozen, is_copy)
+                }
                 Err(error) => return Err(error),
             };
         let outcome = connection::run(&sql, "BEGIN")
@@ -135,7 +160,7 @@ impl Store {
 
     /// Whether the store's file exists, for callers that would write only to an existing store.
     pub fn exists(&self) -> bool {
-        self.dir().is_none_or(|dir| dir.join(FILE_NAME).exists())
+        self.dir().is_none_or(is_in)
     }
 
     /// The database and its log.
@@ -158,7 +183,7 @@ impl Store {
         let mut slot = self.0.writer.lock();
         let sql = match slot.take().filter(connection::is_current) {
             Some(sql) => sql,
-            None => connection::open_or_create(self.dir(), self.0.durability)?,
+            None => connection::open_or_create(self.0.home.as_ref(), self.0.durability)?,
         };
         let outcome = self.locate(work(slot.insert(sql)));
         // SQLite falls back to reading what it cannot write, and would stay that way after a repair.
@@ -171,7 +196,7 @@ impl Store {
 
     fn locate<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.map_err(|error| match self.dir() {
-            Some(dir) => connection::locate(error, dir),
+            Some(dir) => failures::locate(error, dir),
             None => error,
         })
     }

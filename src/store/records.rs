@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::codec::checksum;
-use super::connection::damaged;
+use super::failures::damaged;
 use super::{Reader, Writer};
 use crate::Result;
 use crate::value::{from_json, to_json};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoints::{ROW_COLUMNS, Row, fails_checksum, is_missing};
 use super::codec::{checksum, unpack};
-use super::connection::damaged;
+use super::failures::damaged;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader};
 use crate::Result;
 use crate::value::{Edit, Value, from_json};

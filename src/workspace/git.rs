@@ -41,13 +41,7 @@ pub(super) struct Repository {
 impl Repository {
     /// The one whose top is that folder.
     pub fn at(top: &Path) -> Option<Self> {
-        let pointed = |from: &Path, file: &str, prefix: &str| {
-            Some(from.join(read_to_string(from.join(file)).ok()?.strip_prefix(prefix)?.trim()))
-        };
-        let git = top.join(".git");
-        let own = if git.metadata().ok()?.is_dir() { git } else { pointed(top, ".git", "gitdir:")? };
-        let common = pointed(&own, "commondir", "").unwrap_or_else(|| own.clone());
-        own.is_dir().then(|| Self { top: top.into(), own, common })
+        crate::project::git_folders(top).map(|(own, common)| Self { top: top.into(), own, common })
     }
 
     pub fn around(folder: &Path) -> Option<Self> {

@@ -1,16 +1,19 @@
 //! Which folder a snapshot is of, and how it is found again after the project has moved.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Files};
+use crate::project::{PLANNING, places};
 use crate::store::Store;
 use crate::value::{from_json, to_json};
 use crate::{IoContext, Result, bail, project};
 
+/// By the path that a workspace had: where it was found to be now.
+const MOVED_WORKSPACE: &str = "moved-workspace";
 /// Lies beside a scratch copy.
 const COPY_MARK: &str = ".retread-copy";
 
@@ -31,10 +34,17 @@ pub(super) struct Site {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Location {
     path: PathBuf,
     /// The store's path and the workspace's, from a project folder that holds both.
     within: Option<(PathBuf, PathBuf)>,
+    /// The workspace's path from the project that the store is the default one of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    in_project: Option<PathBuf>,
+    /// Beside `within`: tells the workspace, once moved, from any other folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    identity: Option<u64>,
 }
 
 /// From now on a snapshot of `copy`, or of a folder in it, belongs to `workspace`, in any process.
@@ -49,8 +59,12 @@ pub fn mark_as_copy(copy: &Path, workspace: &Path, original_targets: HashMap<Str
 
 /// What a person in `cwd` means: the session's workspace if they are in it, and else their project.
 pub fn folder_to_snapshot(store: &Store, previous: Option<&Files>, cwd: &Path) -> PathBuf {
-    let known = previous.map(|files| files.workspace(store)).filter(|workspace| cwd.starts_with(workspace));
-    known.unwrap_or_else(|| project::find_root(cwd).into())
+    let root = project::find_root(cwd);
+    let is_own = |workspace: &PathBuf| {
+        let is_worktree = || project::git_folders(root).is_some_and(|(own, common)| own != common);
+        cwd.starts_with(workspace) && (workspace.starts_with(root) || !is_worktree())
+    };
+    previous.map(|files| files.workspace(store)).filter(is_own).unwrap_or_else(|| root.into())
 }
 
 impl Site {
@@ -79,24 +93,96 @@ impl Site {
     }
 
     pub fn location(&self) -> Location {
+        let path = self.workspace.clone();
+        if let Some(owner) = self.store.as_deref().and_then(places::owner_of) {
+            let in_project = path.strip_prefix(owner).ok().map(Into::into);
+            return Location { path, within: None, in_project, identity: None };
+        }
         let within = self.store.as_deref().and_then(|store| {
-            let project = if store.starts_with(&self.workspace) { &self.workspace } else { project::find_root(store) };
-            Some((store.strip_prefix(project).ok()?.into(), self.workspace.strip_prefix(project).ok()?.into()))
+            let project = if store.starts_with(&path) { &path } else { project::find_root(store) };
+            Some((store.strip_prefix(project).ok()?.into(), path.strip_prefix(project).ok()?.into()))
         });
-        Location { path: self.workspace.clone(), within }
+        let identity = within.as_ref().and_then(|_| project::identity_of(&path));
+        Location { path, within, in_project: None, identity }
     }
 }
 
 impl Location {
     /// A store that was moved on its own still means the old folder, not whatever now lies above it.
     pub fn resolve(&self, store: &Store) -> PathBuf {
-        let moved = self.within.as_ref().zip(real_dir(store)).and_then(|((store_within, workspace_within), dir)| {
-            let project =
-                dir.ancestors().nth(store_within.components().count()).filter(|_| dir.ends_with(store_within))?;
-            Some(project.join(workspace_within).components().collect())
+        let moved = real_dir(store).and_then(|dir| {
+            let owner = places::owner_of(&dir);
+            let Some((store_within, workspace_within)) = &self.within else {
+                return Some(owner?.join(self.in_project.as_ref()?));
+            };
+            // The store lay in its project when this was taken.
+            let dir = owner.map_or(dir, |owner| places::in_project(&owner));
+            let project = dir.ancestors().nth(store_within.components().count());
+            project.filter(|_| dir.ends_with(store_within)).map(|project| project.join(workspace_within))
         });
-        moved.unwrap_or_else(|| self.path.clone())
+        moved.map_or_else(|| self.path.clone(), |moved| moved.components().collect())
     }
+}
+
+impl Files {
+    /// The folder that a restore may change. A store that lay in its project may since have been copied into a folder
+    /// that has nothing to do with it, so the new place must show that it is that project. Not inside a transaction.
+    pub fn workspace_to_write(&self, store: &Store) -> Result<PathBuf> {
+        let (Location { path, within, identity, .. }, now) = (&self.manifest.location, self.workspace(store));
+        let is_renamed = identity.is_some() && *identity == project::identity_of(&now);
+        if within.is_none() || now == *path || is_renamed {
+            return Ok(now);
+        }
+        let key = path.to_string_lossy();
+        if store.read(|db| db.record::<PathBuf>("", MOVED_WORKSPACE, &key))?.is_some_and(|known| known == now) {
+            return Ok(now);
+        }
+        let latest =
+            store.read(|db| db.latest_snapshot()?.map(|id| Files::load(db, id)).transpose()).unwrap_or_default();
+        let mut witnesses =
+            [self].into_iter().chain(latest.iter().filter(|files| files.manifest.location.path == *path));
+        let names = names_in(&now, store);
+        if !names.is_empty() && !witnesses.any(|files| files.resemble(&now, &names)) {
+            bail!(
+                UnsafePath,
+                "These files were saved from {}, and {} does not look like that folder",
+                path.display(),
+                now.display(),
+                hint = "`retread checkout N FOLDER` writes them to a folder that you name"
+            );
+        }
+        if now.to_str().is_some() {
+            store.write(|tx| tx.put_record("", MOVED_WORKSPACE, &key, &now))?;
+        }
+        Ok(now)
+    }
+
+    /// Whether the folder has just these names at its top, or at least half of these files and one of them unchanged.
+    fn resemble(&self, folder: &Path, names: &HashSet<String>) -> bool {
+        let entries = self.tree.entries().unwrap_or_default();
+        let top =
+            entries.iter().map(|(path, _)| path.to_string()).filter(|path| !path.contains('/') && path != PLANNING);
+        if top.collect::<HashSet<_>>() == *names {
+            return true;
+        }
+        let files = entries.iter().filter_map(|(path, entry)| match entry {
+            Entry::File { hash, .. } => Some((path.under(folder), hash)),
+            _ => None,
+        });
+        let (present, absent): (Vec<_>, Vec<_>) = files.partition(|(path, _)| path.is_file());
+        let hash_of = |path: &Path| {
+            let file = crate::platform::open_plain(path).ok()?;
+            Some(blake3::Hasher::new().update_reader(&*file).ok()?.finalize())
+        };
+        present.len() >= absent.len() && present.iter().any(|(path, hash)| hash_of(path).as_ref() == Some(*hash))
+    }
+}
+
+/// Without what retread itself keeps there.
+fn names_in(folder: &Path, store: &Store) -> HashSet<String> {
+    let (dir, entries) = (real_dir(store), fs::read_dir(folder).into_iter().flatten().flatten());
+    let others = entries.filter(|entry| Some(entry.path()) != dir && entry.file_name() != PLANNING);
+    others.map(|entry| entry.file_name().to_string_lossy().into()).collect()
 }
 
 fn real_dir(store: &Store) -> Option<PathBuf> {

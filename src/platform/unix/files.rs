@@ -82,3 +82,7 @@ pub fn file_clock() -> Duration {
     };
     Duration::new(now.tv_sec.max(0) as u64, now.tv_nsec as u32)
 }
+
+pub fn file_number(metadata: &Metadata) -> u64 {
+    metadata.ino()
+}

@@ -78,3 +78,8 @@ pub fn changed_at(metadata: &Metadata) -> Duration {
 pub fn file_clock() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(Duration::from_millis(16))
 }
+
+/// Stable Rust does not give it.
+pub fn file_number(_: &Metadata) -> u64 {
+    0
+}

@@ -85,7 +85,7 @@ struct Turn<'a> {
 
 impl Rewrite<'_> {
     fn begin(&self, files: &Files) -> Result<Turn<'_>> {
-        let root = files.workspace(self.store);
+        let root = files.workspace_to_write(self.store)?;
         if root.is_symlink() {
             bail!(
                 UnsafePath,

@@ -1,0 +1,90 @@
+//! Where a project's store and config are, and what the environment says about them.
+
+pub mod places;
+mod root;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use root::{find_root, git_folders, identity_of};
+
+use crate::config::{self, Config};
+use crate::store::{Durability, Home, MAIN, Store};
+use crate::{IoContext, Result};
+
+pub const PLANNING: &str = ".planning";
+pub const DIR_VARIABLE: &str = "RETREAD_DIR";
+pub const SESSION_VARIABLE: &str = "RETREAD_SESSION";
+pub const BRANCH_VARIABLE: &str = "RETREAD_BRANCH";
+
+#[derive(Clone)]
+pub struct Project {
+    /// The folder that holds `.planning` or `.git`.
+    pub root: PathBuf,
+    pub store: Store,
+    pub config: Config,
+    /// Whether `dir` or `$RETREAD_DIR` gave a folder that is not the project's own.
+    is_store_chosen: bool,
+}
+
+impl Project {
+    /// The project around `cwd`. Its store is in `dir`, else in `$RETREAD_DIR`, else in one of its [`places`].
+    pub fn open(cwd: &Path, dir: Option<&Path>, durability: Durability) -> Result<Self> {
+        let chosen =
+            dir.map(PathBuf::from).or_else(|| variable(DIR_VARIABLE).map(PathBuf::from)).map(|dir| cwd.join(dir));
+        let chosen = chosen.map(|dir| std::path::absolute(&dir).cannot("read", &dir)).transpose()?;
+        let around = find_root(cwd);
+        let root = chosen.as_deref().and_then(|dir| root_of_store(dir, around)).unwrap_or_else(|| around.into());
+        let (home, is_store_chosen) = match chosen {
+            None => (places::home_of(&root, false)?, false),
+            Some(dir) if dir == places::in_project(&root) => (places::home_of(&root, true)?, root != around),
+            Some(dir) => {
+                let is_own = places::in_home(&places::Owner::of(around).root).is_some_and(|own| own == dir);
+                (Home::from(dir), !is_own)
+            }
+        };
+        let config = Config::load(&root.join(PLANNING).join(config::FILE_NAME))?;
+        Ok(Self { config, root, store: Store::new(home, durability), is_store_chosen })
+    }
+
+    /// Whether a command in the project finds this store without `--dir`.
+    pub fn has_default_store(&self) -> bool {
+        !self.is_store_chosen
+    }
+}
+
+/// Another project's store brings that project's config along.
+fn root_of_store(dir: &Path, around: &Path) -> Option<PathBuf> {
+    let planning = dir.parent().filter(|parent| parent.ends_with(PLANNING));
+    let is_another = |owner: &PathBuf| owner.is_dir() && *owner != places::Owner::of(around).root;
+    planning.and_then(Path::parent).map(Into::into).or_else(|| places::owner_of(dir).filter(is_another))
+}
+
+fn home() -> Option<PathBuf> {
+    env::home_dir().filter(|home| home.is_absolute())
+}
+
+/// The person's own settings, which no project can change.
+pub fn user_config_file() -> Option<PathBuf> {
+    let from = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = from("XDG_CONFIG_HOME").or_else(|| from("APPDATA")).or_else(|| Some(home()?.join(".config")));
+    Some(folder?.join("retread").join("config.json"))
+}
+
+pub fn current_dir() -> Result<PathBuf> {
+    env::current_dir().cannot("read", Path::new("the current folder"))
+}
+
+/// Where a save goes when its caller names no branch: a what-if tells its children through the environment.
+pub fn default_branch(session: &str) -> String {
+    let is_redirected = redirected_session().is_some_and(|redirected| redirected == session);
+    is_redirected.then(|| variable(BRANCH_VARIABLE)).flatten().unwrap_or_else(|| MAIN.into())
+}
+
+pub fn redirected_session() -> Option<String> {
+    variable(SESSION_VARIABLE)
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,249 @@
+//! Where a project's store is kept: out of reach of an agent that works in the project.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{PLANNING, git_folders, identity_of, variable};
+use crate::files::write_atomically;
+use crate::store::{self, Home, Old};
+use crate::value::{from_json, to_json};
+use crate::{IoContext, Result, platform};
+
+/// In a store's folder: whose it is.
+const CARD: &str = "project.json";
+/// In the old default place, once the store has left it.
+const NOTE: &str = "MOVED.txt";
+/// Set in containers whose home goes when they are rebuilt, while the project stays.
+const DEV_CONTAINER_VARIABLES: [&str; 5] =
+    ["REMOTE_CONTAINERS", "DEVCONTAINER", "CODESPACES", "DEVPOD", "GITPOD_WORKSPACE_ID"];
+
+/// A folder that can have a default store, by its real path.
+#[derive(Clone)]
+pub struct Owner {
+    pub root: PathBuf,
+    git: Option<GitPlace>,
+}
+
+#[derive(Clone)]
+struct GitPlace {
+    /// The folder that all worktrees share.
+    folder: PathBuf,
+    /// Tells the projects of one repository apart.
+    name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Card {
+    root: PathBuf,
+}
+
+/// Lies in the git folder, and so travels with the project.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Trace {
+    root: PathBuf,
+    /// Of the git folder. A rename keeps it, and a copy does not.
+    identity: Option<u64>,
+}
+
+/// Why the home folder is not used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Obstacle {
+    Disposable,
+    Unwritable,
+}
+
+/// The folder of all projects' stores.
+pub fn stores_folder() -> Option<PathBuf> {
+    let from = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let data = from("XDG_DATA_HOME").or_else(|| match std::env::consts::OS {
+        "windows" => from("LOCALAPPDATA"),
+        "macos" => Some(super::home()?.join("Library/Application Support")),
+        _ => Some(super::home()?.join(".local/share")),
+    });
+    Some(data?.join("retread").join("projects"))
+}
+
+pub fn obstacle() -> Option<Obstacle> {
+    if DEV_CONTAINER_VARIABLES.iter().any(|name| variable(name).is_some_and(|value| value != "false" && value != "0")) {
+        return Some(Obstacle::Disposable);
+    }
+    if stores_folder().is_some_and(|folder| can_make(&folder)) { None } else { Some(Obstacle::Unwritable) }
+}
+
+fn can_make(folder: &Path) -> bool {
+    folder.ancestors().find(|above| above.exists()).is_some_and(|above| tempfile::tempfile_in(above).is_ok())
+}
+
+/// The project that a default store belongs to. `None` for a store in a folder that someone chose.
+pub fn owner_of(dir: &Path) -> Option<PathBuf> {
+    read::<Card>(&dir.join(CARD)).map(|card| card.root)
+}
+
+/// The store in the home folder for a project at that real path.
+pub fn in_home(root: &Path) -> Option<PathBuf> {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let name: String = name.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    Some(stores_folder()?.join(format!("{name}-{}", digest(root))))
+}
+
+/// The default place of 0.1.0.
+pub fn in_project(root: &Path) -> PathBuf {
+    root.join(PLANNING).join("timetravel")
+}
+
+fn digest(path: &Path) -> String {
+    blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..16].into()
+}
+
+fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    from_json(&fs::read_to_string(path).ok()?).ok()
+}
+
+/// The default store of the project at `root`, which is brought along or out of the project if need be.
+/// `is_named` says that the person named the old default place, where a new store is then made.
+pub(super) fn home_of(root: &Path, is_named: bool) -> Result<Home> {
+    let owners = Owner::all_of(root);
+    for owner in &owners {
+        owner.follow_move();
+        owner.leave_project()?;
+    }
+    let mut places: Vec<_> = owners.iter().flat_map(Owner::places).collect();
+    let named = in_project(root);
+    let is_left = named.join(NOTE).exists() && store::old_store_in(&named) == Some(Old::CopiedOut);
+    if is_named && !is_left {
+        places.insert(0, named.clone());
+    }
+    let fresh = match places.iter().find(|place| store::is_in(place)) {
+        Some(found) => found.clone(),
+        None if is_named => named,
+        None => Owner::of(root).place_outside().unwrap_or(named),
+    };
+    let furnish = move |dir: &Path| owners.iter().try_for_each(|owner| owner.claim(dir));
+    if store::is_in(&fresh) {
+        // The project may have become a repository since. A store that cannot be written is still read.
+        furnish(&fresh).ok();
+    }
+    Ok(Home::new(places, fresh, Box::new(furnish)))
+}
+
+impl Owner {
+    /// For a linked worktree, that is the same folder of the main one.
+    pub fn of(root: &Path) -> Self {
+        let root = dunce::canonicalize(root).unwrap_or_else(|_| root.into());
+        let Some((top, (own, common))) = root.ancestors().find_map(|top| Some((top, git_folders(top)?))) else {
+            return Self { root, git: None };
+        };
+        let is_linked = own != common;
+        let folder = dunce::canonicalize(&common).unwrap_or(common);
+        let within = root.strip_prefix(top).unwrap_or(&root);
+        let main_top = match folder.parent() {
+            _ if !is_linked => top,
+            Some(above) if folder.ends_with(".git") => above,
+            _ => &folder,
+        };
+        let name = if root == top { "retread".into() } else { format!("retread-{}", digest(within)) };
+        Self { root: main_top.join(within).components().collect(), git: Some(GitPlace { folder, name }) }
+    }
+
+    /// A worktree that had a store of its own before worktrees shared one keeps it, so it comes first.
+    fn all_of(root: &Path) -> Vec<Self> {
+        let (owner, root) = (Self::of(root), dunce::canonicalize(root).unwrap_or_else(|_| root.into()));
+        if owner.root == root { vec![owner] } else { vec![Self { root, git: None }, owner] }
+    }
+
+    fn places_outside(&self) -> impl Iterator<Item = PathBuf> {
+        in_home(&self.root).into_iter().chain(self.in_git())
+    }
+
+    fn places(&self) -> Vec<PathBuf> {
+        let inside = in_project(&self.root);
+        let is_left = inside.join(NOTE).exists() && store::old_store_in(&inside) == Some(Old::CopiedOut);
+        self.places_outside().chain((!is_left).then_some(inside)).collect()
+    }
+
+    fn in_git(&self) -> Option<PathBuf> {
+        self.git.as_ref().map(|git| git.folder.join(&git.name))
+    }
+
+    /// Where a new store goes, unless it must stay in the project.
+    fn place_outside(&self) -> Option<PathBuf> {
+        match obstacle() {
+            None => in_home(&self.root),
+            Some(_) => self.in_git().filter(|dir| can_make(dir)),
+        }
+    }
+
+    fn trace_file(&self) -> Option<PathBuf> {
+        self.in_git().map(|dir| dir.with_extension("json"))
+    }
+
+    fn trace(&self) -> Trace {
+        Trace { root: self.root.clone(), identity: self.git.as_ref().and_then(|git| identity_of(&git.folder)) }
+    }
+
+    /// Writes down that the store is this project's, if it is in one of its places outside.
+    fn claim(&self, dir: &Path) -> Result<()> {
+        if self.root.to_str().is_none() || !self.places_outside().any(|place| place == dir) {
+            return Ok(());
+        }
+        if owner_of(dir).as_ref() != Some(&self.root) {
+            platform::make_folder_private(dir).cannot("change the mode of", dir)?;
+            write_atomically(&dir.join(CARD), to_json(&Card { root: self.root.clone() }).as_bytes())?;
+        }
+        if let Some(file) = self.trace_file().filter(|file| read(file) != Some(self.trace())) {
+            // A sandbox may keep the git folder read-only. `status` then finds the store after a move.
+            write_atomically(&file, to_json(&self.trace()).as_bytes()).ok();
+        }
+        Ok(())
+    }
+
+    /// Takes the store along from where the repository was. A copy, whose original is still there, takes nothing.
+    fn follow_move(&self) {
+        let Some(before) = self.trace_file().and_then(|file| read::<Trace>(&file)) else { return };
+        if before.root == self.root {
+            return;
+        }
+        let is_same_folder = before.identity.is_some() && before.identity == self.trace().identity;
+        let is_claimed = Self::of(&before.root).trace_file().is_some_and(|file| file.exists());
+        let has_moved = !before.root.exists() || is_same_folder && !is_claimed;
+        if has_moved && let Some(old) = in_home(&before.root).filter(|old| store::is_in(old)) {
+            // If this fails, another process did it, or `status` lists the store.
+            self.take_over(&old).ok();
+        }
+    }
+
+    /// Makes a store of the home folder this project's. One that was here before is set aside.
+    pub fn take_over(&self, old: &Path) -> Result<PathBuf> {
+        let new = in_home(&self.root).unwrap_or_else(|| old.into());
+        let stores = new.parent().unwrap_or(&new);
+        let lock = stores.join(".lock");
+        let turn = platform::private_file().append(true).create(true).open(&lock).cannot("create", &lock)?;
+        turn.lock().cannot("lock", &lock)?;
+        old.metadata().cannot("read", old)?;
+        if new.exists() && new != old {
+            let aside = new.with_extension(format!("{:08x}", fastrand::u32(..)));
+            fs::rename(&new, aside).cannot("move", &new)?;
+        }
+        fs::rename(old, &new).cannot("move", old)?;
+        self.claim(&new).map(|()| new)
+    }
+
+    /// Copies a format 1 store out of the project.
+    fn leave_project(&self) -> Result<()> {
+        let old = in_project(&self.root);
+        if !store::is_in(&old) || self.places_outside().any(|place| store::is_in(&place)) {
+            return Ok(());
+        }
+        let is_due = match store::old_store_in(&old) {
+            Some(Old::Format1) => true,
+            Some(Old::CopiedOut) => !old.join(NOTE).exists(),
+            None => false,
+        };
+        let Some(new) = is_due.then(|| self.place_outside()).flatten() else { return Ok(()) };
+        store::copy_out(&old, &new, |dir| self.claim(dir))?;
+        let note = format!("retread has moved this store to {}\n`retread status` says more.\n", new.display());
+        write_atomically(&old.join(NOTE), note.as_bytes())
+    }
+}
