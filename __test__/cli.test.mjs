@@ -177,3 +177,33 @@ test("replay takes keys on a terminal and gives it back", async (t) => {
   const { status, isRestored } = await terminal.exit();
   assert.deepEqual([status, isRestored, retreadJson(project, ["show"]).current.index], [130, true, 1]);
 });
+
+test("a branch can be reached whatever it is called, and never hides a checkpoint", () => {
+  const project = importedProject(CART_RUN);
+  const place = (name) => {
+    const { branch, index } = retreadJson(project, ["show", name]).current;
+    return [branch, index + 1];
+  };
+  const second = retreadJson(project, ["show", "2"]).current.checkpoint.checkpointId;
+  const free = ["2024", "1.5", "#99", "main:99", "cp_12", "nowhere:1", "end:"];
+  const taken = ["2", "main:2", second];
+  for (const name of [...free, ...taken]) {
+    retreadJson(project, ["goto", "main:3"]);
+    retreadJson(project, ["branch", name]);
+  }
+  retreadJson(project, ["switch", "main"]);
+  for (const name of free) assert.deepEqual(place(name), [name, 3]);
+  for (const name of taken) assert.deepEqual(place(name), ["main", 2]);
+  for (const name of [...free, ...taken]) {
+    assert.deepEqual(place(`${name}:`), [name, 3]);
+    assert.deepEqual(place(`${name}:1`), [name, 1]);
+  }
+  assert.equal(retreadJson(project, ["replay", "1", "2024"]).length, 3);
+});
+
+test("--help puts every command under what it is for", () => {
+  const { stdout } = retread(scratchProject(), ["--help"]);
+  assert.match(stdout, /<COMMAND>\n\nRecord runs:\n {2}import /);
+  assert.match(stdout, /\n\nSave and get back files:\n {2}snapshot .*\n {2}restore /);
+  assert.equal(stdout.match(/^[A-Z][a-z ]+:\n {2}[a-z]/gm).length, 8);
+});

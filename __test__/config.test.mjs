@@ -69,3 +69,11 @@ test("a wrong value or key names the file and the key", (t) => {
     /timetravel-config.json: .* line 2/,
   );
 });
+
+test("a config may hold comments and trailing commas, or nothing else", (t) => {
+  const open = (text) => openManager(t, scratchProject({ ".planning/timetravel-config.json": text }));
+  const speedOf = (text) => new ReplayEngine(new TimelineManager(open(text))).config.speed;
+  const written = '\ufeff// ours\r\n{ "timeTravel": { /* fast */ "replay": { "defaultSpeed": 2.5, }, }, } // end';
+  assert.deepEqual([written, "", "// nothing yet\n"].map(speedOf), [2.5, 1, 1]);
+  assert.throws(() => open(written.replace("2.5", '"// 2"')), /config.json: timeTravel.replay.defaultSpeed: /);
+});

@@ -154,8 +154,7 @@ test("the command reference is the commands' own help", () => {
   ];
   const help = (...args) =>
     retread(project, [...args, "--help"], { env: { COLUMNS: "110" } }).stdout.replace(/ +$/gm, "");
-  const commandsOf = (text) =>
-    (/^Commands:\n(.*?)\n\n/ms.exec(text)?.[1].match(/(?<=^ {2})[a-z]+/gm) ?? []).filter((name) => name !== "help");
+  const commandsOf = (text) => (text.match(/(?<=^ {2})[a-z]+(?= {2})/gm) ?? []).filter((name) => name !== "help");
   const section = (args) => {
     const text = help(...args);
     if (commandsOf(text).length > 0) return commandsOf(text).flatMap((name) => section([...args, name]));

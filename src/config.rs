@@ -3,12 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::files::read_text;
-use crate::timeline::replay::Speed;
-use crate::value::{Json, Kind, from_json};
-use crate::{Result, bail, error};
+use crate::value::{Json, Kind, Value, from_json};
+use crate::{Error, Result, bail, error};
 
 pub const FILE_NAME: &str = "timetravel-config.json";
 
@@ -55,13 +54,60 @@ pub struct Visualization {
     pub compact_mode: bool,
 }
 
+/// Above 0. Infinity plays with no delay.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct Speed(f64);
+
+impl Speed {
+    pub const NORMAL: Self = Self(1.0);
+
+    pub fn new(factor: f64) -> Option<Self> {
+        (factor > 0.0).then_some(Self(factor))
+    }
+
+    pub fn factor(self) -> f64 {
+        self.0
+    }
+}
+
+impl TryFrom<Value> for Speed {
+    type Error = Error;
+
+    fn try_from(given: Value) -> Result<Self> {
+        let speed = given.as_any_number().and_then(Self::new);
+        speed.ok_or_else(|| {
+            error!(InvalidArgument, "Invalid speed: {}. A speed is a number above 0", given.plain_json())
+        })
+    }
+}
+
+impl From<Speed> for Value {
+    fn from(Speed(factor): Speed) -> Self {
+        if factor.is_finite() { Value::of(&factor) } else { Value::infinity() }
+    }
+}
+
 impl Config {
     /// The defaults, if there is no such file.
     pub fn load(path: &Path) -> Result<Self> {
-        let Some(text) = &read_text(path)? else { return Ok(Self::default()) };
-        let file = from_json::<File>(text).and_then(|file| refuse_lists(Json::parse(text)?, "").map(|()| file));
-        file.map(|file| file.time_travel).map_err(|cause| error!(InvalidConfig, "{}: {cause}", path.display()))
+        let Some(text) = read_text(path)? else { return Ok(Self::default()) };
+        Self::parse(&text).map_err(|cause| error!(InvalidConfig, "{}: {cause}", path.display()))
     }
+
+    fn parse(text: &str) -> Result<Self> {
+        let json = without_comments(text)?;
+        let file: File = from_json(&json)?;
+        refuse_lists(Json::parse(&json)?, "")?;
+        Ok(file.time_travel)
+    }
+}
+
+/// Plain JSON from JSON as people write it. A text with nothing but comments is an empty object.
+pub fn without_comments(text: &str) -> Result<String> {
+    let parsed: Option<serde_json::Value> = jsonc_parser::parse_to_serde_value(text, &Default::default())
+        .map_err(|cause| error!(InvalidConfig, "{cause}"))?;
+    Ok(parsed.map_or_else(|| "{}".into(), |json| json.to_string()))
 }
 
 /// serde would take a list for a section, reading its items as the keys in order.

@@ -20,9 +20,9 @@ macro_rules! reads_as {
 }
 
 reads_as! {
+    crate::config::Speed => "number",
     crate::store::CheckpointId => "string",
     crate::time::Time => "string",
-    crate::timeline::replay::Speed => "number",
     crate::value::Pointer => "string",
     crate::value::Value => "unknown",
     crate::workspace::RelativePath => "string",

@@ -10,3 +10,10 @@ export type ToolUse = Extract<Block, { type: "tool" }>;
 export type TreeNode = Extract<TreeRow, { type: "node" }>;
 /** Which of a node's children are shown. None closes it. */
 export type Fold = Extract<TreeRow, { type: "more" }>["fold"];
+
+/** A checkpoint, as the server is asked about it. */
+export interface At {
+  session: string;
+  branch: string;
+  step: number;
+}

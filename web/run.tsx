@@ -10,13 +10,6 @@ import { StepList } from "./timeline/step-list.tsx";
 import { Tracks } from "./timeline/tracks.tsx";
 import { Transport } from "./timeline/transport.tsx";
 
-/** A checkpoint, as the server is asked about it. */
-export interface At {
-  session: string;
-  branch: string;
-  step: number;
-}
-
 export function RunView({ session, branch }: { session: string; branch: string }) {
   const here = route.use();
   const [replay, setReplay] = useState<ReplaySettings>();

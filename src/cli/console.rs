@@ -137,7 +137,8 @@ impl Console {
 
     /// Help, the version, or what is wrong with the arguments.
     pub(super) fn usage(&mut self, usage: &clap::Error) {
-        let text: String = usage.render().to_string().lines().map(|line| printable(line).into_owned() + "\n").collect();
+        let text = super::help::grouped(usage.render().to_string());
+        let text: String = text.lines().map(|line| printable(line).into_owned() + "\n").collect();
         if usage.use_stderr() { self.err(text.as_bytes()) } else { _ = self.out(text.as_bytes()) }
     }
 }

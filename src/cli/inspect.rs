@@ -1,23 +1,12 @@
-//! `state` and `diff`.
+//! `diff`.
 
 use std::path::PathBuf;
 
 use super::{Context, SUCCESS, Status};
+use crate::Result;
 use crate::ops::files::{self, Comparison, DiffOptions};
-use crate::value::Pointer;
 use crate::view::changes::Limits;
 use crate::view::files as view;
-use crate::{Result, error};
-
-#[derive(clap::Args)]
-pub struct State {
-    /// The checkpoint [default: the cursor's]
-    #[arg(value_name = "N")]
-    checkpoint: Option<String>,
-    /// Print only the part at this JSON pointer, such as /messages/0
-    #[arg(long, value_name = "POINTER")]
-    path: Option<Pointer>,
-}
 
 #[derive(clap::Args)]
 pub struct Diff {
@@ -37,21 +26,6 @@ pub struct Diff {
     /// Leave nothing out
     #[arg(long)]
     full: bool,
-}
-
-impl State {
-    pub fn run(self, context: &mut Context) -> Result<Status> {
-        let timeline = context.timeline()?;
-        let id = self.checkpoint.map_or_else(|| timeline.current_id(), |name| timeline.resolve(&name))?;
-        let path = self.path.unwrap_or_default();
-        let value = timeline.state(id)?.get(&path);
-        context
-            .console
-            .json(&value.ok_or_else(|| {
-                error!(NotFound, "The state of checkpoint #{} has nothing at {path}", id.index() + 1)
-            })?)?;
-        Ok(SUCCESS)
-    }
 }
 
 impl Diff {

@@ -1,10 +1,11 @@
-//! The `retread` command. Each command converts its arguments, calls a feature and prints the result.
+//! The `retread` command. Each command converts its arguments, calls an operation and prints the answer.
 
 mod bisect;
 mod browse;
 mod claude;
 mod console;
 mod files;
+mod help;
 mod import;
 mod inspect;
 mod maintenance;
@@ -39,7 +40,7 @@ const WRONG_USE: Status = 2;
 
 #[derive(Parser)]
 #[command(name = "retread", version, about = "A time-travel debugger for AI agent runs", arg_required_else_help = true)]
-#[command(after_help = "A checkpoint is named N (from 1), BRANCH:N, BRANCH (its latest) or by its id.")]
+#[command(after_help = "A checkpoint is named N (from 1), BRANCH:N, BRANCH or BRANCH: (its latest), or by its id.")]
 pub struct Cli {
     /// The store's folder [default: $RETREAD_DIR, else .planning/timetravel in the project]
     #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
@@ -91,7 +92,7 @@ enum Command {
     Switch(navigate::Switch),
 
     /// Print a checkpoint's state as JSON
-    State(inspect::State),
+    State(show::State),
     /// Show what changed between two checkpoints
     Diff(inspect::Diff),
     /// Say which step set a value in the state, or wrote a line of a file
@@ -155,12 +156,15 @@ impl Context<'_> {
         value: &impl serde::Serialize,
         lines: impl FnOnce(usize) -> Vec<crate::view::Line>,
     ) -> Result<Status> {
-        if self.json {
-            self.console.json(value)?
-        } else {
-            self.console.lines(&lines(self.console.width))?
-        }
-        Ok(SUCCESS)
+        if self.json { self.print_json(value) } else { self.print(lines) }
+    }
+
+    fn print_json(&mut self, value: &impl serde::Serialize) -> Result<Status> {
+        self.console.json(value).map(|()| SUCCESS)
+    }
+
+    fn print(&mut self, lines: impl FnOnce(usize) -> Vec<crate::view::Line>) -> Result<Status> {
+        self.console.lines(&lines(self.console.width)).map(|()| SUCCESS)
     }
 }
 

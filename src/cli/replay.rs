@@ -1,19 +1,18 @@
 //! `replay`: with keys on a terminal, and as a plain list anywhere else.
 
-use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::screen::{self, Interactive};
-use super::{Context, Status, show};
+use super::{Context, Status};
+use crate::Result;
+use crate::config::Speed;
+use crate::ops::show;
 use crate::timeline::Timeline;
-use crate::timeline::replay::{self as machine, Halt, Options, Settings, Speed, Timing};
-use crate::value::Value;
-use crate::view::Line;
+use crate::timeline::replay::{self as machine, Halt, Options, Settings, Timing};
 use crate::view::style::{ACCENT, DIM};
-use crate::view::timeline::RowLayout;
-use crate::{Result, bail};
+use crate::view::{self, Line};
 
 const KEYS: &str = "[g] First  [←] Back  [→] Forward  [G] Last  [space] Play/Pause  [+ -] Speed  [q] Quit";
 const FEWEST_ROWS: usize = 3;
@@ -38,9 +37,10 @@ fn speed(text: &str) -> std::result::Result<Speed, &'static str> {
 
 impl Replay {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let (mut timeline, positions) = self.range(context.timeline()?)?;
+        let (mut timeline, positions) = show::range(&context.scope(), self.from.as_deref(), self.to.as_deref())?;
         if context.json || !context.console.is_interactive {
-            return list(&timeline, positions, context);
+            let entries = timeline.entries(*positions.start()..positions.end() + 1)?;
+            return context.report(&entries, |width| view::timeline::list(&timeline, &entries, width));
         }
         let options =
             Options { speed: self.speed, timing: self.recorded.then_some(Timing::Recorded), ..Options::default() };
@@ -56,40 +56,6 @@ impl Replay {
         let status = screen::run(&mut player, context.console)?;
         player.timeline.remember().map(|()| status)
     }
-
-    /// The range lies on the branch of its end.
-    fn range(&self, timeline: Timeline) -> Result<(Timeline, RangeInclusive<usize>)> {
-        let is_past_end = |name: &&str| name.parse().is_ok_and(|number: usize| number > timeline.len());
-        let (from, to) = (self.from.as_deref(), self.to.as_deref().filter(|name| !is_past_end(name)));
-        let first = from.map(|name| timeline.resolve(name)).transpose()?;
-        let timeline = to.or(from).map_or(Ok(timeline.clone()), |name| timeline.locate(name))?;
-        let last = to.and(timeline.position());
-        if first
-            .is_some_and(|first| !timeline.lineage().contains(first) || last.is_some_and(|last| last < first.index()))
-        {
-            bail!(
-                InvalidPosition,
-                "Invalid range: {} does not come before {}",
-                from.unwrap_or_default(),
-                to.unwrap_or_default()
-            );
-        }
-        let positions = machine::Replay::plan(
-            &timeline,
-            first.map(|first| Value::of(&first.index())),
-            last.map(|last| Value::of(&last)),
-        )?;
-        Ok((timeline, positions))
-    }
-}
-
-fn list(timeline: &Timeline, positions: RangeInclusive<usize>, context: &mut Context) -> Result<Status> {
-    let entries = timeline.entries(*positions.start()..positions.end() + 1)?;
-    context.report(&entries, |width| {
-        let layout = RowLayout::new(timeline.len(), &timeline.config.visualization, width);
-        let earlier = std::iter::once(None).chain(entries.iter().map(|entry| Some(entry.time)));
-        entries.iter().zip(earlier).map(|(entry, earlier)| layout.row(entry, earlier, false).cut(width)).collect()
-    })
 }
 
 struct Player {
@@ -135,8 +101,9 @@ impl Player {
 impl Interactive for Player {
     fn render(&mut self, width: usize, height: usize) -> Result<Vec<Line>> {
         let controls = Line::new(self.status(), ACCENT.bold()).and(KEYS, DIM);
-        let around_rows = show::view(&self.timeline, 1, controls.clone())?.render(width).len() - 1;
-        Ok(show::view(&self.timeline, height.saturating_sub(around_rows).max(FEWEST_ROWS), controls)?.render(width))
+        let around_rows = show::overview(&self.timeline, 1)?.render(&controls, width).len() - 1;
+        let rows = height.saturating_sub(around_rows).max(FEWEST_ROWS);
+        Ok(show::overview(&self.timeline, rows)?.render(&controls, width))
     }
 
     fn press(&mut self, key: KeyEvent) -> Result<bool> {

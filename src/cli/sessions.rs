@@ -1,10 +1,8 @@
 //! `sessions`, `use` and `rm`.
 
 use super::{Context, Status};
-use crate::store::Session;
-use crate::timeline::{choose_session, session_title, use_session};
-use crate::view::Line;
-use crate::view::listing::{self, ListedSession};
+use crate::ops::sessions;
+use crate::view::{Line, listing};
 use crate::{Result, bail, maintenance};
 
 #[derive(clap::Args)]
@@ -22,29 +20,15 @@ pub struct Remove {
 }
 
 pub fn list(context: &mut Context) -> Result<Status> {
-    let listed: Vec<_> = context.project.store.read(|db| {
-        let in_use = choose_session(db, context.session.as_deref()).unwrap_or_default();
-        let describe = |session: Session| {
-            Ok(ListedSession {
-                title: session_title(db, &session.session_id)?,
-                is_in_use: *session.session_id == in_use,
-                session,
-            })
-        };
-        db.sessions()?.into_iter().map(describe).collect()
-    })?;
-    context.report(&listed.iter().map(|row| &row.session).collect::<Vec<_>>(), |width| match listed.is_empty() {
-        true => vec![Line::plain("No session is stored yet. Start with `retread import` or `retread record`.")],
-        false => listing::sessions(&listed, width),
-    })
+    let listed = sessions::list(&context.scope())?;
+    let sessions: Vec<_> = listed.iter().map(|row| &row.session).collect();
+    context.report(&sessions, |width| listing::sessions(&listed, width))
 }
 
 impl Use {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let store = &context.project.store;
-        let id = store.read(|db| choose_session(db, Some(&self.id)))?;
-        let session = store.write(|tx| use_session(tx, &id).and_then(|()| tx.find_session(&id)))?;
-        context.report(&session, |_| vec![Line::plain(format!("Using session {id}"))])
+        let session = sessions::choose(&context.scope(), &self.id)?;
+        context.report(&session, |_| vec![Line::plain(format!("Using session {}", session.session_id))])
     }
 }
 

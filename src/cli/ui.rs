@@ -5,9 +5,9 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::{Context, SUCCESS, Status};
+use crate::ops::Scope;
 use crate::platform::{self, Interrupts};
 use crate::server::{Server, Viewer};
-use crate::timeline::choose_session;
 use crate::view::Line;
 use crate::view::style::{ACCENT, DIM};
 use crate::{Result, bail};
@@ -31,9 +31,7 @@ impl Ui {
                 "The viewer serves until it is stopped, so run `retread ui` in a terminal of its own"
             );
         }
-        let named = context.session.as_deref();
-        let session = context.project.store.read(|db| named.map(|_| choose_session(db, named)).transpose())?;
-        let viewer = Viewer::new(context.project.clone(), session);
+        let viewer = Viewer::new(Scope { session: context.scope().named_session()?, ..context.scope() });
         let server = Server::listen(port, &context.console.package_root)?;
         let interrupts = Interrupts::catch();
         let address = server.address();

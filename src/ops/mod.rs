@@ -1,12 +1,17 @@
 //! Everything that a user can ask: a typed request to a typed answer. No operation knows which front end asks.
 
 pub mod files;
+pub mod navigate;
+pub mod questions;
+pub mod sessions;
+pub mod show;
+pub mod track;
 
 use std::path::PathBuf;
 
 use crate::Result;
 use crate::project::Project;
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, choose_session};
 
 /// Where a request is made.
 #[derive(Clone)]
@@ -22,5 +27,20 @@ impl Scope {
     /// The session's timeline, where the last command left it.
     pub fn timeline(&self) -> Result<Timeline> {
         Timeline::resume(&self.project, self.session.as_deref())
+    }
+
+    /// The same with its cursor on that checkpoint, if one is named. The move is not remembered.
+    pub fn timeline_at(&self, checkpoint: Option<&str>) -> Result<Timeline> {
+        let timeline = self.timeline()?;
+        match checkpoint {
+            Some(name) => timeline.locate(name),
+            None => Ok(timeline),
+        }
+    }
+
+    /// The whole id of the session, if the request names one.
+    pub fn named_session(&self) -> Result<Option<String>> {
+        let Some(name) = &self.session else { return Ok(None) };
+        self.project.store.read(|db| choose_session(db, Some(name))).map(Some)
     }
 }

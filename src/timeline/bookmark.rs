@@ -80,26 +80,37 @@ impl Timeline {
     }
 
     /// This timeline with its cursor on the named checkpoint, on another branch or session if need be.
+    ///
+    /// A branch may have a name like `2024` or `a:1`. A checkpoint of that name comes first, so that what retread
+    /// prints keeps its meaning, and `BRANCH:` names the branch's latest whatever it is called.
     pub fn locate(&self, name: &str) -> Result<Self> {
         let mut moved = self.clone();
+        let Err(no_checkpoint) = moved.move_to_name(name) else { return Ok(moved) };
+        if self.store.read(|db| db.find_branch(&self.session, name))?.is_none() {
+            return Err(no_checkpoint);
+        }
+        moved.open(&self.session, name)?;
+        Ok(moved)
+    }
+
+    fn move_to_name(&mut self, name: &str) -> Result<()> {
         let is_number = |text: &str| text.trim_start_matches('#').parse::<f64>().is_ok_and(f64::is_finite);
         if is_number(name) {
-            moved.move_to_number(name)?;
-        } else if self.store.read(|db| db.find_branch(&self.session, name))?.is_some() {
-            moved.switch_branch(name)?;
+            self.move_to_number(name)
+        } else if let Some(branch) = name.strip_suffix(':') {
+            self.switch_branch(branch)
         } else if let Some((branch, number)) = name.rsplit_once(':').filter(|(_, number)| is_number(number)) {
-            moved.switch_branch(branch)?;
-            moved.move_to_number(number)?;
+            self.switch_branch(branch)?;
+            self.move_to_number(number)
         } else if let Ok(id) = name.parse::<CheckpointId>() {
             if !self.lineage.contains(id) {
                 let checkpoint = self.store.read(|db| db.checkpoint(id))?;
-                moved.open(&checkpoint.session_id, &checkpoint.branch)?;
+                self.open(&checkpoint.session_id, &checkpoint.branch)?;
             }
-            moved.move_to(id.index())?;
+            self.move_to(id.index())
         } else {
-            bail!(NotFound, "Branch {name} not found", hint = "Name a checkpoint as N, BRANCH:N, BRANCH or by its id");
+            bail!(NotFound, "Branch {name} not found", hint = "Name a checkpoint as N, BRANCH:N, BRANCH or by its id")
         }
-        Ok(moved)
     }
 
     fn move_to_number(&mut self, number: &str) -> Result<()> {

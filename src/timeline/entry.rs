@@ -5,14 +5,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use ts_rs::TS;
 
-use crate::Result;
-use crate::agents::Source;
-use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Reader, event};
+use crate::store::{Checkpoint, CheckpointId, Meta, event};
 use crate::time::Time;
 use crate::value::Value;
-
-/// How far into a session its first decision is sought.
-const TITLE_SEARCH_STEPS: usize = 20;
 
 /// A checkpoint as a line of a timeline.
 #[derive(Debug, Clone, Serialize, TS)]
@@ -62,19 +57,6 @@ impl From<Checkpoint> for Entry {
         let Meta { event, phase, linked_session, .. } = meta;
         Self { index, id, time: created_at, checkpoint_id, timestamp, event, phase, summary, branch, linked_session }
     }
-}
-
-/// What a worker or subagent is called, and for any other session its first decision, which is its first prompt.
-pub fn session_title(db: &Reader, session: &str) -> Result<String> {
-    if let Some(label) = Source::of(db, session)?.and_then(|source| source.label) {
-        return Ok(label);
-    }
-    let first = db.checkpoints(&db.lineage(session, MAIN)?, 0..TITLE_SEARCH_STEPS)?;
-    Ok(first
-        .iter()
-        .find(|step| step.meta.event == event::DECISION)
-        .map(|step| summarize(&step.meta))
-        .unwrap_or_default())
 }
 
 pub fn summarize(meta: &Meta) -> String {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 pub use bookmark::{choose_session, use_session};
-pub use entry::{Entry, session_title, summarize};
+pub use entry::{Entry, summarize};
 pub use foreign::Listed;
 
 use crate::config::Config;
@@ -50,7 +50,7 @@ pub struct Current {
     pub branch: String,
 }
 
-#[derive(Debug, Serialize, TS)]
+#[derive(Debug, Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct BranchInfo {
     pub name: Arc<str>,
@@ -75,9 +75,15 @@ pub struct CreatedBranch {
 
 impl Timeline {
     pub fn new(project: &Project) -> Self {
-        let (store, config) = (project.store.clone(), project.config.clone());
-        let (session, lineage, position, lent) = Default::default();
-        Self { store, config, session, branch: MAIN.into(), lineage, position, lent }
+        Self {
+            store: project.store.clone(),
+            config: project.config.clone(),
+            session: String::new(),
+            branch: MAIN.into(),
+            lineage: Lineage::default(),
+            position: None,
+            lent: Vec::new(),
+        }
     }
 
     /// Goes to the session's latest checkpoint: on the active branch, or on `main` for another session.
@@ -229,8 +235,7 @@ impl Timeline {
             db.branches(&self.session)?.into_iter().map(describe).collect()
         })?;
         if listed.is_empty() {
-            let (length, branch_point, parent, created_at) = Default::default();
-            listed.push(BranchInfo { name: MAIN.into(), is_active: true, length, branch_point, parent, created_at });
+            listed.push(BranchInfo { name: MAIN.into(), is_active: true, ..BranchInfo::default() });
         }
         Ok(listed)
     }

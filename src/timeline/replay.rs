@@ -6,47 +6,13 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Entry, Timeline, as_position, invalid_position};
-use crate::config::ReplayConfig;
+use crate::config::{ReplayConfig, Speed};
 use crate::store::event;
 use crate::value::{Pointer, Value};
-use crate::{Error, Result, bail, error};
+use crate::{Result, bail};
 
 const STEP_MILLIS: f64 = 500.0;
 const LONGEST_RECORDED_GAP_MILLIS: i64 = 3000;
-
-/// Above 0. Infinity plays with no delay.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "Value")]
-pub struct Speed(f64);
-
-impl Speed {
-    pub const NORMAL: Self = Self(1.0);
-
-    pub fn new(factor: f64) -> Option<Self> {
-        (factor > 0.0).then_some(Self(factor))
-    }
-
-    pub fn factor(self) -> f64 {
-        self.0
-    }
-}
-
-impl TryFrom<Value> for Speed {
-    type Error = Error;
-
-    fn try_from(given: Value) -> Result<Self> {
-        let speed = given.as_any_number().and_then(Self::new);
-        speed.ok_or_else(|| {
-            error!(InvalidArgument, "Invalid speed: {}. A speed is a number above 0", given.plain_json())
-        })
-    }
-}
-
-impl From<Speed> for Value {
-    fn from(Speed(factor): Speed) -> Self {
-        if factor.is_finite() { Value::of(&factor) } else { Value::infinity() }
-    }
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
@@ -145,7 +111,7 @@ impl Settings {
             [here, next] => next.time.millis_since(here.time).clamp(0, LONGEST_RECORDED_GAP_MILLIS) as f64,
             _ => STEP_MILLIS,
         };
-        Ok(millis / self.speed.0)
+        Ok(millis / self.speed.factor())
     }
 }
 

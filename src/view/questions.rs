@@ -3,7 +3,8 @@
 use super::Line;
 use super::format::{bytes, count, counted};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
-use crate::questions::{BlamedLine, Hit};
+use crate::ops::questions::{Found, LastChanges};
+use crate::questions::BlamedLine;
 use crate::timeline::Entry;
 use crate::value::{Kind, Pointer, Value};
 
@@ -32,14 +33,14 @@ fn step(entry: &Entry) -> Line {
     Line::new(format!("#{}", entry.index + 1), ACCENT).and(format!(" {sign} "), color).and(&entry.summary, PLAIN)
 }
 
-/// `shown` are the last of `total` changes, each with [`in_short`] of its value.
-pub fn history(pointer: &Pointer, shown: &[(Entry, String)], total: usize, width: usize) -> Vec<Line> {
+/// Each change has [`in_short`] of its value.
+pub fn history(pointer: &Pointer, changes: &LastChanges<String>, width: usize) -> Vec<Line> {
+    let (shown, total) = (&changes.last, changes.total);
     let subject = if pointer.tokens().is_empty() { "The state".into() } else { pointer.to_string() };
     let mut lines = vec![Line::new(subject, BOLD).and(format!(" changed {}", counted(total, "time")), PLAIN)];
-    lines.extend(
-        (total > shown.len())
-            .then(|| Line::new(format!("  … {} earlier (--all shows them)", count(total - shown.len())), DIM)),
-    );
+    if total > shown.len() {
+        lines.push(Line::new(format!("  … {} earlier (--all shows them)", count(total - shown.len())), DIM));
+    }
     let column = shown.iter().map(|(_, value)| Line::plain(value).width()).max().unwrap_or(0).min(width / 2);
     lines.extend(shown.iter().map(|(entry, value)| {
         Line::plain("  ").append(Line::plain(value).fit(column)).and("  ", PLAIN).append(step(entry))
@@ -72,11 +73,10 @@ pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line
     lines.into_iter().map(|line| line.cut(width)).collect()
 }
 
-/// `hits` are the first of `total`, each with its step.
-pub fn search(text: &str, hits: &[(&Hit, Entry)], total: usize, has_many_sessions: bool, width: usize) -> Vec<Line> {
+pub fn search(text: &str, Found { hits, steps, is_of_many_sessions }: &Found, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
-    for (hit, entry) in hits {
-        let session = if has_many_sessions { format!("{} ", hit.session_id) } else { String::new() };
+    for (hit, entry) in hits.iter().zip(steps) {
+        let session = if *is_of_many_sessions { format!("{} ", hit.session_id) } else { String::new() };
         let branch = if *hit.branch == *crate::store::MAIN { String::new() } else { format!("{} ", hit.branch) };
         lines.push(Line::new(session + &branch, DIM).append(step(entry)));
         let (before, after) = hit.excerpt.split_once(text).unwrap_or_default();
@@ -84,10 +84,10 @@ pub fn search(text: &str, hits: &[(&Hit, Entry)], total: usize, has_many_session
             Line::new(format!("  {}: ", hit.path), DIM).and(before, PLAIN).and(text, WARNING.bold()).and(after, PLAIN),
         );
     }
-    lines.extend(
-        (total > hits.len())
-            .then(|| Line::new(format!("… and {} more (--all shows them)", count(total - hits.len())), DIM)),
-    );
-    lines.extend((total == 0).then(|| Line::plain(format!("No state holds \"{text}\""))));
+    if hits.is_empty() {
+        lines.push(Line::plain(format!("No state holds \"{text}\"")));
+    } else if hits.len() > steps.len() {
+        lines.push(Line::new(format!("… and {} more (--all shows them)", count(hits.len() - steps.len())), DIM));
+    }
     lines.into_iter().map(|line| line.cut(width)).collect()
 }

@@ -1,14 +1,14 @@
 //! The timeline view: the checkpoints around the cursor, the branches, and the details of the current one.
 
-use std::ops::Range;
-
 use super::format::{self, clock, count, counted, duration};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
 use super::{Frame, Line, files};
 use crate::config::Visualization;
+use crate::ops::navigate::Position;
+use crate::ops::show::{Overview, window};
 use crate::store::{Checkpoint, Meta};
 use crate::time::Time;
-use crate::timeline::{BranchInfo, Entry};
+use crate::timeline::{BranchInfo, CreatedBranch, Entry, Timeline};
 use crate::value::Value;
 use crate::workspace::StepFiles;
 
@@ -17,32 +17,9 @@ const MOST_FILES: usize = 6;
 /// Narrower than this, a row gives all its room to the summary.
 const NARROWEST_WITH_TIMES: usize = 56;
 
-pub struct TimelineView {
-    pub session: String,
-    pub branch: String,
-    pub total: usize,
-    /// The entries shown, in order.
-    pub entries: Vec<Entry>,
-    /// The time of the entry before the first one shown.
-    pub time_before: Option<Time>,
-    pub started_at: Time,
-    pub current: Checkpoint,
-    pub outline: Value,
-    pub files: StepFiles,
-    pub branches: Vec<BranchInfo>,
-    pub visualization: Visualization,
-    /// What the keys or commands are.
-    pub controls: Line,
-}
-
-/// At most `rows` positions, around `position`.
-pub fn window(position: usize, total: usize, rows: usize) -> Range<usize> {
-    let start = position.saturating_sub(rows / 2).min(total.saturating_sub(rows));
-    start..total.min(start.saturating_add(rows))
-}
-
-impl TimelineView {
-    pub fn render(&self, width: usize) -> Vec<Line> {
+impl Overview {
+    /// `controls` says what the keys or commands are.
+    pub fn render(&self, controls: &Line, width: usize) -> Vec<Line> {
         if self.visualization.compact_mode {
             let lines = [self.heading()].into_iter().chain(self.rows(width)).chain([self.position()]);
             return lines.map(|line| line.cut(width)).collect();
@@ -51,7 +28,7 @@ impl TimelineView {
         let (inner, blank) = (frame.inner(), Line::default);
         let opening = [self.heading(), self.strip(inner), blank()];
         frame.section(opening.into_iter().chain(self.rows(inner)).chain([blank(), self.position()]));
-        let controls = Line::new("CONTROLS  ", BOLD).append(self.controls.clone()).wrap(inner, 10);
+        let controls = Line::new("CONTROLS  ", BOLD).append(controls.clone()).wrap(inner, 10);
         frame.section(controls.into_iter().chain([Line::new("BRANCHES", BOLD)]).chain(self.branch_lines()));
         frame.section(self.details(inner));
         frame.finish()
@@ -149,14 +126,14 @@ pub fn fields(meta: &Meta) -> Vec<(&'static str, String)> {
 
 /// The columns of a list of entries.
 #[derive(Clone, Copy)]
-pub struct RowLayout {
+struct RowLayout {
     digits: usize,
     has_clock: bool,
     has_gap: bool,
 }
 
 impl RowLayout {
-    pub fn new(total: usize, visualization: &Visualization, width: usize) -> Self {
+    fn new(total: usize, visualization: &Visualization, width: usize) -> Self {
         let has_room = width >= NARROWEST_WITH_TIMES;
         let (has_clock, has_gap) =
             (has_room && visualization.show_timestamps, has_room && visualization.show_durations);
@@ -164,7 +141,7 @@ impl RowLayout {
     }
 
     /// `earlier` is the time of the entry before.
-    pub fn row(self, entry: &Entry, earlier: Option<Time>, is_current: bool) -> Line {
+    fn row(self, entry: &Entry, earlier: Option<Time>, is_current: bool) -> Line {
         let (sign, color) = style::of_event(&entry.event);
         let gap = earlier
             .map(|earlier| format!("+{}", duration(entry.time.millis_since(earlier) as f64)))
@@ -178,7 +155,31 @@ impl RowLayout {
     }
 }
 
-pub fn branch_line(branch: &BranchInfo) -> Line {
+/// A stretch of a timeline, a row for each entry.
+pub fn list(timeline: &Timeline, entries: &[Entry], width: usize) -> Vec<Line> {
+    let layout = RowLayout::new(timeline.len(), &timeline.config.visualization, width);
+    let earlier = std::iter::once(None).chain(entries.iter().map(|entry| Some(entry.time)));
+    entries.iter().zip(earlier).map(|(entry, earlier)| layout.row(entry, earlier, false).cut(width)).collect()
+}
+
+pub fn position(Position { timeline, checkpoint }: &Position, width: usize) -> Vec<Line> {
+    let (sign, color) = style::of_event(&checkpoint.event);
+    let line = Line::new(format!("Position: {}/{}", checkpoint.index + 1, timeline.len()), ACCENT)
+        .and(format!(" on {} ", timeline.branch()), DIM)
+        .and(format!(" {sign} "), color)
+        .and(&checkpoint.summary, PLAIN);
+    vec![line.cut(width)]
+}
+
+pub fn created(CreatedBranch { branch, position, .. }: &CreatedBranch) -> Vec<Line> {
+    vec![Line::plain(format!("Created branch {branch} from #{}, and switched to it", position + 1))]
+}
+
+pub fn branches(branches: &[BranchInfo], width: usize) -> Vec<Line> {
+    branches.iter().flat_map(|branch| branch_line(branch).wrap(width, 2)).collect()
+}
+
+fn branch_line(branch: &BranchInfo) -> Line {
     let origin = branch.branch_point.map(|point| match branch.parent.as_deref() {
         Some(parent) if parent != crate::store::MAIN => format!(" (branched from {parent} #{})", point + 1),
         _ => format!(" (branched from #{})", point + 1),

@@ -2,9 +2,8 @@
 import { type ComponentChild, type ComponentChildren, h } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useAnswer } from "../api.ts";
-import type { Block, Markdown, Message, ToolUse } from "../models.ts";
+import type { At, Block, Markdown, Message, ToolUse } from "../models.ts";
 import { reveal } from "../parts.tsx";
-import type { At } from "../run.tsx";
 import { DiffSize, DiffView } from "./diff.tsx";
 
 /** An edit of up to this many lines starts open. */

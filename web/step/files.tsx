@@ -1,10 +1,9 @@
 // The files at a step: what the step did to one, or which step wrote each of its lines.
 import { useState } from "preact/hooks";
 import { type Answer, useAnswer } from "../api.ts";
-import type { FileList, FileRow, FileView } from "../models.ts";
+import type { At, FileList, FileRow, FileView } from "../models.ts";
 import { Failure, Link, Omitted, RowLabel } from "../parts.tsx";
 import { go, route, stepName } from "../route.ts";
-import type { At } from "../run.tsx";
 import { DiffSize, DiffView } from "./diff.tsx";
 
 const VIEWS = [

@@ -1,10 +1,9 @@
 // The state as a tree with the step's changes marked, and the history of one value.
 import { useLayoutEffect } from "preact/hooks";
 import { useAnswer } from "../api.ts";
-import type { Fold, TreeNode, TreeRow } from "../models.ts";
+import type { At, Fold, TreeNode, TreeRow } from "../models.ts";
 import { Failure, Icon, IconButton, Link, Omitted, reveal, RowLabel } from "../parts.tsx";
 import { go, route, stepName } from "../route.ts";
-import type { At } from "../run.tsx";
 
 const CLOSED: Fold = [0, 0];
 /** The server picks which children to show. */

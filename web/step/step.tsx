@@ -1,9 +1,8 @@
 // The selected step: what happened, and the tab that looks into it.
 import { useKeys } from "../keys.tsx";
-import type { Fold, Scenario, Step, Tab } from "../models.ts";
+import type { At, Fold, Scenario, Step, Tab } from "../models.ts";
 import { Icon, Link } from "../parts.tsx";
 import { atSession, go } from "../route.ts";
-import type { At } from "../run.tsx";
 import { Compare } from "./compare.tsx";
 import { Conversation } from "./conversation.tsx";
 import { Files } from "./files.tsx";

@@ -1,10 +1,9 @@
 // Creating a branch or a scenario. The page runs nothing: it gives the command to copy.
 import { useState } from "preact/hooks";
 import { send } from "../api.ts";
-import type { Forked } from "../models.ts";
+import type { At, Forked } from "../models.ts";
 import { closeDialog, Command, Dialog, Failure } from "../parts.tsx";
 import { go, LATEST } from "../route.ts";
-import type { At } from "../run.tsx";
 
 export type ForkKind = "branch" | "scenario";
 

@@ -1,9 +1,9 @@
 // Every step of the branch, of which only those in view exist.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAnswer } from "../api.ts";
+import type { At } from "../models.ts";
 import { Link, RowLabel } from "../parts.tsx";
 import { stepName } from "../route.ts";
-import type { At } from "../run.tsx";
 
 const ROW_PIXELS = 26;
 /** Rows are asked for in stretches, so that most steps ask for none. */

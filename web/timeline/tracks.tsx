@@ -2,10 +2,9 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { useAnswer } from "../api.ts";
-import type { Branch, Chart, Lane, Marks, Run } from "../models.ts";
+import type { At, Branch, Chart, Lane, Marks, Run } from "../models.ts";
 import { Icon, Link } from "../parts.tsx";
 import { atSession, go, LATEST, stepName } from "../route.ts";
-import type { At } from "../run.tsx";
 import { moveTo } from "./transport.tsx";
 
 /** Up to this many steps, each has a dot. */

@@ -2,10 +2,9 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answer } from "../api.ts";
 import { useKeys } from "../keys.tsx";
-import type { ReplaySettings, Step } from "../models.ts";
+import type { At, ReplaySettings, Step } from "../models.ts";
 import { Icon, IconButton } from "../parts.tsx";
 import { go, indexOf, route, stepName } from "../route.ts";
-import type { At } from "../run.tsx";
 import { ForkDialog, type ForkKind } from "./fork.tsx";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8, 16, 64];

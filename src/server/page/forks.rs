@@ -68,7 +68,7 @@ impl Viewer {
 
     /// It names the store unless that is the project's own.
     fn command(&self, session: &str, words: &str) -> String {
-        let elsewhere = self.store().dir().filter(|_| !self.project.has_default_store());
+        let elsewhere = self.store().dir().filter(|_| !self.scope.project.has_default_store());
         let dir = elsewhere.map(|dir| format!(" --dir {}", shell_word(&dir.to_string_lossy()))).unwrap_or_default();
         format!("retread{dir} --session {} {words}", shell_word(session))
     }

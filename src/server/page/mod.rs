@@ -10,7 +10,6 @@ mod markdown;
 mod questions;
 mod sessions;
 mod step;
-mod track;
 mod tree;
 
 use std::sync::Arc;
@@ -20,17 +19,17 @@ use serde::Serialize;
 use ts_rs::TS;
 
 pub use self::forks::Forked;
-use crate::project::Project;
-use crate::store::{Checkpoint, Store, event};
-use crate::timeline::{Timeline, summarize};
+use crate::ops::Scope;
+use crate::ops::track::{Mark, Tracks};
+use crate::store::{Checkpoint, Store};
+use crate::timeline::{Entry, Timeline};
 use crate::value::Value;
 use crate::{Result, bail};
 
 pub struct Viewer {
-    project: Project,
-    /// The session to open first, if the user named one.
-    session: Option<String>,
-    tracks: Mutex<track::Tracks>,
+    /// Its session is the one to open first.
+    scope: Scope,
+    tracks: Mutex<Tracks>,
     history: Mutex<Option<questions::KnownHistory>>,
 }
 
@@ -53,13 +52,6 @@ pub struct Answers {
     pub compared_file: files::FileView,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
-#[serde(rename_all = "lowercase")]
-enum Mark {
-    Decision,
-    Error,
-}
-
 /// A checkpoint in a list.
 #[derive(Serialize, TS)]
 struct Row {
@@ -71,17 +63,21 @@ struct Row {
 }
 
 impl Viewer {
-    pub fn new(project: Project, session: Option<String>) -> Self {
-        Self { project, session, tracks: Mutex::default(), history: Mutex::default() }
+    pub fn new(scope: Scope) -> Self {
+        Self { scope, tracks: Mutex::default(), history: Mutex::default() }
+    }
+
+    fn scope(&self, session: Option<String>) -> Scope {
+        Scope { session, ..self.scope.clone() }
     }
 
     pub(super) fn store(&self) -> &Store {
-        &self.project.store
+        &self.scope.project.store
     }
 
     /// With its cursor on that step. No step, or one past the end, is the latest.
     fn timeline(&self, session: &str, branch: &str, step: Option<usize>) -> Result<Timeline> {
-        let mut timeline = Timeline::new(&self.project);
+        let mut timeline = Timeline::new(&self.scope.project);
         timeline.open(session, branch)?;
         if timeline.is_empty() {
             bail!(NotFound, "Session {session} not found");
@@ -91,20 +87,15 @@ impl Viewer {
     }
 }
 
-impl Mark {
-    fn of(event: &str) -> Option<Self> {
-        match event {
-            event::DECISION => Some(Self::Decision),
-            event::ERROR => Some(Self::Error),
-            _ => None,
-        }
+impl From<Entry> for Row {
+    fn from(Entry { index, branch, event, summary, .. }: Entry) -> Self {
+        Self { index, branch, mark: Mark::of(&event), event, summary }
     }
 }
 
 impl From<&Checkpoint> for Row {
-    fn from(Checkpoint { index, branch, meta, .. }: &Checkpoint) -> Self {
-        let (summary, mark) = (summarize(meta), Mark::of(&meta.event));
-        Self { index: *index, branch: branch.clone(), event: meta.event.clone(), summary, mark }
+    fn from(checkpoint: &Checkpoint) -> Self {
+        Entry::from(checkpoint.clone()).into()
     }
 }
 

@@ -8,11 +8,11 @@ use ts_rs::TS;
 use super::tree::brief;
 use super::{Row, Viewer, clip};
 use crate::Result;
-use crate::questions::{self, Hit};
+use crate::ops::questions;
+use crate::ops::show::window;
+use crate::questions::Hit;
 use crate::store::CheckpointId;
-use crate::time::Time;
 use crate::value::{Json, Pointer, Value};
-use crate::view::timeline::window;
 
 const MOST_CHANGES: usize = 100;
 const MOST_HITS: usize = 100;
@@ -34,7 +34,7 @@ pub struct OfText {
 
 /// The last history asked for, which serves every step of its branch.
 pub struct KnownHistory {
-    of: (CheckpointId, Time, Pointer),
+    of: (CheckpointId, Pointer),
     changes: Vec<(CheckpointId, Option<String>)>,
 }
 
@@ -76,40 +76,37 @@ impl Viewer {
     pub fn history(&self, OfValue { session, branch, step, pointer }: OfValue) -> Result<History> {
         let timeline = self.timeline(&session, &branch, Some(step))?;
         let value = timeline.state(timeline.current_id()?)?.get(&pointer);
-        let head = timeline.entry(timeline.id_at(timeline.len() - 1)?)?;
-        let (of, mut known) = ((head.id, head.time, pointer), self.history.lock());
-        self.store().read(|db| {
-            let KnownHistory { changes, .. } = match &mut *known {
-                Some(known) if known.of == of => known,
-                stale => {
-                    let mut changes = Vec::new();
-                    let note = |id, value: Option<&Value>| changes.push((id, value.map(brief)));
-                    questions::visit_changes(db, timeline.lineage(), &of.2, note)?;
-                    stale.insert(KnownHistory { of, changes })
-                }
-            };
-            let so_far = changes.partition_point(|(id, _)| id.index() <= step);
-            let change = |place: usize| {
-                let (id, value) = changes[place].clone();
-                Ok(ValueChange { row: Row::from(&db.checkpoint(id)?), value, is_in_effect: place + 1 == so_far })
-            };
-            Ok(History {
-                value: value.as_ref().and_then(in_full),
-                total: changes.len(),
-                changes: window(so_far, changes.len(), MOST_CHANGES).rev().map(change).collect::<Result<_>>()?,
-            })
+        let of = (timeline.id_at(timeline.len() - 1)?, pointer);
+        let mut known = self.history.lock();
+        let KnownHistory { changes, .. } = match &mut *known {
+            Some(known) if known.of == of => known,
+            stale => {
+                let changes = questions::described_history(&timeline, &of.1, |value| value.map(brief))?;
+                stale.insert(KnownHistory { of, changes })
+            }
+        };
+        let so_far = changes.partition_point(|(id, _)| id.index() <= step);
+        let change = |place: usize| {
+            let (id, value) = changes[place].clone();
+            Ok(ValueChange { row: timeline.entry(id)?.into(), value, is_in_effect: place + 1 == so_far })
+        };
+        Ok(History {
+            value: value.as_ref().and_then(in_full),
+            total: changes.len(),
+            changes: window(so_far, changes.len(), MOST_CHANGES).rev().map(change).collect::<Result<_>>()?,
         })
     }
 
     pub fn search(&self, OfText { text, session }: OfText) -> Result<Found> {
-        self.store().read(|db| {
-            let hits = questions::search(db, &text, session.as_deref(), MOST_HITS + 1)?;
-            let is_cut = hits.len() > MOST_HITS;
-            let row = |Hit { session_id: session, checkpoint_id, path, excerpt, .. }| {
-                Ok(HitRow { row: Row::from(&db.checkpoint(checkpoint_id)?), session, path, excerpt })
-            };
-            Ok(Found { hits: hits.into_iter().take(MOST_HITS).map(row).collect::<Result<_>>()?, is_cut })
-        })
+        let found = questions::search(&self.scope(session), &text, MOST_HITS + 1, MOST_HITS)?;
+        let is_cut = found.hits.len() > MOST_HITS;
+        let row = |(Hit { session_id, path, excerpt, .. }, step)| HitRow {
+            row: Row::from(step),
+            session: session_id,
+            path,
+            excerpt,
+        };
+        Ok(Found { hits: found.hits.into_iter().zip(found.steps).map(row).collect(), is_cut })
     }
 }
 

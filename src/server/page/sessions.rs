@@ -10,10 +10,9 @@ use ts_rs::TS;
 use super::forks::ScenarioRow;
 use super::{Row, Viewer};
 use crate::Result;
-use crate::agents::Source;
-use crate::store::{Reader, Session};
+use crate::ops::sessions::{self, ListedSession};
 use crate::time::Time;
-use crate::timeline::{BranchInfo, Timeline, session_title};
+use crate::timeline::BranchInfo;
 use crate::view::format::{counted, duration};
 use crate::whatif::WhatIf;
 
@@ -103,16 +102,14 @@ impl Viewer {
         if self.store().read(|db| db.sessions())?.is_empty() {
             return Ok(None);
         }
-        let timeline = Timeline::resume(&self.project, session.as_deref().or(self.session.as_deref()))?;
+        let timeline = self.scope(session.or(self.scope.session.clone())).timeline()?;
         let step = timeline.next().and(timeline.position());
         Ok(Some(Place { session: timeline.session().into(), branch: timeline.branch().into(), step }))
     }
 
     /// The latest first, each followed by its workers.
     pub fn sessions(&self, _: Wanted) -> Result<Sessions> {
-        let mut sessions: Vec<_> = self
-            .store()
-            .read(|db| db.sessions()?.into_iter().map(|session| describe(db, session)).collect::<Result<_>>())?;
+        let mut sessions: Vec<_> = sessions::list(&self.scope)?.into_iter().map(describe).collect();
         let places: HashMap<_, _> = sessions
             .iter()
             .enumerate()
@@ -122,13 +119,16 @@ impl Viewer {
             let leader = row.parent.as_deref().and_then(|parent| places.get(parent));
             (*leader.unwrap_or(&places[&row.id]), leader.is_some())
         });
-        Ok(Sessions { project: self.project.root.file_name().unwrap_or_default().to_string_lossy().into(), sessions })
+        Ok(Sessions {
+            project: self.scope.project.root.file_name().unwrap_or_default().to_string_lossy().into(),
+            sessions,
+        })
     }
 
     pub fn run(&self, OnBranch { session, branch, .. }: OnBranch) -> Result<Run> {
         let timeline = self.timeline(&session, &branch, None)?;
         let what_if = WhatIf { timeline: &timeline };
-        let config = &self.project.config.replay;
+        let config = &self.scope.project.config.replay;
         Ok(Run {
             total: timeline.len(),
             branches: in_graph_order(timeline.branches()?),
@@ -151,7 +151,7 @@ impl Viewer {
         let checkpoints = self.store().read(|db| db.checkpoints(&db.lineage(&session, &branch)?, with_one_before))?;
         let earlier = std::iter::once(None).chain(checkpoints.iter().map(|checkpoint| Some(checkpoint.created_at)));
         let rows = checkpoints.iter().zip(earlier).skip(usize::from(from > 0)).map(|(checkpoint, earlier)| {
-            let earlier = earlier.filter(|_| self.project.config.visualization.show_durations);
+            let earlier = earlier.filter(|_| self.scope.project.config.visualization.show_durations);
             let gap = earlier.map(|earlier| duration(checkpoint.created_at.millis_since(earlier) as f64));
             TimedRow { row: checkpoint.into(), gap }
         });
@@ -160,11 +160,14 @@ impl Viewer {
 }
 
 /// An agent's session has an id that says nothing, so it goes by its label or its first prompt.
-fn describe(db: &Reader, Session { session_id: id, checkpoints, updated_at, .. }: Session) -> Result<SessionRow> {
-    let source = Source::of(db, &id)?;
-    let parent = source.as_ref().and_then(|source| source.parent.clone());
-    let title = source.map(|_| session_title(db, &id)).transpose()?.filter(|title| !title.is_empty());
-    Ok(SessionRow { id, title, parent, checkpoints: counted(checkpoints, "step"), updated_at })
+fn describe(ListedSession { session, title, is_of_agent, parent, .. }: ListedSession) -> SessionRow {
+    SessionRow {
+        id: session.session_id,
+        title: (is_of_agent && !title.is_empty()).then_some(title),
+        parent,
+        checkpoints: counted(session.checkpoints, "step"),
+        updated_at: session.updated_at,
+    }
 }
 
 /// Each branch under its parent, later forks first, so that no line crosses another.

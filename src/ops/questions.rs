@@ -1,0 +1,102 @@
+//! Which step set a value, wrote a line or brought a text in.
+
+use std::path::{Path, PathBuf};
+
+use super::Scope;
+use crate::questions::{self, BlamedLine, Hit, ValueChange};
+use crate::store::CheckpointId;
+use crate::timeline::{Entry, Timeline};
+use crate::value::{MAX_STATE_BYTES, Pointer, Value};
+use crate::workspace::Files;
+use crate::{Result, bail};
+
+/// What `blame` is asked about.
+pub enum Subject {
+    Value(Pointer),
+    File { path: PathBuf, line: Option<usize> },
+}
+
+/// The last changes of a value, each with its step.
+pub struct LastChanges<T> {
+    pub last: Vec<(Entry, T)>,
+    pub total: usize,
+}
+
+pub struct Found {
+    pub hits: Vec<Hit>,
+    /// The steps of the first hits.
+    pub steps: Vec<Entry>,
+    pub is_of_many_sessions: bool,
+}
+
+impl Subject {
+    /// A text that starts with `/` is a pointer, unless it is a path inside the workspace.
+    pub fn parse(scope: &Scope, timeline: &Timeline, text: &str) -> Result<Self> {
+        let with_line = text.rsplit_once(':').and_then(|(file, line)| Some((file, Some(line.parse().ok()?))));
+        let (file, line) = with_line.unwrap_or((text, None));
+        let files = timeline.store.read(|db| Files::at(db, timeline.current_id()?))?;
+        let workspace = files.map(|files| files.workspace(&timeline.store));
+        let is_in_workspace = |path: &Path| workspace.as_ref().is_some_and(|workspace| path.starts_with(workspace));
+        if text.is_empty() || (text.starts_with('/') && !is_in_workspace(Path::new(file))) {
+            return text.parse().map(Self::Value);
+        }
+        Ok(Self::File { path: if is_in_workspace(&scope.cwd) { scope.cwd.join(file) } else { file.into() }, line })
+    }
+}
+
+/// The lines as of the cursor, and the step of each.
+pub fn blame(timeline: &Timeline, path: &Path, line: Option<usize>) -> Result<(Vec<BlamedLine>, Vec<Entry>)> {
+    let lines = questions::blame_file(&timeline.store, timeline.current_id()?, path, line)?;
+    let steps = lines.iter().map(|line| line.checkpoint_id);
+    let steps = timeline.store.read(|db| steps.map(|id| db.checkpoint(id).map(Entry::from)).collect())?;
+    Ok((lines, steps))
+}
+
+/// Every change on the branch, with its whole value.
+pub fn history(timeline: &Timeline, pointer: &Pointer) -> Result<Vec<ValueChange>> {
+    let changes = timeline.store.read(|db| questions::history(db, timeline.lineage(), pointer, MAX_STATE_BYTES))?;
+    if changes.iter().any(|change| change.is_deferred) {
+        let megabytes = MAX_STATE_BYTES >> 20;
+        bail!(LimitExceeded, "The values of {pointer} add up to over {megabytes} MB", hint = "Ask for a part of it");
+    }
+    Ok(changes)
+}
+
+/// Every change on the branch. Only what `describe` makes of a value is kept, since values add up quadratically.
+pub fn described_history<T>(
+    timeline: &Timeline,
+    pointer: &Pointer,
+    describe: impl Fn(Option<&Value>) -> T,
+) -> Result<Vec<(CheckpointId, T)>> {
+    let mut changes = Vec::new();
+    let note = |id, value: Option<&Value>| changes.push((id, describe(value)));
+    timeline.store.read(|db| questions::visit_changes(db, timeline.lineage(), pointer, note))?;
+    Ok(changes)
+}
+
+/// The end of [`described_history`].
+pub fn last_changes<T>(
+    timeline: &Timeline,
+    pointer: &Pointer,
+    most: usize,
+    describe: impl Fn(Option<&Value>) -> T,
+) -> Result<LastChanges<T>> {
+    let changes = described_history(timeline, pointer, describe)?;
+    let total = changes.len();
+    if total == 0 {
+        bail!(NotFound, "No state on {} has anything at {pointer}", timeline.branch());
+    }
+    let last = changes.into_iter().skip(total.saturating_sub(most)).map(|(id, value)| Ok((timeline.entry(id)?, value)));
+    Ok(LastChanges { last: last.collect::<Result<_>>()?, total })
+}
+
+/// Through the scope's session if it names one, and else through all.
+pub fn search(scope: &Scope, text: &str, most_hits: usize, most_steps: usize) -> Result<Found> {
+    let session = scope.named_session()?;
+    scope.project.store.read(|db| {
+        let hits = questions::search(db, text, session.as_deref(), most_hits)?;
+        let steps = hits.iter().take(most_steps).map(|hit| db.checkpoint(hit.checkpoint_id).map(Entry::from));
+        let steps = steps.collect::<Result<_>>()?;
+        Ok(Found { hits, steps, is_of_many_sessions: session.is_none() && db.sessions()?.len() > 1 })
+    })
+}

@@ -1,0 +1,60 @@
+//! The stored sessions, and the one that commands use.
+
+use super::Scope;
+use crate::agents::Source;
+use crate::store::{MAIN, Reader, Session, event};
+use crate::timeline::{choose_session, summarize, use_session};
+use crate::{Result, error};
+
+/// How far into a session its first decision is sought.
+const TITLE_SEARCH_STEPS: usize = 20;
+
+pub struct ListedSession {
+    pub session: Session,
+    /// What a worker or subagent is called. For any other, its first decision, which is an agent's first prompt.
+    pub title: String,
+    /// Whether an agent ran it, and not a program that uses the library.
+    pub is_of_agent: bool,
+    /// The session that started it.
+    pub parent: Option<String>,
+    pub is_in_use: bool,
+}
+
+/// Oldest first.
+pub fn list(scope: &Scope) -> Result<Vec<ListedSession>> {
+    scope.project.store.read(|db| {
+        let in_use = choose_session(db, scope.session.as_deref()).unwrap_or_default();
+        db.sessions()?.into_iter().map(|session| describe(db, session, &in_use)).collect()
+    })
+}
+
+/// Makes the session with that id, or start of one, the one in use.
+pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
+    let store = &scope.project.store;
+    let id = store.read(|db| choose_session(db, Some(name)))?;
+    store.write(|tx| {
+        use_session(tx, &id)?;
+        tx.find_session(&id)?.ok_or_else(|| error!(NotFound, "Session {id} not found"))
+    })
+}
+
+fn describe(db: &Reader, session: Session, in_use: &str) -> Result<ListedSession> {
+    let source = Source::of(db, &session.session_id)?;
+    let title = match source.as_ref().and_then(|source| source.label.clone()) {
+        Some(label) => label,
+        None => first_decision(db, &session.session_id)?,
+    };
+    Ok(ListedSession {
+        title,
+        is_of_agent: source.is_some(),
+        parent: source.and_then(|source| source.parent),
+        is_in_use: *session.session_id == *in_use,
+        session,
+    })
+}
+
+fn first_decision(db: &Reader, session: &str) -> Result<String> {
+    let first = db.checkpoints(&db.lineage(session, MAIN)?, 0..TITLE_SEARCH_STEPS)?;
+    let decision = first.iter().find(|step| step.meta.event == event::DECISION);
+    Ok(decision.map(|step| summarize(&step.meta)).unwrap_or_default())
+}

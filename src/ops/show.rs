@@ -1,0 +1,97 @@
+//! Looking at a timeline, without moving its cursor.
+
+use std::ops::{Range, RangeInclusive};
+
+use serde::Serialize;
+
+use super::Scope;
+use crate::config::Visualization;
+use crate::store::Checkpoint;
+use crate::time::Time;
+use crate::timeline::{BranchInfo, Current, Entry, Timeline};
+use crate::value::{Pointer, Value};
+use crate::workspace::StepFiles;
+use crate::{Result, bail, error};
+
+/// The checkpoints around the cursor, and the details of the one under it.
+pub struct Overview {
+    pub session: String,
+    pub branch: String,
+    pub total: usize,
+    pub entries: Vec<Entry>,
+    /// The time of the entry before the first of `entries`.
+    pub time_before: Option<Time>,
+    pub started_at: Time,
+    pub current: Checkpoint,
+    pub outline: Value,
+    pub files: StepFiles,
+    pub branches: Vec<BranchInfo>,
+    pub visualization: Visualization,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Whole {
+    session_id: String,
+    current: Current,
+    timeline: Vec<Entry>,
+    branches: Vec<BranchInfo>,
+}
+
+/// Reads only that many entries, however long the run.
+pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
+    let id = timeline.current_id()?;
+    let shown = window(id.index(), timeline.len(), rows.clamp(1, timeline.config.max_timeline_length.get()));
+    let time_at = |position| timeline.entry(timeline.id_at(position)?).map(|entry| entry.time);
+    let (current, outline) = timeline.store.read(|db| Ok((db.checkpoint(id)?, db.outline(id)?)))?;
+    Ok(Overview {
+        session: timeline.session().into(),
+        branch: timeline.branch().into(),
+        total: timeline.len(),
+        time_before: shown.start.checked_sub(1).map(time_at).transpose()?,
+        entries: timeline.entries(shown)?,
+        started_at: time_at(0)?,
+        files: timeline.store.read(|db| StepFiles::of(db, &current))?,
+        current,
+        outline,
+        branches: timeline.branches()?,
+        visualization: timeline.config.visualization.clone(),
+    })
+}
+
+pub fn whole(timeline: &Timeline) -> Result<Whole> {
+    Ok(Whole {
+        session_id: timeline.session().into(),
+        current: timeline.current()?,
+        timeline: timeline.entries(0..usize::MAX)?,
+        branches: timeline.branches()?,
+    })
+}
+
+/// At most `rows` positions, around `position`.
+pub fn window(position: usize, total: usize, rows: usize) -> Range<usize> {
+    let start = position.saturating_sub(rows / 2).min(total.saturating_sub(rows));
+    start..total.min(start.saturating_add(rows))
+}
+
+/// A part of the state under the cursor.
+pub fn state(timeline: &Timeline, path: &Pointer) -> Result<Value> {
+    let id = timeline.current_id()?;
+    let value = timeline.state(id)?.get(path);
+    value.ok_or_else(|| error!(NotFound, "The state of checkpoint #{} has nothing at {path}", id.index() + 1))
+}
+
+/// The positions between two checkpoints, on the branch of the later one. A number past the end is the end.
+pub fn range(scope: &Scope, from: Option<&str>, to: Option<&str>) -> Result<(Timeline, RangeInclusive<usize>)> {
+    let active = scope.timeline()?;
+    let is_past_end = |name: &str| name.parse().is_ok_and(|number: usize| number > 0) && active.locate(name).is_err();
+    let to = to.filter(|name| !is_past_end(name));
+    let timeline = scope.timeline_at(to.or(from))?;
+    let last = if to.is_some() { timeline.current_id()?.index() } else { timeline.len() - 1 };
+    let Some(from) = from else { return Ok((timeline, 0..=last)) };
+    let first = active.resolve(from)?;
+    if !timeline.lineage().contains(first) || last < first.index() {
+        bail!(InvalidPosition, "Invalid range: {from} does not come before {}", to.unwrap_or_default());
+    }
+    Ok((timeline, first.index()..=last))
+}

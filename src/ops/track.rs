@@ -1,0 +1,233 @@
+//! The usage at each step, and who worked when. It is read once, and extended as a branch grows.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::Result;
+use crate::agents::{Source, Usage};
+use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, Store, event};
+use crate::time::Time;
+use crate::value::{Json, Value};
+
+/// The tracks of the session last asked about, by branch.
+#[derive(Default)]
+pub struct Tracks {
+    session: String,
+    by_branch: HashMap<Arc<str>, Track>,
+}
+
+/// A branch's own checkpoints.
+struct Track {
+    /// Tells the branch from a later one of the same name.
+    first: Option<CheckpointId>,
+    start: usize,
+    points: Vec<Point>,
+    marks: Vec<(usize, Mark)>,
+    visits: Vec<Visit>,
+}
+
+/// As of one checkpoint.
+#[derive(Clone, Copy, Default)]
+pub struct Point {
+    pub time: Time,
+    /// The state's `usage`, which sums the run so far.
+    usage: Usage,
+    /// The tokens that the model was last given.
+    pub context: u64,
+    pub state_bytes: usize,
+}
+
+/// A checkpoint that belongs to a task, an agent or a subagent.
+struct Visit {
+    index: usize,
+    mark: Option<Mark>,
+    lane: String,
+    session: Option<String>,
+}
+
+/// A branch from the start of its session.
+pub struct Course<'a> {
+    /// By position.
+    pub points: Vec<&'a Point>,
+    pub marks: Vec<(usize, Mark)>,
+    /// In the order in which they start.
+    pub lanes: Vec<Lane>,
+}
+
+/// The stretch in which one task, agent or subagent worked.
+pub struct Lane {
+    pub label: String,
+    pub session: Option<String>,
+    pub first: usize,
+    pub last: usize,
+    pub millis: i64,
+    pub marks: Vec<(usize, Mark)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Decision,
+    Error,
+}
+
+impl Mark {
+    pub fn of(event: &str) -> Option<Self> {
+        match event {
+            event::DECISION => Some(Self::Decision),
+            event::ERROR => Some(Self::Error),
+            _ => None,
+        }
+    }
+}
+
+impl Tracks {
+    pub fn course(&mut self, store: &Store, session: &str, branch: &str, most_lanes: usize) -> Result<Course<'_>> {
+        store.read(|db| {
+            self.update(db, session)?;
+            let (mut points, mut marks) = (Vec::new(), Vec::new());
+            let mut by_lane: HashMap<&str, Vec<&Visit>> = HashMap::new();
+            for (track, end) in self.ancestry(db, db.lineage(session, branch)?.head())? {
+                points.extend(&track.points[..end - track.start]);
+                marks.extend(track.marks.iter().filter(|(index, _)| *index < end));
+                for visit in track.visits.iter().filter(|visit| visit.index < end) {
+                    by_lane.entry(&visit.lane).or_default().push(visit);
+                }
+            }
+            let mut groups: Vec<_> = by_lane.into_values().collect();
+            groups.sort_by_key(|visits| visits[0].index);
+            let lanes = groups.iter().take(most_lanes).map(|visits| Lane::of(db, visits, &points));
+            Ok(Course { lanes: lanes.collect::<Result<_>>()?, points, marks })
+        })
+    }
+
+    pub fn point_at(&mut self, store: &Store, id: CheckpointId) -> Result<Point> {
+        store.read(|db| {
+            let checkpoint = db.checkpoint(id)?;
+            if self.point(&checkpoint).is_none() {
+                self.update(db, &checkpoint.session_id)?;
+            }
+            Ok(self.point(&checkpoint).unwrap_or_default())
+        })
+    }
+
+    /// Each branch's own.
+    pub fn marks(&self) -> impl Iterator<Item = (&Arc<str>, &[(usize, Mark)])> {
+        self.by_branch.iter().map(|(branch, track)| (branch, &track.marks[..]))
+    }
+
+    /// Brings every branch of the session up to date.
+    fn update(&mut self, db: &Reader, session: &str) -> Result<()> {
+        let mut known = std::mem::take(&mut self.by_branch);
+        if self.session != session {
+            known.clear();
+            self.session = session.into();
+        }
+        // A branch comes after the one that it forks from.
+        for branch in db.branches(session)? {
+            let at_fork = branch.fork.map(|fork| db.checkpoint(fork)).transpose()?;
+            let at_fork = at_fork.and_then(|fork| self.point(&fork)).unwrap_or_default();
+            let track = Track::extended(known.remove(&branch.name), db, &branch, at_fork)?;
+            self.by_branch.insert(branch.name, track);
+        }
+        Ok(())
+    }
+
+    /// The tracks that lead to a checkpoint, oldest first, each with the position where the line leaves it.
+    fn ancestry(&self, db: &Reader, mut last: Option<CheckpointId>) -> Result<Vec<(&Track, usize)>> {
+        let mut parts = Vec::new();
+        while let Some(id) = last {
+            let branch = db.branch_of(id)?;
+            parts.extend(self.by_branch.get(&branch.name).map(|track| (track, id.index() + 1)));
+            last = branch.fork;
+        }
+        parts.reverse();
+        Ok(parts)
+    }
+
+    fn point(&self, checkpoint: &Checkpoint) -> Option<Point> {
+        if *checkpoint.session_id != self.session {
+            return None;
+        }
+        let track = self.by_branch.get(&checkpoint.branch)?;
+        track.points.get(checkpoint.index.checked_sub(track.start)?).copied()
+    }
+}
+
+impl Track {
+    fn extended(known: Option<Self>, db: &Reader, branch: &Branch, at_fork: Point) -> Result<Self> {
+        let (lineage, start) = (db.lineage(&branch.session, &branch.name)?, branch.start());
+        let first = lineage.id_at(start);
+        let fresh = || Self { first, start, points: Vec::new(), marks: Vec::new(), visits: Vec::new() };
+        let mut track = known.filter(|known| known.first == first).unwrap_or_else(fresh);
+        let unread = start + track.points.len()..lineage.len();
+        if !unread.is_empty() {
+            db.replay(&lineage, unread, |step| track.take(&step, at_fork))?;
+        }
+        Ok(track)
+    }
+
+    fn take(&mut self, step: &Replayed, at_fork: Point) -> Result<()> {
+        let Checkpoint { index, created_at: time, meta, .. } = step.checkpoint()?;
+        self.points.push(self.points.last().unwrap_or(&at_fork).next(step.state, time)?);
+        let mark = Mark::of(&meta.event);
+        self.marks.extend(mark.map(|mark| (index, mark)));
+        let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
+        if let Some(worker) = meta.linked_session.clone().or(agent) {
+            self.visits.push(Visit { index, mark, lane: node.unwrap_or(worker), session: meta.linked_session });
+        }
+        Ok(())
+    }
+}
+
+impl Lane {
+    fn of(db: &Reader, visits: &[&Visit], points: &[&Point]) -> Result<Self> {
+        let (first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
+        let (mut label, mut ended) = (visits[0].lane.clone(), points[last].time);
+        let session = visits.iter().rev().find_map(|visit| visit.session.clone());
+        if let Some(session) = &session {
+            label = Source::of(db, session)?.and_then(|source| source.label).unwrap_or(label);
+            // A subagent in the background works on after the last step that names it.
+            if let Some(own) = db.find_session(session)?.filter(|own| own.updated_at > ended) {
+                ended = own.updated_at;
+                last += points[last + 1..].partition_point(|point| point.time <= ended);
+            }
+        }
+        let marks = visits.iter().filter_map(|visit| Some((visit.index, visit.mark?))).collect();
+        Ok(Self { label, session, first, last, millis: ended.millis_since(points[first].time), marks })
+    }
+}
+
+impl Point {
+    pub fn tokens(&self) -> u64 {
+        prompt_tokens(&self.usage).saturating_add(self.usage.output)
+    }
+
+    pub fn cost(&self) -> f64 {
+        self.usage.cost
+    }
+
+    fn next(&self, state: &Value, time: Time) -> Result<Self> {
+        let usage = usage_in(state)?.unwrap_or_default();
+        let added = prompt_tokens(&usage).saturating_sub(prompt_tokens(&self.usage));
+        // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
+        let context = if added == 0 { self.context } else { last_prompt_tokens(state)?.unwrap_or(added) };
+        Ok(Self { time, usage, context, state_bytes: state.size() })
+    }
+}
+
+fn last_prompt_tokens(state: &Value) -> Result<Option<u64>> {
+    let messages = state.field("messages").unwrap_or_default();
+    Ok(messages.items().last().map(usage_in).transpose()?.flatten().as_ref().map(prompt_tokens))
+}
+
+fn usage_in(holder: &Value) -> Result<Option<Usage>> {
+    holder.field("usage").map(|usage| Json::parse(&usage.json()).map(Usage::parse)).transpose()
+}
+
+fn prompt_tokens(usage: &Usage) -> u64 {
+    usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write)
+}
