@@ -1,4 +1,98 @@
 // Generated from js/ and src/ by `npm run build`.
+/** Runs a flow on from a state. */
+interface FlowEngine<State = never> {
+    /** Its result becomes the scenario's `results`. A comparison reads the fields of {@link ScenarioResults} there. */
+    executeFromState(state: State, options: ExecuteOptions): unknown;
+}
+interface ExecuteOptions {
+    /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
+    branchName: string;
+    dryRun: false;
+    /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
+    cwd?: string;
+}
+interface ScenarioResults {
+    success?: boolean;
+    /** In milliseconds. */
+    duration?: number;
+    errors?: unknown[];
+    filesCreated?: (string | {
+        path: string;
+    })[];
+    filesModified?: (string | {
+        path: string;
+    })[];
+    usage?: Partial<Usage>;
+    [field: string]: unknown;
+}
+interface Usage {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    cost: number;
+}
+interface Alternatives {
+    /** Added to the state's `decisions`. Any value but null and undefined counts: `false`, 0 and "" too. */
+    alternativeDecision?: unknown;
+    /** Merged into the state's `variables`. */
+    alternativeInputs?: Record<string, unknown> | undefined;
+    /** Applied last, anywhere in the state. */
+    patch?: PatchOp[] | undefined;
+}
+interface ScenarioOptions extends Alternatives {
+    /** Default: the cursor's position. */
+    fromPosition?: number | undefined;
+}
+type ScenarioSummary = Pick<Scenario, "id" | "name" | "status" | "branchPoint" | "createdAt">;
+/** What is left out comes from the config file. */
+interface WhatIfOptions {
+    enabled?: boolean | undefined;
+    maxScenarios?: number | undefined;
+    autoCompare?: boolean | undefined;
+}
+/** A line for the shell, or a program and its arguments. */
+type Command = string | readonly string[];
+interface ProgramOptions {
+    /** Ends each run of a program that takes longer, which counts as failed. */
+    timeoutMs?: number | undefined;
+    /** Do not make the real workspace read-only to what runs in the copy. */
+    writableWorkspace?: boolean | undefined;
+    signal?: AbortSignal | undefined;
+}
+/** The options of `retread whatif`. */
+interface WhatIfRunOptions extends ProgramOptions {
+    /** Default: the cursor's position. */
+    fromPosition?: number | undefined;
+    /** Several run side by side, as `NAME-1`, `NAME-2` and so on. */
+    decisions?: unknown[] | undefined;
+    inputs?: Record<string, unknown> | undefined;
+    /** Without one, the session's own agent is forked. */
+    command?: Command | undefined;
+    check?: Command | undefined;
+    model?: string | undefined;
+    repeat?: number | undefined;
+    replayPrompts?: boolean | undefined;
+    allow?: string[] | undefined;
+    files?: "current" | undefined;
+}
+interface BisectOptions extends ProgramOptions {
+    /** A position whose files pass. Default: the first with files. */
+    from?: number | undefined;
+    /** A position whose files fail. Default: the latest. */
+    to?: number | undefined;
+}
+/** The first checkpoint whose files fail. */
+interface BisectResult extends Checkpoint {
+    lastPassingId: string;
+    /** Steps between the two that the command skipped. Any of them may be the real cause. */
+    skippedIds: string[];
+    /** From the last files that pass to these. */
+    files: FileChange[];
+    leftOut: SkippedPath[];
+    check: ScenarioCheck;
+}
+
 /** The events that retread gives a meaning to. Any other name can be saved too. */
 type CheckpointEvent = "FLOW_START" | "PHASE_START" | "PHASE_COMPLETE" | "NODE_COMPLETE" | "AGENT_COMPLETE" | "INTERRUPT" | "DECISION" | "ERROR" | "ROLLBACK" | (string & {});
 type BlamedLine = {
@@ -33,6 +127,11 @@ type BranchInfo = {
     createdAt?: string;
 };
 type ChangeKind = "added" | "modified" | "deleted";
+type ComparedSide = {
+    id: string;
+    name: string;
+    decision: unknown;
+};
 type CurrentPosition = {
     /**
      * -1 on an empty timeline.
@@ -42,6 +141,16 @@ type CurrentPosition = {
     total: number;
     isLatest: boolean;
     branch: string;
+};
+type DeniedCall = {
+    /**
+     * Such as `Bash: npm test`.
+     */
+    call: string;
+    /**
+     * What `--allow` takes to let it through.
+     */
+    rule: string;
 };
 /**
  * What a task is told about one task that it depends on.
@@ -89,6 +198,11 @@ type DiffOptions = {
      * Only these files and folders: absolute, or from the workspace.
      */
     paths?: string[] | undefined;
+};
+type Durations = {
+    scenario1: number | null;
+    scenario2: number | null;
+    difference: number | null;
 };
 /**
  * The stable codes of errors. Callers branch on these, so a name never changes.
@@ -166,6 +280,11 @@ type GitOutcome = {
      */
     keptAs: string | null;
 };
+type ListComparison = {
+    onlyIn1: Array<string>;
+    onlyIn2: Array<string>;
+    inBoth: Array<string>;
+};
 /**
  * A line that is no message (`error`), or a message with no delivery entry (`warning`).
  */
@@ -184,6 +303,13 @@ type MailboxValidationIssue = {
 type MailboxValidationReport = {
     issues: Array<MailboxValidationIssue>;
     repaired: Array<string>;
+};
+type Passes = {
+    passed: number;
+    /**
+     * Without those that were blocked or interrupted.
+     */
+    runs: number;
 };
 type ReplayConfig = {
     /**
@@ -295,6 +421,110 @@ type RevertOptions = {
      */
     dryRun?: boolean | undefined;
 };
+type Scenario = {
+    id: string;
+    name: string;
+    sessionId: string;
+    /**
+     * `whatif_` and the name.
+     */
+    branch: string;
+    createdAt: string;
+    /**
+     * The position that it forks after.
+     */
+    branchPoint: number;
+    /**
+     * The checkpoint that it forks after.
+     */
+    checkpointId: string;
+    originalDecision: TimelineEntry;
+    model?: string;
+    status: ScenarioStatus;
+    results: ScenarioResults | null;
+    startedAt?: string;
+    completedAt?: string;
+    error?: string;
+    /**
+     * With `autoCompare`: the original as `scenario1`, this as `scenario2`.
+     */
+    comparison?: ScenarioComparison;
+    /**
+     * Any value but `null` and `undefined`.
+     */
+    alternativeDecision?: unknown;
+    /**
+     * An object, merged into the state's `variables`.
+     */
+    alternativeInputs?: Record<string, unknown>;
+    patch?: PatchOp[];
+    /**
+     * What the real workspace has beside its saved files, and the copy did not get.
+     */
+    leftOut?: Array<SkippedPath>;
+    workspaceChanged?: WorkspaceChange;
+    check?: ScenarioCheck;
+    originalCheck?: ScenarioCheck;
+    /**
+     * The calls that a forked agent was denied.
+     */
+    needs?: Array<DeniedCall>;
+    /**
+     * What the real run had, and the fork could not be given.
+     */
+    notCarried?: Array<string>;
+};
+type ScenarioCheck = {
+    command: string;
+    passed: boolean;
+    /**
+     * `None` if it timed out.
+     */
+    exitCode: number | null;
+    /**
+     * The end of what it printed, and the first failures that it named before that.
+     */
+    output: string;
+};
+type ScenarioComparison = {
+    scenario1: ComparedSide;
+    scenario2: ComparedSide;
+    comparison: ScenarioDifferences;
+};
+type ScenarioDifferences = {
+    filesCreated: ListComparison;
+    filesModified: ListComparison;
+    /**
+     * In milliseconds. `difference` is the second less the first.
+     */
+    duration: Durations;
+    success: Sides<boolean | null>;
+    errors: Sides<number>;
+    /**
+     * Counted from the branch point. What a side did not report is null.
+     */
+    usage: Sides<SideUsage | null>;
+    /**
+     * From the first side's last state to the second's.
+     */
+    state: PatchOp[];
+    /**
+     * From the first side's last files to the second's, where both have a snapshot.
+     */
+    files?: Array<FileChange>;
+    checks?: Sides<ScenarioCheck | null>;
+    /**
+     * Where the sides start from different steps: their positions.
+     */
+    branchPoints?: Sides<number>;
+    /**
+     * This and the two below are there if either side was repeated.
+     */
+    passes?: Sides<Passes | null>;
+    durationSpread?: Sides<Spread | null>;
+    costSpread?: Sides<Spread | null>;
+};
+type ScenarioStatus = "created" | "running" | "completed" | "failed" | "blocked";
 type SearchHit = {
     sessionId: string;
     checkpointId: string;
@@ -314,6 +544,17 @@ type SharedRead = {
     path: string;
     content: string;
     omittedChars?: number;
+};
+type SideUsage = {
+    input: number | null;
+    output: number | null;
+    cacheRead: number | null;
+    cacheWrite: number | null;
+    cost: number | null;
+};
+type Sides<T> = {
+    scenario1: T;
+    scenario2: T;
 };
 /**
  * A path that was left alone.
@@ -345,6 +586,12 @@ type SnapshotOptions = {
      */
     branch?: string | undefined;
 };
+type Spread = {
+    min: number;
+    median: number;
+    max: number;
+    runs: number;
+};
 /**
  * A checkpoint as a line of a timeline.
  */
@@ -369,6 +616,20 @@ type TimelineEntry = {
      * The session of the subagent or worker that this step started or heard from.
      */
     linkedSession?: string;
+};
+/**
+ * The real workspace changed while something ran in a copy of it.
+ */
+type WorkspaceChange = {
+    workspace: string;
+    /**
+     * Those under `.git` are named, and not saved.
+     */
+    paths: Array<string>;
+    /**
+     * Holds its files from before.
+     */
+    checkpointId: string;
 };
 
 /** What a saver says about a checkpoint. Summaries are made from it. */
@@ -730,137 +991,6 @@ declare class ReplayEngine {
     sleep(ms: number): Promise<void>;
 }
 
-/** Runs a flow on from a state. */
-interface FlowEngine<State = never> {
-    /** Its result becomes the scenario's `results`. A comparison reads the fields of {@link ScenarioResults} there. */
-    executeFromState(state: State, options: ExecuteOptions): unknown;
-}
-interface ExecuteOptions {
-    /** The scenario's branch. On retread's own store, saves land there even if this is ignored. */
-    branchName: string;
-    dryRun: false;
-    /** Where the branch point has files: a scratch copy of them. It is saved to the branch and removed after the run. */
-    cwd?: string;
-}
-interface ScenarioResults {
-    success?: boolean;
-    /** In milliseconds. */
-    duration?: number;
-    errors?: unknown[];
-    filesCreated?: (string | {
-        path: string;
-    })[];
-    filesModified?: (string | {
-        path: string;
-    })[];
-    usage?: Partial<Usage>;
-    [field: string]: unknown;
-}
-interface Usage {
-    input: number;
-    output: number;
-    cacheRead: number;
-    cacheWrite: number;
-    cost: number;
-}
-interface Alternatives {
-    /** Added to the state's `decisions`. Any value but null and undefined counts: `false`, 0 and "" too. */
-    alternativeDecision?: unknown;
-    /** Merged into the state's `variables`. */
-    alternativeInputs?: Record<string, unknown> | undefined;
-    /** Applied last, anywhere in the state. */
-    patch?: PatchOp[] | undefined;
-}
-interface ScenarioOptions extends Alternatives {
-    /** Default: the cursor's position. */
-    fromPosition?: number | undefined;
-}
-interface ScenarioSummary {
-    id: string;
-    name: string;
-    status: "created" | "running" | "completed" | "failed";
-    /** The position that it forks after. */
-    branchPoint: number;
-    createdAt: string;
-}
-interface Scenario extends ScenarioSummary, Alternatives {
-    sessionId: string;
-    /** `whatif_` and the name. */
-    branch: string;
-    /** The checkpoint that it forks after. */
-    checkpointId: string;
-    originalDecision: TimelineEntry;
-    results: ScenarioResults | null;
-    startedAt?: string;
-    completedAt?: string;
-    /** The message that it failed with. */
-    error?: string;
-    /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
-    comparison?: ScenarioComparison;
-    /** The model that `retread whatif --model` chose. */
-    model?: string;
-    /** What the real workspace has beside its saved files, and the scratch copy did not get. */
-    leftOut?: SkippedPath[];
-    /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
-    workspaceChanged?: {
-        workspace: string;
-        paths: string[];
-        checkpointId: string;
-    };
-    /** What `retread whatif --check` found on the scenario's last files. */
-    check?: ScenarioCheck;
-    /** The same on the original's last files. */
-    originalCheck?: ScenarioCheck;
-}
-interface ScenarioCheck {
-    command: string;
-    passed: boolean;
-    /** Null if it timed out. */
-    exitCode: number | null;
-    /** The end of what it printed. */
-    output: string;
-}
-interface ListComparison {
-    onlyIn1: string[];
-    onlyIn2: string[];
-    inBoth: string[];
-}
-interface Sides<T> {
-    scenario1: T;
-    scenario2: T;
-}
-/** What a side did not report is null. */
-interface ScenarioComparison extends Sides<{
-    id: string;
-    name: string;
-    decision: unknown;
-}> {
-    comparison: {
-        filesCreated: ListComparison;
-        filesModified: ListComparison;
-        /** In milliseconds. `difference` is the second less the first. */
-        duration: Sides<number | null> & {
-            difference: number | null;
-        };
-        success: Sides<boolean | null>;
-        errors: Sides<number>;
-        /** Counted from the branch point. */
-        usage: Sides<Record<keyof Usage, number | null> | null>;
-        /** The patch from the first side's last state to the second's. */
-        state: PatchOp[];
-        /** From the first side's last files to the second's, by content, where both have a snapshot. */
-        files?: FileChange[];
-        /** Where either side was checked. */
-        checks?: Sides<ScenarioCheck | null>;
-    };
-}
-/** What is left out comes from the config file. */
-interface WhatIfOptions {
-    enabled?: boolean | undefined;
-    maxScenarios?: number | undefined;
-    autoCompare?: boolean | undefined;
-}
-
 /** Tries other decisions from a point of a timeline, and compares how they turn out. */
 declare class WhatIfAnalyzer {
     #private;
@@ -877,6 +1007,15 @@ declare class WhatIfAnalyzer {
     runScenarios(scenarioIds: string[], options?: {
         concurrency?: number | undefined;
     }): Promise<Scenario[]>;
+    /**
+     * What `retread whatif` does: runs a command, or the session's own agent, in a scratch copy of the files. Resolves to
+     * one scenario for each decision.
+     */
+    whatIf(name: string, options?: WhatIfRunOptions): Promise<Scenario[]>;
+    /** The first checkpoint of the active branch whose files fail the command, which is `timeTravel.check` by default. */
+    bisect(command?: Command, options?: BisectOptions): Promise<BisectResult>;
+    /** Deletes a scenario that is not running, with its branch. Its name can then be used again. */
+    deleteScenario(scenarioId: string): Promise<void>;
     /** A copy of the state with the scenario's alternatives applied. */
     applyAlternatives<State>(state: State, scenario: Alternatives & {
         originalDecision?: unknown;
@@ -1568,4 +1707,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WorkflowStep };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, ProgramOptions, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };

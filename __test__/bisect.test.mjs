@@ -65,7 +65,7 @@ test("says so when the ends do not differ, or there is nothing to try", async (t
     assert.deepEqual([status, stdout], [1, ""]);
     assert.match(stderr, message);
   }
-  assert.equal((await run(["bisect"])).status, 2);
+  assert.equal((await run(["bisect"])).status, 1);
 });
 
 test("Ctrl-C ends the try and removes its copy", async (t) => {

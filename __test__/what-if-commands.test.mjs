@@ -86,7 +86,7 @@ test("several decisions run at the same time, and the check decides", async (t) 
   assert.equal(status, 0);
   assert.match(
     stdout,
-    /try-2 │ right\n[^]*original failed\n[^]*try-1 failed\n[^]*try-2 succeeded\n[^]*\nTo adopt try-2: retread restore whatif_try-2\n$/,
+    /try-2 │ right\n[^]*original failed\n[^]*try-1 failed\n[^]*try-2 succeeded\n[^]*\nTo adopt try-2: retread --session shop restore whatif_try-2\n$/,
   );
   assert.deepEqual((await json(["compare", "try-1", "try-2"])).comparison.files, [
     { path: "answer.txt", change: "modified" },
@@ -97,7 +97,7 @@ test("without a check the exit status decides, and a name runs once", async (t) 
   const { json, run } = await wrongAnswer(t);
   assert.match(
     (await run(["whatif", "later", "--from", "1", "--decision", "kept"])).stdout,
-    /To run it: retread whatif later -- COMMAND/,
+    /To run it: retread --session shop whatif later -- COMMAND/,
   );
   assert.match((await run(["whatif", "later", "--from", "2", ...sh("true")])).stderr, /already exists, from #1/);
   const missing = await run(["whatif", "later", "--", "./no-such-program"]);
@@ -117,7 +117,10 @@ test("without a check the exit status decides, and a name runs once", async (t) 
   ]) {
     assert.equal((await run(["whatif", "x", ...wrong])).status, 2);
   }
-  assert.match((await run(["whatif", "x", "--model", "m"])).stderr, /--model is for forking a pi session/);
+  assert.match(
+    (await run(["whatif", "x", "--model", "m"])).stderr,
+    /--model is for forking a pi or Claude Code session/,
+  );
 });
 
 test("a branch point without a snapshot is refused, unless the current files are asked for", async (t) => {
@@ -139,16 +142,6 @@ test("a branch point without a snapshot is refused, unless the current files are
     [comparison.comparison.filesCreated.onlyIn2, comparison.comparison.success],
     [["b"], { scenario1: false, scenario2: true }],
   );
-});
-
-test("a run that reaches the real workspace is reported, with the checkpoint that puts it back", async (t) => {
-  const { project, json, run } = await wrongAnswer(t);
-  writeFiles(project, { "unsaved.txt": "mine\n" });
-  const before = readTree(project);
-  const { status, stderr } = await run(["whatif", "stray", ...sh(`rm ${project}/unsaved.txt; touch ${project}/stray`)]);
-  const [, id] = /real workspace.*changed during the run: stray, unsaved.txt.*retread restore (\S+)/.exec(stderr);
-  await json(["restore", id]);
-  assert.deepEqual([status, readTree(project)], [0, before]);
 });
 
 test("a timeout ends a child that will not listen, and keeps its files", async (t) => {
@@ -192,20 +185,28 @@ test("a daemon does not outlive the run", onLinux, async (t) => {
   assert.equal(isRunning(await pidIn(join(outside, "pid"))), false);
 });
 
-test("after a kill the scenario has failed, its child ends, and the next run clears the copy", onLinux, async (t) => {
-  const { project, outside, manager, copies, start, json } = await wrongAnswer(t);
-  const child = start(["whatif", "killed", ...sh(`echo $$ > ${outside}/pid; exec sleep 600`)]);
-  const [ended, pid] = [finished(child), await pidIn(join(outside, "pid"))];
-  child.kill("SIGKILL");
-  await ended;
-  await until(() => !isRunning(pid));
-  assert.deepEqual([(await analyzerOn(manager)).listScenarios()[0].status, copies().length], ["failed", 1]);
-  await json(["whatif", "next", ...sh("true")]);
-  assert.deepEqual(
-    readdirSync(storeOf(project)).filter((name) => name.includes("-run-")),
-    [],
-  );
-});
+test(
+  "after a kill the scenario has failed, all that it started ends, and the next run clears the copy",
+  onLinux,
+  async (t) => {
+    const { project, outside, manager, copies, start, json } = await wrongAnswer(t);
+    const child = start([
+      "whatif",
+      "killed",
+      ...sh(`sleep 600 & echo $! > ${outside}/pid; setsid sleep 600 & echo $! > ${outside}/daemon; wait`),
+    ]);
+    const [ended, ...pids] = [finished(child), await pidIn(join(outside, "pid")), await pidIn(join(outside, "daemon"))];
+    child.kill("SIGKILL");
+    await ended;
+    await until(() => !pids.some(isRunning));
+    assert.deepEqual([(await analyzerOn(manager)).listScenarios()[0].status, copies().length], ["failed", 1]);
+    await json(["whatif", "next", ...sh("true")]);
+    assert.deepEqual(
+      readdirSync(storeOf(project)).filter((name) => name.includes("-run-")),
+      [],
+    );
+  },
+);
 
 test("executeFromState gets a copy as cwd, which is saved and then removed", async (t) => {
   const { project, manager } = await wrongAnswer(t);

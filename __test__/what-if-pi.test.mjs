@@ -168,7 +168,7 @@ test("a fork follows the whole turn, honours a compaction, and takes another mod
   const lastAsked = () => [pi.requests.at(-1).model, textOf(pi.requests.at(-1).messages.at(-1))];
   assert.match(
     (await run(["whatif", "again", "--from", "7"])).stdout,
-    /To run it: retread whatif again --files current --decision TEXT/,
+    /To run it: retread --session pi-run whatif again --files current --decision TEXT/,
   );
   assert.match(
     (await run(["whatif", "again", "--model", "nobody/none", "--files", "current"])).stderr,

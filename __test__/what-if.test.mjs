@@ -79,7 +79,9 @@ for (const [kind, makeManager] of Object.entries(MANAGERS)) {
       );
       assert.deepEqual(duration, { scenario1: null, scenario2: null, difference: null });
       await assert.rejects(analyzer.runScenario("nope"), { message: "Scenario nope not found" });
-      await assert.rejects(analyzer.compareScenarios(bad.id, "nope"), { message: "One or both scenarios not found" });
+      await assert.rejects(analyzer.compareScenarios(bad.id, "nope"), {
+        message: "One or both scenarios not found: nope",
+      });
     });
 
     test("runs scenarios side by side, and one only once at a time", async (t) => {

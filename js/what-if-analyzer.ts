@@ -1,5 +1,5 @@
 import { checkFunction, checkObject, checkString, wrongArgument } from "./arguments.ts";
-import type { TimelineEntry } from "./generated/types.ts";
+import type { ListComparison, Scenario, ScenarioComparison, TimelineEntry } from "./generated/types.ts";
 import type { NativeRun, NativeTimeline } from "./generated/addon.ts";
 import { warn } from "./listeners.ts";
 import { native } from "./native.ts";
@@ -7,17 +7,18 @@ import { scenarioScope } from "./scenario-scope.ts";
 import { coreOf, type TimelineCore } from "./timeline-core.ts";
 import type { TimelineManager } from "./timeline-manager.ts";
 import { decode, encode, encodeLoosely, encodeOptions } from "./values/wire.ts";
-import { inScratchCopy } from "./what-if-native.ts";
+import { inScratchCopy, withPrograms } from "./what-if-native.ts";
 import type {
   Alternatives,
+  BisectOptions,
+  BisectResult,
+  Command,
   FlowEngine,
-  ListComparison,
-  Scenario,
-  ScenarioComparison,
   ScenarioOptions,
   ScenarioResults,
   ScenarioSummary,
   WhatIfOptions,
+  WhatIfRunOptions,
 } from "./what-if-types.ts";
 
 const DEFAULT_CONCURRENCY = 4;
@@ -88,6 +89,34 @@ export class WhatIfAnalyzer {
     };
     await Promise.all(Array.from({ length: Math.min(concurrency, scenarios.length) }, work));
     return scenarios;
+  }
+
+  /**
+   * What `retread whatif` does: runs a command, or the session's own agent, in a scratch copy of the files. Resolves to
+   * one scenario for each decision.
+   */
+  async whatIf(name: string, options: WhatIfRunOptions = {}): Promise<Scenario[]> {
+    const session = await this.#currentSession();
+    const ids = await withPrograms<string[]>(options, (own, host) =>
+      session.tryOut(encodeOptions({ ...own, name: checkString("name", name) }), host),
+    );
+    return ids.map((id) => this.#remember(session.scenario(id)));
+  }
+
+  /** The first checkpoint of the active branch whose files fail the command, which is `timeTravel.check` by default. */
+  async bisect(command?: Command, options: BisectOptions = {}): Promise<BisectResult> {
+    const session = await this.#currentSession();
+    const [result, warning] = await withPrograms<[BisectResult, string | null]>(options, (own, host) =>
+      session.bisect(encodeOptions({ ...own, command }), host),
+    );
+    if (warning) warn(new Error(warning));
+    return result;
+  }
+
+  /** Deletes a scenario that is not running, with its branch. Its name can then be used again. */
+  async deleteScenario(scenarioId: string): Promise<void> {
+    const session = await this.#currentSession();
+    this.#known.delete(decode(await session.deleteScenario(checkString("scenarioId", scenarioId))));
   }
 
   /** A copy of the state with the scenario's alternatives applied. */
@@ -177,9 +206,17 @@ export class WhatIfAnalyzer {
     }
   }
 
+  /** Once earlier moves and saves are done. */
+  #currentSession(): Promise<NativeTimeline> {
+    return this.#core.turns.take(async () => {
+      await this.#core.store?.read(() => {});
+      return this.#session();
+    });
+  }
+
   /** The timeline as it is now, which stays on this session while a scenario runs. */
   #session(): NativeTimeline {
-    return (this.#core.native as unknown as NativeTimeline).forWhatIf(this.#options);
+    return this.#core.native.forWhatIf(this.#options);
   }
 
   #remember(json: string): Scenario {

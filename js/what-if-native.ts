@@ -1,7 +1,10 @@
-// The addon's what-if calls, and the life of a scratch copy around a flow engine's run.
-import type { NativeRun } from "./generated/addon.ts";
+// The life of a scratch copy around a flow engine's run, and of the programs that the addon starts.
+import { checkObject } from "./arguments.ts";
+import type { NativeRun, ProgramHost } from "./generated/addon.ts";
 import { warn } from "./listeners.ts";
-import { decode } from "./values/wire.ts";
+import { native, packageRoot } from "./native.ts";
+import { decode, encodeOptions } from "./values/wire.ts";
+import type { ProgramOptions } from "./what-if-types.ts";
 
 const withCopies = new Set<NativeRun>();
 const abandonAll = (): void => withCopies.forEach((run) => run.abandon());
@@ -19,4 +22,21 @@ export async function inScratchCopy(run: NativeRun, work: (cwd: string) => unkno
     const message = decode<string | null>(warning);
     if (message) warn(new Error(message));
   }
+}
+
+/** Gives `call` the options that are its own. An abort ends the programs, and then rejects with its reason. */
+export async function withPrograms<T>(
+  options: ProgramOptions,
+  call: (own: object, host: ProgramHost) => Promise<string>,
+): Promise<T> {
+  const { signal, timeoutMs, writableWorkspace, ...own } = checkObject("options", options);
+  signal?.throwIfAborted();
+  const host = new (native().ProgramHost)(process.cwd(), packageRoot, encodeOptions({ timeoutMs, writableWorkspace }));
+  const cancel = (): void => host.cancel();
+  signal?.addEventListener("abort", cancel);
+  const answer = call(own, host).finally(() => {
+    signal?.removeEventListener("abort", cancel);
+    signal?.throwIfAborted();
+  });
+  return decode(await answer);
 }

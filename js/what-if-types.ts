@@ -1,6 +1,5 @@
-import type { PatchOp } from "./checkpoint-types.ts";
-import type { FileChange, SkippedPath } from "./generated/types.ts";
-import type { TimelineEntry } from "./generated/types.ts";
+import type { Checkpoint, PatchOp } from "./checkpoint-types.ts";
+import type { FileChange, Scenario, ScenarioCheck, SkippedPath } from "./generated/types.ts";
 
 /** Runs a flow on from a state. */
 export interface FlowEngine<State = never> {
@@ -49,84 +48,57 @@ export interface ScenarioOptions extends Alternatives {
   fromPosition?: number | undefined;
 }
 
-export interface ScenarioSummary {
-  id: string;
-  name: string;
-  status: "created" | "running" | "completed" | "failed";
-  /** The position that it forks after. */
-  branchPoint: number;
-  createdAt: string;
-}
-
-export interface Scenario extends ScenarioSummary, Alternatives {
-  sessionId: string;
-  /** `whatif_` and the name. */
-  branch: string;
-  /** The checkpoint that it forks after. */
-  checkpointId: string;
-  originalDecision: TimelineEntry;
-  results: ScenarioResults | null;
-  startedAt?: string;
-  completedAt?: string;
-  /** The message that it failed with. */
-  error?: string;
-  /** With `autoCompare`: the original as `scenario1`, this as `scenario2`. */
-  comparison?: ScenarioComparison;
-  /** The model that `retread whatif --model` chose. */
-  model?: string;
-  /** What the real workspace has beside its saved files, and the scratch copy did not get. */
-  leftOut?: SkippedPath[];
-  /** Set if the real workspace changed during the run. Restoring `checkpointId` puts it back. */
-  workspaceChanged?: { workspace: string; paths: string[]; checkpointId: string };
-  /** What `retread whatif --check` found on the scenario's last files. */
-  check?: ScenarioCheck;
-  /** The same on the original's last files. */
-  originalCheck?: ScenarioCheck;
-}
-
-export interface ScenarioCheck {
-  command: string;
-  passed: boolean;
-  /** Null if it timed out. */
-  exitCode: number | null;
-  /** The end of what it printed. */
-  output: string;
-}
-
-export interface ListComparison {
-  onlyIn1: string[];
-  onlyIn2: string[];
-  inBoth: string[];
-}
-
-export interface Sides<T> {
-  scenario1: T;
-  scenario2: T;
-}
-
-/** What a side did not report is null. */
-export interface ScenarioComparison extends Sides<{ id: string; name: string; decision: unknown }> {
-  comparison: {
-    filesCreated: ListComparison;
-    filesModified: ListComparison;
-    /** In milliseconds. `difference` is the second less the first. */
-    duration: Sides<number | null> & { difference: number | null };
-    success: Sides<boolean | null>;
-    errors: Sides<number>;
-    /** Counted from the branch point. */
-    usage: Sides<Record<keyof Usage, number | null> | null>;
-    /** The patch from the first side's last state to the second's. */
-    state: PatchOp[];
-    /** From the first side's last files to the second's, by content, where both have a snapshot. */
-    files?: FileChange[];
-    /** Where either side was checked. */
-    checks?: Sides<ScenarioCheck | null>;
-  };
-}
+export type ScenarioSummary = Pick<Scenario, "id" | "name" | "status" | "branchPoint" | "createdAt">;
 
 /** What is left out comes from the config file. */
 export interface WhatIfOptions {
   enabled?: boolean | undefined;
   maxScenarios?: number | undefined;
   autoCompare?: boolean | undefined;
+}
+
+/** A line for the shell, or a program and its arguments. */
+export type Command = string | readonly string[];
+
+export interface ProgramOptions {
+  /** Ends each run of a program that takes longer, which counts as failed. */
+  timeoutMs?: number | undefined;
+  /** Do not make the real workspace read-only to what runs in the copy. */
+  writableWorkspace?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** The options of `retread whatif`. */
+export interface WhatIfRunOptions extends ProgramOptions {
+  /** Default: the cursor's position. */
+  fromPosition?: number | undefined;
+  /** Several run side by side, as `NAME-1`, `NAME-2` and so on. */
+  decisions?: unknown[] | undefined;
+  inputs?: Record<string, unknown> | undefined;
+  /** Without one, the session's own agent is forked. */
+  command?: Command | undefined;
+  check?: Command | undefined;
+  model?: string | undefined;
+  repeat?: number | undefined;
+  replayPrompts?: boolean | undefined;
+  allow?: string[] | undefined;
+  files?: "current" | undefined;
+}
+
+export interface BisectOptions extends ProgramOptions {
+  /** A position whose files pass. Default: the first with files. */
+  from?: number | undefined;
+  /** A position whose files fail. Default: the latest. */
+  to?: number | undefined;
+}
+
+/** The first checkpoint whose files fail. */
+export interface BisectResult extends Checkpoint {
+  lastPassingId: string;
+  /** Steps between the two that the command skipped. Any of them may be the real cause. */
+  skippedIds: string[];
+  /** From the last files that pass to these. */
+  files: FileChange[];
+  leftOut: SkippedPath[];
+  check: ScenarioCheck;
 }

@@ -42,6 +42,7 @@ fn main() {
         timeline::BranchInfo,
         timeline::CreatedBranch,
         timeline::Current,
+        retread::whatif::PublicScenario<'static>,
         workspace::FileChange,
         workspace::Rewritten,
     ];

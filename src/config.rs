@@ -24,6 +24,8 @@ pub struct Config {
     /// How much a view shows at once. Nothing is ever dropped.
     pub max_timeline_length: NonZeroUsize,
     pub max_branches: Option<usize>,
+    /// The shell command that judges what-ifs and bisects when none is given.
+    pub check: Option<String>,
     pub replay: ReplayConfig,
     pub what_if: WhatIfConfig,
     pub visualization: Visualization,
@@ -125,6 +127,7 @@ impl Default for Config {
             enabled: true,
             max_timeline_length: const { NonZeroUsize::new(1000).unwrap() },
             max_branches: None,
+            check: None,
             replay: ReplayConfig::default(),
             what_if: WhatIfConfig::default(),
             visualization: Visualization::default(),

@@ -1,20 +1,23 @@
 //! What `WhatIfAnalyzer` calls.
 
+use std::num::NonZeroU64;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use napi::Env;
 use napi_derive::napi;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::timeline::NativeTimeline;
 use super::{Promised, in_turn, promise, wire};
-use crate::Result;
-use crate::contain_panic;
+use crate::process::{Cancel, Program, Stop};
 use crate::store::Store;
 use crate::timeline::Timeline;
-use crate::value::{from_json, to_json};
-use crate::whatif::{Alternatives, ListComparison, Run, Scenario, WhatIf};
+use crate::value::{Value, from_json, to_json};
+use crate::whatif::{Alternatives, ListComparison, Progress, Request, Run, Scenario, Setting, WhatIf, bisect};
+use crate::{Error, Result, contain_panic};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -22,6 +25,59 @@ struct WhatIfOptions {
     enabled: Option<bool>,
     max_scenarios: Option<usize>,
     auto_compare: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct TryOptions {
+    name: String,
+    from_position: Option<Value>,
+    decisions: Vec<Value>,
+    inputs: Option<Value>,
+    model: Option<String>,
+    command: Option<Command>,
+    check: Option<Command>,
+    files: Option<WhichFiles>,
+    repeat: Option<usize>,
+    replay_prompts: bool,
+    allow: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum WhichFiles {
+    Current,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BisectOptions {
+    command: Option<Command>,
+    from: Option<Value>,
+    to: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct HostOptions {
+    timeout_ms: Option<NonZeroU64>,
+    writable_workspace: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a line for the shell, or a program and its arguments")]
+enum Command {
+    Line(String),
+    Words(Vec<String>),
+}
+
+impl Command {
+    fn program(self) -> Program {
+        match self {
+            Self::Line(line) => Program::Shell(line),
+            Self::Words(words) => Program::words(words),
+        }
+    }
 }
 
 #[napi]
@@ -63,7 +119,7 @@ impl NativeTimeline {
     #[napi(catch_unwind)]
     pub fn auto_compare(&self, id: String) -> Result<String> {
         let mut scenario = self.what_if().get(&id)?;
-        self.what_if().auto_compare(&mut scenario)?;
+        self.what_if().compare_and_save(&mut scenario)?;
         Ok(shown(&scenario))
     }
 
@@ -74,11 +130,108 @@ impl NativeTimeline {
 
     #[napi(catch_unwind)]
     pub fn compare(&self, first: String, second: String) -> Result<String> {
-        Ok(to_json(&self.what_if().compare(&first, &second)?))
+        Ok(to_json(&self.what_if().compare(&first, &second)?.public()))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn delete_scenario<'env>(&self, env: &'env Env, key: String) -> Result<Promised<'env>> {
+        let timeline = self.0.clone();
+        in_turn(env, &self.0.store, move |_| Ok(WhatIf { timeline: &timeline }.delete(&key)?.id))
+    }
+
+    /// Resolves to the scenarios' ids.
+    #[napi(catch_unwind)]
+    pub fn try_out<'env>(&self, env: &'env Env, options: String, host: &ProgramHost) -> Result<Promised<'env>> {
+        let (options, mut timeline) = (from_json::<TryOptions>(&options)?, self.0.clone());
+        options.from_position.as_ref().map(|given| timeline.move_to(self.0.check_position(given)?)).transpose()?;
+        let request = Request {
+            name: options.name,
+            has_branch_point: options.from_position.is_some(),
+            decisions: options.decisions,
+            inputs: options.inputs,
+            model: options.model,
+            command: options.command.map(Command::program),
+            check: options.check.map(Command::program),
+            uses_current_files: options.files.is_some(),
+            repeat: options.repeat,
+            replays_prompts: options.replay_prompts,
+            allowed: options.allow,
+        };
+        host.run(env, move |setting| {
+            let scenarios = WhatIf { timeline: &timeline }.try_out(&request, setting, |_| {})?;
+            Ok(Vec::from_iter(scenarios.into_iter().map(|scenario| scenario.id)))
+        })
+    }
+
+    /// Resolves to the result, and a warning or null.
+    #[napi(catch_unwind)]
+    pub fn bisect<'env>(&self, env: &'env Env, options: String, host: &ProgramHost) -> Result<Promised<'env>> {
+        let (BisectOptions { command, from, to }, mut timeline) = (from_json(&options)?, self.0.clone());
+        timeline.refresh()?;
+        let position = |given: Option<Value>, default| timeline.check_position(&given.unwrap_or(Value::of(&default)));
+        let positions = position(from, 0)?..=position(to, timeline.len().saturating_sub(1))?;
+        host.run(env, move |setting| {
+            let mut warning = None;
+            let culprit = bisect(&timeline, positions, command.map(Command::program), setting, |progress| {
+                if let Progress::Disturbed(disturbance) = progress {
+                    warning = Some(disturbance.warning("retread"));
+                }
+            });
+            match culprit {
+                Ok(culprit) => Ok((Value::of(&culprit.public()), warning)),
+                Err(error) => Err(Error { hint: warning.or(error.hint), ..error }),
+            }
+        })
     }
 
     fn what_if(&self) -> WhatIf<'_> {
         WhatIf { timeline: &self.0 }
+    }
+}
+
+/// Where and for how long the programs of one call run. Signals stay the host's own.
+#[napi]
+#[derive(Clone)]
+pub struct ProgramHost {
+    cwd: PathBuf,
+    package_root: PathBuf,
+    timeout: Option<Duration>,
+    leaves_workspace_writable: bool,
+    cancel: Cancel,
+}
+
+#[napi]
+impl ProgramHost {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(cwd: String, package_root: String, options: String) -> Result<Self> {
+        let HostOptions { timeout_ms, writable_workspace } = from_json(&options)?;
+        Ok(Self {
+            cwd: cwd.into(),
+            package_root: package_root.into(),
+            timeout: timeout_ms.map(|millis| Duration::from_millis(millis.get())),
+            leaves_workspace_writable: writable_workspace,
+            cancel: Cancel::default(),
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn cancel(&self) {
+        self.cancel.cancel();
+    }
+
+    fn run<'env, T: Serialize + 'static>(
+        &self,
+        env: &'env Env,
+        work: impl FnOnce(&Setting) -> Result<T> + Send + 'static,
+    ) -> Result<Promised<'env>> {
+        let (settle, promise) = promise(env)?;
+        let Self { cwd, package_root, timeout, leaves_workspace_writable, cancel } = self.clone();
+        std::thread::spawn(move || {
+            let stop = &Stop::on(cancel).or_after(timeout);
+            let setting = Setting { cwd: &cwd, package_root: &package_root, stop, leaves_workspace_writable };
+            settle(contain_panic(|| work(&setting)));
+        });
+        Ok(promise)
     }
 }
 

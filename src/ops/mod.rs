@@ -6,6 +6,7 @@ pub mod questions;
 pub mod sessions;
 pub mod show;
 pub mod track;
+pub mod whatif;
 
 use std::path::PathBuf;
 

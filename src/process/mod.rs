@@ -51,6 +51,18 @@ impl Program {
         Self::Words(words.into_iter().map(Into::into).collect())
     }
 
+    /// What follows `--` on a command line. A single word that is more than a program's name is a line for the shell.
+    pub fn typed(words: Vec<OsString>) -> Option<Self> {
+        let is_syntax = |c: char| c.is_whitespace() || "|&;<>()$`*?".contains(c);
+        match &words[..] {
+            [] => None,
+            [only] if only.to_string_lossy().contains(is_syntax) && !Path::new(only).is_file() => {
+                Some(Self::Shell(only.to_string_lossy().into()))
+            }
+            _ => Some(Self::Words(words)),
+        }
+    }
+
     /// As a person would type it.
     pub fn shown(&self) -> String {
         match self {

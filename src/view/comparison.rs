@@ -1,9 +1,11 @@
 //! The comparison view: two outcomes side by side, and what their numbers say.
 
+use anstyle::Style;
+
 use super::format::{self, count, counted, dollars, duration};
-use super::style::{BAD, BOLD, DIM, GOOD, PLAIN};
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use super::{Frame, Line, files};
-use crate::whatif::{Comparison, ORIGINAL, Outcome, Usage};
+use crate::whatif::{Comparison, ORIGINAL, Outcome, Passes, Series, Spread, Usage, Worker};
 
 const MOST_FILES: usize = 8;
 /// Narrower than this, one side goes above the other.
@@ -57,39 +59,69 @@ fn blocks(letter: &str, outcome: &Outcome, width: usize) -> Vec<Vec<Line>> {
         file_list("Files Modified", &outcome.files_modified),
         if outcome.files_deleted.is_empty() { Vec::new() } else { file_list("Files Deleted", &outcome.files_deleted) },
         vec![Line::default()],
-        field("Result", &verdict(outcome), outcome.success.map_or(PLAIN, |success| if success { GOOD } else { BAD })),
+        field("Result", &verdict(outcome), verdict_style(outcome)),
         figures(outcome).iter().flat_map(|(label, text)| field(label, text, PLAIN)).collect(),
     ]
 }
 
 /// A scenario's decision in quotes, or what was really decided there.
 pub fn decision(outcome: &Outcome) -> String {
-    if outcome.decision.as_str().is_some_and(|text| text == ORIGINAL) {
-        outcome.fork_summary.clone()
-    } else {
-        format!("\"{}\"", outcome.decision.describe())
-    }
+    outcome.decision.as_ref().map_or_else(|| outcome.fork_summary.clone(), |it| format!("\"{}\"", it.describe()))
+}
+
+fn passes(outcome: &Outcome) -> Option<Passes> {
+    outcome.series.as_ref()?.passes
 }
 
 pub fn verdict(outcome: &Outcome) -> String {
+    if let Some(Passes { passed, runs }) = passes(outcome) {
+        return format!("passed {passed} of {runs}");
+    }
     match (outcome.success, &outcome.failure) {
         (_, Some(failure)) => format!("failed: {}", crate::value::shorten(failure, 200)),
         (Some(true), _) => "succeeded".into(),
         (Some(false), _) => "failed".into(),
-        (None, _) => "not reported".into(),
+        (None, _) if !outcome.needs.is_empty() => "blocked".into(),
+        (None, _) if outcome.worker == Worker::Program => "not reported".into(),
+        (None, _) => "not checked".into(),
     }
+}
+
+pub fn verdict_style(outcome: &Outcome) -> Style {
+    match (passes(outcome), outcome.success) {
+        (Some(Passes { passed, runs }), _) if passed == runs => GOOD,
+        (Some(Passes { passed: 0, .. }), _) | (None, Some(false)) => BAD,
+        (None, Some(true)) => GOOD,
+        (None, None) if outcome.needs.is_empty() => PLAIN,
+        _ => WARNING,
+    }
+}
+
+/// The median, and the least and the most.
+fn spread(Spread { min, median, max, .. }: Spread, show: fn(f64) -> String) -> String {
+    if show(min) == show(max) { show(median) } else { format!("{} ({} to {})", show(median), show(min), show(max)) }
 }
 
 /// Labels and their texts: the numbers that every side has, then its report's other fields.
 pub fn figures(outcome: &Outcome) -> Vec<(String, String)> {
+    let tokens = outcome.usage.as_ref().and_then(Usage::tokens);
+    let unknown = || (outcome.worker != Worker::Program).then(|| "unknown".into());
+    if let Some(series) = &outcome.series {
+        let known = [
+            ("Duration", series.duration.map(|it| spread(it, duration))),
+            ("Cost", series.cost.map(|it| spread(it, dollars)).or_else(unknown)),
+        ];
+        return known.into_iter().filter_map(|(label, text)| Some((label.into(), text?))).collect();
+    }
     let known = [
         ("Errors", Some(count(outcome.errors))),
         ("Duration", outcome.duration.map(duration)),
-        ("Tokens", outcome.usage.as_ref().and_then(Usage::tokens).map(|tokens| count(tokens as usize))),
-        ("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars)),
+        ("Tokens", tokens.map(|tokens| count(tokens as usize)).or_else(unknown)),
+        ("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars).or_else(unknown)),
         ("Check", outcome.check.as_ref().map(|check| format!("{} ({})", check.verdict(), check.command))),
     ];
-    let others = format::facts(&outcome.report.outline());
+    // An agent's state counts from the start of its session, not from the branch point.
+    let others = if outcome.worker == Worker::Program { format::facts(&outcome.report.outline()) } else { Vec::new() };
     let others = others.into_iter().filter(|(label, _)| !SHOWN_APART.contains(&label.as_str()));
     known.into_iter().filter_map(|(label, text)| Some((label.into(), text?))).chain(others).collect()
 }
@@ -100,9 +132,87 @@ fn file_list(label: &str, paths: &[String]) -> Vec<Line> {
     lines
 }
 
+/// For repeated sides: how often each passed, and whether that tells them apart.
+pub fn standing(Comparison { scenario1: a, scenario2: b, .. }: &Comparison) -> Option<String> {
+    let (first, second) = (passes(a)?, passes(b)?);
+    let called = |side: &Outcome, runs| {
+        if side.id == ORIGINAL && runs > 1 { "the original prompt".into() } else { side.name.clone() }
+    };
+    let (a, b) = (called(a, first.runs), called(b, second.runs));
+    let conclusion = match (first.beats(second), second.beats(first)) {
+        (true, _) => format!("{a} passes more often"),
+        (_, true) => format!("{b} passes more often"),
+        _ => "no winner, since chance could give that".into(),
+    };
+    Some(format!(
+        "{b} passed {} of {}, {a} {} of {}: {conclusion}",
+        second.passed, second.runs, first.passed, first.runs
+    ))
+}
+
 /// Only what the numbers show, each as a sentence.
 pub fn analysis(comparison: &Comparison) -> Vec<String> {
     let (a, b) = (&comparison.scenario1, &comparison.scenario2);
+    let mut findings = Vec::new();
+    match (&a.series, &b.series) {
+        (Some(_), Some(_)) => findings.extend(standing(comparison)),
+        _ => findings.extend(results(a, b)),
+    }
+    let is_unchecked = |side: &Outcome| side.worker != Worker::Program && verdict(side) == "not checked";
+    if is_unchecked(a) || is_unchecked(b) {
+        findings.push("Without --check, nothing says which did the job".into());
+    }
+    if a.fork != b.fork {
+        let (first, second) = (a.fork.index() + 1, b.fork.index() + 1);
+        findings
+            .push(format!("They start from different steps, #{first} and #{second}, so they did not do the same work"));
+    } else if let (Some(first), Some(second)) = (&a.series, &b.series) {
+        findings.extend(steady_savings([(&a.name, first), (&b.name, second)]));
+    } else if is_effort_comparable(a) && is_effort_comparable(b) {
+        findings.extend(savings(a, b));
+    }
+    findings.extend(comparison.comparison.files.as_ref().map(|changes| match changes.len() {
+        0 => "They end with the same files".into(),
+        changes => format!("Their last files differ in {}", counted(changes, "path")),
+    }));
+    findings.extend((a.worker == Worker::Program).then(|| match comparison.comparison.state.len() {
+        0 => "They end in the same state".into(),
+        changes => format!("Their last states differ in {}", counted(changes, "place")),
+    }));
+    findings
+}
+
+fn results(a: &Outcome, b: &Outcome) -> Option<String> {
+    Some(match (a.success?, b.success?) {
+        (true, true) => "Both succeeded".into(),
+        (false, false) => "Both failed".into(),
+        (true, false) => format!("{} succeeded and {} failed", a.name, b.name),
+        (false, true) => format!("{} succeeded and {} failed", b.name, a.name),
+    })
+}
+
+/// Doing nothing is fast and cheap, so a run that stopped early, or a command that may not have done the job, saves nothing.
+fn is_effort_comparable(side: &Outcome) -> bool {
+    match side.worker {
+        Worker::Program => true,
+        Worker::Agent => side.failure.is_none() && !side.was_cut_short,
+        Worker::StandIn => side.success == Some(true),
+    }
+}
+
+fn steady_savings([first, second]: [(&String, &Series); 2]) -> Vec<String> {
+    let mut findings = Vec::new();
+    for ((name, own), (_, other)) in [(first, second), (second, first)] {
+        for (quality, own, other) in [("faster", own.duration, other.duration), ("cheaper", own.cost, other.cost)] {
+            if own.zip(other).is_some_and(|(own, other)| own.is_below(other)) {
+                findings.push(format!("{name} is {quality} in every run"));
+            }
+        }
+    }
+    findings
+}
+
+fn savings(a: &Outcome, b: &Outcome) -> Vec<String> {
     // The side with less of something, with its amount and the other's.
     let lesser = |amount: &dyn Fn(&Outcome) -> Option<f64>| match (amount(a)?, amount(b)?) {
         (first, second) if first < second => Some((&a.name, first, second)),
@@ -119,27 +229,12 @@ pub fn analysis(comparison: &Comparison) -> Vec<String> {
         Some(format!("{name} {verb} {} fewer ({less} against {more})", counted((more - less) as usize, noun)))
     };
     let findings = [
-        match (a.success, b.success) {
-            (Some(true), Some(true)) => Some("Both succeeded".into()),
-            (Some(false), Some(false)) => Some("Both failed".into()),
-            (Some(true), Some(false)) => Some(format!("{} succeeded and {} failed", a.name, b.name)),
-            (Some(false), Some(true)) => Some(format!("{} succeeded and {} failed", b.name, a.name)),
-            _ => None,
-        },
         saving(&|outcome| outcome.duration, "is", "faster", &duration),
         saving(&|outcome| outcome.usage?.cost, "is", "cheaper", &dollars),
         saving(&|outcome| outcome.usage?.tokens(), "uses", "fewer tokens", &|tokens| count(tokens as usize)),
         fewer(&|outcome| outcome.errors, "has", "error"),
         fewer(&|outcome| outcome.files_created.len(), "creates", "file"),
         fewer(&|outcome| outcome.files_modified.len(), "modifies", "file"),
-        comparison.comparison.files.as_ref().map(|changes| match changes.len() {
-            0 => "They end with the same files".into(),
-            changes => format!("Their last files differ in {}", counted(changes, "path")),
-        }),
-        Some(match comparison.comparison.state.len() {
-            0 => "They end in the same state".into(),
-            changes => format!("Their last states differ in {}", counted(changes, "place")),
-        }),
     ];
     findings.into_iter().flatten().collect()
 }

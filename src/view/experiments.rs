@@ -3,66 +3,94 @@
 use super::format::{count, counted};
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use super::{Line, comparison, files};
+use crate::ops::whatif::Tried;
 use crate::platform::shell_word;
 use crate::store::Checkpoint;
 use crate::timeline::summarize;
-use crate::whatif::{Check, Comparison, Culprit, Outcome, Progress, Scenario, Try, Verdict};
+use crate::whatif::{Check, Culprit, Findings, News, Outcome, Progress, Scenario, Try, Verdict};
 use crate::workspace::{FileDiff, Skipped};
 
 const MOST_LEFT_OUT: usize = 10;
-const OUTPUT_LINES: usize = 10;
-pub const MOST_DIFFS: usize = 20;
+const OUTPUT_LINES: usize = 20;
 const DIFF_LINES: usize = 200;
 
-/// `how` is the words after `retread` that run it.
-pub fn created(scenario: &Scenario, how: &str) -> Vec<Line> {
-    let Scenario { name, branch, .. } = scenario;
-    vec![
-        Line::plain(format!("Created scenario {name} on branch {branch}, from #{}", scenario.files_from().index() + 1)),
-        Line::new(format!("To run it: retread {how}"), DIM),
-    ]
-}
-
-/// `name` tells scenarios apart when several run.
-pub fn progress(name: Option<&str>, progress: &Progress) -> Line {
-    let lead = name.map(|name| Line::new(format!("{name} │ "), ACCENT)).unwrap_or_default();
+/// `retread` is the start of a command on this store.
+pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: usize) -> Line {
     match progress {
-        Progress::Printed(_, text) => lead.and(text, PLAIN),
-        Progress::Recorded(summary) => lead.and(summary, DIM),
-        Progress::Checking => lead.and("Running the check", DIM),
+        Progress::UsesCheck(command) => Line::new("The check, from timeTravel.check: ", DIM).and(*command, PLAIN),
+        Progress::Tried(attempt) => tried(attempt, width),
+        Progress::Disturbed(disturbance) => Line::new("warning: ", WARNING).and(disturbance.warning(retread), PLAIN),
+        Progress::InScenario { name, news } => {
+            let lead = if are_several { Line::new(format!("{name} │ "), ACCENT) } else { Line::default() };
+            match news {
+                News::Printed(_, text) => lead.and(text, PLAIN),
+                News::Recorded(summary) => lead.and(summary, DIM),
+                News::Checking => lead.and("Running the check", DIM),
+            }
+        }
     }
 }
 
-/// Each comparison has the original first.
-pub fn finished(runs: &[(&Scenario, Comparison)], width: usize) -> Vec<Line> {
-    let Some((first, first_comparison)) = runs.first() else { return Vec::new() };
-    let mut lines = left_out(&first.findings.left_out);
-    if runs.len() == 1 {
-        lines.extend(comparison::render(first_comparison, width));
-    } else {
-        let outcomes = [&first_comparison.scenario1].into_iter().chain(runs.iter().map(|(_, it)| &it.scenario2));
-        lines.extend(outcomes.flat_map(|outcome| summary(outcome, width)));
+pub fn tried_out(all: &[Tried], width: usize) -> Vec<Line> {
+    let compared = Vec::from_iter(all.iter().flat_map(|it| &it.comparison));
+    let findings = all.first().map(|first| first.scenario.findings.clone()).unwrap_or_default();
+    let mut lines = left_out(&findings.left_out);
+    let not_carried = |what| Line::new("Not carried into the fork: ", WARNING).and(what, PLAIN);
+    lines.extend(findings.not_carried.iter().map(not_carried));
+    match compared[..] {
+        [] => {}
+        [only] => lines.extend(comparison::render(only, width)),
+        [first, ..] => {
+            let outcomes = [&first.scenario1].into_iter().chain(compared.iter().map(|it| &it.scenario2));
+            lines.extend(outcomes.flat_map(|outcome| summary(outcome, width)));
+            let standings = compared.iter().filter_map(|it| comparison::standing(it));
+            lines.extend(standings.flat_map(|standing| Line::plain(standing).wrap(width, 2)));
+        }
     }
-    for (scenario, _) in runs {
-        let failed_check = scenario.findings.check.as_ref().filter(|check| !check.passed);
-        lines.extend(
-            failed_check.map(|check| output(&format!("The check of {}", scenario.name), check)).unwrap_or_default(),
-        );
-    }
-    let winners = runs.iter().filter(|(_, compared)| compared.scenario2.success == Some(true));
-    lines.extend(
-        winners.map(|(it, _)| Line::plain(format!("To adopt {}: retread restore {}", it.name, shell_word(&it.branch)))),
-    );
+    lines.extend(all.iter().flat_map(trouble));
+    lines.extend(all.iter().flat_map(next_step));
     lines
 }
 
+fn trouble(Tried { scenario, comparison, .. }: &Tried) -> Vec<Line> {
+    let (name, Findings { check, .. }) = (&scenario.name, &scenario.findings);
+    let failed_check = check.as_ref().filter(|check| !check.passed);
+    let mut lines = failed_check.map(|check| output(&format!("The check of {name}"), check)).unwrap_or_default();
+    let needs = comparison.as_ref().map(|it| it.scenario2.all_needs()).unwrap_or_default();
+    if !needs.is_empty() {
+        let denied = needs.iter().map(|need| Line::new(format!("{name} was denied "), WARNING).and(&need.call, PLAIN));
+        lines.extend(denied);
+        let options: String = needs.iter().map(|need| format!(" --allow {}", shell_word(&need.rule))).collect();
+        lines.push(Line::plain(format!("To let it, run it under a new name with{options}")));
+    }
+    lines
+}
+
+fn next_step(Tried { scenario, comparison, next_command }: &Tried) -> Vec<Line> {
+    let Scenario { name, branch, .. } = scenario;
+    let passing = comparison.iter().flat_map(|it| &it.scenario2.series).flat_map(|series| &series.passing);
+    let passing = Vec::from_iter(passing.map(String::as_str)).join(", ");
+    match (comparison, next_command) {
+        (None, Some(command)) => vec![
+            Line::plain(format!(
+                "Created scenario {name} on branch {branch}, from #{}",
+                scenario.files_from().index() + 1
+            )),
+            Line::new(format!("To run it: {command}"), DIM),
+        ],
+        (_, Some(command)) => vec![Line::plain(format!("To adopt {name}: {command}"))],
+        _ if !passing.is_empty() => vec![Line::new(format!("The runs of {name} that passed: {passing}"), DIM)],
+        _ => Vec::new(),
+    }
+}
+
 fn summary(outcome: &Outcome, width: usize) -> Vec<Line> {
-    let style = if outcome.success == Some(true) { GOOD } else { BAD };
     let changed = outcome.files_created.len() + outcome.files_modified.len() + outcome.files_deleted.len();
     let figures = comparison::figures(outcome).into_iter();
     let figures = figures.filter(|(label, _)| ["Duration", "Tokens", "Cost", "Check"].contains(&label.as_str()));
     let figures: String = figures.map(|(label, text)| format!(" · {label}: {text}")).collect();
-    let heading = Line::new(format!("{} ", outcome.name), BOLD).and(comparison::verdict(outcome), style);
+    let verdict = Line::new(comparison::verdict(outcome), comparison::verdict_style(outcome));
+    let heading = Line::new(format!("{} ", outcome.name), BOLD).append(verdict);
     let details = [comparison::decision(outcome), format!("{} changed{figures}", counted(changed, "file"))];
     let details = details.into_iter().flat_map(|text| Line::plain(format!("  {text}")).wrap(width, 2));
     heading.wrap(width, 2).into_iter().chain(details).collect()
@@ -81,18 +109,16 @@ pub fn left_out(paths: &[Skipped]) -> Vec<Line> {
 }
 
 pub fn output(subject: &str, check: &Check) -> Vec<Line> {
-    let printed: Vec<_> = check.output.lines().collect();
-    let last =
-        printed[printed.len().saturating_sub(OUTPUT_LINES)..].iter().map(|line| Line::new(format!("  {line}"), DIM));
-    let end = if printed.is_empty() { "" } else { ":" };
-    [Line::plain(format!("{subject} {}{end}", check.verdict()))].into_iter().chain(last).collect()
+    let printed = check.excerpt(OUTPUT_LINES);
+    let heading = Line::plain(format!("{subject} {}{}", check.verdict(), if printed.is_empty() { "" } else { ":" }));
+    [heading].into_iter().chain(printed.iter().map(|line| Line::new(format!("  {line}"), DIM))).collect()
 }
 
 fn step(checkpoint: &Checkpoint) -> String {
     format!("#{} {}", checkpoint.index + 1, summarize(&checkpoint.meta))
 }
 
-pub fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
+fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
     let (word, style) = match verdict {
         Verdict::Good => ("passes ", GOOD),
         Verdict::Bad => ("fails  ", BAD),

@@ -1,25 +1,34 @@
 //! What a scenario does differently, and the state that results.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::time::Time;
 use crate::value::{Field, Kind, Operation, Value};
 use crate::{Result, bail};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(rename = "ScenarioAlternatives")]
 pub struct Alternatives {
     /// Any value but `null` and `undefined`.
     #[serde(rename = "alternativeDecision", skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub decision: Option<Value>,
     /// An object, merged into the state's `variables`.
     #[serde(rename = "alternativeInputs", skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "Record<string, unknown>")]
     pub inputs: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "import('../checkpoint-types.ts').PatchOp[]")]
     pub patch: Option<Vec<Operation>>,
 }
 
 impl Alternatives {
+    pub(super) fn is_empty(&self) -> bool {
+        self.decision.is_none() && self.inputs.is_none() && self.patch.is_none()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         match &self.inputs {
             Some(inputs) if !inputs.is_plain_object() => {

@@ -1,14 +1,14 @@
 //! The first checkpoint whose files fail a command.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::path::Path;
 
-use super::copies::{Watch, changes_between, next_copy};
+use serde::Serialize;
+
+use super::copies::{Guard, changes_between, next_copy};
 use super::search::{Found, Verdict, search};
-use super::{Check, Disturbance};
-use crate::process::{Program, Stop};
-use crate::store::{Checkpoint, SnapshotId};
+use super::{Check, Progress, Setting};
+use crate::process::Program;
+use crate::store::{Checkpoint, CheckpointId, SnapshotId};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
 use crate::workspace::{FileChange, Files, Skipped};
@@ -17,13 +17,11 @@ use crate::{Result, bail, error};
 /// As in `git bisect run`.
 const SKIP_STATUS: i32 = 125;
 
-pub struct Bisection<'a> {
-    /// On the timeline's branch. Positions without files are passed over.
-    pub positions: RangeInclusive<usize>,
-    pub command: &'a [OsString],
-    /// Where the person is. The command runs in its counterpart.
-    pub cwd: &'a Path,
-    pub stop: &'a Stop,
+struct Bisection<'a> {
+    timeline: &'a Timeline,
+    command: Program,
+    setting: &'a Setting<'a>,
+    guard: Guard,
 }
 
 /// One run of the command.
@@ -44,17 +42,55 @@ pub struct Culprit {
     pub changes: Vec<FileChange>,
 }
 
-/// Whether the real workspace changed is told however the search ends.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Public<'a> {
+    #[serde(flatten)]
+    checkpoint: &'a Checkpoint,
+    last_passing_id: CheckpointId,
+    skipped_ids: Vec<CheckpointId>,
+    files: &'a [FileChange],
+    left_out: &'a [Skipped],
+    check: &'a Check,
+}
+
+impl Culprit {
+    /// The library's `BisectResult`.
+    pub fn public(&self) -> impl Serialize {
+        Public {
+            checkpoint: &self.first_bad.checkpoint,
+            last_passing_id: self.last_good.id,
+            skipped_ids: self.skipped.iter().map(|step| step.id).collect(),
+            files: &self.changes,
+            left_out: &self.first_bad.left_out,
+            check: &self.first_bad.check,
+        }
+    }
+}
+
+/// `positions` are on the timeline's branch, and those without files are passed over. Without a command, the
+/// config's check is used.
 pub fn bisect(
     timeline: &Timeline,
-    bisection: &Bisection,
-    heard: impl FnMut(&Try),
-) -> Result<(Option<Disturbance>, Result<Culprit>)> {
-    let (store, steps) = (&timeline.store, steps_that_changed_files(timeline, &bisection.positions)?);
+    positions: RangeInclusive<usize>,
+    command: Option<Program>,
+    setting: &Setting,
+    mut heard: impl FnMut(Progress),
+) -> Result<Culprit> {
+    let Some(command) = command.or_else(|| super::default_check(timeline, &mut heard)) else {
+        bail!(
+            InvalidArgument,
+            "Bisect needs a command that judges the files",
+            hint = "Give one, as in `retread bisect -- npm test`, or set timeTravel.check in the config"
+        );
+    };
+    let (store, steps) = (&timeline.store, steps_that_changed_files(timeline, &positions)?);
     let workspace = store.read(|db| Files::load(db, steps[0].1))?.workspace(store);
-    let watch = Watch::begin(store, timeline.session(), &workspace)?;
-    let culprit = bisection.find(timeline, &steps, heard);
-    Ok((watch.map(Watch::end).transpose()?.flatten(), culprit))
+    let guard = Guard::begin(store, timeline.session(), &workspace, setting.leaves_workspace_writable)?;
+    let bisection = Bisection { timeline, command, setting, guard };
+    let culprit = bisection.find(&steps, |tried| heard(Progress::Tried(tried)));
+    bisection.guard.end()?.iter().for_each(|disturbance| heard(Progress::Disturbed(disturbance)));
+    culprit
 }
 
 /// At least two: the first with files, and each that changed them.
@@ -84,15 +120,10 @@ fn steps_that_changed_files(
 }
 
 impl Bisection<'_> {
-    fn find(
-        &self,
-        timeline: &Timeline,
-        steps: &[(Checkpoint, SnapshotId)],
-        mut heard: impl FnMut(&Try),
-    ) -> Result<Culprit> {
+    fn find(&self, steps: &[(Checkpoint, SnapshotId)], mut heard: impl FnMut(&Try)) -> Result<Culprit> {
         let (mut tries, mut copy) = (vec![None; steps.len()], None);
         let found = search(steps.len(), |step| {
-            let next = next_copy(&timeline.store, steps[step].0.id, copy.take())?;
+            let next = next_copy(&self.timeline.store, steps[step].0.id, &self.guard, copy.take())?;
             let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step].0)?);
             heard(tried);
             Ok(tried.verdict)
@@ -124,12 +155,12 @@ impl Bisection<'_> {
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             last_good: steps[good].0.clone(),
             skipped: steps[good + 1..bad].iter().map(|(checkpoint, _)| checkpoint.clone()).collect(),
-            changes: changes_between(&timeline.store, steps[good].1, steps[bad].1)?,
+            changes: changes_between(&self.timeline.store, steps[good].1, steps[bad].1)?,
         })
     }
 
     fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {
-        let check = Check::run(&Program::words(self.command), scratch, self.cwd, self.stop)
+        let check = Check::run(&self.command, scratch, self.setting.cwd, self.setting.stop)
             .map_err(|cause| error!(CommandFailed, "At #{}: {cause}", checkpoint.index + 1))?
             .ok_or_else(|| error!(CommandFailed, "Interrupted"))?;
         let verdict = match check.exit_code {

@@ -1,47 +1,65 @@
-//! The scratch copy of a checkpoint, and the watch on the real workspace while something runs in it.
+//! The scratch copy of a checkpoint, and the guard on the real workspace while something runs in it.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::Result;
+use crate::process::Fence;
 use crate::store::{CheckpointId, Origin, Reader, SnapshotId, Store};
-use crate::workspace::scratch::{Reusable, Scratch};
+use crate::workspace::scratch::{Reusable, Scratch, fence_around, repository_marks};
 use crate::workspace::{FileChange, Files, snapshot};
 
 const MOST_PATHS_NAMED: usize = 5;
 
-/// A copy is no sandbox, so the real workspace is saved first.
+pub(super) enum Guard {
+    /// Children cannot change it.
+    Fenced(Fence),
+    Watched(Watch),
+    /// It is gone, and there is nothing to harm.
+    Needless,
+}
+
+/// Where nothing can stop a change to the real workspace, it is saved first.
 pub(super) struct Watch {
     store: Store,
     session: String,
     workspace: PathBuf,
-    pub before: SnapshotId,
+    before: SnapshotId,
+    repository: BTreeMap<String, u64>,
 }
 
 /// The real workspace changed while something ran in a copy of it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "WorkspaceChange")]
 pub struct Disturbance {
     pub workspace: PathBuf,
+    /// Those under `.git` are named, and not saved.
     pub paths: Vec<String>,
     /// Holds its files from before.
     pub checkpoint_id: CheckpointId,
 }
 
 /// `id` is a checkpoint or a snapshot.
-pub(super) fn copy_of(store: &Store, id: CheckpointId) -> Result<Scratch> {
+pub(super) fn copy_of(store: &Store, id: CheckpointId, fence: Option<Fence>) -> Result<Scratch> {
     let (files, moment) = files_and_moment(store, id)?;
-    Scratch::create(store, &files, &moment)
+    Scratch::create(store, &files, &moment, fence)
 }
 
 /// Like [`copy_of`], for one copy after another.
-pub(super) fn next_copy(store: &Store, id: CheckpointId, previous: Option<Reusable>) -> Result<Reusable> {
+pub(super) fn next_copy(
+    store: &Store,
+    id: CheckpointId,
+    guard: &Guard,
+    previous: Option<Reusable>,
+) -> Result<Reusable> {
     let (files, moment) = files_and_moment(store, id)?;
     match previous {
         Some(previous) => previous.refill(store, &files, &moment),
-        None => Reusable::new(Scratch::create(store, &files, &moment)?, &files),
+        None => Reusable::new(Scratch::create(store, &files, &moment, guard.fence())?, &files),
     }
 }
 
@@ -64,36 +82,58 @@ pub(super) fn changes_between(store: &Store, old: SnapshotId, new: SnapshotId) -
     store.read(|db| FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?)))
 }
 
-impl Watch {
-    /// `None` if the workspace is gone, and there is nothing to harm.
-    pub fn begin(store: &Store, session: &str, workspace: &Path) -> Result<Option<Self>> {
-        let watch =
-            |before| Self { store: store.clone(), session: session.into(), workspace: workspace.into(), before };
-        workspace.exists().then(|| Ok(watch(snapshot(store, session, workspace)?.id))).transpose()
+impl Guard {
+    pub fn begin(store: &Store, session: &str, workspace: &Path, stays_writable: bool) -> Result<Self> {
+        if !workspace.exists() {
+            return Ok(Self::Needless);
+        }
+        if !stays_writable && let Some(fence) = fence_around(workspace, store) {
+            return Ok(Self::Fenced(fence));
+        }
+        Ok(Self::Watched(Watch {
+            store: store.clone(),
+            session: session.into(),
+            workspace: workspace.into(),
+            before: snapshot(store, session, workspace)?.id,
+            repository: repository_marks(workspace),
+        }))
+    }
+
+    pub fn fence(&self) -> Option<Fence> {
+        if let Self::Fenced(fence) = self { Some(fence.clone()) } else { None }
     }
 
     pub fn end(self) -> Result<Option<Disturbance>> {
-        let Self { store, session, workspace, before } = self;
+        let Self::Watched(Watch { store, session, workspace, before, repository }) = self else { return Ok(None) };
         let changes = if workspace.exists() {
             changes_between(&store, before, snapshot(&store, &session, &workspace)?.id)?
         } else {
             FileChange::between(Some(&store.read(|db| Files::load(db, before))?), None)?
         };
-        let paths: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
+        let mut paths: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
+        let mut now = repository_marks(&workspace);
+        paths.extend(
+            repository.into_iter().filter(|(path, mark)| now.remove(path) != Some(*mark)).map(|(path, _)| path),
+        );
+        paths.extend(now.into_keys());
         Ok((!paths.is_empty()).then_some(Disturbance { workspace, paths, checkpoint_id: before.0 }))
     }
 }
 
-impl fmt::Display for Disturbance {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+impl Disturbance {
+    /// `retread` is the start of a command on this store.
+    pub fn warning(&self, retread: &str) -> String {
         let (named, others) = self.paths.split_at(self.paths.len().min(MOST_PATHS_NAMED));
         let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        write!(
-            f,
-            "The real workspace, {}, changed during the run: {}{more}. ",
-            self.workspace.display(),
-            named.join(", ")
-        )?;
-        write!(f, "Unless that was you, put it back with: retread restore {}", self.checkpoint_id)
+        let (workspace, named) = (self.workspace.display(), named.join(", "));
+        let mut text = format!("The real workspace, {workspace}, changed during the run: {named}{more}.");
+        let is_gits = |path: &String| path.starts_with(".git/");
+        if self.paths.iter().any(is_gits) {
+            text += " Its git repository changed, which retread cannot put back: see `git reflog`.";
+        }
+        if !self.paths.iter().all(is_gits) {
+            text += &format!(" Unless that was you, put the files back with: {retread} restore {}", self.checkpoint_id);
+        }
+        text
     }
 }

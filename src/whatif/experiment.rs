@@ -1,41 +1,55 @@
 //! Runs scenarios side by side, each as a child in its own scratch copy, and checks them and the original.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::copies::{Watch, copy_of};
-use super::{Check, Disturbance, Program, Run, Scenario, WhatIf, pi};
-use crate::lines::{Framer, Line};
-use crate::process::{self, Activity, Ending, Job, Stop, Stream};
+use super::check::run_by_lines;
+use super::copies::{Guard, copy_of};
+use super::request::Plan;
+use super::{Check, Disturbance, Request, Run, Scenario, Status, WhatIf, pi};
+use crate::process::{Ending, Job, Program, Stop, Stream};
 use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE};
 use crate::store::{CheckpointId, Meta, event};
 use crate::value::Value;
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{Files, folder_to_snapshot};
+use crate::workspace::{Files, folder_to_snapshot, snapshot};
 use crate::{IoContext, Result, contain_panic, platform};
 
 const STATE_VARIABLE: &str = "RETREAD_STATE";
+/// Repeats wait their turn beyond this. The scenarios that were asked for never do.
+const RUNS_AT_ONCE: usize = 4;
 
-pub struct Experiment<'a> {
-    pub program: Program,
-    /// A command line for the shell.
-    pub check: Option<&'a str>,
-    pub uses_current_files: bool,
+/// What a what-if or a bisect needs from whoever asks for it.
+pub struct Setting<'a> {
     /// Where the person is. Commands run in its counterpart.
     pub cwd: &'a Path,
     /// The installed package.
     pub package_root: &'a Path,
     pub stop: &'a Stop,
+    /// For programs that cannot run while the real workspace is read-only to them.
+    pub leaves_workspace_writable: bool,
 }
 
-/// What happens in one scenario, as it happens.
-pub enum Progress {
+/// What happens, as it happens.
+pub enum Progress<'a> {
+    /// The command comes from the config, so the person has not just typed it.
+    UsesCheck(&'a str),
+    InScenario {
+        name: &'a str,
+        news: News,
+    },
+    Tried(&'a super::Try),
+    Disturbed(&'a Disturbance),
+}
+
+pub enum News {
     Printed(Stream, String),
     /// The summary of a checkpoint.
     Recorded(String),
@@ -49,87 +63,132 @@ pub(super) struct Ran {
     pub error: Option<String>,
 }
 
+pub(super) struct Experiment<'a> {
+    pub what_if: &'a WhatIf<'a>,
+    pub request: &'a Request,
+    pub setting: &'a Setting<'a>,
+    check: Option<Program>,
+    guard: Guard,
+    /// A snapshot to start from in place of each branch point's.
+    current_files: Option<CheckpointId>,
+    is_agents: bool,
+}
+
+enum Task<'a> {
+    Run(&'a mut Scenario),
+    /// Of the original's last files.
+    Check(CheckpointId, &'a mut Option<Check>),
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Results {
-    success: bool,
-    duration: u64,
+    success: Option<bool>,
+    duration: Option<f64>,
     exit_code: Option<i32>,
 }
 
-/// The checkpoints or snapshots whose files one scenario needs.
-struct Sources {
-    start: CheckpointId,
-    original_end: CheckpointId,
-    original_files: CheckpointId,
+impl WhatIf<'_> {
+    /// Creates the request's scenarios, and runs them if it says with what. One whose program could not start is left
+    /// unrun, and that is the error.
+    pub fn try_out(
+        &self,
+        request: &Request,
+        setting: &Setting,
+        mut heard: impl FnMut(Progress),
+    ) -> Result<Vec<Scenario>> {
+        let Plan { mut asked_for, mut repeats, can_run } = self.plan(request)?;
+        if !can_run {
+            return Ok(asked_for);
+        }
+        let (store, session) = (&self.timeline.store, self.timeline.session());
+        let workspace = match store.read(|db| Files::at(db, asked_for[0].files_from()))? {
+            Some(files) => files.workspace(store),
+            None => folder_to_snapshot(store, None, setting.cwd),
+        };
+        let current_files = request.uses_current_files.then(|| snapshot(store, session, &workspace)).transpose()?;
+        let experiment = Experiment {
+            what_if: self,
+            request,
+            setting,
+            check: request.check.clone().or_else(|| super::default_check(self.timeline, &mut heard)),
+            guard: Guard::begin(store, session, &workspace, setting.leaves_workspace_writable)?,
+            current_files: current_files.map(|snapshot| snapshot.id.0),
+            is_agents: self.is_agents()?,
+        };
+        experiment.run(&mut asked_for, &mut repeats, heard).map(|()| asked_for)
+    }
 }
 
 impl Experiment<'_> {
-    /// The scenarios end up as stored. One whose program could not start is left unrun, and that is the error.
-    /// Whether the real workspace changed is told either way.
-    pub fn run(
-        &self,
-        what_if: &WhatIf,
-        scenarios: &mut [Scenario],
-        mut heard: impl FnMut(&str, Progress),
-    ) -> Result<(Option<Disturbance>, Result<()>)> {
-        let (store, session) = (&what_if.timeline.store, what_if.timeline.session());
-        let Some(first) = scenarios.first() else { return Ok((None, Ok(()))) };
-        let workspace = match store.read(|db| Files::at(db, first.files_from()))? {
-            Some(files) => files.workspace(store),
-            None => folder_to_snapshot(store, None, self.cwd),
-        };
-        let watch = Watch::begin(store, session, &workspace)?;
-        let current = watch.as_ref().map(|watch| watch.before.0).filter(|_| self.uses_current_files);
-        let sources: Vec<_> = scenarios.iter().map(|it| Sources::of(what_if, it, current)).collect::<Result<_>>()?;
-        let mut originals: Vec<_> = self.check.iter().flat_map(|_| &sources).map(|it| it.original_files).collect();
-        originals.dedup();
+    fn run(self, asked_for: &mut [Scenario], repeats: &mut [Scenario], mut heard: impl FnMut(Progress)) -> Result<()> {
+        let what_if = self.what_if;
+        let ends: Vec<_> = asked_for.iter().map(|it| self.original_end(it)).collect::<Result<_>>()?;
+        let mut checks = Vec::from_iter(ends.iter().filter(|_| self.check.is_some()).map(|(_, files)| (*files, None)));
+        checks.dedup_by_key(|(files, _)| *files);
 
-        // The copies outlive the children, which would otherwise go on writing to them.
-        let mut copies: Vec<_> = std::iter::repeat_with(|| None).take(scenarios.len() + originals.len()).collect();
-        let (own_copies, original_copies) = copies.split_at_mut(scenarios.len());
-        let (ran, checked): (Vec<_>, Vec<_>) = thread::scope(|scope| {
-            let (sender, events) = sync_channel(256);
-            let runs: Vec<_> = (scenarios.iter_mut().zip(&sources).zip(own_copies))
-                .map(|((scenario, sources), copy)| {
-                    let sender = sender.clone();
-                    scope.spawn(move || contain_panic(|| self.run_one(what_if, scenario, sources.start, copy, &sender)))
-                })
-                .collect();
-            let checks: Vec<_> = (originals.iter().zip(original_copies))
-                .map(|(files, copy)| scope.spawn(|| contain_panic(|| self.check(copy.insert(copy_of(store, *files)?)))))
-                .collect();
-            drop(sender);
-            events.iter().for_each(|(name, progress): (String, _)| heard(&name, progress));
-            (runs.into_iter().flat_map(|it| it.join()).collect(), checks.into_iter().flat_map(|it| it.join()).collect())
-        });
-        drop(copies);
+        let at_once = RUNS_AT_ONCE.max(asked_for.len() + checks.len());
+        let mut tasks = Vec::from_iter(asked_for.iter_mut().map(Task::Run));
+        tasks.extend(checks.iter_mut().map(|(files, check)| Task::Check(*files, check)));
+        tasks.extend(repeats.iter_mut().map(Task::Run));
+        let outcome = self.perform(tasks, at_once, &mut heard);
 
-        let disturbance = watch.map(Watch::end).transpose()?.flatten();
-        for (scenario, sources) in scenarios.iter_mut().zip(&sources).filter(|(scenario, _)| scenario.is_finished()) {
-            let check = originals.iter().zip(&checked).find(|(files, _)| **files == sources.original_files);
-            scenario.findings.original_check = check.and_then(|(_, check)| check.clone().ok()?);
+        let disturbance = self.guard.end()?;
+        disturbance.iter().for_each(|disturbance| heard(Progress::Disturbed(disturbance)));
+        for (scenario, (end, files)) in asked_for.iter_mut().zip(ends).filter(|(it, _)| it.is_finished()) {
+            let check = checks.iter().find(|(checked, _)| *checked == files).and_then(|(_, check)| check.clone());
+            scenario.original_end = check.is_some().then_some(end);
+            scenario.findings.original_check = check;
             scenario.findings.workspace_changed = disturbance.clone();
-            scenario.original_end = scenario.findings.original_check.as_ref().map(|_| sources.original_end);
-            what_if.save(scenario)?;
-            what_if.auto_compare(scenario)?;
+            what_if.compare_and_save(scenario)?;
         }
-        Ok((disturbance, ran.into_iter().chain(checked.into_iter().map(|check| check.map(drop))).collect()))
+        outcome
     }
 
-    fn run_one(
-        &self,
-        what_if: &WhatIf,
-        scenario: &mut Scenario,
-        source: CheckpointId,
-        copy: &mut Option<Scratch>,
-        sender: &SyncSender<(String, Progress)>,
-    ) -> Result<()> {
-        let mut run = what_if.start(scenario)?;
-        let tell = |progress| _ = sender.send((scenario.name.clone(), progress));
-        let outcome = run.make_copy(source).and_then(|made| self.run_in(&mut run, copy.insert(made), &tell));
+    /// The original's last step, and the checkpoint or snapshot that holds its last files.
+    fn original_end(&self, scenario: &Scenario) -> Result<(CheckpointId, CheckpointId)> {
+        let stretch = self.what_if.stretch(scenario, true)?;
+        let (end, start) = (stretch.end(), self.current_files.unwrap_or(scenario.files_from()));
+        Ok((end.id, if end.files.is_some() { end.id } else { start }))
+    }
+
+    /// After an error or a stop, no further task is begun.
+    fn perform(&self, tasks: Vec<Task>, at_once: usize, heard: &mut impl FnMut(Progress)) -> Result<()> {
+        let (workers, waiting, has_failed) =
+            (at_once.min(tasks.len()), Mutex::new(tasks.into_iter()), AtomicBool::new(false));
+        let next = || {
+            let is_over = has_failed.load(Ordering::Relaxed) || self.setting.stop.is_asked();
+            if is_over { None } else { waiting.lock().next() }
+        };
+        let (sender, events) = sync_channel(256);
+        let perform = |task, sender: &SyncSender<_>| match task {
+            Task::Run(scenario) => {
+                let name = scenario.name.clone();
+                self.run_one(scenario, &|news| _ = sender.send((name.clone(), news)))
+            }
+            Task::Check(files, check) => {
+                *check = self.check(&copy_of(&self.what_if.timeline.store, files, self.guard.fence())?)?;
+                Ok(())
+            }
+        };
+        let work = |sender| {
+            let outcome = contain_panic(|| std::iter::from_fn(next).try_for_each(|task| perform(task, &sender)));
+            outcome.inspect_err(|_| has_failed.store(true, Ordering::Relaxed))
+        };
+        thread::scope(|scope| {
+            let senders = std::iter::repeat_n(sender, workers);
+            let threads = Vec::from_iter(senders.map(|sender| scope.spawn(|| work(sender))));
+            events.iter().for_each(|(name, news)| heard(Progress::InScenario { name: &name, news }));
+            threads.into_iter().flat_map(|thread| thread.join()).collect()
+        })
+    }
+
+    fn run_one(&self, scenario: &mut Scenario, tell: &dyn Fn(News)) -> Result<()> {
+        let mut run = self.what_if.start(scenario)?;
+        let copy = run.make_copy(self.current_files.unwrap_or(scenario.files_from()), self.guard.fence());
+        let outcome = copy.and_then(|scratch| self.run_in(&mut run, &scratch, tell));
         match &outcome {
-            Err(_) if !run.has_recorded()? => return what_if.save(scenario).and(outcome),
+            Err(_) if !run.has_recorded()? => return self.what_if.save(scenario).and(outcome),
             Err(error) => run.finish(Err(error.to_string()))?,
             Ok(()) => {}
         }
@@ -137,13 +196,16 @@ impl Experiment<'_> {
         outcome
     }
 
-    fn run_in(&self, run: &mut Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<()> {
+    fn run_in(&self, run: &mut Run, scratch: &Scratch, tell: &dyn Fn(News)) -> Result<()> {
         let started = Instant::now();
-        let Ran { ending, error } = match &self.program {
-            Program::Command(words) => self.run_command(words, run, scratch, tell)?,
-            Program::Pi => pi::run(self, run, scratch, tell)?,
+        let Ran { ending, error } = match &self.request.command {
+            Some(program) => self.run_command(program, run, scratch, tell)?,
+            None => pi::run(self, run, scratch, tell)?,
         };
-        let duration = started.elapsed().as_millis() as u64;
+        let duration = match self.request.command {
+            Some(_) => Some(started.elapsed().as_millis() as f64),
+            None => self.what_if.working_time(&self.what_if.stretch(&run.scenario, false)?)?,
+        };
         let has_exited = ending.exit_code().is_some();
         let closing = match ending.failure() {
             Some(failure) => {
@@ -154,61 +216,53 @@ impl Experiment<'_> {
         run.keep_files(scratch, closing)?;
 
         // The check judges finished work, whatever the command's exit status. It runs last, so its litter is not kept.
+        let findings = &mut run.scenario.findings;
         let mut failure = if has_exited { error.clone().or(ending.failure()) } else { ending.failure() };
-        if self.check.is_some() && has_exited && error.is_none() {
-            tell(Progress::Checking);
-            run.scenario.findings.check = self.check(scratch)?;
-            failure = run.scenario.findings.check.is_none().then(|| Ending::Interrupted.failure()).flatten();
+        let is_blocked = failure.is_none() && !findings.needs.is_empty();
+        if self.check.is_some() && has_exited && error.is_none() && !is_blocked {
+            tell(News::Checking);
+            findings.check = self.check(scratch)?;
+            failure = if findings.check.is_some() { None } else { Ending::Interrupted.failure() };
         }
-        let success = failure.is_none() && run.scenario.findings.check.as_ref().is_none_or(|check| check.passed);
+        let success = match &findings.check {
+            _ if failure.is_some() => Some(false),
+            Some(check) => Some(check.passed),
+            // That an agent stopped says nothing of its work.
+            None => (!self.is_agents).then_some(true),
+        };
+        run.scenario.was_interrupted = failure.is_some() && self.setting.stop.is_asked();
+        run.scenario.is_fork = self.request.command.is_none();
+        let status = match failure {
+            Some(_) => Status::Failed,
+            None if is_blocked => Status::Blocked,
+            None => Status::Completed,
+        };
         let results = Value::of(&Results { success, duration, exit_code: ending.exit_code() });
-        run.finish(failure.map_or(Ok(results.clone()), Err))?;
-        run.scenario.results = Some(results);
-        Ok(())
+        run.finish_as(status, Some(results), failure)
     }
 
-    fn run_command(&self, words: &[OsString], run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
-        let mut command = scratch.job(process::Program::words(words), self.cwd, String::new());
-        introduce(run, scratch, &mut command)?;
-        let mut framers = [Stream::Out, Stream::Err].map(|stream| (stream, Framer::default()));
-        let print = |stream| {
-            move |line: Line| tell(Progress::Printed(stream, line.text.map_or_else(|bad| bad.to_string(), Into::into)))
-        };
-        let ending = command
-            .run(self.stop, |activity| {
-                if let Activity::Printed(stream, chunk) = activity {
-                    framers[usize::from(stream == Stream::Err)].1.push(chunk, print(stream));
-                }
-                Ok(())
-            })?
-            .ending;
-        framers.into_iter().for_each(|(stream, mut framer)| framer.finish(print(stream)));
+    fn run_command(&self, program: &Program, run: &Run, scratch: &Scratch, tell: &dyn Fn(News)) -> Result<Ran> {
+        let mut job = scratch.job(program.clone(), self.setting.cwd, String::new());
+        introduce(run, scratch, &mut job)?;
+        let ending = run_by_lines(job, self.setting.stop, |stream, line| tell(News::Printed(stream, line.into())))?;
         Ok(Ran { ending, error: None })
     }
 
     fn check(&self, scratch: &Scratch) -> Result<Option<Check>> {
-        self.check
-            .map_or(Ok(None), |line| Check::run(&process::Program::Shell(line.into()), scratch, self.cwd, self.stop))
-    }
-}
-
-impl Sources {
-    fn of(what_if: &WhatIf, scenario: &Scenario, current: Option<CheckpointId>) -> Result<Self> {
-        let end = what_if.stretch(scenario, true)?.end().clone();
-        let start = current.unwrap_or(scenario.files_from());
-        Ok(Self { start, original_end: end.id, original_files: if end.files.is_some() { end.id } else { start } })
+        let Setting { cwd, stop, .. } = self.setting;
+        self.check.as_ref().map_or(Ok(None), |program| Check::run(program, scratch, cwd, stop))
     }
 }
 
 /// Tells the child the altered state, and where its saves go.
-pub(super) fn introduce(run: &Run, scratch: &Scratch, command: &mut Job) -> Result<()> {
+pub(super) fn introduce(run: &Run, scratch: &Scratch, job: &mut Job) -> Result<()> {
     let (state, path) = (run.what_if().starting_state(&run.scenario)?, scratch.beside("state.json"));
-    let file = platform::private_file().write(true).create_new(true).open(&path);
+    let file = platform::private_file().write(true).create(true).truncate(true).open(&path);
     file.and_then(|mut file| file.write_all(state.plain_json().as_bytes())).cannot("write", &path)?;
-    command.env(STATE_VARIABLE, path);
+    job.env(STATE_VARIABLE, path).env(SESSION_VARIABLE, &run.scenario.session_id);
+    job.env(BRANCH_VARIABLE, &run.scenario.branch);
     if let Some(dir) = run.timeline.store.dir() {
-        command.env(DIR_VARIABLE, dir);
+        job.env(DIR_VARIABLE, dir);
     }
-    command.env(SESSION_VARIABLE, &run.scenario.session_id).env(BRANCH_VARIABLE, &run.scenario.branch);
     Ok(())
 }

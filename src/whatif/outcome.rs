@@ -3,58 +3,65 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
+use ts_rs::TS;
 
-use super::{Check, ORIGINAL, Scenario, Status, WhatIf};
+use super::{Check, Need, ORIGINAL, Scenario, Series, Status, WhatIf, turns};
 use crate::Result;
-use crate::store::{Checkpoint, CheckpointId, event};
+use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::timeline::summarize;
 use crate::value::tags::Tag;
 use crate::value::{Kind, Value};
 use crate::workspace::{ChangeKind, FileChange, Files};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Outcome {
     pub id: String,
     pub name: String,
-    pub decision: Value,
+    pub branch: String,
+    /// `None` is what was really decided.
+    pub decision: Option<Value>,
     /// The checkpoint of the decision: the fork, or the prompt after it that was replaced.
-    #[serde(skip)]
     pub fork: CheckpointId,
-    #[serde(skip)]
     pub end: CheckpointId,
     /// What was really decided there, or at the very next step.
-    #[serde(skip)]
     pub fork_summary: String,
-    #[serde(skip)]
+    pub worker: Worker,
+    /// `None` without evidence either way.
     pub success: Option<bool>,
-    #[serde(skip)]
+    /// Whether it was blocked or interrupted, which is not its own doing.
+    pub was_cut_short: bool,
+    pub needs: Vec<Need>,
     pub errors: usize,
     /// In milliseconds.
-    #[serde(skip)]
     pub duration: Option<f64>,
-    #[serde(skip)]
     pub usage: Option<Usage>,
-    #[serde(skip)]
     pub files_created: Vec<String>,
-    #[serde(skip)]
     pub files_modified: Vec<String>,
-    #[serde(skip)]
     pub files_deleted: Vec<String>,
     /// Its last files.
-    #[serde(skip)]
     pub files: Option<Files>,
-    #[serde(skip)]
     pub check: Option<Check>,
     /// A scenario's results, or the original's last state.
-    #[serde(skip)]
     pub report: Value,
     /// Why a scenario failed.
-    #[serde(skip)]
     pub failure: Option<String>,
+    /// All its runs, where either side was repeated.
+    pub series: Option<Series>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+/// What did a side's work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Worker {
+    /// The session is a program's own saves.
+    Program,
+    Agent,
+    /// A command, in place of the session's agent.
+    StandIn,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "SideUsage")]
 pub struct Usage {
     pub input: Option<f64>,
     pub output: Option<f64>,
@@ -67,6 +74,18 @@ pub struct Usage {
 pub(super) struct Stretch {
     pub fork: Checkpoint,
     pub steps: Vec<Checkpoint>,
+}
+
+impl Outcome {
+    /// What any of its runs was blocked for.
+    pub fn all_needs(&self) -> &[Need] {
+        self.series.as_ref().map_or(&self.needs, |series| &series.needs)
+    }
+
+    /// In any of its runs.
+    pub fn has_passed_a_check(&self) -> bool {
+        self.series.as_ref().map_or(self.check.as_ref().is_some_and(|it| it.passed), |it| it.has_passed_a_check)
+    }
 }
 
 impl Stretch {
@@ -88,6 +107,12 @@ impl Usage {
         Some(Self { input, output, cache_read, cache_write, cost }).filter(|usage| *usage != Self::default())
     }
 
+    /// A stretch that added nothing was not measured, and tokens that cost nothing were not priced.
+    fn known(self) -> Option<Self> {
+        let cost = self.cost.filter(|cost| *cost > 0.0);
+        (cost.is_some() || self.tokens().is_some_and(|tokens| tokens > 0.0)).then_some(Self { cost, ..self })
+    }
+
     pub fn tokens(&self) -> Option<f64> {
         [self.input, self.output, self.cache_read, self.cache_write]
             .into_iter()
@@ -97,21 +122,34 @@ impl Usage {
 }
 
 impl WhatIf<'_> {
-    /// With `is_original`, what followed the scenario's branch point on the branch it left, up to any restore.
+    /// With `is_original`, what the scenario stands in for on the line that it left, up to any restore.
     pub(super) fn stretch(&self, scenario: &Scenario, is_original: bool) -> Result<Stretch> {
-        let (branch, from) = if is_original {
-            (&scenario.source_branch, scenario.fork.index() + 1)
-        } else {
-            (&scenario.branch, scenario.run_start)
-        };
+        let is_agents = self.is_agents()?;
         self.timeline.store.read(|db| {
-            let mut steps = db.checkpoints(&db.lineage(&scenario.session_id, branch)?, from..usize::MAX)?;
-            let is_restore = |step: &Checkpoint| step.meta.event == event::ROLLBACK && step.meta.target_id.is_some();
-            steps.truncate(steps.iter().position(|step| is_original && is_restore(step)).unwrap_or(usize::MAX));
+            let fork = db.checkpoint(scenario.fork)?;
+            if !is_original {
+                let line = db.lineage(&scenario.session_id, &scenario.branch)?;
+                return Ok(Stretch { fork, steps: db.checkpoints(&line, scenario.run_start..usize::MAX)? });
+            }
             // What the original did after it was checked would not match the verdict.
-            steps.retain(|step| scenario.original_end.is_none_or(|end| !is_original || step.index <= end.index()));
-            Ok(Stretch { fork: db.checkpoint(scenario.fork)?, steps })
+            if let Some(end) = scenario.original_end {
+                return Ok(Stretch {
+                    steps: db.checkpoints(&db.lineage_of(end)?, fork.index + 1..end.index() + 1)?,
+                    fork,
+                });
+            }
+            let mut steps = db.checkpoints(&original_line(db, scenario)?, fork.index + 1..usize::MAX)?;
+            let is_restore = |step: &Checkpoint| step.meta.event == event::ROLLBACK && step.meta.target_id.is_some();
+            steps.truncate(steps.iter().position(is_restore).unwrap_or(usize::MAX));
+            if is_agents {
+                steps.truncate(turns::replaced_length(db, &steps, scenario.replays_prompts)?);
+            }
+            Ok(Stretch { fork, steps })
         })
+    }
+
+    pub(super) fn working_time(&self, Stretch { fork, steps }: &Stretch) -> Result<Option<f64>> {
+        self.timeline.store.read(|db| turns::working_time(db, fork.created_at, steps))
     }
 
     pub(super) fn outcome(&self, scenario: &Scenario, is_original: bool) -> Result<Outcome> {
@@ -134,20 +172,30 @@ impl WhatIf<'_> {
             Some(of_kind.map(|change| change.path.to_string()).collect())
         };
         let replaced = scenario.replaces.map(|prompt| self.timeline.entry(prompt)).transpose()?;
-        let began = replaced.as_ref().map_or(fork.created_at, |prompt| prompt.time);
+        let is_agents = self.is_agents()?;
+        let duration = match is_agents {
+            true => self.working_time(&stretch)?,
+            false => Some(end.created_at.millis_since(fork.created_at).max(0) as f64),
+        };
+        let unchecked_success = (!is_agents).then(|| end.meta.event != event::ERROR);
         let mut decided = [fork].into_iter().chain(stretch.steps.first().filter(|_| is_original));
         let decided = decided.find(|step| step.meta.event == event::DECISION).unwrap_or(fork);
         let original = Outcome {
             id: ORIGINAL.into(),
             name: ORIGINAL.into(),
-            decision: Value::of(ORIGINAL),
+            branch: scenario.source_branch.clone(),
+            decision: None,
+            worker: if is_agents { Worker::Agent } else { Worker::Program },
+            was_cut_short: false,
+            needs: Vec::new(),
+            series: None,
             fork: scenario.files_from(),
             end: end.id,
             fork_summary: replaced.map_or_else(|| summarize(&decided.meta), |prompt| prompt.summary),
-            success: Some(check.as_ref().map_or(end.meta.event != event::ERROR, |check| check.passed)),
+            success: check.as_ref().map(|check| check.passed).or(unchecked_success),
             errors: stretch.steps.iter().filter(|step| step.meta.event == event::ERROR).count(),
-            duration: Some(end.created_at.millis_since(began).max(0) as f64),
-            usage: Usage::since(&after, &before),
+            duration,
+            usage: Usage::since(&after, &before).and_then(Usage::known),
             files_created: changed(ChangeKind::Added).unwrap_or_else(|| added_paths(&after, &before, "filesCreated")),
             files_modified: changed(ChangeKind::Modified)
                 .unwrap_or_else(|| added_paths(&after, &before, "filesModified")),
@@ -161,10 +209,20 @@ impl WhatIf<'_> {
     }
 }
 
+/// The line that a scenario was forked from, as far as it has grown.
+pub(super) fn original_line(db: &Reader, scenario: &Scenario) -> Result<Lineage> {
+    let named = db.lineage(&scenario.session_id, &scenario.source_branch);
+    match scenario.source_head {
+        Some(head) if !named.as_ref().is_ok_and(|line| line.contains(head)) => db.lineage_of(head),
+        _ => named,
+    }
+}
+
 /// What the run reported wins over what its checkpoints show.
 fn as_reported(scenario: &Scenario, recorded: Outcome) -> Outcome {
     let results = scenario.results.clone().unwrap_or_default();
     let has_failed = scenario.status == Status::Failed;
+    let is_blocked = scenario.status == Status::Blocked;
     let errors = results.field("errors").and_then(|errors| match errors.kind() {
         Kind::Array => Some(errors.items().len()),
         _ => errors.as_f64().map(|count| count as usize),
@@ -173,7 +231,11 @@ fn as_reported(scenario: &Scenario, recorded: Outcome) -> Outcome {
     Outcome {
         id: scenario.id.clone(),
         name: scenario.name.clone(),
-        decision: scenario.alternatives.decision.clone().unwrap_or(recorded.decision),
+        branch: scenario.branch.clone(),
+        decision: scenario.alternatives.decision.clone(),
+        worker: if recorded.worker == Worker::Agent && !scenario.is_fork { Worker::StandIn } else { recorded.worker },
+        was_cut_short: scenario.was_interrupted || is_blocked,
+        needs: if is_blocked { scenario.findings.needs.clone() } else { Vec::new() },
         success: if has_failed { Some(false) } else { results.field("success").and_then(|success| success.as_bool()) },
         errors: errors.unwrap_or(recorded.errors).max(has_failed.into()),
         duration: results.field("duration").and_then(|duration| duration.as_f64()),

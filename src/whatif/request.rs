@@ -1,13 +1,14 @@
 //! From what a person asked for to the scenarios that it means, and what is to run them.
 
-use std::ffi::OsString;
-
-use super::pi::{self, ForkPoint};
+use super::turns::ForkPoint;
 use super::{Alternatives, Scenario, Status, WhatIf, put};
-use crate::agents::{Agent, Source};
 use crate::platform::shell_word;
+use crate::process::Program;
+use crate::store::{CheckpointId, Writer};
 use crate::value::Value;
 use crate::{Result, bail, error};
+
+pub const MOST_REPEATS: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -15,116 +16,180 @@ pub struct Request {
     /// Whether the cursor was put at a branch point that the person named.
     pub has_branch_point: bool,
     /// Several make one scenario each.
-    pub decisions: Vec<String>,
+    pub decisions: Vec<Value>,
     pub inputs: Option<Value>,
     pub model: Option<String>,
-    pub command: Vec<OsString>,
+    /// Without one, an agent's session is forked.
+    pub command: Option<Program>,
+    /// Without one, the config's is used.
+    pub check: Option<Program>,
     pub uses_current_files: bool,
+    /// How often to run each scenario, and as often the original's own prompt.
+    pub repeat: Option<usize>,
+    pub replays_prompts: bool,
+    /// Permission rules for a forked agent, in its own notation.
+    pub allowed: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
-pub enum Program {
-    /// A program and its arguments.
-    Command(Vec<OsString>),
-    Pi,
+/// The scenarios of a request.
+pub(super) struct Plan {
+    pub asked_for: Vec<Scenario>,
+    /// The further runs of `repeat`.
+    pub repeats: Vec<Scenario>,
+    /// If not, they are only created.
+    pub can_run: bool,
 }
 
 impl WhatIf<'_> {
     /// Creates the scenarios at the cursor, or takes unrun ones of those names: all of them, or none.
-    /// Without a program there is nothing to run yet.
-    pub fn prepare(&self, request: &Request) -> Result<(Vec<Scenario>, Option<Program>)> {
-        let is_pi = request.command.is_empty() && self.is_on_pi()?;
-        if request.model.is_some() && !is_pi {
-            bail!(
-                InvalidArgument,
-                "--model is for forking a pi session",
-                hint = "Give a command its model in its own arguments"
-            );
-        }
+    pub(super) fn plan(&self, request: &Request) -> Result<Plan> {
+        let forks_agent = request.command.is_none() && self.can_fork_agent()?;
+        request.check_options(forks_agent)?;
         let cursor = self.timeline.current_id()?;
-        let point = if is_pi { pi::fork_point(self.timeline)? } else { ForkPoint { fork: cursor, replaces: None } };
-        let known = self.list()?;
-        let wanted = named_decisions(request);
-        for (name, _) in &wanted {
-            self.check_new(name, &Alternatives::default())?;
-        }
+        let point = if request.command.is_some() { ForkPoint::at(cursor) } else { self.fork_point(cursor)? };
+        let named_points = request.has_branch_point.then_some([cursor, point.fork]);
+        let wanted = request.named_decisions();
+        wanted.iter().try_for_each(|(name, _)| self.check_new(name, &request.alternatives(None)))?;
+        let known = self.list_with_repeats()?;
+
         self.timeline.store.write(|tx| {
-            let mut scenarios = Vec::new();
+            let mut asked_for = Vec::new();
             for (name, decision) in wanted {
                 let mut scenario = match known.iter().find(|known| known.name == name) {
-                    Some(known) => unrun(known, request.has_branch_point.then_some([cursor, point.fork]))?,
-                    None => {
-                        let made = self.insert(tx, &name, point.fork, Alternatives::default())?;
-                        Scenario { replaces: point.replaces, ..made }
-                    }
+                    Some(known) => unrun(known, named_points)?,
+                    None => self.insert(tx, &name, point, Alternatives::default())?,
                 };
-                let alternatives = &mut scenario.alternatives;
-                alternatives.decision = decision.map(Value::of).or(alternatives.decision.take());
-                alternatives.inputs = request.inputs.clone().or(alternatives.inputs.take());
+                let (given, stored) = (request.alternatives(decision), &mut scenario.alternatives);
+                stored.decision = given.decision.or(stored.decision.take());
+                stored.inputs = given.inputs.or(stored.inputs.take());
                 scenario.model = request.model.clone();
-                scenarios.push(scenario);
+                scenario.replays_prompts = request.replays_prompts;
+                asked_for.push(scenario);
             }
-            let has_instruction = |it: &Scenario| it.alternatives.decision.is_some() || it.model.is_some();
-            let program = match () {
-                () if !request.command.is_empty() => Some(Program::Command(request.command.clone())),
-                () if is_pi && scenarios.iter().all(has_instruction) => Some(Program::Pi),
-                () => None,
-            };
-            for scenario in &scenarios {
-                let needs_snapshot = program.is_some() && !request.uses_current_files;
-                if needs_snapshot && tx.checkpoint(scenario.files_from())?.files.is_none() {
-                    let way_out = "Give --files current to use the workspace as it is now";
-                    let number = scenario.files_from().index() + 1;
-                    bail!(NotFound, "Checkpoint #{number} has no snapshot of files, so a run from it would start on the wrong ones. {way_out}");
+            let is_told_to_run = request.model.is_some() || request.repeat.is_some() || request.replays_prompts;
+            let is_instructed = is_told_to_run || asked_for.iter().all(|it| it.alternatives.decision.is_some());
+            let can_run = request.command.is_some() || forks_agent && is_instructed;
+            let times = request.repeat.filter(|_| can_run);
+            let repeats = times.map_or(Ok(Vec::new()), |times| self.plan_repeats(tx, request, &asked_for, times))?;
+
+            let stored = self.read_all(tx)?;
+            for scenario in asked_for.iter().chain(&repeats) {
+                if can_run && !request.uses_current_files {
+                    require_files(tx, scenario.files_from())?;
                 }
                 // Someone may have started it since it was listed.
-                let stored = self.read_all(tx)?.into_iter().find(|stored| stored.id == scenario.id);
-                stored.map(|stored| unrun(&stored, None)).transpose()?;
+                stored.iter().find(|it| it.id == scenario.id).map(|it| unrun(it, None)).transpose()?;
                 put(tx, scenario)?;
             }
-            Ok((scenarios, program))
+            Ok(Plan { asked_for, repeats, can_run })
         })
+    }
+
+    /// Round by round, so that a slow hour or an early stop falls on every side alike.
+    fn plan_repeats(
+        &self,
+        tx: &mut Writer,
+        request: &Request,
+        firsts: &[Scenario],
+        times: usize,
+    ) -> Result<Vec<Scenario>> {
+        let stored = self.read_all(tx)?;
+        let mut another = |name: String, like: &Scenario| match stored.iter().find(|it| it.name == name) {
+            Some(taken) if taken.repeat_of.is_empty() => bail!(AlreadyExists, "Scenario {name} already exists"),
+            Some(left_over) => Ok(left_over.clone().like(like)),
+            None => Ok(self.new_scenario(tx, &name, like.point(), Alternatives::default())?.like(like)),
+        };
+        let has_control = firsts.iter().any(|it| it.model.is_some() || !it.alternatives.is_empty());
+        let mut repeats = Vec::new();
+        for round in 1..=times {
+            for first in firsts.iter().filter(|_| round > 1) {
+                let repeat = another(format!("{}.{round}", first.name), first)?;
+                repeats.push(Scenario { repeat_of: vec![first.id.clone()], ..repeat });
+            }
+            if has_control {
+                let repeat = another(format!("{}.original.{round}", request.name), &firsts[0])?;
+                repeats.push(Scenario {
+                    repeat_of: firsts.iter().map(|first| first.id.clone()).collect(),
+                    is_control: true,
+                    alternatives: Alternatives::default(),
+                    model: None,
+                    ..repeat
+                });
+            }
+        }
+        Ok(repeats)
     }
 
     /// The words after `retread` that run an unrun scenario, with a placeholder for what is missing.
     pub fn how_to_run(&self, scenario: &Scenario) -> Result<String> {
         let has_files = self.timeline.store.read(|db| db.checkpoint(scenario.files_from()))?.files.is_some();
-        let rest = match self.is_on_pi()? {
+        let rest = match self.can_fork_agent()? {
             true if scenario.alternatives.decision.is_some() => "",
             true => " --decision TEXT",
             false => " -- COMMAND…",
         };
         Ok(format!("whatif {}{}{rest}", shell_word(&scenario.name), if has_files { "" } else { " --files current" }))
     }
+}
 
-    fn is_on_pi(&self) -> Result<bool> {
-        let source = self.timeline.store.read(|db| Source::of(db, self.timeline.session()))?;
-        Ok(source.is_some_and(|source| source.agent == Agent::Pi))
+impl Request {
+    fn check_options(&self, forks_agent: bool) -> Result<()> {
+        if self.repeat.is_some_and(|times| !(1..=MOST_REPEATS).contains(&times)) {
+            bail!(InvalidArgument, "--repeat takes a number from 1 to {MOST_REPEATS}");
+        }
+        let for_agents = [
+            ("--model", self.model.is_some()),
+            ("--replay-prompts", self.replays_prompts),
+            ("--allow", !self.allowed.is_empty()),
+        ];
+        match for_agents.into_iter().find(|(_, is_given)| *is_given && !forks_agent) {
+            Some((option, _)) => Err(error!(
+                InvalidArgument,
+                "{option} is for forking a pi or Claude Code session",
+                hint = "Give a command what it needs in its own arguments"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn named_decisions(&self) -> Vec<(String, Option<&Value>)> {
+        let Self { name, decisions, .. } = self;
+        if decisions.len() < 2 {
+            return vec![(name.clone(), decisions.first())];
+        }
+        (1..).zip(decisions).map(|(number, decision)| (format!("{name}-{number}"), Some(decision))).collect()
+    }
+
+    fn alternatives(&self, decision: Option<&Value>) -> Alternatives {
+        Alternatives { decision: decision.cloned(), inputs: self.inputs.clone(), patch: None }
     }
 }
 
-fn named_decisions(Request { name, decisions, .. }: &Request) -> Vec<(String, Option<&String>)> {
-    if decisions.len() < 2 {
-        return vec![(name.clone(), decisions.first())];
+fn require_files(tx: &Writer, start: CheckpointId) -> Result<()> {
+    if tx.checkpoint(start)?.files.is_none() {
+        bail!(
+            NotFound,
+            "Checkpoint #{} has no snapshot of files, so a run from it would start on the wrong ones",
+            start.index() + 1,
+            hint = "Give --files current to use the workspace as it is now"
+        );
     }
-    (1..).zip(decisions).map(|(number, decision)| (format!("{name}-{number}"), Some(decision))).collect()
+    Ok(())
 }
 
 /// `forks` are the places that the person's branch point can mean.
-fn unrun(scenario: &Scenario, forks: Option<[crate::store::CheckpointId; 2]>) -> Result<Scenario> {
+fn unrun(scenario: &Scenario, forks: Option<[CheckpointId; 2]>) -> Result<Scenario> {
     let (name, number) = (&scenario.name, scenario.files_from().index() + 1);
     match scenario.status {
         Status::Running => {
-            Err(error!(Conflict, "Scenario {name} is already running", hint = "Wait for it, or use another name"))
+            bail!(Conflict, "Scenario {name} is already running", hint = "Wait for it, or use another name")
         }
-        Status::Completed | Status::Failed => {
-            Err(error!(AlreadyExists, "Scenario {name} already exists and has run", hint = "Use another name"))
-        }
-        Status::Created if forks.is_some_and(|forks| !forks.contains(&scenario.fork)) => Err(error!(
+        Status::Created if forks.is_some_and(|forks| !forks.contains(&scenario.fork)) => bail!(
             AlreadyExists,
             "Scenario {name} already exists, from #{number}",
             hint = "Leave out --from, or use another name"
-        )),
+        ),
         Status::Created => Ok(scenario.clone()),
+        _ => bail!(AlreadyExists, "Scenario {name} already exists and has run", hint = "Use another name"),
     }
 }

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::copies::{Watch, changes_between, copy_of};
-use super::{SCENARIO, Scenario, Status, WhatIf, put};
+use super::copies::{Guard, changes_between, copy_of};
+use super::{SCENARIO, Scenario, Status, WhatIf, commits, put};
+use crate::process::Fence;
 use crate::store::{self, CheckpointId, Meta, Step, event};
 use crate::time::Time;
 use crate::timeline::Timeline;
@@ -19,7 +20,7 @@ pub struct Run {
     pub scenario: Scenario,
     lease: Option<Lease>,
     /// Where a flow engine works.
-    copy: Option<(Scratch, Option<Watch>)>,
+    copy: Option<(Scratch, Guard)>,
 }
 
 impl WhatIf<'_> {
@@ -63,22 +64,30 @@ impl Run {
 
     /// Makes a copy of the branch point's files, and returns its folder.
     pub fn enter_copy(&mut self) -> Result<PathBuf> {
-        let scratch = self.make_copy(self.scenario.files_from())?;
-        let watch = Watch::begin(&self.timeline.store, &self.scenario.session_id, scratch.workspace())?;
-        Ok(self.copy.insert((scratch, watch)).0.root().into())
+        let scratch = self.make_copy(self.scenario.files_from(), None)?;
+        // The engine runs in this process, which no fence can hold.
+        let guard = Guard::begin(&self.timeline.store, &self.scenario.session_id, scratch.workspace(), true)?;
+        Ok(self.copy.insert((scratch, guard)).0.root().into())
     }
 
     /// Saves the copy's files to the branch and removes it. Returns a warning if the real workspace changed.
     pub fn leave_copy(&mut self) -> Result<Option<String>> {
-        let Some((scratch, watch)) = self.copy.take() else { return Ok(None) };
+        let Some((scratch, guard)) = self.copy.take() else { return Ok(None) };
         let kept = self.keep_files(&scratch, None);
-        self.scenario.findings.workspace_changed = watch.map(Watch::end).transpose()?.flatten();
-        kept.map(|()| self.scenario.findings.workspace_changed.as_ref().map(ToString::to_string))
+        self.scenario.findings.workspace_changed = guard.end()?;
+        kept.map(|()| self.scenario.findings.workspace_changed.as_ref().map(|it| it.warning("retread")))
     }
 
     /// Stores what the run returned, or the message that it failed with.
     pub fn finish(&mut self, outcome: std::result::Result<Value, String>) -> Result<()> {
-        self.scenario.finish(outcome, Time::now());
+        match outcome {
+            Ok(results) => self.finish_as(Status::Completed, Some(results), None),
+            Err(message) => self.finish_as(Status::Failed, None, Some(message)),
+        }
+    }
+
+    pub(super) fn finish_as(&mut self, status: Status, results: Option<Value>, error: Option<String>) -> Result<()> {
+        self.scenario.finish(status, results, error, Time::now());
         let saved = self.what_if().save(&self.scenario);
         self.lease = None;
         saved
@@ -91,8 +100,8 @@ impl Run {
     }
 
     /// `source` is a checkpoint or a snapshot.
-    pub(super) fn make_copy(&mut self, source: CheckpointId) -> Result<Scratch> {
-        let scratch = copy_of(&self.timeline.store, source)?;
+    pub(super) fn make_copy(&mut self, source: CheckpointId, fence: Option<Fence>) -> Result<Scratch> {
+        let scratch = copy_of(&self.timeline.store, source, fence)?;
         self.scenario.start_files = Some(self.timeline.store.read(|db| Files::required_at(db, source))?.id);
         self.scenario.findings.left_out = scratch.left_out.clone();
         self.what_if().save(&self.scenario).map(|()| scratch)
@@ -104,6 +113,7 @@ impl Run {
         // A run may delete its own folder.
         fs::create_dir_all(scratch.root()).ok();
         let files = snapshot(store, session_id, scratch.root())?.id;
+        commits::keep(store, &self.scenario, scratch)?;
         let head = self.head()?;
         let held = store.read(|db| db.checkpoint(head))?.files;
         if ending.is_none()

@@ -1,7 +1,9 @@
 //! A scenario, as stored and as shown.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
+use super::turns::ForkPoint;
 use super::{Alternatives, Check, Disturbance};
 use crate::store::{Branch, CheckpointId, SnapshotId};
 use crate::time::Time;
@@ -9,13 +11,16 @@ use crate::timeline::Entry;
 use crate::value::Value;
 use crate::workspace::Skipped;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
+#[ts(rename = "ScenarioStatus")]
 pub enum Status {
     Created,
     Running,
     Completed,
     Failed,
+    /// The agent was denied a tool, so its work says nothing.
+    Blocked,
 }
 
 /// The stored form. Callers see [`Scenario::public`].
@@ -28,14 +33,30 @@ pub struct Scenario {
     pub branch: String,
     /// The branch that holds what really happened.
     pub source_branch: String,
+    /// That branch's latest step when the scenario was made, in case its name has since passed to another line.
+    pub(super) source_head: Option<CheckpointId>,
     pub fork: CheckpointId,
     /// The person's prompt, just after the fork, that the decision stands in for.
     pub replaces: Option<CheckpointId>,
     /// The timeline entry at the fork.
     pub original_decision: Value,
     pub alternatives: Alternatives,
-    /// The model that a forked pi is to use.
+    /// The model that a forked agent is to use.
     pub model: Option<String>,
+    /// Whether a forked agent also gets the prompts that really followed.
+    #[serde(default)]
+    pub replays_prompts: bool,
+    /// For a further run of `--repeat`: the ids of the scenarios that it belongs to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeat_of: Vec<String>,
+    /// Whether such a run changes nothing, to show what the original's own prompt gives.
+    #[serde(default)]
+    pub is_control: bool,
+    /// Whether the session's own agent ran it.
+    #[serde(default)]
+    pub(super) is_fork: bool,
+    #[serde(default)]
+    pub(super) was_interrupted: bool,
     pub created_at: Time,
     pub status: Status,
     /// The position of the latest run's first checkpoint.
@@ -55,43 +76,78 @@ pub struct Scenario {
 }
 
 /// What a run in a scratch copy found, beside its results.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Findings {
+    /// What the real workspace has beside its saved files, and the copy did not get.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<Skipped>>", optional)]
     pub left_out: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub workspace_changed: Option<Disturbance>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub check: Option<Check>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub original_check: Option<Check>,
+    /// The calls that a forked agent was denied.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<Need>>", optional)]
+    pub needs: Vec<Need>,
+    /// What the real run had, and the fork could not be given.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub not_carried: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[ts(rename = "DeniedCall")]
+pub struct Need {
+    /// Such as `Bash: npm test`.
+    pub call: String,
+    /// What `--allow` takes to let it through.
+    pub rule: String,
+}
+
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
-struct Public<'a> {
+#[ts(rename = "Scenario")]
+pub struct PublicScenario<'a> {
     id: &'a str,
     name: &'a str,
     session_id: &'a str,
+    /// `whatif_` and the name.
     branch: &'a str,
     created_at: Time,
+    /// The position that it forks after.
     branch_point: usize,
+    /// The checkpoint that it forks after.
+    #[ts(type = "string")]
     checkpoint_id: Option<Value>,
+    #[ts(as = "Entry")]
     original_decision: &'a Value,
     #[serde(flatten)]
     alternatives: &'a Alternatives,
     #[serde(skip_serializing_if = "Option::is_none")]
-    model: &'a Option<String>,
+    #[ts(optional)]
+    model: Option<&'a str>,
     status: Status,
+    #[ts(type = "import('../what-if-types.ts').ScenarioResults | null")]
     results: &'a Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     started_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     completed_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: &'a Option<String>,
+    #[ts(optional)]
+    error: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    /// With `autoCompare`: the original as `scenario1`, this as `scenario2`.
+    #[ts(as = "Option<super::PublicComparison<'static>>", optional)]
     comparison: &'a Option<Value>,
     #[serde(flatten)]
     findings: &'a Findings,
@@ -99,8 +155,6 @@ struct Public<'a> {
 
 impl Scenario {
     pub(super) fn new(name: &str, branch: &Branch, fork: &Entry, source: &str, alternatives: Alternatives) -> Self {
-        let (started_at, completed_at, results, error, comparison) = Default::default();
-        let (replaces, model, lease, start_files, original_end, findings) = Default::default();
         Self {
             id: format!("scenario_{}_{:08x}", branch.created_at.millis(), fastrand::u32(..)),
             name: name.into(),
@@ -113,18 +167,33 @@ impl Scenario {
             created_at: branch.created_at,
             status: Status::Created,
             run_start: branch.start(),
-            started_at,
-            completed_at,
-            results,
-            error,
-            comparison,
-            replaces,
-            model,
-            lease,
-            start_files,
-            original_end,
-            findings,
+            source_head: None,
+            replaces: None,
+            model: None,
+            replays_prompts: false,
+            repeat_of: Vec::new(),
+            is_control: false,
+            is_fork: false,
+            was_interrupted: false,
+            started_at: None,
+            completed_at: None,
+            results: None,
+            error: None,
+            comparison: None,
+            lease: None,
+            start_files: None,
+            original_end: None,
+            findings: Findings::default(),
         }
+    }
+
+    /// The same experiment as `other`, on its own branch.
+    pub(super) fn like(self, other: &Self) -> Self {
+        Self { id: self.id, name: self.name, branch: self.branch, status: self.status, ..other.clone() }
+    }
+
+    pub(super) fn point(&self) -> ForkPoint {
+        ForkPoint { fork: self.fork, replaces: self.replaces }
     }
 
     /// The checkpoint whose files it starts from. A person may have edited them before typing the prompt.
@@ -133,32 +202,40 @@ impl Scenario {
     }
 
     pub fn is_finished(&self) -> bool {
-        matches!(self.status, Status::Completed | Status::Failed)
+        !matches!(self.status, Status::Created | Status::Running)
     }
 
     pub(super) fn start(&mut self, run_start: usize, now: Time) {
-        (self.status, self.run_start, self.started_at) = (Status::Running, run_start, Some(now));
-        (self.completed_at, self.results, self.error, self.comparison) = Default::default();
-        (self.start_files, self.original_end, self.findings) = Default::default();
+        *self = Self {
+            status: Status::Running,
+            run_start,
+            started_at: Some(now),
+            completed_at: None,
+            results: None,
+            error: None,
+            comparison: None,
+            is_fork: false,
+            was_interrupted: false,
+            start_files: None,
+            original_end: None,
+            findings: Findings::default(),
+            ..self.clone()
+        };
     }
 
-    pub(super) fn finish(&mut self, outcome: Result<Value, String>, now: Time) {
-        (self.completed_at, self.lease) = (Some(now), None);
-        (self.status, self.results, self.error) = match outcome {
-            Ok(results) => (Status::Completed, Some(results), None),
-            Err(message) => (Status::Failed, None, Some(message)),
-        };
+    pub(super) fn finish(&mut self, status: Status, results: Option<Value>, error: Option<String>, now: Time) {
+        *self = Self { status, results, error, completed_at: Some(now), lease: None, ..self.clone() };
     }
 
     /// When it ended is not known.
     pub(super) fn abandon(&mut self) {
-        (self.status, self.error) =
-            (Status::Failed, Some("The process that ran it ended before it had finished".into()));
+        self.status = Status::Failed;
+        self.was_interrupted = true;
+        self.error = Some("The process that ran it ended before it had finished".into());
     }
 
-    /// The library's `Scenario`.
-    pub fn public(&self) -> impl Serialize {
-        Public {
+    pub fn public(&self) -> PublicScenario<'_> {
+        PublicScenario {
             id: &self.id,
             name: &self.name,
             session_id: &self.session_id,
@@ -168,12 +245,12 @@ impl Scenario {
             checkpoint_id: self.original_decision.field("checkpointId"),
             original_decision: &self.original_decision,
             alternatives: &self.alternatives,
-            model: &self.model,
+            model: self.model.as_deref(),
             status: self.status,
             results: &self.results,
             started_at: self.started_at,
             completed_at: self.completed_at,
-            error: &self.error,
+            error: self.error.as_deref(),
             comparison: &self.comparison,
             findings: &self.findings,
         }

@@ -1,9 +1,9 @@
 //! What is read from a repository. A snapshot runs git only to learn of a change to refs in a reftable.
 
 use std::fs::read_to_string;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use gix_index::hash::Kind;
 use serde::{Deserialize, Serialize};
@@ -12,22 +12,31 @@ use super::intake::{Stamp, settled_stamp};
 use crate::{IoContext, Result, bail};
 
 /// git sets these for its hooks and aliases, and they would beat the folder that a command runs in.
-const OUTER_VARIABLES: [&str; 6] =
+pub(super) const OUTER_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 /// What `HEAD` holds where the refs are in a reftable.
 const NO_REFERENCE: &str = "refs/heads/.invalid";
 
 /// What git prints in that folder, trimmed. It runs none of the repository's hooks.
 pub(super) fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&run_on(folder, arguments, &[])?).trim().into())
+}
+
+/// Like [`run`], for bytes. git must read all of `input` before it prints much.
+pub(super) fn run_on(folder: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove).current_dir(folder);
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
-    let output = command.output().cannot("run", Path::new("git"))?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.cannot("run", Path::new("git"))?;
+    // If it stops reading, its own complaint says why.
+    child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    let output = child.wait_with_output().cannot("run", Path::new("git"))?;
     if !output.status.success() {
-        bail!(CommandFailed, "`git {}` failed: {}", arguments.join(" "), text(&output.stderr));
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        bail!(CommandFailed, "`git {}` failed: {}", arguments.join(" "), complaint.trim());
     }
-    Ok(text(&output.stdout))
+    Ok(output.stdout)
 }
 
 pub(super) struct Repository {

@@ -12,7 +12,7 @@ use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
 use crate::timeline::{Timeline, choose_session};
 use crate::workspace::{self, Files, Rewrite, Rewritten, Selection};
-use crate::{Result, bail, error, platform, whatif};
+use crate::{Result, bail, error, whatif};
 
 /// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
 const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
@@ -110,6 +110,9 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     } else {
         format!("Rolled back to: the files of {}", name_of(&target))
     };
+    if moves_git && options.dry_run != Some(true) {
+        whatif::bring_commits(store, &target, &files.workspace(store))?;
+    }
     let line = own_line(scope, &target.session_id)?;
     let rewrite = Rewrite { moves_git, ..rewrite(&line, id, summary, selection, options.dry_run) };
     let outcome = if is_merge {
@@ -178,7 +181,6 @@ fn answer(
     outcome: Option<Rewritten>,
 ) -> Restored {
     let Checkpoint { id: checkpoint_id, session_id, branch, index, .. } = target.clone();
-    let dir = rewrite.store.dir().filter(|_| !scope.project.has_default_store());
     Restored {
         is_empty: outcome.is_none(),
         files: outcome
@@ -190,8 +192,7 @@ fn answer(
         is_dry_run: rewrite.is_dry_run,
         own_edits: Vec::new(),
         continue_command: None,
-        program: dir
-            .map_or("retread".into(), |dir| format!("retread --dir {}", platform::shell_word(&dir.to_string_lossy()))),
+        program: scope.command_on_store(),
     }
 }
 

@@ -8,11 +8,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-pub(super) use turns::{ForkPoint, fork_point};
 
 use self::session_file::{relocated, session_text};
 use super::experiment::{Ran, introduce};
-use super::{Experiment, Progress, Run};
+use super::{Experiment, News, Run};
 use crate::agents::recorder::{self, Recorder};
 use crate::agents::{Agent, Item, Message, Role, Source};
 use crate::bridge::{Output, StreamReader};
@@ -45,7 +44,7 @@ struct Scribe<'a> {
     tally: File,
 }
 
-pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &dyn Fn(Progress)) -> Result<Ran> {
+pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &dyn Fn(News)) -> Result<Ran> {
     let tally = scratch.beside("tally");
     let job = command(experiment, run, scratch, &tally)?;
     let mut scribe = Scribe::new(run, scratch, &tally)?;
@@ -53,7 +52,7 @@ pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &
     let (mut items, message) =
         (Vec::new(), |output: Output| if let Output::Message(it) = output { Some(*it) } else { None });
     let ending = job
-        .run(experiment.stop, |activity| {
+        .run(experiment.setting.stop, |activity| {
             match activity {
                 Activity::Quiet => {}
                 Activity::Printed(Stream::Out, chunk) => reader.push(chunk, |output| items.extend(message(output))),
@@ -96,7 +95,11 @@ fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) 
     fs::write(&session, history).cannot("write", &session)?;
 
     let mut words = std::process::Command::new("pi");
-    words.args(["--mode", "json", "-p", "--session"]).arg(session).arg("-e").arg(experiment.package_root.join(GUARD));
+    words
+        .args(["--mode", "json", "-p", "--session"])
+        .arg(session)
+        .arg("-e")
+        .arg(experiment.setting.package_root.join(GUARD));
     match (&scenario.model, &opening.original_model) {
         (Some(chosen), _) => words.args(["--model", chosen]),
         // With no history to take it from, pi prefers this one, and falls back to its default if it is gone.
@@ -106,7 +109,9 @@ fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) 
     let fork = json!({ "standIns": stand_ins, "tally": tally });
     command.env(FORK_VARIABLE, fork.to_string()).env(RECORDED_VARIABLE, "1");
     command.program = Program::words([words.get_program()].into_iter().chain(words.get_args()));
-    command.mode = Mode::Background { input: paths.apply(&opening.prompt).into_owned(), fence: None };
+    if let Mode::Background { input, .. } = &mut command.mode {
+        *input = paths.apply(&opening.prompt).into_owned();
+    }
     Ok(command)
 }
 
@@ -126,7 +131,7 @@ impl<'a> Scribe<'a> {
         Ok(Self { run, scratch, recorder, paths, start_files: scenario.start_files, tally })
     }
 
-    fn write(&mut self, item: Item, tell: &dyn Fn(Progress)) -> Result<()> {
+    fn write(&mut self, item: Item, tell: &dyn Fn(News)) -> Result<()> {
         let store = &self.run.timeline.store;
         let message = Message::parse(Json::parse(&relocated(&item.message.json.json(), &self.paths)?)?)?;
         let role = message.role.clone();
@@ -135,7 +140,7 @@ impl<'a> Scribe<'a> {
             _ => self.start_files.take(),
         };
         let saved = store.write(|tx| self.recorder.append(tx, Item { message, ..item }, files))?;
-        saved.into_iter().for_each(|saved| tell(Progress::Recorded(summarize(&saved.meta))));
+        saved.into_iter().for_each(|saved| tell(News::Recorded(summarize(&saved.meta))));
         if role == Role::Assistant {
             self.tally.write_all(b".").cannot("write to", self.scratch.root())
         } else {

@@ -1,10 +1,7 @@
 //! Where a pi conversation can be forked, and what to tell pi there.
 
-use std::collections::HashSet;
-
 use crate::agents::{Message, Role};
 use crate::store::{CheckpointId, Reader};
-use crate::timeline::Timeline;
 use crate::value::{Json, Value};
 use crate::whatif::Scenario;
 use crate::{Result, bail};
@@ -12,37 +9,11 @@ use crate::{Result, bail};
 /// pi runs only when told something.
 const GO_ON: &str = "Continue.";
 
-pub struct ForkPoint {
-    pub fork: CheckpointId,
-    pub replaces: Option<CheckpointId>,
-}
-
 /// How a fork starts.
 pub(super) struct Opening {
     pub prompt: String,
     /// As `provider/id`: the model that really answered next.
     pub original_model: Option<String>,
-}
-
-/// Before the prompt under the cursor, or else after the last result of the cursor's turn.
-pub fn fork_point(timeline: &Timeline) -> Result<ForkPoint> {
-    let cursor = timeline.current_id()?;
-    timeline.store.read(|db| {
-        let parent = db.checkpoint(cursor)?.parent_id;
-        if let Some(parent) = parent.filter(|_| added_by(db, cursor).is_ok_and(|added| is_prompt(&added))) {
-            return Ok(ForkPoint { fork: parent, replaces: Some(cursor) });
-        }
-        let (mut fork, mut unanswered) = (cursor, unanswered_calls(&db.state(cursor)?));
-        for next in (cursor.index() + 1..).map_while(|position| timeline.lineage().id_at(position)) {
-            match added_by(db, next)? {
-                _ if unanswered.is_empty() => break,
-                Some(Message { answers: Some(call), .. }) => _ = (unanswered.remove(&call.id), fork = next),
-                Some(Message { role: Role::User | Role::Assistant, .. }) => break,
-                _ => {}
-            }
-        }
-        Ok(ForkPoint { fork, replaces: None })
-    })
 }
 
 /// With no decision of its own, a scenario repeats the prompt that really followed, if one did.
@@ -90,21 +61,6 @@ fn is_prompt(message: &Option<Message>) -> bool {
 fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Message>> {
     let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
     Ok(messages(&db.state(id)?).get(messages(&before).len()).and_then(parsed))
-}
-
-fn unanswered_calls(state: &Value) -> HashSet<String> {
-    let mut answered = HashSet::new();
-    for message in messages(state).iter().rev().filter_map(parsed) {
-        match message.role {
-            Role::ToolResult => answered.extend(message.answers.map(|call| call.id)),
-            Role::Assistant => {
-                return message.calls.into_iter().map(|it| it.id).filter(|id| !answered.contains(id)).collect();
-            }
-            Role::User => break,
-            Role::Other(_) => {}
-        }
-    }
-    HashSet::new()
 }
 
 fn prompt_text(message: &Value) -> String {

@@ -18,11 +18,12 @@ use rayon::prelude::*;
 
 pub use lease::Lease;
 pub use relocation::Relocation;
+pub use repository::{repository_marks, unpack_commits};
 pub use reuse::Reusable;
 
 use self::repository::{Lender, Moment};
 use self::reuse::Kept;
-use super::git::Repository;
+use super::git::{OUTER_VARIABLES, Repository};
 use super::{Files, Skipped, mark_as_copy};
 use crate::process::{Fence, Job, Mode, Program};
 use crate::store::Store;
@@ -53,10 +54,11 @@ pub struct Scratch {
     /// Large folders that are the same at every snapshot: dependencies.
     bulk: Vec<PathBuf>,
     repository: Option<Lender>,
+    first_commit: Option<String>,
     /// Python environments that are not the copy's own, and may import the real workspace.
     environments: Vec<PathBuf>,
     /// Keeps the copy's jobs from changing the real workspace.
-    pub fence: Option<Fence>,
+    fence: Option<Fence>,
 }
 
 /// A private folder that holds the copy and the files that go with it.
@@ -68,7 +70,7 @@ struct Home {
 impl Scratch {
     /// `moment` is the snapshot of the real workspace that tells its past from its future. It is `files` itself,
     /// unless those come from another copy.
-    pub fn create(store: &Store, files: &Files, moment: &Files) -> Result<Self> {
+    pub fn create(store: &Store, files: &Files, moment: &Files, fence: Option<Fence>) -> Result<Self> {
         let workspace = files.workspace(store);
         let home = Home::create(&workspace)?;
         // Tools name things after their folder.
@@ -76,13 +78,14 @@ impl Scratch {
         fs::create_dir(&root).cannot("create", &root)?;
         let mut scratch = Self {
             repository: Lender::at(&workspace),
+            first_commit: moment.git_head().map(|head| head.commit.clone()),
             home,
             root,
             workspace,
             left_out: Vec::new(),
             bulk: Vec::new(),
             environments: Vec::new(),
-            fence: None,
+            fence,
         };
         scratch.fill(store, files, moment, &Kept::default()).map(|()| scratch)
     }
@@ -132,7 +135,7 @@ impl Scratch {
         let is_usable = |folder: &PathBuf| fs::create_dir_all(folder).is_ok();
         let cwd = self.counterpart(cwd).filter(is_usable).unwrap_or_else(|| self.root.clone());
         let mut job = Job::new(program, &cwd);
-        repository::OUTER_VARIABLES.into_iter().fold(&mut job, Job::env_remove).env("PWD", cwd).env_remove("OLDPWD");
+        OUTER_VARIABLES.into_iter().fold(&mut job, Job::env_remove).env("PWD", cwd).env_remove("OLDPWD");
         for (name, value) in PATH_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))) {
             // A tool that the copy lacks is still wanted.
             let is_found = |moved: &PathBuf| name != "PATH" || moved.exists();
@@ -147,9 +150,9 @@ impl Scratch {
         job
     }
 
-    /// A pack of the commits that were made here on top of `base`.
-    pub fn pack_commits(&self, base: &str) -> Result<Vec<u8>> {
-        repository::pack_since(&self.root, base).cannot("read", &self.root)
+    /// A pack of the commits that were made here, if any were.
+    pub fn pack_own_commits(&self) -> Option<Vec<u8>> {
+        repository::pack_since(&self.root, self.first_commit.as_ref()?)
     }
 }
 

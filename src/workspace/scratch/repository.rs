@@ -1,10 +1,9 @@
 //! A `.git` folder for the copy: the repository as it was at a snapshot, with its objects borrowed, not copied.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use super::extras::has_changed_since;
@@ -12,11 +11,9 @@ use super::remove_folder;
 use crate::platform;
 use crate::time::Time;
 use crate::workspace::GitHead;
-use crate::workspace::git::Repository;
+use crate::workspace::git::{self, Repository, git_head};
+use crate::workspace::intake::stamp;
 
-/// git sets these for its hooks and aliases, and they would beat the folder that a command runs in.
-pub(super) const OUTER_VARIABLES: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 /// Settings that lead out of the copy, or describe a layout that it does not have.
 const DROPPED_SETTINGS: [&str; 6] = ["worktree", "worktreeconfig", "refstorage", "bare", "pushurl", "fsmonitor"];
 /// git names it in the error that a push ends with.
@@ -75,8 +72,8 @@ impl Lender {
     fn list(&self, filter: &[&str]) -> io::Result<Vec<Reference>> {
         let format = "--format=%(refname) %(objectname) %(symref) %(creatordate:unix)";
         let kinds = ["refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace"];
-        let listed = git(&self.real.own, &[&["for-each-ref", format], filter, &kinds].concat(), b"")?;
-        Ok(text(listed).lines().filter_map(Reference::parse).collect())
+        let listed = git(&self.real.top, &[&["for-each-ref", format], filter, &kinds].concat())?;
+        Ok(listed.lines().filter_map(Reference::parse).collect())
     }
 }
 
@@ -136,8 +133,8 @@ fn put_back(lender: &Lender, copy: &Path, moment: Moment) -> io::Result<()> {
     let head = match moment.head {
         Some(head) => head.clone(),
         None if ["HEAD", "logs/HEAD", "reftable/tables.list"].into_iter().all(is_unchanged) => GitHead {
-            commit: git(&real.own, &["rev-parse", "--revs-only", "HEAD"], b"").map(text)?,
-            reference: git(&real.own, &["symbolic-ref", "--quiet", "HEAD"], b"").map(text).ok(),
+            commit: git(&real.top, &["rev-parse", "--revs-only", "HEAD"])?,
+            reference: git(&real.top, &["symbolic-ref", "--quiet", "HEAD"]).ok(),
         },
         None => return Err(io::Error::other("its commit at the checkpoint is not known")),
     };
@@ -150,10 +147,11 @@ fn put_back(lender: &Lender, copy: &Path, moment: Moment) -> io::Result<()> {
 
     let index = moment.index.or_else(|| fs::read(real.index_file()).ok().filter(|_| is_unchanged("index")));
     let Some(index) = index else {
-        git(copy, &["read-tree", "HEAD"], b"")?;
+        let top = copy.with_file_name("");
+        git(&top, &["read-tree", "HEAD"])?;
         let is_sparse = copy.join("info/sparse-checkout").exists();
         // It fails where the file is only left over from a sparse checkout.
-        return Ok(_ = is_sparse.then(|| git(copy, &["sparse-checkout", "reapply"], b"")));
+        return Ok(_ = is_sparse.then(|| git(&top, &["sparse-checkout", "reapply"])));
     };
     // A split index names one of these.
     let parts = fs::read_dir(&real.own)?.flatten().map(|entry| entry.file_name());
@@ -184,29 +182,32 @@ impl Reference {
     }
 }
 
-/// A pack of the objects that the copy's HEAD has gained since the commit `base`.
-pub(super) fn pack_since(top: &Path, base: &str) -> io::Result<Vec<u8>> {
-    git(&top.join(".git"), &["pack-objects", "--revs", "--stdout", "--quiet"], format!("HEAD\n^{base}\n").as_bytes())
-}
-
-fn text(output: Vec<u8>) -> String {
-    String::from_utf8_lossy(&output).trim_end_matches('\n').into()
-}
-
-/// `folder` is a git folder. None of its hooks runs.
-fn git(folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
-    let mut command = Command::new("git");
-    OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove);
-    command.current_dir(folder.with_file_name("")).arg("--git-dir").arg(folder);
-    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|cause| io::Error::other(format!("git is needed, and cannot be run: {cause}")))?;
-    // If it stops reading, its own complaint says why.
-    child.stdin.take().map(|mut stdin| stdin.write_all(input));
-    let output = child.wait_with_output()?;
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(io::Error::other(format!("git {} failed: {}", arguments[0], text(output.stderr))))
+/// A stamp for each file that says where the workspace's repository stands and how it behaves, by its path.
+pub fn repository_marks(workspace: &Path) -> BTreeMap<String, u64> {
+    let Some(Repository { own, common, .. }) = Repository::around(workspace) else { return BTreeMap::new() };
+    let shared =
+        ["config", "packed-refs", "refs", "reftable", "hooks"].map(|name| (common.join(name), name.to_owned()));
+    let mut waiting = Vec::from_iter(shared.into_iter().chain([(own.join("HEAD"), "HEAD".into())]));
+    let mut marks = BTreeMap::new();
+    while let Some((path, name)) = waiting.pop() {
+        let inside = fs::read_dir(&path).into_iter().flatten().flatten();
+        waiting.extend(inside.map(|entry| (entry.path(), format!("{name}/{}", entry.file_name().display()))));
+        marks.extend(path.metadata().ok().filter(|it| it.is_file()).map(|it| (format!(".git/{name}"), stamp(&it))));
     }
+    marks
+}
+
+/// A pack of what the commits that were made in the copy `top` add to `base`. `None` if there is nothing to bring back.
+pub(super) fn pack_since(top: &Path, base: &str) -> Option<Vec<u8>> {
+    let head = git_head(top).filter(|head| head.commit != base && top.join(".git").exists())?;
+    let wanted = format!("{}\n^{base}\n", head.commit);
+    git::run_on(top, &["pack-objects", "--revs", "--stdout", "--quiet"], wanted.as_bytes()).ok()
+}
+
+pub fn unpack_commits(workspace: &Path, pack: &[u8]) -> crate::Result<()> {
+    git::run_on(workspace, &["unpack-objects", "-q"], pack).map(drop)
+}
+
+fn git(top: &Path, arguments: &[&str]) -> io::Result<String> {
+    git::run(top, arguments).map_err(io::Error::other)
 }

@@ -52,7 +52,7 @@ impl Reusable {
         let root = &self.scratch.root;
         let is_intact = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
         if files.workspace(store) != self.scratch.workspace || !is_intact(root) {
-            return Self::new(Scratch::create(store, files, moment)?, files);
+            return Self::new(Scratch::create(store, files, moment, self.scratch.fence.clone())?, files);
         }
         let (mut kept, aside) = (Kept::default(), self.scratch.beside("kept"));
         super::remove_folder(&aside);

@@ -1,0 +1,122 @@
+//! An agent's run as a what-if sees it: where it can be forked, and which stretch of work a fork stands in for.
+
+use std::collections::HashSet;
+
+use crate::Result;
+use crate::agents::{Message, Role};
+use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
+use crate::time::Time;
+use crate::value::{Json, Value};
+
+#[derive(Clone, Copy)]
+pub(super) struct ForkPoint {
+    pub fork: CheckpointId,
+    /// The prompt just after it.
+    pub replaces: Option<CheckpointId>,
+}
+
+impl ForkPoint {
+    pub fn at(fork: CheckpointId) -> Self {
+        Self { fork, replaces: None }
+    }
+
+    /// Before the prompt at `step`, or else after the last result of the calls that are open there.
+    pub fn in_conversation(db: &Reader, line: &Lineage, step: CheckpointId) -> Result<Self> {
+        let checkpoint = db.checkpoint(step)?;
+        if let Some(parent) = checkpoint.parent_id.filter(|_| is_prompt(&checkpoint)) {
+            return Ok(Self { fork: parent, replaces: Some(step) });
+        }
+        let (mut fork, mut unanswered) = (step, unanswered_calls(&db.state(step)?));
+        for next in (step.index() + 1..).map_while(|position| line.id_at(position)) {
+            if unanswered.is_empty() {
+                break;
+            }
+            match added_by(db, next)? {
+                Some(Message { answers: Some(call), .. }) => {
+                    unanswered.remove(&call.id);
+                    fork = next;
+                }
+                Some(Message { role: Role::User | Role::Assistant, .. }) => break,
+                _ => {}
+            }
+        }
+        Ok(Self::at(fork))
+    }
+}
+
+fn is_prompt(step: &Checkpoint) -> bool {
+    step.meta.event == event::DECISION
+}
+
+/// A prompt, a reply or a tool's result. A snapshot, a note or the person's own shell command is none.
+fn is_work(db: &Reader, step: &Checkpoint) -> Result<bool> {
+    Ok(added_by(db, step.id)?.is_some_and(|message| !matches!(message.role, Role::Other(_))))
+}
+
+fn first_work<'a>(
+    db: &Reader,
+    steps: impl Iterator<Item = (usize, &'a Checkpoint)>,
+) -> Result<Option<(usize, &'a Checkpoint)>> {
+    for (position, step) in steps {
+        if is_work(db, step)? {
+            return Ok(Some((position, step)));
+        }
+    }
+    Ok(None)
+}
+
+/// How many of the steps after a fork it stands in for: the turn that is under way or comes next, or all the turns.
+pub(super) fn replaced_length(db: &Reader, steps: &[Checkpoint], is_every_turn: bool) -> Result<usize> {
+    let Some((first, _)) = first_work(db, steps.iter().enumerate())? else { return Ok(0) };
+    let next_prompt = (first + 1..steps.len()).find(|position| !is_every_turn && is_prompt(&steps[*position]));
+    let turns = &steps[..next_prompt.unwrap_or(steps.len())];
+    Ok(first_work(db, turns.iter().enumerate().rev())?.map_or(0, |(last, _)| last + 1))
+}
+
+/// In milliseconds, without the time before each prompt. `None` if the agent did nothing in these steps.
+pub(super) fn working_time(db: &Reader, fork: Time, steps: &[Checkpoint]) -> Result<Option<f64>> {
+    let Some((first, opening)) = first_work(db, steps.iter().enumerate())? else { return Ok(None) };
+    let mut working_since = (!is_prompt(opening)).then_some(fork);
+    let mut total = 0;
+    for step in &steps[first..] {
+        let now = working_since.map_or(step.created_at, |since| since.max(step.created_at));
+        if let Some(since) = working_since.filter(|_| !is_prompt(step)) {
+            total += now.millis_since(since);
+        }
+        working_since = match step.meta.event.as_str() {
+            event::DECISION => Some(now),
+            event::AGENT_COMPLETE | event::INTERRUPT => None,
+            _ => working_since.map(|_| now),
+        };
+    }
+    Ok(Some(total as f64))
+}
+
+fn messages(state: &Value) -> Value {
+    state.field("messages").unwrap_or_default()
+}
+
+fn parsed(message: &Value) -> Option<Message> {
+    Json::parse(&message.json()).and_then(Message::parse).ok()
+}
+
+/// A restore or a snapshot adds no message.
+fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Message>> {
+    let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
+    Ok(messages(&db.state(id)?).items().get(messages(&before).items().len()).and_then(parsed))
+}
+
+fn unanswered_calls(state: &Value) -> HashSet<String> {
+    let mut answered = HashSet::new();
+    for message in messages(state).items().iter().rev().filter_map(parsed) {
+        match message.role {
+            Role::ToolResult => answered.extend(message.answers.map(|call| call.id)),
+            Role::Assistant => {
+                return message.calls.into_iter().map(|it| it.id).filter(|id| !answered.contains(id)).collect();
+            }
+            Role::User => break,
+            Role::Other(_) => {}
+        }
+    }
+    HashSet::new()
+}
