@@ -63,38 +63,49 @@ pub(super) struct Scanned {
     pub files_read: usize,
 }
 
+impl Live {
+    /// Nothing if the snapshot is gone or damaged.
+    fn load(db: &Reader, base: SnapshotId) -> Option<Self> {
+        let (files, manifests) = (Files::load(db, base).ok()?, db.tracker_at(base.0).ok()?);
+        Some(Self { git_index: files.git_index(), tree: files.tree, manifests, ..Self::default() })
+    }
+}
+
 impl Scanner {
-    pub fn take(store: &Store, site: &Site, generation: Generation) -> Result<Self> {
-        let mut scanners = SCANNERS.lock();
-        let is_own =
-            |(folder, scanner): &(PathBuf, Self)| *folder == site.folder && scanner.live.generation == generation;
-        if let Some(place) = scanners.iter().position(is_own) {
-            return Ok(scanners.remove(place).1);
+    /// The folder's scanner, with its names and stamps up to date, and the rules that it found.
+    pub fn begin(store: &Store, site: &Site, followed: &Followed, generation: Generation) -> Result<(Self, Rules)> {
+        if let Some(mut scanner) = Self::take(site, generation) {
+            return scanner.scan(site, followed).map(|rules| (scanner, rules));
         }
-        drop(scanners);
-        let mut scanner = store.read(|db| Self::load(db, site))?;
-        scanner.live.generation = generation;
-        Ok(scanner)
+        let cached = store.read(|db| db.cached(&cache_key(site)))?.and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let mut scanner: Self = cached.unwrap_or_default();
+        // Without a cache every file is read, but the store's latest snapshot still offers versions to build on.
+        let own_base = scanner.base;
+        let load =
+            |db: &Reader| Ok(own_base.or_else(|| db.latest_snapshot().ok()?).and_then(|base| Live::load(db, base)));
+        let mut rules = Ok(Rules::default());
+        let live = rayon::in_place_scope(|pool| {
+            pool.spawn(|_| rules = scanner.scan(site, followed));
+            store.read(load)
+        })?;
+        if live.is_none() && own_base.is_some() {
+            scanner = Self::default();
+            rules = scanner.scan(site, followed);
+        }
+        scanner.live = Live { generation, has_news: scanner.live.has_news, ..live.unwrap_or_default() };
+        Ok((scanner, rules?))
     }
 
-    /// Without a cache every file is read, but the store's latest snapshot still offers earlier versions to build on.
-    fn load(db: &Reader, site: &Site) -> Result<Self> {
-        let live = |base: Option<SnapshotId>| {
-            let (files, manifests) = (Files::load(db, base?).ok()?, db.tracker_at(base?.0).ok()?);
-            Some(Live { git_index: files.git_index(), tree: files.tree, manifests, ..Live::default() })
-        };
-        let cached: Option<Self> = db.cached(&cache_key(site))?.and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let whole = cached.and_then(|cached| Some(Self { live: live(cached.base)?, ..cached }));
-        Ok(whole.unwrap_or_else(|| Self {
-            live: live(db.latest_snapshot().ok().flatten()).unwrap_or_default(),
-            ..Self::default()
-        }))
+    fn take(site: &Site, generation: Generation) -> Option<Self> {
+        let mut scanners = SCANNERS.lock();
+        let is_own = |(folder, known): &(PathBuf, Self)| *folder == site.folder && known.live.generation == generation;
+        let place = scanners.iter().position(is_own)?;
+        Some(scanners.remove(place).1)
     }
 
-    /// Looks at the folder, and reads what has changed.
-    pub fn read(&mut self, site: &Site, followed: &Followed, intake: &mut Intake, taken_at: Time) -> Result<Scanned> {
-        let known = (self.kept_sources, self.head.clone(), self.git_index);
-        let mut rules = self.scan(site, followed)?;
+    /// Reads what has changed.
+    pub fn read(&mut self, site: &Site, mut rules: Rules, intake: &mut Intake, taken_at: Time) -> Result<Scanned> {
+        let known = (self.head.clone(), self.git_index);
         let mut unread = Vec::new();
         if self.root.has_changed {
             self.live.has_news = true;
@@ -115,7 +126,7 @@ impl Scanner {
             undo: None,
             undo_git: None,
         };
-        self.live.has_news |= known != (self.kept_sources, self.head.clone(), self.git_index);
+        self.live.has_news |= known != (self.head.clone(), self.git_index);
         self.live.files_read += unread.len();
         Ok(Scanned { manifest, tree, files_read: unread.len() })
     }
@@ -188,6 +199,7 @@ impl Scanner {
             let is_known = digest.is_some() && digest == self.kept_sources;
             let found =
                 if is_known { kept.clone() } else { sources.kept(|path| root.holds(path) && !kept.reaches(path)) };
+            self.live.has_news |= digest != self.kept_sources;
             self.kept_sources = digest;
             if found == *kept {
                 return Ok(Rules { kept: found, ..rules });

@@ -57,9 +57,9 @@ pub fn save_with_files(
 /// Nothing if garbage was collected meanwhile. The scanner is kept only once all that it knows is stored.
 fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Result<Option<Snapshot>> {
     let taken_at = Time::now();
-    let mut scanner = Scanner::take(store, site, intake.generation)?;
     let followed = store.read(|db| Followed::load(db, session, site))?;
-    let Scanned { mut manifest, tree, files_read } = scanner.read(site, &followed, &mut intake, taken_at)?;
+    let (mut scanner, rules) = Scanner::begin(store, site, &followed, intake.generation)?;
+    let Scanned { mut manifest, tree, files_read } = scanner.read(site, rules, &mut intake, taken_at)?;
     let id = store.write_ahead(|tx| {
         if !intake.finish(tx)? {
             return Ok(None);
