@@ -19,7 +19,7 @@ jobs:
         with:
           node-version: 20
       - run: rustup update stable
-      - run: bash .ci/run
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 && bash .ci/run
       - id: list
         run: echo "targets=$(jq -c . npm/targets.json)" >> "$GITHUB_OUTPUT"
 

@@ -50,3 +50,6 @@ impl Skipped {
         Self { path: path.to_string(), reason: reason.into() }
     }
 }
+
+#[cfg(test)]
+mod tests;
