@@ -16,7 +16,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// Creates missing folders. A new file is private; an existing one keeps its mode, and a link keeps leading to it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let target = dunce::canonicalize(path).unwrap_or_else(|_| path.into());
     let folder = target.parent().unwrap_or(Path::new("."));
     let write = || {
         fs::create_dir_all(folder)?;

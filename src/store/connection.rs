@@ -148,7 +148,7 @@ pub(super) fn upgrade(sql: &Connection, dir: &Path) -> Result<()> {
     run(sql, BEGIN_WRITE)?;
     commit_after(sql, || {
         if is_due()? {
-            let salt = dir.canonicalize().cannot("read", dir)?;
+            let salt = dunce::canonicalize(dir).cannot("read", dir)?;
             migrate(&mut Writer(Reader { sql, cache: &Default::default() }), salt.as_os_str().as_encoded_bytes())?;
             sql.pragma_update(None, "user_version", FORMAT_VERSION)?;
             // The old tables' pages. Each step of the statement frees one.

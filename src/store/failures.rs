@@ -40,7 +40,8 @@ pub(super) fn cannot_open(cause: rusqlite::Error, path: &Path) -> Error {
         return cause.into();
     }
     let dir = path.parent().unwrap_or(path);
-    let real = dir.canonicalize().map_or_else(|_| path.into(), |dir| dir.join(path.file_name().unwrap_or_default()));
+    let real =
+        dunce::canonicalize(dir).map_or_else(|_| path.into(), |dir| dir.join(path.file_name().unwrap_or_default()));
     if cfg!(unix) && real.as_os_str().len() > LONGEST_PATH {
         let hint = "Choose a shorter one with `--dir`, `dir` or $RETREAD_DIR";
         return error!(LimitExceeded, "{THE_STORE} has a path over SQLite's limit of {LONGEST_PATH} bytes")

@@ -51,8 +51,11 @@ pub(super) struct Location {
 /// The mark is a file in the folder above `copy`, which must be the caller's own.
 /// `original_targets` has, for each target that a link in the copy was re-pointed to, the one that it had.
 pub fn mark_as_copy(copy: &Path, workspace: &Path, original_targets: HashMap<String, String>) -> Result<()> {
-    let mark =
-        CopyMark { copy: copy.canonicalize().cannot("read", copy)?, workspace: workspace.into(), original_targets };
+    let mark = CopyMark {
+        copy: dunce::canonicalize(copy).cannot("read", copy)?,
+        workspace: workspace.into(),
+        original_targets,
+    };
     let path = mark.copy.with_file_name(COPY_MARK);
     fs::write(&path, to_json(&mark)).cannot("write", &path)
 }
@@ -69,7 +72,7 @@ pub fn folder_to_snapshot(store: &Store, previous: Option<&Files>, cwd: &Path) -
 
 impl Site {
     pub fn new(store: &Store, folder: &Path) -> Result<Self> {
-        let folder = folder.canonicalize().cannot("read", folder)?;
+        let folder = dunce::canonicalize(folder).cannot("read", folder)?;
         check_workspace(&folder)?;
         let copied_from = folder.ancestors().skip(1).find_map(|above| {
             let mark: CopyMark = from_json(&fs::read_to_string(above.join(COPY_MARK)).ok()?).ok()?;
@@ -186,11 +189,11 @@ fn names_in(folder: &Path, store: &Store) -> HashSet<String> {
 }
 
 fn real_dir(store: &Store) -> Option<PathBuf> {
-    store.dir()?.canonicalize().ok()
+    dunce::canonicalize(store.dir()?).ok()
 }
 
 pub(super) fn check_workspace(folder: &Path) -> Result<()> {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let refused = match () {
         () if folder.parent().is_none() => "the root of a file system",
         () if home.as_deref() == Some(folder) => "a home folder",

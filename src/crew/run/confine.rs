@@ -1,6 +1,5 @@
 //! Keeps a task id, an artifact name or a stored path from leading outside a run.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use crate::{IoContext, Result, bail};
@@ -29,7 +28,7 @@ pub fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
     }
     let mut reached = std::path::absolute(root).cannot("read", root)?;
     // The root may have two spellings, such as /var and /private/var.
-    let under_real_root = || path.strip_prefix(fs::canonicalize(root).ok()?).ok();
+    let under_real_root = || path.strip_prefix(dunce::canonicalize(root).ok()?).ok();
     let relative = match path.strip_prefix(&reached) {
         Err(_) if path.is_absolute() => under_real_root().unwrap_or(path),
         stripped => stripped.unwrap_or(path),

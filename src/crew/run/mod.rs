@@ -4,7 +4,6 @@ mod confine;
 mod model;
 mod places;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -41,7 +40,7 @@ impl Run {
         if manifest.run_id.is_empty() {
             bail!(InvalidTranscript, "{} is not a pi-crew manifest: it has no runId", file.display());
         }
-        let state_root = fs::canonicalize(folder).cannot("read", folder)?;
+        let state_root = dunce::canonicalize(folder).cannot("read", folder)?;
         let artifacts_root = places::artifacts_of(&state_root, &manifest);
         let moves = [(&mut manifest.artifacts_root, artifacts_root), (&mut manifest.state_root, state_root)]
             .map(|(root, here)| (std::mem::replace(root, here.clone()).to_string_lossy().into_owned(), here));

@@ -120,7 +120,7 @@ pub(super) fn state_folder(path: &Path) -> &Path {
 
 /// Beside the state folder, in pi-crew's layout. Only a run that never moved is believed about any other place.
 pub(super) fn artifacts_of(state_root: &Path, recorded: &Manifest) -> PathBuf {
-    let has_moved = fs::canonicalize(&recorded.state_root).ok().as_deref() != Some(state_root);
+    let has_moved = dunce::canonicalize(&recorded.state_root).ok().as_deref() != Some(state_root);
     let crew = state_root.ancestors().nth(3).unwrap_or(state_root);
     let names = [state_root.file_name().unwrap_or_default(), recorded.run_id.as_ref()];
     let [by_folder, by_id] = names.map(|name| crew.join("artifacts").join(name));

@@ -84,7 +84,7 @@ fn compare(folder: &Path, now: &GitHead, step: &GitHead) -> GitOutcome {
 
 impl GitMove {
     /// Refuses, before anything has changed, a move that could not be undone or that git is not ready for.
-    pub fn to(workspace: &Path, step: Option<&GitHead>) -> Result<Self> {
+    pub fn to(workspace: &Path, step: Option<&GitHead>, is_dry_run: bool) -> Result<Self> {
         let refuse = |cause: String| error!(InvalidState, "Nothing was changed: {cause}");
         let to = step.ok_or_else(|| refuse("no git commit is known for that step".into()))?.clone();
         let (repository, from) = (Repository::around(workspace).zip(git_head(workspace)))
@@ -97,20 +97,23 @@ impl GitMove {
             let cause = format!("git is on {}, and was on {} at that step", name(&from), name(&to));
             return Err(refuse(cause).with_hint("Switch back first"));
         }
-        git::run(workspace, &["cat-file", "-e", &format!("{}^{{commit}}", to.commit)]).map_err(|cause| {
-            refuse(format!("the repository does not have the step's commit, {}: {}", to.commit, cause.cause))
-        })?;
+        // A what-if's commits come into the repository only for a real move.
+        if !is_dry_run
+            && let Err(failed) = git::run(workspace, &["cat-file", "-e", &format!("{}^{{commit}}", to.commit)])
+        {
+            return Err(refuse(format!("the repository lacks the step's commit, {}: {}", to.commit, failed.cause)));
+        }
         Ok(Self { repository, from, to, index: None })
     }
 
     pub fn back_to(store: &Store, workspace: &Path, GitPosition { head, index }: &GitPosition) -> Result<Self> {
         let index = index.as_ref().map(|index| store.read(|db| index.content(db))).transpose()?.flatten();
-        Ok(Self { index, ..Self::to(workspace, Some(head))? })
+        Ok(Self { index, ..Self::to(workspace, Some(head), false)? })
     }
 
     /// For a merge, which keeps later work: the move must drop no commit.
     pub fn forward_only(self) -> Result<Self> {
-        if compare(&self.repository.top, &self.from, &self.to).ahead != Some(0) {
+        if compare(&self.repository.top, &self.from, &self.to).ahead.is_some_and(|commits| commits > 0) {
             bail!(
                 Conflict,
                 "Nothing was changed: git has commits that the step lacks",

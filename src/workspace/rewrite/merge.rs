@@ -33,7 +33,10 @@ impl Rewrite<'_> {
             return Ok(None);
         }
         let turn = self.begin(to)?;
-        let git = self.moves_git.then(|| GitMove::to(&turn.root, to.git_head())?.forward_only()).transpose()?;
+        let git = self
+            .moves_git
+            .then(|| GitMove::to(&turn.root, to.git_head(), self.is_dry_run)?.forward_only())
+            .transpose()?;
         let decide = |now: &Files, intake: &mut Intake| {
             let wanted = differences.iter().map(|difference| (difference.path.clone(), difference.after.clone()));
             let mut goal = Goal { wanted: wanted.collect(), skipped: unknown.clone(), ..Goal::default() };

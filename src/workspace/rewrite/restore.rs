@@ -18,7 +18,7 @@ impl Rewrite<'_> {
         let (root, selection, undo) = (&turn.root, &self.selection, files.manifest.undo.as_deref());
         let git = match &files.manifest.undo_git {
             Some(position) if selection.is_whole() => Some(GitMove::back_to(self.store, root, position)?),
-            _ if self.moves_git => Some(GitMove::to(root, files.git_head())?),
+            _ if self.moves_git => Some(GitMove::to(root, files.git_head(), self.is_dry_run)?),
             _ => None,
         };
         let mut outcome = turn.run(git, |now, intake| {

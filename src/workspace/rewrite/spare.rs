@@ -67,5 +67,5 @@ fn global_ignore_file(workspace: &Path) -> Patterns {
     let settings = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let usual = || Some(settings.or_else(|| Some(env::home_dir()?.join(".config")))?.join("git/ignore"));
     // Unlike an ignore file in a workspace, this one is often a link.
-    configured.or_else(usual).and_then(|path| Patterns::read(&path.canonicalize().ok()?)).unwrap_or_default()
+    configured.or_else(usual).and_then(|path| Patterns::read(&dunce::canonicalize(path).ok()?)).unwrap_or_default()
 }

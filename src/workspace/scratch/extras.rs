@@ -62,7 +62,7 @@ pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &File
         files,
         kept,
         cutoff: moment.taken_at(),
-        store: store.dir().and_then(|dir| dir.canonicalize().ok()),
+        store: store.dir().and_then(|dir| dunce::canonicalize(dir).ok()),
         paths: Relocation::new([(scratch.workspace(), scratch.root())]),
     };
     let (mut level, mut added) = (vec![(PathBuf::new(), Part::Saved)], Added::default());

@@ -25,7 +25,7 @@ pub(super) fn target_in_copy(scratch: &Scratch, link: &Path, target: &Path) -> O
         return Some(target.into());
     }
     // The way back in may pass through other links, and end at a name that does not exist yet.
-    let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(reached.strip_prefix(start).ok()?));
+    let resolve = |start: &Path| Some(dunce::canonicalize(start).ok()?.join(reached.strip_prefix(start).ok()?));
     let real = reached.ancestors().find_map(resolve).unwrap_or_else(|| reached.clone());
     let inside = scratch.counterpart(&reached).or_else(|| scratch.counterpart(&real));
     let outside = if target.is_absolute() { target.into() } else { reached };

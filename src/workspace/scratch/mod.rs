@@ -170,7 +170,7 @@ pub fn fence_around(workspace: &Path, store: &Store) -> Option<Fence> {
 impl Home {
     fn create(workspace: &Path) -> Result<Self> {
         let temporary = env::temp_dir();
-        let temporary = temporary.canonicalize().cannot("read", &temporary)?;
+        let temporary = dunce::canonicalize(&temporary).cannot("read", &temporary)?;
         if temporary.starts_with(workspace) {
             bail!(
                 UnsafePath,

@@ -50,7 +50,7 @@ impl Reusable {
     /// The arguments are those of [`Scratch::create`].
     pub fn refill(mut self, store: &Store, files: &Files, moment: &Files) -> Result<Self> {
         let root = &self.scratch.root;
-        let is_intact = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == folder);
+        let is_intact = |folder: &Path| dunce::canonicalize(folder).is_ok_and(|real| real == folder);
         if files.workspace(store) != self.scratch.workspace || !is_intact(root) {
             return Self::new(Scratch::create(store, files, moment, self.scratch.fence.clone())?, files);
         }
