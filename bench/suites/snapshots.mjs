@@ -1,6 +1,6 @@
 // Snapshots of a real tree, beside a shadow git repository.
 import { execFileSync } from "node:child_process";
-import { appendFileSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { retread as command } from "../../__test__/support/processes.mjs";
@@ -22,6 +22,18 @@ class Ours {
   restore(_, id) {
     return this.manager.restore(id);
   }
+
+  patch(_, from, to) {
+    return this.manager.diffPatch(from, to);
+  }
+
+  checkout(_, id, folder) {
+    return this.manager.checkout(id, folder);
+  }
+
+  revert(_, _before, id) {
+    return this.manager.revert(id);
+  }
 }
 
 class ShadowGit {
@@ -32,7 +44,8 @@ class ShadowGit {
   }
 
   git(cwd, ...args) {
-    return execFileSync("git", [`--git-dir=${this.dir}`, "--work-tree=.", ...args], { cwd, encoding: "utf8" }).trim();
+    const options = { cwd, encoding: "utf8", maxBuffer: Infinity };
+    return execFileSync("git", [`--git-dir=${this.dir}`, "--work-tree=.", ...args], options).trim();
   }
 
   snapshot(workspace) {
@@ -44,6 +57,20 @@ class ShadowGit {
   restore(workspace, id) {
     this.snapshot(workspace);
     this.git(workspace, "read-tree", "--reset", "-u", id);
+  }
+
+  patch(workspace, from, to) {
+    return this.git(workspace, "diff", "--binary", from, to);
+  }
+
+  checkout(_, id, folder) {
+    this.git(folder, "checkout", id, "--", ".");
+  }
+
+  revert(workspace, before, id) {
+    const now = this.snapshot(workspace);
+    const merged = this.git(workspace, "merge-tree", "--write-tree", `--merge-base=${id}`, now, before);
+    this.git(workspace, "read-tree", "--reset", "-u", merged);
   }
 }
 
@@ -81,12 +108,26 @@ for (const [count, hasGoals] of [
       byCommand,
       afterEdit(() => git.snapshot(root)),
     ),
+    goal(1),
   );
   const restoring = (tool) => async () => {
     const id = await tool.snapshot(root);
     return afterEdit(() => tool.restore(root, id))();
   };
   row("Restore one edit", await contest(9, ...kept.map(restoring)));
+  const patching = (tool) => async () => {
+    const from = await tool.snapshot(root);
+    for (let file = 0; file < 100; file++) edit();
+    const to = await tool.snapshot(root);
+    return time(() => tool.patch(root, from, to));
+  };
+  row("A patch of 100 edited files", await contest(5, ...kept.map(patching)));
+  const checkingOut = (tool) => async () => {
+    const [id, folder] = [await tool.snapshot(root), join(scratchProject(), "out")];
+    mkdirSync(folder);
+    return time(() => tool.checkout(root, id, folder)).finally(() => rmSync(folder, { recursive: true }));
+  };
+  if (hasGoals) row("Check a step out into a new folder", await contest(3, ...kept.map(checkingOut)));
   await ours.manager.close();
   row(
     "On disk, by `du`",
@@ -95,4 +136,18 @@ for (const [count, hasGoals] of [
     bytes,
   );
   rmSync(root, { recursive: true });
+}
+
+const row = versus("Revert a step that indented every line, and keep a later edit", "Shadow git");
+for (const length of [40_000, 400_000]) {
+  const source = (indent, last) =>
+    Array.from({ length }, (_, at) => (at % 5 ? `${indent}call(${at % 3 ? at : ""});\n` : "\n")).join("") +
+    `\n\n${last}\n`;
+  const reverting = (Tool) => async () => {
+    const [root, tool] = [scratchProject(), new Tool()];
+    const save = (...version) => (writeFileSync(join(root, "a.js"), source(...version)), tool.snapshot(root));
+    const steps = [await save("", "old"), await save("  ", "old"), await save("  ", "new")];
+    return time(() => tool.revert(root, ...steps)).finally(() => tool.manager?.close());
+  };
+  row(`${length.toLocaleString("en")} lines`, await contest(3, reverting(Ours), reverting(ShadowGit)));
 }
