@@ -88,7 +88,14 @@ const RUN = {
   ts(code, { cwd, succeed }) {
     writeFiles(cwd, { "example.mts": code });
     const types = ["--typeRoots", join(packageRoot, "node_modules/@types"), "--types", "node"];
-    return succeed("tsc", ["--strict", "--noEmit", "--module", "nodenext", ...types, "example.mts"]);
+    return succeed(join(packageRoot, "node_modules/typescript/bin/tsc"), [
+      "--strict",
+      "--noEmit",
+      "--module",
+      "nodenext",
+      ...types,
+      "example.mts",
+    ]);
   },
   /** A comment after a `console.log` is what it prints. */
   async js(code, { cwd, succeed }) {

@@ -6,6 +6,14 @@ use std::path::Path;
 
 use crate::{IoContext, Result};
 
+/// Nothing if there is no such file.
+pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).cannot("read", path),
+    }
+}
+
 /// The file's text without a BOM, or nothing if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     match fs::read_to_string(path) {

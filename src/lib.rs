@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod bridge;
 pub mod cli;
+pub mod clock;
 pub mod config;
 pub mod crew;
 mod error;

@@ -52,20 +52,27 @@ pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
 }
 
 impl Timeline {
-    /// The timeline where [`Timeline::remember`] left it.
+    /// The timeline where [`Timeline::remember`] left it, or at the latest checkpoint if that place is gone.
     pub fn resume(project: &Project, session: Option<&str>) -> Result<Self> {
         let (session, bookmark) = project.store.read(|db| {
             let session = choose_session(db, session)?;
-            let bookmark = db.record::<Bookmark>(&session, BOOKMARK, "cursor")?;
+            let bookmark = match db.record::<Bookmark>(&session, BOOKMARK, "cursor")? {
+                Some(bookmark) if db.find_branch(&session, &bookmark.branch)?.is_some() => bookmark,
+                _ => Bookmark { branch: MAIN.into(), position: None },
+            };
             Ok((session, bookmark))
         })?;
         let mut timeline = Self::new(project);
-        timeline.open(&session, bookmark.as_ref().map_or(MAIN, |bookmark| &bookmark.branch))?;
-        bookmark.and_then(|bookmark| bookmark.position).map(|position| timeline.move_to(position)).transpose()?;
+        timeline.open(&session, &bookmark.branch)?;
+        timeline.position = bookmark.position.filter(|position| *position < timeline.len()).or(timeline.position);
         Ok(timeline)
     }
 
     pub fn remember(&self) -> Result<()> {
+        if self.lineage.branch().is_some_and(|branch| !branch.is_current()) {
+            let (id, branch) = (self.current_id()?, &self.branch);
+            bail!(Conflict, "Checkpoint {id} is no longer on {branch}", hint = "`retread show {id}` still shows it");
+        }
         let bookmark = Bookmark { branch: self.branch.clone(), position: self.next().and(self.position) };
         self.store.write(|tx| {
             tx.branch(&self.session, &self.branch)?;
@@ -106,6 +113,10 @@ impl Timeline {
             if !self.lineage.contains(id) {
                 let checkpoint = self.store.read(|db| db.checkpoint(id))?;
                 self.open(&checkpoint.session_id, &checkpoint.branch)?;
+            }
+            // A recording has since put other steps in its place.
+            if !self.lineage.contains(id) {
+                self.lineage = self.store.read(|db| db.lineage_of(id))?;
             }
             self.move_to(id.index())
         } else {

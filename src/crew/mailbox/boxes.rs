@@ -1,7 +1,7 @@
 //! The boxes on disk: `mailbox/[tasks/<task>/]{inbox,outbox}.jsonl`, each with its archives.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,9 +10,9 @@ use memchr::{memchr, memmem, memrchr};
 
 use super::lock::{Lock, PATIENCE};
 use super::{Direction, Mailbox, Message};
+use crate::clock::Clock;
 use crate::crew::run::{ARCHIVE_ENDING, archives_of, inside, is_task_id, list};
-use crate::files::write_atomically;
-use crate::time::Time;
+use crate::files::{read_bytes, write_atomically};
 use crate::{IoContext, Result, bail, error, platform};
 
 const ARCHIVE_AT_BYTES: u64 = 10 << 20;
@@ -80,8 +80,9 @@ impl BoxFile {
     fn read(&self) -> Result<Vec<Part>> {
         let mut archives = archives_of(&self.path)?;
         loop {
-            let read =
-                |path: &PathBuf| Ok(Part { owner: self.clone(), path: path.clone(), bytes: read_if_there(path)? });
+            let read = |path: &PathBuf| {
+                Ok(Part { owner: self.clone(), path: path.clone(), bytes: read_bytes(path)?.unwrap_or_default() })
+            };
             let parts = archives.iter().chain([&self.path]).map(read).collect();
             // Had the box been archived meanwhile, its messages would be missing.
             if std::mem::replace(&mut archives, archives_of(&self.path)?) == archives {
@@ -107,36 +108,36 @@ impl BoxFile {
         Ok(rewritten)
     }
 
-    fn archive(&self) -> Result<()> {
-        let time = Time::now().to_string().replace([':', '.'], "-");
+    fn archive(&self, clock: &Clock) -> Result<()> {
+        let time = clock.now().to_string().replace([':', '.'], "-");
         let mut archive = self.path.clone().into_os_string();
         archive.push(format!(".{time}{ARCHIVE_ENDING}"));
         fs::rename(&self.path, archive).and_then(|()| open_to_append(&self.path)).cannot("archive", &self.path)?;
         let archives = archives_of(&self.path)?;
         archives.iter().rev().skip(ARCHIVES_KEPT).try_for_each(|old| fs::remove_file(old).cannot("remove", old))
     }
-}
 
-/// The line is on disk when this returns.
-pub(super) fn append_line(file: &BoxFile, line: &str) -> Result<()> {
-    let write = || {
-        let mut opened = open_to_append(&file.path)?;
-        let (length, mut last) = (opened.metadata()?.len(), [b'\n']);
-        if length > 0 {
-            opened.seek(SeekFrom::End(-1))?;
-            opened.read_exact(&mut last)?;
+    /// The line is on disk when this returns.
+    pub fn append_line(&self, line: &str, clock: &Clock) -> Result<()> {
+        let write = || {
+            let mut opened = open_to_append(&self.path)?;
+            let (length, mut last) = (opened.metadata()?.len(), [b'\n']);
+            if length > 0 {
+                opened.seek(SeekFrom::End(-1))?;
+                opened.read_exact(&mut last)?;
+            }
+            // A writer that died mid-line must not take this message along.
+            let text = [if last == [b'\n'] { "" } else { "\n" }, line, "\n"].concat();
+            opened.write_all(text.as_bytes())?;
+            opened.sync_data().map(|()| length + text.len() as u64)
+        };
+        let _lock = Lock::take(&self.path, PATIENCE)?;
+        if write().cannot("write", &self.path)? >= ARCHIVE_AT_BYTES {
+            // The message is safe, and the next append tries again.
+            self.archive(clock).ok();
         }
-        // A writer that died mid-line must not take this message along.
-        let text = [if last == [b'\n'] { "" } else { "\n" }, line, "\n"].concat();
-        opened.write_all(text.as_bytes())?;
-        opened.sync_data().map(|()| length + text.len() as u64)
-    };
-    let _lock = Lock::take(&file.path, PATIENCE)?;
-    if write().cannot("write", &file.path)? >= ARCHIVE_AT_BYTES {
-        // The message is safe, and the next append tries again.
-        file.archive().ok();
+        Ok(())
     }
-    Ok(())
 }
 
 impl Part {
@@ -217,11 +218,4 @@ pub(super) fn child(folder: &Path, name: &str, what: &str) -> Result<PathBuf> {
 
 fn open_to_append(path: &Path) -> io::Result<File> {
     platform::private_file().read(true).append(true).create(true).open(path)
-}
-
-fn read_if_there(path: &Path) -> Result<Vec<u8>> {
-    match fs::read(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        read => read.cannot("read", path),
-    }
 }

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::io::ErrorKind;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::ser::SerializeMap;
@@ -12,8 +11,8 @@ use serde::{Serialize, Serializer};
 
 use super::lock::{Lock, PATIENCE};
 use super::{Status, corrupt_copy};
-use crate::files::write_atomically;
-use crate::time::Time;
+use crate::clock::Clock;
+use crate::files::{read_bytes, write_atomically};
 use crate::value::{Json, Kind, Value, from_json};
 use crate::{IoContext, Result, error};
 
@@ -25,20 +24,26 @@ pub struct Delivery<'a> {
     pub(super) updated_at: String,
     unknown_fields: Vec<(String, Value)>,
     has_changed: bool,
+    clock: &'a Clock,
+}
+
+pub(super) struct DeliveryFile<'a> {
+    pub path: PathBuf,
+    pub clock: &'a Clock,
 }
 
 /// In the file's order. They borrow from its text, since every append goes through all of them.
 struct Entries<'a>(Vec<(Cow<'a, str>, Status)>);
 
 impl<'a> Delivery<'a> {
-    fn empty() -> Self {
-        let updated_at = Time::now().to_string();
-        Self { entries: Entries(Vec::new()), updated_at, unknown_fields: Vec::new(), has_changed: false }
+    fn empty(clock: &'a Clock) -> Self {
+        let updated_at = clock.now().to_string();
+        Self { entries: Entries(Vec::new()), updated_at, unknown_fields: Vec::new(), has_changed: false, clock }
     }
 
     /// None for a corrupt file.
-    fn parse(bytes: Option<&'a [u8]>) -> Option<Self> {
-        let mut delivery = Self::empty();
+    fn parse(bytes: Option<&'a [u8]>, clock: &'a Clock) -> Option<Self> {
+        let mut delivery = Self::empty(clock);
         let Some(bytes) = bytes else { return Some(delivery) };
         let text = simdutf8::basic::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
         for (key, value) in Json::parse(text).ok().filter(|json| json.kind() == Kind::Object)?.fields() {
@@ -71,52 +76,50 @@ impl<'a> Delivery<'a> {
             *status = changes.remove(&**id).unwrap_or(*status);
         }
         self.entries.0.extend(changes.into_iter().map(|(id, status)| (id.to_owned().into(), status)));
-        (self.updated_at, self.has_changed) = (Time::now().to_string(), true);
+        (self.updated_at, self.has_changed) = (self.clock.now().to_string(), true);
     }
 }
 
-pub(super) fn peek<T>(path: &Path, look: impl FnOnce(&Delivery) -> T) -> Result<T> {
-    Ok(look(&Delivery::parse(load(path)?.as_deref()).unwrap_or_else(Delivery::empty)))
-}
-
-pub(super) fn read<T>(path: &Path, look: impl FnOnce(&Delivery) -> T) -> Result<T> {
-    match Delivery::parse(load(path)?.as_deref()) {
-        Some(delivery) => Ok(look(&delivery)),
-        None => update(path, |delivery| Ok(look(delivery))),
+impl DeliveryFile<'_> {
+    pub fn peek<T>(&self, look: impl FnOnce(&Delivery) -> T) -> Result<T> {
+        let bytes = read_bytes(&self.path)?;
+        Ok(look(&Delivery::parse(bytes.as_deref(), self.clock).unwrap_or_else(|| Delivery::empty(self.clock))))
     }
-}
 
-pub(super) fn is_corrupt(path: &Path) -> Result<bool> {
-    Ok(Delivery::parse(load(path)?.as_deref()).is_none())
-}
+    pub fn read<T>(&self, look: impl FnOnce(&Delivery) -> T) -> Result<T> {
+        match Delivery::parse(read_bytes(&self.path)?.as_deref(), self.clock) {
+            Some(delivery) => Ok(look(&delivery)),
+            None => self.update(|delivery| Ok(look(delivery))),
+        }
+    }
 
-/// Reads, changes and replaces the file under its lock. A corrupt one is set aside first.
-pub(super) fn update<T>(path: &Path, change: impl FnOnce(&mut Delivery) -> Result<T>) -> Result<T> {
-    let _lock = Lock::take(path, PATIENCE)?;
-    let (first_try, second_try) = (load(path)?, &mut None);
-    let mut parsed = Delivery::parse(first_try.as_deref());
-    if parsed.is_none() {
-        std::thread::sleep(SETTLING_TIME);
-        *second_try = load(path)?;
-        parsed = Delivery::parse(second_try.as_deref());
+    pub fn is_corrupt(&self) -> Result<bool> {
+        Ok(Delivery::parse(read_bytes(&self.path)?.as_deref(), self.clock).is_none())
     }
-    if parsed.is_none() {
-        fs::rename(path, corrupt_copy(path)).cannot("set aside", path)?;
-    }
-    let mut delivery = parsed.unwrap_or_else(Delivery::empty);
-    let outcome = change(&mut delivery)?;
-    if delivery.has_changed {
-        let mut text = serde_json::to_vec_pretty(&delivery).map_err(|cause| error!(Internal, "{cause}"))?;
-        text.push(b'\n');
-        write_atomically(path, &text)?;
-    }
-    Ok(outcome)
-}
 
-fn load(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).cannot("read", path),
+    /// Reads, changes and replaces the file under its lock. A corrupt one is set aside first.
+    pub fn update<T>(&self, change: impl FnOnce(&mut Delivery) -> Result<T>) -> Result<T> {
+        let Self { path, clock } = self;
+        let _lock = Lock::take(path, PATIENCE)?;
+        let first_try = read_bytes(path)?;
+        let second_try;
+        let mut parsed = Delivery::parse(first_try.as_deref(), clock);
+        if parsed.is_none() {
+            std::thread::sleep(SETTLING_TIME);
+            second_try = read_bytes(path)?;
+            parsed = Delivery::parse(second_try.as_deref(), clock);
+        }
+        if parsed.is_none() {
+            fs::rename(path, corrupt_copy(path, clock)).cannot("set aside", path)?;
+        }
+        let mut delivery = parsed.unwrap_or_else(|| Delivery::empty(clock));
+        let outcome = change(&mut delivery)?;
+        if delivery.has_changed {
+            let mut text = serde_json::to_vec_pretty(&delivery).map_err(|cause| error!(Internal, "{cause}"))?;
+            text.push(b'\n');
+            write_atomically(path, &text)?;
+        }
+        Ok(outcome)
     }
 }
 

@@ -1,11 +1,13 @@
 //! pi-crew's lock: whoever makes `<file>.flock` may change `<file>`.
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
+use crate::clock::Clock;
 use crate::time::Time;
 use crate::value::Json;
 use crate::{IoContext, Result, bail, platform};
@@ -53,8 +55,10 @@ impl Drop for Lock {
 
 /// The lock appears with its content. An empty one, left by a kill, would name no pid and stall everyone.
 fn create(path: &Path) -> io::Result<String> {
-    let (pid, now, token) = (std::process::id(), Time::now(), uuid());
-    let content = format!(r#"{{"kind":"file","pid":{pid},"createdAt":"{now}","token":"{token}"}}"#);
+    // Other processes judge its age, so it is the system's time whatever the mailbox's clock.
+    let holder =
+        json!({ "kind": "file", "pid": std::process::id(), "createdAt": Time::now(), "token": Clock::System.uuid() });
+    let content = holder.to_string();
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content.as_bytes())?;
     draft.persist_noclobber(path)?;
@@ -72,7 +76,7 @@ fn remove_if_abandoned(path: &Path) {
     if age > Some(LONGEST_HOLD) || pid.and_then(Json::as_f64).is_some_and(|pid| !platform::is_alive(pid as u32)) {
         // Two waiters must not both remove it: the second would remove the lock that the first has made since.
         let folder = path.parent().and_then(|folder| File::open(folder).ok());
-        let _turn = folder.filter(|folder| folder.lock().is_ok());
+        let _turn = folder.inspect(|folder| _ = folder.lock());
         remove_if_unchanged(path, &content);
     }
 }
@@ -81,14 +85,4 @@ fn remove_if_unchanged(path: &Path, content: &[u8]) {
     if fs::read(path).is_ok_and(|current| current == content) {
         fs::remove_file(path).ok();
     }
-}
-
-/// Seeded by the system, so that processes that start together still differ.
-pub(super) fn random() -> u64 {
-    RandomState::new().hash_one(())
-}
-
-fn uuid() -> String {
-    let hex = format!("{:016x}{:016x}", random(), random());
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

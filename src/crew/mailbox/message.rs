@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::clock::Clock;
 use crate::lines::MAX_LINE_BYTES;
 use crate::time::Time;
 use crate::value::{Json, Key, Kind, Value, from_json};
@@ -88,34 +89,36 @@ impl Message {
                 None => {}
             }
         }
-        let [id, _, direction, _, _, _, created_at, status, kind, .., data] = values;
-        let is_kind = |kind: &Json| KINDS.allows(*kind);
-        let implied_kind = data.filter(|_| kind.filter(is_kind).is_none()).and_then(|data| data.field("kind"));
-        let json = match implied_kind.filter(is_kind) {
+        let field = |name| values[FIELDS.iter().position(|(known, _)| *known == name)?];
+        let implied_kind = match field("kind") {
+            Some(kind) if KINDS.allows(kind) => None,
+            _ => field("data").and_then(|data| data.field("kind")).filter(|kind| KINDS.allows(*kind)),
+        };
+        let json = match implied_kind {
             None if misfits.is_empty() => line.into(),
             kind => {
                 let kind = kind.map(|kind| ("kind", Value::of(&kind.as_str())));
                 from_json::<Value>(line)?.without(&misfits).with(kind).json().into_owned()
             }
         };
-        let text = |value: Option<Json>| value.and_then(Json::as_str).unwrap_or_default().into_owned();
-        let [direction, status] = [direction, status].map(|value| value.map_or("", Json::text));
+        let text = |name| field(name).and_then(Json::as_str).unwrap_or_default().into_owned();
         Ok(Self {
             json,
-            id: text(id),
-            direction: from_json(direction)?,
-            status: from_json(status)?,
-            created_at: text(created_at),
+            id: text("id"),
+            direction: from_json(field("direction").map_or("", Json::text))?,
+            status: from_json(field("status").map_or("", Json::text))?,
+            created_at: text("createdAt"),
         })
     }
 
     /// Fills in what a sender leaves out, and refuses what a reader would skip.
-    pub(super) fn compose(run_id: &str, draft: &Value) -> Result<Self> {
+    pub(super) fn compose(run_id: &str, draft: &Value, clock: &Clock) -> Result<Self> {
         if draft.size() > MAX_LINE_BYTES {
             bail!(LimitExceeded, "The message is over the limit of {} MB", MAX_LINE_BYTES >> 20);
         }
         let draft = draft.with([]);
-        let (now, given) = (stamp(["direction", "taskId"].map(|name| draft.field(name))), draft.fields());
+        let now = stamp([draft.field("direction"), draft.field("taskId")], clock);
+        let given = draft.fields();
         let mut known = Vec::new();
         for (name, rule) in FIELDS {
             let key = Key::new(name);
@@ -125,7 +128,7 @@ impl Message {
                 ("createdAt", _) => Value::of(&now),
                 (_, Some(field)) if rule.allows(Json::parse(&field.value.json())?) => field.value.clone(),
                 (_, Some(_)) => return Err(rule.refusal(name)),
-                ("id", None) => Value::of(&new_id(now)),
+                ("id", None) => Value::of(&new_id(now, clock.random())),
                 ("status", None) => Value::of(&Status::Queued),
                 (_, None) => continue,
             };
@@ -187,21 +190,21 @@ impl Rule {
 }
 
 /// Within a millisecond only a box's own lines have an order, so a message to another box waits for the next one.
-fn stamp(address: Address) -> Time {
+fn stamp(address: Address, clock: &Clock) -> Time {
     static LAST: Mutex<Option<(Time, Address)>> = Mutex::new(None);
     let mut last = LAST.lock();
     if let Some((time, _)) = last.as_ref().filter(|(_, earlier)| *earlier != address) {
         // Bounded, since the clock may be frozen.
-        (0..10).take_while(|_| Time::now() == *time).for_each(|_| std::thread::sleep(Duration::from_micros(100)));
+        (0..10).take_while(|_| clock.now() == *time).for_each(|_| std::thread::sleep(Duration::from_micros(100)));
     }
-    last.insert((Time::now(), address)).0
+    last.insert((clock.now(), address)).0
 }
 
 /// `msg_<milliseconds in base 36>_<six random digits>`.
-fn new_id(now: Time) -> String {
+fn new_id(now: Time, random: u64) -> String {
     let base_36 = |number: u64, digits: u32| -> String {
         (0..digits).rev().filter_map(|place| char::from_digit((number / 36u64.pow(place) % 36) as u32, 36)).collect()
     };
     let millis = now.millis().max(1).unsigned_abs();
-    format!("msg_{}_{}", base_36(millis, millis.ilog(36) + 1), base_36(super::lock::random(), 6))
+    format!("msg_{}_{}", base_36(millis, millis.ilog(36) + 1), base_36(random, 6))
 }

@@ -6,6 +6,8 @@ mod lock;
 mod message;
 mod redact;
 mod replies;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod waiting;
 
@@ -16,13 +18,14 @@ use serde::{Deserialize, Serialize};
 
 use boxes::Contents;
 pub use delivery::Delivery;
+use delivery::DeliveryFile;
 pub use lock::{Lock, PATIENCE};
 pub use message::{Direction, Message, Status};
 pub use validate::Report;
 pub use waiting::Waits;
 
+use crate::clock::Clock;
 use crate::crew::run::runs_at;
-use crate::time::Time;
 use crate::value::{Value, to_json};
 use crate::{Error, IoContext, Result, bail, error};
 
@@ -33,6 +36,7 @@ pub struct Mailbox {
     state_root: PathBuf,
     /// It need not exist before the first append.
     folder: PathBuf,
+    clock: Clock,
 }
 
 /// The leader's two ways to speak to a running task.
@@ -53,7 +57,11 @@ pub struct Replayed {
 impl Mailbox {
     pub fn of(state_root: &Path) -> Result<Self> {
         let state_root = std::path::absolute(state_root).cannot("find the run folder", state_root)?;
-        Ok(Self { folder: boxes::child(&state_root, "mailbox", "directory")?, state_root })
+        Ok(Self { folder: boxes::child(&state_root, "mailbox", "directory")?, state_root, clock: Clock::System })
+    }
+
+    pub fn with_clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
     }
 
     /// The mailbox that has this message, among the runs that `path` stands for.
@@ -70,12 +78,12 @@ impl Mailbox {
 
     /// Returns the message as it was given. On disk its secrets are masked.
     pub fn append(&self, run_id: &str, draft: &Value) -> Result<Message> {
-        let message = Message::compose(run_id, draft)?;
+        let message = Message::compose(run_id, draft, &self.clock)?;
         let line = redact::message(&message)?;
         let file = self.create_box(message.task_id().as_deref(), message.direction)?;
         let delivery_file = self.delivery_file()?;
-        boxes::append_line(&file, &line)?;
-        delivery::update(&delivery_file, |delivery| {
+        file.append_line(&line, &self.clock)?;
+        delivery_file.update(|delivery| {
             delivery.set([(&*message.id, message.status)]);
             Ok(())
         })?;
@@ -119,12 +127,12 @@ impl Mailbox {
 
     /// `delivery.json`, as JSON text. A corrupt one is set aside.
     pub fn delivery_json(&self) -> Result<String> {
-        delivery::read(&self.delivery_file()?, |delivery| to_json(delivery))
+        self.delivery_file()?.read(|delivery| to_json(delivery))
     }
 
     /// Looks at `delivery.json` and changes nothing. A corrupt one reads as empty.
     pub fn peek_delivery<T>(&self, look: impl FnOnce(&Delivery) -> T) -> Result<T> {
-        delivery::peek(&self.delivery_file()?, look)
+        self.delivery_file()?.peek(look)
     }
 
     /// Returns the new `delivery.json`, as JSON text.
@@ -132,7 +140,7 @@ impl Mailbox {
         if !self.folder.exists() {
             return Err(not_found(id));
         }
-        delivery::update(&self.delivery_file()?, |delivery| {
+        self.delivery_file()?.update(|delivery| {
             // A sender that was killed may have written the message but not its entry.
             if !delivery.has(id) && self.find(id)?.is_none() {
                 return Err(not_found(id));
@@ -149,7 +157,7 @@ impl Mailbox {
         if messages.is_empty() {
             return Ok(Replayed { messages, updated_at: self.peek_delivery(|delivery| delivery.updated_at.clone())? });
         }
-        delivery::update(&self.delivery_file()?, |delivery| {
+        self.delivery_file()?.update(|delivery| {
             let statuses = delivery.statuses();
             messages.retain(|message| statuses.get(&*message.id) != Some(&Status::Acknowledged));
             delivery.set(messages.iter().map(|message| (&*message.id, Status::Delivered)));
@@ -161,8 +169,8 @@ impl Mailbox {
         Contents::read(&self.box_folders()?, direction)
     }
 
-    fn delivery_file(&self) -> Result<PathBuf> {
-        boxes::child(&self.folder, "delivery.json", "file")
+    fn delivery_file(&self) -> Result<DeliveryFile<'_>> {
+        Ok(DeliveryFile { path: boxes::child(&self.folder, "delivery.json", "file")?, clock: &self.clock })
     }
 }
 
@@ -193,6 +201,6 @@ fn not_found(id: &str) -> Error {
 }
 
 /// Where a file's unreadable content is kept.
-fn corrupt_copy(path: &Path) -> PathBuf {
-    path.with_added_extension(format!("corrupt-{}", Time::now().millis()))
+fn corrupt_copy(path: &Path, clock: &Clock) -> PathBuf {
+    path.with_added_extension(format!("corrupt-{}", clock.now().millis()))
 }

@@ -7,8 +7,9 @@ use ts_rs::TS;
 
 use super::boxes::Part;
 use super::lock::PATIENCE;
-use super::{Delivery, Mailbox, Message, corrupt_copy, delivery};
+use super::{Delivery, Mailbox, Message, corrupt_copy};
 use crate::Result;
+use crate::clock::Clock;
 use crate::files::write_atomically;
 
 /// What `validateMailbox` found, and the files that it changed.
@@ -47,26 +48,26 @@ impl Mailbox {
         for part in &contents.0 {
             let issues = bad_lines(part);
             if repair && !issues.is_empty() {
-                report.repaired.extend(part.owner.rewrite(PATIENCE, without_bad_lines)?);
+                report.repaired.extend(part.owner.rewrite(PATIENCE, |part| without_bad_lines(part, &self.clock))?);
             }
             report.issues.extend(issues);
         }
 
-        let (path, messages) = (self.delivery_file()?, contents.messages());
-        let issue = |level, message| Issue { level, path: path.clone(), line: None, message };
+        let (file, messages) = (self.delivery_file()?, contents.messages());
+        let issue = |level, message| Issue { level, path: file.path.clone(), line: None, message };
         let box_issues = report.issues.len();
-        if delivery::is_corrupt(&path)? {
+        if file.is_corrupt()? {
             report.issues.push(issue(Level::Error, "The file is not a JSON object.".into()));
         }
         let missing = self.peek_delivery(|delivery| without_entry(&messages, delivery))?;
         let warning = |message: &&Message| issue(Level::Warning, format!("Missing delivery entry for {}.", message.id));
         report.issues.extend(missing.iter().map(warning));
         if repair && report.issues.len() > box_issues {
-            delivery::update(&path, |delivery| {
+            file.update(|delivery| {
                 delivery.set(without_entry(&messages, delivery).iter().map(|message| (&*message.id, message.status)));
                 Ok(())
             })?;
-            report.repaired.push(path);
+            report.repaired.push(file.path);
         }
         Ok(report)
     }
@@ -84,7 +85,7 @@ fn bad_lines(part: &Part) -> Vec<Issue> {
 }
 
 /// What is taken out goes to a file beside the box.
-fn without_bad_lines(part: &Part) -> Result<Option<Vec<u8>>> {
+fn without_bad_lines(part: &Part, clock: &Clock) -> Result<Option<Vec<u8>>> {
     let (mut kept, mut removed) = (Vec::new(), Vec::new());
     for line in part.lines("") {
         let good_from = part.message_on(line.clone()).map_or(line.end, |(good, _)| good.start);
@@ -98,7 +99,7 @@ fn without_bad_lines(part: &Part) -> Result<Option<Vec<u8>>> {
     if removed.is_empty() {
         return Ok(None);
     }
-    write_atomically(&corrupt_copy(&part.path), &removed)?;
+    write_atomically(&corrupt_copy(&part.path, clock), &removed)?;
     Ok(Some(kept))
 }
 
