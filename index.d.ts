@@ -95,6 +95,71 @@ interface BisectResult extends Checkpoint {
 
 /** The events that retread gives a meaning to. Any other name can be saved too. */
 type CheckpointEvent = "FLOW_START" | "PHASE_START" | "PHASE_COMPLETE" | "NODE_COMPLETE" | "AGENT_COMPLETE" | "INTERRUPT" | "DECISION" | "ERROR" | "ROLLBACK" | (string & {});
+/**
+ * An agent's file, with the user's override applied.
+ */
+type AgentConfig = {
+    name: string;
+    description: string;
+    source: ResourceSource;
+    filePath: string;
+    systemPrompt: string;
+    /**
+     * The override's model, else the file's.
+     */
+    model?: string;
+    /**
+     * `model`, else pi's default model.
+     */
+    resolvedModel?: string;
+    /**
+     * Where `resolvedModel` comes from. With `session` there is none: a worker takes its leader's model.
+     */
+    modelSource?: ModelSource;
+    fallbackModels?: Array<string>;
+    thinking?: string;
+    tools?: Array<string>;
+    defaultTools?: Array<string>;
+    extensions?: Array<string>;
+    skills?: Array<string>;
+    systemPromptMode?: "replace" | "append";
+    inheritProjectContext?: boolean;
+    inheritSkills?: boolean;
+    memory?: "user" | "project" | "local";
+    loadMode?: "essential" | "lean";
+    contextMode?: "fresh" | "fork";
+    maxTurns?: number;
+    disabled?: boolean;
+    routing?: AgentRouting;
+    override?: AgentOverride;
+};
+/**
+ * Every agent found, by source. Disabled and shadowed ones are included.
+ */
+type AgentDiscoveryResult = {
+    builtin: Array<AgentConfig>;
+    user: Array<AgentConfig>;
+    project: Array<AgentConfig>;
+    projectPi?: Array<AgentConfig>;
+    /**
+     * Each file that could not be used, and why.
+     */
+    problems?: Array<string>;
+};
+/**
+ * The config file that has an override for an agent.
+ */
+type AgentOverride = {
+    source: "config";
+    path: string;
+};
+type AgentRouting = {
+    triggers?: Array<string>;
+    useWhen?: Array<string>;
+    avoidWhen?: Array<string>;
+    cost?: "free" | "cheap" | "expensive";
+    category?: string;
+};
 type BlamedLine = {
     /**
      * From 1.
@@ -286,6 +351,14 @@ type ListComparison = {
     inBoth: Array<string>;
 };
 /**
+ * Which of a folder's two boxes a message is in.
+ */
+type MailboxDirection = "inbox" | "outbox";
+/**
+ * What became of a message.
+ */
+type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
+/**
  * A line that is no message (`error`), or a message with no delivery entry (`warning`).
  */
 type MailboxValidationIssue = {
@@ -304,6 +377,7 @@ type MailboxValidationReport = {
     issues: Array<MailboxValidationIssue>;
     repaired: Array<string>;
 };
+type ModelSource = "override" | "agent" | "settings" | "session";
 type Passes = {
     passed: number;
     /**
@@ -339,6 +413,11 @@ type ReplayState = {
     endPosition?: number;
 };
 type ReplayTiming = "fixed" | "recorded";
+/**
+ * Where an agent is defined. `project-pi` is `<repo>/.pi/agents/`. Discovery never gives `git`.
+ * Weakest first: a project cannot replace an agent that the user or pi-crew defines.
+ */
+type ResourceSource = "project" | "project-pi" | "git" | "builtin" | "user";
 type RestoreOptions = {
     /**
      * Only these files and folders: absolute, or from the workspace.
@@ -1251,10 +1330,6 @@ declare class ResultExtractor {
 /** Finds the structured answer in a worker's output. `schema` is as for {@link ResultExtractor}. */
 declare function extractStructuredResult(raw: string, schema?: unknown): ExtractedResult;
 
-/** Which of a folder's two boxes a message is in. */
-type MailboxDirection = "inbox" | "outbox";
-/** What became of a message. */
-type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
 /** What a message is for. */
 type MailboxMessageKind = "message" | "steer" | "follow-up" | "response" | "group_join";
 /** How soon a message should be read. */
@@ -1464,57 +1539,6 @@ declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTa
 /** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
 declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string;
 
-/** Where an agent is defined. `project-pi` is `<repo>/.pi/agents/`. Discovery never gives `git`. */
-type ResourceSource = "project" | "project-pi" | "user" | "git" | "builtin";
-/** An agent's file, with the user's override applied. */
-interface AgentConfig {
-    name: string;
-    description: string;
-    source: ResourceSource;
-    filePath: string;
-    systemPrompt: string;
-    /** The override's model, else the file's. */
-    model?: string;
-    /** `model`, else pi's default model. */
-    resolvedModel?: string;
-    /** Where `resolvedModel` comes from. With `session` there is none: a worker takes its leader's model. */
-    modelSource?: "override" | "agent" | "settings" | "session";
-    fallbackModels?: string[];
-    thinking?: string;
-    tools?: string[];
-    defaultTools?: string[];
-    extensions?: string[];
-    skills?: string[];
-    systemPromptMode?: "replace" | "append";
-    inheritProjectContext?: boolean;
-    inheritSkills?: boolean;
-    memory?: "user" | "project" | "local";
-    loadMode?: "essential" | "lean";
-    contextMode?: "fresh" | "fork";
-    maxTurns?: number;
-    disabled?: boolean;
-    routing?: {
-        triggers?: string[];
-        useWhen?: string[];
-        avoidWhen?: string[];
-        cost?: "free" | "cheap" | "expensive";
-        category?: string;
-    };
-    /** The config file that has an override for this agent. */
-    override?: {
-        source: "config";
-        path: string;
-    };
-}
-/** Every agent found, by source. Disabled and shadowed ones are included. */
-interface AgentDiscoveryResult {
-    builtin: AgentConfig[];
-    user: AgentConfig[];
-    project: AgentConfig[];
-    projectPi?: AgentConfig[];
-    /** Each file that could not be used, and why. */
-    problems?: string[];
-}
 /** The options of {@link discoverAgents}. */
 interface AgentDiscoveryOptions {
     /** The folder of the built-in agents. Default: `agents/` in an installed pi-crew, if there is one. */

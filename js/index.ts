@@ -2,6 +2,8 @@ export { CheckpointManager } from "./checkpoint-manager.ts";
 export type * from "./checkpoint-types.ts";
 export { RetreadError } from "./errors.ts";
 export type {
+  AgentConfig,
+  AgentDiscoveryResult,
   BlamedLine,
   BranchInfo,
   CheckpointEvent,
@@ -11,14 +13,17 @@ export type {
   DiffOptions,
   ErrorCode,
   FileChange,
-  FilesPatch,
   FileStat,
+  FilesPatch,
   FilesWritten,
   ListComparison,
+  MailboxDirection,
+  MailboxMessageStatus,
   MailboxValidationIssue,
   MailboxValidationReport,
   ReplayConfig,
   ReplayState,
+  ResourceSource,
   RestoreOptions,
   RestoreResult,
   RevertOptions,

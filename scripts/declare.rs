@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::fs;
 
-use retread::crew::{dependencies, mailbox};
+use retread::crew::{catalogue, dependencies, mailbox};
 use retread::ops::files;
 use retread::store::event;
 use retread::timeline::replay;
@@ -24,7 +24,9 @@ macro_rules! declare {
 fn main() {
     let library = declare![
         retread::Error,
+        catalogue::Catalogue,
         dependencies::Context,
+        mailbox::Direction,
         files::DiffOptions,
         files::FileStat,
         files::Patch,
@@ -34,6 +36,8 @@ fn main() {
         files::SnapshotOptions,
         files::SnapshotTaken,
         mailbox::Report,
+        mailbox::Status,
+        mailbox::Waits,
         questions::BlamedLine,
         questions::Hit,
         replay::Halt,

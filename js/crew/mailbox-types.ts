@@ -1,7 +1,5 @@
-/** Which of a folder's two boxes a message is in. */
-export type MailboxDirection = "inbox" | "outbox";
-/** What became of a message. */
-export type MailboxMessageStatus = "queued" | "delivered" | "acknowledged";
+import type { MailboxDirection, MailboxMessageStatus } from "../generated/types.ts";
+
 /** What a message is for. */
 export type MailboxMessageKind = "message" | "steer" | "follow-up" | "response" | "group_join";
 /** How soon a message should be read. */

@@ -2,13 +2,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { checkFunction, checkObject, checkString } from "../arguments.ts";
 import { RetreadError } from "../errors.ts";
-import type { MailboxValidationReport } from "../generated/types.ts";
+import type { MailboxDirection, MailboxValidationReport } from "../generated/types.ts";
 import { callSafely } from "../listeners.ts";
 import { native } from "../native.ts";
 import type {
   MailboxAppendObserver,
   MailboxDeliveryState,
-  MailboxDirection,
   MailboxGuidanceInput,
   MailboxMessage,
   MailboxMessageInput,

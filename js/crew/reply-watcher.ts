@@ -1,7 +1,7 @@
 // Wakes those who wait for a reply. One watcher serves all of a run's waiters, and Rust says whose wait is over.
 import { type FSWatcher, watch } from "node:fs";
 import { RetreadError } from "../errors.ts";
-import type { ErrorCode } from "../generated/types.ts";
+import type { Waits } from "../generated/types.ts";
 import { native } from "../native.ts";
 import type { MailboxMessage } from "./mailbox-types.ts";
 
@@ -9,12 +9,6 @@ interface Waiter {
   id: string;
   resolve(reply: MailboxMessage): void;
   reject(reason: unknown): void;
-}
-
-interface Waits {
-  outcomes: { reply?: MailboxMessage; error?: { code: ErrorCode; cause: string; hint: string | null } }[];
-  folders: string[];
-  sleep: number;
 }
 
 const watchers = new Map<string, ReplyWatcher>();
@@ -56,9 +50,12 @@ class ReplyWatcher {
     try {
       const ids = waiters.map(({ id }) => id);
       const { outcomes, folders, sleep }: Waits = JSON.parse(native().mailboxCheckWaits(this.#root, ids));
-      for (const [index, { reply, error }] of outcomes.entries()) {
-        if (reply) waiters[index]!.resolve(reply);
-        if (error) waiters[index]!.reject(new RetreadError(error.code, error.cause, { hint: error.hint }));
+      for (const [index, outcome] of outcomes.entries()) {
+        if ("reply" in outcome) waiters[index]!.resolve(outcome.reply as MailboxMessage);
+        if ("error" in outcome) {
+          const { code, cause, hint } = outcome.error;
+          waiters[index]!.reject(new RetreadError(code, cause, { hint }));
+        }
       }
       if (this.#waiters.size === 0) return;
       clearTimeout(this.#timer);

@@ -41,7 +41,7 @@ impl Console {
         Ok(Self {
             cwd: project::current_dir()?,
             package_root,
-            width: asked_width.filter(|_| measured.is_none()).unwrap_or(width.into()),
+            width: if measured.is_some() { width.into() } else { asked_width.unwrap_or(width.into()) },
             height: height.into(),
             color: variable("NO_COLOR").is_none() && (is_capable || is_forced),
             is_interactive: is_capable && io::stdin().is_terminal(),

@@ -29,7 +29,6 @@ pub use console::Console;
 use crate::ops::Scope;
 use crate::project::Project;
 use crate::store::Durability;
-use crate::timeline::Timeline;
 use crate::{Result, contain_panic};
 
 /// What a command's process exits with.
@@ -143,11 +142,6 @@ struct Context<'a> {
 impl Context<'_> {
     fn scope(&self) -> Scope {
         Scope { project: self.project.clone(), cwd: self.console.cwd.clone(), session: self.session.clone() }
-    }
-
-    /// The chosen session's timeline, where the last command left it.
-    fn timeline(&self) -> Result<Timeline> {
-        self.scope().timeline()
     }
 
     /// Prints `value` with `--json`, and otherwise the lines for a terminal of that width.

@@ -34,7 +34,7 @@ impl<'a> OutputSchema<'a> {
     }
 
     pub(super) fn json_schema(&self) -> Option<Json<'a>> {
-        self.schema.filter(|_| self.format == "json")
+        if self.format == "json" { self.schema } else { None }
     }
 
     /// The part of a prompt that asks for this output.

@@ -257,7 +257,7 @@ impl<'a> Scanner<'a> {
         let setting =
             Setting { lead: &self.found.tail[self.lead_start..], before, after, is_fenced, is_quoted: quotes > 0 };
         let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language != Language::Json);
-        let rank = setting.rank(value.as_ref().ok()).filter(|_| !is_in_listing || setting.is_marked());
+        let rank = if is_in_listing && !setting.is_marked() { None } else { setting.rank(value.as_ref().ok()) };
         match (rank, &value) {
             (Some(rank), Err(failure)) if is_placeholder(self.text, failure.at) => {
                 self.keep(start, rank.max(Rank::Reported), value);

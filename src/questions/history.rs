@@ -31,7 +31,7 @@ pub fn history(db: &Reader, lineage: &Lineage, pointer: &Pointer, mut budget: us
         changes.push(ValueChange {
             checkpoint_id: id,
             index: id.index(),
-            value: value.filter(|_| !is_deferred).cloned(),
+            value: if is_deferred { None } else { value.cloned() },
             is_deferred,
         });
     })?;

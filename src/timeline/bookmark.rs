@@ -37,14 +37,17 @@ pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
             error!(NotFound, "No session is stored yet", hint = "Start with `retread import` or `retread record`")
         });
     };
-    let mut matching: Vec<_> =
-        sessions.iter().map(|session| &*session.session_id).filter(|id| id.starts_with(named)).collect();
+    let mut matching: Vec<_> = sessions
+        .iter()
+        .map(|session| &*session.session_id)
+        .filter(|id| !named.is_empty() && id.starts_with(named))
+        .collect();
     matching.sort_unstable();
     // A crew's workers are named after their run, so the start of its id means the run.
     matching.dedup_by(|later, earlier| later.strip_prefix(*earlier).is_some_and(|rest| rest.starts_with(':')));
-    match (matching.first().copied().filter(|_| !named.is_empty()), matching.get(1)) {
-        (Some(only), None) => Ok(only.into()),
-        (Some(first), Some(second)) => {
+    match matching[..] {
+        [only] => Ok(only.into()),
+        [first, second, ..] => {
             bail!(InvalidArgument, "{named} could be session {first} or {second}", hint = "Give more of the id")
         }
         _ => bail!(NotFound, "Session {named} not found", hint = "`retread sessions` lists them"),

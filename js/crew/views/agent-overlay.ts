@@ -1,5 +1,6 @@
+import type { AgentConfig } from "../../generated/types.ts";
 import { native } from "../../native.ts";
-import type { AgentConfig, AgentEntry, AgentOverlayState } from "./agent-types.ts";
+import type { AgentEntry, AgentOverlayState } from "./agent-types.ts";
 import { cells, picked } from "./binding.ts";
 
 /** The fields of an agent that the overlay shows. */

@@ -1,6 +1,7 @@
 import { checkObject, checkString } from "../../arguments.ts";
+import type { AgentConfig, AgentDiscoveryResult } from "../../generated/types.ts";
 import { native, packageRoot } from "../../native.ts";
-import type { AgentConfig, AgentDiscoveryOptions, AgentDiscoveryResult, AgentOverrideChange } from "./agent-types.ts";
+import type { AgentDiscoveryOptions, AgentOverrideChange } from "./agent-types.ts";
 import { picked } from "./binding.ts";
 
 /** The agents that pi-crew finds from `cwd`, with the user's overrides. A file that cannot be used is named in `problems`. */

@@ -3,20 +3,24 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::front_matter;
 
+/// Where an agent is defined. `project-pi` is `<repo>/.pi/agents/`. Discovery never gives `git`.
 /// Weakest first: a project cannot replace an agent that the user or pi-crew defines.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
+#[ts(rename = "ResourceSource")]
 pub enum Source {
     Project,
     ProjectPi,
+    Git,
     Builtin,
     User,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum ModelSource {
     /// The user's `pi-crew.json`.
@@ -28,19 +32,26 @@ pub enum ModelSource {
     Session,
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// An agent's file, with the user's override applied.
+#[derive(Debug, Clone, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "AgentConfig", optional_fields)]
 pub struct Agent {
     pub name: String,
     pub description: String,
     pub source: Source,
     #[serde(serialize_with = "lossy")]
+    #[ts(type = "string")]
     pub file_path: PathBuf,
     system_prompt: String,
+    /// The override's model, else the file's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// `model`, else pi's default model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resolved_model: Option<String>,
+    /// Where `resolvedModel` comes from. With `session` there is none: a worker takes its leader's model.
+    #[ts(optional, as = "Option<_>")]
     pub model_source: ModelSource,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback_models: Option<Vec<String>>,
@@ -54,17 +65,24 @@ pub struct Agent {
     extensions: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skills: Option<Vec<String>>,
+    #[ts(optional, type = r#""replace" | "append""#)]
     system_prompt_mode: &'static str,
+    #[ts(optional, as = "Option<_>")]
     inherit_project_context: bool,
+    #[ts(optional, as = "Option<_>")]
     inherit_skills: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = r#""user" | "project" | "local""#)]
     memory: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = r#""essential" | "lean""#)]
     load_mode: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = r#""fresh" | "fork""#)]
     context_mode: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_turns: Option<u32>,
+    #[ts(optional, as = "Option<_>")]
     pub disabled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     routing: Option<Routing>,
@@ -73,8 +91,9 @@ pub struct Agent {
     pub(super) overridden: Option<Overridden>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "AgentRouting", optional_fields)]
 struct Routing {
     #[serde(skip_serializing_if = "Option::is_none")]
     triggers: Option<Vec<String>>,
@@ -83,13 +102,17 @@ struct Routing {
     #[serde(skip_serializing_if = "Option::is_none")]
     avoid_when: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = r#""free" | "cheap" | "expensive""#)]
     cost: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     category: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// The config file that has an override for an agent.
+#[derive(Debug, Clone, Serialize, TS)]
+#[ts(rename = "AgentOverride")]
 pub(super) struct Overridden {
+    #[ts(type = r#""config""#)]
     pub source: &'static str,
     pub path: String,
 }
@@ -103,6 +126,7 @@ impl Source {
         match self {
             Self::Project => "project",
             Self::ProjectPi => "project-pi",
+            Self::Git => "git",
             Self::Builtin => "builtin",
             Self::User => "user",
         }

@@ -96,7 +96,9 @@ fn with_field(object: &str, name: &str, value: Option<&str>) -> String {
         is_present |= is_it;
         parts.extend(if is_it { value } else { Some(old.text()) }.map(|value| format!("{}:{value}", key.text())));
     }
-    parts.extend(value.filter(|_| !is_present).map(|value| format!("{}:{value}", to_json(name))));
+    if !is_present && let Some(value) = value {
+        parts.push(format!("{}:{value}", to_json(name)));
+    }
     format!("{{{}}}", parts.join(","))
 }
 
@@ -166,18 +168,15 @@ impl Config {
     /// Applies the agent's override, and settles its model. A value of the wrong kind is passed over, as pi-crew does.
     pub fn apply(&self, agent: &mut Agent, default_model: Option<&str>) {
         let entry = self.key_of(&agent.name).and_then(|key| field(&self.overrides, &key));
-        let names = ["disabled", "model", "thinking", "fallbackModels", "tools", "skills"];
-        let [disabled, model, thinking, fallbacks, tools, skills] =
-            entry.map(|entry| entry.pick(names)).unwrap_or_default();
+        let given = |name| entry?.field(name);
+        let model = given("model");
         agent.overridden = entry.map(|_| Overridden { source: "config", path: self.path.display().to_string() });
-        agent.disabled = disabled.and_then(Json::as_bool).unwrap_or(agent.disabled);
+        agent.disabled = given("disabled").and_then(Json::as_bool).unwrap_or(agent.disabled);
         replace(&mut agent.model, model, text);
-        replace(&mut agent.thinking, thinking, text);
-        for (own, given) in
-            [(&mut agent.fallback_models, fallbacks), (&mut agent.tools, tools), (&mut agent.skills, skills)]
-        {
-            replace(own, given, list);
-        }
+        replace(&mut agent.thinking, given("thinking"), text);
+        replace(&mut agent.fallback_models, given("fallbackModels"), list);
+        replace(&mut agent.tools, given("tools"), list);
+        replace(&mut agent.skills, given("skills"), list);
         agent.resolved_model = agent.model.as_deref().or(default_model).map(String::from);
         agent.model_source = match &agent.model {
             Some(_) if model.and_then(text).is_some() => ModelSource::Override,
@@ -189,8 +188,8 @@ impl Config {
 }
 
 fn replace<T>(own: &mut Option<T>, given: Option<Json>, read: fn(Json) -> Option<T>) {
-    let is_cleared = given.and_then(Json::as_bool) == Some(false);
-    *own = given.and_then(read).or(own.take().filter(|_| !is_cleared));
+    let Some(given) = given else { return };
+    *own = if given.as_bool() == Some(false) { None } else { read(given).or(own.take()) };
 }
 
 fn text(value: Json) -> Option<String> {

@@ -10,9 +10,10 @@ pub(super) struct FrontMatter<'a>(HashMap<&'a str, &'a str>);
 /// The front matter, and the rest of the file with plain newlines.
 pub(super) fn split(text: &str) -> (FrontMatter<'_>, String) {
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').trim().lines().collect();
-    let is_fence = |line: &&str| line.trim_end() == FENCE;
-    let closing = lines.iter().skip(1).position(is_fence).filter(|_| lines.first().is_some_and(is_fence));
-    let Some(end) = closing.map(|fields| fields + 1) else { return (FrontMatter::default(), lines.join("\n")) };
+    let mut fences = (0..lines.len()).filter(|number| lines[*number].trim_end() == FENCE);
+    let (Some(0), Some(end)) = (fences.next(), fences.next()) else {
+        return (FrontMatter::default(), lines.join("\n"));
+    };
     let fields = lines[1..end].iter().filter_map(|line| line.split_once(':')).map(|(key, value)| {
         let value = value.trim();
         let unquoted = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));

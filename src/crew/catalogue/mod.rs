@@ -11,6 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 pub use agent::{Agent, ModelSource, Source};
 pub use config::{Change, ModelChange, set_override};
@@ -21,15 +22,18 @@ use super::run::{crew_root, home, repo_root};
 use crate::Error;
 use config::Config;
 
-/// What `discoverAgents` returns.
-#[derive(Serialize)]
+/// Every agent found, by source. Disabled and shadowed ones are included.
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "AgentDiscoveryResult")]
 pub struct Catalogue {
     pub builtin: Vec<Agent>,
     pub user: Vec<Agent>,
     pub project: Vec<Agent>,
+    #[ts(optional, as = "Option<_>")]
     pub project_pi: Vec<Agent>,
     /// Each file that could not be used, and why.
+    #[ts(optional, as = "Option<_>")]
     pub problems: Vec<String>,
     #[serde(skip)]
     pub config_path: PathBuf,
@@ -76,7 +80,11 @@ impl Catalogue {
             agents
         };
         Self {
-            builtin: read(search.builtin_folder(&repo).filter(|_| !config.disables_builtins()), Source::Builtin),
+            builtin: if config.disables_builtins() {
+                Vec::new()
+            } else {
+                read(search.builtin_folder(&repo), Source::Builtin)
+            },
             user: read(Some(home().join(".pi/agent/agents")), Source::User),
             project: read(Some(crew_root(&search.cwd).join("agents")), Source::Project),
             project_pi: read(Some(repo.join(".pi/agents")), Source::ProjectPi),

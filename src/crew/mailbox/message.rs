@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
+use ts_rs::TS;
 
 use crate::clock::Clock;
 use crate::lines::MAX_LINE_BYTES;
@@ -13,15 +14,19 @@ use crate::time::Time;
 use crate::value::{Json, Key, Kind, Value, from_json};
 use crate::{Result, bail, error};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// Which of a folder's two boxes a message is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
+#[ts(rename = "MailboxDirection")]
 pub enum Direction {
     Inbox,
     Outbox,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What became of a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
+#[ts(rename = "MailboxMessageStatus")]
 pub enum Status {
     Queued,
     Delivered,

@@ -91,7 +91,9 @@ impl Mailbox {
         if self.box_folder(Some(&asker)).is_ok_and(|folder| folder.is_dir()) {
             return Some(asker);
         }
-        if let Some(owner) = question.task_id().filter(|_| question.direction == Direction::Outbox) {
+        if question.direction == Direction::Outbox
+            && let Some(owner) = question.task_id()
+        {
             return Some(owner);
         }
         let run = Run::of(Manifest { state_root: self.state_root.clone(), ..Manifest::default() });

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::boxes::{BoxFile, Contents};
 use super::replies::mark;
@@ -20,7 +21,7 @@ const SECOND_STEP: Duration = Duration::from_millis(250);
 /// Parsing every line costs about as much as searching the boxes for this many ids.
 const MOST_SEARCHES: usize = 32;
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Waits {
     /// One for each question asked about.
     outcomes: Vec<Outcome>,
@@ -29,10 +30,11 @@ pub struct Waits {
     sleep: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "WaitOutcome")]
 enum Outcome {
-    Reply(Message),
+    Reply(#[ts(type = "unknown")] Message),
     Error(Error),
     /// The milliseconds left.
     Waiting(f64),

@@ -112,9 +112,15 @@ fn holds_run(folder: &Path) -> bool {
 }
 
 pub(super) fn state_folder(path: &Path) -> &Path {
-    match path.parent().filter(|_| path.ends_with(MANIFEST_FILE)) {
-        Some(folder) if folder.as_os_str().is_empty() => Path::new("."),
-        folder => folder.unwrap_or(path),
+    match path.parent() {
+        Some(folder) if path.ends_with(MANIFEST_FILE) => {
+            if folder == "" {
+                Path::new(".")
+            } else {
+                folder
+            }
+        }
+        _ => path,
     }
 }
 

@@ -43,7 +43,7 @@ impl Viewer {
         let mut timeline = self.timeline(&session, &branch, None)?;
         timeline.move_to(step)?;
         let branch = timeline.create_branch(name.trim())?.branch;
-        let command = self.command(&session, &format!("switch {}", shell_word(&branch)));
+        let command = format!("{} switch {}", self.scope.command(&session), shell_word(&branch));
         Ok(Forked { branch, command })
     }
 
@@ -62,14 +62,7 @@ impl Viewer {
             is_finished: scenario.is_finished(),
             fork: scenario.fork.index(),
             decision: scenario.alternatives.decision.as_ref().map(Value::describe),
-            command: self.command(&scenario.session_id, &what_if.how_to_run(scenario)?),
+            command: format!("{} {}", self.scope.command(&scenario.session_id), what_if.how_to_run(scenario)?),
         })
-    }
-
-    /// It names the store unless that is the project's own.
-    fn command(&self, session: &str, words: &str) -> String {
-        let elsewhere = self.store().dir().filter(|_| !self.scope.project.has_default_store());
-        let dir = elsewhere.map(|dir| format!(" --dir {}", shell_word(&dir.to_string_lossy()))).unwrap_or_default();
-        format!("retread{dir} --session {} {words}", shell_word(session))
     }
 }

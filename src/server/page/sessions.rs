@@ -150,10 +150,10 @@ impl Viewer {
         let with_one_before = from.saturating_sub(1)..to.min(from.saturating_add(MOST_ROWS));
         let checkpoints = self.store().read(|db| db.checkpoints(&db.lineage(&session, &branch)?, with_one_before))?;
         let earlier = std::iter::once(None).chain(checkpoints.iter().map(|checkpoint| Some(checkpoint.created_at)));
+        let has_gaps = self.scope.project.config.visualization.show_durations;
         let rows = checkpoints.iter().zip(earlier).skip(usize::from(from > 0)).map(|(checkpoint, earlier)| {
-            let earlier = earlier.filter(|_| self.scope.project.config.visualization.show_durations);
             let gap = earlier.map(|earlier| duration(checkpoint.created_at.millis_since(earlier) as f64));
-            TimedRow { row: checkpoint.into(), gap }
+            TimedRow { row: checkpoint.into(), gap: if has_gaps { gap } else { None } }
         });
         Ok(rows.collect())
     }

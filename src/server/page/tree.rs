@@ -38,14 +38,32 @@ enum Row {
         pointer: String,
         depth: usize,
         name: String,
-        kind: &'static str,
+        kind: Look,
         text: String,
         before: Option<String>,
-        change: Option<&'static str>,
+        change: Option<Tint>,
         is_open: Option<bool>,
     },
     /// Children that are left out, and the fold that shows more of them.
     More { pointer: String, depth: usize, text: String, fold: (usize, usize) },
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "lowercase")]
+enum Look {
+    List,
+    String,
+    Scalar,
+}
+
+/// What the step did to a node.
+#[derive(Serialize, TS)]
+#[serde(rename_all = "kebab-case")]
+enum Tint {
+    Added,
+    InsideAdded,
+    Changed,
+    Removed,
 }
 
 pub fn of(before: Option<&Value>, state: &Value, folds: &Folds) -> Tree {
@@ -53,9 +71,9 @@ pub fn of(before: Option<&Value>, state: &Value, folds: &Folds) -> Tree {
     let all: Vec<_> = found.iter().collect();
     let mut builder = Builder { folds, path: Pointer::default(), depth: 0, rows: Vec::new() };
     let is_replaced = found.iter().any(|change| change.path.tokens().is_empty());
-    match Children::of(state).filter(|_| !is_replaced) {
-        Some(children) => builder.children(&children, &all, false),
-        None => builder.node("state".into(), state, &all, false),
+    match Children::of(state) {
+        Some(children) if !is_replaced => builder.children(&children, &all, false),
+        _ => builder.node("state".into(), state, &all, false),
     }
     Tree { rows: builder.rows, changes: counted(found.len(), "change") }
 }
@@ -145,24 +163,24 @@ impl Builder<'_> {
             depth: self.depth,
             name: clip(&name, LINE_BYTES),
             kind: if children.is_some() {
-                "list"
+                Look::List
             } else if value.kind() == Kind::String {
-                "string"
+                Look::String
             } else {
-                "scalar"
+                Look::Scalar
             },
             text,
             before: own.and_then(|own| own.before.as_ref()).map(brief),
             change: if is_in_added {
-                Some("inside-added")
+                Some(Tint::InsideAdded)
             } else if is_added {
-                Some("added")
+                Some(Tint::Added)
             } else {
-                (!changes.is_empty()).then_some("changed")
+                (!changes.is_empty()).then_some(Tint::Changed)
             },
             is_open,
         });
-        if let Some(children) = children.filter(|_| is_open == Some(true)) {
+        if let (Some(children), Some(true)) = (children, is_open) {
             self.depth += 1;
             self.children(&children, changes, is_added);
             self.depth -= 1;
@@ -195,10 +213,10 @@ impl Builder<'_> {
             pointer: path.to_string(),
             depth,
             name: clip(&path.tokens()[level], LINE_BYTES),
-            kind: "list",
+            kind: Look::List,
             text: String::new(),
             before: before.as_ref().map(brief),
-            change: Some("removed"),
+            change: Some(Tint::Removed),
             is_open: None,
         }));
     }
@@ -207,7 +225,7 @@ impl Builder<'_> {
         let chosen = self.folds.get(pointer).filter(|(from, to)| from.saturating_add(1) < *to && *from < length);
         // A long list starts at its change. The state's own fields are always worth a row each.
         let is_short = length <= if self.level() == 0 { PAGE } else { 4 * LEAD };
-        let start = first_changed.filter(|_| !is_short).map_or(0, |first| first.saturating_sub(LEAD));
+        let start = if is_short { 0 } else { first_changed.unwrap_or(0).saturating_sub(LEAD) };
         let (start, end) = chosen.copied().unwrap_or((start, start + PAGE));
         start.min(length)..end.min(length)
     }
