@@ -78,6 +78,15 @@ test("a tracked file that a rule covers comes back, also from a subfolder and am
   assert.deepEqual([written, deleted, read("app/lib/util.js")], [["app/lib/util.js"], [], "1"]);
 });
 
+test("adopting a what-if deletes no ignored file that its copy merely lacked", (t) => {
+  const { root, sh, read } = repository(t, { ".gitignore": "local.cfg\n", "local.cfg": "old" });
+  retreadJson(root, ["snapshot"]);
+  sh("echo new > local.cfg; git add -f local.cfg");
+  retreadJson(root, ["whatif", "other", "--", "touch", "made"]);
+  const { written, deleted, skipped } = retreadJson(root, ["restore", "whatif_other"]);
+  assert.deepEqual([written, deleted, paths(skipped), read("local.cfg")], [["made"], [], ["local.cfg"], "new\n"]);
+});
+
 test("a restore leaves alone, and names, other worktrees, the agent's settings and what is ignored globally", (t) => {
   const { root, sh, write, read } = repository(t, { "a.txt": "1" });
   retreadJson(root, ["snapshot"]);

@@ -61,27 +61,31 @@ pub fn compared(Compared { from, to, files, state }: &Compared, limits: Limits, 
         None => Line::new(format!("{sign} nothing"), BOLD),
     };
     let mut lines = Vec::from([("---", from.as_ref()), ("+++", Some(to))].map(|side| heading(side).cut(width)));
-    let mut file_lines = Vec::new();
-    match files {
-        ComparedFiles::NoSnapshots if state.is_some() => {}
-        ComparedFiles::NoSnapshots => file_lines.push(Line::new("Files: neither side has a snapshot", DIM)),
-        ComparedFiles::OneSnapshot => file_lines.push(Line::new("Files: only one side has a snapshot", DIM)),
-        ComparedFiles::Changed { shown, rest, is_by_person } => {
-            let total = shown.len() + rest.len();
-            let author = if *is_by_person && total > 0 { " by you, before this prompt" } else { "" };
-            file_lines.push(Line::new(format!("Files: {} changed{author}", count(total)), BOLD));
-            file_lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
-            file_lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
-        }
+    let has_files = state.is_none() || !matches!(files, ComparedFiles::NoSnapshots);
+    if has_files {
+        lines.extend(compared_files(files, limits).into_iter().flat_map(|line| limits.fit(line, width)));
     }
-    let has_files = !file_lines.is_empty();
-    lines.extend(file_lines.into_iter().flat_map(|line| limits.fit(line, width)));
     if let Some(state) = state {
         lines.extend(has_files.then(Line::default));
         lines.extend(changes::render(state, limits, width));
         lines.extend(state.is_empty().then(|| Line::new("The states are the same", DIM).cut(width)));
     }
     lines
+}
+
+pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
+    match files {
+        ComparedFiles::NoSnapshots => vec![Line::new("Files: neither side has a snapshot", DIM)],
+        ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
+        ComparedFiles::Changed { shown, rest, is_by_person } => {
+            let total = shown.len() + rest.len();
+            let author = if *is_by_person && total > 0 { " by you, before this prompt" } else { "" };
+            let mut lines = vec![Line::new(format!("Files: {} changed{author}", count(total)), BOLD)];
+            lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
+            lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
+            lines
+        }
+    }
 }
 
 pub fn stat(stats: &[FileStat], width: usize) -> Vec<Line> {

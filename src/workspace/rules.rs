@@ -90,6 +90,10 @@ impl Kept {
         self.0.insert(path.into())
     }
 
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.retain(|path| is_kept(path));
+    }
+
     pub fn contains(&self, path: &str) -> bool {
         self.0.contains(path)
     }

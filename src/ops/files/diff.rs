@@ -72,25 +72,31 @@ pub struct Patch {
 /// Loads the contents of at most `most_files` files.
 pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<Compared> {
     let (from, to) = comparison.ends(scope)?;
+    let files = diff_files(scope, comparison, most_files)?;
     scope.project.store.read(|db| {
-        let old = from.map(|from| Files::at(db, from)).transpose()?.flatten();
-        let end = db.checkpoint(to)?;
-        let files = match (old, Files::at(db, to)?) {
-            (None, None) => ComparedFiles::NoSnapshots,
-            (Some(old), Some(new)) => {
-                let mut first = comparison.between(scope, Some(&old), &new)?;
-                let rest = first.split_off(most_files.min(first.len()));
-                let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
-                ComparedFiles::Changed { shown, rest, is_by_person: end.parent_id == from && is_by_person(db, &end)? }
-            }
-            _ => ComparedFiles::OneSnapshot,
-        };
         let state = match comparison.options.paths {
             Some(_) => None,
             None => Some(changes(&from.map_or(Ok(Value::object([])), |from| db.state(from))?, &db.state(to)?)),
         };
         let from = from.map(|from| db.checkpoint(from)).transpose()?.map(Entry::from);
-        Ok(Compared { from, to: end.into(), files, state })
+        Ok(Compared { from, to: db.checkpoint(to)?.into(), files, state })
+    })
+}
+
+/// The files' part of [`diff`].
+pub fn diff_files(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<ComparedFiles> {
+    let (from, to) = comparison.ends(scope)?;
+    scope.project.store.read(|db| {
+        let (old, new) = match (from.map(|from| Files::at(db, from)).transpose()?.flatten(), Files::at(db, to)?) {
+            (None, None) => return Ok(ComparedFiles::NoSnapshots),
+            (Some(old), Some(new)) => (old, new),
+            _ => return Ok(ComparedFiles::OneSnapshot),
+        };
+        let mut first = comparison.between(scope, Some(&old), &new)?;
+        let rest = first.split_off(most_files.min(first.len()));
+        let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
+        let end = db.checkpoint(to)?;
+        Ok(ComparedFiles::Changed { shown, rest, is_by_person: end.parent_id == from && is_by_person(db, &end)? })
     })
 }
 

@@ -7,9 +7,11 @@ mod snapshot;
 
 use std::path::{Path, PathBuf};
 
-pub use diff::{Compared, ComparedFiles, Comparison, DiffOptions, FileStat, Patch, diff, diff_patch, diff_stat};
+pub use diff::{
+    Compared, ComparedFiles, Comparison, DiffOptions, FileStat, Patch, diff, diff_files, diff_patch, diff_stat,
+};
 pub use read::{FileContent, Grade, cat, checkout};
-pub use restore::{RestoreOptions, Restored, RevertOptions, Target, restore, revert};
+pub use restore::{RestoreOptions, Restored, RevertOptions, Target, restorable_steps, restore, revert};
 pub use snapshot::{SnapshotOptions, SnapshotTaken, snapshot, snapshot_in};
 
 use super::Scope;

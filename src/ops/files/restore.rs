@@ -10,7 +10,7 @@ use super::{own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
 use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::timeline::{Timeline, choose_session};
+use crate::timeline::{Entry, Timeline, choose_session};
 use crate::workspace::{self, Files, Rewrite, Rewritten, Selection};
 use crate::{Result, bail, error, whatif};
 
@@ -82,6 +82,16 @@ pub struct Target {
     pub session_id: Arc<str>,
     pub branch: Arc<str>,
     pub index: usize,
+}
+
+/// The steps of the scope's timeline that have files, oldest first. There is at least one.
+pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
+    let timeline = scope.timeline()?;
+    timeline.store.read(|db| {
+        Files::required_at(db, timeline.id_at(timeline.len().saturating_sub(1))?)?;
+        let steps = db.checkpoints(timeline.lineage(), 0..timeline.len())?.into_iter();
+        Ok(steps.filter(|step| step.files.is_some()).map(Entry::from).collect())
+    })
 }
 
 /// `checkpoint` may be an undo id. Without one, the last restore or revert is undone.
