@@ -18,8 +18,9 @@ pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub fn open_plain(path: &Path) -> io::Result<File> {
-    File::open(path)
+/// Boxed, so that it dereferences to a file as on Unix.
+pub fn open_plain(path: &Path) -> io::Result<Box<File>> {
+    File::open(path).map(Box::new)
 }
 
 /// Locks belong to a handle here, so closing another one takes nothing from the host.
