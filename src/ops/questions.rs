@@ -1,5 +1,6 @@
 //! Which step set a value, wrote a line or brought a text in.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Scope;
@@ -9,6 +10,8 @@ use crate::timeline::{Entry, Timeline};
 use crate::value::{MAX_STATE_BYTES, Pointer, Value};
 use crate::workspace::Files;
 use crate::{Result, bail};
+
+pub type Steps = HashMap<CheckpointId, Entry>;
 
 /// What `blame` is asked about.
 pub enum Subject {
@@ -44,11 +47,11 @@ impl Subject {
     }
 }
 
-/// The lines as of the cursor, and the step of each.
-pub fn blame(timeline: &Timeline, path: &Path, line: Option<usize>) -> Result<(Vec<BlamedLine>, Vec<Entry>)> {
+/// The lines as of the cursor, and the steps that wrote them.
+pub fn blame(timeline: &Timeline, path: &Path, line: Option<usize>) -> Result<(Vec<BlamedLine>, Steps)> {
     let lines = questions::blame_file(&timeline.store, timeline.current_id()?, path, line)?;
-    let steps = lines.iter().map(|line| line.checkpoint_id);
-    let steps = timeline.store.read(|db| steps.map(|id| db.checkpoint(id).map(Entry::from)).collect())?;
+    let ids: HashSet<_> = lines.iter().map(|line| line.checkpoint_id).collect();
+    let steps = timeline.store.read(|db| ids.into_iter().map(|id| Ok((id, db.checkpoint(id)?.into()))).collect())?;
     Ok((lines, steps))
 }
 

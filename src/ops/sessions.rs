@@ -28,6 +28,10 @@ pub fn list(scope: &Scope) -> Result<Vec<ListedSession>> {
     })
 }
 
+pub fn any(scope: &Scope) -> Result<bool> {
+    Ok(!scope.project.store.read(|db| db.sessions())?.is_empty())
+}
+
 /// Makes the session with that id, or start of one, the one in use.
 pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
     let store = &scope.project.store;

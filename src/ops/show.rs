@@ -1,16 +1,17 @@
 //! Looking at a timeline, without moving its cursor.
 
+use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
 
 use serde::Serialize;
 
 use super::Scope;
 use crate::config::Visualization;
-use crate::store::Checkpoint;
+use crate::store::{Checkpoint, Store};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Current, Entry, Timeline};
 use crate::value::{Pointer, Value};
-use crate::workspace::StepFiles;
+use crate::workspace::{FileChange, FileDiff, Files, RelativePath, StepFiles};
 use crate::{Result, bail, error};
 
 /// The checkpoints around the cursor, and the details of the one under it.
@@ -43,7 +44,7 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
     let id = timeline.current_id()?;
     let shown = window(id.index(), timeline.len(), rows.clamp(1, timeline.config.max_timeline_length.get()));
     let time_at = |position| timeline.entry(timeline.id_at(position)?).map(|entry| entry.time);
-    let (current, outline) = timeline.store.read(|db| Ok((db.checkpoint(id)?, db.outline(id)?)))?;
+    let (current, outline) = (timeline.checkpoint()?, timeline.store.read(|db| db.outline(id))?);
     Ok(Overview {
         session: timeline.session().into(),
         branch: timeline.branch().into(),
@@ -79,6 +80,30 @@ pub fn state(timeline: &Timeline, path: &Pointer) -> Result<Value> {
     let id = timeline.current_id()?;
     let value = timeline.state(id)?.get(path);
     value.ok_or_else(|| error!(NotFound, "The state of checkpoint #{} has nothing at {path}", id.index() + 1))
+}
+
+/// The files that the step under the cursor changed.
+pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
+    let checkpoint = timeline.checkpoint()?;
+    Ok(match timeline.store.read(|db| StepFiles::of(db, &checkpoint))? {
+        StepFiles::Changed(changes) => changes,
+        StepFiles::NoSnapshot | StepFiles::First => Vec::new(),
+    })
+}
+
+/// The files at the cursor that are not among `changed`. `None` without a snapshot.
+pub fn other_files(timeline: &Timeline, changed: &[FileChange]) -> Result<Option<Vec<RelativePath>>> {
+    let Some(files) = timeline.store.read(|db| Files::at(db, timeline.current_id()?))? else { return Ok(None) };
+    let changed: HashSet<_> = changed.iter().map(|change| change.path.as_str()).collect();
+    let mut entries = files.tree.entries()?;
+    entries.retain(|(path, entry)| !entry.is_folder() && !changed.contains(path.as_str()));
+    Ok(Some(entries.into_iter().map(|(path, _)| path).collect()))
+}
+
+/// Both sides of that file, if it is among the changes.
+pub fn file_diff(store: &Store, changes: Vec<FileChange>, path: &str) -> Result<Option<FileDiff>> {
+    let change = changes.into_iter().find(|change| change.path.as_str() == path);
+    change.map(|change| store.read(|db| FileDiff::load(db, change))).transpose()
 }
 
 /// The positions between two checkpoints, on the branch of the later one. A number past the end is the end.

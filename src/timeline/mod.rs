@@ -17,7 +17,7 @@ pub use foreign::Listed;
 
 use crate::config::Config;
 use crate::project::Project;
-use crate::store::{CheckpointId, Lineage, MAIN, Origin, Store};
+use crate::store::{Checkpoint, CheckpointId, Lineage, MAIN, Origin, Store};
 use crate::time::Time;
 use crate::value::Value;
 use crate::{Error, Result, bail, error};
@@ -161,6 +161,10 @@ impl Timeline {
                 hint = "Call buildTimeline with a session that has checkpoints"
             )
         })
+    }
+
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        self.store.read(|db| db.checkpoint(self.current_id()?))
     }
 
     pub fn move_to(&mut self, position: usize) -> Result<()> {

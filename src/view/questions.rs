@@ -3,7 +3,7 @@
 use super::Line;
 use super::format::{bytes, count, counted};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
-use crate::ops::questions::{Found, LastChanges};
+use crate::ops::questions::{Found, LastChanges, Steps};
 use crate::questions::BlamedLine;
 use crate::timeline::Entry;
 use crate::value::{Kind, Pointer, Value};
@@ -49,9 +49,9 @@ pub fn history(pointer: &Pointer, changes: &LastChanges<String>, width: usize) -
     lines.into_iter().map(|line| line.cut(width)).collect()
 }
 
-/// `entries` has the step of each line.
-pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line> {
-    let lines = if let ([line], [entry]) = (blamed, entries) {
+pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
+    let lines = if let [line] = blamed {
+        let entry = &steps[&line.checkpoint_id];
         let lead = match (line.is_from_start, line.is_by_person) {
             (true, _) => "Already there in the first snapshot, ",
             (false, true) => "Written by you, before ",
@@ -60,7 +60,8 @@ pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line
         vec![Line::new(format!("{} │ ", line.line), DIM).and(&line.text, PLAIN), Line::plain(lead).append(step(entry))]
     } else {
         let digits = blamed.len().to_string().len();
-        let row = |(line, entry): (&BlamedLine, &Entry)| {
+        let row = |line: &BlamedLine| {
+            let entry = &steps[&line.checkpoint_id];
             let origin = match (line.is_from_start, line.is_by_person) {
                 (true, _) => Line::new("from the start", DIM),
                 (false, true) => Line::plain("you, before ").and(format!("#{}", entry.index + 1), ACCENT),
@@ -68,7 +69,7 @@ pub fn blame(blamed: &[BlamedLine], entries: &[Entry], width: usize) -> Vec<Line
             };
             origin.fit(width / 3).and(format!(" {:>digits$} │ ", line.line), DIM).and(&line.text, PLAIN)
         };
-        blamed.iter().zip(entries).map(row).collect()
+        blamed.iter().map(row).collect()
     };
     lines.into_iter().map(|line| line.cut(width)).collect()
 }

@@ -1,15 +1,13 @@
 //! Two outcomes side by side.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Viewer;
-use super::files::{FileRow, FileView, MOST_FILES, diff_among};
+use super::files::{FileRow, FileView, MOST_FILES};
 use super::tree::brief;
 use crate::Result;
-use crate::store::{MAIN, Reader};
+use crate::store::MAIN;
 use crate::value::Change;
 use crate::view::Line;
 use crate::view::comparison::{analysis, decision, figures, verdict};
@@ -48,7 +46,7 @@ pub struct Comparison {
 
 #[derive(Serialize, TS)]
 struct Side {
-    branch: Arc<str>,
+    branch: String,
     fork: usize,
     end: usize,
     decision: String,
@@ -63,29 +61,20 @@ impl Viewer {
         let difference = |Change { path, before, after }: &Change| {
             (path.to_string(), before.as_ref().map(brief), after.as_ref().map(brief))
         };
-        self.store().read(|db| {
-            Ok(Comparison {
-                sides: [side(db, a)?, side(db, b)?],
-                figures: paired(all_figures(a), all_figures(b)),
-                analysis: analysis(&compared),
-                state: state.iter().take(MOST_DIFFERENCES).map(difference).collect(),
-                omitted: state.len().saturating_sub(MOST_DIFFERENCES),
-                files: compared
-                    .comparison
-                    .files
-                    .iter()
-                    .flatten()
-                    .take(MOST_FILES)
-                    .cloned()
-                    .map(FileRow::from)
-                    .collect(),
-            })
+        let files = compared.comparison.files.as_deref().unwrap_or_default();
+        Ok(Comparison {
+            sides: [side(a), side(b)],
+            figures: paired(all_figures(a), all_figures(b)),
+            analysis: analysis(&compared),
+            state: state.iter().take(MOST_DIFFERENCES).map(difference).collect(),
+            omitted: state.len().saturating_sub(MOST_DIFFERENCES),
+            files: files.iter().take(MOST_FILES).cloned().map(FileRow::from).collect(),
         })
     }
 
     pub fn compared_file(&self, OfFile { pair, path }: OfFile) -> Result<FileView> {
         let changes = self.compare(&pair)?.comparison.files.unwrap_or_default();
-        self.store().read(|db| diff_among(db, changes, &path))
+        self.diff_among(changes, &path)
     }
 
     fn compare(&self, Pair { session, a, b }: &Pair) -> Result<whatif::Comparison> {
@@ -93,15 +82,15 @@ impl Viewer {
     }
 }
 
-fn side(db: &Reader, outcome: &Outcome) -> Result<Side> {
-    Ok(Side {
-        branch: db.branch_of(outcome.end)?.name,
+fn side(outcome: &Outcome) -> Side {
+    Side {
+        branch: outcome.branch.clone(),
         fork: outcome.fork.index(),
         end: outcome.end.index(),
         decision: decision(outcome),
         success: outcome.success,
         verdict: verdict(outcome),
-    })
+    }
 }
 
 fn all_figures(outcome: &Outcome) -> Vec<(String, String)> {

@@ -1,6 +1,5 @@
 //! The files at a step, and one file's diff or blame.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -8,10 +7,11 @@ use ts_rs::TS;
 
 use super::diff::{Diff, LINE_BYTES};
 use super::{Row, Viewer, clip};
-use crate::questions::{BlamedLine, blame_file};
-use crate::store::{Checkpoint, Reader};
+use crate::ops::{questions, show};
+use crate::questions::BlamedLine;
+use crate::timeline::{Entry, Timeline};
 use crate::view::{self, text_diff};
-use crate::workspace::{ChangeKind, FileChange, FileDiff, Files, RelativePath, StepFiles};
+use crate::workspace::{ChangeKind, FileChange, RelativePath};
 use crate::{Code, Result};
 
 pub const MOST_FILES: usize = 200;
@@ -65,64 +65,55 @@ impl From<FileChange> for FileRow {
 
 impl Viewer {
     pub fn file(&self, OfFile { session, branch, step, path, blame }: OfFile) -> Result<FileView> {
-        let id = self.timeline(&session, &branch, Some(step))?.current_id()?;
+        let timeline = self.timeline(&session, &branch, Some(step))?;
         if !blame {
-            return self.store().read(|db| diff_among(db, changes_of(db, &db.checkpoint(id)?)?, &path));
+            return self.diff_among(show::changed_files(&timeline)?, &path);
         }
-        let lines = match blame_file(self.store(), id, Path::new(&path), None) {
+        let (lines, steps) = match questions::blame(&timeline, Path::new(&path), None) {
             // Stepping to before a file existed is no failure, and nor is a binary file.
             Err(error) if matches!(error.code, Code::NotFound | Code::InvalidArgument) => {
                 return Ok(FileView::Note { text: error.to_string() });
             }
-            lines => lines?,
+            blamed => blamed?,
         };
         let (shown, rest) = lines.split_at(lines.len().min(MOST_LINES));
-        let stretches = self.store().read(|db| {
-            shown.chunk_by(|a, b| a.checkpoint_id == b.checkpoint_id).map(|lines| stretch(db, lines)).collect()
-        })?;
+        let stretches = shown.chunk_by(|a, b| a.checkpoint_id == b.checkpoint_id);
+        let stretches = stretches.map(|lines| stretch(lines, &steps[&lines[0].checkpoint_id])).collect();
         Ok(FileView::Blame { stretches, omitted: rest.len() })
     }
+
+    pub(super) fn diff_among(&self, changes: Vec<FileChange>, path: &str) -> Result<FileView> {
+        let Some(file) = show::file_diff(self.store(), changes, path)? else {
+            return Ok(FileView::Note { text: format!("{path} did not change") });
+        };
+        Ok(match file.texts() {
+            Some([old, new]) => FileView::Diff { diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES) },
+            None => {
+                let lines: Vec<_> =
+                    view::files::diff(&file, MOST_LINES).iter().map(|line| line.render(false)).collect();
+                FileView::Note { text: lines.join(": ") }
+            }
+        })
+    }
 }
 
-fn stretch(db: &Reader, lines: &[BlamedLine]) -> Result<Stretch> {
-    let mut origin = Row::from(&db.checkpoint(lines[0].checkpoint_id)?);
+fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
+    let mut origin = Row::from(step.clone());
     if lines[0].is_from_start {
         (origin.summary, origin.mark) = ("In the first snapshot".into(), None);
+    } else if lines[0].is_by_person {
+        (origin.summary, origin.mark) = ("Your own edits, before this prompt".into(), None);
     }
-    Ok(Stretch { origin, first: lines[0].line, lines: lines.iter().map(|line| clip(&line.text, LINE_BYTES)).collect() })
+    Stretch { origin, first: lines[0].line, lines: lines.iter().map(|line| clip(&line.text, LINE_BYTES)).collect() }
 }
 
-fn changes_of(db: &Reader, checkpoint: &Checkpoint) -> Result<Vec<FileChange>> {
-    Ok(match StepFiles::of(db, checkpoint)? {
-        StepFiles::Changed(changes) => changes,
-        StepFiles::NoSnapshot | StepFiles::First => Vec::new(),
-    })
-}
-
-pub fn list(db: &Reader, checkpoint: &Checkpoint) -> Result<FileList> {
-    let Some(files) = Files::at(db, checkpoint.id)? else { return Ok(FileList::default()) };
-    let changed = changes_of(db, checkpoint)?;
-    let paths: HashSet<_> = changed.iter().map(|change| change.path.as_str()).collect();
-    let mut others = files.tree.entries()?;
-    others.retain(|(path, entry)| !entry.is_folder() && !paths.contains(path.as_str()));
+pub fn list(timeline: &Timeline) -> Result<FileList> {
+    let changed = show::changed_files(timeline)?;
+    let Some(others) = show::other_files(timeline, &changed)? else { return Ok(FileList::default()) };
     Ok(FileList {
         has_snapshot: true,
         omitted: changed.len().saturating_sub(MOST_FILES) + others.len().saturating_sub(MOST_FILES),
         changed: changed.into_iter().take(MOST_FILES).map(FileRow::from).collect(),
-        others: others.into_iter().take(MOST_FILES).map(|(path, _)| FileRow { path, change: None }).collect(),
-    })
-}
-
-pub fn diff_among(db: &Reader, changes: Vec<FileChange>, path: &str) -> Result<FileView> {
-    let Some(change) = changes.into_iter().find(|change| change.path.as_str() == path) else {
-        return Ok(FileView::Note { text: format!("{path} did not change") });
-    };
-    let file = FileDiff::load(db, change)?;
-    Ok(match file.texts() {
-        Some([old, new]) => FileView::Diff { diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES) },
-        None => {
-            let lines: Vec<_> = view::files::diff(&file, MOST_LINES).iter().map(|line| line.render(false)).collect();
-            FileView::Note { text: lines.join(": ") }
-        }
+        others: others.into_iter().take(MOST_FILES).map(|path| FileRow { path, change: None }).collect(),
     })
 }

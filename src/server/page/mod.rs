@@ -21,7 +21,7 @@ use ts_rs::TS;
 pub use self::forks::Forked;
 use crate::ops::Scope;
 use crate::ops::track::{Mark, Tracks};
-use crate::store::{Checkpoint, Store};
+use crate::store::Store;
 use crate::timeline::{Entry, Timeline};
 use crate::value::Value;
 use crate::{Result, bail};
@@ -90,12 +90,6 @@ impl Viewer {
 impl From<Entry> for Row {
     fn from(Entry { index, branch, event, summary, .. }: Entry) -> Self {
         Self { index, branch, mark: Mark::of(&event), event, summary }
-    }
-}
-
-impl From<&Checkpoint> for Row {
-    fn from(checkpoint: &Checkpoint) -> Self {
-        Entry::from(checkpoint.clone()).into()
     }
 }
 

@@ -99,7 +99,7 @@ pub struct TimedRow {
 impl Viewer {
     /// Where the command line left off. `None` in an empty store.
     pub fn start(&self, Wanted { session }: Wanted) -> Result<Option<Place>> {
-        if self.store().read(|db| db.sessions())?.is_empty() {
+        if !sessions::any(&self.scope)? {
             return Ok(None);
         }
         let timeline = self.scope(session.or(self.scope.session.clone())).timeline()?;
@@ -148,14 +148,14 @@ impl Viewer {
 
     pub fn rows(&self, Stretch { session, branch, from, to }: Stretch) -> Result<Vec<TimedRow>> {
         let with_one_before = from.saturating_sub(1)..to.min(from.saturating_add(MOST_ROWS));
-        let checkpoints = self.store().read(|db| db.checkpoints(&db.lineage(&session, &branch)?, with_one_before))?;
-        let earlier = std::iter::once(None).chain(checkpoints.iter().map(|checkpoint| Some(checkpoint.created_at)));
+        let entries = self.timeline(&session, &branch, None)?.entries(with_one_before)?;
         let has_gaps = self.scope.project.config.visualization.show_durations;
-        let rows = checkpoints.iter().zip(earlier).skip(usize::from(from > 0)).map(|(checkpoint, earlier)| {
-            let gap = earlier.map(|earlier| duration(checkpoint.created_at.millis_since(earlier) as f64));
-            TimedRow { row: checkpoint.into(), gap: if has_gaps { gap } else { None } }
+        let mut earlier = None;
+        let rows = entries.into_iter().map(|entry| {
+            let gap = earlier.replace(entry.time).map(|earlier| duration(entry.time.millis_since(earlier) as f64));
+            TimedRow { row: entry.into(), gap: if has_gaps { gap } else { None } }
         });
-        Ok(rows.collect())
+        Ok(rows.skip(usize::from(from > 0)).collect())
     }
 }
 

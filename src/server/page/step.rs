@@ -10,6 +10,7 @@ use super::{Row, Viewer};
 use crate::Result;
 use crate::config::Speed;
 use crate::time::Time;
+use crate::timeline::Entry;
 use crate::timeline::replay::{Halt, Options, Settings, Timing};
 use crate::value::from_json;
 use crate::view::format::duration;
@@ -59,10 +60,10 @@ impl Viewer {
     pub fn step(&self, question: Question) -> Result<Step> {
         let timeline = self.timeline(&question.session, &question.branch, question.step)?;
         let id = timeline.current_id()?;
-        let checkpoint = self.store().read(|db| db.checkpoint(id))?;
+        let checkpoint = timeline.checkpoint()?;
         let panel = match question.tab.as_deref() {
             Some("compare") => Panel::Compare,
-            Some("files") => Panel::Files(self.store().read(|db| files::list(db, &checkpoint))?),
+            Some("files") => Panel::Files(files::list(&timeline)?),
             tab => {
                 // In this order, the second state costs one patch.
                 let before = checkpoint.parent_id.map(|parent| timeline.state(parent)).transpose()?;
@@ -84,7 +85,9 @@ impl Viewer {
         };
         let (settings, shown) = (Settings::new(&timeline.config.replay, options), &timeline.config.visualization);
         let elapsed = checkpoint.created_at.millis_since(timeline.entry(timeline.id_at(0)?)?.time);
-        let row = Row::from(&checkpoint);
+        let entry = Entry::from(checkpoint.clone());
+        let halt = settings.halt_at(&entry, false);
+        let row = Row::from(entry);
         let is_beyond_heading = |(label, text): &(&str, String)| {
             !matches!(*label, "Event" | "Linked session") && !row.summary.contains(text)
         };
@@ -93,7 +96,7 @@ impl Viewer {
             elapsed: shown.show_durations.then(|| format!("+{}", duration(elapsed as f64))),
             fields: fields(&checkpoint.meta).into_iter().filter(is_beyond_heading).collect(),
             delay: settings.delay(&timeline, checkpoint.index)?,
-            halt: settings.halt_at(&timeline.entry(id)?, false),
+            halt,
             linked_session: checkpoint.meta.linked_session,
             row,
             panel,
