@@ -118,6 +118,19 @@ test("a restore leaves alone, and names, other worktrees, the agent's settings a
   assert.deepEqual(named.deleted, [".claude/settings.local.json"]);
 });
 
+test("an undo in one worktree does not reach into another", (t) => {
+  const { root, sh, write, read } = repository(t, { "a.txt": "1" });
+  const other = join(scratchProject(), "other");
+  sh(`git worktree add -q ${other}`);
+  retreadJson(root, ["snapshot"]);
+  write({ "a.txt": "2" });
+  retreadJson(root, ["restore", "1"]);
+  assert.match(retread(other, ["restore", "--undo"]).stderr, /no restore or revert to undo. The last one was in/);
+  retreadJson(other, ["--session", "second", "snapshot"]);
+  retreadJson(other, ["restore", "1"]);
+  assert.deepEqual([retreadJson(root, ["restore", "--undo"]).workspace, read("a.txt")], [root, "2"]);
+});
+
 test("git apply takes any patch, forwards and back", async (t) => {
   const line = fc.constantFrom("a\n", "b\n", "c\r\n", "\n", "--- x\n", "é\n");
   const text = fc

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::{Context, FAILURE, SUCCESS, Status};
-use crate::Result;
 use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
 use crate::view::files as view;
+use crate::{Result, bail};
 
 #[derive(clap::Args)]
 pub struct Snapshot {
@@ -85,7 +85,10 @@ impl Restore {
 impl Revert {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let (first, to) =
-            self.steps.split_once("..").map_or((&*self.steps, None), |(from, to)| (from, Some(to.into())));
+            self.steps.split_once("..").map_or((&*self.steps, None), |(from, to)| (from, Some(to.to_owned())));
+        if first.is_empty() || to.as_deref() == Some("") {
+            bail!(InvalidArgument, "A range needs both its ends, as in 3..5");
+        }
         let options = RevertOptions { to, paths: self.paths, dry_run: Some(self.dry_run) };
         report(&files::revert(&context.scope(), first, options)?, context)
     }

@@ -11,8 +11,8 @@ use crate::ops::Scope;
 use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
 use crate::timeline::{Entry, Timeline, choose_session};
-use crate::workspace::{self, Files, Rewrite, Rewritten, Selection};
-use crate::{Result, bail, error, whatif};
+use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id};
+use crate::{Result, bail, error, project, whatif};
 
 /// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
 const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
@@ -97,13 +97,7 @@ pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
 /// `checkpoint` may be an undo id. Without one, the last restore or revert is undone.
 pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
     let store = &scope.project.store;
-    let id = match checkpoint {
-        Some(name) => resolve(scope, name)?,
-        None => store.read(|db| {
-            let session = scope.session.as_deref().map(|named| choose_session(db, Some(named))).transpose()?;
-            workspace::last_undo_id(db, session.as_deref(), &scope.cwd)
-        })?,
-    };
+    let id = checkpoint.map_or_else(|| store.read(|db| last_undo(scope, db)), |name| resolve(scope, name))?;
     let (target, files) = store.read(|db| Ok((db.checkpoint(id)?, Files::required_at(db, id)?)))?;
     let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));
     let selection = select(scope, &files, options.paths.as_deref())?;
@@ -204,6 +198,21 @@ fn answer(
         continue_command: None,
         program: scope.command_on_store(),
     }
+}
+
+/// Worktrees share a store, and an undo in one must not reach into another.
+fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
+    let nothing = || error!(NotFound, "There is no restore or revert to undo");
+    if let Some(named) = &scope.session {
+        return last_undo_id(db, &choose_session(db, Some(named))?, None)?.ok_or_else(nothing);
+    }
+    let latest = last_undo_id(db, "", None)?.ok_or_else(nothing)?;
+    let folder = Files::required_at(db, latest)?.workspace(&scope.project.store);
+    if project::find_root(&folder) == scope.project.root || !scope.project.has_default_store() {
+        return Ok(latest);
+    }
+    let hint = format!("The last one was in {}: `retread restore {latest}` undoes that", folder.display());
+    last_undo_id(db, "", Some(&scope.project.root))?.ok_or_else(|| nothing().with_hint(hint))
 }
 
 fn name_of(Checkpoint { branch, index, .. }: &Checkpoint) -> String {

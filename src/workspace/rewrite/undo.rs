@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::apply::is_real_folder;
 use super::branch::GitMove;
 use super::{Operation, Rewrite, Turn};
+use crate::Result;
 use crate::store::{CheckpointId, Reader, SnapshotId, Writer};
 use crate::value::to_json;
 use crate::workspace::Files;
 use crate::workspace::files::Manifest;
 use crate::workspace::intake::Intake;
 use crate::workspace::rules::UNFINISHED_FILE;
-use crate::{Result, error};
 
 /// Kept for the session, for the workspace and for the store.
 const LAST_RESTORE: &str = "restore";
@@ -37,15 +37,10 @@ pub(super) struct Journal<'a> {
     safety: Option<SnapshotId>,
 }
 
-/// The latest restore or revert: in that session, else of the workspace around `folder`, else any.
-pub fn last_undo_id(db: &Reader, session: Option<&str>, folder: &Path) -> Result<CheckpointId> {
-    let workspaces = folder.ancestors().filter(|_| session.is_none()).map(|folder| folder.to_string_lossy());
-    for key in workspaces.chain(["".into()]) {
-        if let Some(last) = db.record::<LastRestore>(session.unwrap_or(""), LAST_RESTORE, &key)? {
-            return Ok(last.undo.0);
-        }
-    }
-    Err(error!(NotFound, "There is no restore or revert to undo"))
+/// The latest restore or revert in that session, or with `""` in the store or one of its workspaces.
+pub fn last_undo_id(db: &Reader, session: &str, workspace: Option<&Path>) -> Result<Option<CheckpointId>> {
+    let key = workspace.map(Path::to_string_lossy).unwrap_or_default();
+    Ok(db.record::<LastRestore>(session, LAST_RESTORE, &key)?.map(|last| last.undo.0))
 }
 
 impl<'a> Journal<'a> {
