@@ -3,6 +3,8 @@ import { test } from "node:test";
 import { inspect } from "node:util";
 import jsonPatch from "fast-json-patch";
 import fc from "fast-check";
+import { TimelineManager } from "retread";
+import { runScript } from "./support/processes.mjs";
 import { openManager, scratchProject } from "./support/scratch.mjs";
 
 /** Unlike deepEqual, it sees key order. */
@@ -37,6 +39,11 @@ const EXACT = [
   /a\/[/]b/giu,
   Buffer.from([0, 255]),
   new Uint8Array([1, 2]),
+  new Float32Array([1.5, NaN, -0]),
+  new BigInt64Array([1n, -2n, 3n]).subarray(1),
+  new Uint8ClampedArray([1, 2]),
+  new Uint16Array([1, 2]).buffer,
+  new DataView(new Uint8Array([1, 2, 3]).buffer),
   new Map([
     [{ key: 1 }, new Set([1, "1", undefined])],
     [NaN, new Date(0)],
@@ -107,6 +114,17 @@ test("what cannot come back is refused with its path, and the next save works", 
     [Symbol("s"), /a symbol/],
     [Promise.resolve(), /a Promise/],
     [new WeakMap(), /a WeakMap/],
+    [new URLSearchParams("a=1"), /a URLSearchParams/],
+    [new Headers({ a: "1" }), /a Headers/],
+    [new Blob(["a"]), /a Blob/],
+    [new Response("a"), /a Response/],
+    [new (class Query extends URLSearchParams {})(), /a URLSearchParams/],
+    [new Proxy(new Map([[1, 2]]), {}), /a proxied Map/],
+    [new Proxy(/a/, {}), /a proxied RegExp/],
+    [new Proxy(new Float32Array(2), {}), /a proxied Float32Array/],
+    [new Map([[1, 2]]).keys(), /a Map Iterator/],
+    [Object(1), /a Number/],
+    [new Intl.NumberFormat(), /an Intl.NumberFormat/],
     [cycle, /a cycle at \/deep\/0\/list\/0,/],
     [
       {
@@ -239,4 +257,47 @@ test("random changes in place, with failed saves among them, all come back and d
     }),
     { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 120), endOnFailure: true },
   );
+});
+
+test("a class of one's own is stored by its fields, whatever it calls itself or listens to", async (t) => {
+  class Cart extends EventTarget {
+    items = [1];
+  }
+  class Named {
+    size = 2;
+    get [Symbol.toStringTag]() {
+      return "Map";
+    }
+  }
+  assert.deepEqual(await roundTrip(t, [new Cart(), new Named(), Object.create(null)]), [
+    { items: [1] },
+    { size: 2 },
+    {},
+  ]);
+});
+
+test("a large typed array is saved, changed and read under a small heap", async () => {
+  const script = `
+    const manager = new retread.CheckpointManager({ durability: "normal" });
+    const weights = new Float32Array(16_000_000).fill(0.5);
+    await manager.saveCheckpoint("s", { event: "STEP", state: { weights } });
+    weights[8_000_000] = 2;
+    const { checkpointId } = await manager.saveCheckpoint("s", { event: "STEP", state: { weights } });
+    const read = (await manager.getStateAt(checkpointId)).weights;
+    console.log(read.constructor.name, Buffer.from(read.buffer).equals(Buffer.from(weights.buffer)));`;
+  assert.equal(
+    await runScript(scratchProject(), script, { flags: ["--max-old-space-size=512"] }),
+    "Float32Array true\n",
+  );
+});
+
+test("a checkpoint's own metadata comes back exactly, in listings and on the timeline", async (t) => {
+  const manager = openManager(t);
+  const metadata = { user: 7n, at: new Date(5), tags: ["a"] };
+  const saved = await manager.saveCheckpoint("s", { event: "STEP", state: 1, metadata });
+  const [[listed], [entry]] = [
+    await manager.listCheckpoints("s"),
+    await new TimelineManager(manager).buildTimeline("s"),
+  ];
+  assert.deepEqual([saved.metadata, listed.metadata, entry.metadata], [metadata, metadata, metadata]);
 });

@@ -1,7 +1,7 @@
 // Private copies of a user's values: one quick way that only says "no", and one careful way that says where.
 import { inspect } from "node:util";
 import { RetreadError } from "../errors.ts";
-import { Form, isJsonNumber, isOrdinary, reduce, Unstorable } from "./tags.ts";
+import { Form, isJsonNumber, isOrdinary, reduce, refuseHidden, Unstorable } from "./tags.ts";
 import { escapeKey, isMarked, type Node, type Plain, put } from "./tree.ts";
 
 const MAX_DEPTH = 500;
@@ -73,11 +73,14 @@ export class Copier {
   #object(members: Record<string, unknown>, depth: number, areKeysFinal: boolean): Plain {
     this.enter(depth, CONTAINER_BYTES);
     const copy: Plain = {};
+    const { bytes } = this;
     for (const key in members) {
       if (!hasOwnProperty.call(members, key)) continue;
       this.bytes += key.length + 4;
       put(copy, areKeysFinal ? key : escapeKey(key), this.copy(members[key], depth + 1));
     }
+    // An iterator passes for an ordinary object, but has no fields.
+    if (this.bytes === bytes) refuseHidden(members);
     return copy;
   }
 }

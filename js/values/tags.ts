@@ -1,5 +1,7 @@
 // Values that JSON cannot hold, as objects with one marked key. src/value/tags.rs reads them too.
 import { types } from "node:util";
+import { bytesOf, reviveBytes } from "./bytes.ts";
+import { hiddenKindOf } from "./opaque.ts";
 import { escapeKey, isMarked, MARK, put } from "./tree.ts";
 
 type Members = Record<string, unknown>;
@@ -23,8 +25,6 @@ const ERROR_CLASSES = { EvalError, RangeError, ReferenceError, SyntaxError, Type
 
 const tag = (name: string, payload: unknown, addedLevels = 1): Form =>
   new Form({ [MARK + name]: payload }, addedLevels);
-const base64 = (bytes: Uint8Array): string =>
-  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
 
 /** Whether an object's own fields are all there is to it. A quick test that may say no to a plain one. */
 export function isOrdinary(value: object): value is Members {
@@ -59,18 +59,21 @@ function reduceObject(value: object, useToJSON: boolean): ReturnType<typeof redu
   if (types.isMap(value)) return tag("Map", [...value], 2);
   if (types.isSet(value)) return tag("Set", [...value]);
   if (types.isRegExp(value)) return tag("RegExp", `/${value.source}/${value.flags}`);
-  if (types.isUint8Array(value)) return tag(Buffer.isBuffer(value) ? "Buffer" : "Uint8Array", base64(value));
+  if (ArrayBuffer.isView(value) || types.isAnyArrayBuffer(value)) return tag(...bytesOf(value));
   if (value instanceof Error || types.isNativeError(value)) return tag("Error", describeError(value), 2);
-  if (types.isPromise(value)) throw new Unstorable("a Promise");
-  if (types.isWeakMap(value) || types.isWeakSet(value) || value instanceof WeakRef) {
-    throw new Unstorable(`a ${value[Symbol.toStringTag]}`);
-  }
   const { toJSON } = value as Members;
   if (useToJSON && typeof toJSON === "function") return reduce(toJSON.call(value), false);
+  refuseHidden(value);
   if (!types.isProxy(value) && !Object.keys(value).some(isMarked)) return new Form(value as Members, 0);
   const members: Members = {};
   for (const [key, member] of Object.entries(value)) put(members, escapeKey(key), member);
   return new Form(members, 0);
+}
+
+/** Refuses a built-in object whose contents are not in its fields. */
+export function refuseHidden(value: object): void {
+  const kind = hiddenKindOf(value);
+  if (kind) throw new Unstorable(`${types.isProxy(value) ? "a proxied" : /^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`);
 }
 
 interface StoredError {
@@ -114,10 +117,13 @@ const REVIVERS: Record<string, (payload: never) => unknown> = {
   Map: (entries: [unknown, unknown][]) => new Map(entries),
   Set: (items: unknown[]) => new Set(items),
   RegExp: (text: string) => new RegExp(text.slice(1, text.lastIndexOf("/")), text.slice(text.lastIndexOf("/") + 1)),
-  Buffer: (text: string) => Buffer.from(text, "base64"),
-  Uint8Array: (text: string) => new Uint8Array(Buffer.from(text, "base64")),
   Error: reviveError,
 };
+
+function reviveTag(name: string, payload: never): unknown {
+  const reviver = REVIVERS[name];
+  return reviver ? reviver(payload) : reviveBytes(name, payload);
+}
 
 /** Whether JSON text may hold a tag or an escaped key. */
 export const mayHoldTags = (json: string): boolean => json.includes('"\\u0000');
@@ -135,7 +141,7 @@ export function revive(node: unknown): unknown {
     const member = members[key];
     if (typeof member === "object") members[key] = revive(member);
     if (!isMarked(key)) continue;
-    if (key[1] !== MARK) return REVIVERS[key.slice(1)]!(members[key] as never);
+    if (key[1] !== MARK) return reviveTag(key.slice(1), members[key] as never);
     hasEscapedKey = true;
   }
   if (!hasEscapedKey) return members;

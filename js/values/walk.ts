@@ -4,7 +4,7 @@ import { types } from "node:util";
 import { Copier } from "./copy.ts";
 import { Rebuild } from "./rebuild.ts";
 import { spliceText } from "./splice-text.ts";
-import { Form, isOrdinary, reduce } from "./tags.ts";
+import { Form, isOrdinary, reduce, refuseHidden } from "./tags.ts";
 import { type Edit, escapeKey, Fields, type Node, openAt } from "./tree.ts";
 
 /** What an edit's path and punctuation weigh. */
@@ -125,6 +125,7 @@ export class Walk extends Copier {
         at++;
       }
     }
+    if (!rebuild && at === 0) refuseHidden(members);
     if (!rebuild && at === keys.length) return old;
     const rebuilt = finish(rebuild ?? new Rebuild(this.#edits, values, keys), at, keys.length);
     return new Fields(rebuilt.keys, rebuilt.values);
