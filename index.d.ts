@@ -345,6 +345,16 @@ type GitOutcome = {
      */
     keptAs: string | null;
 };
+/**
+ * A store in `.planning/timetravel` beside the one in use.
+ */
+type LeftoverStore = {
+    dir: string;
+    /**
+     * All that it holds was copied to the store in use, so it can be deleted.
+     */
+    isCopied: boolean;
+};
 type ListComparison = {
     onlyIn1: Array<string>;
     onlyIn2: Array<string>;
@@ -378,12 +388,54 @@ type MailboxValidationReport = {
     repaired: Array<string>;
 };
 type ModelSource = "override" | "agent" | "settings" | "session";
+/**
+ * A store in the home folder whose project is gone.
+ */
+type OrphanedStore = {
+    /**
+     * Where the project was.
+     */
+    root: string;
+    dir: string;
+    bytes: number;
+};
 type Passes = {
     passed: number;
     /**
      * Without those that were blocked or interrupted.
      */
     runs: number;
+};
+type PruneOptions = {
+    /**
+     * Such as `"30d"`.
+     */
+    olderThan?: string;
+    /**
+     * Bytes, or such as `"2G"`.
+     */
+    maxSize?: number | string;
+    dryRun?: boolean;
+};
+type PruneResult = {
+    /**
+     * Oldest first.
+     */
+    removed: Array<RemovedSession>;
+    /**
+     * What the limits would have taken, had it not been needed.
+     */
+    spared: Array<SparedSession>;
+    bytesBefore: number;
+    bytesAfter: number;
+    isDryRun: boolean;
+};
+type RemovedSession = {
+    sessionId: string;
+    /**
+     * Those that went with it.
+     */
+    subagents: Array<string>;
 };
 type ReplayConfig = {
     /**
@@ -485,6 +537,16 @@ type RestoreTarget = {
     sessionId: string;
     branch: string;
     index: number;
+};
+type Retention = {
+    /**
+     * In milliseconds.
+     */
+    maxAge: number | null;
+    /**
+     * In bytes.
+     */
+    maxSize: number | null;
 };
 type RevertOptions = {
     /**
@@ -618,6 +680,15 @@ type SearchHit = {
      */
     excerpt: string;
 };
+type SessionInfo = {
+    sessionId: string;
+    /**
+     * On all its branches.
+     */
+    checkpoints: number;
+    createdAt: string;
+    updatedAt: string;
+};
 type SharedRead = {
     name: string;
     path: string;
@@ -665,11 +736,33 @@ type SnapshotOptions = {
      */
     branch?: string | undefined;
 };
+type SparedSession = {
+    sessionId: string;
+    reason: string;
+};
 type Spread = {
     min: number;
     median: number;
     max: number;
     runs: number;
+};
+type StorePlace = "home" | "git" | "project" | "chosen";
+type StoreStatus = {
+    root: string;
+    /**
+     * The store's folder, which the first save makes.
+     */
+    dir: string;
+    bytes: number;
+    sessions: number;
+    place: StorePlace;
+    /**
+     * Why the default store is not in the home folder.
+     */
+    reason: string | null;
+    retention: Retention | null;
+    leftover: LeftoverStore | null;
+    orphans: Array<OrphanedStore>;
 };
 /**
  * A checkpoint as a line of a timeline.
@@ -695,6 +788,10 @@ type TimelineEntry = {
      * The session of the subagent or worker that this step started or heard from.
      */
     linkedSession?: string;
+    /**
+     * What its saver gave as `metadata`.
+     */
+    metadata?: Record<string, unknown>;
 };
 /**
  * The real workspace changed while something ran in a copy of it.
@@ -724,10 +821,12 @@ interface CheckpointMetadata {
     targetId?: string | undefined;
     /** Shown in place of the summary that retread would make. */
     summary?: string | undefined;
+    /** The caller's own, kept exactly and given back in listings, without the cost of loading the state. */
+    metadata?: Record<string, unknown> | undefined;
 }
-interface CheckpointInput extends CheckpointMetadata {
+interface CheckpointInput<State = unknown> extends CheckpointMetadata {
     /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
-    state: unknown;
+    state: State;
     /** Default: now. It is only shown: order comes from parentage. */
     createdAt?: string | Date | number | undefined;
     /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
@@ -747,9 +846,11 @@ interface Checkpoint extends CheckpointMetadata {
     createdAt: string;
     /** The session of the subagent or worker that this step started or heard from. */
     linkedSession?: string;
+    /** All of them, where there are several. */
+    linkedSessions?: string[];
 }
 interface CheckpointManagerOptions {
-    /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
+    /** Default: `$RETREAD_DIR`, else the project's own, outside it. `status()` says where. */
     dir?: string | undefined;
     /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
     durability?: "full" | "normal" | undefined;
@@ -761,13 +862,6 @@ interface ListOptions {
     branch?: string | undefined;
     offset?: number | undefined;
     limit?: number | undefined;
-}
-interface SessionInfo {
-    sessionId: string;
-    /** On all its branches. */
-    checkpoints: number;
-    createdAt: string;
-    updatedAt: string;
 }
 interface ImportResult {
     sessionId: string;
@@ -802,29 +896,32 @@ type PatchOp = {
 };
 
 /** Saves and reads checkpoints. Any number of processes can share one store. */
-declare class CheckpointManager {
+declare class CheckpointManager<State = unknown> {
     #private;
     /** The store's folder. It is created by the first save. */
     readonly dir: string;
     constructor(options?: CheckpointManagerOptions);
     /**
      * Saves a checkpoint after the branch's latest. Saves keep the order of the calls, awaited or not.
-     * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
+     * Rejects, naming the path, for a state that holds a function, symbol, cycle, or a built-in such as a Blob.
      * `skipped` lists the files that a snapshot could not take. Resolves to null when recording is disabled.
      */
-    saveCheckpoint(sessionId: string, checkpoint: CheckpointInput): Promise<Checkpoint & {
+    saveCheckpoint(sessionId: string, checkpoint: CheckpointInput<State>): Promise<(Checkpoint & {
         skipped?: SkippedPath[];
-    }>;
+    }) | null>;
     /** One branch with its ancestors, oldest first, without states. Empty for a session that does not exist. */
     listCheckpoints(sessionId: string, options?: ListOptions): Promise<Checkpoint[]>;
     /** The checkpoint with the caller's own copy of its state. */
-    loadCheckpoint<State = unknown>(id: string): Promise<Checkpoint & {
-        state: State;
+    loadCheckpoint<Loaded = State>(id: string): Promise<Checkpoint & {
+        state: Loaded;
     }>;
     /** The caller's own copy of the state, or of the part at the JSON pointer `path` (undefined if there is none). */
-    getStateAt<State = unknown>(id: string, options?: {
+    getStateAt<Loaded = State>(id: string, options?: {
+        path?: undefined;
+    }): Promise<Loaded>;
+    getStateAt<Part = unknown>(id: string, options: {
         path?: string | undefined;
-    }): Promise<State>;
+    }): Promise<Part>;
     /** The JSON Patch (RFC 6902) that turns the first state into the second. */
     diff(fromId: string, toId: string): Promise<PatchOp[]>;
     /** Each change of the value at a JSON pointer along one branch (default `main`), oldest first. */
@@ -863,8 +960,12 @@ declare class CheckpointManager {
     importSession(path: string): Promise<ImportResult>;
     /** Oldest first. */
     listSessions(): Promise<SessionInfo[]>;
-    /** Deletes a session with its branches and scenarios. Resolves to false if there was none. */
+    /** Deletes a session with its branches, scenarios and subagents. Resolves to false if there was none. */
     deleteSession(sessionId: string): Promise<boolean>;
+    /** Deletes the oldest sessions, but not the one in use, running ones or the last undo. Default: the user's retention. */
+    prune(options?: PruneOptions): Promise<PruneResult>;
+    /** Where the store is and what it holds. */
+    status(): Promise<StoreStatus>;
     /** Waits for queued saves and lets go of the file. A process may also exit without it. */
     close(): Promise<void>;
 }
@@ -889,6 +990,8 @@ interface CheckpointSource {
     loadCheckpoint(checkpointId: string): unknown;
     getStateAt(checkpointId: string): unknown;
 }
+/** The type of the states that a checkpoint manager holds. */
+type StateOf<Manager extends CheckpointSource> = Manager extends CheckpointManager<infer State> ? State : Awaited<ReturnType<Manager["getStateAt"]>>;
 interface ListedCheckpoint extends CheckpointMetadata {
     checkpointId: string;
     createdAt?: string | undefined;
@@ -922,26 +1025,26 @@ interface TimelineOptions {
 }
 
 /** Pauses a playing replay on a step that meets every condition given. */
-interface Breakpoint {
+interface Breakpoint<State = unknown> {
     event?: CheckpointEvent | undefined;
     /** A JSON pointer. The step must change something at or under it. */
     path?: string | undefined;
-    when?: ((step: ReplayStep) => unknown) | undefined;
+    when?: ((step: ReplayStep<State>) => unknown) | undefined;
 }
 /** What is left out comes from the config file. */
-type ReplayOptions = {
+type ReplayOptions<State = unknown> = {
     [Key in keyof ReplayConfig]?: ReplayConfig[Key] | undefined;
 } & {
-    breakpoints?: Breakpoint[] | undefined;
+    breakpoints?: Breakpoint<State>[] | undefined;
 };
 /** Other options given here replace the engine's. */
-type ReplayRange = ReplayOptions & {
+type ReplayRange<State = unknown> = ReplayOptions<State> & {
     /** Default: 0. */
     from?: number | undefined;
     /** Default, and at most: the last position. */
     to?: number | undefined;
 };
-interface ReplayStep {
+interface ReplayStep<State = unknown> {
     /** The position arrived at. */
     step: number;
     total: number;
@@ -949,27 +1052,27 @@ interface ReplayStep {
     /** The patch from the position left. */
     readonly changes: PatchOp[];
     /** Built only if it is read. */
-    readonly state: unknown;
+    readonly state: State;
 }
-type ReplayArrival = Arrival & {
+type ReplayArrival<State = unknown> = Arrival<State> & {
     readonly changes: PatchOp[];
 };
-interface ReplayEvents {
+interface ReplayEvents<State = unknown> {
     replay_started: {
         position: number;
     };
     replay_complete: {
         steps: number;
     };
-    step: ReplayStep;
-    step_back: ReplayStep;
+    step: ReplayStep<State>;
+    step_back: ReplayStep<State>;
     paused: {
         step: number;
     };
-    paused_on_decision: ReplayArrival;
-    paused_on_error: ReplayArrival;
-    paused_on_breakpoint: ReplayArrival & {
-        breakpoint: Breakpoint;
+    paused_on_decision: ReplayArrival<State>;
+    paused_on_error: ReplayArrival<State>;
+    paused_on_breakpoint: ReplayArrival<State> & {
+        breakpoint: Breakpoint<State>;
     };
     resumed: {
         step: number;
@@ -1006,11 +1109,11 @@ declare class TimelineManager<Manager extends CheckpointSource = CheckpointSourc
     generateSummary(checkpoint: CheckpointMetadata): string;
     getCurrentPosition(): CurrentPosition;
     /** Moves the cursor. No file is touched, and a running agent's saves are not redirected. */
-    jumpTo<State = unknown>(position: number): Promise<Arrival<State>>;
-    stepForward<State = unknown>(): Promise<Arrival<State> | {
+    jumpTo<State = StateOf<Manager>>(position: number): Promise<Arrival<State>>;
+    stepForward<State = StateOf<Manager>>(): Promise<Arrival<State> | {
         atEnd: true;
     }>;
-    stepBackward<State = unknown>(): Promise<Arrival<State> | {
+    stepBackward<State = StateOf<Manager>>(): Promise<Arrival<State> | {
         atBeginning: true;
     }>;
     /** Starts a branch at the cursor and makes it the active one. */
@@ -1030,9 +1133,9 @@ declare class TimelineManager<Manager extends CheckpointSource = CheckpointSourc
 }
 
 /** Plays a range of a timeline back, by hand or on a clock. */
-declare class ReplayEngine {
+declare class ReplayEngine<Manager extends CheckpointSource = CheckpointSource, State = StateOf<Manager>> {
     #private;
-    readonly timeline: TimelineManager;
+    readonly timeline: TimelineManager<Manager>;
     readonly config: ReplayConfig;
     /** Kept up to date in place. */
     readonly state: ReplayState;
@@ -1040,16 +1143,16 @@ declare class ReplayEngine {
         event: string;
         callback: (data: never) => unknown;
     }>;
-    constructor(timelineManager: TimelineManager, options?: ReplayOptions);
+    constructor(timelineManager: TimelineManager<Manager>, options?: ReplayOptions<State>);
     /** Moves to `from`. With `autoPlay` it then plays, and resolves when that pauses or ends. */
-    startReplay(options?: ReplayRange): Promise<ReplayState>;
+    startReplay(options?: ReplayRange<State>): Promise<ReplayState>;
     /** Plays until a pause, a stop or the end. There is one play loop however often this is called. */
     play(): Promise<void>;
     /** One step ahead. Reaching the end completes the replay. */
-    step(): Promise<ReplayArrival | {
+    step(): Promise<ReplayArrival<State> | {
         atEnd: true;
     }>;
-    stepBack(): Promise<ReplayArrival | {
+    stepBack(): Promise<ReplayArrival<State> | {
         atBeginning: true;
     }>;
     /** Takes effect at once: no `step` event follows. */
@@ -1064,8 +1167,8 @@ declare class ReplayEngine {
         position?: number;
     }): number;
     /** Returns the function that unsubscribes. A listener that throws gives a process warning and stops nothing. */
-    on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents[Event]) => unknown): () => boolean;
-    emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents[Event]): void;
+    on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents<State>[Event]) => unknown): () => boolean;
+    emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents<State>[Event]): void;
     /** The wait between steps. A pause, a stop or a change of speed cuts it short. */
     sleep(ms: number): Promise<void>;
 }
@@ -1731,4 +1834,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, ProgramOptions, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StateOf, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };

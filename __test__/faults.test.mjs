@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -8,7 +8,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import * as library from "retread";
 import { answer, sessionText, user } from "./support/pi-sessions.mjs";
-import { finished, packageRoot, retreadJson, runScript, startRetread, startScript } from "./support/processes.mjs";
+import {
+  canMount,
+  finished,
+  packageRoot,
+  retreadJson,
+  runScript,
+  startRetread,
+  startScript,
+} from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 
@@ -195,11 +203,9 @@ test("a read-only store gives a named error, can be read, and saves again once i
   );
 });
 
-const canMount = spawnSync("unshare", ["-rm", "mount", "-t", "tmpfs", "small", "/mnt"]).status === 0;
-
 test(
   "a full disk gives a named error, and saving works again afterwards",
-  { skip: !canMount && "no small file system can be mounted here" },
+  { skip: !canMount() && "no small file system can be mounted here" },
   () => {
     const body = FAILING_THEN_WORKING(`fs.writeFileSync("filler", Buffer.alloc(1_800_000))`, `fs.rmSync("filler")`);
     const script = `const retread = require(${JSON.stringify(packageRoot)}); (async () => { ${body} })()`;
@@ -289,4 +295,30 @@ test("the addon leaves a capped host its memory", () => {
   const shell = 'ulimit -d 1400000 && exec "$0" -e "$1"';
   const options = { cwd: scratchProject(), encoding: "utf8" };
   assert.equal(execFileSync("sh", ["-c", shell, process.execPath, script], options), "500000000\n");
+});
+
+test("a store that cannot be opened says why: too many open files, or too long a path", async () => {
+  const project = scratchProject();
+  const script = `const fs = require("fs"), held = [];
+    const first = new retread.CheckpointManager({ dir: "store" });
+    await first.saveCheckpoint("s", { event: "STEP", state: 1 }).then(() => first.close());
+    const manager = new retread.CheckpointManager({ dir: "store" }), print = console.log.bind(console);
+    print();
+    try { for (;;) held.push(fs.openSync(process.execPath)); } catch {}
+    for (let free = 0; free < 3; free++, fs.closeSync(held.pop()))
+      await manager.listSessions().catch((error) => print(error.code, /Too many open files/.test(error.message)));
+    print((await manager.listSessions()).length);`;
+  const code = `const retread = require(${JSON.stringify(packageRoot)}); (async () => { ${script} })()`;
+  assert.equal(
+    execFileSync("sh", ["-c", 'ulimit -n 100 && exec "$0" -e "$1"', process.execPath, code], {
+      cwd: project,
+      encoding: "utf8",
+    }),
+    `\n${"IO true\n".repeat(3)}1\n`,
+  );
+  const deep = new library.CheckpointManager({ dir: join(project, ...Array(3).fill("x".repeat(200))) });
+  await assert.rejects(deep.saveCheckpoint("s", { event: "STEP", state: 1 }), {
+    code: "LIMIT_EXCEEDED",
+    message: /path/,
+  });
 });

@@ -1,20 +1,35 @@
 // A store of each released format opens whole.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { TimelineManager, WhatIfAnalyzer } from "retread";
+import { setTimeout } from "node:timers/promises";
+import { CheckpointManager, TimelineManager, WhatIfAnalyzer } from "retread";
 import { FILES, STATES, UNSAVED_EDIT } from "./support/format-1.mjs";
 import { CART_RUN, sessionText } from "./support/pi-sessions.mjs";
-import { packageRoot, retreadJson } from "./support/processes.mjs";
-import { openManager, scratchProject } from "./support/scratch.mjs";
+import {
+  bin,
+  canMount,
+  cleanEnv,
+  packageRoot,
+  retread,
+  retreadJson,
+  runScript,
+  startScript,
+} from "./support/processes.mjs";
+import { openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 
+const FORMAT_1 = readFileSync(join(packageRoot, "__test__/fixtures/format-1.db"));
+const OLD_FILE = ".planning/timetravel/retread.db";
+const WHOLE = { ok: true, checkpoints: 55, fileContents: 4, hurt: [], problems: [] };
+/** The third step of the first branch, as 0.1.0 named it. */
+const OLD_ID = "cp_100000002";
+
 function format1(t, files) {
-  const project = scratchProject({
-    ".planning/timetravel/retread.db": readFileSync(join(packageRoot, "__test__/fixtures/format-1.db")),
-    ...files,
-  });
+  const project = scratchProject({ [OLD_FILE]: FORMAT_1, ...files });
   const manager = openManager(t, project);
   const states = async (id, branch) =>
     Promise.all(
@@ -25,13 +40,7 @@ function format1(t, files) {
 
 test("format 1: states, branches, scenarios and the cursor", async (t) => {
   const { project, manager, states } = format1(t);
-  assert.deepEqual(retreadJson(project, ["verify"]), {
-    ok: true,
-    checkpoints: 55,
-    fileContents: 4,
-    hurt: [],
-    problems: [],
-  });
+  assert.deepEqual(retreadJson(project, ["verify"]), WHOLE);
   assert.deepEqual([await states("flow"), await states("flow", "side")], [STATES, [STATES[0], STATES[1], STATES[7]]]);
   const { checkpoint } = retreadJson(project, ["show"]).current;
   assert.deepEqual([checkpoint.index, checkpoint.timestamp], [5, "1970-01-01T00:00:05.000Z"]);
@@ -68,4 +77,114 @@ test("format 1: an imported run, to which importing again adds nothing", async (
   const { project, manager, states } = format1(t, { "run.jsonl": sessionText(CART_RUN) });
   assert.deepEqual((await states("pi-run", "side-1")).at(-1).messages, CART_RUN);
   assert.equal((await manager.importSession(join(project, "run.jsonl"))).added, 0);
+});
+
+test("format 1: an old id goes on working there, and nowhere else", async (t) => {
+  const [{ project, manager }, other] = [format1(t), format1(t)];
+  const loaded = await manager.loadCheckpoint(OLD_ID);
+  const { checkpointId } = (await manager.listCheckpoints("flow"))[2];
+  assert.deepEqual([loaded.checkpointId, loaded.state], [checkpointId, STATES[2]]);
+  assert.equal(retreadJson(project, ["state", OLD_ID]).log, STATES[2].log);
+  await assert.rejects(other.manager.getStateAt(checkpointId), { code: "NOT_FOUND" });
+  const fresh = openManager(t);
+  for (const state of STATES.slice(0, 3)) await fresh.saveCheckpoint("flow", { event: "STEP", state });
+  await assert.rejects(fresh.getStateAt(OLD_ID), { code: "NOT_FOUND" });
+});
+
+test("format 1: a store in the project is copied out, marked, and can then be deleted", () => {
+  const project = scratchProject({ [OLD_FILE]: FORMAT_1 });
+  assert.match(retread(project, ["sessions"]).stderr, /moved out of the project.*timetravel can be deleted/);
+  assert.equal(retread(project, ["sessions"]).stderr, "");
+  const { place, leftover } = retreadJson(project, ["status"]);
+  assert.deepEqual([place, leftover], ["home", { dir: join(project, ".planning/timetravel"), isCopied: true }]);
+  // 0.1.0 refuses any format above its own.
+  assert.ok(readFileSync(join(project, OLD_FILE)).readUInt32BE(60) > 1);
+  rmSync(join(project, ".planning"), { recursive: true });
+  assert.deepEqual(retreadJson(project, ["verify"]), WHOLE);
+});
+
+test("format 1: the marked store still opens by name where its copy is lost, and is not called deletable", () => {
+  const project = scratchProject({ [OLD_FILE]: FORMAT_1 });
+  rmSync(retreadJson(project, ["status"]).dir, { recursive: true });
+  assert.equal(retreadJson(project, ["status"]).leftover.isCopied, false);
+  assert.deepEqual(retreadJson(project, ["--dir", ".planning/timetravel", "verify"]), WHOLE);
+});
+
+test("format 1: a store named by `dir` is migrated where it is, or read as it is if it cannot be written", async () => {
+  const project = scratchProject({ "a/retread.db": FORMAT_1, "b/retread.db": FORMAT_1 });
+  assert.deepEqual(retreadJson(project, ["--dir", "a", "verify"]), WHOLE);
+  assert.equal(readFileSync(join(project, "a/retread.db")).readUInt32BE(60), 2);
+  chmodSync(project, 0o777);
+  chmodSync(join(project, "b/retread.db"), 0o444);
+  chmodSync(join(project, "b"), 0o555);
+  const script = `const manager = new retread.CheckpointManager({ dir: "b" });
+    if (process.getuid() === 0) process.setuid(65534);
+    console.log((await manager.listCheckpoints("flow")).length, (await manager.getStateAt("${OLD_ID}")).churn[0]);
+    await manager.saveCheckpoint("flow", { event: "STEP", state: 1 }).catch((error) => console.log(error.code));`;
+  assert.equal(await runScript(project, script), "40 2\nREAD_ONLY\n");
+  chmodSync(join(project, "b"), 0o755);
+  assert.deepEqual(readFileSync(join(project, "b/retread.db")), FORMAT_1);
+});
+
+for (const dir of [undefined, "store"]) {
+  const place = dir ? "in place" : "out of the project";
+  const make = () => scratchProject({ [dir ? "store/retread.db" : OLD_FILE]: FORMAT_1 });
+  const open = `const manager = new retread.CheckpointManager(${JSON.stringify({ dir })});`;
+  const verify = (project) => retreadJson(project, ["verify"], { env: dir && { RETREAD_DIR: dir } });
+
+  test(`format 1: a kill at any moment of a migration ${place} loses nothing`, async () => {
+    const script = `new retread.CheckpointManager({ dir: "none" }); console.log(); const start = Date.now();
+      ${open} await manager.listSessions(); console.log(Date.now() - start);`;
+    const millis = Number(await runScript(make(), script));
+    for (let part = 0; part <= 12; part++) {
+      const project = make();
+      const child = startScript(project, script);
+      const closed = once(child, "close");
+      await once(child.stdout, "data");
+      await setTimeout((millis * part) / 12);
+      child.kill("SIGKILL");
+      await closed;
+      assert.deepEqual(verify(project), WHOLE);
+    }
+  });
+
+  test(`format 1: several processes that migrate ${place} at once all save to one store`, async () => {
+    const project = make();
+    const script = `await new Promise((start) => setTimeout(start, ${Date.now() + 500} - Date.now()));
+      ${open} await manager.saveCheckpoint("flow", { event: "STEP", state: process.pid });`;
+    await Promise.all(Array.from({ length: 4 }, () => runScript(project, script)));
+    assert.deepEqual(verify(project), { ...WHOLE, checkpoints: WHOLE.checkpoints + 4 });
+  });
+}
+
+test("format 1: a flipped byte gives the right state or an error, never another state", async () => {
+  const dir = scratchProject();
+  const outcomes = new Set();
+  for (let at = 4096 + 7; at < FORMAT_1.length; at += 997) {
+    const store = join(dir, String(at));
+    writeFiles(store, { "retread.db": Object.assign(Buffer.from(FORMAT_1), { [at]: FORMAT_1[at] ^ 0x10 }) });
+    const manager = new CheckpointManager({ dir: store, durability: "normal" });
+    for (const index of [0, 13, 29, 39]) {
+      const state = await manager.getStateAt(`cp_1${index.toString(16).padStart(8, "0")}`).catch((error) => error);
+      if (state instanceof Error) assert.match(state.code, /STORE_CORRUPT|NOT_FOUND/);
+      else assert.deepEqual(state, STATES[index]);
+      outcomes.add(state.code);
+    }
+    await manager.close();
+  }
+  assert.ok(outcomes.has("STORE_CORRUPT") && outcomes.has(undefined));
+});
+
+test("format 1: a full disk stops the move and leaves the old store as it was", { skip: !canMount() }, () => {
+  const project = scratchProject({ [OLD_FILE]: FORMAT_1, "small/.keep": "" });
+  const shell = 'mount -t tmpfs -o size=80k small small && XDG_DATA_HOME="$PWD/small" exec "$0" "$1" sessions';
+  const { status, stderr } = spawnSync("unshare", ["-rm", "sh", "-c", shell, process.execPath, bin], {
+    cwd: project,
+    env: cleanEnv(project),
+    encoding: "utf8",
+  });
+  assert.deepEqual([status, /disk is full|No space/.test(stderr)], [1, true], stderr);
+  assert.deepEqual(readFileSync(join(project, OLD_FILE)), FORMAT_1);
+  assert.ok(!existsSync(join(project, ".planning/timetravel/MOVED.txt")));
+  assert.deepEqual(retreadJson(project, ["verify"]), WHOLE);
 });

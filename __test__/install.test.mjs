@@ -20,12 +20,18 @@ const run = (cwd, program, args, env) =>
 const addon = readdirSync(packageRoot).find((name) => name.endsWith(".node"));
 
 const CONSUMER = `
-import { CheckpointManager, RetreadError, TimelineManager, WhatIfAnalyzer, type Checkpoint } from "retread";
+import { CheckpointManager, ReplayEngine, RetreadError, TimelineManager, WhatIfAnalyzer, type Checkpoint } from "retread";
 
 export async function main(): Promise<string[]> {
-  const manager = new CheckpointManager({ durability: "normal" });
-  const saved: Checkpoint = await manager.saveCheckpoint("s", { event: "DECISION", state: { step: 1 } });
+  const manager = new CheckpointManager<{ step: number }>({ durability: "normal" });
+  const saved: Checkpoint | null = await manager.saveCheckpoint("s", { event: "DECISION", state: { step: 1 } });
+  // @ts-expect-error: it is null when recording is disabled
+  void saved.index;
+  if (!saved) return [];
   const timeline = new TimelineManager(manager);
+  new ReplayEngine(timeline, { breakpoints: [{ when: ({ state }) => state.step > 1 }] }).on("step", ({ state }) => state.step);
+  await timeline.buildTimeline(saved.sessionId);
+  (await timeline.jumpTo(0)).state.step satisfies number;
   new WhatIfAnalyzer(timeline, { executeFromState: async (state: { step: number }) => ({ success: state.step > 0 }) });
   // @ts-expect-error: a position is a number
   await timeline.jumpTo("1").catch((error: unknown) => error instanceof RetreadError && error.code === "INVALID_POSITION");

@@ -6,7 +6,6 @@ import type {
   ImportResult,
   ListOptions,
   PatchOp,
-  SessionInfo,
   ValueChange,
 } from "./checkpoint-types.ts";
 import type {
@@ -16,10 +15,14 @@ import type {
   FilesPatch,
   FileStat,
   FilesWritten,
+  PruneOptions,
+  PruneResult,
   RestoreOptions,
   RestoreResult,
   RevertOptions,
   SearchHit,
+  SessionInfo,
+  StoreStatus,
   SkippedPath,
   SnapshotFacts,
   SnapshotOptions,
@@ -31,15 +34,17 @@ import { registerHandle, StoreHandle } from "./store-handle.ts";
 import { SaveMirrors } from "./values/save-mirrors.ts";
 import { decode, encode, encodeOptions, withoutUndefined } from "./values/wire.ts";
 
-const INPUT_KEYS = [...METADATA_KEYS, "state", "createdAt", "branch", "workspace"];
+const INPUT_KEYS = [...METADATA_KEYS, "metadata", "state", "createdAt", "branch", "workspace"];
+const RETENTION_EVERY_MS = 60_000;
 
 /** Saves and reads checkpoints. Any number of processes can share one store. */
-export class CheckpointManager {
+export class CheckpointManager<State = unknown> {
   /** The store's folder. It is created by the first save. */
   readonly dir: string;
   readonly #store: StoreHandle;
   readonly #mirrors = new SaveMirrors();
   readonly #isEnabled: boolean;
+  #retentionDue = 0;
 
   constructor(options: CheckpointManagerOptions = {}) {
     this.#store = new StoreHandle(encodeOptions(options));
@@ -50,15 +55,15 @@ export class CheckpointManager {
 
   /**
    * Saves a checkpoint after the branch's latest. Saves keep the order of the calls, awaited or not.
-   * Rejects, naming the path, for a state that holds a function, symbol, cycle, Promise or WeakMap.
+   * Rejects, naming the path, for a state that holds a function, symbol, cycle, or a built-in such as a Blob.
    * `skipped` lists the files that a snapshot could not take. Resolves to null when recording is disabled.
    */
   async saveCheckpoint(
     sessionId: string,
-    checkpoint: CheckpointInput,
-  ): Promise<Checkpoint & { skipped?: SkippedPath[] }> {
-    if (!this.#isEnabled) return null as never;
-    return this.#store.write((store) => {
+    checkpoint: CheckpointInput<State>,
+  ): Promise<(Checkpoint & { skipped?: SkippedPath[] }) | null> {
+    if (!this.#isEnabled) return null;
+    const saved = this.#store.write<Checkpoint>((store) => {
       checkString("sessionId", sessionId);
       const {
         state,
@@ -76,6 +81,11 @@ export class CheckpointManager {
       );
       return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state));
     });
+    if (performance.now() >= this.#retentionDue) {
+      this.#retentionDue = performance.now() + RETENTION_EVERY_MS;
+      this.#store.keepRetention();
+    }
+    return saved;
   }
 
   /** One branch with its ancestors, oldest first, without states. Empty for a session that does not exist. */
@@ -88,21 +98,23 @@ export class CheckpointManager {
   }
 
   /** The checkpoint with the caller's own copy of its state. */
-  loadCheckpoint<State = unknown>(id: string): Promise<Checkpoint & { state: State }> {
+  loadCheckpoint<Loaded = State>(id: string): Promise<Checkpoint & { state: Loaded }> {
     return this.#store.read((store) => ({
       ...decode<Checkpoint>(store.checkpoint(checkString("id", id))),
-      state: this.#store.state(id) as State,
+      state: this.#store.state(id) as Loaded,
     }));
   }
 
   /** The caller's own copy of the state, or of the part at the JSON pointer `path` (undefined if there is none). */
-  getStateAt<State = unknown>(id: string, options: { path?: string | undefined } = {}): Promise<State> {
+  getStateAt<Loaded = State>(id: string, options?: { path?: undefined }): Promise<Loaded>;
+  getStateAt<Part = unknown>(id: string, options: { path?: string | undefined }): Promise<Part>;
+  getStateAt(id: string, options: { path?: string | undefined } = {}): Promise<unknown> {
     return this.#store.read((store) => {
       checkString("id", id);
       const { path } = checkObject("options", options, ["path"]);
-      if (path === undefined) return this.#store.state(id) as State;
+      if (path === undefined) return this.#store.state(id);
       const json = store.valueAt(id, checkString("path", path));
-      return (json === null ? undefined : decode(json)) as State;
+      return json === null ? undefined : decode(json);
     });
   }
 
@@ -205,9 +217,19 @@ export class CheckpointManager {
     return this.#store.read((store) => decode(store.sessions()));
   }
 
-  /** Deletes a session with its branches and scenarios. Resolves to false if there was none. */
+  /** Deletes a session with its branches, scenarios and subagents. Resolves to false if there was none. */
   deleteSession(sessionId: string): Promise<boolean> {
     return this.#store.write((store) => store.deleteSession(checkString("sessionId", sessionId)));
+  }
+
+  /** Deletes the oldest sessions, but not the one in use, running ones or the last undo. Default: the user's retention. */
+  prune(options: PruneOptions = {}): Promise<PruneResult> {
+    return this.#store.write((store) => store.prune(encodeOptions(options)));
+  }
+
+  /** Where the store is and what it holds. */
+  status(): Promise<StoreStatus> {
+    return this.#store.read((store) => decode(store.status()));
   }
 
   /** Waits for queued saves and lets go of the file. A process may also exit without it. */

@@ -13,11 +13,13 @@ export interface CheckpointMetadata {
   targetId?: string | undefined;
   /** Shown in place of the summary that retread would make. */
   summary?: string | undefined;
+  /** The caller's own, kept exactly and given back in listings, without the cost of loading the state. */
+  metadata?: Record<string, unknown> | undefined;
 }
 
-export interface CheckpointInput extends CheckpointMetadata {
+export interface CheckpointInput<State = unknown> extends CheckpointMetadata {
   /** Captured before `saveCheckpoint` returns, so it is safe to change straight away. */
-  state: unknown;
+  state: State;
   /** Default: now. It is only shown: order comes from parentage. */
   createdAt?: string | Date | number | undefined;
   /** Default: the running scenario's branch, else `$RETREAD_BRANCH` for `$RETREAD_SESSION`, else `main`. */
@@ -38,10 +40,12 @@ export interface Checkpoint extends CheckpointMetadata {
   createdAt: string;
   /** The session of the subagent or worker that this step started or heard from. */
   linkedSession?: string;
+  /** All of them, where there are several. */
+  linkedSessions?: string[];
 }
 
 export interface CheckpointManagerOptions {
-  /** Default: `$RETREAD_DIR`, else `.planning/timetravel` in the project root. */
+  /** Default: `$RETREAD_DIR`, else the project's own, outside it. `status()` says where. */
   dir?: string | undefined;
   /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
   durability?: "full" | "normal" | undefined;
@@ -54,14 +58,6 @@ export interface ListOptions {
   branch?: string | undefined;
   offset?: number | undefined;
   limit?: number | undefined;
-}
-
-export interface SessionInfo {
-  sessionId: string;
-  /** On all its branches. */
-  checkpoints: number;
-  createdAt: string;
-  updatedAt: string;
 }
 
 export interface ImportResult {

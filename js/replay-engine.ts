@@ -14,33 +14,34 @@ import type {
 } from "./replay-types.ts";
 import { coreOf, type TimelineCore } from "./timeline-core.ts";
 import type { TimelineManager } from "./timeline-manager.ts";
+import type { CheckpointSource, StateOf } from "./timeline-types.ts";
 import { decode, encode, encodeLoosely, encodeOptions, withoutUndefined } from "./values/wire.ts";
 
 /** One move, as a call returns it and as listeners hear of it. */
-interface Moved {
-  arrival: ReplayArrival;
-  step: ReplayStep;
+interface Moved<State> {
+  arrival: ReplayArrival<State>;
+  step: ReplayStep<State>;
 }
 
 /** The longest wait that a timer can hold. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Plays a range of a timeline back, by hand or on a clock. */
-export class ReplayEngine {
-  readonly timeline: TimelineManager;
+export class ReplayEngine<Manager extends CheckpointSource = CheckpointSource, State = StateOf<Manager>> {
+  readonly timeline: TimelineManager<Manager>;
   readonly config: ReplayConfig;
   /** Kept up to date in place. */
   readonly state: ReplayState;
   readonly listeners = new Set<{ event: string; callback: (data: never) => unknown }>();
   readonly #core: TimelineCore;
   readonly #replay = new (native().NativeReplay)();
-  #breakpoints: Breakpoint[];
+  #breakpoints: Breakpoint<State>[];
   #loop: Promise<void> | undefined;
   /** Counts pauses, stops and starts, so that a step on its way can tell that it is no longer wanted. */
   #interruptions = 0;
   #wake: (() => void) | undefined;
 
-  constructor(timelineManager: TimelineManager, options: ReplayOptions = {}) {
+  constructor(timelineManager: TimelineManager<Manager>, options: ReplayOptions<State> = {}) {
     this.#core = coreOf(timelineManager);
     this.timeline = timelineManager;
     const { breakpoints = [], ...settings } = checkObject("options", options);
@@ -50,7 +51,7 @@ export class ReplayEngine {
   }
 
   /** Moves to `from`. With `autoPlay` it then plays, and resolves when that pauses or ends. */
-  async startReplay(options: ReplayRange = {}): Promise<ReplayState> {
+  async startReplay(options: ReplayRange<State> = {}): Promise<ReplayState> {
     const { from, to, breakpoints = this.#breakpoints, ...settings } = checkObject("options", options);
     const config = this.#resolve({ ...this.config, ...withoutUndefined(settings) });
     checkBreakpoints(breakpoints);
@@ -78,13 +79,13 @@ export class ReplayEngine {
   }
 
   /** One step ahead. Reaching the end completes the replay. */
-  async step(): Promise<ReplayArrival | { atEnd: true }> {
+  async step(): Promise<ReplayArrival<State> | { atEnd: true }> {
     const moved = await this.#step("step", () => true);
     this.#completeAtEnd();
     return moved?.arrival ?? { atEnd: true };
   }
 
-  async stepBack(): Promise<ReplayArrival | { atBeginning: true }> {
+  async stepBack(): Promise<ReplayArrival<State> | { atBeginning: true }> {
     return (await this.#step("step_back", () => true))?.arrival ?? { atBeginning: true };
   }
 
@@ -120,14 +121,17 @@ export class ReplayEngine {
   }
 
   /** Returns the function that unsubscribes. A listener that throws gives a process warning and stops nothing. */
-  on<Event extends keyof ReplayEvents>(event: Event, callback: (data: ReplayEvents[Event]) => unknown): () => boolean {
+  on<Event extends keyof ReplayEvents>(
+    event: Event,
+    callback: (data: ReplayEvents<State>[Event]) => unknown,
+  ): () => boolean {
     checkFunction("callback", callback);
     const listener = { event, callback };
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents[Event]): void {
+  emit<Event extends keyof ReplayEvents>(event: Event, data: ReplayEvents<State>[Event]): void {
     for (const listener of Array.from(this.listeners)) {
       if (listener.event === event && this.listeners.has(listener)) callSafely(listener.callback, data as never);
     }
@@ -166,7 +170,7 @@ export class ReplayEngine {
     }
   }
 
-  async #wait({ arrival }: Moved, isWanted: () => boolean): Promise<void> {
+  async #wait({ arrival }: Moved<State>, isWanted: () => boolean): Promise<void> {
     const since = performance.now();
     let [speed, waited] = [NaN, 0];
     while (isWanted() && speed !== this.config.speed) {
@@ -177,8 +181,8 @@ export class ReplayEngine {
   }
 
   /** Pauses if the step calls for it. */
-  async #haltAt({ arrival, step }: Moved): Promise<boolean> {
-    let breakpoint: Breakpoint | undefined;
+  async #haltAt({ arrival, step }: Moved<State>): Promise<boolean> {
+    let breakpoint: Breakpoint<State> | undefined;
     for (const candidate of this.#breakpoints) {
       const matches = this.#core.native.matchesBreakpoint(encodeBreakpoint(candidate), arrival.position);
       if (matches && (!candidate.when || (await candidate.when(step)))) breakpoint ??= candidate;
@@ -203,7 +207,7 @@ export class ReplayEngine {
   }
 
   /** Nothing at the edge of the range, or if the step is no longer wanted once its state has loaded. */
-  #step(event: "step" | "step_back", isWanted: () => boolean): Promise<Moved | undefined> {
+  #step(event: "step" | "step_back", isWanted: () => boolean): Promise<Moved<State> | undefined> {
     return this.#core.turns.take(async () => {
       const position = event === "step" ? this.#replay.next() : this.#replay.previous();
       return position === null ? undefined : this.#move(this.state.currentStep, position, isWanted, event);
@@ -215,7 +219,7 @@ export class ReplayEngine {
     position: number,
     isWanted: () => boolean,
     event?: "step" | "step_back",
-  ): Promise<Moved | undefined> {
+  ): Promise<Moved<State> | undefined> {
     const { native: timeline, store, entries } = this.#core;
     const [fromId, id] = [timeline.idAt(from), timeline.idAt(position)];
     // Another manager's states can only be had by waiting, so they are fetched and compared now.
@@ -227,11 +231,11 @@ export class ReplayEngine {
     if (!store) changes();
     const lazy = { state: { enumerable: true, get: state }, changes: { enumerable: true, get: changes } };
     const checkpoint = entries[position]!;
-    const arrival = Object.defineProperties({ position, checkpoint }, lazy) as ReplayArrival;
+    const arrival = Object.defineProperties({ position, checkpoint }, lazy) as ReplayArrival<State>;
     const step = Object.defineProperties(
       { step: position, total: this.state.totalSteps, checkpoint },
       lazy,
-    ) as ReplayStep;
+    ) as ReplayStep<State>;
     timeline.moveTo(position);
     this.#change(() => this.#replay.arrive(position));
     if (event) this.emit(event, step);
@@ -255,11 +259,11 @@ export class ReplayEngine {
   }
 }
 
-function encodeBreakpoint(breakpoint: Breakpoint): string {
+function encodeBreakpoint<State>(breakpoint: Breakpoint<State>): string {
   return encodeOptions({ ...breakpoint, when: breakpoint.when !== undefined }, "A breakpoint");
 }
 
-function checkBreakpoints(breakpoints: Breakpoint[]): Breakpoint[] {
+function checkBreakpoints<State>(breakpoints: Breakpoint<State>[]): Breakpoint<State>[] {
   if (!Array.isArray(breakpoints)) throw wrongArgument("breakpoints", "an array", breakpoints);
   for (const breakpoint of breakpoints) {
     if (checkObject("A breakpoint", breakpoint).when !== undefined) checkFunction("when", breakpoint.when);

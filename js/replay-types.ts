@@ -3,27 +3,27 @@ import type { CheckpointEvent, ReplayConfig, TimelineEntry } from "./generated/t
 import type { Arrival } from "./timeline-types.ts";
 
 /** Pauses a playing replay on a step that meets every condition given. */
-export interface Breakpoint {
+export interface Breakpoint<State = unknown> {
   event?: CheckpointEvent | undefined;
   /** A JSON pointer. The step must change something at or under it. */
   path?: string | undefined;
-  when?: ((step: ReplayStep) => unknown) | undefined;
+  when?: ((step: ReplayStep<State>) => unknown) | undefined;
 }
 
 /** What is left out comes from the config file. */
-export type ReplayOptions = { [Key in keyof ReplayConfig]?: ReplayConfig[Key] | undefined } & {
-  breakpoints?: Breakpoint[] | undefined;
+export type ReplayOptions<State = unknown> = { [Key in keyof ReplayConfig]?: ReplayConfig[Key] | undefined } & {
+  breakpoints?: Breakpoint<State>[] | undefined;
 };
 
 /** Other options given here replace the engine's. */
-export type ReplayRange = ReplayOptions & {
+export type ReplayRange<State = unknown> = ReplayOptions<State> & {
   /** Default: 0. */
   from?: number | undefined;
   /** Default, and at most: the last position. */
   to?: number | undefined;
 };
 
-export interface ReplayStep {
+export interface ReplayStep<State = unknown> {
   /** The position arrived at. */
   step: number;
   total: number;
@@ -31,20 +31,20 @@ export interface ReplayStep {
   /** The patch from the position left. */
   readonly changes: PatchOp[];
   /** Built only if it is read. */
-  readonly state: unknown;
+  readonly state: State;
 }
 
-export type ReplayArrival = Arrival & { readonly changes: PatchOp[] };
+export type ReplayArrival<State = unknown> = Arrival<State> & { readonly changes: PatchOp[] };
 
-export interface ReplayEvents {
+export interface ReplayEvents<State = unknown> {
   replay_started: { position: number };
   replay_complete: { steps: number };
-  step: ReplayStep;
-  step_back: ReplayStep;
+  step: ReplayStep<State>;
+  step_back: ReplayStep<State>;
   paused: { step: number };
-  paused_on_decision: ReplayArrival;
-  paused_on_error: ReplayArrival;
-  paused_on_breakpoint: ReplayArrival & { breakpoint: Breakpoint };
+  paused_on_decision: ReplayArrival<State>;
+  paused_on_error: ReplayArrival<State>;
+  paused_on_breakpoint: ReplayArrival<State> & { breakpoint: Breakpoint<State> };
   resumed: { step: number };
   stopped: { step: number };
   speed_changed: { speed: number };

@@ -49,6 +49,11 @@ export class StoreHandle {
     }
   }
 
+  /** Queues the user's retention, if they have one. No save fails for it: `status()` reports a bad config. */
+  keepRetention(): void {
+    if (this.native.hasRetention()) this.write((store) => store.keepRetention()).catch(() => {});
+  }
+
   /** Runs a read after the writes called before it. */
   async read<T>(call: (store: NativeStore) => T): Promise<T> {
     this.checkOpen();

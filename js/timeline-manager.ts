@@ -4,7 +4,7 @@ import type { BranchInfo, CurrentPosition, TimelineEntry } from "./generated/typ
 import { metadataOf } from "./metadata.ts";
 import { native } from "./native.ts";
 import { registerCore, TimelineCore } from "./timeline-core.ts";
-import type { Arrival, BranchDetails, CheckpointSource, TimelineOptions } from "./timeline-types.ts";
+import type { Arrival, BranchDetails, CheckpointSource, StateOf, TimelineOptions } from "./timeline-types.ts";
 import { decode, encodeLoosely, encodeOptions } from "./values/wire.ts";
 
 /**
@@ -76,18 +76,18 @@ export class TimelineManager<Manager extends CheckpointSource = CheckpointSource
   }
 
   /** Moves the cursor. No file is touched, and a running agent's saves are not redirected. */
-  jumpTo<State = unknown>(position: number): Promise<Arrival<State>> {
+  jumpTo<State = StateOf<Manager>>(position: number): Promise<Arrival<State>> {
     return this.#core.turns.take(async () => this.#move(this.#core.native.checkPosition(encodeLoosely(position))));
   }
 
-  stepForward<State = unknown>(): Promise<Arrival<State> | { atEnd: true }> {
+  stepForward<State = StateOf<Manager>>(): Promise<Arrival<State> | { atEnd: true }> {
     return this.#core.turns.take(async () => {
       const next = this.#core.native.next();
       return next === null ? { atEnd: true } : this.#move<State>(next);
     });
   }
 
-  stepBackward<State = unknown>(): Promise<Arrival<State> | { atBeginning: true }> {
+  stepBackward<State = StateOf<Manager>>(): Promise<Arrival<State> | { atBeginning: true }> {
     return this.#core.turns.take(async () => {
       const previous = this.#core.native.previous();
       return previous === null ? { atBeginning: true } : this.#move<State>(previous);

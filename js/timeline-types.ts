@@ -1,3 +1,4 @@
+import type { CheckpointManager } from "./checkpoint-manager.ts";
 import type { CheckpointMetadata } from "./checkpoint-types.ts";
 import type { TimelineEntry } from "./generated/types.ts";
 
@@ -7,6 +8,10 @@ export interface CheckpointSource {
   loadCheckpoint(checkpointId: string): unknown;
   getStateAt(checkpointId: string): unknown;
 }
+
+/** The type of the states that a checkpoint manager holds. */
+export type StateOf<Manager extends CheckpointSource> =
+  Manager extends CheckpointManager<infer State> ? State : Awaited<ReturnType<Manager["getStateAt"]>>;
 
 export interface ListedCheckpoint extends CheckpointMetadata {
   checkpointId: string;

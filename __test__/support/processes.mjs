@@ -18,6 +18,9 @@ export const cleanEnv = (cwd, more = {}) => ({
   ...more,
 });
 
+/** Whether a test can have a small file system of its own to fill. */
+export const canMount = () => spawnSync("unshare", ["-rm", "mount", "-t", "tmpfs", "small", "/mnt"]).status === 0;
+
 /** Runs the real command. */
 export function retread(cwd, args, { env, input } = {}) {
   const options = { cwd, env: cleanEnv(cwd, env), input, encoding: "utf8", maxBuffer: 2 ** 28 };

@@ -9,7 +9,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("snapshot", "Save and get back files"),
     ("whatif", "Try something else"),
     ("ui", "Browse and answer"),
-    ("verify", "Look after the store"),
+    ("status", "Look after the store"),
 ];
 
 /// Any other text comes back as it is.

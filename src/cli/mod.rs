@@ -41,7 +41,7 @@ const WRONG_USE: Status = 2;
 #[command(name = "retread", version, about = "A time-travel debugger for AI agent runs", arg_required_else_help = true)]
 #[command(after_help = "A checkpoint is named N (from 1), BRANCH:N, BRANCH or BRANCH: (its latest), or by its id.")]
 pub struct Cli {
-    /// The store's folder [default: $RETREAD_DIR, else .planning/timetravel in the project]
+    /// The store's folder [default: $RETREAD_DIR, else the one that `retread status` shows]
     #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
     dir: Option<PathBuf>,
     /// The session, or the start of its id [default: the one last used]
@@ -70,8 +70,8 @@ enum Command {
     Sessions,
     /// Choose the session for later commands
     Use(sessions::Use),
-    /// Delete a session
-    Rm(sessions::Remove),
+    /// Delete sessions with their subagents, or a scenario
+    Rm(maintenance::Remove),
 
     /// Show the timeline, the branches and the current checkpoint
     Show(show::Show),
@@ -125,6 +125,13 @@ enum Command {
     /// Answer a message in a crew's mailbox
     Reply(reply::Reply),
 
+    /// Show where the store is and what it holds
+    Status(maintenance::ShowStatus),
+    /// Delete the oldest sessions
+    ///
+    /// It spares the session in use, running ones and the last undo. Without a limit it takes `retention` from your
+    /// own config, and without that it deletes nothing.
+    Prune(maintenance::Prune),
     /// Check every checksum, and list the checkpoints that are hurt
     Verify,
     /// Give back the space that no session uses
@@ -218,9 +225,11 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
         Command::Browse(command) => command.run(context),
         Command::Reply(command) => command.run(context),
 
+        Command::Status(command) => command.run(context),
+        Command::Prune(command) => command.run(context),
         Command::Verify => maintenance::verify(context),
         Command::Gc => maintenance::gc(context),
     };
-    context.project.store.close();
+    maintenance::tidy_up(context);
     status
 }

@@ -1,13 +1,18 @@
-//! Giving space back.
+//! Removing sessions, and giving space back.
 
-use serde::Serialize;
+use std::collections::{HashMap, HashSet};
 
-use crate::Result;
-use crate::store::{MAIN, Reader, Store};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::store::{MAIN, Reader, Store, Writer};
 use crate::time::Time;
+use crate::{Result, bail};
 
 /// A recorder takes its first snapshot before its first checkpoint. After this long, none is coming.
 const ABANDONED_AFTER_MILLIS: i64 = 24 * 3600 * 1000;
+/// The record in which a recorded session names the one that started it.
+const SOURCE: &str = "source";
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,14 +22,125 @@ pub struct Collected {
     pub deleted_contents: usize,
 }
 
-/// Deletes a session with the file contents that only it used. False if there is no such session.
+#[derive(Debug, Clone, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "RemovedSession")]
+pub struct Removed {
+    pub session_id: String,
+    /// Those that went with it.
+    pub subagents: Vec<String>,
+}
+
+/// Which session started which.
+pub(super) struct Families {
+    children: HashMap<String, Vec<String>>,
+    pub parents: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Started {
+    parent: Option<String>,
+}
+
+impl Families {
+    pub fn read(db: &Reader) -> Result<Self> {
+        let mut families = Self { children: HashMap::new(), parents: HashMap::new() };
+        for (session, started) in db.all_records::<Started>(SOURCE)? {
+            if let Some(parent) = started.parent {
+                families.add(parent, session);
+            }
+        }
+        Ok(families)
+    }
+
+    fn add(&mut self, parent: String, child: String) {
+        self.children.entry(parent.clone()).or_default().push(child.clone());
+        self.parents.insert(child, parent);
+    }
+
+    /// The session, then its subagents and theirs.
+    pub fn members(&self, session: &str) -> Vec<String> {
+        let (mut members, mut visited) = (vec![session.to_owned()], 0);
+        while let Some(member) = members.get(visited).cloned() {
+            let children = self.children.get(&member).into_iter().flatten();
+            members.extend(children.filter(|child| *child != session && self.parents[*child] == member).cloned());
+            visited += 1;
+        }
+        members
+    }
+
+    /// Removes the session with its subagents, but for those that a fork of it inherited.
+    pub fn remove(&mut self, tx: &mut Writer, session: &str) -> Result<Removed> {
+        if self.children.contains_key(session) {
+            for fork in tx.forks_of(session)? {
+                self.hand_over(tx, session, &fork)?;
+            }
+        }
+        let mut subagents = Vec::new();
+        for member in self.members(session) {
+            if tx.delete_session(&member)? && member != session {
+                subagents.push(member);
+            }
+        }
+        Ok(Removed { session_id: session.into(), subagents })
+    }
+
+    fn hand_over(&mut self, tx: &mut Writer, session: &str, fork: &str) -> Result<()> {
+        let lineage = tx.lineage(fork, MAIN)?;
+        let steps = tx.checkpoints(&lineage, 0..lineage.inherited())?.into_iter();
+        let linked = steps.flat_map(|step| step.meta.linked_sessions.into_iter().chain(step.meta.linked_session));
+        for subagent in linked.collect::<HashSet<_>>() {
+            if self.parents.get(&subagent).is_some_and(|parent| parent == session)
+                && let Some(mut source) = tx.record::<serde_json::Value>(&subagent, SOURCE, "")?
+            {
+                source["parent"] = fork.into();
+                tx.put_record(&subagent, SOURCE, "", &source)?;
+                self.add(fork.into(), subagent);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Like [`delete_sessions`], but false if there is no such session. Snapshots that wait for one go too.
 pub fn delete_session(store: &Store, session: &str) -> Result<bool> {
     if !store.exists() {
         return Ok(false);
     }
-    let existed = store.write(|tx| tx.delete_session(session))?;
+    let existed = store.read(|db| Ok(is_known(db, session)))?;
+    remove_all(store, &[session.into()]).map(|_| existed)
+}
+
+/// Deletes the sessions, or none if one is unknown, with their subagents and the file contents that only they used.
+pub fn delete_sessions(store: &Store, sessions: &[String]) -> Result<Vec<Removed>> {
+    if let Some(unknown) = store.read(|db| Ok(sessions.iter().find(|session| !is_known(db, session))))? {
+        bail!(
+            NotFound,
+            "Session {unknown} not found",
+            hint = "`retread sessions` lists them, and `rm` needs the whole id"
+        );
+    }
+    remove_all(store, sessions)
+}
+
+/// Damage is reported by what follows.
+fn is_known(db: &Reader, session: &str) -> bool {
+    !db.find_branch(session, MAIN).is_ok_and(|main| main.is_none())
+}
+
+fn remove_all(store: &Store, sessions: &[String]) -> Result<Vec<Removed>> {
+    let mut families = store.read(Families::read)?;
+    let mut removed: Vec<Removed> = Vec::new();
+    for session in sessions {
+        if !removed.iter().any(|earlier| earlier.session_id == *session || earlier.subagents.contains(session)) {
+            removed.push(store.write(|tx| families.remove(tx, session))?);
+            if removed.len().is_multiple_of(super::prune::REMOVALS_A_TURN) {
+                store.give_way();
+            }
+        }
+    }
     store.reclaim()?;
-    store.shrink().map(|()| existed)
+    store.shrink().map(|()| removed)
 }
 
 /// Drops what no session refers to. A snapshot that is being taken meanwhile notices, and starts again.

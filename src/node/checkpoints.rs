@@ -14,7 +14,7 @@ use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker, Writer};
 use crate::time::Time;
 use crate::value::{Effort, Json, Patch, Pointer, Value, changes, diff, from_json, tags, to_json};
 use crate::workspace::{Saved, save_with_files};
-use crate::{agents, error, maintenance};
+use crate::{agents, error, maintenance, ops};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -197,6 +197,28 @@ impl NativeStore {
     #[napi(catch_unwind)]
     pub fn delete_session<'env>(&self, env: &'env Env, session: String) -> Result<Promised<'env>> {
         in_turn(env, &self.project.store, move |store| maintenance::delete_session(store, &session))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn status(&self) -> Result<String> {
+        Ok(to_json(&ops::store::status(&self.project)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn prune<'env>(&self, env: &'env Env, options: String) -> Result<Promised<'env>> {
+        let (project, options) = (self.project.clone(), from_json(&options)?);
+        in_turn(env, &self.project.store, move |_| ops::store::prune(&project, options))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn has_retention(&self) -> bool {
+        maintenance::Limits::retention().is_ok_and(|limits| limits.is_some())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn keep_retention<'env>(&self, env: &'env Env) -> Result<Promised<'env>> {
+        let project = self.project.clone();
+        in_turn(env, &self.project.store, move |_| maintenance::keep_retention(&project))
     }
 
     /// Blocks until queued writes are done.

@@ -5,6 +5,7 @@ pub mod navigate;
 pub mod questions;
 pub mod sessions;
 pub mod show;
+pub mod store;
 pub mod track;
 pub mod whatif;
 

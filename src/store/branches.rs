@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::codec::checksum;
 use super::failures::damaged;
@@ -93,8 +94,9 @@ pub(super) struct About {
     pub footing: Footing,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "SessionInfo")]
 pub struct Session {
     pub session_id: Arc<str>,
     /// On all its branches.
@@ -204,6 +206,10 @@ impl Reader<'_> {
     /// Oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         self.in_order("WHERE name = 'main' AND standing = 0", [])?.iter().map(|main| self.session(main)).collect()
+    }
+
+    pub fn session_count(&self) -> Result<usize> {
+        Ok(self.numbers("SELECT count(*) FROM branches WHERE name = 'main' AND standing = 0", [])?[0] as usize)
     }
 
     fn session(&self, main: &Branch) -> Result<Session> {

@@ -16,10 +16,12 @@ use super::codec::{checksum, unpack};
 use super::records::record_checksum;
 use super::snapshots::hashes_in;
 use super::states::state_checksum;
-use super::{Branch, CheckpointId, SnapshotId, Writer};
+use super::{Branch, CheckpointId, Reader, SnapshotId, Writer};
 use crate::Result;
 use crate::time::Time;
 use crate::value::from_json;
+
+const MIGRATED: &str = "migrated";
 
 /// Format 1's branches by number, as they are now.
 struct Renamed(HashMap<u64, Branch>);
@@ -45,7 +47,15 @@ pub(super) fn migrate(tx: &mut Writer, salt: &[u8]) -> Result<()> {
     branches.sort_by_key(|branch| branch.number);
     branches.into_iter().try_for_each(|branch| copy_checkpoints(tx, branch, &renamed))?;
     rewrite_records(tx, &renamed)?;
+    tx.put_record("", MIGRATED, "", &Time::now())?;
     Ok(tx.sql.execute_batch("DROP TABLE old_branches; DROP TABLE old_checkpoints")?)
+}
+
+impl Reader<'_> {
+    /// Whether this store began as one of format 1.
+    pub fn is_migrated(&self) -> Result<bool> {
+        Ok(self.record::<Time>("", MIGRATED, "")?.is_some())
+    }
 }
 
 fn copy_branches(tx: &mut Writer, salt: &[u8]) -> Result<Renamed> {

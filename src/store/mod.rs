@@ -163,6 +163,11 @@ impl Store {
         self.dir().is_none_or(is_in)
     }
 
+    /// Whether this handle has written since it was opened or closed.
+    pub fn has_been_written(&self) -> bool {
+        self.0.writer.lock().is_some()
+    }
+
     /// The database and its log.
     pub fn bytes_on_disk(&self) -> u64 {
         let size = |suffix| self.dir()?.join(format!("{FILE_NAME}{suffix}")).metadata().ok().map(|file| file.len());

@@ -67,7 +67,7 @@ fn open_old(dir: &Path) -> Result<Connection> {
 
 fn sizes(sql: &Connection) -> Result<Vec<i64>> {
     let count = |table| Ok(sql.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0))?);
-    ["branches", "checkpoints", "records", "blobs"].into_iter().map(count).collect()
+    ["branches", "checkpoints", "records WHERE kind <> 'migrated'", "blobs"].into_iter().map(count).collect()
 }
 
 fn is_sound_in_a_copy(source: &Connection, dir: &Path) -> Result<bool> {

@@ -60,9 +60,9 @@ impl Store {
     /// Gives free pages back to the file system.
     pub fn shrink(&self) -> Result<()> {
         // Each step of the statement frees one page.
-        let vacuum = format!("incremental_vacuum({})", PAGES_A_TURN / 2);
+        let vacuum = format!("PRAGMA incremental_vacuum({})", PAGES_A_TURN / 2);
         self.in_turns(|tx, _| {
-            let mut statement = tx.sql.prepare_cached(&format!("PRAGMA {vacuum}"))?;
+            let mut statement = tx.sql.prepare_cached(&vacuum)?;
             let freed = statement.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<Vec<()>>>()?;
             Ok(freed.is_empty() || tx.free_pages()? == 0)
         })?;
@@ -70,6 +70,11 @@ impl Store {
             connection::empty_log(sql);
             Ok(())
         })
+    }
+
+    /// For between the transactions of long work: lets a waiting writer in.
+    pub fn give_way(&self) {
+        std::thread::sleep(BETWEEN_TURNS);
     }
 
     /// Repeats `work` until it says that it is done. Returns how many blobs it deleted.
@@ -89,7 +94,7 @@ impl Store {
             if is_done {
                 return Ok(deleted_blobs);
             }
-            std::thread::sleep(BETWEEN_TURNS);
+            self.give_way();
         }
     }
 }
@@ -104,6 +109,24 @@ impl Reader<'_> {
     /// Whether a session of this id was removed, and none has been made since.
     pub fn was_removed(&self, session: &str) -> Result<bool> {
         Ok(self.record::<Time>("", TOMBSTONE, session)?.is_some())
+    }
+
+    /// What the file would take without its free pages and its log.
+    pub fn bytes_in_use(&self) -> Result<u64> {
+        let pages = self.numbers("PRAGMA page_count", [])?[0] - self.free_pages()?;
+        Ok((pages * self.numbers("PRAGMA page_size", [])?[0]) as u64)
+    }
+
+    /// The sessions that go on after one of this session's checkpoints.
+    pub fn forks_of(&self, session: &str) -> Result<Vec<String>> {
+        let mut pending = self.select_branches("WHERE session = ?1 AND name <> ''", [session])?;
+        let mut forks = Vec::new();
+        while let Some(branch) = pending.pop() {
+            for child in self.standing_on(&branch)?.into_iter().filter(|child| *child.session != *session) {
+                if child.is_removed() { pending.push(child) } else { forks.push(child.session.to_string()) }
+            }
+        }
+        Ok(forks)
     }
 
     fn free_pages(&self) -> Result<i64> {

@@ -37,6 +37,10 @@ pub struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub linked_session: Option<String>,
+    /// What its saver gave as `metadata`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "Record<string, unknown>")]
+    pub metadata: Option<Value>,
 }
 
 /// Another checkpoint manager's ids and times are shown as it gave them.
@@ -54,8 +58,20 @@ impl From<Checkpoint> for Entry {
             Some(foreign) => (Shown::Foreign(Some(foreign.checkpoint_id)), Shown::Foreign(foreign.created_at)),
             None => (Shown::Own(id), Shown::Own(created_at)),
         };
-        let Meta { event, phase, linked_session, .. } = meta;
-        Self { index, id, time: created_at, checkpoint_id, timestamp, event, phase, summary, branch, linked_session }
+        let Meta { event, phase, linked_session, metadata, .. } = meta;
+        Self {
+            index,
+            id,
+            time: created_at,
+            checkpoint_id,
+            timestamp,
+            event,
+            phase,
+            summary,
+            branch,
+            linked_session,
+            metadata,
+        }
     }
 }
 

@@ -1,9 +1,75 @@
-//! What `verify` and `gc` report.
+//! What the commands that look after the store report.
 
 use super::Line;
-use super::format::{bytes, counted};
-use super::style::{BAD, GOOD, PLAIN};
-use crate::maintenance::{Collected, Hurt, Verified};
+use super::format::{bytes, counted, duration};
+use super::style::{BAD, DIM, GOOD, PLAIN};
+use crate::maintenance::{Age, Collected, Hurt, Leftover, Limits, Place, Pruned, Removed, Size, Verified};
+use crate::ops::store::Status;
+
+pub fn status(status: &Status) -> Vec<Line> {
+    let field = |label: &str, text: String| Line::new(format!("{label:<10} "), DIM).and(text, PLAIN);
+    let mut lines =
+        vec![field("Project", status.root.display().to_string()), field("Store", status.dir.display().to_string())];
+    if let Some(reason) = status.reason {
+        let place =
+            if status.place == Place::Git { "the git folder" } else { "the project, where `git clean -x` deletes it" };
+        lines.push(field("", format!("In {place}: {reason}")));
+    }
+    lines.push(field("Holds", format!("{} in {}", counted(status.sessions, "session"), bytes(status.bytes))));
+    lines.push(field("Keeps", status.retention.map_or("everything".into(), retention)));
+    lines.extend(status.leftover.iter().flat_map(|old| [Line::default(), leftover(old)]));
+    if !status.orphans.is_empty() {
+        lines.extend([Line::default(), Line::plain("Stores whose project is gone:")]);
+        for orphan in &status.orphans {
+            let is_ambiguous = status.orphans.iter().filter(|other| other.root == orphan.root).count() > 1;
+            let own = if is_ambiguous { format!(", in {}", orphan.dir.display()) } else { String::new() };
+            lines.push(
+                Line::plain(format!("  {}", orphan.root.display())).and(format!("  {}{own}", bytes(orphan.bytes)), DIM),
+            );
+        }
+        lines.push(Line::new(
+            "`retread status --take-over FOLDER` makes one this project's, and `--drop FOLDER` deletes it",
+            DIM,
+        ));
+    }
+    lines
+}
+
+fn retention(Limits { max_age, max_size }: Limits) -> String {
+    const DAY: u64 = 24 * 3_600_000;
+    let age = max_age.map(|Age(millis)| match millis {
+        DAY.. if millis.is_multiple_of(DAY) => counted((millis / DAY) as usize, "day"),
+        _ => duration(millis as f64),
+    });
+    let limits: Vec<_> = age.into_iter().chain(max_size.map(|Size(most)| bytes(most))).collect();
+    format!("at most {}", limits.join(" and "))
+}
+
+pub fn leftover(Leftover { dir, is_copied }: &Leftover) -> Line {
+    Line::plain(match is_copied {
+        true => format!("The store has moved out of the project, whole. {} can be deleted", dir.display()),
+        false => format!("{} holds another store, which is not in use. `--dir` opens it", dir.display()),
+    })
+}
+
+pub fn removed(verb: &str, removed: &[Removed]) -> Vec<Line> {
+    let line = |Removed { session_id, subagents }: &Removed| match subagents.len() {
+        0 => Line::plain(format!("{verb} session {session_id}")),
+        count => Line::plain(format!("{verb} session {session_id} and its {}", counted(count, "subagent"))),
+    };
+    removed.iter().map(line).collect()
+}
+
+pub fn pruned(pruned: &Pruned) -> Vec<Line> {
+    let (verb, takes) = if pruned.is_dry_run { ("Would delete", "would take") } else { ("Deleted", "takes") };
+    let mut lines = removed(verb, &pruned.removed);
+    lines.extend(pruned.spared.iter().map(|it| Line::plain(format!("Kept session {}: {}", it.session_id, it.reason))));
+    lines.push(Line::plain(match pruned.removed.is_empty() {
+        true => format!("Nothing to prune. The store takes {}", bytes(pruned.bytes_after)),
+        false => format!("The store {takes} {}, down from {}", bytes(pruned.bytes_after), bytes(pruned.bytes_before)),
+    }));
+    lines
+}
 
 pub fn verified(report: &Verified) -> Vec<Line> {
     let checked =

@@ -1,0 +1,108 @@
+//! Asking about the store itself, and making room in it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::Scope;
+use crate::maintenance::{self, Age, Leftover, Limits, Orphan, Place, Pruned, Size};
+use crate::project::Project;
+use crate::store::Durability;
+use crate::{IoContext, Result, bail};
+
+const TOLD_OF_LEFTOVER: &str = "told-of-leftover";
+
+#[derive(Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "StoreStatus")]
+pub struct Status {
+    pub root: PathBuf,
+    /// The store's folder, which the first save makes.
+    pub dir: PathBuf,
+    pub bytes: u64,
+    pub sessions: usize,
+    pub place: Place,
+    /// Why the default store is not in the home folder.
+    pub reason: Option<&'static str>,
+    pub retention: Option<Limits>,
+    pub leftover: Option<Leftover>,
+    pub orphans: Vec<Orphan>,
+}
+
+#[derive(Debug, Default, Deserialize, TS)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct PruneOptions {
+    /// Such as `"30d"`.
+    #[ts(optional, type = "string")]
+    pub older_than: Option<Age>,
+    /// Bytes, or such as `"2G"`.
+    #[ts(optional, type = "number | string")]
+    pub max_size: Option<Size>,
+    #[ts(optional, as = "Option<bool>")]
+    pub dry_run: bool,
+}
+
+pub fn status(project: &Project) -> Result<Status> {
+    let (place, reason) = maintenance::place_of(project);
+    Ok(Status {
+        root: project.root.clone(),
+        dir: project.store.dir().unwrap_or(Path::new("")).into(),
+        sessions: project.store.read(|db| db.session_count())?,
+        bytes: project.store.bytes_on_disk(),
+        place,
+        reason,
+        retention: Limits::retention()?,
+        leftover: maintenance::leftover(project),
+        orphans: maintenance::orphans(),
+    })
+}
+
+/// Makes a store whose project is gone this project's, and gives the project with it.
+pub fn take_over(scope: &Scope, named: &Path) -> Result<Project> {
+    let orphan = find_orphan(scope, named)?;
+    scope.project.store.close();
+    orphan.hand_to(&scope.project.root)?;
+    Project::open(&scope.cwd, None, Durability::Full)
+}
+
+/// Deletes a store whose project is gone.
+pub fn drop_orphan(scope: &Scope, named: &Path) -> Result<()> {
+    find_orphan(scope, named)?.delete()
+}
+
+/// By its project's folder or its own.
+fn find_orphan(scope: &Scope, named: &Path) -> Result<Orphan> {
+    let mut path = PathBuf::new();
+    for part in std::path::absolute(scope.cwd.join(named)).cannot("read", named)?.components() {
+        if part == std::path::Component::ParentDir { _ = path.pop() } else { path.push(part) }
+    }
+    let mut found = maintenance::orphans().into_iter().filter(|orphan| orphan.root == path || orphan.dir == path);
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(only),
+        (Some(_), Some(_)) => {
+            bail!(InvalidArgument, "{} had several stores", path.display(), hint = "Name one by its own folder")
+        }
+        _ => {
+            bail!(NotFound, "No store is left from {}", path.display(), hint = "`retread status` lists those that are")
+        }
+    }
+}
+
+/// Without a limit of its own it takes the person's retention, and without that it drops nothing.
+pub fn prune(project: &Project, options: PruneOptions) -> Result<Pruned> {
+    let given = Limits { max_age: options.older_than, max_size: options.max_size };
+    let limits = if given == Limits::default() { Limits::retention()?.unwrap_or(given) } else { given };
+    maintenance::prune(project, limits, options.dry_run)
+}
+
+/// An old store in the project, the first time that anyone asks.
+pub fn untold_leftover(project: &Project) -> Option<Leftover> {
+    let leftover = maintenance::leftover(project).filter(|_| project.store.exists())?;
+    let told = project.store.read(|db| db.record::<bool>("", TOLD_OF_LEFTOVER, "")).ok()?;
+    if told == Some(leftover.is_copied) {
+        return None;
+    }
+    project.store.write(|tx| tx.put_record("", TOLD_OF_LEFTOVER, "", &leftover.is_copied)).ok()?;
+    Some(leftover)
+}
