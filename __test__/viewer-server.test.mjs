@@ -1,7 +1,7 @@
 // `retread ui` as a server: its address, its guards and the bounds on its answers.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { appendFileSync, chmodSync, existsSync, readFileSync } from "node:fs";
 import { request } from "node:http";
 import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
@@ -11,7 +11,7 @@ import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
 import { startViewer } from "./support/browser.mjs";
 import { recordFlow } from "./support/flows.mjs";
-import { call, result, user } from "./support/pi-sessions.mjs";
+import { call, result, sessionText, user } from "./support/pi-sessions.mjs";
 import { retread } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf } from "./support/scratch.mjs";
 
@@ -185,4 +185,24 @@ test("any state can be shown, and the tree marks a change exactly when there is 
       `step ${step}`,
     );
   }
+});
+
+test("blame credits the edits before a prompt to the person", async (t) => {
+  const project = scratchProject({ "run.jsonl": sessionText([user("hello")], { id: "run" }), "a.txt": "first\n" });
+  const manager = openManager(t, project);
+  await manager.importSession(join(project, "run.jsonl"));
+  for (const [event, line] of [
+    ["SNAPSHOT", ""],
+    ["DECISION", "mine\n"],
+    ["NODE_COMPLETE", "the tool's\n"],
+  ]) {
+    appendFileSync(join(project, "a.txt"), line);
+    await manager.saveCheckpoint("run", { event, state: {}, workspace: project });
+  }
+  const { ask } = await serve(t, project);
+  const { stretches } = await ask("file", { session: "run", step: 99, path: "a.txt", blame: true });
+  assert.deepEqual(
+    stretches.map(({ origin }) => origin.summary),
+    ["In the first snapshot", "Your own edits, before this prompt", "Completed node"],
+  );
 });

@@ -140,3 +140,49 @@ impl Timeline {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Code;
+    use crate::store::{Durability, Meta, Step};
+    use crate::value::Value;
+
+    /// Three steps on `main`, whose states are 0, 1 and 2.
+    fn project(folder: &std::path::Path) -> Project {
+        let project = Project::open(folder, Some(&folder.join("store")), Durability::Normal).unwrap();
+        for state in 0..3 {
+            project.store.write(|tx| tx.save("run", MAIN, Step::now(Meta::new("STEP")), Value::of(&state))).unwrap();
+        }
+        project
+    }
+
+    #[test]
+    fn a_bookmark_on_a_deleted_branch_leads_to_main() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path());
+        let mut timeline = Timeline::resume(&project, None).unwrap().locate("2").unwrap();
+        timeline.create_branch("side").unwrap();
+        timeline.locate("1").unwrap().remember().unwrap();
+        project.store.write(|tx| tx.delete_branch("run", "side")).unwrap();
+
+        let resumed = Timeline::resume(&project, None).unwrap();
+        assert_eq!((resumed.branch(), resumed.position()), (MAIN, Some(2)));
+    }
+
+    #[test]
+    fn a_replaced_step_can_be_looked_at_but_holds_no_bookmark() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path());
+        let before = Timeline::resume(&project, None).unwrap();
+        let replaced = before.id_at(2).unwrap();
+        before.locate("2").unwrap().remember().unwrap();
+        project.store.write(|tx| tx.supersede("run", MAIN, before.id_at(0)?).map(drop)).unwrap();
+
+        let resumed = Timeline::resume(&project, None).unwrap();
+        assert_eq!(resumed.position(), Some(0));
+        let looking = resumed.locate(&replaced.to_string()).unwrap();
+        assert_eq!(looking.state(looking.current_id().unwrap()).unwrap(), Value::of(&2));
+        assert_eq!(looking.remember().unwrap_err().code, Code::Conflict);
+    }
+}
