@@ -1,4 +1,5 @@
 // Scratch copies and bisect on a real tree, beside git doing the same in a worktree.
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { appendFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -12,9 +13,9 @@ const STEPS = 200;
 const BROKEN_AT = 137;
 const TEST = ["test", "!", "-e", "broken"];
 
-for (const [sources, dependencies] of [
-  [100, 0],
-  [1000, 10_000],
+for (const { sources, dependencies, rounds, goal } of [
+  { sources: 100, dependencies: 0, rounds: 11, goal: 1 },
+  { sources: 1000, dependencies: 10_000, rounds: 5, goal: 2 },
 ]) {
   const { root, files } = realTree(sources);
   if (dependencies) renameSync(realTree(dependencies).root, join(root, "node_modules"));
@@ -33,7 +34,9 @@ for (const [sources, dependencies] of [
     git(root, "commit", "-qm", `step ${step}`);
     await manager.saveCheckpoint("run", { event: "STEP", state: { step }, workspace: root });
   }
-  await manager.close();
+  const timeline = new retread.TimelineManager(manager);
+  await timeline.buildTimeline("run");
+  const analyzer = new retread.WhatIfAnalyzer(timeline);
 
   /** Away from the real files, and with the dependencies, as retread's copies are. */
   const inWorktree = (work) => () =>
@@ -44,32 +47,32 @@ for (const [sources, dependencies] of [
       work(folder);
       git(root, "worktree", "remove", "--force", folder);
     });
-  const ours = (args) => () => time(() => retreadJson(root, args()));
   const row = versus(
     `${files.length} files, ${dependencies} more in node_modules, ${STEPS} steps`,
     "git worktree and cp",
   );
+  const measure = async (name, call, words, peer) => {
+    const command = () => time(() => retreadJson(root, words()));
+    const [library, typed, theirs] = await contest(rounds, () => time(call), command, inWorktree(peer));
+    row(`${name}, from the library`, [library, theirs], goal);
+    row(`${name}, as a command`, [typed, theirs]);
+  };
   let runs = 0;
-  const whatIf = ours(() => ["whatif", `try${++runs}`, "--", "true"]);
-  row(
+  await measure(
     "Run one command in a copy",
-    await contest(
-      3,
-      whatIf,
-      inWorktree((folder) => run(folder, "true")),
-    ),
+    () => analyzer.whatIf(`try${++runs}`, { command: ["true"] }),
+    () => ["whatif", `try${++runs}`, "--", "true"],
+    (folder) => run(folder, "true"),
   );
-  const gitBisect = inWorktree((folder) => {
-    git(folder, "bisect", "start", "HEAD", `HEAD~${STEPS - 1}`);
-    git(folder, "bisect", "run", ...TEST);
-  });
-  row(
+  await measure(
     "Bisect",
-    await contest(
-      dependencies ? 1 : 3,
-      ours(() => ["bisect", "--", ...TEST]),
-      gitBisect,
-    ),
+    async () => assert.equal((await analyzer.bisect(TEST)).index, BROKEN_AT),
+    () => ["bisect", "--", ...TEST],
+    (folder) => {
+      git(folder, "bisect", "start", "HEAD", `HEAD~${STEPS - 1}`);
+      git(folder, "bisect", "run", ...TEST);
+    },
   );
+  await manager.close();
   rmSync(root, { recursive: true });
 }
