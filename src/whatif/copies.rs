@@ -59,7 +59,7 @@ pub(super) fn next_copy(
     let (files, moment) = files_and_moment(store, id)?;
     match previous {
         Some(previous) => previous.refill(store, &files, &moment),
-        None => Reusable::new(Scratch::create(store, &files, &moment, guard.fence())?, &files),
+        None => Scratch::create(store, &files, &moment, guard.fence()).map(Reusable::new),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a snapshot leaves out and a build needs, taken from the real workspace without letting its future in.
 
+use std::collections::HashMap;
 use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -38,6 +39,8 @@ enum Part {
 struct Copier<'a> {
     scratch: &'a Scratch,
     files: &'a Files,
+    /// Whether each saved path is a folder.
+    saved: HashMap<&'a str, bool>,
     kept: &'a Kept,
     cutoff: Time,
     store: Option<PathBuf>,
@@ -60,6 +63,7 @@ pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &File
     let copier = Copier {
         scratch,
         files,
+        saved: scratch.saved.iter().map(|(path, entry)| (path.as_str(), entry.is_folder())).collect(),
         kept,
         cutoff: moment.taken_at(),
         store: store.dir().and_then(|dir| dunce::canonicalize(dir).ok()),
@@ -135,10 +139,10 @@ impl Copier<'_> {
         }
         let is_installed = || kind.is_dir() && (name == "node_modules" || python::is_environment(&from));
         if matches!(around, Part::Saved | Part::PartlySaved)
-            && let Ok(saved) = fs::symlink_metadata(&to)
+            && let Some(is_folder) = self.saved.get(&*slashed(path))
         {
             let part = if around == Part::Saved && is_installed() { Part::PartlySaved } else { around };
-            return Ok(if saved.is_dir() && kind.is_dir() { Next::Enter(path.into(), part) } else { Next::Done });
+            return Ok(if *is_folder && kind.is_dir() { Next::Enter(path.into(), part) } else { Next::Done });
         }
         let part = match around {
             Part::Kept if !is_cache(path) => return Ok(Next::Done),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::Scratch;
-use crate::workspace::{Entry, RelativePath, Skipped};
+use crate::workspace::{Entry, Skipped};
 use crate::{IoContext, Result, platform};
 
 pub(super) const LEADS_BACK: &str = "a link to a folder that holds the workspace";
@@ -33,13 +33,9 @@ pub(super) fn target_in_copy(scratch: &Scratch, link: &Path, target: &Path) -> O
 }
 
 /// Re-points the links that came from the snapshot. Returns the target that each new one replaces.
-pub(super) fn repoint_saved(
-    scratch: &Scratch,
-    saved: Vec<(RelativePath, Entry)>,
-    left_out: &mut Vec<Skipped>,
-) -> Result<HashMap<String, String>> {
+pub(super) fn repoint_saved(scratch: &Scratch, left_out: &mut Vec<Skipped>) -> Result<HashMap<String, String>> {
     let mut original_targets = HashMap::new();
-    for (path, entry) in saved {
+    for (path, entry) in &scratch.saved {
         let Entry::Link { target } = entry else { continue };
         let wanted = target_in_copy(scratch, &path.under(&scratch.workspace), Path::new(&target));
         if wanted.as_deref() == Some(Path::new(&target)) {
@@ -52,7 +48,7 @@ pub(super) fn repoint_saved(
         });
         // Links that spell one place differently must stay apart, to get their own spelling back.
         let (mut folder, name) = (wanted.with_file_name(""), wanted.file_name().unwrap_or_default().to_owned());
-        while *original_targets.entry(wanted.to_string_lossy().into_owned()).or_insert(target.clone()) != target {
+        while *original_targets.entry(wanted.to_string_lossy().into_owned()).or_insert(target.clone()) != *target {
             folder.push(".");
             wanted = folder.join(&name);
         }

@@ -24,7 +24,7 @@ pub use reuse::Reusable;
 use self::repository::{Lender, Moment};
 use self::reuse::Kept;
 use super::git::{OUTER_VARIABLES, Repository};
-use super::{Files, Skipped, mark_as_copy};
+use super::{Entry, Files, RelativePath, Skipped, mark_as_copy};
 use crate::process::{Fence, Job, Mode, Program};
 use crate::store::Store;
 use crate::{IoContext, Result, bail, platform};
@@ -53,6 +53,8 @@ pub struct Scratch {
     pub left_out: Vec<Skipped>,
     /// Large folders that are the same at every snapshot: dependencies.
     bulk: Vec<PathBuf>,
+    /// The snapshot's own, a folder before what it holds.
+    saved: Vec<(RelativePath, Entry)>,
     repository: Option<Lender>,
     first_commit: Option<String>,
     /// Python environments that are not the copy's own, and may import the real workspace.
@@ -84,28 +86,29 @@ impl Scratch {
             workspace,
             left_out: Vec::new(),
             bulk: Vec::new(),
+            saved: Vec::new(),
             environments: Vec::new(),
             fence,
         };
+        scratch.saved = files.tree.entries()?;
         scratch.fill(store, files, moment, &Kept::default()).map(|()| scratch)
     }
 
     fn fill(&mut self, store: &Store, files: &Files, moment: &Files, kept: &Kept) -> Result<()> {
-        let entries = files.tree.entries()?;
         platform::note_open_files();
         let index = moment.git_index().map(|hash| store.read(|db| db.blob(&hash))).transpose()?;
         let then = Moment { time: moment.taken_at(), head: moment.git_head(), index };
         let (added, lent) = rayon::join(
             || {
-                saved::write(store, &self.root, &entries, &kept.files)
+                saved::write(store, &self.root, &self.saved, kept)
                     .and_then(|()| extras::add(self, store, files, moment, kept))
             },
             || self.repository.as_ref().map_or(Ok(()), |repository| repository.lend(&self.root, then)),
         );
         let mut added = added?;
         added.left_out.extend(lent.err().map(|cause| extras::left(Path::new(".git"), &cause.to_string())));
-        self.environments = python::not_copied(&self.workspace, &entries);
-        let original_targets = links::repoint_saved(self, entries, &mut added.left_out)?;
+        self.environments = python::not_copied(&self.workspace, &self.saved);
+        let original_targets = links::repoint_saved(self, &mut added.left_out)?;
         added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         (self.left_out, self.bulk) = (added.left_out, added.bulk);
         mark_as_copy(&self.root, &self.workspace, original_targets)

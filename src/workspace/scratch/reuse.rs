@@ -1,6 +1,6 @@
 //! Turns a copy of one snapshot into a copy of another. Only what is as it was when written is kept.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
@@ -10,41 +10,42 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{Scratch, extras, is_folder, remove_entry};
 use crate::store::Store;
 use crate::workspace::intake::{Stamp, stamp};
-use crate::workspace::{Entry, Files};
+use crate::workspace::{Entry, Files, RelativePath};
 use crate::{IoContext, Result, platform};
 
 /// A copy, and what it held before anything ran in it.
 pub struct Reusable {
     pub scratch: Scratch,
-    files: HashMap<PathBuf, (Entry, Stamp)>,
-    fingerprints: Vec<(PathBuf, Option<u64>)>,
+    /// For each of its saved entries that is a file.
+    stamps: Vec<Option<Stamp>>,
+    fingerprints: HashMap<PathBuf, Option<u64>>,
 }
 
 /// What a new filling of a copy need not write. Paths are from its root.
 #[derive(Default)]
 pub(super) struct Kept {
-    /// Still in place.
-    pub files: HashSet<PathBuf>,
+    /// The saved files and folders that are still in place, by their position among the entries. A file has its stamp.
+    pub entries: HashMap<usize, Stamp>,
     /// Each with the place that it waits in.
     pub folders: HashMap<PathBuf, PathBuf>,
 }
 
 impl Reusable {
-    /// `scratch` is a new copy of `files`.
-    pub fn new(scratch: Scratch, files: &Files) -> Result<Self> {
-        Self::knowing(scratch, files, HashMap::new())
+    /// `scratch` is a new copy.
+    pub fn new(scratch: Scratch) -> Self {
+        Self::after_filling(scratch, &Kept::default(), &HashMap::new())
     }
 
-    /// `known` are the fingerprints of folders that were kept.
-    fn knowing(scratch: Scratch, files: &Files, known: HashMap<PathBuf, u64>) -> Result<Self> {
-        let stamped = files.tree.entries()?.into_par_iter().filter_map(|(path, entry)| {
-            let metadata = fs::symlink_metadata(path.under(&scratch.root)).ok().filter(|it| it.is_file())?;
-            Some((path.as_str().into(), (entry, stamp(&metadata))))
+    fn after_filling(scratch: Scratch, kept: &Kept, earlier: &HashMap<PathBuf, Option<u64>>) -> Self {
+        let stamps = scratch.saved.par_iter().enumerate().map(|(position, (path, entry))| {
+            let look = || fs::symlink_metadata(path.under(&scratch.root)).ok().map(|metadata| stamp(&metadata));
+            if matches!(entry, Entry::File { .. }) { kept.entries.get(&position).copied().or_else(look) } else { None }
         });
-        let fingerprints = scratch.bulk.iter().map(|folder| {
-            (folder.clone(), known.get(folder).copied().or_else(|| fingerprint(&scratch.root.join(folder))))
-        });
-        Ok(Self { files: stamped.collect(), fingerprints: fingerprints.collect(), scratch })
+        let fingerprint = |folder: &PathBuf| match earlier.get(folder) {
+            Some(known) if kept.folders.contains_key(folder) => (folder.clone(), *known),
+            _ => (folder.clone(), fingerprint(&scratch.root.join(folder))),
+        };
+        Self { stamps: stamps.collect(), fingerprints: scratch.bulk.iter().map(fingerprint).collect(), scratch }
     }
 
     /// The arguments are those of [`Scratch::create`].
@@ -52,40 +53,61 @@ impl Reusable {
         let root = &self.scratch.root;
         let is_intact = |folder: &Path| dunce::canonicalize(folder).is_ok_and(|real| real == folder);
         if files.workspace(store) != self.scratch.workspace || !is_intact(root) {
-            return Self::new(Scratch::create(store, files, moment, self.scratch.fence.clone())?, files);
+            return Scratch::create(store, files, moment, self.scratch.fence.clone()).map(Self::new);
         }
-        let (mut kept, aside) = (Kept::default(), self.scratch.beside("kept"));
+        let aside = self.scratch.beside("kept");
         super::remove_folder(&aside);
         fs::create_dir(&aside).cannot("create", &aside)?;
-        for (number, (folder, known)) in self.fingerprints.iter().enumerate() {
+        let set_aside = |(number, (folder, known)): (usize, (&PathBuf, &Option<u64>))| {
             let (from, to) = (root.join(folder), aside.join(number.to_string()));
-            if known.is_some() && is_intact(&from) && fingerprint(&from) == *known && fs::rename(&from, &to).is_ok() {
-                kept.folders.insert(folder.clone(), to);
-            }
-        }
-        kept.files = self.prune(files)?;
+            let is_untouched = known.is_some() && is_intact(&from) && fingerprint(&from) == *known;
+            (is_untouched && fs::rename(&from, &to).is_ok()).then(|| (folder.clone(), to))
+        };
+        let (folders, wanted) = rayon::join(
+            || self.fingerprints.iter().enumerate().filter_map(set_aside).collect(),
+            || files.tree.entries(),
+        );
+        let wanted = wanted?;
+        let kept = Kept { entries: self.prune(&wanted)?, folders };
+        self.scratch.saved = wanted;
         self.scratch.fill(store, files, moment, &kept)?;
-        let known = self.fingerprints.into_iter().filter(|(folder, _)| kept.folders.contains_key(folder));
-        Self::knowing(self.scratch, files, known.filter_map(|(folder, sum)| Some((folder, sum?))).collect())
+        Ok(Self::after_filling(self.scratch, &kept, &self.fingerprints))
     }
 
-    /// Removes all but the folders of `wanted` and its files that are there untouched. Returns those files.
-    fn prune(&self, wanted: &Files) -> Result<HashSet<PathBuf>> {
-        let wanted: HashMap<PathBuf, _> =
-            wanted.tree.entries()?.into_iter().map(|(path, entry)| (path.as_str().into(), entry)).collect();
-        let (mut folders, mut kept) = (vec![PathBuf::new()], HashSet::new());
-        while let Some(folder) = folders.pop() {
-            let place = self.scratch.root.join(&folder);
-            for entry in platform::set_mode(&place, 0o700).and_then(|()| fs::read_dir(&place)).cannot("read", &place)? {
-                let entry = entry.cannot("read", &place)?;
-                let path = folder.join(entry.file_name());
-                let is_untouched = |known: &Stamp| entry.metadata().is_ok_and(|now| stamp(&now) == *known);
-                match (wanted.get(&path), self.files.get(&path)) {
-                    (Some(Entry::Folder { .. }), _) if is_folder(&entry) => folders.push(path),
-                    (Some(new), Some((old, known))) if new == old && is_untouched(known) => _ = kept.insert(path),
-                    _ => remove_entry(&entry),
+    /// Removes all but the folders of `wanted` and its files that are there untouched, and returns those.
+    fn prune(&self, wanted: &[(RelativePath, Entry)]) -> Result<HashMap<usize, Stamp>> {
+        fn positions(entries: &[(RelativePath, Entry)]) -> HashMap<&str, usize> {
+            entries.iter().enumerate().map(|(position, (path, _))| (path.as_str(), position)).collect()
+        }
+        let (new, old) = (positions(wanted), positions(&self.scratch.saved));
+        let keep = |prefix: &str, entry: &DirEntry| {
+            let path = format!("{prefix}{}", entry.file_name().to_str()?);
+            let (position, metadata) = (*new.get(&*path)?, entry.metadata().ok()?);
+            let is_good = match &wanted[position].1 {
+                Entry::Folder { mode } => {
+                    metadata.is_dir() && platform::mode_of(&metadata) == *mode && mode & 0o700 == 0o700
                 }
+                file => old
+                    .get(&*path)
+                    .is_some_and(|at| self.scratch.saved[*at].1 == *file && self.stamps[*at] == Some(stamp(&metadata))),
+            };
+            is_good.then(|| (position, stamp(&metadata)))
+        };
+        let prune_folder = |prefix: &String| {
+            let (place, mut kept) = (self.scratch.root.join(prefix), Vec::new());
+            for entry in fs::read_dir(&place).cannot("read", &place)? {
+                let entry = entry.cannot("read", &place)?;
+                keep(prefix, &entry).map_or_else(|| remove_entry(&entry), |it| kept.push(it));
             }
+            Ok(kept)
+        };
+        platform::set_mode(&self.scratch.root, 0o700).cannot("read", &self.scratch.root)?;
+        let (mut level, mut kept) = (vec![String::new()], HashMap::new());
+        while !level.is_empty() {
+            let found = level.par_iter().map(prune_folder).collect::<Result<Vec<_>>>()?.concat();
+            let folders = found.iter().map(|(position, _)| &wanted[*position]).filter(|(_, entry)| entry.is_folder());
+            level = folders.map(|(path, _)| format!("{path}/")).collect();
+            kept.extend(found);
         }
         Ok(kept)
     }

@@ -1,28 +1,25 @@
 //! Writes a snapshot's files into a copy. Nobody else is looking yet, so each is written in place.
 
-use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::reuse::Kept;
 use crate::store::Store;
 use crate::workspace::{Entry, RelativePath};
 use crate::{IoContext, Result, platform};
 
-/// `kept` are files that are there already. There is no link yet, and they come last, so none is written through.
-pub(super) fn write(
-    store: &Store,
-    root: &Path,
-    entries: &[(RelativePath, Entry)],
-    kept: &HashSet<PathBuf>,
-) -> Result<()> {
+/// There is no link yet, and links come last, so none is written through.
+pub(super) fn write(store: &Store, root: &Path, entries: &[(RelativePath, Entry)], kept: &Kept) -> Result<()> {
+    let missing = entries.iter().enumerate().filter(|(position, _)| !kept.entries.contains_key(position));
+    let entries = Vec::from_iter(missing.map(|(_, entry)| entry));
     for (path, _) in entries.iter().filter(|(_, entry)| entry.is_folder()) {
-        fs::create_dir_all(path.under(root)).cannot("create", &path.under(root))?;
+        fs::create_dir(path.under(root)).cannot("create", &path.under(root))?;
     }
     entries.par_iter().try_for_each(|(path, entry)| match entry {
-        Entry::File { mode, hash } if !kept.contains(Path::new(path.as_str())) => {
+        Entry::File { mode, hash } => {
             let (path, content) = (path.under(root), store.read(|db| db.blob(hash))?);
             let file = platform::private_file().write(true).create_new(true).open(&path);
             let written = file.and_then(|mut file| file.write_all(&content));
