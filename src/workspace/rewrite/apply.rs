@@ -49,6 +49,20 @@ pub(super) fn apply(store: &Store, root: &Path, operations: &[Operation], found:
     Ok(work.overtaken.into_inner())
 }
 
+/// Makes a file or a link at `place`, where nothing may be yet. An error names `path`.
+pub(super) fn create(store: &Store, entry: &Entry, place: &Path, path: &Path) -> Result<()> {
+    let created = match entry {
+        Entry::File { mode, hash } => {
+            let content = store.read(|db| db.blob(hash))?;
+            let file = platform::private_file().write(true).create_new(true).open(place);
+            file.and_then(|mut file| file.write_all(&content)).and_then(|()| platform::set_mode(place, *mode))
+        }
+        Entry::Link { target } => platform::make_link(Path::new(target), place),
+        Entry::Folder { .. } => fs::create_dir(place),
+    };
+    created.cannot("write", path)
+}
+
 pub(super) fn is_real_folder(root: &Path, folder: &Path) -> bool {
     let mut below_root = folder.ancestors().take_while(|step| *step != root);
     below_root.all(|step| fs::symlink_metadata(step).is_ok_and(|metadata| metadata.is_dir()))
@@ -97,21 +111,17 @@ impl Work<'_> {
 
     fn write(&self, folder: &Path, operation: &Operation) -> Result<()> {
         let (path, unfinished) = (operation.path.under(self.root), folder.join(UNFINISHED_FILE));
-        let prepared = match &operation.after {
-            Some(Entry::Folder { .. }) | None => return Ok(()),
-            _ if self.is_put_off(&operation.path) => return self.put_off(operation),
-            Some(Entry::File { mode, hash }) => {
-                let content = self.store.read(|db| db.blob(hash))?;
-                let file = platform::private_file().write(true).create_new(true).open(&unfinished);
-                file.and_then(|mut file| file.write_all(&content)).and_then(|()| platform::set_mode(&unfinished, *mode))
-            }
-            Some(Entry::Link { target }) => platform::make_link(Path::new(target), &unfinished),
-        };
-        if prepared.is_ok() && self.found.is_overtaken(self.root, operation) {
-            return fs::remove_file(&unfinished).cannot("delete", &unfinished).and_then(|()| self.put_off(operation));
+        let Some(entry) = operation.after.as_ref().filter(|entry| !entry.is_folder()) else { return Ok(()) };
+        if self.is_put_off(&operation.path) {
+            return self.put_off(operation);
         }
-        let placed = prepared.and_then(|()| fs::rename(&unfinished, &path));
-        placed.inspect_err(|_| _ = fs::remove_file(&unfinished)).cannot("write", &path)
+        let placed = create(self.store, entry, &unfinished, &path).and_then(|()| {
+            if !self.found.is_overtaken(self.root, operation) {
+                return fs::rename(&unfinished, &path).cannot("write", &path);
+            }
+            fs::remove_file(&unfinished).cannot("delete", &unfinished).and_then(|()| self.put_off(operation))
+        });
+        placed.inspect_err(|_| _ = fs::remove_file(&unfinished))
     }
 
     fn put_off(&self, operation: &Operation) -> Result<()> {

@@ -3,13 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use super::apply::apply;
+use rayon::prelude::*;
+
+use super::apply::create;
 use super::branch::{self, GitMove};
-use super::plan::{Found, Operation, Wanted, inspect};
-use super::{Goal, Rewrite, Rewritten, outermost};
+use super::plan::{Operation, Wanted, inspect};
+use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
 use crate::workspace::{Entry, Files, RelativePath, Selection, Skipped};
-use crate::{IoContext, Result, bail};
+use crate::{IoContext, Result, bail, platform};
 
 impl Rewrite<'_> {
     /// `files` are a checkpoint's, or the safety snapshot of the rewrite to undo.
@@ -42,21 +44,24 @@ impl Rewrite<'_> {
     }
 }
 
-/// Writes the selected files into a new or empty folder.
+/// Writes the files into a new or empty folder.
 pub fn checkout(store: &Store, files: &Files, folder: &Path) -> Result<Rewritten> {
-    let entries = files.tree.entries()?.into_iter();
-    let operations: Vec<_> =
-        entries.map(|(path, entry)| Operation { path, before: None, after: Some(entry) }).collect();
+    let entries = files.tree.entries()?;
     fs::create_dir_all(folder).cannot("create", folder)?;
     let root = dunce::canonicalize(folder).cannot("read", folder)?;
     if fs::read_dir(&root).cannot("read", folder)?.next().is_some() {
         bail!(AlreadyExists, "{} is not empty", root.display(), hint = "Name a new or empty folder");
     }
-    let late = apply(store, &root, &operations, &Found::default())?;
-    let taken = late.keys().map(|path| Skipped::new(path, "something else has taken its place"));
-    let skipped = outermost(files.skipped().iter().cloned().chain(taken).collect());
-    let done: Vec<_> = operations.into_iter().filter(|operation| !late.contains_key(&operation.path)).collect();
-    Ok(Rewritten { workspace: root, skipped, ..Rewritten::default() }.with(&done))
+    let (folders, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, entry)| entry.is_folder());
+    let make = |(path, entry): &(RelativePath, Entry)| create(store, entry, &path.under(&root), &path.under(&root));
+    folders.iter().try_for_each(make)?;
+    others.par_iter().try_for_each(make)?;
+    for (path, entry) in folders.iter().rev() {
+        let Entry::Folder { mode } = entry else { continue };
+        platform::set_mode(&path.under(&root), *mode).cannot("change the mode of", &path.under(&root))?;
+    }
+    let written = others.into_iter().map(|(path, _)| path).collect();
+    Ok(Rewritten { workspace: root, written, skipped: files.skipped().into(), ..Rewritten::default() })
 }
 
 fn undoing(operations: &[Operation]) -> Goal {
