@@ -21,7 +21,9 @@ export function checkObject<T>(name: string, given: T, known?: readonly string[]
     throw wrongArgument(name, "an object", given);
   const unknown = known && Object.keys(given).find((key) => !known.includes(key));
   if (known && unknown !== undefined) {
-    throw new RetreadError("INVALID_ARGUMENT", `${name} has no key "${unknown}". Its keys are ${known.join(", ")}`);
+    throw new RetreadError("INVALID_ARGUMENT", `${name} has no key "${unknown}"`, {
+      hint: `Its keys are ${known.join(", ")}`,
+    });
   }
   return given;
 }

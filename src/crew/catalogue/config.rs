@@ -110,7 +110,7 @@ pub fn set_override(name: &str, Change { disabled, model }: &Change) -> Result<P
     match model {
         Some(Some(ModelChange::Flag(true))) => bail!(InvalidArgument, "model must be a model's name, false or null"),
         Some(Some(ModelChange::Name(name))) if name.trim().is_empty() => {
-            bail!(InvalidArgument, "model must not be empty. null takes the override away")
+            bail!(InvalidArgument, "model must not be empty", hint = "null takes the override away")
         }
         _ => {}
     }

@@ -27,7 +27,7 @@ pub struct Descriptor {
 
 pub fn shared_path(manifest: &Manifest, name: &str) -> Result<PathBuf> {
     let Some(relative) = artifact_name(name) else {
-        bail!(UnsafePath, "Invalid shared artifact name: {name}. It must be a relative path without \"..\"");
+        bail!(UnsafePath, "Invalid shared artifact name: {name}", hint = "It must be a relative path without \"..\"");
     };
     let root = &manifest.artifacts_root;
     Ok(path::absolute(root).cannot("find the manifest's artifactsRoot", root)?.join("shared").join(relative))
@@ -57,7 +57,11 @@ pub fn write_result(artifacts_root: &Path, task_id: &str, result: Json) -> Resul
 
 fn write_metadata(root: &Path, task_id: &str, name: &str, content: Json) -> Result<Descriptor> {
     if !is_task_id(task_id) {
-        bail!(UnsafePath, "Invalid task id: {task_id}. It may hold letters, digits, \"_\", \"-\" and single dots");
+        bail!(
+            UnsafePath,
+            "Invalid task id: {task_id}",
+            hint = "It may hold letters, digits, \"_\", \"-\" and single dots"
+        );
     }
     write(root, &Path::new("metadata").join(format!("{task_id}.{name}.json")), task_id, content.pretty())
 }
