@@ -346,6 +346,24 @@ type GitOutcome = {
     keptAs: string | null;
 };
 /**
+ * What an import did.
+ */
+type ImportResult = {
+    sessionId: string;
+    /**
+     * How many the session has now, on all its branches.
+     */
+    checkpoints: number;
+    /**
+     * How many of them are new.
+     */
+    added: number;
+    /**
+     * The lines that could not be read.
+     */
+    skipped: Array<SkippedLine>;
+};
+/**
  * A store in `.planning/timetravel` beside the one in use.
  */
 type LeftoverStore = {
@@ -562,6 +580,23 @@ type RevertOptions = {
      */
     dryRun?: boolean | undefined;
 };
+/**
+ * What {@link readRunTranscript} returns.
+ */
+type RunTranscript = {
+    /**
+     * `<runId>:<taskId>`.
+     */
+    title: string;
+    path: string;
+    lines: Array<string>;
+    bytesRead: number;
+    size: number;
+    /**
+     * Whether the start of the file was left out.
+     */
+    truncated: boolean;
+};
 type Scenario = {
     id: string;
     name: string;
@@ -707,6 +742,16 @@ type Sides<T> = {
     scenario2: T;
 };
 /**
+ * A line that could not be read.
+ */
+type SkippedLine = {
+    /**
+     * From 1.
+     */
+    line: number;
+    reason: string;
+};
+/**
  * A path that was left alone.
  */
 type SkippedPath = {
@@ -763,6 +808,40 @@ type StoreStatus = {
     retention: Retention | null;
     leftover: LeftoverStore | null;
     orphans: Array<OrphanedStore>;
+    /**
+     * The agents that are set up to record here.
+     */
+    recording: Array<string>;
+    /**
+     * When a hook or an extension last failed to record, and why.
+     */
+    lastFailure: string | null;
+};
+/**
+ * What a stream has told so far.
+ */
+type StreamTotals = {
+    /**
+     * The text of the last reply that had any.
+     */
+    finalText: string;
+    /**
+     * Each reply counts once.
+     */
+    usage: TokenUsage;
+    toolCalls: number;
+    /**
+     * The lines that were JSON objects.
+     */
+    events: number;
+    /**
+     * The lines that could not be read: not a JSON object, not UTF-8, or over 64 MB.
+     */
+    badLines: number;
+    /**
+     * Why the run failed, whatever the agent's exit status says.
+     */
+    error?: string;
 };
 /**
  * A checkpoint as a line of a timeline.
@@ -792,6 +871,57 @@ type TimelineEntry = {
      * What its saver gave as `metadata`.
      */
     metadata?: Record<string, unknown>;
+};
+/**
+ * What was spent. `input` leaves out the tokens that were read from the cache or written to it.
+ */
+type TokenUsage = {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    /**
+     * In dollars.
+     */
+    cost: number;
+};
+/**
+ * A message, a tool call with its result, or any other line of a transcript.
+ */
+type TranscriptEntry = {
+    /**
+     * Its index.
+     */
+    id: number;
+    /**
+     * A `tool_result` is one whose call is not in the transcript.
+     */
+    type: TranscriptEntryKind;
+    role?: string;
+    toolName?: string;
+    /**
+     * One line of at most 120 characters.
+     */
+    summary: string;
+    content: string;
+    expanded: boolean;
+    /**
+     * Epoch milliseconds.
+     */
+    timestamp?: number;
+    /**
+     * Where the subagent or worker that it started is recorded.
+     */
+    link?: TranscriptLink;
+};
+type TranscriptEntryKind = "message" | "tool_call" | "tool_result" | "system";
+/**
+ * Where the work that an entry started is recorded.
+ */
+type TranscriptLink = {
+    "session": string;
+} | {
+    "task": string;
 };
 /**
  * The real workspace changed while something ran in a copy of it.
@@ -862,18 +992,6 @@ interface ListOptions {
     branch?: string | undefined;
     offset?: number | undefined;
     limit?: number | undefined;
-}
-interface ImportResult {
-    sessionId: string;
-    /** How many the session has now. */
-    checkpoints: number;
-    /** How many of them this import added. */
-    added: number;
-    /** Lines that could not be read, counted from 1. */
-    skipped: {
-        line: number;
-        reason: string;
-    }[];
 }
 interface ValueChange {
     checkpointId: string;
@@ -1292,24 +1410,7 @@ interface EventStreamBridgeOptions {
     };
 }
 /** What a stream came to. */
-interface StreamSummary {
-    /** The text of the last reply that had any, or "". */
-    finalText: string;
-    /** Each reply counted once. `cost` is in dollars. */
-    usage: {
-        input: number;
-        output: number;
-        cacheRead: number;
-        cacheWrite: number;
-        cost: number;
-    };
-    toolCalls: number;
-    /** The lines that were JSON objects. */
-    events: number;
-    /** The lines that could not be read: not a JSON object, not UTF-8, or over 64 MB. */
-    badLines: number;
-    /** Why the run failed: a provider's error, an abort, or a stream cut short. The agent may still exit with 0. */
-    error?: string;
+interface StreamSummary extends StreamTotals {
     /** The session that it was recorded in. */
     sessionId?: string;
 }
@@ -1696,48 +1797,12 @@ declare function toggleExpand(state: AgentOverlayState): AgentOverlayState;
 /** The overlay's lines, none wider than `width`. */
 declare function renderAgentOverlay(state: AgentOverlayState, width: number): string[];
 
-/** A message, a tool call with its result, or any other line of a transcript. */
-interface TranscriptEntry {
-    /** Its index. */
-    id: number;
-    /** A `tool_result` is one whose call is not in the transcript. */
-    type: "message" | "tool_call" | "tool_result" | "system";
-    role?: string;
-    toolName?: string;
-    /** One line of at most 120 characters. */
-    summary: string;
-    content: string;
-    expanded: boolean;
-    /** Epoch milliseconds. */
-    timestamp?: number;
-    /** Where the subagent or worker that it started is recorded. */
-    link?: {
-        session: string;
-    } | {
-        subagent: string;
-    } | {
-        thread: string;
-    } | {
-        task: string;
-    };
-}
 /** How much of a worker's transcript to read. */
 interface TranscriptReadOptions {
     /** All of it, in place of the tail. */
     full?: boolean | undefined;
     /** Default 256 KiB, and at least 1 KiB. */
     maxTailBytes?: number | undefined;
-}
-/** What {@link readRunTranscript} returns. */
-interface RunTranscript {
-    /** `<runId>:<taskId>`. */
-    title: string;
-    path: string;
-    lines: string[];
-    bytesRead: number;
-    size: number;
-    /** Whether the start of the file was left out. */
-    truncated: boolean;
 }
 /** The options of {@link DurableTranscriptViewer}. */
 interface DurableTranscriptOptions {

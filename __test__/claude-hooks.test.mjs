@@ -105,7 +105,12 @@ test("a reply that goes on after its first result stays one message", async (t) 
   claude.hook("Stop");
   claude.tool("m1", "two", { "b.txt": "2" });
   claude.hook("Stop");
-  assert.deepEqual(await claude.story(), ["both", "Bash: one", "Bash: one ✓ [a.txt]", "Bash: two ✓ [b.txt]"]);
+  assert.deepEqual(await claude.story(), [
+    "both",
+    "Bash: one, Bash: two",
+    "Bash: one ✓ [a.txt]",
+    "Bash: two ✓ [b.txt]",
+  ]);
   const { messages, usage } = retreadJson(claude.project, ["state"]);
   assert.deepEqual([messages[1].content.length, usage.output], [2, 5]);
 });
@@ -124,14 +129,14 @@ test("an import gives waiting files to their messages, and a session's end keeps
   );
 });
 
-test("a long resumed session is read now and then, and no step loses its files", async (t) => {
+test("a resumed session is stored at once, and its history gets none of the files of today", async (t) => {
   const claude = playClaude(t, {
     history: [said("old"), reply("m0", use("t0", "Read", {})), result("t0", "x".repeat(6 << 20))],
   });
   claude.hook("SessionStart", { source: "resume" });
   claude.prompt("go");
   claude.tool("m1", "one", { "b.txt": "1" });
-  assert.equal((await claude.story()).length, 3);
+  assert.equal((await claude.story()).at(-1), "Bash: one");
   claude.hook("Stop");
   assert.deepEqual((await claude.story()).slice(-2), ["Bash: one", "Bash: one ✓ [b.txt]"]);
   assert.match(retread(claude.project, ["restore", "1"]).stderr, /no (files|snapshot)/i);
@@ -174,7 +179,7 @@ test("after a rewind, commands follow the new branch", async (t) => {
   assert.equal(retreadJson(claude.project, ["state"]).messages.at(-1).content[0].text, "kept");
 });
 
-test("whatever goes wrong, the hook prints nothing and exits 0", () => {
+test("whatever goes wrong, the hook exits 0, and tells the person once and the model never", () => {
   const good = JSON.stringify({ session_id: "s", hook_event_name: "PreToolUse" });
   const project = scratchProject();
   for (const input of ["", "{", "[]", "{}", '{"session_id":5,"hook_event_name":"Stop"}', Buffer.from([0xff, 0])]) {
@@ -193,12 +198,18 @@ test("whatever goes wrong, the hook prints nothing and exits 0", () => {
   assert.equal(retread(project, ["use", "hook"]).status, 1);
 
   const configured = (config) => scratchProject({ ".planning/timetravel-config.json": config });
-  for (const folder of [configured("{"), configured('{"timeTravel":{"enabled":false}}')]) {
-    assert.deepEqual([retread(folder, ["hook"], { input: good }), existsSync(storeOf(folder))], [SILENT, false]);
-  }
+  const disabled = configured('{"timeTravel":{"enabled":false, /* for now */}}');
+  assert.deepEqual([retread(disabled, ["hook"], { input: good }), existsSync(storeOf(disabled))], [SILENT, false]);
   const damaged = scratchProject({ ".planning/timetravel/retread.db": "not a database".repeat(99) });
-  assert.deepEqual(retread(damaged, ["hook"], { input: good }), SILENT);
-  assert.match(read(storeOf(damaged), "hook-failure.txt"), /retread\.db/);
+  for (const [folder, cause] of [
+    [configured("{"), /timetravel-config\.json/],
+    [damaged, /retread\.db/],
+  ]) {
+    const [first, second] = [1, 2].map(() => retread(folder, ["hook"], { input: good }));
+    const { systemMessage, ...rest } = JSON.parse(first.stdout);
+    assert.match(systemMessage, cause);
+    assert.deepEqual([first.status, rest, second], [0, {}, SILENT]);
+  }
 });
 
 test("init keeps the user's settings, can be run twice, and is undone exactly", () => {

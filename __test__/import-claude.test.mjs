@@ -188,19 +188,15 @@ test("a saved stream is imported with its cost and its subagent", async (t) => {
   assert.deepEqual([usage.cost, messages.length, (await manager.listSessions()).length], [0.5, 3, 2]);
 });
 
-test("the transcript of a run that is stored from its stream, without its prompt, stays on main", async (t) => {
-  const manager = openManager(t);
+test("a transcript gives a run that is stored from its stream the prompts that it lacks, on main", async (t) => {
+  const [manager, plain] = [openManager(t), openManager(t)];
   const streamed = RUN.slice(1).map((line) => JSON.stringify({ ...line, parentUuid: undefined, session_id: SESSION }));
   await importFiles(manager, streamed.join("\n"));
-  assert.equal((await importFiles(manager, transcriptText([...RUN, said("more")]))).added, 1);
-  assert.equal((await steps(manager)).at(-1), "DECISION more");
-});
-
-test("a transcript that adds only times to a stored stream adds no step", async (t) => {
-  const manager = openManager(t);
-  await importFiles(manager, JSON.stringify({ ...reply("m1", text("Done")), session_id: SESSION }));
-  await importFiles(manager, transcriptText([said("go"), reply("m1", text("Done"))]));
-  assert.deepEqual(await steps(manager), ["AGENT_COMPLETE Done"]);
+  const whole = transcriptText([...RUN, said("more")]);
+  assert.equal((await importFiles(manager, whole)).added, 2);
+  await importFiles(plain, whole);
+  assert.deepEqual(await steps(manager), await steps(plain));
+  assert.deepEqual(await lastState(manager), await lastState(plain));
 });
 
 test("a BOM, CRLF and blank lines change nothing, and bad lines are named", async (t) => {

@@ -172,7 +172,14 @@ test("/timetravel restore takes files and conversation back together, and can be
   assert.doesNotMatch(JSON.stringify(recorded.requests.at(-1).messages), /say two/);
   assert.match(await pi.timetravel("show"), /Said three/);
   await pi.quit();
-  assert.deepEqual(await story(t, project, "side-1"), [...turn("one", "added"), ...turn("three", "modified")]);
+  const rolledBack = `Rolled back to: the files of main:${first}`;
+  assert.deepEqual(await story(t, project, "side-1"), [
+    ...turn("one", "added"),
+    rolledBack,
+    rolledBack,
+    ...turn("three", "modified"),
+  ]);
+  assert.deepEqual(await story(t, project, "main"), [...turn("one", "added"), ...turn("two", "modified")]);
   assertImportAddsNothing(project, recorded.home);
 });
 

@@ -199,11 +199,11 @@ test("a real stream and its session file give the same conversation", { skip: st
 });
 
 const claude = realData("claude/937c6e6b-27e7-4edd-86f1-ad28f9731841.jsonl");
-test("every call of a real Claude Code transcript finds its result", { skip: claude.skip }, () => {
+test("every call and shell command of a real Claude Code transcript finds its result", { skip: claude.skip }, () => {
   const signs = parseFile(claude.path)
     .filter(({ toolName }) => toolName)
     .map(({ content }) => /^\[Result (.)\]$/m.exec(content)[1]);
-  assert.deepEqual([signs.length, signs.filter((sign) => sign === "✗").length], [26, 3]);
+  assert.deepEqual([signs.length, signs.filter((sign) => sign === "✗").length], [27, 3]);
 });
 
 test("the plain format labels each line, in the theme's colours", () => {

@@ -3,7 +3,6 @@ import type {
   Checkpoint,
   CheckpointInput,
   CheckpointManagerOptions,
-  ImportResult,
   ListOptions,
   PatchOp,
   ValueChange,
@@ -26,6 +25,7 @@ import type {
   SkippedPath,
   SnapshotFacts,
   SnapshotOptions,
+  ImportResult,
 } from "./generated/types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { once } from "./once.ts";

@@ -60,16 +60,6 @@ export interface ListOptions {
   limit?: number | undefined;
 }
 
-export interface ImportResult {
-  sessionId: string;
-  /** How many the session has now. */
-  checkpoints: number;
-  /** How many of them this import added. */
-  added: number;
-  /** Lines that could not be read, counted from 1. */
-  skipped: { line: number; reason: string }[];
-}
-
 export interface ValueChange {
   checkpointId: string;
   index: number;

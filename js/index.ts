@@ -16,6 +16,7 @@ export type {
   FileStat,
   FilesPatch,
   FilesWritten,
+  ImportResult,
   ListComparison,
   MailboxDirection,
   MailboxMessageStatus,
@@ -29,6 +30,7 @@ export type {
   RestoreOptions,
   RestoreResult,
   RevertOptions,
+  RunTranscript,
   Scenario,
   ScenarioCheck,
   ScenarioComparison,
@@ -39,6 +41,7 @@ export type {
   SkippedPath,
   SnapshotOptions,
   TimelineEntry,
+  TranscriptEntry,
 } from "./generated/types.ts";
 export { ReplayEngine } from "./replay-engine.ts";
 export type * from "./replay-types.ts";

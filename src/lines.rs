@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::{IoContext, Result};
@@ -20,6 +20,8 @@ pub enum BadLine {
 pub struct Line<'a> {
     /// From 1.
     pub number: usize,
+    /// Its offset in the stream.
+    pub start: u64,
     pub text: std::result::Result<&'a str, BadLine>,
 }
 
@@ -28,6 +30,9 @@ pub struct Framer {
     partial: Vec<u8>,
     is_too_long: bool,
     lines: usize,
+    /// The offset of the line under way, and its bytes so far.
+    start: u64,
+    held: u64,
 }
 
 impl Framer {
@@ -39,6 +44,7 @@ impl Framer {
             start = end + 1;
         }
         self.hold(&chunk[start..]);
+        self.held += (chunk.len() - start) as u64;
     }
 
     /// Visits a last line that has no newline.
@@ -65,18 +71,33 @@ impl Framer {
             Err(_) => Err(BadLine::NotUtf8),
         };
         if !text.is_ok_and(|text| text.trim_ascii().is_empty()) {
-            visit(Line { number: self.lines, text });
+            visit(Line { number: self.lines, start: self.start, text });
         }
+        self.start += std::mem::take(&mut self.held) + end.len() as u64 + 1;
         self.partial.clear();
         self.partial.shrink_to(KEPT_BUFFER_BYTES);
     }
 }
 
 /// Visits a file's lines until `visit` fails. `progress` hears what share has been read.
-pub fn read_lines(path: &Path, mut progress: impl FnMut(f64), mut visit: impl FnMut(Line) -> Result<()>) -> Result<()> {
-    let file = File::open(path).cannot("read", path)?;
+pub fn read_lines(path: &Path, progress: impl FnMut(f64), visit: impl FnMut(Line) -> Result<()>) -> Result<()> {
+    read_lines_from(path, 0, progress, visit)
+}
+
+/// Like [`read_lines`], from an offset. Lines are numbered from there.
+pub fn read_lines_from(
+    path: &Path,
+    start: u64,
+    mut progress: impl FnMut(f64),
+    mut visit: impl FnMut(Line) -> Result<()>,
+) -> Result<()> {
+    let mut file = File::open(path).cannot("read", path)?;
     let size = file.metadata().cannot("read", path)?.len().max(1) as f64;
-    let (mut reader, mut framer, mut read) = (BufReader::with_capacity(256 << 10, file), Framer::default(), 0);
+    if start > 0 {
+        file.seek(SeekFrom::Start(start)).cannot("read", path)?;
+    }
+    let mut reader = BufReader::with_capacity(256 << 10, file);
+    let (mut framer, mut read) = (Framer { start, ..Framer::default() }, 0);
     loop {
         let chunk = reader.fill_buf().cannot("read", path)?;
         let (length, mut outcome) = (chunk.len(), Ok(()));

@@ -1,5 +1,6 @@
 //! A stream reads the same however it is cut, and the quick scanner agrees with serde_json.
 
+use retread::agents::News;
 use retread::bridge::{Output, StreamReader};
 use retread::value::{Scanner, to_json};
 use serde_json::value::RawValue;
@@ -8,9 +9,10 @@ fn read(input: &[u8], chunk_bytes: usize) -> Vec<String> {
     let (mut reader, mut heard) = (StreamReader::default(), Vec::new());
     let mut hear = |output: Output| match output {
         Output::Event(event) => heard.push(format!("{:?}", event.details().collect::<Vec<_>>())),
-        Output::Text(text) | Output::Failure(text) => heard.push(text.into()),
-        Output::Message(item) => heard.push(format!("{:?}", item.message.json.field("content"))),
-        Output::Header(_) | Output::ToolStarted(_) | Output::ToolEnded => heard.push(String::new()),
+        Output::Text(text) => heard.push(text.into()),
+        Output::News(News::Failure(text) | News::Answer(text)) => heard.push(text),
+        Output::News(News::Message(item) | News::Revised(item)) => heard.push(item.message().text()),
+        Output::News(_) => heard.push(String::new()),
     };
     input.chunks(chunk_bytes).for_each(|chunk| reader.push(chunk, &mut hear));
     reader.finish(&mut hear);

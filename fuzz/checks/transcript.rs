@@ -1,18 +1,20 @@
 //! A transcript is refused by name or imported, and importing it again adds nothing. The viewer reads anything.
 
-use retread::crew::transcript::Parser;
+use retread::ops::transcript::Lines;
 use retread::store::Store;
 use retread::value::Json;
-use retread::{Code, agents};
+use retread::{Code, agents, record};
 
 pub fn check(input: &[u8]) {
-    let mut parser = Parser::default();
-    String::from_utf8_lossy(input).lines().for_each(|line| parser.line(line));
+    let mut viewed = Lines::new("run.jsonl".into(), None);
+    String::from_utf8_lossy(input).lines().for_each(|line| viewed.line(line));
+    viewed.catch_up();
 
     let folder = tempfile::tempdir().unwrap();
     let (path, store) = (folder.path().join("run.jsonl"), Store::in_memory());
     std::fs::write(&path, input).unwrap();
-    let import = || agents::read(&path, |_| {}).and_then(|read| store.write(|tx| agents::merge(tx, read, &mut |_| {})));
+    let import =
+        || agents::read(&path, &mut drop).and_then(|run| store.write(|tx| record::store_run(tx, run, &mut drop)));
     match import() {
         Err(error) => assert_eq!(error.code, Code::InvalidTranscript, "{error}"),
         Ok(imported) => {

@@ -1,3 +1,4 @@
+import type { StreamTotals } from "../generated/types.ts";
 import type { CheckpointManager } from "../checkpoint-manager.ts";
 
 /** The groups that {@link classifyEventChannel} sorts event types into. */
@@ -95,18 +96,7 @@ export interface EventStreamBridgeOptions {
 }
 
 /** What a stream came to. */
-export interface StreamSummary {
-  /** The text of the last reply that had any, or "". */
-  finalText: string;
-  /** Each reply counted once. `cost` is in dollars. */
-  usage: { input: number; output: number; cacheRead: number; cacheWrite: number; cost: number };
-  toolCalls: number;
-  /** The lines that were JSON objects. */
-  events: number;
-  /** The lines that could not be read: not a JSON object, not UTF-8, or over 64 MB. */
-  badLines: number;
-  /** Why the run failed: a provider's error, an abort, or a stream cut short. The agent may still exit with 0. */
-  error?: string;
+export interface StreamSummary extends StreamTotals {
   /** The session that it was recorded in. */
   sessionId?: string;
 }

@@ -2,22 +2,33 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { RetreadError } from "../errors.ts";
+import type { PiRecording } from "../generated/addon.ts";
 import { native, packageRoot } from "../native.ts";
+import { MARGIN, type PiContext } from "./host.ts";
 
 export interface Finished {
   status: number;
   output: string;
 }
 
-export interface Place {
+interface Place {
   cwd: string;
   width: number;
   color: boolean;
 }
 
-export async function runInProcess(args: string[], { cwd, width, color }: Place): Promise<Finished> {
-  return JSON.parse(await native().captureCommand(args, cwd, packageRoot, width, color)) as Finished;
+export function placeOf({ cwd, hasUI }: PiContext): Place {
+  const color = hasUI && process.stdout.isTTY === true && !process.env["NO_COLOR"];
+  return { cwd, width: Math.max((process.stdout.columns || 100) - MARGIN, 20), color };
+}
+
+/** With `live`, a restore takes the conversation along. */
+export async function runInProcess(
+  args: string[],
+  { cwd, width, color }: Place,
+  live?: PiRecording,
+): Promise<Finished> {
+  return JSON.parse(await native().captureCommand(args, cwd, packageRoot, width, color, live)) as Finished;
 }
 
 /** For commands that catch signals and start programs, which must leave pi's own process and terminal alone. */
@@ -36,16 +47,4 @@ export async function runAsChild(args: string[], { cwd, width, color }: Place): 
   process.once("exit", stop);
   const [status] = (await once(child, "close").finally(() => process.off("exit", stop))) as [number | null];
   return { status: status ?? 1, output };
-}
-
-/** Splits at white space. Quotes keep it, and nothing is expanded. */
-export function splitWords(typed: string): string[] {
-  const quoted = /"((?:\\.|[^"\\])*)"|'([^']*)'/gs;
-  const words = typed.match(new RegExp(`(?:${quoted.source}|\\S)+`, "gs")) ?? [];
-  if (words.some((word) => /^["']/.test(word.replace(quoted, "x")))) {
-    throw new RetreadError("INVALID_ARGUMENT", "A quote is not closed");
-  }
-  return words.map((word) =>
-    word.replace(quoted, (_, double?: string, single = "") => double?.replace(/\\(["\\])/g, "$1") ?? single),
-  );
 }

@@ -1,5 +1,8 @@
 // The part of pi's extension interface that is used here. It is the same in 0.73 and 1.x, whose packages differ.
 
+/** pi indents what it shows. */
+export const MARGIN = 4;
+
 export interface PiSession {
   getHeader(): object | null;
   getEntries(): object[];
@@ -19,6 +22,7 @@ export interface PiContext {
   sessionManager: PiSession;
   ui: {
     notify(message: string, level: Level): void;
+    confirm(title: string, message: string): Promise<boolean>;
     setStatus(key: string, text: string | undefined): void;
     custom(
       build: (screen: PiScreen, theme: unknown, keys: unknown, done: () => void) => object,
@@ -32,8 +36,14 @@ export interface PiCommandContext extends PiContext {
   navigateTree(entryId: string): Promise<{ cancelled: boolean }>;
 }
 
+interface PiEvent {
+  message?: { role: string };
+  /** Why a session starts. */
+  reason?: string;
+}
+
 export interface Pi {
-  on(event: string, handler: (event: { message?: { role: string } }, context: PiContext) => void | Promise<void>): void;
+  on(event: string, handler: (event: PiEvent, context: PiContext) => void | Promise<void>): void;
   registerCommand(
     name: string,
     command: {

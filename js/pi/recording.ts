@@ -1,20 +1,22 @@
 // Hands a session's new entries to Rust, which stores them on its own thread. Nothing here throws.
+import { randomUUID } from "node:crypto";
 import type { PiRecording } from "../generated/addon.ts";
+import type { LiveMoment } from "../generated/types.ts";
 import { native } from "../native.ts";
 import { messenger, type PiContext, type PiSession } from "./host.ts";
-
-type Moment = "opened" | "running" | "beforeShell";
 
 /** How long a tool waits for the snapshot before it. */
 const PATIENCE_MS = 10_000;
 
 export class Recording {
-  /** Whether the store has this session. */
-  isStored = false;
+  /** The session's id in the store, once it is there. */
+  stored: string | undefined;
+  core: PiRecording | undefined;
+  /** Whether pi is on its way to where a restore has sent it. */
+  isFollowing = false;
   readonly #session: PiSession;
   readonly #show: ReturnType<typeof messenger>;
   readonly #shown = new Set<string>();
-  #core: PiRecording | undefined;
   #handedOver = 0;
   #last: Promise<void> = Promise.resolve();
   #unfinished = 0;
@@ -24,26 +26,28 @@ export class Recording {
     this.#session = context.sessionManager;
     this.#show = messenger(context);
     this.#attempt(() => {
-      const header = JSON.stringify(this.#session.getHeader());
-      this.#core = new (native().PiRecording)(context.cwd, header, this.#session.getSessionFile());
+      this.core = new (native().PiRecording)(context.cwd, this.#session.getSessionFile());
       process.once("exit", this.#beforeExit);
     });
   }
 
   /** Returns at once: under `-p`, pi 0.73 drops the events that come after a handler that waits. */
-  catchUp(moment: Moment = "running"): void {
+  catchUp(moment: LiveMoment = "running"): void {
     this.#attempt(() => {
-      const entries = this.#session.getEntries().slice(this.#handedOver);
-      if (!this.#core || (entries.length === 0 && moment === "running")) return;
-      const recorded = this.#core.record(
+      const all = [this.#session.getHeader(), ...this.#session.getEntries()];
+      const entries = all.slice(this.#handedOver);
+      if (!this.core || (entries.length === 0 && moment === "running")) return;
+      // pi writes nothing when it goes to another place in the session, so an entry of ours says where it is.
+      if (moment === "opened") entries.push({ type: "leaf", id: randomUUID(), parentId: this.#session.getLeafId() });
+      const recorded = this.core.record(
         entries.map((entry) => JSON.stringify(entry)),
         moment,
       );
-      this.#handedOver += entries.length;
+      this.#handedOver = all.length;
       this.#unfinished++;
       this.#last = recorded
         .then(
-          (isStored) => void (this.isStored = isStored === "true"),
+          (session) => void (this.stored = (JSON.parse(session) as string | null) ?? undefined),
           (error: Error) => this.#report(error.message),
         )
         .finally(() => {
@@ -53,7 +57,7 @@ export class Recording {
   }
 
   /** Catches up and waits for the snapshot, unless the store is so slow that it would hold the agent up. */
-  async settle(moment?: Moment): Promise<void> {
+  async settle(moment?: LiveMoment): Promise<void> {
     this.catchUp(moment);
     if (this.#isBehind || this.#unfinished === 0) return;
     let timer: NodeJS.Timeout | undefined;
@@ -61,12 +65,6 @@ export class Recording {
     this.#isBehind = (await Promise.race([this.#last, late])) === true;
     clearTimeout(timer);
     if (this.#isBehind) this.#report("The store is slow or busy, so some steps may get later files than their own");
-  }
-
-  /** pi's entry for a checkpoint, if its conversation is in this session. */
-  async entryAt(checkpoint: string): Promise<string | undefined> {
-    const found = await this.#core?.entryAt(checkpoint).catch(() => undefined);
-    return (JSON.parse(found ?? "null") as string | null) ?? undefined;
   }
 
   async close(): Promise<void> {
@@ -82,8 +80,8 @@ export class Recording {
   };
 
   #release(): void {
-    if (!this.#isBehind) this.#attempt(() => this.#core?.close());
-    this.#core = undefined;
+    if (!this.#isBehind) this.#attempt(() => this.core?.close());
+    this.core = undefined;
   }
 
   #attempt(work: () => void): void {

@@ -1,63 +1,52 @@
 // The /timetravel command.
 import { AgentDashboard, TranscriptViewer } from "../crew/views/components.ts";
-import { type Finished, runAsChild, runInProcess, splitWords } from "./commands.ts";
-import { messenger, type Pi, type PiCommandContext, type PiScreen } from "./host.ts";
+import type { RestoreResult } from "../generated/types.ts";
+import { native } from "../native.ts";
+import { type Finished, placeOf, runAsChild, runInProcess } from "./commands.ts";
+import { MARGIN, messenger, type Pi, type PiCommandContext, type PiContext, type PiScreen } from "./host.ts";
 import type { Recording } from "./recording.ts";
 
-const QUICK = ["show", "goto", "back", "forward", "replay", "branch", "branches", "switch", "compare", "diff"];
-const MORE = ["restore", "revert", "snapshot", "state", "blame", "search", "sessions"];
 const RUNNING_PROGRAMS = ["whatif", "bisect"];
+const WRITING_FILES = ["restore", "revert"];
 const VIEWS = ["agents", "transcript"];
-const COMMANDS = [...QUICK, ...RUNNING_PROGRAMS, ...MORE, ...VIEWS];
-const USAGE = `Usage: /timetravel COMMAND [--help]\nCommands: ${COMMANDS.join(", ")}`;
-/** pi indents what it shows. */
-const MARGIN = 4;
+const FILES_NAMED = 8;
 
 export function timetravelCommand(currentRecording: () => Recording | undefined): Parameters<Pi["registerCommand"]>[1] {
-  /** Where the conversation stood before the last restore moved it. */
-  let leafBeforeRestore: string | undefined;
-
-  async function run(command: string, args: string[], context: PiCommandContext): Promise<Finished> {
-    const isOwnSession = currentRecording()?.isStored && !args.some((arg) => /^--session(=|$)/.test(arg));
-    const words = [command, ...(isOwnSession ? ["--session", context.sessionManager.getSessionId()] : []), ...args];
-    const color = context.hasUI && process.stdout.isTTY === true && !process.env["NO_COLOR"];
-    const place = { cwd: context.cwd, width: Math.max((process.stdout.columns || 100) - MARGIN, 20), color };
-    if (!RUNNING_PROGRAMS.includes(command)) return runInProcess(words, place);
+  async function run(words: string[], context: PiCommandContext): Promise<Finished> {
+    const [command = ""] = words;
+    if (!RUNNING_PROGRAMS.includes(command)) return runInProcess(words, placeOf(context), currentRecording()?.core);
     const { ui } = context;
     ui.setStatus("retread", `retread ${command} is running`);
-    return runAsChild(words, place).finally(() => ui.setStatus("retread", undefined));
+    return runAsChild(words, placeOf(context)).finally(() => ui.setStatus("retread", undefined));
   }
 
-  /** A whole restore, and its undo, take the conversation along. */
-  async function restore(args: string[], context: PiCommandContext): Promise<Finished> {
-    const [only] = args.length === 1 ? args : [];
-    const isUndo = only === "--undo";
-    const isWhole = only !== undefined && !only.startsWith("-");
-    const entry = isUndo ? leafBeforeRestore : isWhole ? await currentRecording()?.entryAt(only) : undefined;
-    const { status, output } = await run("restore", args, context);
-    if (status !== 0 || args.includes("--dry-run") || args.includes("--help")) return { status, output };
-    const leaf = context.sessionManager.getLeafId() ?? undefined;
-    const hasMoved = entry !== undefined && !(await context.navigateTree(entry)).cancelled;
-    leafBeforeRestore = hasMoved ? leaf : undefined;
-    return {
-      status,
-      output: output + (hasMoved ? "The conversation moved with the files." : "The conversation stays where it is."),
-    };
+  /** Takes pi to where the last command has put the conversation, and says so. */
+  async function follow(context: PiCommandContext): Promise<string> {
+    const recording = currentRecording();
+    const entry = recording?.core?.takeMove();
+    if (!recording || !entry) return "";
+    recording.isFollowing = true;
+    const { cancelled } = await context.navigateTree(entry).finally(() => (recording.isFollowing = false));
+    if (cancelled) await recording.settle("opened");
+    return cancelled ? "The conversation stays where it is." : "The conversation moved with the files.";
   }
 
-  async function openView(view: string, [target]: string[], context: PiCommandContext): Promise<Finished> {
-    const { cwd, sessionManager } = context;
-    const session = currentRecording()?.isStored ? { session: sessionManager.getSessionId() } : {};
+  /** False where pi has no terminal, and so opens nothing. */
+  async function openView(view: string, target: string | undefined, context: PiCommandContext): Promise<boolean> {
     let screen: PiScreen | undefined;
     let close: (() => void) | undefined;
-    const common = { cwd, done: () => close?.(), height: () => Math.max((screen?.terminal.rows ?? 0) - MARGIN, 8) };
+    const common = {
+      cwd: context.cwd,
+      done: () => close?.(),
+      height: () => Math.max((screen?.terminal.rows ?? 0) - MARGIN, 8),
+    };
     // Built before pi opens the overlay, so that having nothing to show is an ordinary error.
     const component =
       view === "agents"
         ? new AgentDashboard(common)
         : new TranscriptViewer({
             ...common,
-            ...(target ? { target } : session),
+            ...(target ? { target } : { session: currentRecording()?.stored }),
             requestRender: () => screen?.requestRender(),
           });
     const attach = (given: PiScreen, _theme: unknown, _keys: unknown, done: () => void) => {
@@ -67,29 +56,27 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     await context.ui
       .custom(attach, { overlay: true, overlayOptions: { width: "100%" } })
       .finally(() => component.dispose());
-    // Where pi has no terminal it opens nothing, and the command prints the view instead.
-    return screen ? { status: 0, output: "" } : run(view, target ? [target] : [], context);
+    return screen !== undefined;
   }
 
   async function perform(typed: string, context: PiCommandContext): Promise<Finished> {
-    const [command = "show", ...args] = splitWords(typed);
-    if (!COMMANDS.includes(command)) return { status: /^(--)?help$/.test(command) ? 0 : 2, output: USAGE };
-    if (["restore", "revert"].includes(command) && !context.isIdle()) {
+    const [command = "", ...args] = native().slashWords(typed);
+    if (WRITING_FILES.includes(command) && !context.isIdle()) {
       return { status: 1, output: `The agent is working on these files. Stop it or wait, then ${command}` };
     }
     await currentRecording()?.settle();
-    if (VIEWS.includes(command) && !args.some((arg) => arg.startsWith("-"))) return openView(command, args, context);
-    if (command === "revert") leafBeforeRestore = undefined;
-    return command === "restore" ? restore(args, context) : run(command, args, context);
+    const isView = VIEWS.includes(command) && !args.some((arg) => arg.startsWith("-"));
+    if (isView && (await openView(command, args[0], context))) return { status: 0, output: "" };
+    const { status, output } = await run(native().slashWords(typed, currentRecording()?.stored), context);
+    return { status, output: output + (await follow(context)) };
   }
 
   return {
     description: "Walk this session's checkpoints, restore files and conversation, or try a what-if",
     getArgumentCompletions(typed) {
-      const matching = COMMANDS.filter((command) => command.startsWith(typed) && command !== typed);
-      return matching.length > 0 && !COMMANDS.includes(typed)
-        ? matching.map((value) => ({ value, label: value }))
-        : null;
+      const commands = native().slashCommands();
+      const matching = commands.includes(typed) ? [] : commands.filter((command) => command.startsWith(typed));
+      return matching.length > 0 ? matching.map((value) => ({ value, label: value })) : null;
     },
     async handler(typed, context) {
       const show = messenger(context);
@@ -102,4 +89,21 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
       if (text) show(text, status === 0 ? "info" : "error");
     },
   };
+}
+
+/** After pi has gone to another place in the conversation, which leaves the files as they are. */
+export async function offerFiles(recording: Recording, context: PiContext): Promise<void> {
+  const place = JSON.parse((context.hasUI && (await recording.core?.place())) || "null") as string | null;
+  if (!place) return;
+  const restore = (...options: string[]) => runInProcess(["restore", place, ...options], placeOf(context));
+  const plan = await restore("--dry-run", "--json");
+  if (plan.status !== 0) return;
+  const { written, deleted } = JSON.parse(plan.output) as RestoreResult;
+  const paths = [...written, ...deleted].map((path) => JSON.stringify(path));
+  if (paths.length === 0) return;
+  const more = paths.length > FILES_NAMED ? ` and ${paths.length - FILES_NAMED} more` : "";
+  const changes = `This changes ${paths.slice(0, FILES_NAMED).join(", ")}${more}, and can be undone.`;
+  if (!(await context.ui.confirm("Put the files back as they were at this point?", changes))) return;
+  const { status, output } = await restore();
+  messenger(context)(output.trimEnd(), status === 0 ? "info" : "error");
 }

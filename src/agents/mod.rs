@@ -1,56 +1,79 @@
-//! Agents' transcripts, read into one message model and stored as runs.
+//! What each agent's files and output mean. An agent is one folder here and one line in [`ADAPTERS`].
 
 pub mod claude;
-mod conversation;
 pub mod crew;
 mod discover;
-mod live;
-mod merge;
-mod message;
-mod pi;
+mod hooks;
+mod object;
+pub mod pi;
 mod read;
-pub mod recorder;
-mod summary;
+mod stream;
 mod transcript;
-mod waiting;
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+pub use discover::{born_at, project_runs};
+pub use hooks::{Hook, Hooks, Installation, Moment, Setup};
+pub use read::{Flow, FlowStep, Run, read, read_on, recognise, runs_at};
+pub use stream::{Header, News, Stream, StreamLine};
+pub use transcript::{Decoder, Heard, Node, Skipped, Subagent, Transcript};
 
-pub use conversation::Conversation;
-pub use discover::project_runs;
-pub use merge::merge;
-pub use message::{Message, Role, ToolCall, Usage};
-pub use pi::{LiveSession, retold};
-pub use read::read;
-pub use transcript::{Agent, Item, Skipped, Source, Transcript};
+use crate::Result;
 
-use crate::project::Project;
-use crate::{Result, bail};
+pub const ADAPTERS: [&dyn Adapter; 3] = [&pi::Pi, &claude::Claude, &crew::Crew];
 
-/// Reading takes about this share of an import's time.
-const READING_SHARE: f64 = 0.3;
+/// An adapter offers what its agent can do, and leaves the rest as it is here.
+pub trait Adapter: Sync {
+    /// As a session's source stores it.
+    fn name(&self) -> &'static str;
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Imported {
-    pub session_id: String,
-    pub checkpoints: usize,
-    pub added: usize,
-    pub skipped: Vec<Skipped>,
+    /// The transcripts or run folders of the project at `root`.
+    fn discover(&self, root: &Path) -> Vec<PathBuf>;
+
+    /// Whether the agent wrote this line of a transcript.
+    fn recognises(&self, _line: &str) -> bool {
+        false
+    }
+
+    /// Reads the lines of the transcript at `path`, from its start or from a [`Transcript::open_offset`].
+    fn decoder(&self, _path: &Path) -> Option<Box<dyn Decoder>> {
+        None
+    }
+
+    /// The runs that a folder stands for, oldest first.
+    fn runs_at(&self, _path: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Reads one of [`Adapter::runs_at`].
+    fn read_folder(&self, _run: &Path, _progress: &mut dyn FnMut(f64)) -> Option<Result<Run>> {
+        None
+    }
+
+    /// Drops from `found` the transcripts that this agent's own runs in the project hold already.
+    fn drop_repeats(&self, _root: &Path, _found: &mut Vec<PathBuf>) {}
+
+    /// Reads what the agent prints as it runs.
+    fn stream(&self) -> Option<Box<dyn Stream>> {
+        None
+    }
+
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        None
+    }
+
+    /// Whether what the agent does in the project gets recorded unasked.
+    fn is_set_up(&self, root: &Path) -> bool {
+        self.hooks().is_some_and(|hooks| hooks.is_installed(root))
+    }
+
+    /// If `program` is the agent: the arguments that make it record itself, with the package at `package_root`.
+    fn recording_arguments(&self, _program: &str, _package_root: &Path) -> Option<Vec<OsString>> {
+        None
+    }
 }
 
-/// Imports a transcript in one transaction. `progress` hears what share is done.
-pub fn import(project: &Project, path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
-    if !project.config.enabled {
-        bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
-    }
-    if path.is_dir() || path.ends_with("manifest.json") {
-        return crew::import(project, path, progress);
-    }
-    let transcript = read(path, |read| progress(read * READING_SHARE))?;
-    project
-        .store
-        .write(|tx| merge(tx, transcript, &mut |written| progress(READING_SHARE + written * (1.0 - READING_SHARE))))
+pub fn named(name: &str) -> Option<&'static dyn Adapter> {
+    ADAPTERS.into_iter().find(|adapter| adapter.name() == name)
 }

@@ -1,54 +1,135 @@
-//! Reads a transcript of any agent. The first line that an agent is known by decides the format.
+//! Reads a run of any agent. The first line that an agent is known by decides the format.
 
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
-use super::{Skipped, Transcript, claude, pi};
-use crate::lines::read_lines;
-use crate::value::Json;
-use crate::{Result, error};
+use super::{ADAPTERS, Adapter, Decoder, Skipped, Transcript};
+use crate::lines::{Line, read_lines, read_lines_from};
+use crate::store::Meta;
+use crate::time::Time;
+use crate::value::{Json, Patch, Value};
+use crate::{Code, Result, bail, error};
 
 /// A file that no agent is known by within this many lines is refused.
 const MOST_UNKNOWN_LINES: usize = 50;
 
-enum Reader {
-    Pi(pi::SessionReader),
-    Claude(claude::SessionReader),
+/// All that a file or a folder holds.
+pub struct Run {
+    /// For a run that is no conversation, such as a crew's. Its head is then a transcript without messages.
+    pub flow: Option<Box<dyn Flow>>,
+    pub head: Transcript,
+    /// Its subagents or workers.
+    pub others: Vec<Transcript>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub trait Flow: Send {
+    /// The steps after `last`, the stored state and its time. `known` has a key for each happening that is stored.
+    fn steps(&self, last: Option<(Value, Time)>, known: &mut BTreeSet<u64>) -> Result<Vec<FlowStep>>;
+}
+
+pub struct FlowStep {
+    pub meta: Meta,
+    pub time: Time,
+    pub patch: Patch,
+}
+
+/// What to read for a path that a person named: the runs in a folder, oldest first, or just that.
+pub fn runs_at(path: &Path) -> Vec<PathBuf> {
+    let runs = ADAPTERS.iter().map(|adapter| adapter.runs_at(path)).find(|runs| !runs.is_empty());
+    runs.unwrap_or_else(|| vec![path.into()])
+}
+
+/// The decoder for a transcript that has this line.
+pub fn recognise(line: &str, path: &Path) -> Option<Box<dyn Decoder>> {
+    ADAPTERS.iter().find(|adapter| adapter.recognises(line))?.decoder(path)
 }
 
 /// `progress` hears what share has been read.
-pub fn read(path: &Path, progress: impl FnMut(f64)) -> Result<Transcript> {
-    let no_transcript = |skipped: &[Skipped]| {
+pub fn read(path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Run> {
+    if let Some(run) = ADAPTERS.iter().find_map(|adapter| adapter.read_folder(path, progress)) {
+        return run;
+    }
+    let (mut transcripts, companions, mut skipped) = read_file(path, progress)?;
+    for file in companions {
+        let name = file.file_name().unwrap_or_default().display();
+        let (more, in_file) = match read_file(&file, &mut drop) {
+            Ok((more, _, in_file)) => (more, in_file),
+            Err(error) if error.code == Code::InvalidTranscript => continue,
+            Err(error) => (Vec::new(), vec![Skipped { line: 1, reason: error.to_string() }]),
+        };
+        skipped.extend(in_file.into_iter().map(|it| Skipped { reason: format!("In {name}: {}", it.reason), ..it }));
+        transcripts.extend(more);
+    }
+    name_subagents(&mut transcripts);
+    let head = transcripts.remove(0);
+    Ok(Run { flow: None, head, others: transcripts, skipped })
+}
+
+/// Reads an agent's transcript from an offset, passing over bad lines: its last one is often half written.
+pub fn read_on(adapter: &dyn Adapter, path: &Path, offset: u64) -> Result<Box<dyn Decoder>> {
+    let mut decoder = adapter.decoder(path).ok_or_else(|| error!(Internal, "{} has no decoder", adapter.name()))?;
+    read_lines_from(path, offset, drop, |line| decode(&mut *decoder, &line).map(drop))?;
+    Ok(decoder)
+}
+
+/// Only a conversation that is too large ends the reading.
+fn decode(decoder: &mut dyn Decoder, line: &Line) -> Result<Option<Skipped>> {
+    match line.text.map(|text| decoder.line(text, line.start)) {
+        Ok(Ok(_)) => Ok(None),
+        Ok(Err(error)) if error.code == Code::LimitExceeded && line.text.is_ok_and(is_shallow) => Err(error),
+        Ok(Err(error)) => Ok(Skipped::unless(line, |_| Err::<(), _>(error)).err()),
+        Err(_) => Ok(Skipped::unless(line, |_| Ok(())).err()),
+    }
+}
+
+fn is_shallow(line: &str) -> bool {
+    Value::parse(line).is_ok()
+}
+
+/// The file's transcripts, of which there is at least one, its subagents' files and its bad lines.
+fn read_file(path: &Path, progress: &mut dyn FnMut(f64)) -> Result<(Vec<Transcript>, Vec<PathBuf>, Vec<Skipped>)> {
+    let refusal = |skipped: &[Skipped]| {
         let why = skipped.first().map_or("It is empty".into(), |skip| format!("Line {}: {}", skip.line, skip.reason));
         error!(InvalidTranscript, "{} is not an agent's transcript. {why}", path.display())
     };
-    let (mut reader, mut skipped) = (None, Vec::new());
+    let (mut decoder, mut skipped) = (None, Vec::new());
     read_lines(path, progress, |line| {
-        if reader.is_none() {
-            match Skipped::unless(&line, |text| recognise(text, path)) {
-                Ok(recognised) => reader = Some(recognised),
-                Err(skip) => skipped.push(skip),
-            }
+        if decoder.is_none() {
+            let known = Skipped::unless(&line, |text| {
+                Json::parse_fields(text, [])?;
+                recognise(text, path).ok_or_else(|| error!(InvalidTranscript, "The line is no session header or entry"))
+            });
+            decoder = known.map_err(|skip| skipped.push(skip)).ok();
         }
-        match &mut reader {
-            Some(Reader::Pi(reader)) => reader.line(line)?,
-            Some(Reader::Claude(reader)) => reader.line(line),
-            None if skipped.len() >= MOST_UNKNOWN_LINES => return Err(no_transcript(&skipped)),
+        match &mut decoder {
+            Some(decoder) => skipped.extend(decode(&mut **decoder, &line)?),
+            None if skipped.len() >= MOST_UNKNOWN_LINES => return Err(refusal(&skipped)),
             None => {}
         }
         Ok(())
     })?;
-    let mut transcript = match reader.ok_or_else(|| no_transcript(&skipped))? {
-        Reader::Pi(reader) => reader.finish(),
-        Reader::Claude(reader) => reader.finish()?,
-    };
-    transcript.skipped.splice(..0, skipped);
-    Ok(transcript)
+    let mut decoder = decoder.ok_or_else(|| refusal(&skipped))?;
+    let companions = decoder.companions();
+    let transcripts: Vec<_> = decoder.transcripts()?.into_iter().map(std::mem::take).collect();
+    if transcripts.first().is_none_or(|own| own.session.is_empty()) {
+        bail!(InvalidTranscript, "{} holds no messages", path.display());
+    }
+    Ok((transcripts, companions, skipped))
 }
 
-fn recognise(line: &str, path: &Path) -> Result<Reader> {
-    Json::parse_fields(line, [])?;
-    pi::SessionReader::start(line, path)
-        .map(Reader::Pi)
-        .or_else(|| claude::SessionReader::recognises(line).then(|| Reader::Claude(claude::SessionReader::new(path))))
-        .ok_or_else(|| error!(InvalidTranscript, "The line is no session header or entry"))
+/// Gives each subagent the session that called it, and what the call says that it is for.
+fn name_subagents(transcripts: &mut [Transcript]) {
+    let mut callers = HashMap::new();
+    for caller in &*transcripts {
+        for subagent in caller.subagents.iter().filter(|subagent| subagent.session != caller.session) {
+            callers.entry(subagent.session.clone()).or_insert((caller.session.clone(), subagent.purpose.clone()));
+        }
+    }
+    for transcript in transcripts {
+        if let Some((caller, purpose)) = callers.remove(&transcript.session) {
+            transcript.parent = Some(caller);
+            transcript.title = purpose.or(transcript.title.take());
+        }
+    }
 }

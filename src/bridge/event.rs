@@ -24,7 +24,6 @@ pub struct Event<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct InnerMessage<'a> {
     pub text: &'a str,
-    pub role: Option<&'a str>,
     tokens: Tokens<'a>,
 }
 
@@ -80,13 +79,12 @@ impl<'a> Event<'a> {
 }
 
 fn message<'a>(scanner: &mut Scanner<'a>, usage: &mut LastUsage) -> Option<InnerMessage<'a>> {
-    let (mut role, mut tokens) = Default::default();
+    let mut tokens = Tokens::default();
     let text = scanner.fields(|scanner, key| match key {
-        "role" => scanner.skip().map(|found| role = Some(found)),
         "usage" => usage.scan(scanner).map(|(_, found)| tokens = found),
         _ => scanner.skip().map(drop),
     })?;
-    Some(InnerMessage { text, role, tokens })
+    Some(InnerMessage { text, tokens })
 }
 
 impl LastUsage {

@@ -1,7 +1,6 @@
-//! An agent's live output: bytes to lines, lines to events and messages, messages to checkpoints.
+//! An agent's live output: bytes to lines, lines to events and news, news to checkpoints.
 
 mod event;
-mod history;
 mod log;
 mod reader;
 mod recording;
@@ -9,8 +8,7 @@ mod snapshots;
 mod summary;
 
 pub use event::Event;
-pub use history::Launch;
 pub use log::log_after;
-pub use reader::{Header, Output, StreamReader};
-pub use recording::{Recording, Target};
+pub use reader::{Output, StreamReader};
+pub use recording::Recording;
 pub use summary::Summary;

@@ -1,39 +1,44 @@
 //! What a stream comes to.
 
 use serde::Serialize;
+use ts_rs::TS;
 
-use crate::agents::Usage;
-use crate::value::{Json, Scanner};
+use crate::agents::News;
+use crate::conversation::{Ending, Item, Role, Usage};
 
 const CUT_OFF: &str = "The stream ended before the agent had finished";
 
-#[derive(Debug, Clone, Default, Serialize)]
+/// What a stream has told so far.
+#[derive(Debug, Clone, Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[ts(rename = "StreamTotals")]
 pub struct Summary {
-    /// Of the last reply that had text.
+    /// The text of the last reply that had any.
     pub final_text: String,
+    /// Each reply counts once.
     pub usage: Usage,
     pub tool_calls: usize,
+    /// The lines that were JSON objects.
     pub events: usize,
+    /// The lines that could not be read: not a JSON object, not UTF-8, or over 64 MB.
     pub bad_lines: usize,
     /// Why the run failed, whatever the agent's exit status says.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub error: Option<String>,
-    /// A call shows in its reply and again when it starts, but a stream may hold only one of the two.
     #[serde(skip)]
-    calls_asked: usize,
-    #[serde(skip)]
-    calls_started: usize,
+    progress: Progress,
 }
 
-/// The parts of an assistant's message that a summary needs, as JSON text.
-#[derive(Default)]
-struct Reply<'a> {
-    texts: Vec<&'a str>,
-    calls: usize,
-    usage: &'a str,
-    stop_reason: &'a str,
-    error: &'a str,
+#[derive(Debug, Clone, Default)]
+struct Progress {
+    /// A call shows in its reply and again when it starts, but a stream may hold only one of the two.
+    calls_asked: usize,
+    calls_started: usize,
+    usage_before_last: Usage,
+    has_header: bool,
+    /// Whether more is due: the agent has started, and has neither answered nor said that it has ended.
+    is_midway: bool,
 }
 
 impl Summary {
@@ -42,63 +47,49 @@ impl Summary {
         self.error.as_deref() == Some(CUT_OFF)
     }
 
-    pub(super) fn cut_off(&mut self) {
-        self.error.get_or_insert_with(|| CUT_OFF.into());
-    }
-
-    pub(super) fn add_started_call(&mut self) {
-        self.calls_started += 1;
-        self.tool_calls = self.calls_asked.max(self.calls_started);
-    }
-
-    /// Takes in an assistant's message, and tells whether it calls tools.
-    pub(super) fn add_reply(&mut self, message: &str) -> bool {
-        let Reply { texts, calls, usage, stop_reason, error } = Reply::scan(message).unwrap_or_default();
-        let decode = |text| Json::parse(text).ok()?.as_str().filter(|text| !text.trim().is_empty());
-        let texts: Vec<_> = texts.into_iter().filter_map(decode).collect();
-        if !texts.is_empty() {
-            self.final_text = texts.join("\n");
+    /// False for a failure that a message has told already.
+    pub(super) fn take(&mut self, news: &News) -> bool {
+        match news {
+            News::Header(_) => self.progress.has_header = true,
+            News::Busy => self.progress.is_midway = true,
+            News::Idle => self.progress.is_midway = false,
+            News::Message(item) => self.take_message(item),
+            News::Revised(item) => self.usage = item.usage_after(&item.message(), self.progress.usage_before_last),
+            News::ToolStarted(_) => self.progress.calls_started += 1,
+            News::ToolEnded(_) => {}
+            News::Answer(answer) => self.final_text.clone_from(answer),
+            News::Failure(_) if self.error.is_some() => return false,
+            News::Failure(reason) => self.error = Some(reason.clone()),
         }
-        self.usage += Json::parse(usage).map(Usage::parse).unwrap_or_default();
-        self.calls_asked += calls;
-        self.tool_calls = self.calls_asked.max(self.calls_started);
+        self.tool_calls = self.progress.calls_asked.max(self.progress.calls_started);
+        true
+    }
+
+    pub(super) fn end(&mut self) {
+        if self.progress.has_header && self.progress.is_midway {
+            self.error.get_or_insert_with(|| CUT_OFF.into());
+        }
+    }
+
+    fn take_message(&mut self, item: &Item) {
+        let message = item.message();
+        self.progress.usage_before_last = self.usage;
+        self.usage = item.usage_after(&message, self.usage);
+        if message.role != Role::Assistant {
+            return;
+        }
+        let text = message.text();
+        if !text.is_empty() {
+            self.final_text = text;
+        }
+        self.progress.calls_asked += message.calls().count();
+        self.progress.is_midway &= !message.is_answer();
         // A reply that succeeds after a retry clears the error.
-        let failure = match stop_reason {
-            r#""error""# => Some("The model call failed"),
-            r#""aborted""# => Some("The run was aborted"),
-            _ => None,
+        let failure = match message.ending() {
+            Ending::Normal => None,
+            Ending::Failed => Some("The model call failed"),
+            Ending::Aborted => Some("The run was aborted"),
         };
-        self.error = failure.map(|fallback| decode(error).unwrap_or(fallback.into()).into_owned());
-        calls > 0
-    }
-}
-
-impl<'a> Reply<'a> {
-    fn scan(message: &'a str) -> Option<Self> {
-        let mut reply = Self::default();
-        Scanner::whole_object(message, |scanner, key| match key {
-            "content" => reply.scan_content(scanner),
-            "usage" => scanner.skip().map(|usage| reply.usage = usage),
-            "stopReason" => scanner.skip().map(|reason| reply.stop_reason = reason),
-            "errorMessage" => scanner.skip().map(|error| reply.error = error),
-            _ => scanner.skip().map(drop),
-        })?;
-        Some(reply)
-    }
-
-    fn scan_content(&mut self, scanner: &mut Scanner<'a>) -> Option<()> {
-        let content = scanner.items(|scanner| {
-            let block = scanner.fields(|scanner, key| {
-                match (key, scanner.skip()?) {
-                    ("text", text) => self.texts.push(text),
-                    ("type", r#""toolCall""#) => self.calls += 1,
-                    _ => {}
-                }
-                Some(())
-            });
-            block.map(drop)
-        })?;
-        self.texts.extend(content.starts_with('"').then_some(content));
-        Some(())
+        self.error = failure.map(|fallback| message.error().unwrap_or(fallback.into()).into());
     }
 }

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use super::{Context, SUCCESS, Status, screen};
 use crate::Result;
-use crate::crew::catalogue::{Catalogue, Editor, Search};
-use crate::crew::transcript::{Browser, Feed, listed};
-use crate::view::crew::{dashboard, entry};
+use crate::crew::catalogue::{Catalogue, Search};
+use crate::ops::transcript::Feed;
+use crate::screens::{Browser, Editor};
+use crate::view::crew::dashboard;
+use crate::view::transcript::{entry, listed};
 
 #[derive(clap::Subcommand)]
 pub enum Commands {
@@ -36,12 +38,9 @@ impl Commands {
     }
 }
 
-fn transcript(
-    target: Option<&str>,
-    expand: bool,
-    Context { project, session, json, console }: &mut Context,
-) -> Result<Status> {
-    let mut feed = Feed::open(project, &console.cwd, session.as_deref(), target)?;
+fn transcript(target: Option<&str>, expand: bool, context: &mut Context) -> Result<Status> {
+    let mut feed = Feed::open(&context.scope(), target)?;
+    let Context { json, console, .. } = context;
     if console.is_interactive && !*json && !expand {
         return screen::run(&mut Browser::new(feed), console);
     }

@@ -3,10 +3,13 @@
 use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::record::Live;
 use crate::value::{Json, Value};
 use crate::view::style::{ACCENT, BAD, PLAIN, WARNING};
 use crate::view::{Line, printable};
@@ -23,6 +26,8 @@ pub struct Console {
     pub color: bool,
     /// Whether a person can answer a view with keys.
     pub is_interactive: bool,
+    /// The agent that the person typed the command into, if its conversation can be moved.
+    pub live: Option<Arc<Mutex<Live>>>,
     /// Both streams, when a host such as pi shows them itself.
     captured: Option<Vec<u8>>,
 }
@@ -45,6 +50,7 @@ impl Console {
             height: height.into(),
             color: variable("NO_COLOR").is_none() && (is_capable || is_forced),
             is_interactive: is_capable && io::stdin().is_terminal(),
+            live: None,
             captured: None,
         })
     }
@@ -52,7 +58,7 @@ impl Console {
     /// Keeps what is printed for [`Console::into_captured`].
     pub fn capturing(cwd: PathBuf, package_root: PathBuf, width: usize, color: bool) -> Self {
         let height = DEFAULT_SIZE.1.into();
-        Self { cwd, package_root, width, height, color, is_interactive: false, captured: Some(Vec::new()) }
+        Self { cwd, package_root, width, height, color, is_interactive: false, live: None, captured: Some(Vec::new()) }
     }
 
     pub fn into_captured(self) -> String {

@@ -78,7 +78,13 @@ impl Restore {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let Self { checkpoint, paths, merge, git, dry_run, .. } = self;
         let options = RestoreOptions { paths, merge: Some(merge), git: Some(git), dry_run: Some(dry_run) };
-        report(&files::restore(&context.scope(), checkpoint.as_deref(), options)?, context)
+        let restored = match &context.console.live {
+            Some(live) => {
+                crate::ops::conversation::restore(&context.scope(), &mut live.lock(), checkpoint.as_deref(), options)?
+            }
+            None => files::restore(&context.scope(), checkpoint.as_deref(), options)?,
+        };
+        report(&restored, context)
     }
 }
 
@@ -90,7 +96,9 @@ impl Revert {
             bail!(InvalidArgument, "A range needs both its ends, as in 3..5");
         }
         let options = RevertOptions { to, paths: self.paths, dry_run: Some(self.dry_run) };
-        report(&files::revert(&context.scope(), first, options)?, context)
+        let reverted = files::revert(&context.scope(), first, options)?;
+        context.console.live.as_ref().filter(|_| !reverted.is_dry_run).map(|live| live.lock().stay());
+        report(&reverted, context)
     }
 }
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Context, FAILURE, SUCCESS, Status};
-use crate::agents::{self, Imported};
-use crate::timeline::use_session;
+use crate::Result;
+use crate::ops::import;
+use crate::record::Imported;
 use crate::view::format::{count, counted};
 use crate::view::style::{ACCENT, PLAIN};
 use crate::view::{Line, printable};
-use crate::{Result, crew};
 
 const BAR_STEPS: u64 = 200;
 const MOST_SKIPS_NAMED: usize = 20;
@@ -25,15 +25,15 @@ pub struct Import {
 impl Import {
     /// One path that fails does not stop the others.
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let runs = self.runs(context);
+        let runs = import::runs(&context.scope(), &self.paths);
         if runs.is_empty() && !context.json {
             let none = format!("No run of pi, Claude Code or pi-crew was found for {}", context.project.root.display());
             context.console.lines(&[Line::plain(none)])?;
         }
         let (mut all, mut status) = (Vec::new(), SUCCESS);
         for path in &runs {
-            match import_one(path, context) {
-                Ok(imported) => all.push(imported),
+            match import_one(path, !self.paths.is_empty(), context) {
+                Ok(imported) => all.extend(imported),
                 Err(error) if self.paths.len() == 1 && runs.len() == 1 => return Err(error),
                 Err(error) => {
                     context.console.error(&error);
@@ -48,32 +48,19 @@ impl Import {
         }
         Ok(status)
     }
-
-    /// A folder may stand for several runs of a crew.
-    fn runs(&self, context: &Context) -> Vec<PathBuf> {
-        if self.paths.is_empty() {
-            return agents::project_runs(&context.project.root);
-        }
-        let expand = |path: &PathBuf| match crew::run::runs_at(&context.console.cwd.join(path)) {
-            several if several.len() > 1 => several,
-            _ => vec![path.clone()],
-        };
-        self.paths.iter().flat_map(expand).collect()
-    }
 }
 
-fn import_one(path: &Path, context: &mut Context) -> Result<Imported> {
+fn import_one(path: &Path, is_named: bool, context: &mut Context) -> Result<Option<Imported>> {
     let bar = if context.console.shows_progress() { ProgressBar::new(BAR_STEPS) } else { ProgressBar::hidden() };
     bar.set_style(ProgressStyle::with_template("{msg:30!} {wide_bar} {percent:>3}%").expect("the template is valid"));
     bar.set_message(printable(&path.file_name().unwrap_or_default().to_string_lossy()).into_owned());
-    let imported = agents::import(&context.project, &context.console.cwd.join(path), &mut |done| {
+    let imported = import::run(&context.scope(), path, is_named, &mut |done| {
         bar.set_position((done * BAR_STEPS as f64) as u64);
     });
     bar.finish_and_clear();
     let imported = imported?;
-    context.project.store.write(|tx| use_session(tx, &imported.session_id))?;
-    if !context.json {
-        describe(path, &imported, context)?;
+    if let Some(imported) = imported.as_ref().filter(|_| !context.json) {
+        describe(path.strip_prefix(&context.console.cwd).unwrap_or(path), imported, context)?;
     }
     Ok(imported)
 }

@@ -2,10 +2,10 @@
 
 mod bisect;
 mod browse;
-mod claude;
 mod console;
 mod files;
 mod help;
+mod hooks;
 mod import;
 mod inspect;
 mod maintenance;
@@ -17,6 +17,7 @@ mod reply;
 mod screen;
 mod sessions;
 mod show;
+pub mod slash;
 mod ui;
 mod whatif;
 
@@ -65,7 +66,7 @@ enum Command {
     /// or the one that --session gives, and becomes the one in use.
     Record(record::Record),
     #[command(flatten)]
-    Claude(claude::Commands),
+    Hooks(hooks::Commands),
     /// List the stored sessions
     Sessions,
     /// Choose the session for later commands
@@ -171,7 +172,7 @@ impl Context<'_> {
 
 /// `arguments` leave out the program's name.
 pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
-    if claude::serve_hook(&arguments, console) {
+    if hooks::serve_hook(&arguments, console) {
         return SUCCESS;
     }
     match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments)) {
@@ -192,7 +193,7 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
     let status = match command {
         Command::Import(command) => command.run(context),
         Command::Record(command) => command.run(context),
-        Command::Claude(command) => command.run(context),
+        Command::Hooks(command) => command.run(context),
         Command::Sessions => sessions::list(context),
         Command::Use(command) => command.run(context),
         Command::Rm(command) => command.run(context),

@@ -8,8 +8,8 @@ use crossterm::terminal;
 
 use super::{Console, SUCCESS, Status};
 use crate::platform::Interrupts;
-pub use crate::view::crew::Interactive;
-use crate::view::crew::keys::is_interrupt;
+pub use crate::view::screen::Interactive;
+use crate::view::screen::keys::is_interrupt;
 use crate::{IoContext, Result, contain_panic};
 
 /// The alternate screen, without a cursor and with pastes marked, and back.

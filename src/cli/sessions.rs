@@ -14,8 +14,7 @@ pub struct Use {
 
 pub fn list(context: &mut Context) -> Result<Status> {
     let listed = sessions::list(&context.scope())?;
-    let sessions: Vec<_> = listed.iter().map(|row| &row.session).collect();
-    context.report(&sessions, |width| listing::sessions(&listed, width))
+    context.report(&listed, |width| listing::sessions(&listed, width))
 }
 
 impl Use {

@@ -2,6 +2,6 @@
 
 pub mod catalogue;
 pub mod dependencies;
+pub mod log;
 pub mod mailbox;
 pub mod run;
-pub mod transcript;

@@ -6,7 +6,7 @@ use napi_derive::napi;
 use super::checkpoints::NativeStore;
 use super::{Promised, in_turn, promise};
 use crate::Result;
-use crate::bridge::{self, Event, Output, Recording, StreamReader, Target};
+use crate::bridge::{self, Event, Output, Recording, StreamReader};
 use crate::value::to_json;
 
 #[napi(catch_unwind)]
@@ -24,11 +24,8 @@ pub struct NativeBridge {
 impl NativeBridge {
     #[napi(constructor, catch_unwind)]
     pub fn new(store: Option<&NativeStore>, session: Option<String>, branch: Option<String>) -> Self {
-        let recording = store.map(|store| Recording::new(&store.project, Target { session, branch }));
-        Self {
-            reader: if recording.is_some() { StreamReader::default() } else { StreamReader::of_events() },
-            recording,
-        }
+        let recording = store.map(|store| Recording::new(&store.project, session, branch));
+        Self { reader: StreamReader::default(), recording }
     }
 
     /// The events of the lines that `chunk` completes, as a [`Batch`]. Without a chunk, the stream has ended.
@@ -37,8 +34,8 @@ impl NativeBridge {
         let mut batch = Batch::default();
         let visit = |output: Output| match (output, &mut self.recording) {
             (Output::Event(event), _) => batch.add(event),
-            (other, Some(recording)) => recording.take(other),
-            (_, None) => {}
+            (Output::News(news), Some(recording)) => recording.take(news),
+            _ => {}
         };
         match chunk {
             Some(chunk) => self.reader.push(chunk, visit),

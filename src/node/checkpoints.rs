@@ -14,7 +14,7 @@ use crate::store::{Draft, Durability, MAIN, Meta, Step, Tracker, Writer};
 use crate::time::Time;
 use crate::value::{Effort, Json, Patch, Pointer, Value, changes, diff, from_json, tags, to_json};
 use crate::workspace::{Saved, save_with_files};
-use crate::{agents, error, maintenance, ops};
+use crate::{error, maintenance, ops};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -190,8 +190,8 @@ impl NativeStore {
 
     #[napi(catch_unwind)]
     pub fn import<'env>(&self, env: &'env Env, path: String) -> Result<Promised<'env>> {
-        let (project, path) = (self.project.clone(), project::current_dir()?.join(path));
-        in_turn(env, &self.project.store, move |_| agents::import(&project, &path, &mut |_| {}))
+        let scope = ops::Scope { project: self.project.clone(), cwd: project::current_dir()?, session: None };
+        in_turn(env, &self.project.store, move |_| ops::import::quietly(&scope, path.as_ref()))
     }
 
     #[napi(catch_unwind)]

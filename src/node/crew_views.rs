@@ -7,17 +7,21 @@ use serde::Deserialize;
 
 use crate::IoContext;
 use crate::Result;
-use crate::crew::catalogue::{self, Catalogue, Editor, Search};
+use crate::crew::catalogue::{self, Catalogue, Search};
+use crate::crew::log;
 use crate::crew::run::Run;
-use crate::crew::transcript::{Browser, Feed, Parser, listed, log};
+use crate::ops::Scope;
+use crate::ops::transcript::{Feed, Lines};
 use crate::project::{self, Project};
+use crate::screens::{Browser, Editor};
 use crate::store::Durability;
 use crate::value::{Json, from_json, to_json};
 use crate::view::Line;
-use crate::view::crew::keys::{self, Input};
 use crate::view::crew::overlay::{self, Selection};
 use crate::view::crew::pager::Pager;
-use crate::view::crew::{Interactive, entry};
+use crate::view::screen::Interactive;
+use crate::view::screen::keys::{self, Input};
+use crate::view::transcript::{entry, listed};
 
 fn rendered(lines: Vec<Line>, color: bool) -> Vec<String> {
     lines.iter().map(|line| line.render(color)).collect()
@@ -65,9 +69,10 @@ pub fn render_agent_overlay(state: String, width: u32) -> Result<Vec<String>> {
 /// The entries as JSON, and then each one's content, which is too large to be worth escaping.
 #[napi(catch_unwind)]
 pub fn parse_transcript_entries(lines: Vec<String>) -> Vec<String> {
-    let mut parser = Parser::default();
-    lines.iter().for_each(|line| parser.line(line));
-    let mut entries = listed(&parser.entries);
+    let mut read = Lines::new(PathBuf::new(), None);
+    lines.iter().for_each(|line| read.line(line));
+    read.catch_up();
+    let mut entries = listed(&read.entries);
     let contents: Vec<_> = entries.iter_mut().map(|entry| std::mem::take(&mut entry.content)).collect();
     std::iter::once(to_json(&entries)).chain(contents).collect()
 }
@@ -154,7 +159,7 @@ impl NativeView {
             Opening::Transcript { cwd, dir, session, target } => {
                 let cwd = absolute(cwd)?;
                 let project = Project::open(&cwd, dir.as_deref(), Durability::Full)?;
-                Box::new(Browser::new(Feed::open(&project, &cwd, session.as_deref(), target.as_deref())?))
+                Box::new(Browser::new(Feed::open(&Scope { project, cwd, session }, target.as_deref())?))
             }
         })))
     }

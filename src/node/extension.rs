@@ -11,46 +11,66 @@ use serde::Serialize;
 
 use super::{Promised, in_turn, promise};
 use crate::Result;
-use crate::agents::LiveSession;
-use crate::cli::{self, Console, Status};
+use crate::agents::pi::Pi;
+use crate::cli::{self, Console, Status, slash};
 use crate::project::Project;
-use crate::store::{Durability, Store};
+use crate::record::Live;
+use crate::store::Durability;
 use crate::value::{from_json, to_json};
-use crate::{IoContext, contain_panic};
+use crate::{IoContext, contain_panic, maintenance};
 
 #[napi]
 pub struct PiRecording {
-    store: Store,
-    session: Arc<Mutex<LiveSession>>,
+    project: Project,
+    session: Arc<Mutex<Live>>,
 }
 
 #[napi]
 impl PiRecording {
     #[napi(constructor, catch_unwind)]
-    pub fn new(cwd: String, header: String, file: Option<String>) -> Result<Self> {
+    pub fn new(cwd: String, file: Option<String>) -> Result<Self> {
         let project = Project::open(Path::new(&cwd), None, Durability::Full)?;
-        let store = project.store.clone();
-        let session = LiveSession::new(project, cwd.into(), &header, file.as_deref().map(Path::new))?;
-        Ok(Self { store, session: Arc::new(Mutex::new(session)) })
+        let session = Live::new(project.clone(), &Pi, cwd.into(), file.map(PathBuf::from))?;
+        Ok(Self { project, session: Arc::new(Mutex::new(session)) })
     }
 
     #[napi(catch_unwind)]
     pub fn record<'env>(&self, env: &'env Env, entries: Vec<String>, moment: String) -> Result<Promised<'env>> {
         let (session, moment, now) = (self.session.clone(), from_json(&to_json(&moment))?, Instant::now());
-        in_turn(env, &self.store, move |_| session.lock().record(&entries, moment, now))
+        in_turn(env, &self.project.store, move |_| session.lock().record(&entries, moment, now))
     }
 
+    /// The id of the checkpoint that the agent is at.
     #[napi(catch_unwind)]
-    pub fn entry_at<'env>(&self, env: &'env Env, checkpoint: String) -> Result<Promised<'env>> {
+    pub fn place<'env>(&self, env: &'env Env) -> Result<Promised<'env>> {
         let session = self.session.clone();
-        in_turn(env, &self.store, move |_| session.lock().entry_at(&checkpoint))
+        in_turn(env, &self.project.store, move |_| session.lock().place())
+    }
+
+    /// The entry that the last command took the conversation to, if it moved it.
+    #[napi(catch_unwind)]
+    pub fn take_move(&self) -> Option<String> {
+        self.session.lock().take_move()
     }
 
     /// Blocks until all that was handed over is stored.
     #[napi(catch_unwind)]
-    pub fn close(&self) {
-        self.store.close();
+    pub fn close(&self) -> Result<()> {
+        self.project.store.flush();
+        let kept = maintenance::keep_retention(&self.project);
+        self.project.store.close();
+        kept
     }
+}
+
+#[napi(catch_unwind)]
+pub fn slash_commands() -> Vec<String> {
+    slash::commands()
+}
+
+#[napi(catch_unwind)]
+pub fn slash_words(typed: String, session: Option<String>) -> Result<Vec<String>> {
+    slash::words(&typed, session.as_deref())
 }
 
 #[derive(Serialize)]
@@ -61,16 +81,18 @@ struct Finished {
 
 /// Runs a command on a thread of its own, and keeps what it prints.
 #[napi(catch_unwind)]
-pub fn capture_command(
-    env: &Env,
+pub fn capture_command<'env>(
+    env: &'env Env,
     arguments: Vec<String>,
     cwd: String,
     package_root: String,
     width: u32,
     color: bool,
-) -> Result<Promised<'_>> {
+    recording: Option<&PiRecording>,
+) -> Result<Promised<'env>> {
     let (settle, promise) = promise(env)?;
     let mut console = Console::capturing(PathBuf::from(&cwd), package_root.into(), width as usize, color);
+    console.live = recording.map(|recording| recording.session.clone());
     let run = move || Ok(Finished { status: cli::run(arguments, &mut console), output: console.into_captured() });
     // The stack of a main thread, which the commands are written for.
     let thread = std::thread::Builder::new().name("retread-command".into()).stack_size(8 << 20);

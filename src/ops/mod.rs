@@ -1,12 +1,17 @@
 //! Everything that a user can ask: a typed request to a typed answer. No operation knows which front end asks.
 
+pub mod conversation;
 pub mod files;
+pub mod hooks;
+pub mod import;
 pub mod navigate;
 pub mod questions;
+pub mod record;
 pub mod sessions;
 pub mod show;
 pub mod store;
 pub mod track;
+pub mod transcript;
 pub mod whatif;
 
 use std::path::PathBuf;

@@ -1,7 +1,9 @@
 //! The stored sessions, and the one that commands use.
 
+use serde::Serialize;
+
 use super::Scope;
-use crate::agents::Source;
+use crate::record::Source;
 use crate::store::{MAIN, Reader, Session, event};
 use crate::timeline::{choose_session, summarize, use_session};
 use crate::{Result, error};
@@ -9,14 +11,24 @@ use crate::{Result, error};
 /// How far into a session its first decision is sought.
 const TITLE_SEARCH_STEPS: usize = 20;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ListedSession {
+    #[serde(flatten)]
     pub session: Session,
     /// What a worker or subagent is called. For any other, its first decision, which is an agent's first prompt.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub title: String,
     /// Whether an agent ran it, and not a program that uses the library.
+    #[serde(skip)]
     pub is_of_agent: bool,
     /// The session that started it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+    /// The session whose first steps it shares.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<String>,
+    #[serde(skip)]
     pub is_in_use: bool,
 }
 
@@ -51,6 +63,7 @@ fn describe(db: &Reader, session: Session, in_use: &str) -> Result<ListedSession
     Ok(ListedSession {
         title,
         is_of_agent: source.is_some(),
+        forked_from: source.as_ref().and_then(|source| source.forked_from.clone()),
         parent: source.and_then(|source| source.parent),
         is_in_use: *session.session_id == *in_use,
         session,

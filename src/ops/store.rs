@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Scope;
+use crate::agents::ADAPTERS;
 use crate::maintenance::{self, Age, Leftover, Limits, Orphan, Place, Pruned, Size};
 use crate::project::Project;
 use crate::store::Durability;
-use crate::{IoContext, Result, bail};
+use crate::{IoContext, Result, bail, record};
 
 const TOLD_OF_LEFTOVER: &str = "told-of-leftover";
 
@@ -28,6 +29,10 @@ pub struct Status {
     pub retention: Option<Limits>,
     pub leftover: Option<Leftover>,
     pub orphans: Vec<Orphan>,
+    /// The agents that are set up to record here.
+    pub recording: Vec<&'static str>,
+    /// When a hook or an extension last failed to record, and why.
+    pub last_failure: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize, TS)]
@@ -55,6 +60,8 @@ pub fn status(project: &Project) -> Result<Status> {
         retention: Limits::retention()?,
         leftover: maintenance::leftover(project),
         orphans: maintenance::orphans(),
+        recording: ADAPTERS.iter().filter(|agent| agent.is_set_up(&project.root)).map(|agent| agent.name()).collect(),
+        last_failure: record::last_failure(&project.store),
     })
 }
 

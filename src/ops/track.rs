@@ -7,7 +7,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::Result;
-use crate::agents::{Source, Usage};
+use crate::conversation::Usage;
+use crate::record::Source;
 use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, Store, event};
 use crate::time::Time;
 use crate::value::{Json, Value};
@@ -21,8 +22,8 @@ pub struct Tracks {
 
 /// A branch's own checkpoints.
 struct Track {
-    /// Tells the branch from a later one of the same name.
-    first: Option<CheckpointId>,
+    /// The last that was read. A later branch of the same name lacks it, and so does one whose end was stored anew.
+    last: Option<CheckpointId>,
     start: usize,
     points: Vec<Point>,
     marks: Vec<(usize, Mark)>,
@@ -91,7 +92,7 @@ impl Tracks {
             let (mut points, mut marks) = (Vec::new(), Vec::new());
             let mut by_lane: HashMap<&str, Vec<&Visit>> = HashMap::new();
             for (track, end) in self.ancestry(db, db.lineage(session, branch)?.head())? {
-                points.extend(&track.points[..end - track.start]);
+                points.extend(track.points.iter().take(end - track.start));
                 marks.extend(track.marks.iter().filter(|(index, _)| *index < end));
                 for visit in track.visits.iter().filter(|visit| visit.index < end) {
                     by_lane.entry(&visit.lane).or_default().push(visit);
@@ -160,9 +161,10 @@ impl Tracks {
 impl Track {
     fn extended(known: Option<Self>, db: &Reader, branch: &Branch, at_fork: Point) -> Result<Self> {
         let (lineage, start) = (db.lineage(&branch.session, &branch.name)?, branch.start());
-        let first = lineage.id_at(start);
-        let fresh = || Self { first, start, points: Vec::new(), marks: Vec::new(), visits: Vec::new() };
-        let mut track = known.filter(|known| known.first == first).unwrap_or_else(fresh);
+        let fresh = || Self { last: None, start, points: Vec::new(), marks: Vec::new(), visits: Vec::new() };
+        let still_holds = |known: &Self| known.start == start && known.last.is_some_and(|last| lineage.contains(last));
+        let mut track = known.filter(still_holds).unwrap_or_else(fresh);
+        track.last = lineage.head();
         let unread = start + track.points.len()..lineage.len();
         if !unread.is_empty() {
             db.replay(&lineage, unread, |step| track.take(&step, at_fork))?;
@@ -176,8 +178,14 @@ impl Track {
         let mark = Mark::of(&meta.event);
         self.marks.extend(mark.map(|mark| (index, mark)));
         let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
-        if let Some(worker) = meta.linked_session.clone().or(agent) {
-            self.visits.push(Visit { index, mark, lane: node.unwrap_or(worker), session: meta.linked_session });
+        let links = meta.links();
+        let task = node.filter(|_| links.len() < 2);
+        for session in links {
+            let lane = task.clone().unwrap_or_else(|| session.clone());
+            self.visits.push(Visit { index, mark, lane, session: Some(session.clone()) });
+        }
+        if let Some(agent) = agent.filter(|_| links.is_empty()) {
+            self.visits.push(Visit { index, mark, lane: task.unwrap_or(agent), session: None });
         }
         Ok(())
     }
@@ -187,11 +195,13 @@ impl Lane {
     fn of(db: &Reader, visits: &[&Visit], points: &[&Point]) -> Result<Self> {
         let (first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
         let (mut label, mut ended) = (visits[0].lane.clone(), points[last].time);
-        let session = visits.iter().rev().find_map(|visit| visit.session.clone());
+        let named = visits.iter().rev().find_map(|visit| visit.session.clone());
+        let own = named.as_ref().map(|session| db.find_session(session)).transpose()?.flatten();
+        let session = named.filter(|_| own.is_some());
         if let Some(session) = &session {
             label = Source::of(db, session)?.and_then(|source| source.label).unwrap_or(label);
             // A subagent in the background works on after the last step that names it.
-            if let Some(own) = db.find_session(session)?.filter(|own| own.updated_at > ended) {
+            if let Some(own) = own.filter(|own| own.updated_at > ended) {
                 ended = own.updated_at;
                 last += points[last + 1..].partition_point(|point| point.time <= ended);
             }
@@ -203,7 +213,7 @@ impl Lane {
 
 impl Point {
     pub fn tokens(&self) -> u64 {
-        prompt_tokens(&self.usage).saturating_add(self.usage.output)
+        self.usage.tokens()
     }
 
     pub fn cost(&self) -> f64 {
@@ -212,7 +222,7 @@ impl Point {
 
     fn next(&self, state: &Value, time: Time) -> Result<Self> {
         let usage = usage_in(state)?.unwrap_or_default();
-        let added = prompt_tokens(&usage).saturating_sub(prompt_tokens(&self.usage));
+        let added = usage.prompt_tokens().saturating_sub(self.usage.prompt_tokens());
         // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
         let context = if added == 0 { self.context } else { last_prompt_tokens(state)?.unwrap_or(added) };
         Ok(Self { time, usage, context, state_bytes: state.size() })
@@ -221,13 +231,9 @@ impl Point {
 
 fn last_prompt_tokens(state: &Value) -> Result<Option<u64>> {
     let messages = state.field("messages").unwrap_or_default();
-    Ok(messages.items().last().map(usage_in).transpose()?.flatten().as_ref().map(prompt_tokens))
+    Ok(messages.items().last().map(usage_in).transpose()?.flatten().as_ref().map(Usage::prompt_tokens))
 }
 
 fn usage_in(holder: &Value) -> Result<Option<Usage>> {
     holder.field("usage").map(|usage| Json::parse(&usage.json()).map(Usage::parse)).transpose()
-}
-
-fn prompt_tokens(usage: &Usage) -> u64 {
-    usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write)
 }

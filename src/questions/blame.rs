@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::visit_changes;
-use crate::agents::Source;
+use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store, event};
 use crate::workspace::{Entry, Files, RelativePath, text};
 use crate::{Result, bail, error};

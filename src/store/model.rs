@@ -170,6 +170,10 @@ impl Meta {
         self.linked_sessions = if sessions.len() > 1 { sessions } else { Vec::new() };
     }
 
+    pub fn links(&self) -> &[String] {
+        if self.linked_sessions.is_empty() { self.linked_session.as_slice() } else { &self.linked_sessions }
+    }
+
     pub fn with_summary(event: &str, summary: &str) -> Self {
         Self { summary: Some(Value::of(summary)), ..Self::new(event) }
     }

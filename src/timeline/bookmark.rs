@@ -22,6 +22,29 @@ pub fn use_session(tx: &mut Writer, session: &str) -> Result<()> {
     tx.put_record("", BOOKMARK, "session", &session)
 }
 
+/// When the active branch is to become the one that the agent is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Following {
+    /// The person is at work in the agent.
+    Always,
+    /// Only from another line of the agent's own, so that a cursor or a person's branch is left alone.
+    FromItsOtherLines,
+}
+
+/// Points later commands on the session at the end of the branch that its agent is on.
+pub fn follow_agent(tx: &mut Writer, session: &str, branch: &str, following: Following) -> Result<()> {
+    let active = tx.record::<Bookmark>(session, BOOKMARK, "cursor")?.map_or(MAIN.into(), |bookmark| bookmark.branch);
+    if following == Following::Always || (active != branch && active == agent_line(tx, session)?) {
+        tx.put_record(session, BOOKMARK, "cursor", &Bookmark { branch: branch.into(), position: None })?;
+    }
+    tx.put_record(session, BOOKMARK, "agent", &branch)
+}
+
+/// The branch that the session's agent was last seen on.
+pub fn agent_line(db: &Reader, session: &str) -> Result<String> {
+    Ok(db.record(session, BOOKMARK, "agent")?.unwrap_or(MAIN.into()))
+}
+
 /// The session with that id or unique start of one. Without a name: the one last used, else the newest.
 pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
     let wanted = named.map_or_else(|| db.record::<String>("", BOOKMARK, "session"), |named| Ok(Some(named.into())))?;

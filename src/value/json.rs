@@ -106,6 +106,11 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// A string's content, and any other value as JSON.
+    pub fn as_text(self) -> Cow<'a, str> {
+        self.as_str().unwrap_or(self.0.into())
+    }
+
     /// About the first `bytes` of a string's content, without decoding the rest.
     pub fn start_of_str(self, bytes: usize) -> Option<Cow<'a, str>> {
         if self.0.len() <= bytes {
@@ -169,8 +174,10 @@ pub fn is_true(field: Option<Json>) -> bool {
 
 /// The scanner only says no. serde_json says where and why.
 fn fault_in(text: &str) -> String {
-    serde_json::from_str::<&RawValue>(text)
-        .map_or_else(|cause| cause.to_string(), |_| "it is another kind of value".into())
+    serde_json::from_str::<&RawValue>(text).map_or_else(
+        |cause| cause.to_string().replace(" at line 1 column ", " at column "),
+        |_| "it is another kind of value".into(),
+    )
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {

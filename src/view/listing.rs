@@ -6,6 +6,8 @@ use super::style::{ACCENT, DIM, PLAIN};
 use crate::ops::sessions::ListedSession;
 
 /// With less room than this, a title goes under its session.
+/// pi's ids start with the time, so fewer would not tell two apart.
+const PARENT_ID_CHARS: usize = 13;
 const NARROWEST_TITLE: usize = 11;
 
 /// Ids are never cut, since they are there to be copied.
@@ -17,7 +19,9 @@ pub fn sessions(listed: &[ListedSession], width: usize) -> Vec<Line> {
     let heading = Line::new(format!("  {:id_width$}  {:>7}  {:16}", "SESSION", "STEPS", "UPDATED (UTC)"), DIM);
     let has_title_column = heading.width() + 2 + NARROWEST_TITLE <= width;
     let mut lines = vec![heading.and(if has_title_column { "  TITLE" } else { "" }, DIM)];
-    for ListedSession { session, title, is_in_use, .. } in listed {
+    for ListedSession { session, title, forked_from, is_in_use, .. } in listed {
+        let parent = forked_from.as_ref().map(|parent| parent.chars().take(PARENT_ID_CHARS).collect::<String>());
+        let title = parent.map_or(title.clone(), |parent| format!("(fork of {parent}) {title}"));
         let row = Line::new(if *is_in_use { "* " } else { "  " }, ACCENT)
             .append(Line::new(&*session.session_id, if *is_in_use { ACCENT } else { PLAIN }).fit(id_width))
             .and(format!("  {:>7}  ", count(session.checkpoints)), PLAIN)

@@ -17,6 +17,10 @@ pub fn status(status: &Status) -> Vec<Line> {
     }
     lines.push(field("Holds", format!("{} in {}", counted(status.sessions, "session"), bytes(status.bytes))));
     lines.push(field("Keeps", status.retention.map_or("everything".into(), retention)));
+    let nobody = "no agent by itself. See `retread init --help`";
+    let agents = Some(status.recording.join(", ")).filter(|names| !names.is_empty());
+    lines.push(field("Records", agents.unwrap_or(nobody.into())));
+    lines.extend(status.last_failure.clone().map(|failure| field("Failed", failure)));
     lines.extend(status.leftover.iter().flat_map(|old| [Line::default(), leftover(old)]));
     if !status.orphans.is_empty() {
         lines.extend([Line::default(), Line::plain("Stores whose project is gone:")]);

@@ -11,10 +11,12 @@ mod line;
 pub mod listing;
 pub mod maintenance;
 pub mod questions;
+pub mod screen;
 pub mod status;
 pub mod style;
 pub mod text_diff;
 pub mod timeline;
+pub mod transcript;
 mod tree;
 
 pub use frame::Frame;

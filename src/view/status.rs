@@ -3,8 +3,8 @@
 use super::Line;
 use super::format::{count, counted, dollars, duration};
 use super::style::{ACCENT, BAD, DIM, PLAIN};
-use crate::agents::Usage;
 use crate::bridge::Summary;
+use crate::conversation::Usage;
 
 /// `● bash: npm test · 1,204 tokens · $0.0041 · 12s`. The activity gives way first where it does not fit.
 pub fn live(activity: &str, usage: &Usage, elapsed_millis: f64, width: usize) -> Line {

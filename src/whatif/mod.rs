@@ -33,8 +33,8 @@ pub use series::{Passes, Series, Spread};
 
 use self::experiment::Experiment;
 use self::turns::ForkPoint;
-use crate::agents::{Agent, Source};
 use crate::process::Program;
+use crate::record::Source;
 use crate::store::{CheckpointId, Origin, Reader, Writer};
 use crate::timeline::{Entry, Timeline};
 use crate::value::Value;
@@ -71,7 +71,7 @@ impl WhatIf<'_> {
 
     fn can_fork_agent(&self) -> Result<bool> {
         let source = self.timeline.store.read(|db| Source::of(db, self.timeline.session()))?;
-        Ok(source.is_some_and(|source| source.agent == Agent::Pi))
+        Ok(source.is_some_and(|source| source.agent == crate::agents::pi::NAME))
     }
 
     fn check_new(&self, name: &str, alternatives: &Alternatives) -> Result<()> {

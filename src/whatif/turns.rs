@@ -1,12 +1,9 @@
 //! An agent's run as a what-if sees it: where it can be forked, and which stretch of work a fork stands in for.
 
-use std::collections::HashSet;
-
 use crate::Result;
-use crate::agents::{Message, Role};
+use crate::conversation::{Item, Role, messages_in, unanswered_calls};
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::time::Time;
-use crate::value::{Json, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct ForkPoint {
@@ -26,18 +23,18 @@ impl ForkPoint {
         if let Some(parent) = checkpoint.parent_id.filter(|_| is_prompt(&checkpoint)) {
             return Ok(Self { fork: parent, replaces: Some(step) });
         }
-        let (mut fork, mut unanswered) = (step, unanswered_calls(&db.state(step)?));
+        let (mut fork, mut unanswered) = (step, unanswered_calls(&messages_in(&db.state(step)?)));
         for next in (step.index() + 1..).map_while(|position| line.id_at(position)) {
             if unanswered.is_empty() {
                 break;
             }
-            match added_by(db, next)? {
-                Some(Message { answers: Some(call), .. }) => {
-                    unanswered.remove(&call.id);
-                    fork = next;
-                }
-                Some(Message { role: Role::User | Role::Assistant, .. }) => break,
-                _ => {}
+            let Some(item) = added_by(db, next)? else { continue };
+            let message = item.message();
+            if let Some(call) = message.answered_call() {
+                unanswered.remove(&*call);
+                fork = next;
+            } else if matches!(message.role, Role::User | Role::Assistant) {
+                break;
             }
         }
         Ok(Self::at(fork))
@@ -50,7 +47,8 @@ fn is_prompt(step: &Checkpoint) -> bool {
 
 /// A prompt, a reply or a tool's result. A snapshot, a note or the person's own shell command is none.
 fn is_work(db: &Reader, step: &Checkpoint) -> Result<bool> {
-    Ok(added_by(db, step.id)?.is_some_and(|message| !matches!(message.role, Role::Other(_))))
+    Ok(added_by(db, step.id)?
+        .is_some_and(|item| matches!(item.message().role, Role::User | Role::Assistant | Role::ToolResult)))
 }
 
 fn first_work<'a>(
@@ -92,31 +90,8 @@ pub(super) fn working_time(db: &Reader, fork: Time, steps: &[Checkpoint]) -> Res
     Ok(Some(total as f64))
 }
 
-fn messages(state: &Value) -> Value {
-    state.field("messages").unwrap_or_default()
-}
-
-fn parsed(message: &Value) -> Option<Message> {
-    Json::parse(&message.json()).and_then(Message::parse).ok()
-}
-
 /// A restore or a snapshot adds no message.
-fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Message>> {
+pub(super) fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Item>> {
     let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
-    Ok(messages(&db.state(id)?).items().get(messages(&before).items().len()).and_then(parsed))
-}
-
-fn unanswered_calls(state: &Value) -> HashSet<String> {
-    let mut answered = HashSet::new();
-    for message in messages(state).items().iter().rev().filter_map(parsed) {
-        match message.role {
-            Role::ToolResult => answered.extend(message.answers.map(|call| call.id)),
-            Role::Assistant => {
-                return message.calls.into_iter().map(|it| it.id).filter(|id| !answered.contains(id)).collect();
-            }
-            Role::User => break,
-            Role::Other(_) => {}
-        }
-    }
-    HashSet::new()
+    Ok(messages_in(&db.state(id)?).get(messages_in(&before).len()).and_then(Item::stored))
 }

@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use super::{Entry, Files, RelativePath, Tree, text};
 use crate::Result;
-use crate::store::{Checkpoint, CheckpointId, Reader, Store};
+use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
@@ -136,4 +136,10 @@ pub fn read_file_at(store: &Store, id: CheckpointId, path: &Path) -> Result<Opti
         let Ok(Some(path)) = RelativePath::inside(&files.workspace(store), path) else { return Ok(None) };
         files.tree.get(&path)?.map_or(Ok(None), |entry| entry.content(db))
     })
+}
+
+/// Whether any file is not as it was, or there were none.
+pub fn differ(db: &Reader, before: Option<SnapshotId>, after: SnapshotId) -> Result<bool> {
+    let before = before.map(|before| Files::load(db, before)).transpose()?;
+    Ok(!FileChange::between(before.as_ref(), Some(&Files::load(db, after)?))?.is_empty())
 }

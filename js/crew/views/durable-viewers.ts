@@ -3,7 +3,8 @@ import type { NativePager } from "../../generated/addon.ts";
 import { native } from "../../native.ts";
 import type { TeamRunManifest } from "../run-types.ts";
 import { cells, themed } from "./binding.ts";
-import type { DurableTranscriptOptions, RunTranscript, TranscriptReadOptions } from "./transcript-types.ts";
+import type { RunTranscript } from "../../generated/types.ts";
+import type { DurableTranscriptOptions, TranscriptReadOptions } from "./transcript-types.ts";
 import { manifestPaths, readRunTranscript } from "./transcripts.ts";
 
 const requestsOf = (pager: NativePager, data: string): ("close" | "toggleExtent")[] => JSON.parse(pager.input(data));

@@ -1,23 +1,6 @@
+import type { RunTranscript } from "../../generated/types.ts";
 import type { TeamRunManifest } from "../run-types.ts";
 import type { AgentDiscoveryOptions } from "./agent-types.ts";
-
-/** A message, a tool call with its result, or any other line of a transcript. */
-export interface TranscriptEntry {
-  /** Its index. */
-  id: number;
-  /** A `tool_result` is one whose call is not in the transcript. */
-  type: "message" | "tool_call" | "tool_result" | "system";
-  role?: string;
-  toolName?: string;
-  /** One line of at most 120 characters. */
-  summary: string;
-  content: string;
-  expanded: boolean;
-  /** Epoch milliseconds. */
-  timestamp?: number;
-  /** Where the subagent or worker that it started is recorded. */
-  link?: { session: string } | { subagent: string } | { thread: string } | { task: string };
-}
 
 /** How much of a worker's transcript to read. */
 export interface TranscriptReadOptions {
@@ -25,18 +8,6 @@ export interface TranscriptReadOptions {
   full?: boolean | undefined;
   /** Default 256 KiB, and at least 1 KiB. */
   maxTailBytes?: number | undefined;
-}
-
-/** What {@link readRunTranscript} returns. */
-export interface RunTranscript {
-  /** `<runId>:<taskId>`. */
-  title: string;
-  path: string;
-  lines: string[];
-  bytesRead: number;
-  size: number;
-  /** Whether the start of the file was left out. */
-  truncated: boolean;
 }
 
 /** The options of {@link DurableTranscriptViewer}. */

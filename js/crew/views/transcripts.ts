@@ -2,7 +2,8 @@ import { checkObject, checkString, wrongArgument } from "../../arguments.ts";
 import { native } from "../../native.ts";
 import type { TeamRunManifest } from "../run-types.ts";
 import { cells, themed } from "./binding.ts";
-import type { RunTranscript, TranscriptEntry, TranscriptReadOptions } from "./transcript-types.ts";
+import type { RunTranscript, TranscriptEntry } from "../../generated/types.ts";
+import type { TranscriptReadOptions } from "./transcript-types.ts";
 
 /** One entry per message or tool call, from the lines of a transcript of pi, pi-crew or Claude Code. */
 export function parseTranscriptEntries(lines: readonly string[]): TranscriptEntry[] {

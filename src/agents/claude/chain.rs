@@ -5,189 +5,293 @@
 
 use std::collections::HashMap;
 
-use super::convert::{Entry, Reply};
-use crate::Result;
-use crate::agents::{Item, Role, Transcript};
-use crate::time::Time;
-use crate::value::text_of;
+use xxhash_rust::xxh3::xxh3_64;
 
-enum Part {
-    /// Later lines may add to it.
-    Reply(Reply),
-    Whole(Box<Item>),
+use super::line::{Line, word};
+use super::reply::{Reply, usage_in};
+use super::said::{self, Said};
+use crate::agents::Transcript;
+use crate::conversation::{Call, Item, ToolKind, Usage};
+use crate::value::{Json, text_of};
+use crate::{Result, bail};
+
+pub(super) struct Chain {
+    /// Lacks the end of the latest reply until [`Chain::settle`].
+    pub transcript: Transcript,
+    /// In the order of the calls.
+    pub delegations: Vec<Delegation>,
+    /// The tokens that a stream's lines have shown, and that its `result` lines have.
+    pub shown: Usage,
+    pub totalled: Usage,
+    turns: Vec<Turn>,
+    /// By the hash of its uuid. `None` is the start.
+    turn_of_line: HashMap<u64, Option<usize>>,
+    last_turn: Option<usize>,
+    /// The latest turn that holds a compaction.
+    compacted_turn: Option<usize>,
+    tokens_before: u64,
+    reply: Option<OpenReply>,
+    /// The tool and the turn of each call.
+    calls: HashMap<String, (String, usize)>,
+    /// What was queued in this turn and has been told once: its id, its node, and whether by an attachment.
+    queued: Vec<(String, usize, bool)>,
 }
 
 struct Turn {
-    /// Its last part.
+    /// Its last node.
     end: usize,
     is_followed: bool,
+    has_only_notes: bool,
 }
 
-struct Call {
-    tool: String,
+struct OpenReply {
+    reply: Reply,
+    node: usize,
     turn: usize,
+    has_grown: bool,
+}
+
+/// A call that starts a subagent.
+pub(super) struct Delegation {
+    pub call: String,
+    pub prompt: Option<String>,
+    pub purpose: Option<String>,
     /// Its reply, and its result if there is one.
-    parts: Vec<usize>,
-}
-
-#[derive(Default)]
-pub(super) struct Chain {
-    /// The subagent that each finished `Task` call names, and the call.
-    pub subagents: Vec<(String, String)>,
-    /// Each with its parent.
-    parts: Vec<(Option<usize>, Part)>,
-    turns: Vec<Turn>,
-    turn_of_line: HashMap<String, Option<usize>>,
-    /// The turn and the part of each reply.
-    replies: HashMap<String, (usize, usize)>,
-    calls: HashMap<String, Call>,
-    links: HashMap<usize, String>,
-    last_turn: Option<usize>,
-    leaf_turn: Option<usize>,
-    tokens_before: Option<u64>,
-    cost: f64,
-    started_at: Option<Time>,
-    cwd: Option<String>,
-}
-
-fn starts_subagent(tool: &str) -> bool {
-    matches!(tool, "Task" | "Agent")
+    pub nodes: Vec<usize>,
+    /// The subagent that its result names.
+    pub agent: Option<String>,
 }
 
 impl Chain {
-    pub fn is_empty(&self) -> bool {
-        self.parts.is_empty()
+    pub fn new(transcript: Transcript) -> Self {
+        Self {
+            transcript,
+            delegations: Vec::new(),
+            shown: Usage::default(),
+            totalled: Usage::default(),
+            turns: Vec::new(),
+            turn_of_line: HashMap::new(),
+            last_turn: None,
+            compacted_turn: None,
+            tokens_before: 0,
+            reply: None,
+            calls: HashMap::new(),
+            queued: Vec::new(),
+        }
     }
 
-    pub fn has_line(&self, uuid: &str) -> bool {
-        self.turn_of_line.contains_key(uuid)
+    pub fn has_line(&self, uuid: Option<Json>) -> bool {
+        uuid.is_some_and(|uuid| self.turn_of_line.contains_key(&key(uuid)))
     }
 
-    pub fn add(&mut self, entry: &Entry) -> Result<()> {
-        // A resumed session may repeat its history.
-        if entry.uuid.as_ref().is_some_and(|uuid| self.has_line(uuid)) {
+    /// Whether this `assistant` line is more of the latest reply.
+    pub fn extends_reply(&self, line: &Line) -> bool {
+        self.reply.as_ref().is_some_and(|open| !self.turns[open.turn].is_followed && open.reply.goes_on_in(line))
+    }
+
+    pub fn add(&mut self, line: &Line, start: u64) -> Result<()> {
+        // A resumed or compacted session may repeat its history.
+        if self.has_line(line.uuid) {
             return Ok(());
         }
-        let mut turn = match &entry.parent {
-            Some(None) => None,
-            // A parent that is missing must not cut off the history before it.
-            Some(Some(parent)) => self.turn_of_line.get(parent).copied().unwrap_or(self.last_turn),
-            None => self.last_turn,
+        if matches!(&*line.kind, "assistant" | "user") && line.message.content.is_none() {
+            bail!(InvalidTranscript, "The entry has no message");
+        }
+        let after = self.parent_turn(line);
+        let turn = match &*line.kind {
+            "assistant" => Some(self.add_reply(after, line, start)?),
+            "user" => self.add_user(after, line, start)?,
+            "attachment" | "queue-operation" => self.add_queued(after, line, start)?,
+            _ => self.keep_books(line).map(|()| after)?,
         };
-        match entry.kind.as_str() {
-            "assistant" => turn = Some(self.add_reply(turn, Reply::parse(entry)?)),
-            "user" => {
-                let tool_of = |call: &str| self.calls.get(call).map(|call| call.tool.clone());
-                for item in entry.user_items(tool_of, self.tokens_before)? {
-                    turn = Some(self.add_item(turn, item, entry));
-                }
-            }
-            _ => {}
-        }
-        if matches!(entry.kind.as_str(), "assistant" | "user") {
-            self.leaf_turn = turn;
-        }
-        if let Some(uuid) = &entry.uuid {
-            self.turn_of_line.insert(uuid.clone(), turn);
-        }
-        self.last_turn = turn.or(self.last_turn);
-        self.tokens_before = entry.compacted_tokens.unwrap_or(self.tokens_before);
-        self.cost = entry.total_cost.unwrap_or(self.cost);
-        self.started_at = self.started_at.or(entry.time);
-        self.cwd = self.cwd.take().or_else(|| text_of(entry.cwd));
+        self.turn_of_line.extend(line.uuid.map(|uuid| (key(uuid), turn)));
+        self.transcript.cwd = self.transcript.cwd.take().or_else(|| text_of(line.cwd));
         Ok(())
     }
 
-    fn add_reply(&mut self, after: Option<usize>, reply: Reply) -> usize {
-        let known = reply.id.as_ref().and_then(|id| self.replies.get(id)).copied();
-        let (turn, part) = known.unwrap_or((self.turns.len(), self.parts.len()));
-        self.calls.extend(
-            reply.calls.iter().map(|(id, tool)| (id.clone(), Call { tool: tool.clone(), turn, parts: vec![part] })),
-        );
-        self.replies.extend(reply.id.clone().map(|id| (id, (turn, part))));
-        match self.parts.get_mut(part) {
-            Some((_, Part::Reply(earlier))) => earlier.extend(reply),
-            _ => _ = self.start_turn(after, Part::Reply(reply)),
+    /// Brings the transcript up to date.
+    pub fn settle(&mut self) -> Result<&mut Transcript> {
+        if let Some(open) = self.reply.as_mut().filter(|open| open.has_grown) {
+            self.transcript.revise(open.node).retell(open.reply.item()?);
+            open.has_grown = false;
         }
-        turn
+        Ok(&mut self.transcript)
     }
 
-    fn add_item(&mut self, after: Option<usize>, item: Item, entry: &Entry) -> usize {
-        let mut turn = after;
-        if let Some(answered) = &item.message.answers
-            && let Some(call) = self.calls.get_mut(&answered.id)
+    /// Takes a stream's `result` line into the last message. Its replies show only the tokens of their start.
+    pub fn total(&mut self, line: &Line, last: &mut Item) {
+        self.totalled += line.pick(["usage"])[0].filter(|_| line.kind == "result").map(usage_in).unwrap_or_default();
+        let unshown = Usage { output: self.totalled.output.saturating_sub(self.shown.output), ..Usage::default() };
+        self.shown += unshown;
+        last.other_usage += unshown;
+        last.total_cost = last.total_cost.max(line.total_cost.and_then(Json::as_f64).unwrap_or(0.0).min(f64::MAX));
+    }
+
+    fn parent_turn(&mut self, line: &Line) -> Option<usize> {
+        let is_compaction = line.is("system", "compact_boundary");
+        let parent = if is_compaction { line.logical_parent.filter(|it| it.text() != "null") } else { line.parent };
+        let Some(parent) = parent else { return self.last_turn };
+        let known = if parent.text() == "null" { Some(None) } else { self.turn_of_line.get(&key(parent)).copied() };
+        self.transcript.has_loose_ends |= known.flatten().is_none() && !self.turns.is_empty();
+        match known {
+            // A second compaction may name a line that was repeated from before the first.
+            Some(turn) if is_compaction && turn <= self.compacted_turn => self.last_turn,
+            Some(turn) => turn,
+            // A parent that is missing must not cut off the history before it.
+            None => self.last_turn,
+        }
+    }
+
+    fn keep_books(&mut self, line: &Line) -> Result<()> {
+        if let Some(compaction) = line.compaction {
+            let [tokens, stream_tokens] = compaction.pick(["preTokens", "pre_tokens"]);
+            self.tokens_before = tokens.or(stream_tokens).and_then(Json::as_f64).unwrap_or(0.0) as u64;
+        }
+        if let Some(open) = self.reply.as_mut().filter(|_| line.kind == "stream_event")
+            && let [Some(kind), Some(usage)] =
+                line.pick(["event"])[0].map(|it| it.pick(["type", "usage"])).unwrap_or_default()
+            && word(Some(kind)) == "message_delta"
         {
-            call.parts.push(self.parts.len());
-            // A result that comes after its turn is over stays where it was written.
-            turn = if self.turns[call.turn].is_followed { self.last_turn } else { Some(call.turn) };
-            let details = entry.tool_details.filter(|_| starts_subagent(&call.tool));
-            let subagent = text_of(details.and_then(|details| details.field("agentId")));
-            self.subagents.extend(subagent.map(|subagent| (subagent, answered.id.clone())));
+            let more =
+                Usage { output: usage_in(usage).output.saturating_sub(open.reply.usage.output), ..Usage::default() };
+            open.reply.usage += more;
+            open.has_grown = true;
+            self.shown += more;
         }
-        let is_prompt = item.message.role == Role::User;
-        let part = Part::Whole(Box::new(item));
-        match turn.filter(|turn| !is_prompt && !self.turns[*turn].is_followed) {
-            Some(turn) => {
-                let parent = std::mem::replace(&mut self.turns[turn].end, self.parts.len());
-                self.parts.push((Some(parent), part));
-                turn
-            }
-            None => self.start_turn(turn, part),
-        }
-    }
-
-    fn start_turn(&mut self, after: Option<usize>, part: Part) -> usize {
-        let parent = after.map(|after| {
-            self.turns[after].is_followed = true;
-            self.turns[after].end
-        });
-        self.turns.push(Turn { end: self.parts.len(), is_followed: false });
-        self.parts.push((parent, part));
-        self.turns.len() - 1
-    }
-
-    /// The calls that start a subagent: the id, the prompt and the description of each.
-    pub fn tasks(&self) -> Vec<(String, Option<String>, Option<String>)> {
-        let replies = self.parts.iter().filter_map(|(_, part)| match part {
-            Part::Reply(reply) if reply.calls.iter().any(|(_, tool)| starts_subagent(tool)) => Some(reply),
-            _ => None,
-        });
-        let calls = replies.flat_map(Reply::blocks).map(|block| block.pick(["id", "name", "arguments"]));
-        let tasks = calls.filter(|[_, tool, _]| text_of(*tool).is_some_and(|tool| starts_subagent(&tool)));
-        tasks
-            .filter_map(|[id, _, arguments]| {
-                let [prompt, description] = arguments?.pick(["prompt", "description"]).map(text_of);
-                Some((text_of(id)?, prompt, description))
-            })
-            .collect()
-    }
-
-    /// The text of its first message, if that is a prompt.
-    pub fn prompt(&self) -> Option<String> {
-        let (_, Part::Whole(item)) = self.parts.first()? else { return None };
-        Some(item.message.json.field("content")?.items().first()?.field("text")?.as_str()?.into())
-    }
-
-    pub fn link(&mut self, call: &str, session: String) {
-        for part in self.calls.get(call).map_or(&[][..], |call| &call.parts) {
-            self.links.entry(*part).or_insert_with(|| session.clone());
-        }
-    }
-
-    pub fn fill(mut self, transcript: &mut Transcript) -> Result<()> {
-        (transcript.started_at, transcript.cwd) = (self.started_at, self.cwd);
-        transcript.leaf = self.leaf_turn.map(|turn| self.turns[turn].end);
-        for (index, (parent, part)) in self.parts.into_iter().enumerate() {
-            let mut item = match part {
-                Part::Reply(reply) => reply.into_item()?,
-                Part::Whole(item) => *item,
-            };
-            item.linked_session = self.links.remove(&index);
-            if transcript.leaf == Some(index) {
-                item.other_usage.cost = self.cost;
-            }
-            transcript.add(parent, item)?;
+        if let Some(leaf) = self.transcript.leaf.filter(|_| line.kind == "result" || line.kind == "cost-state") {
+            let mut last = self.settle()?.nodes[leaf].item.clone();
+            self.total(line, &mut last);
+            *self.transcript.revise(leaf) = last;
         }
         Ok(())
     }
+
+    fn add_reply(&mut self, after: Option<usize>, line: &Line, start: u64) -> Result<usize> {
+        let is_more = self.extends_reply(line);
+        let open = match self.reply.take_if(|_| is_more) {
+            Some(mut open) => {
+                self.shown = self.shown - open.reply.usage;
+                open.reply.take(line);
+                OpenReply { has_grown: true, ..open }
+            }
+            None => {
+                self.settle()?;
+                let mut reply = Reply::starting_at(line);
+                reply.take(line);
+                let turn = self.start_turn(after, reply.item()?, line, start)?;
+                OpenReply { reply, node: self.turns[turn].end, turn, has_grown: false }
+            }
+        };
+        self.shown += open.reply.usage;
+        for call in line.message.blocks.iter().filter_map(|block| block.call()) {
+            let is_new = self.calls.insert(call.id.to_string(), (call.name.to_string(), open.turn)).is_none();
+            if is_new && call.kind() == ToolKind::Delegate {
+                self.delegations.push(Delegation::new(&call, open.node));
+            }
+        }
+        Ok(self.reply.insert(open).turn)
+    }
+
+    fn add_user(&mut self, mut turn: Option<usize>, line: &Line, start: u64) -> Result<Option<usize>> {
+        let (results, others): (Vec<_>, Vec<_>) = line.message.blocks.iter().partition(|it| it.answered_call.is_some());
+        for block in results {
+            let id = word(block.answered_call);
+            let call = self.calls.get(&*id);
+            self.transcript.has_loose_ends |= call.is_none();
+            let item = said::tool_result(block, call.map_or("", |(tool, _)| tool), line)?;
+            // A result that comes after its turn is over stays where it was written.
+            let own_turn = call.map(|(_, turn)| *turn).filter(|turn| !self.turns[*turn].is_followed);
+            let placed = self.add_to_turn(own_turn.or(self.last_turn), item, line, start)?;
+            if let Some(delegation) = self.delegations.iter_mut().rfind(|delegation| delegation.call == id) {
+                delegation.nodes.push(self.turns[placed].end);
+                delegation.agent = text_of(line.tool_details.and_then(|details| details.field("agentId")));
+            }
+            self.reply.iter_mut().for_each(|open| open.reply.has_results = true);
+            turn = Some(placed);
+        }
+        if others.is_empty() {
+            return Ok(turn);
+        }
+        let said = Said::of(line, &others);
+        let item = said::dated(said.message(&others, self.tokens_before), line, text_of(line.uuid).as_deref())?;
+        if said.is_prompt() {
+            return self.start_turn(turn, item, line, start).map(Some);
+        }
+        // A command of the person's may hang on the note that opened the session, though they never went back there.
+        let is_stale = turn.is_some_and(|turn| self.turns[turn].has_only_notes);
+        let placed = self.add_to_turn(if is_stale { self.last_turn } else { turn }, item, line, start)?;
+        if said == Said::Summary {
+            self.compacted_turn = Some(placed);
+        }
+        Ok(Some(placed))
+    }
+
+    /// What was typed or announced during a turn has no `user` line.
+    fn add_queued(&mut self, after: Option<usize>, line: &Line, start: u64) -> Result<Option<usize>> {
+        let (content, is_typed) = match line.attachment {
+            Some(attachment) => {
+                let [kind, prompt, mode, origin] = attachment.pick(["type", "prompt", "commandMode", "origin"]);
+                let origin = origin.and_then(|origin| origin.field("kind"));
+                let is_typed = matches!(&*word(mode), "" | "prompt") && matches!(&*word(origin), "" | "human");
+                (prompt.filter(|_| word(kind) == "queued_command"), is_typed)
+            }
+            None => {
+                let [operation, content, reason] = line.pick(["operation", "content", "reason"]);
+                (content.filter(|_| word(operation) == "remove" && word(reason) == "absorbed_mid_turn"), true)
+            }
+        };
+        let Some(content) = content else { return Ok(after) };
+        let (id, item) = said::queued(content, is_typed, line)?;
+        let is_attachment = line.attachment.is_some();
+        match self.queued.iter().position(|(told, _, by_attachment)| *told == id && *by_attachment != is_attachment) {
+            Some(told) => {
+                let (_, node, _) = self.queued.remove(told);
+                if is_attachment {
+                    self.transcript.revise(node).retell(item);
+                }
+                Ok(self.last_turn)
+            }
+            None => {
+                let turn = self.add_to_turn(self.last_turn, item, line, start)?;
+                self.queued.push((id, self.turns[turn].end, is_attachment));
+                Ok(Some(turn))
+            }
+        }
+    }
+
+    fn add_to_turn(&mut self, turn: Option<usize>, item: Item, line: &Line, start: u64) -> Result<usize> {
+        match turn.filter(|turn| !self.turns[*turn].is_followed) {
+            Some(turn) => {
+                self.turns[turn].end = self.add_node(Some(self.turns[turn].end), turn, item, line)?;
+                Ok(turn)
+            }
+            None => self.start_turn(turn, item, line, start).inspect(|turn| self.turns[*turn].has_only_notes = true),
+        }
+    }
+
+    fn start_turn(&mut self, after: Option<usize>, item: Item, line: &Line, start: u64) -> Result<usize> {
+        let end = self.add_node(after.map(|after| self.turns[after].end), self.turns.len(), item, line)?;
+        after.into_iter().for_each(|after| self.turns[after].is_followed = true);
+        self.turns.push(Turn { end, is_followed: false, has_only_notes: false });
+        (self.transcript.open_node, self.transcript.open_offset) = (end, start);
+        self.queued.clear();
+        Ok(self.turns.len() - 1)
+    }
+
+    fn add_node(&mut self, parent: Option<usize>, turn: usize, item: Item, line: &Line) -> Result<usize> {
+        let node = self.transcript.add(parent, word(line.uuid).into(), item)?;
+        (self.transcript.leaf, self.last_turn) = (Some(node), Some(turn));
+        Ok(node)
+    }
+}
+
+impl Delegation {
+    fn new(call: &Call, reply: usize) -> Self {
+        let prompt = text_of(call.arguments.and_then(|arguments| arguments.field("prompt")));
+        Self { call: call.id.to_string(), prompt, purpose: call.purpose(), nodes: vec![reply], agent: None }
+    }
+}
+
+fn key(uuid: Json) -> u64 {
+    xxh3_64(uuid.text().as_bytes())
 }

@@ -1,61 +1,91 @@
-//! The lines of `claude -p --output-format stream-json --verbose`, as they arrive.
+//! What `claude -p --output-format stream-json --verbose` prints, without its subagents' lines.
 
-use super::convert::{Entry, Reply};
+use super::chain::Chain;
+use super::line::{Line, word};
 use crate::Result;
-use crate::agents::{Item, Role};
+use crate::agents::{Header, News, Stream, StreamLine, Transcript};
+use crate::conversation::{Item, Role};
+use crate::value::{Json, is_true, text_of};
 
-/// The main agent's messages in a stream.
-///
-/// A reply can go on after its first tool results, so it and they are held until the next reply, a prompt or the
-/// `result` line shows that the turn is over.
-#[derive(Default)]
-pub struct Stream {
-    reply: Option<Reply>,
-    results: Vec<Item>,
-    /// Each `result` line gives the cost of the whole run so far.
-    cost: f64,
+/// A reply can go on after its first tool results, so a turn is held until a later line shows that it is over.
+pub(super) struct Events {
+    turn: Chain,
+    /// The last message told. A later `result` line may still add to it.
+    last: Option<Item>,
 }
 
-impl Stream {
-    /// The messages that this line completes. A `result` line's cost comes as `other_usage` of the last.
-    pub fn push(&mut self, line: &str) -> Result<Vec<Item>> {
-        let entry = Entry::parse(line)?;
-        if entry.parent_call.is_some() {
-            return Ok(Vec::new());
+impl Default for Events {
+    fn default() -> Self {
+        Self { turn: Chain::new(Transcript::default()), last: None }
+    }
+}
+
+impl Stream for Events {
+    fn line(&mut self, line: &StreamLine, tell: &mut dyn FnMut(News)) -> Result<()> {
+        match line.kind {
+            r#""assistant""# | r#""user""# if line.message.is_some() => {}
+            r#""system""# | r#""result""# => {}
+            r#""stream_event""# if line.text.contains(r#""message_delta""#) => {}
+            _ => return Ok(()),
         }
-        let mut complete = Vec::new();
-        match entry.kind.as_str() {
-            "assistant" => match (Reply::parse(&entry)?, &mut self.reply) {
-                (part, Some(reply)) if part.id.is_some() && part.id == reply.id => reply.extend(part),
-                (part, _) => {
-                    complete = self.finish()?;
-                    self.reply = Some(part);
-                }
-            },
-            "user" => {
-                let calls = self.reply.as_ref().map_or(&[][..], |reply| &reply.calls);
-                let tool_of = |call: &str| calls.iter().find(|(id, _)| id == call).map(|(_, tool)| tool.clone());
-                let items = entry.user_items(tool_of, None)?;
-                let is_prompt = items.iter().any(|item| item.message.role == Role::User);
-                self.results.extend(items);
-                if is_prompt {
-                    complete = self.finish()?;
-                }
-            }
-            "result" => {
-                complete = self.finish()?;
-                if let Some((last, total)) = complete.last_mut().zip(entry.total_cost) {
-                    last.other_usage.cost = (total - std::mem::replace(&mut self.cost, total)).max(0.0);
-                }
-            }
-            _ => {}
+        let line = Line::parse(line.text)?;
+        if text_of(line.parent_call).is_some() {
+            return Ok(());
         }
-        Ok(complete)
+        if line.is("system", "init") {
+            let [session, cwd, model] = [line.session, line.cwd, line.pick(["model"])[0]].map(nonempty);
+            tell(News::Header(Header { agent: super::NAME, session, cwd, model, started_at: None }));
+            tell(News::Busy);
+        }
+        if line.kind == "assistant" && !self.turn.extends_reply(&line) {
+            self.finish(tell)?;
+        }
+        for block in &line.message.blocks {
+            block.call().inspect(|call| tell(News::ToolStarted(call)));
+            block.answered_call.inspect(|call| tell(News::ToolEnded(&word(Some(*call)))));
+        }
+        self.turn.add(&line, 0)?;
+        let latest = self.turn.transcript.nodes.last().filter(|_| line.kind == "user");
+        if latest.is_some_and(|latest| latest.item.message().role == Role::User) {
+            self.finish(tell)?;
+        }
+        if line.kind == "result" {
+            self.end_run(&line, tell)?;
+        }
+        Ok(())
     }
 
-    /// What is still held. Call it when the stream ends.
-    pub fn finish(&mut self) -> Result<Vec<Item>> {
-        let reply = self.reply.take().map(Reply::into_item).transpose()?;
-        Ok(reply.into_iter().chain(self.results.drain(..)).collect())
+    fn finish(&mut self, tell: &mut dyn FnMut(News)) -> Result<()> {
+        let nodes = std::mem::take(&mut self.turn.settle()?.nodes);
+        self.last = nodes.last().map(|node| node.item.clone()).or(self.last.take());
+        nodes.into_iter().for_each(|node| tell(News::Message(node.item)));
+        let over = std::mem::replace(&mut self.turn, Chain::new(Transcript::default()));
+        (self.turn.shown, self.turn.totalled) = (over.shown, over.totalled);
+        Ok(())
     }
+}
+
+impl Events {
+    fn end_run(&mut self, result: &Line, tell: &mut dyn FnMut(News)) -> Result<()> {
+        if let Some(last) = self.last.as_mut().filter(|_| self.turn.transcript.nodes.is_empty()) {
+            self.turn.total(result, last);
+            tell(News::Revised(last.clone()));
+        }
+        self.finish(tell)?;
+        tell(News::Idle);
+        let [is_error, text, errors] = result.pick(["is_error", "result", "errors"]);
+        let kind = nonempty(result.subtype).filter(|subtype| subtype.starts_with("error"));
+        if kind.is_none() && !is_true(is_error) {
+            nonempty(text).into_iter().map(News::Answer).for_each(tell);
+        } else {
+            let detail = nonempty(text).or_else(|| nonempty(errors?.items().first().copied()));
+            let reason = kind.into_iter().chain(detail).reduce(|kind, detail| format!("{kind}: {detail}"));
+            tell(News::Failure(reason.unwrap_or_else(|| "The run failed".into())));
+        }
+        Ok(())
+    }
+}
+
+fn nonempty(field: Option<Json>) -> Option<String> {
+    text_of(field).filter(|text| !text.is_empty())
 }

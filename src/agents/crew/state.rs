@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use super::folder::{Folder, Letter, TaskRecord};
 use super::moments::{Change, Moment};
 use crate::crew::mailbox::Status;
-use crate::store::{Draft, Tracker};
 use crate::value::{Patch, Value};
 use crate::{Result, bail};
 
@@ -18,8 +17,7 @@ const PLANNED_FIELDS: [&str; 9] = ["id", "runId", "stepId", "role", "agent", "ti
 const REPLY_FIELDS: [&str; 2] = ["repliedAt", "replyContent"];
 
 pub(super) struct CrewState {
-    tracker: Tracker,
-    /// The changes since the last draft.
+    /// The changes since the last step.
     patch: Patch,
     run: Value,
     tasks: List,
@@ -42,11 +40,11 @@ impl CrewState {
         let tasks: Vec<_> = folder.tasks.iter().map(|record| planned(&record.task.record, "queued")).collect();
         let values = [run.clone(), Value::array(tasks.clone()), Value::array(Vec::new())];
         let patch = Patch::whole(&Value::object(FIELDS.map(Into::into).into_iter().zip(values)));
-        Self { patch, ..Self::over(Tracker::default(), run, tasks, Vec::new()) }
+        Self { patch, ..Self::over(run, tasks, Vec::new()) }
     }
 
-    pub fn resume(tracker: Tracker, session: &str) -> Result<Self> {
-        let fields = tracker.state().fields().into_owned();
+    pub fn resume(state: &Value, session: &str) -> Result<Self> {
+        let fields = state.fields();
         if !fields.iter().map(|field| field.key.name()).eq(FIELDS) {
             bail!(
                 Conflict,
@@ -55,21 +53,16 @@ impl CrewState {
             );
         }
         let [tasks, mailbox] = [1, 2].map(|field| fields[field].value.items().into_owned());
-        Ok(Self::over(tracker, fields[0].value.clone(), tasks, mailbox))
+        Ok(Self::over(fields[0].value.clone(), tasks, mailbox))
     }
 
-    fn over(tracker: Tracker, run: Value, tasks: Vec<Value>, mailbox: Vec<Value>) -> Self {
+    fn over(run: Value, tasks: Vec<Value>, mailbox: Vec<Value>) -> Self {
         let (tasks, mailbox) = (List::new(1, &["id"], tasks), List::new(2, &["id", "createdAt"], mailbox));
-        Self { tracker, patch: Patch::default(), run, tasks, mailbox }
+        Self { patch: Patch::default(), run, tasks, mailbox }
     }
 
-    /// As of the last draft.
-    pub fn value(&self) -> &Value {
-        self.tracker.state()
-    }
-
-    pub fn draft(&mut self) -> Result<Draft> {
-        self.tracker.edit(std::mem::take(&mut self.patch).into_text())
+    pub fn take_patch(&mut self) -> Patch {
+        std::mem::take(&mut self.patch)
     }
 
     pub fn apply(&mut self, folder: &Folder, moment: &Moment) {

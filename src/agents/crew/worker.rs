@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::log::Skips;
-use super::stream::Stream;
+use super::stream::Events;
 use crate::Result;
-use crate::agents::{Agent, Item, Message, Role, Source, Transcript};
+use crate::agents::{Decoder, Transcript, pi};
+use crate::conversation::{Ending, Item, Message, Role};
 use crate::crew::run::{AgentRecord, Run, Task, is_task_id};
 use crate::time::Time;
 use crate::value::{Json, Value};
@@ -60,31 +61,30 @@ impl<'a> Workers<'a> {
         }
 
         let run_id = &self.run.manifest.run_id;
-        let source = Source::new(Agent::Pi, files.last().map(PathBuf::as_path));
-        let source = Source { parent: Some(run_id.clone()), label: Some(task.id.clone()), ..source };
-        let mut transcript = Transcript::new(format!("{run_id}:{}", task.id), source);
+        let mut transcript = Transcript::new(pi::NAME, files.last().map(PathBuf::as_path));
+        transcript.session = format!("{run_id}:{}", task.id);
+        transcript.parent = Some(run_id.clone());
+        transcript.title = Some(task.id.clone());
         transcript.started_at = task.started_at.or(self.run.manifest.created_at);
         let cwd = task.record.field("cwd").and_then(|cwd| cwd.as_str().map(String::from));
         transcript.cwd = cwd.or_else(|| self.run.manifest.cwd.to_str().map(String::from));
         transcript.model = self.agents.get(&task.id).and_then(|agent| agent.model.clone());
 
-        let mut worker = Worker { session: transcript.session_id.clone(), endings, answer: None, model_error: None };
-        let (prompt, mut times, mut stream) = (self.prompt(task, skips), times.into_iter(), Stream::default());
+        let mut worker = Worker { session: transcript.session.clone(), endings, answer: None, model_error: None };
+        let (prompt, mut times, mut stream) = (self.prompt(task, skips), times.into_iter(), Events::default());
         for (attempt, file) in files.iter().enumerate() {
-            skips.read_lines(file, |line| stream.push(line))?;
+            skips.read_lines(file, |line| stream.line(line, 0).map(drop))?;
             let may_grow = attempt + 1 == files.len() && !task.is_finished();
-            let messages = stream.take_messages(may_grow);
-            let mut items: Vec<Item> =
-                messages.iter().filter_map(|message| skips.unless_failed(item(message))).collect();
+            let mut items = stream.take_items(may_grow);
             for item in &mut items {
                 item.written_at = times.next();
             }
-            if items.first().is_none_or(|first| first.message.role != Role::User) {
+            if items.first().is_none_or(|first| first.message().role != Role::User) {
                 items.splice(..0, prompt.clone());
             }
             for item in items {
-                worker.hear(&item.message);
-                transcript.leaf = Some(transcript.add(transcript.leaf, item)?);
+                worker.hear(&item.message());
+                transcript.push(item)?;
             }
         }
         Ok(Some((worker, transcript)))
@@ -103,21 +103,15 @@ impl<'a> Workers<'a> {
     fn prompt(&self, task: &Task, skips: &mut Skips) -> Option<Item> {
         let path = skips.unless_failed(self.run.artifact_file(format!("prompts/{}.md", task.id)))?;
         let content = Value::of(String::from_utf8_lossy(&fs::read(path).ok()?).trim_start_matches('\u{feff}'));
-        item(&Value::object([("role".into(), Value::of("user")), ("content".into(), content)])).ok()
+        Item::stored(&Value::object([("role".into(), Value::of("user")), ("content".into(), content)]))
     }
 }
 
 impl Worker {
     fn hear(&mut self, message: &Message) {
-        let preview = || message.preview.clone();
-        self.model_error = (message.stop_reason == "error").then(preview);
-        let is_answer = message.role == Role::Assistant && message.calls.is_empty() && self.model_error.is_none();
-        self.answer = is_answer.then(preview);
+        self.model_error = (message.ending() == Ending::Failed).then(|| message.preview());
+        self.answer = (message.is_answer() && self.model_error.is_none()).then(|| message.preview());
     }
-}
-
-fn item(message: &Value) -> Result<Item> {
-    Message::parse(Json::parse(&message.json())?).map(Item::from)
 }
 
 /// When each message ended, and when each attempt did.

@@ -2,7 +2,6 @@
 
 mod agent;
 mod config;
-mod editor;
 mod front_matter;
 mod places;
 
@@ -15,7 +14,6 @@ use ts_rs::TS;
 
 pub use agent::{Agent, ModelSource, Source};
 pub use config::{Change, ModelChange, set_override};
-pub use editor::Editor;
 pub use places::Search;
 
 use super::run::{crew_root, home, repo_root};

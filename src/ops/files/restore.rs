@@ -17,7 +17,7 @@ use crate::{Result, bail, error, project, whatif};
 /// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
 const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
 
-#[derive(Default, Deserialize, TS)]
+#[derive(Clone, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RestoreOptions {
     /// Only these files and folders: absolute, or from the workspace.

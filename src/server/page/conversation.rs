@@ -5,8 +5,7 @@ use ts_rs::TS;
 
 use super::diff::Diff;
 use super::{Viewer, clip, markdown, text_at};
-use crate::agents::ToolCall;
-use crate::crew::transcript::{Entry, Kind, Parser, edits};
+use crate::conversation::{self, Entries, Entry, Kind};
 use crate::value::{self, Json, Value};
 use crate::view::{format, text_diff};
 use crate::{Result, error};
@@ -112,19 +111,25 @@ pub fn latest(before: Option<&Value>, state: &Value, pages: usize) -> Conversati
 
 /// The entries of the messages from `from` on, each with the message that started it.
 fn place(messages: &[Value], from: usize, first_new: usize) -> Vec<Placed> {
-    let (mut parser, mut origins, mut old_revisions) = (Parser::default(), Vec::new(), None);
+    let (mut entries, mut old_revisions) = (Entries::default(), None);
     for (index, message) in messages.iter().enumerate().skip(from) {
         if index >= first_new {
-            old_revisions.get_or_insert_with(|| parser.entries.iter().map(|entry| entry.revision).collect::<Vec<_>>());
+            old_revisions.get_or_insert_with(|| entries.iter().map(|entry| entry.revision).collect::<Vec<_>>());
         }
-        parser.line(&message.as_str().unwrap_or_else(|| message.plain_json()));
-        origins.extend((0..parser.entries.len() - origins.len()).map(|part| (index, part)));
+        let text = message.as_str().unwrap_or_else(|| message.plain_json());
+        match conversation::Message::parse(&text) {
+            Some(message) => entries.put(index, &message, None, &[]),
+            None => entries.note(Entry { message: Some(index), ..Entry::system("", text) }),
+        }
     }
-    let placed = parser.entries.into_iter().zip(origins).enumerate().map(|(place, (entry, (index, part)))| {
+    let mut placed: Vec<Placed> = Vec::new();
+    for (place, entry) in entries.iter().enumerate() {
+        let index = entry.message.unwrap_or_default();
+        let part = placed.last().filter(|last| last.index == index).map_or(0, |last| last.part + 1);
         let is_current = old_revisions.as_ref().is_some_and(|old| old.get(place) != Some(&entry.revision));
-        Placed { entry, index, part, is_current }
-    });
-    placed.collect()
+        placed.push(Placed { entry: entry.clone(), index, part, is_current });
+    }
+    placed
 }
 
 /// Shortens texts, and remembers whether it had to.
@@ -137,7 +142,7 @@ impl Message {
     fn new(Placed { entry, index, part, is_current }: Placed, cwd: &str, limits: Limits) -> Self {
         let mut cutter = Cutter { limits, has_cut: false };
         let (role, blocks) = match entry.kind {
-            Kind::ToolCall | Kind::ToolResult => ("assistant".into(), vec![cutter.tool(entry, cwd)]),
+            Kind::ToolCall | Kind::ToolResult => ("assistant".into(), vec![cutter.tool(&entry, cwd)]),
             Kind::Message | Kind::System => (format::label(&entry.name), cutter.speech(&entry)),
         };
         Self { index, part, role: role.to_lowercase(), blocks, is_current, is_cut: cutter.has_cut }
@@ -162,21 +167,17 @@ impl Cutter {
         blocks.into_iter().flatten().collect()
     }
 
-    fn tool(&mut self, Entry { name, text, outcome, .. }: Entry, cwd: &str) -> Block {
-        let arguments = Json::parse(&text).ok().filter(|arguments| arguments.kind() == value::Kind::Object);
-        let described = ToolCall::new(String::new(), name.clone(), arguments).describe(cwd);
-        let subject = match arguments {
-            Some(_) => described.strip_prefix(&name).unwrap_or_default().trim_start_matches([':', ' ']),
-            None => &text,
-        };
-        let diff = arguments.and_then(|arguments| self.diff(edits(&name, arguments)));
-        let input = arguments.map_or_else(|| text.clone(), listed);
+    fn tool(&mut self, entry: &Entry, cwd: &str) -> Block {
+        let call = entry.call();
+        let subject = call.as_ref().map_or_else(|| entry.text.clone(), |call| call.subject(cwd).unwrap_or_default());
+        let diff = call.as_ref().and_then(|call| self.diff(call.edits()));
+        let input = call.and_then(|call| call.arguments).map_or_else(|| entry.text.clone(), listed);
         let input = (diff.is_none() && !input.is_empty()).then(|| self.cut(&input, self.limits.tool_bytes));
-        let result = outcome.map(|outcome| ToolResult {
-            is_error: outcome.has_failed(),
+        let result = entry.outcome.as_ref().map(|outcome| ToolResult {
+            is_error: outcome.has_failed,
             text: self.cut(outcome.text.trim_end(), self.limits.tool_bytes),
         });
-        Block::Tool { subject: clip(subject, 300), name, input, diff, result }
+        Block::Tool { subject: clip(&subject, 300), name: entry.name.clone(), input, diff, result }
     }
 
     fn diff(&mut self, edits: Vec<(String, String)>) -> Option<Diff> {
@@ -190,8 +191,7 @@ impl Cutter {
 
 /// A line for each argument, with strings as they read.
 fn listed(arguments: Json) -> String {
-    let plain = |json: Json| json.as_str().unwrap_or(json.text().into()).into_owned();
     let lines: Vec<_> =
-        arguments.fields().into_iter().map(|(key, value)| format!("{}: {}", plain(key), plain(value))).collect();
+        arguments.fields().into_iter().map(|(key, value)| format!("{}: {}", key.as_text(), value.as_text())).collect();
     lines.join("\n")
 }

@@ -2,11 +2,11 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::input::TextInput;
 use super::overlay::{Selection, icon, sort_key};
-use super::{key_hints, keys, rule, spread};
 use crate::Result;
 use crate::crew::catalogue::{Agent, Catalogue, Change, ModelChange, ModelSource, Source};
+use crate::view::screen::input::TextInput;
+use crate::view::screen::{key_hints, keys, rule, spread};
 use crate::view::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::view::{Line, format};
 

@@ -3,9 +3,10 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use serde::Serialize;
 
-use super::scroll::{Rows, Spot};
-use super::{Tone, Toned, keys, without_colors};
+use crate::crew::log::{Tone, Toned};
 use crate::view::Line;
+use crate::view::screen::scroll::{Rows, Spot};
+use crate::view::screen::{keys, without_colors};
 
 const PAGE: usize = 16;
 const MARGINS: usize = 4;

@@ -12,11 +12,12 @@ use serde_json::json;
 use self::session_file::{relocated, session_text};
 use super::experiment::{Ran, introduce};
 use super::{Experiment, News, Run};
-use crate::agents::recorder::{self, Recorder};
-use crate::agents::{Agent, Item, Message, Role, Source};
+use crate::agents::{self, Header};
 use crate::bridge::{Output, StreamReader};
+use crate::conversation::{Item, Role};
 use crate::files::write_atomically;
 use crate::process::{Activity, Job, Mode, Program, Stream, Tail};
+use crate::record::{Appender, Cue, RECORDED_VARIABLE, Source, Target};
 use crate::store::{CheckpointId, Origin, SnapshotId, Store};
 use crate::timeline::summarize;
 use crate::value::{Json, shorten};
@@ -27,8 +28,6 @@ use crate::{IoContext, Result, bail, platform};
 /// Built from `js/pi/guard.ts`, which reads [`FORK_VARIABLE`].
 const GUARD: &str = "dist/pi-guard.mjs";
 const FORK_VARIABLE: &str = "RETREAD_FORK";
-/// Keeps an installed retread extension from recording the fork a second time.
-const RECORDED_VARIABLE: &str = "RETREAD_RECORDED";
 /// In the store's folder.
 const CONTINUED_SESSIONS: &str = "pi-sessions";
 
@@ -36,7 +35,7 @@ const CONTINUED_SESSIONS: &str = "pi-sessions";
 struct Scribe<'a> {
     run: &'a Run,
     scratch: &'a Scratch,
-    recorder: Recorder,
+    appender: Appender,
     paths: Relocation,
     /// For the first message: the fork itself may have other files, or none.
     start_files: Option<SnapshotId>,
@@ -50,7 +49,10 @@ pub(super) fn run(experiment: &Experiment, run: &Run, scratch: &Scratch, tell: &
     let mut scribe = Scribe::new(run, scratch, &tally)?;
     let (mut reader, mut complaints) = (StreamReader::default(), Tail::default());
     let (mut items, message) =
-        (Vec::new(), |output: Output| if let Output::Message(it) = output { Some(*it) } else { None });
+        (
+            Vec::new(),
+            |output: Output| if let Output::News(agents::News::Message(it)) = output { Some(it) } else { None },
+        );
     let ending = job
         .run(experiment.setting.stop, |activity| {
             match activity {
@@ -118,28 +120,33 @@ fn command(experiment: &Experiment, run: &Run, scratch: &Scratch, tally: &Path) 
 impl<'a> Scribe<'a> {
     fn new(run: &'a Run, scratch: &'a Scratch, tally: &Path) -> Result<Self> {
         let scenario = &run.scenario;
-        let recorder = Recorder::new(recorder::Run {
-            session: scenario.session_id.clone(),
-            branch: Some(scenario.branch.clone()),
-            source: Source::new(Agent::Pi, None),
+        let header = Header {
+            agent: agents::pi::NAME,
+            session: Some(scenario.id.clone()),
             cwd: None,
             model: None,
             started_at: None,
-        });
+        };
+        let appender =
+            Appender::new(header, Target { session: scenario.session_id.clone(), branch: scenario.branch.clone() });
         let paths = Relocation::new([(scratch.root(), scratch.workspace())]).in_json();
         let tally = File::create(tally).cannot("create", tally)?;
-        Ok(Self { run, scratch, recorder, paths, start_files: scenario.start_files, tally })
+        Ok(Self { run, scratch, appender, paths, start_files: scenario.start_files, tally })
     }
 
-    fn write(&mut self, item: Item, tell: &dyn Fn(News)) -> Result<()> {
-        let store = &self.run.timeline.store;
-        let message = Message::parse(Json::parse(&relocated(&item.message.json.json(), &self.paths)?)?)?;
-        let role = message.role.clone();
+    fn write(&mut self, mut item: Item, tell: &dyn Fn(News)) -> Result<()> {
+        let (store, scenario) = (&self.run.timeline.store, &self.run.scenario);
+        item.retell(Item::new(Json::parse(&relocated(&item.json().json(), &self.paths)?)?)?);
+        let role = item.message().role;
         let files = match role {
-            Role::ToolResult => Some(snapshot(store, self.recorder.session(), self.scratch.root())?.id),
+            Role::ToolResult => Some(snapshot(store, &scenario.session_id, self.scratch.root())?.id),
             _ => self.start_files.take(),
         };
-        let saved = store.write(|tx| self.recorder.append(tx, Item { message, ..item }, files))?;
+        let saved = store.write(|tx| {
+            files.map(|files| self.appender.see(tx, Cue::Next, files)).transpose()?;
+            self.appender.push(tx, item)?;
+            tx.lineage(&scenario.session_id, &scenario.branch)?.head().map(|head| tx.checkpoint(head)).transpose()
+        })?;
         saved.into_iter().for_each(|saved| tell(News::Recorded(summarize(&saved.meta))));
         if role == Role::Assistant {
             self.tally.write_all(b".").cannot("write to", self.scratch.root())
@@ -154,7 +161,7 @@ impl<'a> Scribe<'a> {
 pub fn continue_in_pi(store: &Store, id: CheckpointId, workspace: &Path) -> Result<Option<String>> {
     let is_forked = store.read(|db| {
         let branch = db.branch_of(id)?;
-        let is_pi = Source::of(db, &branch.session)?.is_some_and(|source| source.agent == Agent::Pi);
+        let is_pi = Source::of(db, &branch.session)?.is_some_and(|source| source.agent == agents::pi::NAME);
         Ok(is_pi && branch.origin == Origin::Scenario)
     })?;
     let Some(dir) = store.dir().filter(|_| is_forked) else { return Ok(None) };

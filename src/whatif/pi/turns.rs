@@ -1,9 +1,10 @@
 //! Where a pi conversation can be forked, and what to tell pi there.
 
-use crate::agents::{Message, Role};
-use crate::store::{CheckpointId, Reader};
-use crate::value::{Json, Value};
+use crate::conversation::{Item, Role, messages_in};
+use crate::store::Reader;
+use crate::value::Value;
 use crate::whatif::Scenario;
+use crate::whatif::turns::added_by;
 use crate::{Result, bail};
 
 /// pi runs only when told something.
@@ -20,12 +21,17 @@ pub(super) struct Opening {
 pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
     let state = db.state(scenario.fork)?;
     let original = db.lineage(&scenario.session_id, &scenario.source_branch)?.head().unwrap_or(scenario.fork);
-    let all = messages(&db.state(original)?);
-    let later = all.get(messages(&state).len()..).unwrap_or_default();
-    let next = later.iter().filter_map(parsed).find(|message| !matches!(message.role, Role::Other(_)));
+    let all = messages_in(&db.state(original)?);
+    let later = all.get(messages_in(&state).len()..).unwrap_or_default();
+    let next = later
+        .iter()
+        .filter_map(Item::stored)
+        .find(|it| matches!(it.message().role, Role::User | Role::Assistant | Role::ToolResult));
     // A scenario made through the library stands wherever its caller put it.
-    let is_cut_off = next.as_ref().is_some_and(|next| next.role == Role::ToolResult);
-    if is_cut_off || is_prompt(&added_by(db, scenario.fork)?) && scenario.replaces.is_none() {
+    let is_cut_off = next.as_ref().is_some_and(|next| next.message().role == Role::ToolResult);
+    if is_cut_off
+        || added_by(db, scenario.fork)?.is_some_and(|it| it.message().role == Role::User) && scenario.replaces.is_none()
+    {
         let (name, number) = (&scenario.name, scenario.fork.index() + 1);
         bail!(
             InvalidState,
@@ -34,7 +40,7 @@ pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
         );
     }
     let text_of = |value: &Value| value.as_str().map_or_else(|| value.plain_json().into_owned(), Into::into);
-    let repeated = || next.filter(|next| next.role == Role::User).map(|prompt| prompt_text(&prompt.json));
+    let repeated = || next.filter(|next| next.message().role == Role::User).map(|prompt| prompt.message().text());
     let prompt = scenario.alternatives.decision.as_ref().map(text_of).or_else(repeated).unwrap_or(GO_ON.into());
     if prompt.trim().is_empty() {
         bail!(InvalidArgument, "pi needs an instruction that is not empty", hint = "Give one with --decision");
@@ -43,28 +49,4 @@ pub(super) fn opening(db: &Reader, scenario: &Scenario) -> Result<Opening> {
         Some(format!("{}/{}", message.field("provider")?.as_str()?, message.field("model")?.as_str()?))
     };
     Ok(Opening { prompt, original_model: later.iter().find_map(model) })
-}
-
-fn messages(state: &Value) -> Vec<Value> {
-    state.field("messages").unwrap_or_default().items().into_owned()
-}
-
-fn parsed(message: &Value) -> Option<Message> {
-    Json::parse(&message.json()).and_then(Message::parse).ok()
-}
-
-fn is_prompt(message: &Option<Message>) -> bool {
-    message.as_ref().is_some_and(|message| message.role == Role::User)
-}
-
-/// A restore or a snapshot adds no message.
-fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Message>> {
-    let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
-    Ok(messages(&db.state(id)?).get(messages(&before).len()).and_then(parsed))
-}
-
-fn prompt_text(message: &Value) -> String {
-    let content = message.field("content").unwrap_or_default();
-    let blocks = content.items().iter().filter_map(|block| block.field("text")).collect::<Vec<_>>();
-    blocks.iter().chain([&content]).filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
 }

@@ -1,0 +1,89 @@
+//! An agent that runs `retread hook` at each moment of its work, and waits for it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::Result;
+
+pub trait Hooks: Sync {
+    /// What `retread init` calls the agent.
+    fn word(&self) -> &'static str;
+
+    /// Nothing is written unless all of it can be.
+    fn install(&self, installation: &Installation) -> Result<Setup>;
+
+    fn uninstall(&self, root: &Path) -> Result<Setup>;
+
+    fn is_installed(&self, root: &Path) -> bool;
+
+    /// Reads what the agent writes to a hook's standard input. `None` for an event that is none of ours.
+    fn parse(&self, payload: &str, cwd: &Path) -> Result<Option<Hook>>;
+
+    /// The words after our own slash command, if the prompt is that. A plugin and a project each answer their own.
+    fn command_in<'a>(&self, prompt: &'a str, root: &Path, is_plugin: bool) -> Option<&'a str>;
+
+    /// What to print so that the person sees `text`, and the model neither that nor the prompt.
+    fn answer(&self, text: &str) -> String;
+
+    /// What to print so that the person sees `text`, and the agent carries on.
+    fn warning(&self, text: &str) -> String;
+}
+
+pub struct Installation<'a> {
+    pub root: &'a Path,
+    /// `bin/retread.js`.
+    pub program: &'a Path,
+    /// The store's folder, unless a command in the project finds it unaided.
+    pub store: Option<&'a Path>,
+    /// What goes before the slash command's name.
+    pub namespace: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct Setup {
+    pub settings: PathBuf,
+    /// The slash command, unless it was removed.
+    pub command: Option<String>,
+    /// The files that were written or deleted.
+    pub changed: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Hook {
+    pub moment: Moment,
+    pub session: String,
+    /// The session of the subagent at work, if one is.
+    pub subagent: Option<String>,
+    pub transcript: Option<PathBuf>,
+    pub subagent_transcript: Option<PathBuf>,
+    /// Where the agent was started.
+    pub folder: PathBuf,
+    /// Where it is now.
+    pub cwd: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Moment {
+    /// A session or a subagent starts with no past.
+    Start,
+    /// Nothing has happened that files could belong to: a session is resumed, forked or compacted.
+    Pause,
+    Prompt(String),
+    /// The agent's program is about to speak in the person's place.
+    Notice,
+    BeforeTool {
+        call: String,
+        /// The file that it says it will change.
+        writes: Option<PathBuf>,
+    },
+    AfterTool {
+        call: String,
+        label: String,
+    },
+    /// A turn is over. Its answer may not be in the transcript yet.
+    Stop {
+        has_answered: bool,
+    },
+    End,
+}

@@ -1,0 +1,57 @@
+//! Writes a JSON object whose large parts are copied as the agent wrote them, never decoded.
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::conversation::Item;
+use crate::value::{Json, to_json};
+
+pub(super) struct Object(String);
+
+impl Object {
+    pub fn message(role: &str) -> Self {
+        Self(String::new()).with("role", role)
+    }
+
+    pub fn block(kind: &str) -> Self {
+        Self(String::new()).with("type", kind)
+    }
+
+    pub fn with(self, name: &str, value: impl Serialize) -> Self {
+        self.raw(name, &to_json(&value))
+    }
+
+    /// Leaves the field out if there is no value.
+    pub fn maybe(self, name: &str, value: Option<impl Serialize>) -> Self {
+        value.into_iter().fold(self, |object, value| object.with(name, value))
+    }
+
+    /// Leaves the field out if there is no value.
+    pub fn copy(self, name: &str, value: Option<Json>) -> Self {
+        value.into_iter().fold(self, |object, value| object.raw(name, value.text()))
+    }
+
+    /// `blocks` are JSON texts.
+    pub fn content(mut self, blocks: &[String]) -> Self {
+        self = self.raw("content", "[");
+        for (index, block) in blocks.iter().enumerate() {
+            self.0.extend([if index == 0 { "" } else { "," }, block]);
+        }
+        self.0.push(']');
+        self
+    }
+
+    pub fn into_text(self) -> String {
+        self.0 + "}"
+    }
+
+    pub fn into_item(self) -> Result<Item> {
+        Item::new(Json::trusted(&self.into_text()))
+    }
+
+    fn raw(mut self, name: &str, json: &str) -> Self {
+        self.0.reserve(json.len() + 128);
+        self.0.extend([if self.0.is_empty() { "{\"" } else { ",\"" }, name, "\":", json]);
+        self
+    }
+}

@@ -1,0 +1,83 @@
+//! pi, and oh-my-pi, which keeps its format. Its messages are stored as they are.
+
+mod session;
+mod stream;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::discover::{folder_in, is_in_project, transcripts_in, transcripts_under};
+use super::{Adapter, Decoder, Stream};
+use crate::files::read_text;
+use crate::value::{Json, text_of};
+
+pub const NAME: &str = "pi";
+
+pub struct Pi;
+
+impl Adapter for Pi {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn discover(&self, root: &Path) -> Vec<PathBuf> {
+        let mut found = transcripts_under(&agent_folder().join("sessions"), root, folder_name);
+        let settings = [root.join(".pi"), agent_folder()].map(|folder| session_dir_in(&folder.join("settings.json")));
+        for folder in settings.into_iter().flatten().chain(folder_in("PI_CODING_AGENT_SESSION_DIR")) {
+            found.extend(transcripts_in(&root.join(expand_home(&folder)), |cwd| is_in_project(cwd, root)));
+        }
+        found
+    }
+
+    fn recognises(&self, line: &str) -> bool {
+        session::recognises(line)
+    }
+
+    fn decoder(&self, path: &Path) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(session::Session::new(path)))
+    }
+
+    fn stream(&self) -> Option<Box<dyn Stream>> {
+        Some(Box::new(stream::Events))
+    }
+
+    fn is_set_up(&self, root: &Path) -> bool {
+        lists_extension(&root.join(".pi")) || lists_extension(&agent_folder())
+    }
+
+    fn recording_arguments(&self, program: &str, package_root: &Path) -> Option<Vec<OsString>> {
+        (program == "pi").then(|| vec!["-e".into(), package_root.into()])
+    }
+}
+
+/// Where pi keeps its settings and, unless they say otherwise, its sessions.
+pub fn agent_folder() -> PathBuf {
+    expand_home(&folder_in("PI_CODING_AGENT_DIR").unwrap_or_else(|| "~/.pi/agent".into()))
+}
+
+/// Whether `pi install` has added retread to the settings in this folder.
+fn lists_extension(folder: &Path) -> bool {
+    let settings = read_text(&folder.join("settings.json")).ok().flatten().unwrap_or_default();
+    let packages = Json::parse_fields(&settings, ["packages"]).unwrap_or_default()[0].map(Json::items);
+    let mut sources = packages.into_iter().flatten().filter_map(|it| text_of(it.field("source").or(Some(it))));
+    sources.any(|source| {
+        let manifest = read_text(&folder.join(expand_home(source.as_ref())).join("package.json")).ok().flatten();
+        let name = manifest.and_then(|manifest| text_of(Json::parse_fields(&manifest, ["name"]).ok()?[0]));
+        name.as_deref() == Some("retread") || source.split('@').next() == Some("npm:retread")
+    })
+}
+
+fn session_dir_in(settings: &Path) -> Option<PathBuf> {
+    let settings = read_text(settings).ok()??;
+    text_of(Json::parse_fields(&settings, ["sessionDir"]).ok()?[0]).map(PathBuf::from)
+}
+
+fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or(path.into(), |inside| env::home_dir().unwrap_or_default().join(inside))
+}
+
+fn folder_name(cwd: &Path) -> String {
+    let cwd = cwd.to_string_lossy();
+    format!("--{}--", cwd.strip_prefix(['/', '\\']).unwrap_or(&cwd).replace(['/', '\\', ':'], "-"))
+}

@@ -1,0 +1,15 @@
+//! What an agent's messages mean. They are stored as JSON in pi's shape, and this is the one typed view of them.
+
+mod entries;
+mod item;
+mod message;
+mod tally;
+mod tool;
+mod usage;
+
+pub use entries::{Entries, Entry, Kind, Link, Outcome};
+pub use item::{Facts, Fingerprint, Item};
+pub use message::{Block, Ending, Message, Role, ToolResult, messages_in, text_in, unanswered_calls};
+pub use tally::Tally;
+pub use tool::{Call, ToolKind};
+pub use usage::Usage;

@@ -1,0 +1,24 @@
+//! Going back inside a running agent, which takes its conversation along with the files.
+
+use super::Scope;
+use super::files::{self, RestoreOptions, Restored};
+use crate::Result;
+use crate::record::Live;
+
+/// A whole restore, and its undo, first move the conversation, so that they land on the line that the person will be on.
+pub fn restore(scope: &Scope, live: &mut Live, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
+    let plan = files::restore(scope, checkpoint, RestoreOptions { dry_run: Some(true), ..options.clone() })?;
+    if options.dry_run == Some(true) {
+        return Ok(plan);
+    }
+    // The name may mean another step on that line.
+    let target = plan.target.map(|target| target.checkpoint_id);
+    let name = target.map(String::from).or(checkpoint.map(String::from));
+    let has_moved = if plan.is_whole && !plan.is_merge { live.go_to(target)? } else { live.stay() };
+    files::restore(scope, name.as_deref(), options).inspect_err(|_| {
+        if has_moved {
+            live.go_to(None).ok();
+            live.take_move();
+        }
+    })
+}

@@ -1,0 +1,106 @@
+//! Setting an agent's hooks up, and answering them.
+
+use std::path::{Path, PathBuf};
+
+use super::Scope;
+use crate::agents::{ADAPTERS, Adapter, Hook, Hooks, Installation, Moment, Setup};
+use crate::project::{self, Project};
+use crate::record::{self, HookOptions, Target};
+use crate::store::{Durability, MAIN};
+use crate::{IoContext, Result, error, maintenance};
+
+/// `program` is `bin/retread.js`.
+pub fn install(scope: &Scope, agent: &str, program: &Path, namespace: Option<&str>) -> Result<Setup> {
+    let project = &scope.project;
+    let store = project.store.dir().filter(|_| !project.has_default_store());
+    hooks_of(agent)?.install(&Installation { root: &project.root, program, store, namespace })
+}
+
+pub fn uninstall(scope: &Scope, agent: &str) -> Result<Setup> {
+    hooks_of(agent)?.uninstall(&scope.project.root)
+}
+
+fn hooks_of(agent: &str) -> Result<&'static dyn Hooks> {
+    let found = ADAPTERS.iter().filter_map(|adapter| adapter.hooks()).find(|hooks| hooks.word() == agent);
+    found.ok_or_else(|| error!(InvalidArgument, "{agent} has no hooks"))
+}
+
+/// One call of `retread hook`.
+pub struct HookCall {
+    pub hook: Hook,
+    pub hooks: &'static dyn Hooks,
+    /// The store's folder, if the hook's command names one.
+    pub dir: Option<PathBuf>,
+    adapter: &'static dyn Adapter,
+    is_plugin: bool,
+}
+
+impl HookCall {
+    /// `None` for an event that records nothing.
+    pub fn parse(payload: &str, cwd: &Path, dir: Option<PathBuf>, is_plugin: bool) -> Result<Option<Self>> {
+        for (adapter, hooks) in ADAPTERS.into_iter().filter_map(|adapter| Some((adapter, adapter.hooks()?))) {
+            if let Some(hook) = hooks.parse(payload, cwd)? {
+                hook.folder.metadata().cannot("read", &hook.folder)?;
+                return Ok(Some(Self { hook, hooks, dir, adapter, is_plugin }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Says whether the turn's answer is still to be awaited.
+    pub fn record(&self) -> Result<bool> {
+        let (folder, root) = (&self.hook.folder, self.root());
+        if record::is_recorded_by_parent() || (self.is_plugin && self.hooks.is_installed(folder)) {
+            return Ok(false);
+        }
+        let project = self.project()?;
+        if !project.config.enabled {
+            return Ok(false);
+        }
+        // A plugin is at work in every folder, such as a home's Downloads.
+        let keeps_files = !self.is_plugin || project::git_folders(root).is_some() || self.hooks.is_installed(root);
+        // Our own command is no prompt, but it should find all that has happened.
+        let paused = self.command().map(|_| Hook { moment: Moment::Pause, ..self.hook.clone() });
+        let options = HookOptions { adapter: self.adapter, keeps_files };
+        let recorded = record::record_hook(&project, paused.as_ref().unwrap_or(&self.hook), &options);
+        let recorded = recorded.and_then(|awaits| match self.hook.moment {
+            Moment::End => maintenance::keep_retention(&project).map(|()| awaits),
+            _ => Ok(awaits),
+        });
+        project.store.close();
+        recorded.inspect_err(|error| record::note_failure(&project.store, error))
+    }
+
+    pub fn await_answer(&self) -> Result<()> {
+        let project = self.project()?;
+        let recorded = record::await_answer(&project, self.hook.clone(), self.adapter);
+        project.store.close();
+        recorded
+    }
+
+    /// What follows `/timetravel`, if the person typed that.
+    pub fn command(&self) -> Option<&str> {
+        let Moment::Prompt(prompt) = &self.hook.moment else { return None };
+        self.hooks.command_in(prompt, self.root(), self.is_plugin)
+    }
+
+    /// Where a command that the person types runs: where the agent is, unless it has left the project.
+    pub fn cwd(&self) -> PathBuf {
+        let Hook { cwd, folder, .. } = &self.hook;
+        if cwd.is_dir() && project::find_root(cwd) == self.root() { cwd.clone() } else { folder.clone() }
+    }
+
+    /// The agent's session, once the store has it.
+    pub fn stored_session(&self) -> Option<String> {
+        let session = Target::from_environment().map_or(self.hook.session.clone(), |target| target.session);
+        self.project().ok()?.store.read(|db| db.find_branch(&session, MAIN)).ok()?.map(|_| session)
+    }
+
+    fn root(&self) -> &Path {
+        project::find_root(&self.hook.folder)
+    }
+
+    fn project(&self) -> Result<Project> {
+        Project::open(&self.hook.folder, self.dir.as_deref(), Durability::Full)
+    }
+}

@@ -1,0 +1,172 @@
+//! Running an agent and recording it.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::Scope;
+use crate::agents::{ADAPTERS, News};
+use crate::bridge::{Output, Recording, StreamReader, Summary};
+use crate::conversation::{Tally, Usage};
+use crate::platform::exit_code;
+use crate::process::{Activity, Ending, Exit, Job, Mode, Program, Stop, Stream};
+use crate::project::{self, DIR_VARIABLE, SESSION_VARIABLE};
+use crate::record::{self, FILES_VARIABLE, RECORDED_VARIABLE, Source};
+use crate::store::event;
+use crate::timeline::{agent_line, use_session};
+use crate::workspace::folder_to_snapshot;
+use crate::{Error, Result};
+
+/// What the plugin's hooks run, in place of the `retread` on the PATH.
+const PROGRAM_VARIABLE: &str = "RETREAD_PROGRAM";
+
+pub struct Request<'a> {
+    /// The agent and its arguments.
+    pub command: &'a [String],
+    pub keeps_files: bool,
+    pub package_root: &'a Path,
+    /// Whether the watcher gets the agent's standard error, which otherwise goes to this process's.
+    pub pipes_stderr: bool,
+}
+
+/// Hears of a run as it goes.
+pub trait Watcher {
+    fn output(&mut self, output: &Output);
+    fn stderr(&mut self, chunk: &[u8]);
+    fn warning(&mut self, warning: &str);
+    /// After each piece of output, and now and then without one.
+    fn tick(&mut self, usage: &Usage);
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub session_id: Option<String>,
+    pub checkpoints: usize,
+    pub exit_code: i32,
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+/// The error beside the report is why the recording stopped early. The agent ran to its end all the same.
+pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Result<(Report, Option<Error>)> {
+    let (project, store) = (&scope.project, &scope.project.store);
+    let chosen = scope.session.clone().or_else(project::redirected_session);
+    let mut recording = Recording::new(project, chosen.clone(), None);
+    let own_arguments = recording_arguments(request).filter(|_| project.config.enabled);
+    let words = request.command.iter().map(OsString::from);
+    let words = words.clone().take(1).chain(own_arguments.clone().unwrap_or_default()).chain(words.skip(1));
+    let mut job = Job::new(Program::words(words), &scope.cwd);
+    job.mode = Mode::Foreground { pipes_stderr: request.pipes_stderr };
+    job.env(FILES_VARIABLE, if request.keeps_files { "1" } else { "0" }).env_remove(RECORDED_VARIABLE);
+    job.env(PROGRAM_VARIABLE, request.package_root.join("bin").join("retread.js"));
+    store.dir().filter(|_| !project.has_default_store()).map(|dir| job.env(DIR_VARIABLE, dir));
+    chosen.as_ref().map(|session| job.env(SESSION_VARIABLE, session));
+    if !project.config.enabled {
+        watcher.warning("Nothing is recorded: timeTravel.enabled is false");
+    } else if own_arguments.is_some() {
+        recording.hold();
+    } else if request.keeps_files {
+        recording.keep_files(folder_to_snapshot(store, None, &scope.cwd));
+    }
+
+    let mut run = Run { scope, recording, watcher, is_agent: false, earlier_cost: None };
+    let mut reader = StreamReader::default();
+    let exit = job.run(&Stop::on_signals(), |activity| {
+        match activity {
+            Activity::Printed(Stream::Out, chunk) => reader.push(chunk, |output| run.take(output)),
+            Activity::Printed(Stream::Err, chunk) => run.watcher.stderr(chunk),
+            Activity::Quiet => {}
+        }
+        run.watcher.tick(&reader.summary().usage);
+        Ok(())
+    })?;
+    reader.finish(|output| run.take(output));
+    let Run { mut recording, watcher, is_agent, earlier_cost, .. } = run;
+
+    let mut summary = reader.summary().clone();
+    let session_id = recording.session().map(String::from);
+    // The agent's last lines may have come after its last hook.
+    if let Some(session) = session_id.as_ref().filter(|_| own_arguments.is_some() && chosen.is_none())
+        && let Ok(Some(Source { path: Some(transcript), .. })) = store.read(|db| Source::of(db, session))
+    {
+        record::import(project, &transcript, true, &mut drop).ok();
+    }
+    recording.release();
+    if let Some((event, reason)) = ending(&exit, &summary).filter(|_| is_agent) {
+        recording.mark(event, &reason);
+        summary.error = Some(reason);
+    }
+    recording.take_warnings().iter().for_each(|warning| watcher.warning(warning));
+    let failure = recording.flush().err();
+    let session_id = recording.session().map(String::from);
+    let stored = session_id.as_ref().and_then(|id| store.read(|db| db.find_session(id)).ok()?);
+    // An agent that prices only the whole session counts the earlier runs in.
+    if let Some((now, earlier)) = session_id.as_ref().and_then(|id| cost_of(scope, id)).zip(earlier_cost) {
+        summary.usage.cost = summary.usage.cost.min((now - earlier).max(0.0));
+    }
+    let checkpoints = stored.map_or(0, |session| session.checkpoints);
+    Ok((Report { session_id, checkpoints, exit_code: exit_code(exit.status), summary }, failure))
+}
+
+struct Run<'a> {
+    scope: &'a Scope,
+    recording: Recording,
+    watcher: &'a mut dyn Watcher,
+    /// Whether it has printed any event with a type.
+    is_agent: bool,
+    /// What the session had cost when this run took it up, if anything.
+    earlier_cost: Option<f64>,
+}
+
+impl Run<'_> {
+    fn take(&mut self, output: Output) {
+        self.watcher.output(&output);
+        let had_begun = self.recording.session().is_some();
+        match output {
+            Output::Event(event) => self.is_agent |= event.kind.is_some(),
+            Output::Text(_) => {}
+            Output::News(news) => {
+                if let News::Header(header) = &news
+                    && !had_begun
+                {
+                    let earlier = header.session.as_ref().and_then(|session| cost_of(self.scope, session));
+                    self.earlier_cost = earlier.filter(|cost| *cost > 0.0);
+                }
+                self.recording.take(news);
+            }
+        }
+        self.recording.take_warnings().iter().for_each(|warning| self.watcher.warning(warning));
+        // From the start, so that another terminal can follow the run.
+        if let Some(session) = self.recording.session().filter(|_| !had_begun).map(String::from) {
+            self.scope.project.store.enqueue(move |tx| use_session(tx, &session), drop);
+        }
+    }
+}
+
+/// What makes the agent record itself. It then waits for each snapshot, and its transcript has more than it prints.
+fn recording_arguments(request: &Request) -> Option<Vec<OsString>> {
+    let program = Path::new(request.command.first()?).file_stem()?.to_str()?;
+    ADAPTERS.iter().find_map(|adapter| adapter.recording_arguments(program, request.package_root))
+}
+
+fn cost_of(scope: &Scope, session: &str) -> Option<f64> {
+    let head = |db: &crate::store::Reader| {
+        db.lineage(session, &agent_line(db, session)?)?.head().map(|id| db.state(id)).transpose()
+    };
+    Some(Tally::of(&scope.project.store.read(head).ok()??)?.usage.cost)
+}
+
+/// The event and reason for a run that did not end well, unless its stream has told the reason.
+fn ending(Exit { status, ending }: &Exit, summary: &Summary) -> Option<(&'static str, String)> {
+    match status.code() {
+        _ if *ending == Ending::Interrupted && (!status.success() || summary.error.is_some()) => {
+            Some((event::INTERRUPT, "Interrupted".into()))
+        }
+        None => Some((event::ERROR, format!("The agent was killed by {status}").replace("signal:", "signal"))),
+        Some(_) if summary.error.is_some() && !summary.is_cut_off() => None,
+        Some(0) => summary.error.clone().map(|cut_off| (event::ERROR, cut_off)),
+        Some(code) => Some((event::ERROR, format!("The agent exited with status {code}"))),
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the session that a new one was forked from. Not every agent says, but the fork repeats its messages.
+
+use super::Source;
+use super::tree::Tree;
+use crate::Result;
+use crate::agents::{Transcript, born_at};
+use crate::conversation::{Fingerprint, Item, messages_in};
+use crate::store::{CheckpointId, MAIN, Reader, Writer};
+use crate::timeline::choose_session;
+
+/// By message: the sessions that have it first, or as a compaction's summary. A fork's file starts with one of those.
+const OPENING: &str = "opening";
+
+pub(super) struct ForkPoint {
+    /// The last step that the two share.
+    pub step: CheckpointId,
+    /// `None` where the stored session is the younger, and so itself the fork.
+    pub parent: Option<String>,
+}
+
+pub(super) fn note_opening(tx: &mut Writer, session: &str, print: Fingerprint) -> Result<()> {
+    let mut sessions = opened_by(tx, print)?;
+    if !print.is_unique || sessions.iter().any(|known| known == session) {
+        return Ok(());
+    }
+    sessions.push(session.into());
+    tx.put_record("", OPENING, &format!("{:x}", print.identity), &sessions)
+}
+
+fn opened_by(db: &Reader, print: Fingerprint) -> Result<Vec<String>> {
+    Ok(db.record("", OPENING, &format!("{:x}", print.identity))?.unwrap_or_default())
+}
+
+/// In the stored session that shares most of `line`, the transcript's own.
+pub(super) fn find(db: &Reader, transcript: &Transcript, line: &[&Item]) -> Result<Option<ForkPoint>> {
+    let Some(first) = line.first().map(|item| item.message().fingerprint()) else { return Ok(None) };
+    let mut candidates: Vec<_> = transcript.forked_from.iter().cloned().chain(opened_by(db, first)?).collect();
+    // A session that an earlier release stored has no opening on record.
+    if candidates.is_empty() && first.is_unique {
+        candidates.extend(choose_session(db, None).ok().filter(|in_use| opening_of(db, in_use) == Some(first)));
+    }
+    let mut best: Option<(usize, CheckpointId, String)> = None;
+    for session in candidates {
+        let Some(start) = db.lineage(&session, MAIN)?.id_at(0) else { continue };
+        let cwd = db.state(start)?.field("cwd").unwrap_or_default();
+        let (count, step) = shared(&Tree::read(db, &session)?, line);
+        if cwd.as_str().as_deref() == transcript.cwd.as_deref() && count > best.as_ref().map_or(0, |(most, ..)| *most) {
+            best = Some((count, step, session));
+        }
+    }
+    let Some((_, step, session)) = best else { return Ok(None) };
+    let born = [Source::of(db, &session)?.and_then(|source| source.path), transcript.path.clone()];
+    let is_younger = matches!(born.map(|path| born_at(&path?)), [Some(stored), Some(new)] if stored > new);
+    Ok(Some(ForkPoint { step, parent: (!is_younger).then_some(session) }))
+}
+
+fn opening_of(db: &Reader, session: &str) -> Option<Fingerprint> {
+    let state = db.state(db.lineage(session, MAIN).ok()?.id_at(1)?).ok()?;
+    Some(Item::stored(messages_in(&state).first()?)?.message().fingerprint())
+}
+
+/// How many of the line's first messages the tree has, and the step that ends them.
+fn shared(tree: &Tree, line: &[&Item]) -> (usize, CheckpointId) {
+    let (mut count, mut at) = (0, None);
+    for print in line.iter().map(|item| item.message().fingerprint()) {
+        let found = tree.find(at, print).or_else(|| tree.find(at.or(Some(0)), print));
+        let Some((place, _)) = found.filter(|(_, spot)| spot.step.print == Some(print)) else { break };
+        (count, at) = (count + 1, Some(place));
+    }
+    (count, tree.last_at(at.unwrap_or_default()))
+}

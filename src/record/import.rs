@@ -1,0 +1,102 @@
+//! Stores a run that an agent has left on disk.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::{Recorder, Sightings, Source};
+use crate::agents::{self, Flow, Run, Skipped, Transcript};
+use crate::project::Project;
+use crate::store::{MAIN, Step, Tracker, Writer};
+use crate::timeline::{Following, follow_agent};
+use crate::{Result, bail};
+
+/// Reading takes about this share of an import's time.
+const READING_SHARE: f64 = 0.5;
+/// The record of the keys of the happenings that a flow's session holds.
+const KNOWN_MOMENTS: &str = "crew-moments";
+
+/// What an import did.
+#[derive(Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "ImportResult")]
+pub struct Imported {
+    pub session_id: String,
+    /// How many the session has now, on all its branches.
+    pub checkpoints: usize,
+    /// How many of them are new.
+    pub added: usize,
+    /// The lines that could not be read.
+    pub skipped: Vec<Skipped>,
+}
+
+/// Imports one of [`agents::runs_at`] in one transaction. `progress` hears what share is done.
+///
+/// `None` for a session that was removed, unless `is_named` asks for it by its path.
+pub fn import(
+    project: &Project,
+    path: &Path,
+    is_named: bool,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Option<Imported>> {
+    if !project.config.enabled {
+        bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
+    }
+    let run = agents::read(path, &mut |read| progress(read * READING_SHARE))?;
+    if !is_named && project.store.read(|db| db.was_removed(&run.head.session))? {
+        return Ok(None);
+    }
+    let progress = &mut |stored: f64| progress(READING_SHARE + stored * (1.0 - READING_SHARE));
+    project.store.write(|tx| store_run(tx, run, progress)).map(Some)
+}
+
+pub fn store_run(tx: &mut Writer, run: Run, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
+    let Run { flow, head, others, skipped } = run;
+    let count = |tx: &Writer| tx.find_session(&head.session).map(|found| found.map_or(0, |it| it.checkpoints));
+    let before = count(tx)?;
+    match flow {
+        Some(flow) => store_flow(tx, &head, &*flow)?,
+        None => store_transcript(tx, &head)?,
+    }
+    for (done, transcript) in others.iter().enumerate() {
+        progress((done + 1) as f64 / (others.len() + 1) as f64);
+        store_transcript(tx, transcript)?;
+    }
+    let checkpoints = count(tx)?;
+    Ok(Imported { session_id: head.session.clone(), checkpoints, added: checkpoints.saturating_sub(before), skipped })
+}
+
+fn store_transcript(tx: &mut Writer, transcript: &Transcript) -> Result<()> {
+    let session = &transcript.session;
+    let mut sightings = Sightings::load(tx, session)?;
+    let before = tx.find_session(session)?.map(|found| found.checkpoints);
+    let branch = Recorder::default().take(tx, transcript, &mut sightings)?;
+    if let Some(branch) = branch
+        && before.is_some()
+        && before != tx.find_session(session)?.map(|found| found.checkpoints)
+    {
+        follow_agent(tx, session, &branch, Following::FromItsOtherLines)?;
+    }
+    sightings.save(tx, session)
+}
+
+fn store_flow(tx: &mut Writer, head: &Transcript, flow: &dyn Flow) -> Result<()> {
+    let session = &head.session;
+    let last = tx.lineage(session, MAIN)?.head();
+    let mut tracker = last.map_or(Ok(Tracker::default()), |last| tx.tracker_at(last))?;
+    let last = last.map(|last| tx.checkpoint(last)).transpose()?.map(|last| (tracker.state().clone(), last.created_at));
+    let mut known: BTreeSet<u64> = tx.record(session, KNOWN_MOMENTS, "")?.unwrap_or_default();
+    let steps = flow.steps(last, &mut known)?;
+    if let Some(start) = steps.first().map(|first| first.time) {
+        let mut tip = tx.tip(session, MAIN, start)?;
+        for step in steps {
+            let draft = tracker.edit(step.patch.into_text())?;
+            tx.append(&mut tip, Step { meta: step.meta, created_at: step.time, files: None }, draft)?;
+        }
+        tx.finish(tip, tracker.state())?;
+        tx.put_record(session, KNOWN_MOMENTS, "", &known)?;
+    }
+    Source::from(head).save(tx, session)
+}

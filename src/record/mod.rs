@@ -1,0 +1,71 @@
+//! The one recorder: whichever way an agent's messages come in, this stores the same run.
+
+mod appender;
+mod forks;
+mod hook;
+mod import;
+mod live;
+mod recorder;
+mod sightings;
+mod source;
+mod stored;
+mod stretch;
+mod tree;
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use appender::Appender;
+pub use hook::{HookOptions, await_answer, record_hook};
+pub use import::{Imported, import, store_run};
+pub use live::{Live, LiveMoment};
+pub use recorder::{Recorder, Target};
+pub use sightings::{Cue, Sightings};
+pub use source::Source;
+
+use crate::project::{self, Project};
+use crate::store::{SnapshotId, Store};
+use crate::time::Time;
+use crate::{Code, Error, Result, workspace};
+
+/// `1` says that the process that started the agent records it, so hooks and extensions must not.
+pub const RECORDED_VARIABLE: &str = "RETREAD_RECORDED";
+/// Set by `retread record`: `1` to save files, `0` not to.
+pub const FILES_VARIABLE: &str = "RETREAD_FILES";
+/// In the store's folder.
+const LAST_FAILURE: &str = "hook-failure.txt";
+
+pub fn is_recorded_by_parent() -> bool {
+    env::var_os(RECORDED_VARIABLE).is_some_and(|value| value == "1")
+}
+
+/// What `retread record` asks of the agent that it started.
+fn parent_wants_files() -> Option<bool> {
+    env::var_os(FILES_VARIABLE).map(|value| value != "0")
+}
+
+/// Keeps the cause for `retread status`.
+pub fn note_failure(store: &Store, error: &Error) {
+    if let Some(dir) = store.dir() {
+        _ = fs::write(dir.join(LAST_FAILURE), format!("{} {error}\n", Time::now()));
+    }
+}
+
+/// When a hook or an extension last failed to record, and why.
+pub fn last_failure(store: &Store) -> Option<String> {
+    Some(fs::read_to_string(store.dir()?.join(LAST_FAILURE)).ok()?.trim_end().into())
+}
+
+/// Saves the files of the project around `cwd`, or of `cwd` alone where that project is a home folder, and gives that
+/// folder too. `written` are about to be written by a tool, so they are saved even if ignored.
+fn snapshot_around(project: &Project, session: &str, cwd: &Path, written: &[PathBuf]) -> Result<(SnapshotId, PathBuf)> {
+    let snapshot = |folder: &Path| {
+        workspace::follow(&project.store, folder, written)?;
+        Ok((workspace::snapshot(&project.store, session, folder)?.id, folder.to_owned()))
+    };
+    match snapshot(project::find_root(cwd)) {
+        Err(Error { code: Code::UnsafePath, .. }) => snapshot(cwd),
+        taken => taken,
+    }
+}

@@ -1,0 +1,207 @@
+//! Snapshots that wait for their message. Files must be taken at the moment, but a transcript tells of it later.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::conversation::{Call, Item, Message, Role, ToolKind};
+use crate::store::{Meta, Reader, SnapshotId, Step, Writer, event};
+use crate::{Result, workspace};
+
+const RECORD: &str = "waiting-files";
+const RUNNING: &str = "running";
+
+/// The message that a snapshot belongs to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cue {
+    /// None: it is the session's first checkpoint's.
+    Start,
+    /// Whichever comes next.
+    Next,
+    /// The next prompt, which so has the person's own edits. The text only says which one is awaited.
+    Prompt(String),
+    /// The reply that makes this call.
+    Call(String),
+    /// This call's result.
+    Result(String),
+    /// The reply that ends the turn.
+    Answer,
+    Identity(u64),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Sighting {
+    cue: Cue,
+    files: SnapshotId,
+    /// For a checkpoint of its own, should the message never come.
+    summary: String,
+}
+
+#[derive(Default)]
+pub struct Sightings {
+    /// Oldest first.
+    list: Vec<Sighting>,
+    /// The calls that were seen to start and not to end.
+    running: Vec<String>,
+    /// The files at this moment, for a call that was cut off: nothing announces its end.
+    now: Option<SnapshotId>,
+    was_empty: bool,
+}
+
+impl Sightings {
+    /// Those of the agent's own session, wherever it is recorded.
+    pub fn load(db: &Reader, session: &str) -> Result<Self> {
+        let list: Vec<_> = db.record(session, RECORD, "")?.unwrap_or_default();
+        let running: Vec<_> = db.record(session, RECORD, RUNNING)?.unwrap_or_default();
+        Ok(Self { was_empty: list.is_empty() && running.is_empty(), list, running, now: None })
+    }
+
+    pub fn save(self, tx: &mut Writer, session: &str) -> Result<()> {
+        if !self.list.is_empty() || !self.running.is_empty() {
+            tx.put_record(session, RECORD, "", &self.list)?;
+            tx.put_record(session, RECORD, RUNNING, &self.running)
+        } else if self.was_empty {
+            Ok(())
+        } else {
+            tx.delete_record(session, RECORD, "")?;
+            tx.delete_record(session, RECORD, RUNNING)
+        }
+    }
+
+    pub fn add(&mut self, cue: Cue, files: SnapshotId) {
+        self.add_described(cue, files, "Files changed between steps");
+    }
+
+    pub(super) fn add_described(&mut self, cue: Cue, files: SnapshotId, summary: &str) {
+        match &cue {
+            Cue::Call(id) if !self.running.contains(id) => self.running.push(id.clone()),
+            Cue::Result(id) => self.running.retain(|running| running != id),
+            // The one before was turned away, or waits in the same queue.
+            Cue::Prompt(_) => _ = self.list.pop_if(|last| matches!(last.cue, Cue::Prompt(_))),
+            _ => {}
+        }
+        // Two sets of hooks may both tell of one moment.
+        if self.list.last().is_none_or(|last| last.cue != cue) {
+            self.list.push(Sighting { cue, files, summary: summary.into() });
+        }
+    }
+
+    pub(super) fn see_now(&mut self, files: Option<SnapshotId>) {
+        self.now = files;
+    }
+
+    pub(super) fn awaits(&self, cue: &Cue) -> bool {
+        self.list.iter().any(|sighting| sighting.cue == *cue)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    /// The files that a run with these first messages began with, if it has been watched from its start.
+    pub(super) fn take_start(&mut self, line: &[&Item]) -> Option<SnapshotId> {
+        let first = self.list.first()?;
+        let mut messages = line.iter().map(|item| item.message());
+        let is_first = match &first.cue {
+            Cue::Start => return Some(self.list.remove(0).files),
+            Cue::Prompt(_) => messages.filter(|message| message.role == Role::User).count() <= self.prompts(),
+            Cue::Call(id) => messages.find(|it| it.role == Role::Assistant).is_none_or(|reply| makes_call(&reply, id)),
+            _ => line.is_empty(),
+        };
+        is_first.then_some(first.files)
+    }
+
+    /// The files of the item at `index`. Older snapshots go too, so that files never run backwards along a timeline.
+    pub(super) fn take(&mut self, items: &[&Item], index: usize, is_stored: bool) -> Option<SnapshotId> {
+        if self.list.is_empty() && self.running.is_empty() {
+            return None;
+        }
+        let message = items[index].message();
+        let answered = message.answered_call();
+        if let Some(cut_off) = self.running.iter().position(|running| Some(&**running) == answered.as_deref())
+            && self.now.is_some()
+        {
+            self.running.remove(cut_off);
+            return self.now;
+        }
+        // A resumed or forked session's past comes in with its first new message, and must not take that one's files.
+        let later = || items[index + 1..].iter().map(|item| item.message().role);
+        let is_for_it = |position: usize, cue: &Cue| match cue {
+            Cue::Result(id) => answered.as_deref() == Some(id),
+            _ if is_stored => false,
+            Cue::Start => false,
+            Cue::Next => position == 0,
+            Cue::Call(id) => makes_call(&message, id),
+            Cue::Identity(identity) => message.fingerprint().identity == *identity,
+            Cue::Prompt(_) => {
+                message.role == Role::User
+                    && later().filter(|role| *role == Role::User).nth(self.prompts() - 1).is_none()
+            }
+            Cue::Answer => {
+                message.is_answer()
+                    && (position == 0 || !later().any(|role| matches!(role, Role::User | Role::Assistant)))
+            }
+        };
+        let position = (0..self.list.len()).find(|position| is_for_it(*position, &self.list[*position].cue))?;
+        self.list.drain(..=position).next_back().map(|sighting| sighting.files)
+    }
+
+    /// Shares out what changed between two snapshots among calls that ran side by side, in the order of their results.
+    /// A call that names its file gets that file, and the first that could have made them gets the other changes.
+    pub(super) fn share_out(&mut self, tx: &mut Writer, batch: Batch) -> Result<()> {
+        let Batch { session, folder, cwd, before, after, calls } = batch;
+        let path_of = |call: &Call| call.written_path().map(|path| cwd.join(path));
+        let writers: Vec<_> = calls.iter().filter(|call| call.kind() != ToolKind::Read).collect();
+        let writers = if writers.is_empty() { calls.iter().take(1).collect() } else { writers };
+        for (index, call) in writers.iter().enumerate() {
+            let (done, to_come) = writers.split_at(index + 1);
+            let named: Vec<PathBuf> = done.iter().filter_map(|call| path_of(call)).collect();
+            let files = match before {
+                Some(before) if !to_come.is_empty() && named.len() == done.len() => {
+                    workspace::blend(tx, session, folder, before, after, &named)?
+                }
+                Some(before) if !to_come.is_empty() => {
+                    let later = to_come.iter().filter_map(|call| path_of(call)).filter(|path| !named.contains(path));
+                    workspace::blend(tx, session, folder, after, before, &later.collect::<Vec<_>>())?
+                }
+                _ => after,
+            };
+            self.add(Cue::Result(call.id.to_string()), files);
+        }
+        Ok(())
+    }
+
+    /// Gives each snapshot that changed something a checkpoint of its own.
+    pub(super) fn save_apart(&mut self, tx: &mut Writer, session: &str, branch: &str) -> Result<()> {
+        self.running.clear();
+        for Sighting { files, summary, .. } in std::mem::take(&mut self.list) {
+            let Some(head) = tx.lineage(session, branch)?.head() else { break };
+            if workspace::differ(tx, tx.checkpoint(head)?.files, files)? {
+                let step = Step { files: Some(files), ..Step::now(Meta::with_summary(event::SNAPSHOT, &summary)) };
+                tx.save(session, branch, step, tx.unchanged_state(session, branch)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn prompts(&self) -> usize {
+        self.list.iter().filter(|sighting| matches!(sighting.cue, Cue::Prompt(_))).count()
+    }
+}
+
+/// The calls of one reply, with the files around them.
+pub(super) struct Batch<'a> {
+    pub session: &'a str,
+    /// What the snapshots are of.
+    pub folder: &'a Path,
+    /// What the calls' paths start from.
+    pub cwd: &'a Path,
+    pub before: Option<SnapshotId>,
+    pub after: SnapshotId,
+    pub calls: &'a [Call<'a>],
+}
+
+fn makes_call(message: &Message, id: &str) -> bool {
+    message.calls().any(|call| call.id == id)
+}

@@ -1,0 +1,7 @@
+//! The views that take keys, joined to what they show. A terminal and pi both run them.
+
+mod agents;
+mod transcript;
+
+pub use agents::Editor;
+pub use transcript::Browser;

@@ -1,0 +1,61 @@
+//! What the views that take keys share, for a terminal and for pi alike.
+
+pub(super) mod input;
+pub mod keys;
+pub(super) mod scroll;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crossterm::event::KeyEvent;
+use regex::Regex;
+
+use super::Line;
+use super::style::{ACCENT, DIM, PLAIN};
+use crate::Result;
+
+/// A view that takes keys.
+pub trait Interactive {
+    fn render(&mut self, width: usize, height: usize) -> Result<Vec<Line>>;
+    /// False to leave.
+    fn press(&mut self, key: KeyEvent) -> Result<bool>;
+    /// Does what is due, and says how long the next call can wait.
+    fn tick(&mut self) -> Result<Duration>;
+    /// Takes in what changed on disk. False if nothing did.
+    fn refresh(&mut self) -> bool {
+        false
+    }
+    /// Pasted text is never taken for keys.
+    fn paste(&mut self, _text: &str) {}
+}
+
+/// Tools colour their output, and spelt out those codes would bury it. [`Line`] spells out every other code.
+pub(super) fn without_colors(text: &str) -> Cow<'_, str> {
+    static COLOR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("a valid pattern"));
+    if text.contains('\x1b') { COLOR.replace_all(text, "") } else { text.into() }
+}
+
+pub(super) fn rule(width: usize) -> Line {
+    Line::new("─".repeat(width), DIM)
+}
+
+/// `left`, cut if need be so that `right` ends at the right edge.
+pub(super) fn spread(left: Line, right: Line, width: usize) -> Line {
+    match width.checked_sub(right.width() + 2).filter(|room| *room >= width / 3) {
+        Some(room) if right.width() > 0 => left.fit(room).and("  ", PLAIN).append(right),
+        _ => left.cut(width),
+    }
+}
+
+/// As many keys as fit. The last, the way out, always stays.
+pub(super) fn key_hints(hints: &[(&str, &str)], width: usize) -> Line {
+    let line_of = |kept: usize| {
+        let shown = hints[..kept].iter().chain(hints.last());
+        shown.fold(Line::default(), |line, (key, does)| {
+            let gap = if line.width() == 0 { " " } else { "  " };
+            line.and(gap, PLAIN).and(key, ACCENT).and(format!(" {does}"), DIM)
+        })
+    };
+    (0..hints.len()).rev().map(line_of).find(|line| line.width() <= width).unwrap_or_else(|| line_of(0).cut(width))
+}

@@ -1,0 +1,252 @@
+//! The transcript viewer: a list of entries that open in place. A redraw looks only at those on the screen.
+
+use std::collections::{HashMap, HashSet};
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::entry;
+use crate::conversation::{Entry, Link};
+use crate::view::screen::scroll::{Rows, Spot};
+use crate::view::screen::{key_hints, keys, rule, spread};
+use crate::view::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
+use crate::view::{Line, format};
+
+/// The breadcrumb, the keys and a rule for each.
+const FRAME_ROWS: usize = 4;
+const GUTTER: &str = "    │ ";
+const GUTTER_WIDTH: usize = 6;
+/// Of one text in an open entry. Wrapping more would keep a key waiting.
+const BODY_BYTES: usize = 256 << 10;
+
+pub struct Scene<'a> {
+    /// The titles from the first transcript to this one.
+    pub trail: Vec<String>,
+    pub entries: &'a [Entry],
+    pub cwd: &'a str,
+    pub notice: Option<&'a str>,
+}
+
+/// What a key asks for beyond this transcript.
+pub enum Action {
+    Open {
+        link: Link,
+        label: Option<String>,
+    },
+    Back,
+    /// Back if there is a way back, else quit.
+    Escape,
+    Quit,
+}
+
+pub struct Viewer {
+    selected: usize,
+    top: Spot,
+    is_following: bool,
+    expanded: HashSet<usize>,
+    /// By entry, each with the revision that it was made from.
+    headlines: HashMap<usize, (u32, Line)>,
+    bodies: HashMap<usize, (u32, Vec<Line>)>,
+    /// As last drawn.
+    width: usize,
+    page: usize,
+}
+
+impl Default for Viewer {
+    fn default() -> Self {
+        let (selected, top, expanded, headlines, bodies) = Default::default();
+        Self { selected, top, is_following: true, expanded, headlines, bodies, width: 80, page: 20 }
+    }
+}
+
+/// A viewer and its entries, as rows.
+struct Laid<'a> {
+    view: &'a mut Viewer,
+    entries: &'a [Entry],
+}
+
+fn cached<T>(cache: &mut HashMap<usize, (u32, T)>, index: usize, revision: u32, make: impl FnOnce() -> T) -> &T {
+    if cache.get(&index).is_none_or(|(made_from, _)| *made_from != revision) {
+        cache.insert(index, (revision, make()));
+    }
+    &cache[&index].1
+}
+
+impl Laid<'_> {
+    fn body(&mut self, index: usize) -> &[Line] {
+        let Some(entry) = self.entries.get(index).filter(|_| self.view.expanded.contains(&index)) else { return &[] };
+        let width = self.view.width.saturating_sub(GUTTER_WIDTH).max(2);
+        let wrapped = || entry::body(entry, BODY_BYTES).into_iter().flat_map(|line| line.wrap(width, 2)).collect();
+        cached::<Vec<_>>(&mut self.view.bodies, index, entry.revision, wrapped)
+    }
+
+    fn line(&mut self, Spot { item, row }: Spot, cwd: &str) -> Line {
+        let (is_selected, width) = (item == self.view.selected, self.view.width);
+        if row > 0 {
+            let gutter = Line::new(GUTTER, if is_selected { ACCENT } else { DIM });
+            return gutter.append(self.body(item)[row - 1].clone()).cut(width);
+        }
+        let entry = &self.entries[item];
+        let headline = cached(&mut self.view.headlines, item, entry.revision, || entry::headline(entry, cwd)).clone();
+        let row = entry::row(entry, headline, self.view.expanded.contains(&item), width.saturating_sub(2));
+        Line::new(if is_selected { "❯ " } else { "  " }, ACCENT.bold()).append(row).cut(width)
+    }
+
+    fn last(&self) -> usize {
+        self.entries.len().saturating_sub(1)
+    }
+
+    /// Keeps the page full, and at the end while following.
+    fn settle(&mut self) {
+        let last_page = self.last_page(self.view.page);
+        if self.view.is_following {
+            (self.view.selected, self.view.top) = (self.last(), last_page);
+        }
+        self.view.top = self.below(self.view.top, 0).min(last_page);
+    }
+
+    fn bottom(&mut self) -> Spot {
+        self.below(self.view.top, self.view.page - 1)
+    }
+
+    /// Shows the entry's row, and as much of its content as fits under it.
+    fn select(&mut self, item: usize) {
+        let item = item.min(self.last());
+        let end = self.last_row_of(item);
+        self.view.top = self.view.top.max(self.above(end, self.view.page - 1)).min(Spot { item, row: 0 });
+        self.view.selected = item;
+        self.follow_at_end();
+    }
+
+    fn scroll_to(&mut self, top: Spot) {
+        self.view.top = top.min(self.last_page(self.view.page));
+        self.view.selected = self.view.selected.clamp(self.view.top.item, self.bottom().item);
+        self.follow_at_end();
+    }
+
+    fn follow_at_end(&mut self) {
+        self.view.is_following = self.view.selected == self.last() && self.last_page(self.view.page) <= self.view.top;
+    }
+
+    fn press(&mut self, key: KeyCode) -> Option<Action> {
+        let Viewer { selected, top, page, .. } = *self.view;
+        let is_cut_below = self.last_row_of(selected) > self.bottom();
+        match key {
+            KeyCode::Down if is_cut_below => self.scroll_down(1),
+            KeyCode::Up if top.item == selected && top.row > 0 => self.scroll_up(1),
+            KeyCode::Char('j') | KeyCode::Down if selected == self.last() => self.scroll_down(1),
+            KeyCode::Char('j') | KeyCode::Down => self.select(selected + 1),
+            KeyCode::Char('k') | KeyCode::Up => self.select(selected.saturating_sub(1)),
+            KeyCode::PageDown | KeyCode::Char(' ') if top >= self.last_page(page) => self.view.is_following = true,
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll_down(page),
+            KeyCode::PageUp | KeyCode::Char('b') if top == Spot::default() => self.select(0),
+            KeyCode::PageUp | KeyCode::Char('b') => self.scroll_up(page),
+            KeyCode::Char('g') | KeyCode::Home => self.select(0),
+            KeyCode::Char('G') | KeyCode::End => self.view.is_following = true,
+            KeyCode::Char('a') => self.view.is_following ^= true,
+            KeyCode::Enter => {
+                if !self.view.expanded.insert(selected) {
+                    self.view.expanded.remove(&selected);
+                    self.view.bodies.remove(&selected);
+                }
+                self.select(selected);
+            }
+            KeyCode::Char('l') | KeyCode::Right => {
+                let entry = self.entries.get(selected)?;
+                return Some(Action::Open {
+                    link: entry.link.clone()?,
+                    label: entry.call().and_then(|call| call.purpose()),
+                });
+            }
+            KeyCode::Char('h') | KeyCode::Left | KeyCode::Backspace => return Some(Action::Back),
+            KeyCode::Esc => return Some(Action::Escape),
+            KeyCode::Char('q') => return Some(Action::Quit),
+            _ => {}
+        }
+        None
+    }
+
+    fn scroll_down(&mut self, rows: usize) {
+        let top = self.below(self.view.top, rows);
+        self.scroll_to(top);
+    }
+
+    fn scroll_up(&mut self, rows: usize) {
+        let top = self.above(self.view.top, rows);
+        self.scroll_to(top);
+    }
+}
+
+impl Rows for Laid<'_> {
+    fn items(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn height(&mut self, item: usize) -> usize {
+        1 + self.body(item).len()
+    }
+}
+
+impl Viewer {
+    /// For entries that were made anew, though they are mostly the same ones.
+    pub fn forget_drawn(&mut self) {
+        self.headlines.clear();
+        self.bodies.clear();
+    }
+
+    pub fn press(&mut self, key: KeyEvent, entries: &[Entry]) -> Option<Action> {
+        let mut laid = Laid { view: self, entries };
+        laid.settle();
+        laid.press(keys::unmodified(key)?)
+    }
+
+    pub fn render(&mut self, scene: &Scene, width: usize, height: usize) -> Vec<Line> {
+        if width != self.width {
+            self.bodies.clear();
+        }
+        (self.width, self.page) = (width, height.saturating_sub(FRAME_ROWS).max(1));
+        let mut laid = Laid { view: self, entries: scene.entries };
+        laid.settle();
+        if laid.view.selected > laid.bottom().item {
+            laid.select(laid.view.selected);
+        }
+        let mut rows: Vec<_> =
+            laid.page(laid.view.top, laid.view.page).into_iter().map(|spot| laid.line(spot, scene.cwd)).collect();
+        if rows.is_empty() {
+            rows.push(Line::new("  Nothing has been written yet.", DIM).cut(width));
+        }
+        rows.resize(self.page, Line::default());
+        let footer = scene.notice.map_or_else(|| self.hints(scene), |notice| Line::new(format!(" {notice}"), BAD));
+        let framed = [self.header(scene), rule(width)].into_iter().chain(rows).chain([rule(width), footer.cut(width)]);
+        framed.take(height).collect()
+    }
+
+    fn header(&self, Scene { trail, entries, .. }: &Scene) -> Line {
+        let position =
+            format!("{}/{}", format::count((self.selected + 1).min(entries.len())), format::count(entries.len()));
+        let (state, style) = if self.is_following { ("following", GOOD) } else { ("paused", WARNING) };
+        let status = Line::new(position, DIM).and(format!(" {state} "), style);
+        let room = self.width.saturating_sub(status.width() + 3);
+        let Some((own, outer)) = trail.split_last() else { return status };
+        // The outer titles give way first.
+        let share = (room.saturating_sub(Line::plain(own).width()) / outer.len().max(1)).saturating_sub(3).max(8);
+        let crumbs = outer
+            .iter()
+            .fold(Line::plain(" "), |line, title| line.append(Line::new(title, DIM).cut(share)).and(" › ", PLAIN));
+        spread(crumbs.and(own, BOLD), status, self.width)
+    }
+
+    fn hints(&self, Scene { trail, entries, .. }: &Scene) -> Line {
+        let has_link = entries.get(self.selected).is_some_and(|entry| entry.link.is_some());
+        let hints = [
+            Some(("j/k", "move")),
+            Some(("Enter", if self.expanded.contains(&self.selected) { "collapse" } else { "expand" })),
+            has_link.then_some(("→", "open")),
+            (trail.len() > 1).then_some(("←", "back")),
+            Some(("PgUp/PgDn", "scroll")),
+            Some(("g/G", "first/last")),
+            Some(("a", "follow")),
+            Some(("q", "quit")),
+        ];
+        key_hints(&hints.into_iter().flatten().collect::<Vec<_>>(), self.width)
+    }
+}
