@@ -92,10 +92,11 @@ test("format 1: an old id goes on working there, and nowhere else", async (t) =>
 });
 
 test("format 1: a store in the project is copied out, marked, and can then be deleted", () => {
-  const project = scratchProject({ [OLD_FILE]: FORMAT_1 });
+  const project = scratchProject({ [OLD_FILE]: FORMAT_1, ".planning/timetravel/pi-sessions/a.jsonl": "went on" });
   assert.match(retread(project, ["sessions"]).stderr, /moved out of the project.*timetravel can be deleted/);
   assert.equal(retread(project, ["sessions"]).stderr, "");
-  const { place, leftover } = retreadJson(project, ["status"]);
+  const { dir, place, leftover } = retreadJson(project, ["status"]);
+  assert.equal(readFileSync(join(dir, "pi-sessions/a.jsonl"), "utf8"), "went on");
   assert.deepEqual([place, leftover], ["home", { dir: join(project, ".planning/timetravel"), isCopied: true }]);
   // 0.1.0 refuses any format above its own.
   assert.ok(readFileSync(join(project, OLD_FILE)).readUInt32BE(60) > 1);

@@ -63,7 +63,7 @@ export class CheckpointManager<State = unknown> {
     checkpoint: CheckpointInput<State>,
   ): Promise<(Checkpoint & { skipped?: SkippedPath[] }) | null> {
     if (!this.#isEnabled) return null;
-    const saved = this.#store.write<Checkpoint>((store) => {
+    const saved = this.#store.write<Checkpoint>((store, isAlone) => {
       checkString("sessionId", sessionId);
       const {
         state,
@@ -79,7 +79,7 @@ export class CheckpointManager<State = unknown> {
         withoutUndefined({ meta: withoutUndefined(meta), createdAt, branch, workspace }),
         "The checkpoint",
       );
-      return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state));
+      return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state), isAlone);
     });
     if (performance.now() >= this.#retentionDue) {
       this.#retentionDue = performance.now() + RETENTION_EVERY_MS;

@@ -20,6 +20,7 @@ export class StoreHandle {
   readonly #mirror = new ReadMirror();
   /** Writes finish in the order made, so waiting for the last is waiting for all. */
   #lastWrite: Promise<unknown> | undefined;
+  #hasJustWritten = false;
   #isClosed = false;
 
   constructor(options: string) {
@@ -32,10 +33,16 @@ export class StoreHandle {
   }
 
   /** Runs a call that may be queued on the writer thread, and decodes its result. */
-  async write<T>(call: (store: NativeStore) => Promise<string> | string): Promise<T> {
+  async write<T>(call: (store: NativeStore, isAlone: boolean) => Promise<string> | string): Promise<T> {
     this.checkOpen();
-    const written = call(this.native);
-    if (typeof written === "string") return decode<T>(written);
+    const written = call(this.native, !this.#lastWrite && !this.#hasJustWritten);
+    if (typeof written === "string") {
+      // A write that comes before this one's caller has gone on is another caller's.
+      this.#hasJustWritten = true;
+      await undefined;
+      this.#hasJustWritten = false;
+      return decode<T>(written);
+    }
     this.#lastWrite = written;
     writing.add(this);
     watchExit();

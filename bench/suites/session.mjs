@@ -35,7 +35,7 @@ const growth = process.resourceUsage().maxRSS * 1024 - before;
 
 const row = versus(`One save a message of ${name}`, "LangGraph");
 for (const [durability, goal] of [
-  ["normal", 20],
+  ["normal", 25],
   ["full", 10],
 ]) {
   row(
@@ -63,7 +63,7 @@ row(
     travel(({ jump }) => mean(places.length, (index) => jump(places[index]))),
     () => mean(places.length, (index) => theirs.load(places[index])),
   ),
-  5,
+  6,
 );
 row(
   "Step to the next",
@@ -72,7 +72,7 @@ row(
     travel(({ jump, step }) => mean(count, (index) => (index === 0 ? jump(0) : step()))),
     () => mean(count, (index) => theirs.load(index)),
   ),
-  18,
+  24,
 );
 
 const onBoth = (work) => [ours, theirs].map((saver) => () => work(saver));
@@ -80,7 +80,7 @@ const afterOpening = async (saver, work) => (await saver.close(), time(() => (sa
 row(
   "Open, and read the last state",
   await contest(9, ...onBoth((saver) => afterOpening(saver, () => saver.load(count - 1)))),
-  1,
+  2,
 );
 row(
   "List the timeline",

@@ -44,14 +44,14 @@ const SHAPES = [
   },
   {
     name: "Wholly new every time: messages",
-    goal: 1,
+    goal: 1.5,
     saves: 30,
     make: (scale) => ({ messages: list(1000 * scale, message) }),
     change: ({ messages }, step) => ({ messages: list(messages.length, (index) => message(step + index)) }),
   },
   {
     name: "Wholly new every time: small objects",
-    goal: 1,
+    goal: 1.5,
     saves: 30,
     make: (scale) => ({ items: list(20_000 * scale, record) }),
     change: ({ items }, step) => ({
@@ -140,7 +140,7 @@ const small = versus("A save of a new 1 KB state", "LangGraph");
 for (const [durability, sessions, goal] of [
   ["full", 64, 4],
   ["full", 640],
-  ["full", 1],
+  ["full", 1, 1],
   ["normal", 1],
 ]) {
   const name = `${sessions === 1 ? "One session" : `${sessions} concurrent sessions`}, ${durability.toUpperCase()}`;

@@ -6,6 +6,8 @@ export class ReadMirror {
   /** Holds the root, so that every node has a parent. Empty when there is no mirror. */
   #holder: Node[] = [];
   #mayHoldTags = false;
+  /** Many programs read one state, to resume, so the first is handed over without a copy being kept. */
+  #isWanted = false;
 
   /** `fetch` gives the patch from the mirrored state, or the whole state if there is none. */
   read(fetch: (hasMirror: boolean) => [patch: string, mayHoldTags: boolean]): unknown {
@@ -15,8 +17,9 @@ export class ReadMirror {
     const [patch, mayHoldTags] = fetch(holder.length > 0);
     this.#mayHoldTags = (this.#mayHoldTags && holder.length > 0) || mayHoldTags;
     for (const edit of JSON.parse(patch) as Edit[]) apply(holder, edit);
-    this.#holder = holder;
-    const [state] = cloneItems(holder);
+    if (this.#isWanted) this.#holder = holder;
+    const [state] = this.#isWanted ? cloneItems(holder) : holder;
+    this.#isWanted = true;
     return this.#mayHoldTags ? revive(state) : state;
   }
 

@@ -111,6 +111,7 @@ impl NativeStore {
         session: String,
         options: String,
         tracker: &mut NativeTracker,
+        is_alone: bool,
     ) -> Result<Either<String, Promised<'env>>> {
         let mut draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
         let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
@@ -135,7 +136,7 @@ impl NativeStore {
         }
         let mut work = move |tx: &mut Writer| tx.save(&session, &branch, step, draft);
         if is_light {
-            match self.project.store.write_at_once(work) {
+            match self.project.store.write_at_once(is_alone, work) {
                 Ok(saved) => return Ok(Either::A(to_json(&saved?))),
                 Err(unrun) => work = unrun,
             }

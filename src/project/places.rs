@@ -15,6 +15,7 @@ use crate::{IoContext, Result, platform};
 const CARD: &str = "project.json";
 /// In the old default place, once the store has left it.
 const NOTE: &str = "MOVED.txt";
+const CONVERSATIONS: &str = "pi-sessions";
 /// Set in containers whose home goes when they are rebuilt, while the project stays.
 const DEV_CONTAINER_VARIABLES: [&str; 5] =
     ["REMOTE_CONTAINERS", "DEVCONTAINER", "CODESPACES", "DEVPOD", "GITPOD_WORKSPACE_ID"];
@@ -93,6 +94,10 @@ pub fn in_project(root: &Path) -> PathBuf {
     root.join(PLANNING).join("timetravel")
 }
 
+fn has_left(old: &Path) -> bool {
+    old.join(NOTE).exists() && store::old_store_in(old) == Some(Old::CopiedOut)
+}
+
 fn digest(path: &Path) -> String {
     blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..16].into()
 }
@@ -111,8 +116,7 @@ pub(super) fn home_of(root: &Path, is_named: bool) -> Result<Home> {
     }
     let mut places: Vec<_> = owners.iter().flat_map(Owner::places).collect();
     let named = in_project(root);
-    let is_left = named.join(NOTE).exists() && store::old_store_in(&named) == Some(Old::CopiedOut);
-    if is_named && !is_left {
+    if is_named && !has_left(&named) {
         places.insert(0, named.clone());
     }
     let fresh = match places.iter().find(|place| store::is_in(place)) {
@@ -159,8 +163,7 @@ impl Owner {
 
     fn places(&self) -> Vec<PathBuf> {
         let inside = in_project(&self.root);
-        let is_left = inside.join(NOTE).exists() && store::old_store_in(&inside) == Some(Old::CopiedOut);
-        self.places_outside().chain((!is_left).then_some(inside)).collect()
+        self.places_outside().chain((!has_left(&inside)).then_some(inside)).collect()
     }
 
     fn in_git(&self) -> Option<PathBuf> {
@@ -242,8 +245,19 @@ impl Owner {
             None => false,
         };
         let Some(new) = is_due.then(|| self.place_outside()).flatten() else { return Ok(()) };
-        store::copy_out(&old, &new, |dir| self.claim(dir))?;
+        store::copy_out(&old, &new, |dir| copy_conversations(&old, dir).and_then(|()| self.claim(dir)))?;
         let note = format!("retread has moved this store to {}\n`retread status` says more.\n", new.display());
         write_atomically(&old.join(NOTE), note.as_bytes())
     }
+}
+
+/// pi may have gone on in the conversations that a restore wrote for it.
+fn copy_conversations(old: &Path, new: &Path) -> Result<()> {
+    for entry in fs::read_dir(old.join(CONVERSATIONS)).into_iter().flatten().flatten() {
+        if entry.path().is_file() {
+            let content = fs::read(entry.path()).cannot("read", &entry.path())?;
+            write_atomically(&new.join(CONVERSATIONS).join(entry.file_name()), &content)?;
+        }
+    }
+    Ok(())
 }

@@ -22,7 +22,7 @@ pub(super) const COPIED_OUT: i32 = 1001;
 const SCHEMA: &str = concat!(include_str!("schema.sql"), include_str!("kept.sql"));
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
-const LONG_LOG_PAGES: i64 = 1000;
+pub(super) const LONG_LOG_PAGES: i64 = 1000;
 
 /// Takes the write lock up front: upgrading a read fails at once if someone wrote meanwhile.
 pub(super) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
@@ -283,9 +283,9 @@ pub(super) fn run(sql: &Connection, statement: &str) -> Result<()> {
 }
 
 /// Moves a long write-ahead log into the file, as far as readers allow, so that it can be reused.
-pub(super) fn settle_log(sql: &Connection) -> Result<()> {
+pub(super) fn settle_log(sql: &Connection, long_from_pages: i64) -> Result<()> {
     let pages = |mode| sql.prepare_cached(mode)?.query_row([], |row| row.get::<_, i64>(1));
-    if pages("PRAGMA wal_checkpoint(NOOP)")? >= LONG_LOG_PAGES {
+    if pages("PRAGMA wal_checkpoint(NOOP)")? >= long_from_pages {
         pages("PRAGMA wal_checkpoint(PASSIVE)")?;
     }
     Ok(())

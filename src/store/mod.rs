@@ -19,6 +19,7 @@ mod moving;
 mod queue;
 mod records;
 mod removal;
+mod sketches;
 mod snapshots;
 mod states;
 mod tracker;

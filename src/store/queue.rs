@@ -1,17 +1,22 @@
 //! The writer thread. It commits whatever is queued together, so that many saves share one sync.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::{BEGIN_WRITE, impatiently, is_current, run, settle_log};
+use super::connection::{BEGIN_WRITE, LONG_LOG_PAGES, impatiently, is_current, run, settle_log};
 use super::{Durability, Store, Writer};
 use crate::{Error, Result, contain_panic, error};
 
 /// Other processes get their turn at least this often.
 const LARGEST_BATCH: usize = 512;
 const IDLE_BEFORE_EXIT: Duration = Duration::from_secs(1);
+/// While commits take less than this, the caller's thread can afford to wait for one, sync and all.
+const QUICK_COMMIT: Duration = Duration::from_micros(500);
+const QUICK_COMMITS_TO_TRUST: u32 = 8;
+/// Syncing a log that is written over is quicker than syncing one that grows.
+const SHORT_LOG_PAGES: i64 = 200;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -25,11 +30,17 @@ struct State {
     jobs: VecDeque<Job>,
     has_thread: bool,
     is_working: bool,
+    /// How many commits in a row were quick.
+    quick_commits: u32,
 }
 
 impl State {
     fn is_idle(&self) -> bool {
         !self.is_working && self.jobs.is_empty()
+    }
+
+    fn note_commit(&mut self, started: Instant) {
+        self.quick_commits = if started.elapsed() < QUICK_COMMIT { self.quick_commits.saturating_add(1) } else { 0 };
     }
 }
 
@@ -85,14 +96,29 @@ impl Store {
         self.push(Job::Alone(Box::new(|store| done(contain_panic(|| work(store))))));
     }
 
-    /// Runs `work` on this thread if that waits for nothing: no sync, no queue, no lock. Otherwise gives it back.
+    /// Runs `work` on this thread if that waits for no queue, no lock and no slow sync. Otherwise gives it back.
     /// Handing a small save to the writer thread and back takes longer than the save.
-    pub fn write_at_once<T, W: FnOnce(&mut Writer) -> Result<T>>(&self, work: W) -> std::result::Result<Result<T>, W> {
-        let is_idle = self.0.durability == Durability::Normal && self.0.queue.state.lock().is_idle();
+    /// `is_alone` says that no other save is on its way, with which it could share a sync.
+    pub fn write_at_once<T, W: FnOnce(&mut Writer) -> Result<T>>(
+        &self,
+        is_alone: bool,
+        work: W,
+    ) -> std::result::Result<Result<T>, W> {
+        let is_idle = {
+            let state = self.0.queue.state.lock();
+            let can_sync = is_alone && state.quick_commits >= QUICK_COMMITS_TO_TRUST;
+            state.is_idle() && (self.0.durability == Durability::Normal || can_sync)
+        };
         let slot = is_idle.then(|| self.0.writer.try_lock()).flatten();
         match slot.as_deref() {
             Some(Some(sql)) if is_current(sql) && impatiently(|| run(sql, BEGIN_WRITE)).is_ok() => {
-                Ok(self.locate(self.finish_write(sql, work)))
+                let started = Instant::now();
+                let outcome = self.finish_write(sql, work);
+                self.0.queue.state.lock().note_commit(started);
+                if self.0.durability == Durability::Full {
+                    settle_log(sql, SHORT_LOG_PAGES).ok();
+                }
+                Ok(self.locate(outcome))
             }
             _ => Err(work),
         }
@@ -152,13 +178,15 @@ impl Store {
     }
 
     fn commit(&self, mut batch: Vec<Box<dyn Write>>) {
+        let started = Instant::now();
         let commit = self.write(|tx| match &mut batch[..] {
             [only] => only.run(tx),
             many => many.iter_mut().try_for_each(|job| in_savepoint(tx, job.as_mut())),
         });
+        self.0.queue.state.lock().note_commit(started);
         batch.into_iter().for_each(|job| job.report(commit.clone()));
         // The callers are already busy with their next state. Nothing depends on success.
-        self.0.writer.lock().as_ref().map(settle_log);
+        self.0.writer.lock().as_ref().map(|sql| settle_log(sql, LONG_LOG_PAGES));
     }
 }
 

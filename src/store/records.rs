@@ -22,16 +22,21 @@ impl Reader<'_> {
         self.select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", [session, kind])
     }
 
-    /// Every session's records of that kind, each with its session, in the order first written.
+    /// Every session's records of that kind, each with its session, in the order first written. It leaves out
+    /// damaged ones, so that one session's damage does not stop what is done to another.
     pub fn all_records<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(String, T)>> {
-        self.select_with_sessions("WHERE kind = ?1 ORDER BY id", [kind])
+        Ok(self.select_with_sessions("WHERE kind = ?1 ORDER BY id", [kind])?.into_iter().flatten().collect())
     }
 
     pub(super) fn select_records<T: DeserializeOwned>(&self, filter: &str, values: impl Params) -> Result<Vec<T>> {
-        Ok(self.select_with_sessions(filter, values)?.into_iter().map(|(_, record)| record).collect())
+        self.select_with_sessions(filter, values)?.into_iter().map(|found| Ok(found?.1)).collect()
     }
 
-    fn select_with_sessions<T: DeserializeOwned>(&self, filter: &str, values: impl Params) -> Result<Vec<(String, T)>> {
+    fn select_with_sessions<T: DeserializeOwned>(
+        &self,
+        filter: &str,
+        values: impl Params,
+    ) -> Result<Vec<Result<(String, T)>>> {
         let select = format!("SELECT session, kind, key, value, checksum FROM records {filter}");
         let mut select = self.sql.prepare_cached(&select)?;
         let records = select.query_and_then(values, |row| {
@@ -43,7 +48,7 @@ impl Reader<'_> {
             }
             Ok((session, from_json(&value).map_err(damaged)?))
         });
-        records?.collect()
+        Ok(records?.collect())
     }
 }
 

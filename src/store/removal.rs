@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 
-use super::branches::Standing;
+use super::branches::{About, Footing, Standing};
 use super::{Branch, MAIN, Reader, SnapshotId, Store, Writer, connection};
 use crate::time::Time;
 use crate::{Result, bail};
@@ -24,6 +24,7 @@ const ROWS_AT_ONCE: usize = 64;
 /// One transaction's share of the work.
 struct Turn {
     ends: Instant,
+    was_extended: bool,
     free_pages_before: i64,
     deleted_blobs: usize,
 }
@@ -82,8 +83,12 @@ impl Store {
         let mut deleted_blobs = 0;
         loop {
             let is_done = self.write_ahead(|tx| {
-                let mut turn =
-                    Turn { ends: Instant::now() + TURN, free_pages_before: tx.free_pages()?, deleted_blobs: 0 };
+                let mut turn = Turn {
+                    ends: Instant::now() + TURN,
+                    was_extended: false,
+                    free_pages_before: tx.free_pages()?,
+                    deleted_blobs: 0,
+                };
                 let is_done = work(tx, &mut turn)?;
                 if turn.deleted_blobs > 0 {
                     tx.start_generation()?;
@@ -168,7 +173,9 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// False if there is no such session. [`Store::reclaim`] gives its space back.
     pub fn delete_session(&mut self, session: &str) -> Result<bool> {
-        let branches = self.select_branches("WHERE session = ?1 AND standing < 2", [session])?;
+        let numbers = self.numbers("SELECT number FROM branches WHERE session = ?1 AND standing < 2", [session])?;
+        let branches =
+            numbers.into_iter().map(|number| self.salvage_branch(number, session)).collect::<Result<Vec<_>>>()?;
         if branches.is_empty() {
             return Ok(false);
         }
@@ -178,6 +185,16 @@ impl Writer<'_> {
         branches.into_iter().try_for_each(|branch| self.mark_for_review(branch))?;
         self.sql.prepare_cached("DELETE FROM records WHERE session = ?1")?.execute([session])?;
         Ok(true)
+    }
+
+    /// Enough of a branch to remove it, even if its row is damaged.
+    fn salvage_branch(&self, number: i64, session: &str) -> Result<Branch> {
+        if let Ok(Some(sound)) = self.select_branches("WHERE number = ?1", [number]).map(|mut found| found.pop()) {
+            return Ok(sound);
+        }
+        let (uid, name): (i64, String) =
+            self.sql.query_row("SELECT uid, name FROM branches WHERE number = ?1", [number], |row| row.try_into())?;
+        Ok(Branch::new(number, uid.cast_unsigned(), session, &name, About::root(Time::now(), Footing::default())))
     }
 
     /// Frees the name. While another branch of the session forks from it, its checkpoints stay.
@@ -266,9 +283,12 @@ impl Writer<'_> {
             let heirs = match &mut heirs {
                 Some(heirs) => heirs,
                 None => {
+                    let started = Instant::now();
                     let found = self.heirs_of(branch)?;
-                    // However long that took, the turn must get something done.
-                    turn.ends = Instant::now() + TURN;
+                    // Where reading them takes a whole turn, the turn must still get as much done.
+                    if started.elapsed() > TURN / 2 && !std::mem::replace(&mut turn.was_extended, true) {
+                        turn.ends = Instant::now() + TURN;
+                    }
                     heirs.insert(found)
                 }
             };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoints::{ROW_COLUMNS, Row, fails_checksum, is_missing};
@@ -12,6 +13,9 @@ use crate::Result;
 use crate::value::{Edit, Value, from_json};
 
 const PATCH_COLUMN: usize = 9;
+/// Unpacking is most of a long replay, so it is done for many rows at a time, on all cores.
+const ROWS_A_BATCH: usize = 512;
+const ROWS_WORTH_SHARING: usize = 256;
 pub(super) const OUTLINE_RECORD: &str = "outline";
 
 /// Kept for the head of a long chain of patches, so that showing a long run replays nothing.
@@ -44,6 +48,17 @@ pub(super) fn state_checksum(parent_checksum: Option<i64>, stored_patch: &[u8]) 
     checksum(&[parent_checksum.unwrap_or(0)], &[stored_patch])
 }
 
+/// The text of the row's patch, checked.
+pub(super) fn patch_of(row: &Row, parent: Option<&Row>, columns: &rusqlite::Row) -> Result<String> {
+    unpack(stored_patch(row, parent, columns)?)
+}
+
+fn stored_patch<'a>(row: &Row, parent: Option<&Row>, columns: &'a rusqlite::Row) -> Result<&'a [u8]> {
+    let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
+    let parent_checksum = parent.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
+    if state_checksum(parent_checksum, stored) == row.state_checksum { Ok(stored) } else { Err(fails_checksum(row.id)) }
+}
+
 /// A state on its way along the log.
 #[derive(Default)]
 pub(super) struct Cursor {
@@ -54,12 +69,7 @@ pub(super) struct Cursor {
 impl Cursor {
     /// Applies the row's patch and returns its text and edits.
     pub fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
-        let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
-        let parent_checksum = self.row.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
-        if state_checksum(parent_checksum, stored) != row.state_checksum {
-            return Err(fails_checksum(row.id));
-        }
-        let patch = unpack(stored)?;
+        let patch = patch_of(&row, self.row.as_ref(), columns)?;
         let edits = self.state.apply(&patch).map_err(damaged)?;
         self.row = Some(row);
         Ok((patch, edits))
@@ -76,7 +86,7 @@ impl Reader<'_> {
         let branch = self.branch_of(id)?;
         match self.record::<StoredOutline>(&branch.session, OUTLINE_RECORD, &branch.name)? {
             Some(stored) if stored.id == id => Ok(stored.outline),
-            _ => Ok(self.state(id)?.outline()),
+            _ => self.sketched_outline(id)?.map_or_else(|| Ok(self.state(id)?.outline()), Ok),
         }
     }
 
@@ -110,12 +120,26 @@ impl Reader<'_> {
         let lineage = self.lineage_within(branch, full_copy..id.index() + 1)?;
         let mut cursor = self.nearest_cached(&lineage, full_copy)?;
         let from = cursor.row.map_or(full_copy, |row| row.id.index() + 1);
-        self.scan(&lineage, from..id.index() + 1, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
-            let ((row, _), previous) = (Row::read(&segment.keeper, columns)?, cursor.row);
-            cursor.advance(row, columns)?;
-            self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == target.id);
-            Ok(())
-        })?;
+        for start in (from..=id.index()).step_by(ROWS_A_BATCH) {
+            let (mut batch, positions) =
+                (Vec::<(Row, Vec<u8>)>::new(), start..(start + ROWS_A_BATCH).min(id.index() + 1));
+            self.scan(&lineage, positions, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
+                let (row, _) = Row::read(&segment.keeper, columns)?;
+                let parent = batch.last().map(|(parent, _)| parent).or(cursor.row.as_ref());
+                batch.push((row, stored_patch(&row, parent, columns)?.into()));
+                Ok(())
+            })?;
+            let patches: Result<Vec<_>> = if batch.len() < ROWS_WORTH_SHARING {
+                batch.iter().map(|(_, stored)| unpack(stored)).collect()
+            } else {
+                batch.par_iter().map(|(_, stored)| unpack(stored)).collect()
+            };
+            for ((row, _), patch) in batch.into_iter().zip(patches?) {
+                cursor.state.apply(&patch).map_err(damaged)?;
+                let previous = cursor.row.replace(row);
+                self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == target.id);
+            }
+        }
         Ok(cursor)
     }
 

@@ -81,3 +81,57 @@ fn the_outline_of_a_long_run_is_stored() {
     store.write(|tx| Ok(tx.sql.execute("UPDATE checkpoints SET patch = x'00'", [])?)).unwrap();
     assert_eq!(store.read(|db| db.outline(head.unwrap())).unwrap().json(), r#"{"log":1500}"#);
 }
+
+#[test]
+fn a_step_of_a_long_run_reads_the_same_from_its_sketch() {
+    let (store, mut random) = (Store::in_memory(), fastrand::Rng::with_seed(4));
+    let start = format!(r#"{{"log":[],"text":"{}","inner":{{"count":0,"list":[]}}}}"#, "x".repeat(600));
+    let mut tracker = Tracker::new(Value::parse(&start).unwrap());
+    let mut length = 0;
+    let record = |tx: &mut Writer| {
+        let mut tip = tx.tip("run", MAIN, crate::time::Time::now())?;
+        let append = |at: usize| {
+            let patch = match random.u8(..12) {
+                0 if length > 0 => format!("[[[0,{},0],{at}]]", random.usize(..length)),
+                1 if length > 0 => format!(r#"[[[0],{},1,{{"n":{at}}}]]"#, random.usize(..length)),
+                2 => r#"[[[1],3,1,"y"]]"#.into(),
+                3 => format!("[[[2,0],{at}],[[2,1],0,0,{at}]]"),
+                _ => {
+                    length += 1;
+                    format!(r#"[[[0],{},0,{{"n":{at},"pad":"{at:0>600}"}}]]"#, length - 1)
+                }
+            };
+            let (draft, step) = (tracker.edit(patch.clone())?, Step::now(Meta::new("STEP")));
+            // One sketch is made from the state and one from the sketch before.
+            let size = tracker.state().size();
+            Ok(if at < 1500 { tx.append(&mut tip, step, draft) } else { tx.append_patch(&mut tip, step, patch, size) }?
+                .id)
+        };
+        (0..2100).map(append).collect::<Result<Vec<_>>>()
+    };
+    let ids = store.write(record).unwrap();
+    let steps = || ids[1020..1070].windows(2).chain(ids[2045..].windows(2));
+    let shown = |found: Vec<crate::value::Change>| format!("{found:?}");
+    let rebuilt =
+        |db: &Reader, pair: &[CheckpointId]| Ok(crate::value::changes(&db.state(pair[0])?, &db.state(pair[1])?));
+    let expected: Vec<_> = steps().map(|pair| shown(store.read(|db| rebuilt(db, pair)).unwrap())).collect();
+    for (pair, expected) in steps().zip(&expected) {
+        assert_eq!(shown(store.read(|db| db.changes(pair[0], pair[1])).unwrap()), *expected);
+    }
+
+    // Without the start of the chain, only a sketch can answer.
+    store.write(|tx| Ok(tx.sql.execute("UPDATE checkpoints SET patch = x'00' WHERE depth < 9", [])?)).unwrap();
+    *store.0.cache.lock() = Default::default();
+    let answered = steps().filter(|pair| store.read(|db| db.changes(pair[0], pair[1])).is_ok()).count();
+    assert!((60..expected.len()).contains(&answered), "{answered}");
+}
+
+#[test]
+fn a_session_with_a_damaged_branch_can_be_removed() {
+    let (_folder, store) = new_store();
+    save(&store, MAIN, &counter(0));
+    store.write(|tx| Ok(tx.sql.execute("UPDATE branches SET about = '{'", [])?)).unwrap();
+    assert!(crate::maintenance::delete_session(&store, "run").unwrap());
+    let verified = crate::maintenance::verify(&store).unwrap();
+    assert_eq!((verified.ok, verified.checkpoints), (true, 0));
+}

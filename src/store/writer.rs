@@ -99,7 +99,8 @@ impl Writer<'_> {
     pub fn append(&mut self, tip: &mut Tip, step: Step, draft: Draft) -> Result<Checkpoint> {
         let Draft { state, seal, offered } = draft;
         let encoded = self.encode(tip.last.zip(tip.head), &state, offered, 2 * state.size());
-        self.insert(tip, step, encoded, Some(&seal))
+        let checkpoint = self.insert(tip, step, encoded, Some(&seal))?;
+        self.sketch_if_due(tip, Some(&state)).map(|()| checkpoint)
     }
 
     /// Appends a patch on the tip's state, which is loaded only when a full copy is due. So the caller answers for
@@ -111,7 +112,8 @@ impl Writer<'_> {
             state.apply(&encoded.patch)?;
             encoded = Encoded::full_copy(&state);
         }
-        self.insert(tip, step, encoded, None)
+        let checkpoint = self.insert(tip, step, encoded, None)?;
+        self.sketch_if_due(tip, None).map(|()| checkpoint)
     }
 
     /// Ends a run of appends, given the last state.

@@ -44,7 +44,7 @@ impl Value {
         }
     }
 
-    fn apply_edit(&mut self, parts: &[Json]) -> Option<Edit> {
+    pub(super) fn apply_edit(&mut self, parts: &[Json]) -> Option<Edit> {
         let path: Vec<usize> = serde_json::from_str(parts.first()?.text()).ok()?;
         let effect = self.update(&path, |target| match &parts[1..] {
             [value] => Some(Effect::Set { old: std::mem::replace(target, Value::raw(value.text())) }),

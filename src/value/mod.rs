@@ -13,6 +13,7 @@ mod patch;
 mod pointer;
 mod rfc6902;
 mod scanner;
+mod sketch;
 pub mod tags;
 mod text;
 

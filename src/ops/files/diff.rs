@@ -76,7 +76,10 @@ pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result
     scope.project.store.read(|db| {
         let state = match comparison.options.paths {
             Some(_) => None,
-            None => Some(changes(&from.map_or(Ok(Value::object([])), |from| db.state(from))?, &db.state(to)?)),
+            None => Some(match from {
+                Some(from) => db.changes(from, to)?,
+                None => changes(&Value::object([]), &db.state(to)?),
+            }),
         };
         let from = from.map(|from| db.checkpoint(from)).transpose()?.map(Entry::from);
         Ok(Compared { from, to: db.checkpoint(to)?.into(), files, state })
