@@ -26,7 +26,8 @@ pub fn words(typed: &str, session: Option<&str>) -> Result<Vec<String>> {
         bail!(InvalidArgument, "Usage: /timetravel COMMAND [--help]. The commands are {}", commands().join(", "));
     }
     let mut own = words.iter().take_while(|word| *word != "--");
-    if let Some(session) = session.filter(|_| !own.any(|word| word.split('=').next() == Some("--session"))) {
+    let names_session = own.any(|word| word.split('=').next() == Some("--session"));
+    if !names_session && let Some(session) = session {
         words.insert(1, format!("--session={session}"));
     }
     Ok(words)

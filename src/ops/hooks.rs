@@ -12,7 +12,7 @@ use crate::{IoContext, Result, error, maintenance};
 /// `program` is `bin/retread.js`.
 pub fn install(scope: &Scope, agent: &str, program: &Path, namespace: Option<&str>) -> Result<Setup> {
     let project = &scope.project;
-    let store = project.store.dir().filter(|_| !project.has_default_store());
+    let store = project.chosen_dir();
     hooks_of(agent)?.install(&Installation { root: &project.root, program, store, namespace })
 }
 

@@ -61,7 +61,9 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     job.mode = Mode::Foreground { pipes_stderr: request.pipes_stderr };
     job.env(FILES_VARIABLE, if request.keeps_files { "1" } else { "0" }).env_remove(RECORDED_VARIABLE);
     job.env(PROGRAM_VARIABLE, request.package_root.join("bin").join("retread.js"));
-    store.dir().filter(|_| !project.has_default_store()).map(|dir| job.env(DIR_VARIABLE, dir));
+    if let Some(dir) = project.chosen_dir() {
+        job.env(DIR_VARIABLE, dir);
+    }
     chosen.as_ref().map(|session| job.env(SESSION_VARIABLE, session));
     if !project.config.enabled {
         watcher.warning("Nothing is recorded: timeTravel.enabled is false");

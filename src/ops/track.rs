@@ -179,12 +179,14 @@ impl Track {
         self.marks.extend(mark.map(|mark| (index, mark)));
         let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
         let links = meta.links();
-        let task = node.filter(|_| links.len() < 2);
+        let task = if links.len() < 2 { node } else { None };
         for session in links {
             let lane = task.clone().unwrap_or_else(|| session.clone());
             self.visits.push(Visit { index, mark, lane, session: Some(session.clone()) });
         }
-        if let Some(agent) = agent.filter(|_| links.is_empty()) {
+        if links.is_empty()
+            && let Some(agent) = agent
+        {
             self.visits.push(Visit { index, mark, lane: task.unwrap_or(agent), session: None });
         }
         Ok(())
@@ -197,11 +199,11 @@ impl Lane {
         let (mut label, mut ended) = (visits[0].lane.clone(), points[last].time);
         let named = visits.iter().rev().find_map(|visit| visit.session.clone());
         let own = named.as_ref().map(|session| db.find_session(session)).transpose()?.flatten();
-        let session = named.filter(|_| own.is_some());
-        if let Some(session) = &session {
-            label = Source::of(db, session)?.and_then(|source| source.label).unwrap_or(label);
+        let session = own.as_ref().map(|own| own.session_id.to_string());
+        if let Some(own) = own {
+            label = Source::of(db, &own.session_id)?.and_then(|source| source.label).unwrap_or(label);
             // A subagent in the background works on after the last step that names it.
-            if let Some(own) = own.filter(|own| own.updated_at > ended) {
+            if own.updated_at > ended {
                 ended = own.updated_at;
                 last += points[last + 1..].partition_point(|point| point.time <= ended);
             }

@@ -51,6 +51,11 @@ impl Project {
     pub fn has_default_store(&self) -> bool {
         !self.is_store_chosen
     }
+
+    /// The store's folder, if another command has to be told it.
+    pub fn chosen_dir(&self) -> Option<&Path> {
+        if self.is_store_chosen { self.store.dir() } else { None }
+    }
 }
 
 /// Another project's store brings that project's config along.

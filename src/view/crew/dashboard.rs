@@ -77,10 +77,12 @@ impl Columns {
 
     fn row(&self, agent: &Agent, catalogue: &Catalogue, input: Option<&TextInput>, width: usize) -> Line {
         let is_shadowed = catalogue.shadowing(agent).is_some();
-        let (state, state_style, note) = match () {
-            _ if agent.disabled => ("○ ", DIM, "[disabled] "),
-            _ if is_shadowed => ("○ ", DIM, "[shadowed] "),
-            _ => ("● ", GOOD, ""),
+        let (state, state_style, note) = if agent.disabled {
+            ("○ ", DIM, "[disabled] ")
+        } else if is_shadowed {
+            ("○ ", DIM, "[shadowed] ")
+        } else {
+            ("● ", GOOD, "")
         };
         let line = Line::new(state, state_style).and(format!("{} ", icon(agent.source.name())), PLAIN);
         let name = Line::new(&agent.name, if note.is_empty() { BOLD } else { DIM }).fit(self.name);
@@ -202,13 +204,13 @@ impl Dashboard {
         let columns = Columns::new(&agents, width);
         for (index, agent) in agents.iter().enumerate().skip(scroll_offset).take(max_visible) {
             let is_selected = index == selected_index;
-            let row = columns.row(agent, catalogue, self.input.as_ref().filter(|_| is_selected), inner);
+            let row = columns.row(agent, catalogue, if is_selected { self.input.as_ref() } else { None }, inner);
             lines.push(Line::new(if is_selected { "❯ " } else { "  " }, ACCENT.bold()).append(row));
         }
         if agents.is_empty() {
             lines.push(Line::new("  No agents discovered.", DIM));
         }
-        if let Some(agent) = agents.get(selected_index).filter(|_| has_details) {
+        if has_details && let Some(agent) = agents.get(selected_index) {
             lines.push(rule(width));
             lines.extend(details(agent, catalogue, width));
         }
