@@ -48,11 +48,9 @@ fn section(path: &str, old: Side, new: Side) -> String {
     if before == after {
         return out;
     }
-    let kept_mode =
-        old.zip(new).filter(|(old, new)| old.0 == new.0).map_or(String::new(), |(old, _)| format!(" {}", old.0));
-    out += &format!("index {}..{}{kept_mode}\n", object_name(old), object_name(new));
     // Text in another encoding goes as binary, so that the patch itself is always UTF-8.
     if [before, after].iter().any(|bytes| bytes.contains(&0) || str::from_utf8(bytes).is_err()) {
+        out += &format!("index {}..{}\n", object_name(old), object_name(new));
         return out + "GIT binary patch\n" + &literal(after) + &literal(before);
     }
     let name = |side: Side, name: &str| match side {

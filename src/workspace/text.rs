@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, InternedInput};
+use gix_imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, InternedInput};
 
 const CONTEXT_LINES: usize = 3;
+/// Of the lines that both texts start and end with, this many are looked at to place a hunk well.
+const MARGIN_LINES: usize = 100;
 const TAB_WIDTH: u8 = 8;
 
 /// Lines of the old text, and those that took their place.
@@ -32,18 +34,23 @@ pub struct DiffLine<'a> {
 
 /// With their line ends.
 pub fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.split_inclusive(|byte| *byte == b'\n').collect()
+    let ends = memchr::memchr_iter(b'\n', text).map(|at| at + 1).chain([text.len()]);
+    let mut start = 0;
+    ends.map(|end| &text[std::mem::replace(&mut start, end)..end]).filter(|line| !line.is_empty()).collect()
 }
 
 /// As git finds them: on texts with little in common it gives up the shortest answer, not its speed.
 pub fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+    let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let same_end = old[same_start..].iter().rev().zip(new[same_start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (start, end) = (same_start.saturating_sub(MARGIN_LINES), same_end.saturating_sub(MARGIN_LINES));
     let mut input = InternedInput::default();
-    input.update_before(old.iter().copied());
-    input.update_after(new.iter().copied());
+    input.update_before(old[start..old.len() - end].iter().copied());
+    input.update_after(new[start..new.len() - end].iter().copied());
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     let indent = |line| IndentLevel::for_ascii_line(input.interner[line].iter().copied(), TAB_WIDTH);
     diff.postprocess_with_heuristic(&input, IndentHeuristic::new(indent));
-    let widen = |range: Range<u32>| range.start as usize..range.end as usize;
+    let widen = |range: Range<u32>| start + range.start as usize..start + range.end as usize;
     diff.hunks().map(|hunk| Hunk { old: widen(hunk.before), new: widen(hunk.after) }).collect()
 }
 
