@@ -1844,6 +1844,8 @@ declare class ViewComponent {
     render(width: number): string[];
     /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */
     handleInput(data: string): void;
+    /** Hears which command the person chose, in a view that offers any. */
+    protected leaving(_command: string[] | null): void;
     /** Does nothing: nothing drawn depends on pi's theme. */
     invalidate(): void;
     /** Stops following and lets go of everything. After this it draws nothing. */

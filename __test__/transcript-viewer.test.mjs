@@ -43,7 +43,7 @@ ${"─".repeat(80)}
     │ Replaced
   ▸ 🤖 assistant: The cart adds up.                                     12:00:08
 ${"─".repeat(80)}
- j/k move  Enter collapse  PgUp/PgDn scroll  g/G first/last  a follow  q quit`,
+ j/k move  Enter collapse  / search  PgUp/PgDn scroll  g/G first/last  q quit`,
   );
   assert.doesNotMatch(screenAfter(viewer, "\r"), /│/);
 });
@@ -189,7 +189,7 @@ test("a task is the latest run's, or that of the imported run in use", (t) => {
 
   rmSync(join(cwd, ".crew"), { recursive: true });
   const viewer = view(t, cwd);
-  for (let moves = 0; moves < 5 && !/❯ ▸ ↳/.test(screenAfter(viewer)); moves++) viewer.handleInput("k");
+  for (let moves = 0; moves < 5 && !/❯ +#\d ▸ ↳/.test(screenAfter(viewer)); moves++) viewer.handleInput("k");
   assert.match(screenAfter(viewer, RIGHT), /team_1 › 01_plan[^]*old plan/);
 });
 

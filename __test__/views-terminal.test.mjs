@@ -79,3 +79,46 @@ test("an error gives the terminal back before it is printed", async (t) => {
   await assertLeft(terminal, 1);
   assert.match(terminal.text(), /error: /);
 });
+
+function threeSteps() {
+  const cwd = scratchProject();
+  for (const name of ["First", "Second", "Third"]) {
+    writeFiles(cwd, { "a.txt": `${name} text\n` });
+    retreadJson(cwd, ["snapshot", "-m", name]);
+  }
+  return { cwd, content: () => readFileSync(join(cwd, "a.txt"), "utf8") };
+}
+
+test("restore without a step previews the steps, and restores the one chosen or none", async (t) => {
+  const { cwd, content } = threeSteps();
+  const left = openTerminal(t, cwd, ["restore"]);
+  await left.waitFor(/❯ #3 · Third[^]*What #3 did[^]*-Second text\s+\+Third text/);
+  left.press("kq");
+  await assertLeft(left, 0);
+  assert.equal(content(), "Third text\n");
+
+  const terminal = openTerminal(t, cwd, ["restore"], { rows: 16 });
+  await terminal.waitFor(/❯ #3/);
+  terminal.press("/nothing\r");
+  await terminal.waitFor(/Nothing holds "nothing"/);
+  terminal.press("/first\r\t");
+  await terminal.waitFor(/❯ #1 · First[^]*back to #1[^]*-Third text\s+\+First text/);
+  terminal.press("\r");
+  await assertLeft(terminal, 0);
+  assert.equal(content(), "First text\n");
+});
+
+test("the viewer numbers the steps, searches, and restores one after asking", async (t) => {
+  const { cwd, content } = threeSteps();
+  const terminal = openTerminal(t, cwd, ["transcript"]);
+  await terminal.waitFor(/❯ +#3 .*Third[^]*r restore/);
+  terminal.press("/ir\r");
+  await terminal.waitFor(/❯ +#1 .*First/);
+  terminal.press("nr");
+  await terminal.waitFor(/Restore #3\?/);
+  terminal.press("qNjr");
+  await terminal.waitFor(/Restore #2\?/);
+  terminal.press("\r");
+  await assertLeft(terminal, 0);
+  assert.equal(content(), "Second text\n");
+});

@@ -1,15 +1,20 @@
 // The /timetravel command.
-import { AgentDashboard, TranscriptViewer } from "../crew/views/components.ts";
 import type { RestoreResult } from "../generated/types.ts";
 import { native } from "../native.ts";
 import { type Finished, placeOf, runAsChild, runInProcess } from "./commands.ts";
-import { MARGIN, messenger, type Pi, type PiCommandContext, type PiContext, type PiScreen } from "./host.ts";
+import { messenger, type Pi, type PiCommandContext, type PiContext } from "./host.ts";
 import type { Recording } from "./recording.ts";
+import { openView } from "./views.ts";
 
 const RUNNING_PROGRAMS = ["whatif", "bisect"];
 const WRITING_FILES = ["restore", "revert"];
 const VIEWS = ["agents", "transcript"];
 const FILES_NAMED = 8;
+
+function checkIdle(command = "", context: PiCommandContext): void {
+  if (WRITING_FILES.includes(command) && !context.isIdle())
+    throw new Error(`The agent is working on these files. Stop it or wait, then ${command}`);
+}
 
 export function timetravelCommand(currentRecording: () => Recording | undefined): Parameters<Pi["registerCommand"]>[1] {
   async function run(words: string[], context: PiCommandContext): Promise<Finished> {
@@ -31,43 +36,20 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     return cancelled ? "The conversation stays where it is." : "The conversation moved with the files.";
   }
 
-  /** False where pi has no terminal, and so opens nothing. */
-  async function openView(view: string, target: string | undefined, context: PiCommandContext): Promise<boolean> {
-    let screen: PiScreen | undefined;
-    let close: (() => void) | undefined;
-    const common = {
-      cwd: context.cwd,
-      done: () => close?.(),
-      height: () => Math.max((screen?.terminal.rows ?? 0) - MARGIN, 8),
-    };
-    // Built before pi opens the overlay, so that having nothing to show is an ordinary error.
-    const component =
-      view === "agents"
-        ? new AgentDashboard(common)
-        : new TranscriptViewer({
-            ...common,
-            ...(target ? { target } : { session: currentRecording()?.stored }),
-            requestRender: () => screen?.requestRender(),
-          });
-    const attach = (given: PiScreen, _theme: unknown, _keys: unknown, done: () => void) => {
-      [screen, close] = [given, done];
-      return component;
-    };
-    await context.ui
-      .custom(attach, { overlay: true, overlayOptions: { width: "100%" } })
-      .finally(() => component.dispose());
-    return screen !== undefined;
-  }
-
   async function perform(typed: string, context: PiCommandContext): Promise<Finished> {
     const [command = "", ...args] = native().slashWords(typed);
-    if (WRITING_FILES.includes(command) && !context.isIdle()) {
-      return { status: 1, output: `The agent is working on these files. Stop it or wait, then ${command}` };
-    }
+    checkIdle(command, context);
     await currentRecording()?.settle();
-    const isView = VIEWS.includes(command) && !args.some((arg) => arg.startsWith("-"));
-    if (isView && (await openView(command, args[0], context))) return { status: 0, output: "" };
-    const { status, output } = await run(native().slashWords(typed, currentRecording()?.stored), context);
+    const session = currentRecording()?.stored;
+    const isView = VIEWS.includes(command)
+      ? !args.some((arg) => arg.startsWith("-"))
+      : command === "restore" && !args[0];
+    const opening = { view: command, ...(args[0] ? { target: args[0] } : { session }) };
+    const chosen = isView ? await openView(opening, context) : undefined;
+    if (chosen === null) return { status: 0, output: "" };
+    const words = chosen ?? native().slashWords(typed, session);
+    checkIdle(words[0], context);
+    const { status, output } = await run(words, context);
     return { status, output: output + (await follow(context)) };
   }
 

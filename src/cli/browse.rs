@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::{Context, SUCCESS, Status, screen};
+use super::{Context, SUCCESS, Status, run_chosen, screen};
 use crate::Result;
 use crate::crew::catalogue::{Catalogue, Search};
 use crate::ops::transcript::Feed;
 use crate::screens::{Browser, Editor};
 use crate::view::crew::dashboard;
+use crate::view::screen::Interactive;
 use crate::view::transcript::{entry, listed};
 
 #[derive(clap::Subcommand)]
@@ -40,10 +41,12 @@ impl Commands {
 
 fn transcript(target: Option<&str>, expand: bool, context: &mut Context) -> Result<Status> {
     let mut feed = Feed::open(&context.scope(), target)?;
-    let Context { json, console, .. } = context;
-    if console.is_interactive && !*json && !expand {
-        return screen::run(&mut Browser::new(feed), console);
+    if context.console.is_interactive && !context.json && !expand {
+        let mut browser = Browser::new(feed, Some(context.scope()));
+        let status = screen::run(&mut browser, context.console)?;
+        return browser.chosen_command().map_or(Ok(status), |words| run_chosen(words, context));
     }
+    let Context { json, console, .. } = context;
     feed.finish()?;
     if *json {
         console.json(&listed(feed.entries()))?;

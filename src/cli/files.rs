@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Context, FAILURE, SUCCESS, Status};
+use super::{Context, FAILURE, SUCCESS, Status, WRONG_USE, screen};
 use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
+use crate::screens::RestorePicker;
 use crate::view::files as view;
-use crate::{Result, bail};
+use crate::{Result, bail, error};
 
 #[derive(clap::Args)]
 pub struct Snapshot {
@@ -16,8 +17,8 @@ pub struct Snapshot {
 
 #[derive(clap::Args)]
 pub struct Restore {
-    /// The checkpoint whose files come back, or an undo id
-    #[arg(value_name = "N", required_unless_present = "undo", conflicts_with = "undo")]
+    /// The checkpoint whose files come back, or an undo id [default: choose one, on a terminal]
+    #[arg(value_name = "N", conflicts_with = "undo")]
     checkpoint: Option<String>,
     /// Only these files and folders
     #[arg(value_name = "PATH")]
@@ -76,7 +77,19 @@ impl Snapshot {
 
 impl Restore {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self { checkpoint, paths, merge, git, dry_run, .. } = self;
+        let Self { mut checkpoint, paths, merge, git, dry_run, undo } = self;
+        if checkpoint.is_none() && !undo {
+            if !context.console.is_interactive || context.json {
+                let hint =
+                    "Name one, as in `restore 3`. `show` lists them, and on a terminal `restore` lets you choose";
+                context.console.error(&error!(InvalidArgument, "No step was named").with_hint(hint));
+                return Ok(WRONG_USE);
+            }
+            let mut picker = RestorePicker::open(context.scope())?;
+            let status = screen::run(&mut picker, context.console)?;
+            let Some(picked) = picker.picked else { return Ok(status) };
+            checkpoint = Some(picked.to_string());
+        }
         let options = RestoreOptions { paths, merge: Some(merge), git: Some(git), dry_run: Some(dry_run) };
         let restored = match &context.console.live {
             Some(live) => {

@@ -190,7 +190,21 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
 fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> Result<Status> {
     let project = Project::open(&console.cwd, dir.as_deref(), Durability::Full)?;
     let context = &mut Context { project, session, json, console };
-    let status = match command {
+    let status = dispatch(command, context);
+    maintenance::tidy_up(context);
+    status
+}
+
+/// Runs the command that a person chose in a view.
+fn run_chosen(words: Vec<String>, context: &mut Context) -> Result<Status> {
+    let parsed = Cli::try_parse_from(["retread".into()].into_iter().chain(words));
+    let Cli { session, command, .. } = parsed.map_err(|usage| crate::error!(Internal, "{usage}"))?;
+    context.session = session.or(context.session.take());
+    dispatch(command, context)
+}
+
+fn dispatch(command: Command, context: &mut Context) -> Result<Status> {
+    match command {
         Command::Import(command) => command.run(context),
         Command::Record(command) => command.run(context),
         Command::Hooks(command) => command.run(context),
@@ -230,7 +244,5 @@ fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> R
         Command::Prune(command) => command.run(context),
         Command::Verify => maintenance::verify(context),
         Command::Gc => maintenance::gc(context),
-    };
-    maintenance::tidy_up(context);
-    status
+    }
 }

@@ -48,6 +48,8 @@ pub struct Entry {
     pub link: Option<Link>,
     /// The index of the message that it comes from.
     pub message: Option<usize>,
+    /// In a stored session, the position of its step. A call has that of its result, whose files are the call's work.
+    pub step: Option<usize>,
     /// Goes up whenever the entry changes.
     pub revision: u32,
 }
@@ -67,6 +69,8 @@ pub struct Output {
 
 #[derive(Default)]
 pub struct Entries {
+    /// The step that what is put in next belongs to.
+    pub step: Option<usize>,
     list: Vec<Entry>,
     /// The entry of each call, by its id.
     calls: HashMap<String, usize>,
@@ -77,7 +81,7 @@ pub struct Entries {
 impl Entries {
     /// Takes in the message at `index`, or a later telling of it. `links` are the sessions of its subagents.
     pub fn put(&mut self, index: usize, message: &Message, time: Option<Time>, links: &[String]) {
-        let blank = Entry { time: time.or(message.time()), message: Some(index), ..Entry::default() };
+        let blank = Entry { time: time.or(message.time()), message: Some(index), step: self.step, ..Entry::default() };
         let only_link = links.first().cloned().map(Link::Session);
         if let Some(result) = message.result() {
             match message.fields.command {
@@ -118,7 +122,7 @@ impl Entries {
 
     /// Adds an entry that comes from no message.
     pub fn note(&mut self, entry: Entry) {
-        self.list.push(entry);
+        self.list.push(Entry { step: self.step, ..entry });
     }
 
     fn answer(&mut self, part: usize, result: ToolResult, blank: Entry) {
@@ -127,6 +131,7 @@ impl Entries {
                 let entry = &mut self.list[call];
                 entry.outcome = Some(result.into());
                 entry.link = blank.link.or(entry.link.take());
+                entry.step = self.step;
                 entry.revision += 1;
             }
             None => {

@@ -13,7 +13,7 @@ use crate::crew::run::Run;
 use crate::ops::Scope;
 use crate::ops::transcript::{Feed, Lines};
 use crate::project::{self, Project};
-use crate::screens::{Browser, Editor};
+use crate::screens::{Browser, Editor, RestorePicker};
 use crate::store::Durability;
 use crate::value::{Json, from_json, to_json};
 use crate::view::Line;
@@ -140,11 +140,31 @@ impl NativePager {
 #[derive(Deserialize)]
 #[serde(tag = "view", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Opening {
-    Agents { cwd: Option<String>, builtin_dir: Option<String>, package_root: String },
-    Transcript { cwd: Option<String>, dir: Option<PathBuf>, session: Option<String>, target: Option<String> },
+    Agents {
+        cwd: Option<String>,
+        builtin_dir: Option<String>,
+        package_root: String,
+    },
+    Transcript {
+        cwd: Option<String>,
+        dir: Option<PathBuf>,
+        session: Option<String>,
+        target: Option<String>,
+        #[serde(default)]
+        runs_commands: bool,
+    },
+    Restore {
+        cwd: Option<String>,
+        session: Option<String>,
+    },
 }
 
-/// Either of the two views, until it is closed.
+fn scope(cwd: Option<String>, dir: Option<PathBuf>, session: Option<String>) -> Result<Scope> {
+    let cwd = absolute(cwd)?;
+    Ok(Scope { project: Project::open(&cwd, dir.as_deref(), Durability::Full)?, cwd, session })
+}
+
+/// Any of the views, until it is closed.
 #[napi]
 pub struct NativeView(Option<Box<dyn Interactive>>);
 
@@ -156,11 +176,11 @@ impl NativeView {
             Opening::Agents { cwd, builtin_dir, package_root } => {
                 Box::new(Editor::new(search(cwd, builtin_dir, package_root)?))
             }
-            Opening::Transcript { cwd, dir, session, target } => {
-                let cwd = absolute(cwd)?;
-                let project = Project::open(&cwd, dir.as_deref(), Durability::Full)?;
-                Box::new(Browser::new(Feed::open(&Scope { project, cwd, session }, target.as_deref())?))
+            Opening::Transcript { cwd, dir, session, target, runs_commands } => {
+                let scope = scope(cwd, dir, session)?;
+                Box::new(Browser::new(Feed::open(&scope, target.as_deref())?, runs_commands.then_some(scope)))
             }
+            Opening::Restore { cwd, session } => Box::new(RestorePicker::open(scope(cwd, None, session)?)?),
         })))
     }
 
@@ -183,6 +203,12 @@ impl NativeView {
             }
         }
         Ok(true)
+    }
+
+    /// The arguments of the command that the person chose on leaving.
+    #[napi(catch_unwind)]
+    pub fn chosen_command(&self) -> Option<Vec<String>> {
+        self.0.as_ref()?.chosen_command()
     }
 
     /// Whether there is something new to draw.

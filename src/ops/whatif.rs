@@ -35,6 +35,13 @@ impl Scope {
     }
 }
 
+/// `wish`, with a number after it if the session has a scenario of that name.
+pub fn unused_name(scope: &Scope, wish: &str) -> Result<String> {
+    let taken = crate::whatif::WhatIf { timeline: &scope.timeline()? }.list()?;
+    let mut names = std::iter::once(wish.to_owned()).chain((2..).map(|number| format!("{wish}.{number}")));
+    Ok(names.find(|name| taken.iter().all(|scenario| scenario.name != *name)).unwrap_or_default())
+}
+
 /// `from` names the branch point, which is otherwise the cursor.
 pub fn try_out(
     scope: &Scope,

@@ -6,6 +6,7 @@ use crossterm::event::KeyEvent;
 
 use crate::Result;
 use crate::ops::transcript::{Feed, Update};
+use crate::ops::{Scope, whatif};
 use crate::view::Line;
 use crate::view::screen::Interactive;
 use crate::view::transcript::viewer::{Action, Scene, Viewer};
@@ -20,11 +21,36 @@ pub struct Browser {
     /// Why the transcript cannot be followed just now.
     trouble: Option<String>,
     refreshed: Instant,
+    /// Where a restore or fork would run. `None` if the host runs no commands.
+    scope: Option<Scope>,
+    chosen: Option<Vec<String>>,
 }
 
 impl Browser {
-    pub fn new(feed: Feed) -> Self {
-        Self { levels: vec![(feed, Viewer::default())], notice: None, trouble: None, refreshed: Instant::now() }
+    pub fn new(feed: Feed, scope: Option<Scope>) -> Self {
+        let levels = vec![(feed, Viewer::new(scope.is_some()))];
+        Self { levels, notice: None, trouble: None, refreshed: Instant::now(), scope, chosen: None }
+    }
+
+    /// Restores that step of the innermost transcript, or with a decision forks from it.
+    fn command(&self, position: usize, decision: Option<String>) -> Result<Vec<String>> {
+        let (Some((feed, _)), Some(scope)) = (self.levels.last(), &self.scope) else { return Ok(Vec::new()) };
+        let step = feed.checkpoint(position)?;
+        let Some(decision) = decision else { return Ok(vec!["restore".into(), step.id.to_string()]) };
+        let scope = Scope { session: Some(step.session_id.to_string()), ..scope.clone() };
+        let name = whatif::unused_name(&scope, &format!("from{}", position + 1))?;
+        let words =
+            ["whatif", &name, "--session", &step.session_id, "--from", &step.id.to_string(), "--decision", &decision];
+        Ok(words.map(String::from).into())
+    }
+
+    /// False to leave and run it.
+    fn choose(&mut self, position: usize, decision: Option<String>) -> bool {
+        match self.command(position, decision) {
+            Ok(words) => self.chosen = Some(words),
+            Err(error) => self.notice = Some(error.to_string()),
+        }
+        self.chosen.is_none()
     }
 }
 
@@ -33,7 +59,7 @@ impl Interactive for Browser {
         let Some((feed, viewer)) = self.levels.last_mut() else { return false };
         let update = feed.refresh();
         match update {
-            Ok(Update::Replaced) => *viewer = Viewer::default(),
+            Ok(Update::Replaced) => *viewer = Viewer::new(self.scope.is_some()),
             Ok(Update::Revised) => viewer.forget_drawn(),
             _ => {}
         }
@@ -62,13 +88,25 @@ impl Interactive for Browser {
                     let own_part =
                         inner.title.strip_prefix(&feed.title).map(|rest| rest.trim_start_matches([':', '/']));
                     inner.title = label.or(own_part.map(String::from)).unwrap_or(inner.title);
-                    self.levels.push((inner, Viewer::default()));
+                    self.levels.push((inner, Viewer::new(self.scope.is_some())));
                 }
                 Err(error) => self.notice = Some(error.to_string()),
             },
+            Some(Action::Restore(position)) => return Ok(self.choose(position, None)),
+            Some(Action::Fork(position, decision)) => return Ok(self.choose(position, Some(decision))),
             Some(Action::Back) | None => {}
         }
         Ok(true)
+    }
+
+    fn paste(&mut self, text: &str) {
+        if let Some((_, viewer)) = self.levels.last_mut() {
+            viewer.paste(text);
+        }
+    }
+
+    fn chosen_command(&self) -> Option<Vec<String>> {
+        self.chosen.clone()
     }
 
     fn tick(&mut self) -> Result<Duration> {

@@ -10,6 +10,7 @@ mod frame;
 mod line;
 pub mod listing;
 pub mod maintenance;
+pub mod picker;
 pub mod questions;
 pub mod screen;
 pub mod status;

@@ -28,7 +28,7 @@ pub fn in_short(value: Option<&Value>) -> String {
     }
 }
 
-fn step(entry: &Entry) -> Line {
+pub(super) fn step(entry: &Entry) -> Line {
     let (sign, color) = style::of_event(&entry.event);
     Line::new(format!("#{}", entry.index + 1), ACCENT).and(format!(" {sign} "), color).and(&entry.summary, PLAIN)
 }

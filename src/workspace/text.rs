@@ -42,7 +42,8 @@ pub fn lines(text: &[u8]) -> Vec<&[u8]> {
 /// As git finds them: on texts with little in common it gives up the shortest answer, not its speed.
 pub fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
     let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let same_end = old[same_start..].iter().rev().zip(new[same_start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let same_end =
+        old[same_start..].iter().rev().zip(new[same_start..].iter().rev()).take_while(|(a, b)| a == b).count();
     let (start, end) = (same_start.saturating_sub(MARGIN_LINES), same_end.saturating_sub(MARGIN_LINES));
     let mut input = InternedInput::default();
     input.update_before(old[start..old.len() - end].iter().copied());

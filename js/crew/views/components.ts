@@ -36,9 +36,13 @@ export class ViewComponent {
   /** Takes keys or a paste as pi passes them, kitty's keyboard protocol included. */
   handleInput(data: string): void {
     if (this.#view.input(checkString("data", data))) return;
+    this.leaving(this.#view.chosenCommand());
     this.dispose();
     this.#options.done?.(undefined);
   }
+
+  /** Hears which command the person chose, in a view that offers any. */
+  protected leaving(_command: string[] | null): void {}
 
   /** Does nothing: nothing drawn depends on pi's theme. */
   invalidate(): void {}

@@ -9,7 +9,7 @@ use crate::conversation::{Entry, Link};
 use crate::crew::log;
 use crate::crew::run::{Run, project_runs, runs_at};
 use crate::ops::Scope;
-use crate::store::{MAIN, Store};
+use crate::store::{Checkpoint, MAIN, Store};
 use crate::timeline::choose_session;
 use crate::value::Value;
 use crate::{Result, bail, error};
@@ -126,6 +126,12 @@ impl Feed {
             Source::Stored(reader) => &reader.entries,
             Source::Run(_, tasks) => tasks,
         }
+    }
+
+    /// The checkpoint at an entry's `step`.
+    pub fn checkpoint(&self, position: usize) -> Result<Checkpoint> {
+        let Source::Stored(reader) = &self.source else { bail!(NotFound, "This transcript is not from the store") };
+        reader.checkpoint(position)
     }
 
     /// Where the agent worked, or nothing.

@@ -1,11 +1,11 @@
 //! Reads a stored session's messages, and then those that are saved later.
 
 use super::Update;
-use crate::Result;
 use crate::conversation::{Entries, Entry, Link, Message};
 use crate::store::{Checkpoint, CheckpointId, Replayed, Store};
 use crate::timeline::summarize;
 use crate::value::Value;
+use crate::{Result, error};
 
 pub(super) struct StoredReader {
     pub store: Store,
@@ -21,6 +21,11 @@ impl StoredReader {
     pub fn new(store: Store, session: &str, branch: &str) -> Self {
         let (session, branch) = (session.into(), branch.into());
         Self { store, entries: Entries::default(), cwd: String::new(), session, branch, last: None, messages: 0 }
+    }
+
+    pub fn checkpoint(&self, position: usize) -> Result<Checkpoint> {
+        let gone = || error!(NotFound, "Step #{} is no longer in the store", position + 1);
+        self.store.read(|db| db.checkpoint(db.lineage(&self.session, &self.branch)?.id_at(position).ok_or_else(gone)?))
     }
 
     pub fn read_on(&mut self) -> Result<Update> {
@@ -42,6 +47,7 @@ impl StoredReader {
     /// A checkpoint that adds no message, such as an event of a crew's run, is an entry itself.
     fn take(&mut self, step: &Replayed) -> Result<()> {
         let Checkpoint { meta, created_at, index, .. } = step.checkpoint()?;
+        self.entries.step = Some(index);
         let list = step.state.field("messages");
         let messages = list.as_ref().map(Value::items).unwrap_or_default();
         if index == 0 {

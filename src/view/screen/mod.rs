@@ -3,6 +3,7 @@
 pub(super) mod input;
 pub mod keys;
 pub(super) mod scroll;
+pub(super) mod search;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -28,6 +29,10 @@ pub trait Interactive {
     }
     /// Pasted text is never taken for keys.
     fn paste(&mut self, _text: &str) {}
+    /// The arguments of the command that the person chose on leaving, for the host to run.
+    fn chosen_command(&self) -> Option<Vec<String>> {
+        None
+    }
 }
 
 /// Tools colour their output, and spelt out those codes would bury it. [`Line`] spells out every other code.

@@ -72,7 +72,8 @@ pub fn row(entry: &Entry, headline: Line, is_expanded: bool, width: usize) -> Li
     let time = entry.time.filter(|_| width >= NARROWEST_TIMED);
     let (sign, style) = if entry.kind == Kind::ToolCall { sign(entry.outcome.as_ref()) } else { ("", PLAIN) };
     let clock = time.map(|time| format!(" {}", format::clock(time))).unwrap_or_default();
-    spread(Line::new(marker(is_expanded), DIM).append(headline), Line::new(sign, style).and(clock, DIM), width)
+    let number = entry.step.map(|step| format!("{:>4} ", format!("#{}", step + 1))).unwrap_or_default();
+    spread(Line::new(number + marker(is_expanded), DIM).append(headline), Line::new(sign, style).and(clock, DIM), width)
 }
 
 /// The entry's whole content, not yet wrapped. Each text is cut at `limit` bytes.

@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use crossterm::event::{KeyCode, KeyEvent};
+use regex::Regex;
 
 use super::entry;
 use crate::conversation::{Entry, Link};
+use crate::view::screen::input::TextInput;
 use crate::view::screen::scroll::{Rows, Spot};
+use crate::view::screen::search::{Pressed, Search};
 use crate::view::screen::{key_hints, keys, rule, spread};
 use crate::view::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::view::{Line, format};
@@ -36,9 +39,22 @@ pub enum Action {
     /// Back if there is a way back, else quit.
     Escape,
     Quit,
+    /// From the step at that position.
+    Restore(usize),
+    Fork(usize, String),
+}
+
+/// What the person is being asked about the step at that position.
+enum Question {
+    Restore(usize),
+    Fork(usize, TextInput),
 }
 
 pub struct Viewer {
+    /// Whether its host can restore or fork.
+    can_act: bool,
+    search: Search,
+    question: Option<Question>,
     selected: usize,
     top: Spot,
     is_following: bool,
@@ -49,13 +65,6 @@ pub struct Viewer {
     /// As last drawn.
     width: usize,
     page: usize,
-}
-
-impl Default for Viewer {
-    fn default() -> Self {
-        let (selected, top, expanded, headlines, bodies) = Default::default();
-        Self { selected, top, is_following: true, expanded, headlines, bodies, width: 80, page: 20 }
-    }
 }
 
 /// A viewer and its entries, as rows.
@@ -142,6 +151,11 @@ impl Laid<'_> {
             KeyCode::PageUp | KeyCode::Char('b') => self.scroll_up(page),
             KeyCode::Char('g') | KeyCode::Home => self.select(0),
             KeyCode::Char('G') | KeyCode::End => self.view.is_following = true,
+            KeyCode::Char('r') => self.view.question = self.view.step_to_act_on(self.entries).map(Question::Restore),
+            KeyCode::Char('f') => {
+                let step = self.view.step_to_act_on(self.entries);
+                self.view.question = step.map(|step| Question::Fork(step, TextInput::new("")));
+            }
             KeyCode::Char('a') => self.view.is_following ^= true,
             KeyCode::Enter => {
                 if !self.view.expanded.insert(selected) {
@@ -187,6 +201,22 @@ impl Rows for Laid<'_> {
 }
 
 impl Viewer {
+    pub fn new(can_act: bool) -> Self {
+        Self {
+            can_act,
+            search: Search::default(),
+            question: None,
+            selected: 0,
+            top: Spot::default(),
+            is_following: true,
+            expanded: HashSet::new(),
+            headlines: HashMap::new(),
+            bodies: HashMap::new(),
+            width: 80,
+            page: 20,
+        }
+    }
+
     /// For entries that were made anew, though they are mostly the same ones.
     pub fn forget_drawn(&mut self) {
         self.headlines.clear();
@@ -194,9 +224,64 @@ impl Viewer {
     }
 
     pub fn press(&mut self, key: KeyEvent, entries: &[Entry]) -> Option<Action> {
+        if let Some(question) = self.question.take() {
+            return self.answer(question, key);
+        }
         let mut laid = Laid { view: self, entries };
         laid.settle();
-        laid.press(keys::unmodified(key)?)
+        let holds = |at: usize, pattern: &Regex| {
+            let Entry { name, text, thinking, outcome, .. } = &entries[at];
+            [name, text, thinking].iter().any(|text| pattern.is_match(text))
+                || outcome.as_ref().is_some_and(|outcome| pattern.is_match(&outcome.text))
+        };
+        match laid.view.search.press(key, laid.view.selected, entries.len(), holds) {
+            Pressed::Passed => return laid.press(keys::unmodified(key)?),
+            Pressed::Found(at) => laid.select(at),
+            Pressed::Taken => {}
+        }
+        None
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        match &mut self.question {
+            Some(Question::Fork(_, input)) => input.insert(text),
+            _ => self.search.paste(text),
+        }
+    }
+
+    fn answer(&mut self, question: Question, key: KeyEvent) -> Option<Action> {
+        match (question, keys::unmodified(key)) {
+            (Question::Restore(step), Some(KeyCode::Enter | KeyCode::Char('y'))) => Some(Action::Restore(step)),
+            (Question::Restore(_), _) | (_, Some(KeyCode::Esc)) => None,
+            (Question::Fork(step, input), Some(KeyCode::Enter)) if !input.text().trim().is_empty() => {
+                Some(Action::Fork(step, input.text()))
+            }
+            (Question::Fork(step, mut input), _) => {
+                input.press(key);
+                self.question = Some(Question::Fork(step, input));
+                None
+            }
+        }
+    }
+
+    /// The selected entry's step, if it can be restored or forked from.
+    fn step_to_act_on(&self, entries: &[Entry]) -> Option<usize> {
+        if self.can_act { entries.get(self.selected)?.step } else { None }
+    }
+
+    fn footer(&self, scene: &Scene) -> Line {
+        match (&self.question, scene.notice) {
+            (Some(Question::Restore(step)), _) => {
+                Line::new(format!(" Restore #{}?", step + 1), BOLD).and("  Enter restores, any other key cancels", DIM)
+            }
+            (Some(Question::Fork(step, input)), _) => {
+                let lead = Line::new(format!(" Fork from #{}, and tell the agent: ", step + 1), ACCENT);
+                let room = self.width.saturating_sub(lead.width());
+                lead.append(input.render(room))
+            }
+            (None, Some(notice)) => Line::new(format!(" {notice}"), BAD),
+            (None, None) => self.search.footer(self.width).unwrap_or_else(|| self.hints(scene)),
+        }
     }
 
     pub fn render(&mut self, scene: &Scene, width: usize, height: usize) -> Vec<Line> {
@@ -215,7 +300,7 @@ impl Viewer {
             rows.push(Line::new("  Nothing has been written yet.", DIM).cut(width));
         }
         rows.resize(self.page, Line::default());
-        let footer = scene.notice.map_or_else(|| self.hints(scene), |notice| Line::new(format!(" {notice}"), BAD));
+        let footer = self.footer(scene);
         let framed = [self.header(scene), rule(width)].into_iter().chain(rows).chain([rule(width), footer.cut(width)]);
         framed.take(height).collect()
     }
@@ -237,11 +322,15 @@ impl Viewer {
 
     fn hints(&self, Scene { trail, entries, .. }: &Scene) -> Line {
         let has_link = entries.get(self.selected).is_some_and(|entry| entry.link.is_some());
+        let has_step = self.step_to_act_on(entries).is_some();
         let hints = [
             Some(("j/k", "move")),
             Some(("Enter", if self.expanded.contains(&self.selected) { "collapse" } else { "expand" })),
             has_link.then_some(("→", "open")),
             (trail.len() > 1).then_some(("←", "back")),
+            Some(("/", "search")),
+            has_step.then_some(("r", "restore")),
+            has_step.then_some(("f", "fork")),
             Some(("PgUp/PgDn", "scroll")),
             Some(("g/G", "first/last")),
             Some(("a", "follow")),

@@ -1,0 +1,103 @@
+// Which step a file's change goes to, and who made it, with the real agents.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
+import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
+import { retread, retreadJson } from "./support/processes.mjs";
+import { PI_VERSIONS } from "./support/real-agents.mjs";
+import { openTerminal } from "./support/terminal.mjs";
+import { repository } from "./support/workspace.mjs";
+
+const FILES = {
+  ".gitignore": ".env\n*.log\n",
+  ".env": "KEY=mine\n",
+  "a.js": "old\n",
+  "tax.js": "old\n",
+  "b.js": "old\n",
+};
+const write = (path, content = "new\n") => ({ name: "write", args: { path, content } });
+const SCRIPT = [
+  { match: "go on", steps: [{ text: "Went on." }] },
+  { match: "otherwise", steps: [{ tools: [write("a.js", "forked\n")] }, { text: "Did otherwise." }] },
+  {
+    match: "edit three",
+    steps: [{ tools: ["a.js", "tax.js", "b.js"].map((path) => write(path)) }, { text: "Edited." }],
+  },
+  { match: "set the key", steps: [{ tools: [write(".env", "KEY=lost\n"), write("new.log")] }, { text: "Set." }] },
+];
+const writerOf = (root, line) => retreadJson(root, ["blame", line]);
+
+for (const version of PI_VERSIONS) {
+  test(`an ignored file that pi ${version} overwrites comes back by revert and by restore`, async (t) => {
+    const [pi, { root, read }] = [await prepareRecordedPi(t, SCRIPT, version), repository(t, FILES)];
+    await pi.run(root, "set the key");
+    retreadJson(root, ["revert", String(writerOf(root, ".env:1").index + 1)]);
+    assert.deepEqual([read(".env"), existsSync(join(root, "new.log"))], ["KEY=mine\n", true]);
+    retreadJson(root, ["restore", "--undo"]);
+    assert.equal(read(".env"), "KEY=lost\n");
+    const { skipped } = retreadJson(root, ["restore", "1"]);
+    assert.deepEqual([read(".env"), skipped.map(({ path }) => path)], ["KEY=mine\n", ["new.log"]]);
+  });
+
+  test(`each of pi ${version}'s parallel edits has its own step, and the person's edits are theirs`, async (t) => {
+    const [pi, project] = [await prepareRecordedPi(t, SCRIPT, version), repository(t, FILES)];
+    const { root, read } = project;
+    await pi.run(root, "edit three");
+    project.write({ "b.js": "new\nby hand\n" });
+    await pi.run(root, "go on", { args: [...EXTENSION, "-c"] });
+    assert.match(retread(root, ["blame", "tax.js:1"]).stdout, /Written by #\d+ .*tax\.js/);
+    assert.match(retread(root, ["blame", "b.js:2"]).stdout, /Written by you, before #\d+ ◆ go on/);
+    const [tax, prompt] = ["tax.js:1", "b.js:2"].map((line) => String(writerOf(root, line).index + 1));
+    assert.match(retread(root, ["diff", prompt]).stdout, /1 changed by you, before this prompt/);
+    retreadJson(root, ["revert", tax]);
+    assert.deepEqual(["a.js", "tax.js", "b.js"].map(read), ["new\n", "old\n", "new\nby hand\n"]);
+    assert.match(retread(root, ["revert", prompt]).stdout, /wrote b\.js\nThis takes back your own edits/);
+  });
+}
+
+test("each of Claude Code's parallel edits has its own step, an ignored file's too", async (t) => {
+  const { root, read } = repository(t, FILES);
+  const paths = ["a.js", ".env", "tax.js"];
+  const calls = (call) => ({ tools: paths.map((path) => call(join(root, path))) });
+  const steps = [calls((path) => ({ name: "read", args: { path } })), calls(write), { text: "Edited." }];
+  const claude = await prepareClaude(t, [{ match: "edit three", steps }], [root]);
+  retreadJson(root, ["init", "claude"], { env: claude.env });
+  await claude.run(root, "edit three");
+  const { written } = retreadJson(root, ["revert", String(writerOf(root, ".env:1").index + 1)]);
+  assert.deepEqual([written, paths.map(read)], [[".env"], ["new\n", "KEY=mine\n", "new\n"]]);
+  retreadJson(root, ["restore", "1"]);
+  assert.deepEqual([read("tax.js"), existsSync(join(root, ".claude/settings.local.json"))], ["old\n", true]);
+});
+
+test("inside pi, restore lets the person choose, and the transcript restores too", async (t) => {
+  const [pi, { root, read }] = [await prepareRecordedPi(t, SCRIPT), repository(t, FILES)];
+  const options = { program: ["pi"], env: pi.env, columns: 100, rows: 60 };
+  const terminal = openTerminal(t, root, [...EXTENSION, "edit three"], options);
+  await terminal.waitFor(/Edited\./);
+  terminal.press("/timetravel restore\r");
+  await terminal.waitFor(/Restore the files of which step/);
+  terminal.press("/tax.js ✓\r");
+  await terminal.waitFor(/M tax\.js[^]*\+new/);
+  terminal.press("\r");
+  await terminal.waitFor(/wrote b\.js[^]*The conversation moved/);
+  assert.deepEqual(["tax.js", "b.js"].map(read), ["new\n", "old\n"]);
+  terminal.press("/timetravel transcript\r");
+  await terminal.waitFor(/r restore/);
+  terminal.press("gr");
+  await terminal.waitFor(/Restore #2\?/);
+  terminal.press("\r");
+  await terminal.waitFor(/wrote tax\.js/);
+  assert.equal(read("tax.js"), "old\n");
+});
+
+test("the transcript forks the agent from the selected step", async (t) => {
+  const [pi, { root }] = [await prepareRecordedPi(t, SCRIPT), repository(t, FILES)];
+  await pi.run(root, "edit three");
+  const terminal = openTerminal(t, root, ["transcript"], { env: pi.env });
+  await terminal.waitFor(/f fork/);
+  terminal.press("gf\r--do otherwise\r");
+  assert.equal((await terminal.exit()).status, 0, terminal.text());
+  assert.equal(retread(root, ["cat", "whatif_from2", "a.js"]).stdout, "forked\n");
+});
