@@ -51,6 +51,8 @@ impl ShowStatus {
             ops::drop_orphan(&context.scope(), folder)?;
         }
         let status = ops::status(&context.project)?;
+        // This tells of it, so no note need follow.
+        ops::untold_leftover(&context.project);
         context.report(&status, |_| view::status(&status))
     }
 }
