@@ -197,6 +197,19 @@ type ComparedSide = {
     name: string;
     decision: unknown;
 };
+/**
+ * The conversation that the agent's `-c` now continues.
+ */
+type ContinuedConversation = {
+    /**
+     * The agent's own session file.
+     */
+    file: string;
+    /**
+     * Goes on with it even once another is the latest. Null for one that retread did not write.
+     */
+    command: string | null;
+};
 type CurrentPosition = {
     /**
      * -1 on an empty timeline.
@@ -530,6 +543,10 @@ type RestoreResult = {
      * Goes on with a what-if's conversation.
      */
     continueCommand?: string;
+    /**
+     * Where a what-if was adopted, or that was undone: what the agent now continues by default.
+     */
+    conversation?: ContinuedConversation;
     /**
      * The folder that changed.
      */

@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
+import { TimelineManager, WhatIfAnalyzer } from "retread";
 import { isRunning, laboratory, pidIn } from "./support/experiments.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { answer, call, CART_RUN, result, sessionText, user } from "./support/pi-sessions.mjs";
@@ -104,7 +105,13 @@ test("pi breaks a project through bash, bisect names the step, a what-if passes,
 
 test("decisions replace a prompt, and file tools cannot reach the original", async (t) => {
   const { project, outside, pi, script, json, importRun, messagesOf } = await withPi(t, { "a.txt": "real\n" });
-  const aimedBack = [join(project, "a.txt"), `@${project}/new/b.txt`, `~/../${basename(project)}/a.txt`, "back/a.txt"];
+  const aimedBack = [
+    join(project, "a.txt"),
+    `@${project}/new/b.txt`,
+    `~/../${basename(project)}/a.txt`,
+    "back/a.txt",
+    `file://${project}/a.txt`,
+  ];
   script.push(
     {
       match: "-reach back",
@@ -128,7 +135,7 @@ test("decisions replace a prompt, and file tools cannot reach the original", asy
   const results = (await messagesOf("whatif_p-1")).filter(({ toolName }) => toolName === "write");
   assert.deepEqual(
     results.map((it) => textOf(it).startsWith("Blocked")),
-    [true, true, true, true, false],
+    [true, true, true, true, true, false],
   );
 });
 
@@ -178,6 +185,26 @@ test("a fork follows the whole turn, honours a compaction, and takes another mod
   assert.deepEqual(lastAsked(), ["other", "read it"]);
   await fork("first", "--from", "2", "--decision", "anew");
   assert.deepEqual(lastAsked(), ["other", "anew"]);
+});
+
+test("a scenario that the library created forks where --from would, once pi is to run it", async (t) => {
+  const { manager, json, importRun } = await withPi(t);
+  await importRun(CART_RUN);
+  const timeline = new TimelineManager(manager);
+  await timeline.buildTimeline("pi-run");
+  const analyzer = new WhatIfAnalyzer(timeline);
+  for (const [fromPosition, expected] of [
+    [1, 0],
+    [2, 3],
+    [3, 3],
+  ]) {
+    const { name, branchPoint } = await analyzer.createScenario(`at${fromPosition}`, {
+      fromPosition,
+      alternativeDecision: "go",
+    });
+    const ran = await json(["whatif", name, "--files", "current"]);
+    assert.deepEqual([branchPoint, ran.branchPoint, ran.status], [fromPosition, expected, "completed"]);
+  }
 });
 
 test("Ctrl-C ends pi and its shell command, and keeps what was recorded", async (t) => {

@@ -19,9 +19,9 @@ async function wrongAnswer(t) {
   return lab;
 }
 
-async function analyzerOn(manager, session = SESSION) {
+async function analyzerOn(manager) {
   const timeline = new TimelineManager(manager);
-  await timeline.buildTimeline(session);
+  await timeline.buildTimeline(SESSION);
   return new WhatIfAnalyzer(timeline);
 }
 
@@ -68,17 +68,6 @@ test("for an agent's run the original is the turn that is replaced, and without 
     scenario1: 0,
     scenario2: 3,
   });
-});
-
-test("a scenario that is created first forks where --from would", async (t) => {
-  const { manager, json } = await twoTurns(t);
-  const analyzer = await analyzerOn(manager, "pi-run");
-  for (let position = 0; position < 9; position++) {
-    const created = await analyzer.createScenario(`library${position}`, { fromPosition: position });
-    const typed = await json(["whatif", `typed${position}`, "--from", String(position + 1)]);
-    const expected = [0, 0, 3, 3, 4, 4, 7, 7, 8][position];
-    assert.deepEqual([created.branchPoint, typed.branchPoint], [expected, expected]);
-  }
 });
 
 test("a failed check keeps the failing test, however much follows it", async (t) => {

@@ -38,8 +38,8 @@ export async function prepareRecordedPi(t, script, version) {
     const ask = async (type, fields) => (await send({ type, ...fields })).at(-1).data;
     return {
       ask,
-      async prompt(message) {
-        await send({ type: "prompt", message }, "agent_end");
+      async prompt(message, more) {
+        await send({ type: "prompt", message, ...more }, "agent_end");
         while ((await ask("get_state")).isStreaming);
       },
       /** What `/timetravel` shows. */

@@ -6,6 +6,10 @@ import type { PiRecording } from "../generated/addon.ts";
 import { native, packageRoot } from "../native.ts";
 import { MARGIN, type PiContext } from "./host.ts";
 
+const PROGRESS_LINES = 6;
+/** Esc as terminals send it, also under the Kitty keyboard protocol. */
+const ESCAPES = ["\x1b", "\x1b[27u", "\x1b[27;1u"];
+
 export interface Finished {
   status: number;
   output: string;
@@ -31,8 +35,12 @@ export async function runInProcess(
   return JSON.parse(await native().captureCommand(args, cwd, packageRoot, width, color, live)) as Finished;
 }
 
-/** For commands that catch signals and start programs, which must leave pi's own process and terminal alone. */
-export async function runAsChild(args: string[], { cwd, width, color }: Place): Promise<Finished> {
+/**
+ * For commands that catch signals and start programs, which must leave pi's own process and terminal alone. Their last
+ * lines show as they come, and Esc stops them.
+ */
+export async function runAsChild(args: string[], context: PiContext): Promise<Finished> {
+  const [{ cwd, width, color }, { ui }] = [placeOf(context), context];
   const env = { ...process.env, COLUMNS: String(width), FORCE_COLOR: color ? "1" : "0" };
   // A pi compiled with Bun is its own `execPath`.
   const node = process.versions["bun"] ? "node" : process.execPath;
@@ -43,8 +51,25 @@ export async function runAsChild(args: string[], { cwd, width, color }: Place): 
   });
   const stop = () => child.kill();
   let output = "";
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", (text) => (output += text));
+  const show = (text: string) => {
+    output += text;
+    const last = output
+      .slice(-PROGRESS_LINES * 1000)
+      .split("\n")
+      .slice(0, -1)
+      .slice(-PROGRESS_LINES);
+    ui.setWidget("retread", [...last, `retread ${args[0]} is running. Esc stops it`]);
+  };
+  show("");
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", show);
+  const stopListening = ui.onTerminalInput((keys) => (ESCAPES.includes(keys) ? { consume: stop() } : undefined));
   process.once("exit", stop);
-  const [status] = (await once(child, "close").finally(() => process.off("exit", stop))) as [number | null];
-  return { status: status ?? 1, output };
+  try {
+    const [status] = (await once(child, "close")) as [number | null];
+    return { status: status ?? 1, output };
+  } finally {
+    process.off("exit", stop);
+    stopListening();
+    ui.setWidget("retread", undefined);
+  }
 }

@@ -40,6 +40,7 @@ export default function extension(pi: Pi): void {
   for (const event of ["before_agent_start", "turn_end", "agent_end", "session_compact"]) {
     on(event, () => recording?.catchUp());
   }
+  on("before_agent_start", ({ systemPromptOptions }) => recording?.notePromptOptions(systemPromptOptions));
   // pi adds a message to its session only after this event.
   on("message_end", ({ message }) => {
     if (message?.role === "user") setImmediate(() => recording?.catchUp());

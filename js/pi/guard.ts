@@ -1,25 +1,24 @@
-// The extension that a forked pi loads. It keeps file tools out of the workspace that the scratch copy stands in for.
-import { existsSync, lstatSync, readFileSync, readlinkSync, statSync } from "node:fs";
+// The extension that a forked pi loads. It gives pi its prompt, and keeps file tools out of the real workspace.
+import { existsSync, lstatSync, readFileSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 
 /** From the what-if that started this pi. */
 interface Fork {
   standIns: [original: string, copy: string][];
-  /** A file that grows by a byte for each reply that has been recorded. */
-  tally: string;
+  /** The prompt's texts and images. */
+  content: { text?: string }[];
 }
 
 interface GuardedPi {
-  on(name: "message_end", handler: (event: { message: { role: string } }) => void): void;
+  on(name: "input", handler: () => { action: "transform"; text: string; images: object[] } | undefined): void;
   on(name: "tool_call", handler: (call: { input: Record<string, unknown> }, context: { cwd: string }) => unknown): void;
   on(name: "project_trust", handler: (event: { cwd: string }) => { trusted: "yes" | "no" | "undecided" }): void;
 }
 
 const PATH_ARGUMENTS = ["path", "file_path"];
 const MOST_LINKS = 40;
-const MOST_WAITING_MS = 30_000;
 
 /** Where a write to the path would land, whether or not anything is there yet. */
 function followLinks(path: string, budget = { links: MOST_LINKS }): string {
@@ -31,9 +30,10 @@ function followLinks(path: string, budget = { links: MOST_LINKS }): string {
     : inFolder;
 }
 
-/** pi drops a leading `@`, expands `~` and reads unusual spaces as plain ones. */
+/** pi drops a leading `@`, expands `~`, decodes `file://` and reads unusual spaces as plain ones. */
 function asPiReads(path: string, cwd: string): string {
   const plain = path.replace(/^@/, "").replace(/\p{Zs}/gu, " ");
+  if (plain.startsWith("file://")) return fileURLToPath(plain);
   return resolve(cwd, plain.replace(/^~(?=$|\/)/, homedir));
 }
 
@@ -56,16 +56,14 @@ function savedTrust(folder: string): boolean | undefined {
 }
 
 export default function guard(pi: GuardedPi): void {
-  const { standIns, tally } = JSON.parse(process.env["RETREAD_FORK"]!) as Fork;
-  let replies = 0;
+  const { standIns, content } = JSON.parse(readFileSync(process.env["RETREAD_FORK"]!, "utf8")) as Fork;
+  const text = content.flatMap((block) => block.text ?? []).join("\n");
+  const images = content.filter((block) => block.text === undefined);
+  let prompts = 0;
 
-  pi.on("message_end", ({ message }) => void (replies += Number(message.role === "assistant")));
+  pi.on("input", () => (prompts++ === 0 ? { action: "transform", text, images } : undefined));
 
-  pi.on("tool_call", async ({ input }, { cwd }) => {
-    // Or this tool's changes could end up in the snapshot of the step before.
-    const deadline = Date.now() + MOST_WAITING_MS;
-    while (statSync(tally).size < replies && Date.now() < deadline) await sleep(1);
-    replies = statSync(tally).size;
+  pi.on("tool_call", ({ input }, { cwd }) => {
     const paths = PATH_ARGUMENTS.map((name) => input[name]).filter((path) => typeof path === "string");
     const [instead] = paths.flatMap((path) =>
       standIns.flatMap(([original, copy]) => moved(asPiReads(path, cwd), original, copy) ?? []),

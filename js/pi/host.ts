@@ -23,7 +23,9 @@ export interface PiContext {
   ui: {
     notify(message: string, level: Level): void;
     confirm(title: string, message: string): Promise<boolean>;
-    setStatus(key: string, text: string | undefined): void;
+    setWidget(key: string, lines: string[] | undefined): void;
+    /** Returns what stops it listening. */
+    onTerminalInput(listen: (data: string) => { consume: boolean } | undefined): () => void;
     custom(
       build: (screen: PiScreen, theme: unknown, keys: unknown, done: () => void) => object,
       options: { overlay: boolean; overlayOptions: { width: string } },
@@ -34,12 +36,24 @@ export interface PiContext {
 export interface PiCommandContext extends PiContext {
   isIdle(): boolean;
   navigateTree(entryId: string): Promise<{ cancelled: boolean }>;
+  /** This context is of no use afterwards. */
+  switchSession(
+    file: string,
+    options: { withSession(next: PiContext): Promise<void> },
+  ): Promise<{ cancelled: boolean }>;
+}
+
+export interface PromptOptions {
+  customPrompt?: string;
+  appendSystemPrompt?: string;
+  selectedTools?: string[];
 }
 
 interface PiEvent {
   message?: { role: string };
   /** Why a session starts. */
   reason?: string;
+  systemPromptOptions?: PromptOptions;
 }
 
 export interface Pi {

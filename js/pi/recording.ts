@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { PiRecording } from "../generated/addon.ts";
 import type { LiveMoment } from "../generated/types.ts";
 import { native } from "../native.ts";
-import { messenger, type PiContext, type PiSession } from "./host.ts";
+import { messenger, type PiContext, type PiSession, type PromptOptions } from "./host.ts";
 
 /** How long a tool waits for the snapshot before it. */
 const PATIENCE_MS = 10_000;
@@ -21,6 +21,7 @@ export class Recording {
   #last: Promise<void> = Promise.resolve();
   #unfinished = 0;
   #isBehind = false;
+  #promptOptions = "";
 
   constructor(context: PiContext) {
     this.#session = context.sessionManager;
@@ -54,6 +55,16 @@ export class Recording {
           if (--this.#unfinished === 0) this.#isBehind = false;
         });
     });
+  }
+
+  /** pi writes down none of this, and a fork needs it. It goes with the next message. */
+  notePromptOptions({ customPrompt, appendSystemPrompt, selectedTools }: PromptOptions = {}): void {
+    const line = JSON.stringify({
+      type: "prompt_options",
+      options: { customPrompt, appendSystemPrompt, selectedTools },
+    });
+    if (line !== this.#promptOptions) this.#attempt(() => void this.core?.record([line], "running").catch(() => {}));
+    this.#promptOptions = line;
   }
 
   /** Catches up and waits for the snapshot, unless the store is so slow that it would hold the agent up. */

@@ -10,6 +10,8 @@ const RUNNING_PROGRAMS = ["whatif", "bisect"];
 const WRITING_FILES = ["restore", "revert"];
 const VIEWS = ["agents", "transcript"];
 const FILES_NAMED = 8;
+const MOVED = "The conversation moved with the files.";
+const STAYED = "The conversation stays where it is.";
 
 function checkIdle(command = "", context: PiCommandContext): void {
   if (WRITING_FILES.includes(command) && !context.isIdle())
@@ -19,10 +21,8 @@ function checkIdle(command = "", context: PiCommandContext): void {
 export function timetravelCommand(currentRecording: () => Recording | undefined): Parameters<Pi["registerCommand"]>[1] {
   async function run(words: string[], context: PiCommandContext): Promise<Finished> {
     const [command = ""] = words;
-    if (!RUNNING_PROGRAMS.includes(command)) return runInProcess(words, placeOf(context), currentRecording()?.core);
-    const { ui } = context;
-    ui.setStatus("retread", `retread ${command} is running`);
-    return runAsChild(words, placeOf(context)).finally(() => ui.setStatus("retread", undefined));
+    if (RUNNING_PROGRAMS.includes(command)) return runAsChild(words, context);
+    return runInProcess(words, placeOf(context), currentRecording()?.core);
   }
 
   /** Takes pi to where the last command has put the conversation, and says so. */
@@ -33,7 +33,7 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     recording.isFollowing = true;
     const { cancelled } = await context.navigateTree(entry).finally(() => (recording.isFollowing = false));
     if (cancelled) await recording.settle("opened");
-    return cancelled ? "The conversation stays where it is." : "The conversation moved with the files.";
+    return cancelled ? STAYED : MOVED;
   }
 
   async function perform(typed: string, context: PiCommandContext): Promise<Finished> {
@@ -50,7 +50,13 @@ export function timetravelCommand(currentRecording: () => Recording | undefined)
     const words = chosen ?? native().slashWords(typed, session);
     checkIdle(words[0], context);
     const { status, output } = await run(words, context);
-    return { status, output: output + (await follow(context)) };
+    const file = currentRecording()?.core?.takeSwitch();
+    if (!file) return { status, output: output + (await follow(context)) };
+    // The switch clears the screen, so the answer is shown after it.
+    const { cancelled } = await context.switchSession(file, {
+      withSession: async (next) => messenger(next)(output + MOVED),
+    });
+    return { status, output: cancelled ? output + STAYED : "" };
   }
 
   return {

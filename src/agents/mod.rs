@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod crew;
 mod discover;
+mod fork;
 mod hooks;
 mod object;
 pub mod pi;
@@ -14,6 +15,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use discover::{born_at, project_runs};
+pub use fork::{Continuation, Fork, Forking, Launch, Need, Told};
 pub use hooks::{Hook, Hooks, Installation, Moment, Setup};
 pub use read::{Flow, FlowStep, Run, read, read_on, recognise, runs_at};
 pub use stream::{Header, News, Stream, StreamLine};
@@ -56,6 +58,10 @@ pub trait Adapter: Sync {
 
     /// Reads what the agent prints as it runs.
     fn stream(&self) -> Option<Box<dyn Stream>> {
+        None
+    }
+
+    fn forking(&self) -> Option<&dyn Forking> {
         None
     }
 

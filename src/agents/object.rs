@@ -4,11 +4,15 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::conversation::Item;
-use crate::value::{Json, to_json};
+use crate::value::{Json, Value, to_json};
 
 pub(super) struct Object(String);
 
 impl Object {
+    pub fn new() -> Self {
+        Self(String::new())
+    }
+
     pub fn message(role: &str) -> Self {
         Self(String::new()).with("role", role)
     }
@@ -31,6 +35,10 @@ impl Object {
         value.into_iter().fold(self, |object, value| object.raw(name, value.text()))
     }
 
+    pub fn nest(self, name: &str, inner: Self) -> Self {
+        self.raw(name, &inner.into_text())
+    }
+
     /// `blocks` are JSON texts.
     pub fn content(mut self, blocks: &[String]) -> Self {
         self = self.raw("content", "[");
@@ -42,7 +50,12 @@ impl Object {
     }
 
     pub fn into_text(self) -> String {
-        self.0 + "}"
+        if self.0.is_empty() { "{}".into() } else { self.0 + "}" }
+    }
+
+    /// `None` without a field.
+    pub fn into_aside(self) -> Option<Value> {
+        (!self.0.is_empty()).then(|| Value::raw(&self.into_text()))
     }
 
     pub fn into_item(self) -> Result<Item> {

@@ -8,6 +8,7 @@ use crate::lines::{Line, read_lines, read_lines_from};
 use crate::store::Meta;
 use crate::time::Time;
 use crate::value::{Json, Patch, Value};
+use crate::workspace::scratch::Relocation;
 use crate::{Code, Result, bail, error};
 
 /// A file that no agent is known by within this many lines is refused.
@@ -67,9 +68,12 @@ pub fn read(path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Run> {
 }
 
 /// Reads an agent's transcript from an offset, passing over bad lines: its last one is often half written.
-pub fn read_on(adapter: &dyn Adapter, path: &Path, offset: u64) -> Result<Box<dyn Decoder>> {
+pub fn read_on(adapter: &dyn Adapter, path: &Path, offset: u64, paths: &Relocation) -> Result<Box<dyn Decoder>> {
     let mut decoder = adapter.decoder(path).ok_or_else(|| error!(Internal, "{} has no decoder", adapter.name()))?;
-    read_lines_from(path, offset, drop, |line| decode(&mut *decoder, &line).map(drop))?;
+    read_lines_from(path, offset, drop, |line| {
+        let moved = line.text.map(|text| paths.apply_to_json(text));
+        decode(&mut *decoder, &Line { text: moved.as_deref().map_err(|bad| *bad), ..line }).map(drop)
+    })?;
     Ok(decoder)
 }
 

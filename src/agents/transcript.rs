@@ -54,6 +54,8 @@ pub struct Transcript {
     /// The end of the line that the agent is on.
     pub leaf: Option<usize>,
     pub subagents: Vec<Subagent>,
+    /// In a what-if's fork: how many of its first messages it was given by us.
+    pub inherited: usize,
     /// Later lines are not expected to change a node before this one.
     pub open_node: usize,
     /// The offset of that node's first line. A new decoder can start there.

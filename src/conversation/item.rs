@@ -30,6 +30,8 @@ pub struct Facts {
     pub kept_from: Option<usize>,
     /// The sessions of the subagents that it started or heard from.
     pub links: Vec<String>,
+    /// What the model was also given or how it was asked, as the agent's adapter notes it for a fork.
+    pub asides: Vec<Value>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +89,7 @@ impl Item {
 impl Facts {
     /// How many there are.
     pub fn count(&self) -> usize {
-        self.links.len() + usize::from(self.kept_from.is_some())
+        self.links.len() + self.asides.len() + usize::from(self.kept_from.is_some())
     }
 }
 

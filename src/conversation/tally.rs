@@ -130,6 +130,7 @@ impl Tally {
         let (event, summary) = self.describe(message, answered.map(|(call, _)| call.label));
         let mut meta = Meta::with_summary(event, &shorten(&summary, SUMMARY_CHARS));
         meta.kept_from = item.facts.kept_from;
+        meta.asides.clone_from(&item.facts.asides);
         meta.link(item.facts.links.clone());
         (meta, patch)
     }

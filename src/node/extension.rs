@@ -53,6 +53,12 @@ impl PiRecording {
         self.session.lock().take_move()
     }
 
+    /// The session file that the last command took the conversation to, if it is another.
+    #[napi(catch_unwind)]
+    pub fn take_switch(&self) -> Option<String> {
+        self.session.lock().wanted_file.take().map(|file| file.to_string_lossy().into())
+    }
+
     /// Blocks until all that was handed over is stored.
     #[napi(catch_unwind)]
     pub fn close(&self) -> Result<()> {

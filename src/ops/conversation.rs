@@ -15,10 +15,12 @@ pub fn restore(scope: &Scope, live: &mut Live, checkpoint: Option<&str>, options
     let target = plan.target.map(|target| target.checkpoint_id);
     let name = target.map(String::from).or(checkpoint.map(String::from));
     let has_moved = if plan.is_whole && !plan.is_merge { live.go_to(target)? } else { live.stay() };
-    files::restore(scope, name.as_deref(), options).inspect_err(|_| {
+    let restored = files::restore(scope, name.as_deref(), options).inspect_err(|_| {
         if has_moved {
             live.go_to(None).ok();
             live.take_move();
         }
-    })
+    })?;
+    live.wanted_file = restored.conversation.as_ref().map(|conversation| conversation.file.clone());
+    Ok(restored)
 }

@@ -202,7 +202,7 @@ impl Visit<'_> {
     }
 
     fn read(&self, path: &Path, offset: u64) -> Result<Option<Box<dyn Decoder>>> {
-        match read_on(self.adapter, path, offset) {
+        match read_on(self.adapter, path, offset, &super::paths_out_of_copy()) {
             Err(error) if error.code == Code::NotFound => Ok(None),
             read => read.map(Some),
         }

@@ -6,11 +6,13 @@ use std::path::Path;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Recorder, Sightings, Source};
-use crate::agents::{self, Flow, Run, Skipped, Transcript};
+use super::{Recorder, Sightings, Source, Target};
+use crate::agents::{self, Adapter, Flow, Run, Skipped, Transcript};
 use crate::project::Project;
-use crate::store::{MAIN, Step, Tracker, Writer};
+use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
+use crate::time::Time;
 use crate::timeline::{Following, follow_agent};
+use crate::workspace::scratch::Relocation;
 use crate::{Result, bail};
 
 /// Reading takes about this share of an import's time.
@@ -50,6 +52,27 @@ pub fn import(
     }
     let progress = &mut |stored: f64| progress(READING_SHARE + stored * (1.0 - READING_SHARE));
     project.store.write(|tx| store_run(tx, run, progress)).map(Some)
+}
+
+/// Imports a session whose messages are those of `step`, as a fork of that.
+pub fn import_fork(store: &Store, path: &Path, step: &Checkpoint) -> Result<String> {
+    let mut run = agents::read(path, &mut drop)?;
+    run.head.forked_from = Some(step.session_id.to_string());
+    store.write(|tx| {
+        tx.fork_session(&run.head.session, step.id, Time::now())?;
+        Ok(store_run(tx, run, &mut drop)?.session_id)
+    })
+}
+
+/// Adds to the target what it lacks of a transcript that an agent has finished.
+pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Target, paths: &Relocation) -> Result<()> {
+    let mut decoder = agents::read_on(adapter, path, 0, paths)?;
+    let Some(own) = decoder.transcripts()?.into_iter().next() else { return Ok(()) };
+    store.write(|tx| {
+        let mut sightings = Sightings::load(tx, &own.session)?;
+        Recorder::new(Some(target)).take(tx, own, &mut sightings)?;
+        sightings.save(tx, &own.session)
+    })
 }
 
 pub fn store_run(tx: &mut Writer, run: Run, progress: &mut dyn FnMut(f64)) -> Result<Imported> {

@@ -14,6 +14,7 @@ use crate::conversation::{Item, Role, messages_in};
 use crate::project::Project;
 use crate::store::{CheckpointId, MAIN, SnapshotId, Writer};
 use crate::timeline::{Following, follow_agent, use_session};
+use crate::workspace::scratch::Relocation;
 use crate::{Result, error};
 
 /// When lines are handed over, which says what the files on disk belong to.
@@ -33,11 +34,14 @@ pub struct Live {
     cwd: PathBuf,
     file: Option<PathBuf>,
     decoder: Box<dyn Decoder>,
+    paths: Relocation,
     progress: Progress,
     /// Where the agent was before a restore took it elsewhere.
     left: Option<Option<usize>>,
     /// The id of the entry that a restore wants the agent to go to.
     wanted: Option<String>,
+    /// The file of another session that a restore wants the agent to go to.
+    pub wanted_file: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -61,12 +65,14 @@ impl Live {
         let decoder = adapter.decoder(file.as_deref().unwrap_or(Path::new("")));
         let decoder = decoder.ok_or_else(|| error!(Internal, "{} has no decoder", adapter.name()))?;
         let progress = Progress { recorder: Recorder::new(Target::from_environment()), ..Progress::default() };
-        Ok(Self { project, cwd, file, decoder, progress, left: None, wanted: None })
+        let paths = super::paths_out_of_copy();
+        Ok(Self { project, cwd, file, decoder, paths, progress, left: None, wanted: None, wanted_file: None })
     }
 
     /// Takes in the next lines, and gives the session once it is stored. What fails is tried again with the next.
     pub fn record(&mut self, lines: &[String], moment: LiveMoment, handed_over: Instant) -> Result<Option<String>> {
-        let bad_lines: Vec<_> = lines.iter().filter_map(|line| self.decoder.line(line, 0).err()).collect();
+        let bad_lines: Vec<_> =
+            lines.iter().filter_map(|line| self.decoder.line(&self.paths.apply_to_json(line), 0).err()).collect();
         let stored = if self.project.config.enabled { self.store(moment, handed_over) } else { Ok(None) };
         let left_out = bad_lines.first().map(|cause| error!(InvalidTranscript, "An entry was left out. {cause}"));
         stored
@@ -76,6 +82,7 @@ impl Live {
 
     fn store(&mut self, moment: LiveMoment, handed_over: Instant) -> Result<Option<String>> {
         let Self { project, cwd, progress, .. } = self;
+        let on_disk = &self.paths.reversed();
         let transcript = own(&mut *self.decoder)?;
         transcript.path.clone_from(&self.file);
         let session = progress.recorder.session(&transcript.session).to_owned();
@@ -87,7 +94,8 @@ impl Live {
         let new = std::mem::replace(&mut progress.seen, transcript.nodes.len())..transcript.nodes.len();
         let messages: Vec<_> = transcript.nodes[new.clone()].iter().map(|node| node.item.message()).collect();
         let calls = messages.iter().flat_map(|message| message.calls());
-        let written: Vec<_> = calls.filter_map(|call| call.written_path()).map(|path| cwd.join(path)).collect();
+        let written: Vec<_> =
+            calls.filter_map(|call| call.written_path()).map(|path| cwd.join(&*on_disk.apply(&path))).collect();
         // A reply changes no files, so a snapshot that was still under way when it came serves it too.
         let is_covered = progress.files_stored_at.take().is_some_and(|stored| stored > handed_over)
             && messages.iter().all(|message| message.role == Role::Assistant)
@@ -102,7 +110,7 @@ impl Live {
         project.store.write(|tx| {
             let mut sightings = Sightings::default();
             if let Ok(Some((files, folder))) = &snapshot {
-                let files = Sighted { session: &session, files: *files, folder, cwd };
+                let files = Sighted { session: &session, files: *files, folder, cwd, on_disk };
                 progress.assign(tx, files, transcript, new.start, &mut sightings)?;
             }
             progress.write(tx, transcript, &mut sightings, is_speaking)
@@ -154,6 +162,7 @@ struct Sighted<'a> {
     files: SnapshotId,
     folder: &'a Path,
     cwd: &'a Path,
+    on_disk: &'a Relocation,
 }
 
 impl Progress {
@@ -166,7 +175,7 @@ impl Progress {
         first: usize,
         sightings: &mut Sightings,
     ) -> Result<()> {
-        let Sighted { session, files, folder, cwd } = sighted;
+        let Sighted { session, files, folder, cwd, on_disk } = sighted;
         if first == 0 && tx.find_branch(session, MAIN)?.is_none() {
             sightings.add(Cue::Start, files);
         }
@@ -183,7 +192,8 @@ impl Progress {
             let head =
                 self.branch.as_ref().map(|branch| tx.lineage(session, branch)).transpose()?.and_then(|it| it.head());
             let before = head.map(|head| tx.checkpoint(head)).transpose()?.and_then(|head| head.files);
-            return sightings.share_out(tx, Batch { session, folder, cwd, before, after: files, calls: &calls });
+            return sightings
+                .share_out(tx, Batch { session, folder, cwd, on_disk, before, after: files, calls: &calls });
         }
         // An agent may tell its system prompt first, but the person's edits go with what they said.
         let new = || (first..transcript.nodes.len()).map(message);

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 pub use appender::Appender;
 pub use hook::{HookOptions, await_answer, record_hook};
-pub use import::{Imported, import, store_run};
+pub use import::{Imported, catch_up, import, import_fork, store_run};
 pub use live::{Live, LiveMoment};
 pub use recorder::{Recorder, Target};
 pub use sightings::{Cue, Sightings};
@@ -27,12 +27,16 @@ pub use source::Source;
 use crate::project::{self, Project};
 use crate::store::{SnapshotId, Store};
 use crate::time::Time;
+use crate::value::from_json;
+use crate::workspace::scratch::Relocation;
 use crate::{Code, Error, Result, workspace};
 
 /// `1` says that the process that started the agent records it, so hooks and extensions must not.
 pub const RECORDED_VARIABLE: &str = "RETREAD_RECORDED";
 /// Set by `retread record`: `1` to save files, `0` not to.
 pub const FILES_VARIABLE: &str = "RETREAD_FILES";
+/// Set by a what-if: its copy and the workspace that it is of, as a JSON array.
+pub const COPY_VARIABLE: &str = "RETREAD_COPY";
 /// In the store's folder.
 const LAST_FAILURE: &str = "hook-failure.txt";
 
@@ -43,6 +47,12 @@ pub fn is_recorded_by_parent() -> bool {
 /// What `retread record` asks of the agent that it started.
 fn parent_wants_files() -> Option<bool> {
     env::var_os(FILES_VARIABLE).map(|value| value != "0")
+}
+
+/// A what-if's steps are stored as if they had happened in the real workspace.
+fn paths_out_of_copy() -> Relocation {
+    let folders = env::var(COPY_VARIABLE).ok().and_then(|json| from_json::<[PathBuf; 2]>(&json).ok());
+    Relocation::new(folders.iter().map(|[copy, workspace]| (&**copy, &**workspace)))
 }
 
 /// Keeps the cause for `retread status`.

@@ -116,7 +116,9 @@ impl Recorder {
         self.begin(tx, transcript, sightings)?;
         if let Some(target) = self.target.clone() {
             let open_from = transcript.nodes.get(transcript.open_node).map_or(0, |node| node.depth);
-            self.append(tx, &transcript.session, &line_of(transcript), open_from, sightings)?;
+            let own =
+                &line_of(transcript).split_off(transcript.inherited.min(transcript.ancestry(transcript.leaf).count()));
+            self.append(tx, &transcript.session, own, open_from.saturating_sub(transcript.inherited), sightings)?;
             return Ok(Some(target.branch));
         }
         // The agent's own line goes first, so that it gets `main`. Later nodes are ends of lines, or already placed.

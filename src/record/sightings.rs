@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Call, Item, Message, Role, ToolKind};
 use crate::store::{Meta, Reader, SnapshotId, Step, Writer, event};
+use crate::workspace::scratch::Relocation;
 use crate::{Result, workspace};
 
 const RECORD: &str = "waiting-files";
@@ -150,8 +151,8 @@ impl Sightings {
     /// Shares out what changed between two snapshots among calls that ran side by side, in the order of their results.
     /// A call that names its file gets that file, and the first that could have made them gets the other changes.
     pub(super) fn share_out(&mut self, tx: &mut Writer, batch: Batch) -> Result<()> {
-        let Batch { session, folder, cwd, before, after, calls } = batch;
-        let path_of = |call: &Call| call.written_path().map(|path| cwd.join(path));
+        let Batch { session, folder, cwd, on_disk, before, after, calls } = batch;
+        let path_of = |call: &Call| call.written_path().map(|path| cwd.join(&*on_disk.apply(&path)));
         let writers: Vec<_> = calls.iter().filter(|call| call.kind() != ToolKind::Read).collect();
         let writers = if writers.is_empty() { calls.iter().take(1).collect() } else { writers };
         for (index, call) in writers.iter().enumerate() {
@@ -197,6 +198,8 @@ pub(super) struct Batch<'a> {
     pub folder: &'a Path,
     /// What the calls' paths start from.
     pub cwd: &'a Path,
+    /// From the calls' paths to the files', which differ in a what-if.
+    pub on_disk: &'a Relocation,
     pub before: Option<SnapshotId>,
     pub after: SnapshotId,
     pub calls: &'a [Call<'a>],

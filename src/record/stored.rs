@@ -98,5 +98,5 @@ fn usage_in(state: &Value) -> Usage {
 }
 
 fn facts_of(meta: &Meta) -> Facts {
-    Facts { kept_from: meta.kept_from, links: meta.links().to_vec() }
+    Facts { kept_from: meta.kept_from, links: meta.links().to_vec(), asides: meta.asides.clone() }
 }

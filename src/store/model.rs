@@ -147,6 +147,9 @@ pub struct Meta {
     /// For a compaction: the index of the first message that the model still sees.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_from: Option<usize>,
+    /// What an agent needs beside the message to go on from here. They are stored, and never shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub asides: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub foreign: Option<Foreign>,
 }
@@ -204,9 +207,16 @@ pub struct Checkpoint {
     pub branch: Arc<str>,
     pub index: usize,
     pub created_at: Time,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "without_asides")]
     pub meta: Meta,
     /// Its own snapshot, or its nearest ancestor's.
     #[serde(skip)]
     pub files: Option<SnapshotId>,
+}
+
+fn without_asides<S: serde::Serializer>(meta: &Meta, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    if meta.asides.is_empty() {
+        return meta.serialize(serializer);
+    }
+    Meta { asides: Vec::new(), ..meta.clone() }.serialize(serializer)
 }

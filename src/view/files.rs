@@ -151,8 +151,12 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     if let Some(id) = undo_id.filter(|_| !is_unchanged || has_moved_git) {
         lines.push(Line::new(format!("To go back: {program} restore --undo (or later, {program} restore {id})"), DIM));
     }
-    let command = restored.continue_command.as_ref();
-    lines.extend(command.map(|command| Line::plain(format!("To go on with that conversation: {command}"))));
+    lines.extend(restored.conversation.as_ref().map(|conversation| match &conversation.command {
+        Some(command) => {
+            Line::plain(format!("The agent's -c now continues the adopted conversation, as does: {command}"))
+        }
+        None => Line::plain("The agent's -c continues the earlier conversation again"),
+    }));
     lines
 }
 

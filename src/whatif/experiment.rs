@@ -13,11 +13,12 @@ use serde::Serialize;
 use super::check::run_by_lines;
 use super::copies::{Guard, copy_of};
 use super::request::Plan;
-use super::{Check, Disturbance, Request, Run, Scenario, Status, WhatIf, pi};
+use super::{Check, Disturbance, Request, Run, Scenario, Status, WhatIf, fork};
 use crate::process::{Ending, Job, Program, Stop, Stream};
 use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE};
+use crate::record::{COPY_VARIABLE, FILES_VARIABLE, RECORDED_VARIABLE};
 use crate::store::{CheckpointId, Meta, event};
-use crate::value::Value;
+use crate::value::{Value, to_json};
 use crate::workspace::scratch::Scratch;
 use crate::workspace::{Files, folder_to_snapshot, snapshot};
 use crate::{IoContext, Result, contain_panic, platform};
@@ -200,11 +201,11 @@ impl Experiment<'_> {
         let started = Instant::now();
         let Ran { ending, error } = match &self.request.command {
             Some(program) => self.run_command(program, run, scratch, tell)?,
-            None => pi::run(self, run, scratch, tell)?,
+            None => fork::run(self, run, scratch, tell)?,
         };
         let duration = match self.request.command {
             Some(_) => Some(started.elapsed().as_millis() as f64),
-            None => self.what_if.working_time(&self.what_if.stretch(&run.scenario, false)?)?,
+            None => self.what_if.working_time(&self.what_if.stretch(&run.scenario, false)?, false)?,
         };
         let has_exited = ending.exit_code().is_some();
         let closing = match ending.failure() {
@@ -261,6 +262,9 @@ pub(super) fn introduce(run: &Run, scratch: &Scratch, job: &mut Job) -> Result<(
     file.and_then(|mut file| file.write_all(state.plain_json().as_bytes())).cannot("write", &path)?;
     job.env(STATE_VARIABLE, path).env(SESSION_VARIABLE, &run.scenario.session_id);
     job.env(BRANCH_VARIABLE, &run.scenario.branch);
+    // An agent records itself on the branch, whatever was asked of this process.
+    job.env(COPY_VARIABLE, to_json(&[scratch.root(), scratch.workspace()])).env(FILES_VARIABLE, "1");
+    job.env_remove(RECORDED_VARIABLE);
     if let Some(dir) = run.timeline.store.dir() {
         job.env(DIR_VARIABLE, dir);
     }

@@ -1,5 +1,6 @@
 //! What-if scenarios: another decision from some checkpoint on, and how it turned out.
 
+mod adoption;
 mod alternatives;
 mod bisect;
 mod check;
@@ -7,8 +8,8 @@ mod commits;
 mod compare;
 mod copies;
 mod experiment;
+mod fork;
 mod outcome;
-mod pi;
 mod request;
 mod run;
 mod scenario;
@@ -16,6 +17,7 @@ mod search;
 mod series;
 mod turns;
 
+pub use adoption::{Continued, adopt, adoption_undo, switch_back};
 pub use alternatives::Alternatives;
 pub use bisect::{Culprit, Try, bisect};
 pub use check::Check;
@@ -24,15 +26,15 @@ pub use compare::{Comparison, ListComparison, ORIGINAL, Pair, PublicComparison};
 pub use copies::Disturbance;
 pub use experiment::{News, Progress, Setting};
 pub use outcome::{Outcome, Usage, Worker};
-pub use pi::continue_in_pi;
 pub use request::{MOST_REPEATS, Request};
 pub use run::Run;
-pub use scenario::{Findings, Need, PublicScenario, Scenario, Status};
+pub use scenario::{Findings, PublicScenario, Scenario, Status};
 pub use search::Verdict;
 pub use series::{Passes, Series, Spread};
 
 use self::experiment::Experiment;
 use self::turns::ForkPoint;
+use crate::agents::{Adapter, Forking};
 use crate::process::Program;
 use crate::record::Source;
 use crate::store::{CheckpointId, Origin, Reader, Writer};
@@ -52,8 +54,7 @@ impl WhatIf<'_> {
     pub fn create(&self, name: &str, from: Option<usize>, alternatives: Alternatives) -> Result<Scenario> {
         self.check_new(name, &alternatives)?;
         let fork = from.map_or_else(|| self.timeline.current_id(), |position| self.timeline.id_at(position))?;
-        let point = self.fork_point(fork)?;
-        self.timeline.store.write(|tx| self.insert(tx, name, point, alternatives))
+        self.timeline.store.write(|tx| self.insert(tx, name, ForkPoint::at(fork), alternatives))
     }
 
     /// An agent can go on only from some places.
@@ -70,8 +71,12 @@ impl WhatIf<'_> {
     }
 
     fn can_fork_agent(&self) -> Result<bool> {
+        Ok(self.forking_agent()?.is_some())
+    }
+
+    fn forking_agent(&self) -> Result<Option<(&'static dyn Adapter, &'static dyn Forking)>> {
         let source = self.timeline.store.read(|db| Source::of(db, self.timeline.session()))?;
-        Ok(source.is_some_and(|source| source.agent == crate::agents::pi::NAME))
+        Ok(source.and_then(|source| source.adapter()).and_then(|adapter| Some((adapter, adapter.forking()?))))
     }
 
     fn check_new(&self, name: &str, alternatives: &Alternatives) -> Result<()> {

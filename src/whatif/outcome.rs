@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Check, Need, ORIGINAL, Scenario, Series, Status, WhatIf, turns};
+use super::{Check, ORIGINAL, Scenario, Series, Status, WhatIf, turns};
 use crate::Result;
+use crate::agents::Need;
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::timeline::summarize;
 use crate::value::tags::Tag;
@@ -148,8 +149,8 @@ impl WhatIf<'_> {
         })
     }
 
-    pub(super) fn working_time(&self, Stretch { fork, steps }: &Stretch) -> Result<Option<f64>> {
-        self.timeline.store.read(|db| turns::working_time(db, fork.created_at, steps))
+    pub(super) fn working_time(&self, Stretch { fork, steps }: &Stretch, is_original: bool) -> Result<Option<f64>> {
+        self.timeline.store.read(|db| turns::working_time(db, is_original.then_some(fork.created_at), steps))
     }
 
     pub(super) fn outcome(&self, scenario: &Scenario, is_original: bool) -> Result<Outcome> {
@@ -174,9 +175,17 @@ impl WhatIf<'_> {
         let replaced = scenario.replaces.map(|prompt| self.timeline.entry(prompt)).transpose()?;
         let is_agents = self.is_agents()?;
         let duration = match is_agents {
-            true => self.working_time(&stretch)?,
+            true => self.working_time(&stretch, is_original)?,
             false => Some(end.created_at.millis_since(fork.created_at).max(0) as f64),
         };
+        // A fork's own total starts at nothing, whatever was unpriced before it.
+        let priced_ends = [end.id].into_iter().chain(is_original.then_some(fork.id));
+        let mut usage = Usage::since(&after, &before).and_then(Usage::known);
+        for id in priced_ends.filter(|_| is_agents) {
+            if !self.timeline.store.read(|db| turns::is_priced(db, id))? {
+                usage = usage.map(|usage| Usage { cost: None, ..usage });
+            }
+        }
         let unchecked_success = (!is_agents).then(|| end.meta.event != event::ERROR);
         let mut decided = [fork].into_iter().chain(stretch.steps.first().filter(|_| is_original));
         let decided = decided.find(|step| step.meta.event == event::DECISION).unwrap_or(fork);
@@ -195,7 +204,7 @@ impl WhatIf<'_> {
             success: check.as_ref().map(|check| check.passed).or(unchecked_success),
             errors: stretch.steps.iter().filter(|step| step.meta.event == event::ERROR).count(),
             duration,
-            usage: Usage::since(&after, &before).and_then(Usage::known),
+            usage,
             files_created: changed(ChangeKind::Added).unwrap_or_else(|| added_paths(&after, &before, "filesCreated")),
             files_modified: changed(ChangeKind::Modified)
                 .unwrap_or_else(|| added_paths(&after, &before, "filesModified")),

@@ -1,10 +1,12 @@
 //! From what a person asked for to the scenarios that it means, and what is to run them.
 
+use super::outcome::original_line;
 use super::turns::ForkPoint;
 use super::{Alternatives, Scenario, Status, WhatIf, put};
 use crate::platform::shell_word;
 use crate::process::Program;
-use crate::store::{CheckpointId, Writer};
+use crate::store::{CheckpointId, Origin, Writer};
+use crate::timeline::Entry;
 use crate::value::Value;
 use crate::{Result, bail, error};
 
@@ -56,6 +58,7 @@ impl WhatIf<'_> {
             let mut asked_for = Vec::new();
             for (name, decision) in wanted {
                 let mut scenario = match known.iter().find(|known| known.name == name) {
+                    Some(known) if forks_agent => moved_to_fork_point(tx, unrun(known, named_points)?)?,
                     Some(known) => unrun(known, named_points)?,
                     None => self.insert(tx, &name, point, Alternatives::default())?,
                 };
@@ -163,6 +166,19 @@ impl Request {
     fn alternatives(&self, decision: Option<&Value>) -> Alternatives {
         Alternatives { decision: decision.cloned(), inputs: self.inputs.clone(), patch: None }
     }
+}
+
+/// A scenario from the viewer or the library stands wherever its maker did, and an agent cannot go on from everywhere.
+fn moved_to_fork_point(tx: &mut Writer, scenario: Scenario) -> Result<Scenario> {
+    let Scenario { session_id, branch, fork, .. } = &scenario;
+    let point = ForkPoint::in_conversation(tx, &original_line(tx, &scenario)?, *fork)?;
+    if scenario.replaces.is_some() || point.fork == *fork || tx.lineage(session_id, branch)?.head() != Some(*fork) {
+        return Ok(scenario);
+    }
+    tx.delete_branch(session_id, branch)?;
+    let run_start = tx.create_branch(branch, point.fork, &scenario.source_branch, Origin::Scenario)?.start();
+    let original_decision = Value::of(&Entry::from(tx.checkpoint(point.fork)?));
+    Ok(Scenario { fork: point.fork, replaces: point.replaces, run_start, original_decision, ..scenario })
 }
 
 fn require_files(tx: &Writer, start: CheckpointId) -> Result<()> {

@@ -5,6 +5,7 @@ use ts_rs::TS;
 
 use super::turns::ForkPoint;
 use super::{Alternatives, Check, Disturbance};
+use crate::agents::Need;
 use crate::store::{Branch, CheckpointId, SnapshotId};
 use crate::time::Time;
 use crate::timeline::Entry;
@@ -100,15 +101,6 @@ pub struct Findings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[ts(as = "Option<Vec<String>>", optional)]
     pub not_carried: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
-#[ts(rename = "DeniedCall")]
-pub struct Need {
-    /// Such as `Bash: npm test`.
-    pub call: String,
-    /// What `--allow` takes to let it through.
-    pub rule: String,
 }
 
 #[derive(Serialize, TS)]

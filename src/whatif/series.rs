@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Need, Outcome};
+use super::Outcome;
+use crate::agents::Need;
 
 /// A difference counts when chance alone would give it at most this often.
 const CHANCE: f64 = 0.05;

@@ -1,9 +1,14 @@
 //! An agent's run as a what-if sees it: where it can be forked, and which stretch of work a fork stands in for.
 
+use std::path::PathBuf;
+
 use crate::Result;
-use crate::conversation::{Item, Role, messages_in, unanswered_calls};
+use crate::agents::Told;
+use crate::conversation::{Item, Role, Usage, messages_in, unanswered_calls};
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::time::Time;
+use crate::value::Value;
+use crate::workspace::scratch::Relocation;
 
 #[derive(Clone, Copy)]
 pub(super) struct ForkPoint {
@@ -19,9 +24,18 @@ impl ForkPoint {
 
     /// Before the prompt at `step`, or else after the last result of the calls that are open there.
     pub fn in_conversation(db: &Reader, line: &Lineage, step: CheckpointId) -> Result<Self> {
-        let checkpoint = db.checkpoint(step)?;
-        if let Some(parent) = checkpoint.parent_id.filter(|_| is_prompt(&checkpoint)) {
-            return Ok(Self { fork: parent, replaces: Some(step) });
+        let mut checkpoint = db.checkpoint(step)?;
+        // The notes that an agent puts after a prompt belong to it.
+        while let Some(parent) = checkpoint.parent_id
+            && added_by(db, checkpoint.id)?.is_some_and(|item| item.message().role == Role::Note)
+            && checkpoint.meta.event != event::INTERRUPT
+        {
+            checkpoint = db.checkpoint(parent)?;
+        }
+        if let Some(parent) = checkpoint.parent_id
+            && is_prompt(&checkpoint)
+        {
+            return Ok(Self { fork: parent, replaces: Some(checkpoint.id) });
         }
         let (mut fork, mut unanswered) = (step, unanswered_calls(&messages_in(&db.state(step)?)));
         for next in (step.index() + 1..).map_while(|position| line.id_at(position)) {
@@ -72,9 +86,10 @@ pub(super) fn replaced_length(db: &Reader, steps: &[Checkpoint], is_every_turn: 
 }
 
 /// In milliseconds, without the time before each prompt. `None` if the agent did nothing in these steps.
-pub(super) fn working_time(db: &Reader, fork: Time, steps: &[Checkpoint]) -> Result<Option<f64>> {
+/// `fork` is when the step before them was, if the agent may have worked on from there.
+pub(super) fn working_time(db: &Reader, fork: Option<Time>, steps: &[Checkpoint]) -> Result<Option<f64>> {
     let Some((first, opening)) = first_work(db, steps.iter().enumerate())? else { return Ok(None) };
-    let mut working_since = (!is_prompt(opening)).then_some(fork);
+    let mut working_since = fork.filter(|_| !is_prompt(opening));
     let mut total = 0;
     for step in &steps[first..] {
         let now = working_since.map_or(step.created_at, |since| since.max(step.created_at));
@@ -91,7 +106,51 @@ pub(super) fn working_time(db: &Reader, fork: Time, steps: &[Checkpoint]) -> Res
 }
 
 /// A restore or a snapshot adds no message.
-pub(super) fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Item>> {
+fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Item>> {
     let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
-    Ok(messages_in(&db.state(id)?).get(messages_in(&before).len()).and_then(Item::stored))
+    Ok(messages(&db.state(id)?).items().get(messages(&before).items().len()).and_then(Item::stored))
+}
+
+pub(super) fn messages(state: &Value) -> Value {
+    state.field("messages").unwrap_or_default()
+}
+
+pub(super) fn recorded_cwd(state: &Value) -> Option<PathBuf> {
+    Some(PathBuf::from(&*state.field("cwd")?.as_str()?))
+}
+
+/// The messages at the end of the line, each with what its step knows.
+pub(super) fn conversation(db: &Reader, line: &Lineage, paths: &Relocation) -> Result<Vec<Told>> {
+    let mut steps: Vec<Checkpoint> = Vec::new();
+    db.replay(line, 0..usize::MAX, |step| {
+        let length = messages(step.state).items().len();
+        if length != steps.len() {
+            steps.resize(length, step.checkpoint()?);
+        }
+        Ok(())
+    })?;
+    let all = messages(&line.head().map(|head| db.state(head)).transpose()?.unwrap_or_default());
+    let moved = |json: &Value| paths.apply_to_json(&json.json()).into_owned();
+    let tell = |(message, step): (&Value, Checkpoint)| Told {
+        json: moved(message),
+        written_at: step.created_at,
+        kept_from: step.meta.kept_from,
+        asides: step.meta.asides.iter().map(moved).collect(),
+    };
+    Ok(all.items().iter().zip(steps).map(tell).collect())
+}
+
+/// Whether the cost at that step covers all its tokens. Some agents name a price only as they exit.
+pub(super) fn is_priced(db: &Reader, mut id: CheckpointId) -> Result<bool> {
+    let usage =
+        |id| Result::Ok(db.state(id)?.field("usage").and_then(|usage| usage.read::<Usage>().ok()).unwrap_or_default());
+    let last = usage(id)?;
+    while let Some(parent) = db.checkpoint(id)?.parent_id {
+        let before = usage(parent)?;
+        if before != last {
+            return Ok(before.cost != last.cost);
+        }
+        id = parent;
+    }
+    Ok(true)
 }

@@ -7,12 +7,14 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::asides;
 use super::line::{Line, word};
 use super::reply::{Reply, usage_in};
+use super::resume::FORK_MARK;
 use super::said::{self, Said};
 use crate::agents::Transcript;
 use crate::conversation::{Call, Item, ToolKind, Usage};
-use crate::value::{Json, text_of};
+use crate::value::{Json, Value, text_of};
 use crate::{Result, bail};
 
 pub(super) struct Chain {
@@ -35,6 +37,8 @@ pub(super) struct Chain {
     calls: HashMap<String, (String, usize)>,
     /// What was queued in this turn and has been told once: its id, its node, and whether by an attachment.
     queued: Vec<(String, usize, bool)>,
+    /// For the next message.
+    asides: Vec<Value>,
 }
 
 struct Turn {
@@ -77,6 +81,7 @@ impl Chain {
             reply: None,
             calls: HashMap::new(),
             queued: Vec::new(),
+            asides: Vec::new(),
         }
     }
 
@@ -98,7 +103,13 @@ impl Chain {
             bail!(InvalidTranscript, "The entry has no message");
         }
         let after = self.parent_turn(line);
+        self.asides.extend(asides::attachment(line));
         let turn = match &*line.kind {
+            "assistant" if word(line.message.id) == FORK_MARK => {
+                self.transcript.inherited = self.transcript.ancestry(self.transcript.leaf).count();
+                self.asides.clear();
+                after
+            }
             "assistant" => Some(self.add_reply(after, line, start)?),
             "user" => self.add_user(after, line, start)?,
             "attachment" | "queue-operation" => self.add_queued(after, line, start)?,
@@ -278,7 +289,8 @@ impl Chain {
         Ok(self.turns.len() - 1)
     }
 
-    fn add_node(&mut self, parent: Option<usize>, turn: usize, item: Item, line: &Line) -> Result<usize> {
+    fn add_node(&mut self, parent: Option<usize>, turn: usize, mut item: Item, line: &Line) -> Result<usize> {
+        item.facts.asides.extend(self.asides.drain(..).chain(asides::of_message(line)));
         let node = self.transcript.add(parent, word(line.uuid).into(), item)?;
         (self.transcript.leaf, self.last_turn) = (Some(node), Some(turn));
         Ok(node)

@@ -1,9 +1,12 @@
 //! Claude Code: its transcripts and `stream-json` as messages in pi's shape, and its hooks.
 
+mod asides;
 mod chain;
+mod fork;
 mod hook;
 mod line;
 mod reply;
+mod resume;
 mod said;
 mod session;
 mod setup;
@@ -14,7 +17,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::discover::{folder_in, transcripts_under};
-use super::{Adapter, Decoder, Hooks, Stream};
+use super::{Adapter, Decoder, Forking, Hooks, Stream};
 use crate::value::Json;
 
 pub const NAME: &str = "claude-code";
@@ -38,6 +41,10 @@ impl Adapter for Claude {
 
     fn decoder(&self, path: &Path) -> Option<Box<dyn Decoder>> {
         Some(Box::new(session::Session::new(path)))
+    }
+
+    fn forking(&self) -> Option<&dyn Forking> {
+        Some(self)
     }
 
     fn stream(&self) -> Option<Box<dyn Stream>> {

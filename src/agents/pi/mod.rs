@@ -1,5 +1,6 @@
 //! pi, and oh-my-pi, which keeps its format. Its messages are stored as they are.
 
+mod fork;
 mod session;
 mod stream;
 
@@ -8,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::discover::{folder_in, is_in_project, transcripts_in, transcripts_under};
-use super::{Adapter, Decoder, Stream};
+use super::{Adapter, Decoder, Forking, Stream};
 use crate::files::read_text;
 use crate::value::{Json, text_of};
 
@@ -36,6 +37,10 @@ impl Adapter for Pi {
 
     fn decoder(&self, path: &Path) -> Option<Box<dyn Decoder>> {
         Some(Box::new(session::Session::new(path)))
+    }
+
+    fn forking(&self) -> Option<&dyn Forking> {
+        Some(self)
     }
 
     fn stream(&self) -> Option<Box<dyn Stream>> {
@@ -66,6 +71,16 @@ fn lists_extension(folder: &Path) -> bool {
         let name = manifest.and_then(|manifest| text_of(Json::parse_fields(&manifest, ["name"]).ok()?[0]));
         name.as_deref() == Some("retread") || source.split('@').next() == Some("npm:retread")
     })
+}
+
+/// Where a pi that is started in `cwd` keeps its sessions.
+fn session_folder(cwd: &Path) -> PathBuf {
+    let set =
+        || [cwd.join(".pi"), agent_folder()].iter().find_map(|folder| session_dir_in(&folder.join("settings.json")));
+    match folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(set) {
+        Some(folder) => cwd.join(expand_home(&folder)),
+        None => agent_folder().join("sessions").join(folder_name(cwd)),
+    }
 }
 
 fn session_dir_in(settings: &Path) -> Option<PathBuf> {

@@ -7,11 +7,16 @@ use crate::agents::object::Object;
 use crate::agents::{Decoder, Heard, Transcript};
 use crate::conversation::{Item, Usage};
 use crate::time::Time;
-use crate::value::{Json, text_of};
+use crate::value::{Json, Value, text_of};
 use crate::{Result, bail, error};
 
 /// Nearly all of a saved stream's bytes are in these lines, so they are not even parsed.
 const UPDATE: &str = r#"{"type":"message_update""#;
+
+/// No entry of pi's: the extension says with it what the system prompt was made from.
+const PROMPT_OPTIONS: &str = "prompt_options";
+/// Ends the history in the session file of a fork. pi passes over a type that it does not know.
+pub(super) const FORK_MARK: &str = "retread_fork";
 
 pub(super) struct Session {
     transcript: Transcript,
@@ -20,6 +25,8 @@ pub(super) struct Session {
     places: HashMap<String, Place>,
     last: Place,
     entries: usize,
+    /// For the next message.
+    prompt_options: Option<Value>,
 }
 
 /// Where an entry leaves the conversation. Entries that are no messages pass their parent's place on.
@@ -28,6 +35,8 @@ struct Place {
     node: Option<usize>,
     /// A change of model that no message has taken up yet.
     model: Option<String>,
+    /// The asides that no message has taken up yet.
+    asides: Vec<Value>,
     /// How many messages come before the entry.
     messages_before: usize,
 }
@@ -48,7 +57,14 @@ impl Session {
         let mut transcript = Transcript::new(super::NAME, Some(path));
         // In case the header is lost.
         transcript.session = session_of(path).unwrap_or_default();
-        Self { transcript, has_header: false, places: HashMap::new(), last: Place::default(), entries: 0 }
+        Self {
+            transcript,
+            has_header: false,
+            places: HashMap::new(),
+            last: Place::default(),
+            entries: 0,
+            prompt_options: None,
+        }
     }
 
     /// Before its first reply, pi 0.73 may write the header and the entries a second time.
@@ -73,6 +89,12 @@ impl Session {
         self.places.get(&key).map(|place| place.messages_before)
     }
 
+    /// With its target as the index of a message.
+    fn context_edit(&self, edit: Json) -> Option<Value> {
+        let target = self.places.get(&text_of(edit.field("targetId"))?)?;
+        Object::new().with("editOf", target.messages_before).copy("replacement", edit.field("replacement")).into_aside()
+    }
+
     /// The message that an entry is or stands for.
     fn item(&self, kind: &str, entry: Json, message: Option<Json>) -> Result<Option<Item>> {
         Ok(Some(match kind {
@@ -82,6 +104,9 @@ impl Session {
             "compaction" => {
                 let mut item = compaction(entry)?;
                 item.facts.kept_from = self.first_kept(entry);
+                item.facts
+                    .asides
+                    .extend(Object::new().copy("systemMessage", entry.field("systemMessage")).into_aside());
                 item
             }
             "compaction_end" => return finished_compaction(entry),
@@ -105,6 +130,10 @@ impl Decoder for Session {
             self.transcript.title = text_of(entry.field("title")).filter(|title| !title.trim().is_empty());
             return Ok(Heard::Taken);
         }
+        if kind == PROMPT_OPTIONS {
+            self.prompt_options = Object::new().copy("promptOptions", entry.field("options")).into_aside();
+            return Ok(Heard::Taken);
+        }
         let id = text_of(id).unwrap_or_else(|| self.entries.to_string());
         self.entries += 1;
         if kind == "session" {
@@ -126,11 +155,23 @@ impl Decoder for Session {
                 item.written_at = time_of(time);
                 item.model = place.model.take();
                 item.other_usage += spent;
+                item.facts.asides.extend(place.asides.drain(..).chain(self.prompt_options.take()));
+                if kind == "compaction" && text_of(entry.field("firstKeptEntryId")).as_ref() == Some(&id) {
+                    item.facts.kept_from = Some(place.messages_before);
+                }
                 let node = self.transcript.add(place.node, id.clone(), item)?;
                 (self.transcript.open_node, self.transcript.open_offset) = (node, start);
                 place.node = Some(node);
             }
             (None, "model_change", _) => place.model = text_of(entry.field("modelId")).or(place.model),
+            (None, "thinking_level_change", _) => {
+                place.asides.extend(Object::new().copy("thinkingLevel", entry.field("thinkingLevel")).into_aside());
+            }
+            (None, "context_edit", Some(node)) => {
+                let edit = self.context_edit(entry);
+                self.transcript.revise(node).facts.asides.extend(edit);
+            }
+            (None, FORK_MARK, _) => self.transcript.inherited = place.messages_before,
             (None, "usage", Some(node)) => self.transcript.revise(node).other_usage += spent,
             _ => {}
         }

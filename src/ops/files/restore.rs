@@ -69,6 +69,10 @@ pub struct Restored {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub continue_command: Option<String>,
+    /// Where a what-if was adopted, or that was undone: what the agent now continues by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub conversation: Option<whatif::Continued>,
     /// What a command that is to be pasted starts with.
     #[serde(skip)]
     pub program: String,
@@ -126,7 +130,15 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
     if restored.is_whole && !restored.is_dry_run {
-        restored.continue_command = whatif::continue_in_pi(store, id, &restored.files.workspace)?;
+        let Rewritten { workspace, undo_id, .. } = &restored.files;
+        let moved = if restored.is_undo {
+            whatif::switch_back(store, &target, *undo_id)
+        } else {
+            whatif::adopt(&line, &target, workspace, *undo_id)
+        };
+        let done = "The files were restored all the same, and `retread restore --undo` takes them back";
+        restored.conversation = moved.map_err(|error| error.with_hint(done))?;
+        restored.continue_command = restored.conversation.as_ref().and_then(|it| it.command.clone());
     }
     Ok(restored)
 }
@@ -196,6 +208,7 @@ fn answer(
         is_dry_run: rewrite.is_dry_run,
         own_edits: Vec::new(),
         continue_command: None,
+        conversation: None,
         program: scope.command_on_store(),
     }
 }
@@ -204,7 +217,8 @@ fn answer(
 fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
     let nothing = || error!(NotFound, "There is no restore or revert to undo");
     if let Some(named) = &scope.session {
-        return last_undo_id(db, &choose_session(db, Some(named))?, None)?.ok_or_else(nothing);
+        let session = choose_session(db, Some(named))?;
+        return last_undo_id(db, &session, None)?.or(whatif::adoption_undo(db, &session)?).ok_or_else(nothing);
     }
     let latest = last_undo_id(db, "", None)?.ok_or_else(nothing)?;
     let folder = Files::required_at(db, latest)?.workspace(&scope.project.store);

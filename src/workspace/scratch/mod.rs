@@ -133,10 +133,18 @@ impl Scratch {
         Some(self.root.join(path.strip_prefix(&self.workspace).ok()?).components().collect())
     }
 
-    /// A job in the counterpart of `cwd`, or else in the copy's root.
+    pub fn paths_back(&self) -> Relocation {
+        Relocation::new([(self.root(), self.workspace())])
+    }
+
+    /// The counterpart of `cwd`, which is made if need be, or else the copy's root.
+    pub fn folder_for(&self, cwd: &Path) -> PathBuf {
+        self.counterpart(cwd).filter(|folder| fs::create_dir_all(folder).is_ok()).unwrap_or_else(|| self.root.clone())
+    }
+
+    /// A job in the folder for `cwd`.
     pub fn job(&self, program: Program, cwd: &Path, input: String) -> Job {
-        let is_usable = |folder: &PathBuf| fs::create_dir_all(folder).is_ok();
-        let cwd = self.counterpart(cwd).filter(is_usable).unwrap_or_else(|| self.root.clone());
+        let cwd = self.folder_for(cwd);
         let mut job = Job::new(program, &cwd);
         OUTER_VARIABLES.into_iter().fold(&mut job, Job::env_remove).env("PWD", cwd).env_remove("OLDPWD");
         for (name, value) in PATH_VARIABLES.into_iter().filter_map(|name| Some((name, env::var_os(name)?))) {

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::value::to_json;
 
@@ -19,8 +22,28 @@ impl Relocation {
         Self(moves)
     }
 
+    pub fn reversed(&self) -> Self {
+        Self::new(self.0.iter().map(|(from, to)| (Path::new(to), Path::new(from))))
+    }
+
+    /// For messages, or a transcript's lines. Signed thinking stays as it is: its provider refuses it once changed.
+    pub fn apply_to_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
+        // A short signature only names the field that a provider sent the thinking in.
+        static SIGNED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#""thinking":"(?:[^"\\]|\\.)*","(?:thinkingS|s)ignature":"[^"]{32}"#).expect("it is valid")
+        });
+        let paths = self.in_json();
+        let Cow::Owned(_) = paths.apply(json) else { return json.into() };
+        let (mut moved, mut done) = (String::with_capacity(json.len()), 0);
+        for signed in SIGNED.find_iter(json) {
+            moved.extend([&paths.apply(&json[done..signed.start()]), signed.as_str()]);
+            done = signed.end();
+        }
+        (moved + &paths.apply(&json[done..])).into()
+    }
+
     /// The same moves, for paths as they are written inside JSON strings.
-    pub fn in_json(&self) -> Self {
+    fn in_json(&self) -> Self {
         let escaped = |text: &String| {
             let quoted = to_json(text);
             quoted[1..quoted.len() - 1].to_owned()
@@ -82,6 +105,15 @@ mod tests {
         assert_eq!(moves.apply(r#""In /shop.\n/shop/old/c @/shop/d""#), r#""In /copy.\n/shop/c @/copy/d""#);
         let others = "/shop-2 /shop.bak /shopping /old/shop ./shop ~/shop https://a.example/shop";
         assert_eq!(moves.apply(others), others);
+    }
+
+    #[test]
+    fn signed_thinking_stays() {
+        let thought = |signature: &str| format!(r#"{{"thinking":"In \"/shop\"","signature":"{signature}"}}"#);
+        let (signed, unsigned) = (thought(&"x".repeat(40)), thought("reasoning"));
+        let json = format!(r#"["/shop",{signed},{unsigned}]"#);
+        let moved = format!(r#"["/copy",{signed},{}]"#, unsigned.replace("/shop", "/copy"));
+        assert_eq!(relocation(&[("/shop", "/copy")]).apply_to_json(&json), moved);
     }
 
     proptest! {

@@ -1,0 +1,177 @@
+// Adopting a fork of the real agents, carrying on from it, and going back.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
+import { isRunning, laboratory, pidIn } from "./support/experiments.mjs";
+import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
+import { PI_VERSIONS } from "./support/real-agents.mjs";
+import { writeFiles } from "./support/scratch.mjs";
+import { openTerminal } from "./support/terminal.mjs";
+import { readTree } from "./support/trees.mjs";
+
+const write = (path, content) => ({ tools: [{ name: "write", args: { path, content } }] });
+const bash = (command) => ({ tools: [{ name: "bash", args: { command } }] });
+const SCRIPT = [
+  { match: "lay the base", steps: [write("base.txt", "base\n"), { text: "Laid." }] },
+  { match: "paint it red", steps: [write("colour.txt", "red\n"), { text: "It is red." }] },
+  { match: "paint it blue", steps: [write("colour.txt", "blue\n"), { text: "It is blue." }] },
+  { match: "add a roof", steps: [write("roof.txt", "roof\n"), { text: "Roofed." }] },
+  { match: "use the shell", steps: [bash("node -e \"fs.writeFileSync('colour.txt', 'blue')\""), { text: "Tried." }] },
+];
+const IS_BLUE = ["--check", "grep -q blue colour.txt"];
+const colourTold = (requests) =>
+  /It is (\w+)\./.exec(JSON.stringify(requests.findLast(({ tools }) => tools?.length)))[1];
+const transcripts = (home) =>
+  readdirSync(home, { recursive: true }).filter((name) => /(sessions|projects).*jsonl$/.test(name));
+
+async function withPi(t, version, script = SCRIPT) {
+  const pi = await prepareRecordedPi(t, script, version);
+  const say = (project, prompt, more = []) => pi.run(project, prompt, { args: [...EXTENSION, ...more] });
+  return { ...laboratory(t, {}, pi.env), agent: pi, say };
+}
+
+async function withClaude(t) {
+  const claude = await prepareClaude(t, SCRIPT);
+  const lab = laboratory(t, {}, claude.env);
+  await lab.json(["init", "claude"]);
+  return { ...lab, agent: claude, say: claude.run };
+}
+
+/** Two turns, and the number of the second prompt. */
+async function paintRed({ project, say, json }) {
+  await say(project, "lay the base");
+  await say(project, "paint it red", ["-c"]);
+  return String((await json(["show"])).timeline.findIndex(({ summary }) => summary === "paint it red") + 1);
+}
+
+const AGENTS = [
+  ...PI_VERSIONS.map((version) => [`pi ${version}`, (t) => withPi(t, version)]),
+  ["Claude Code", withClaude],
+];
+for (const [name, prepare] of AGENTS) {
+  test(`${name}: -c continues an adopted fork, whose past blame and bisect reach, until that is undone`, async (t) => {
+    const lab = await prepare(t);
+    const { project, agent, say, json } = lab;
+    const from = await paintRed(lab);
+    await say(project, "add a roof", ["-c"]);
+    const [original] = transcripts(agent.home);
+    const [before, { sessionId }] = [readFileSync(join(agent.home, original), "utf8"), await json(["show"])];
+
+    const scenario = await json(["whatif", "blue", "--from", from, "--decision", "paint it blue", ...IS_BLUE]);
+    const { success, usage, filesCreated, duration } = scenario.comparison.comparison;
+    assert.deepEqual(
+      [success, filesCreated],
+      [
+        { scenario1: false, scenario2: true },
+        { onlyIn1: [], onlyIn2: [], inBoth: ["colour.txt"] },
+      ],
+    );
+    assert.ok(
+      [usage.scenario1.cost, usage.scenario2.cost, duration.scenario1, duration.scenario2].every((it) => it > 0),
+    );
+    assert.deepEqual([transcripts(agent.home), (await json(["sessions"])).length], [[original], 1]);
+    assert.doesNotMatch(JSON.stringify(await json(["state", "whatif_blue"])), /retread-scratch/);
+
+    const adopted = await json(["restore", "whatif_blue"]);
+    assert.deepEqual([adopted.written, adopted.deleted], [["colour.txt"], ["roof.txt"]]);
+    assert.equal((await json(["import", adopted.conversation.file])).added, 0);
+    await json(["use", sessionId]);
+    await say(project, "what now?", ["-c"]);
+    assert.equal(colourTold(agent.requests), "blue");
+    assert.equal((await json(["sessions"])).length, 2);
+    assert.match((await lab.run(["blame", "base.txt"])).stdout, /write base.txt/i);
+    assert.match((await json(["bisect", "--", "! grep -qs blue colour.txt"])).summary, /colour.txt/);
+    assert.deepEqual(
+      (await json(["branches"])).map((branch) => branch.name),
+      ["main"],
+    );
+
+    await json(["restore", "--undo"]);
+    assert.equal(readFileSync(join(agent.home, original), "utf8"), before);
+    await say(project, "and now?", ["-c"]);
+    assert.deepEqual([colourTold(agent.requests), readFileSync(join(project, "colour.txt"), "utf8")], ["red", "red\n"]);
+  });
+
+  test(`${name}: --replay-prompts gives the later prompts, and --repeat runs the original's own`, async (t) => {
+    const lab = await prepare(t);
+    const from = await paintRed(lab);
+    await lab.say(lab.project, "add a roof", ["-c"]);
+    const options = ["--from", from, "--decision", "paint it blue", "--replay-prompts", "--repeat", "2", ...IS_BLUE];
+    const { passes, filesCreated } = (await lab.json(["whatif", "all", ...options])).comparison.comparison;
+    assert.deepEqual(passes, { scenario1: { passed: 0, runs: 2 }, scenario2: { passed: 2, runs: 2 } });
+    assert.deepEqual(filesCreated.inBoth, ["colour.txt", "roof.txt"]);
+    const prompts = async (branch) =>
+      (await lab.json(["state", branch, "--path", "/messages"]))
+        .filter(({ role }) => role === "user")
+        .map(({ content }) => content[0].text);
+    assert.deepEqual(await prompts("whatif_all.2"), ["lay the base", "paint it blue", "add a roof"]);
+    assert.deepEqual(await prompts("whatif_all.original.2"), ["lay the base", "paint it red", "add a roof"]);
+  });
+}
+
+test("--merge keeps later work, and adopts the conversation too", async (t) => {
+  const lab = await withClaude(t);
+  await lab.json(["whatif", "roof", "--from", await paintRed(lab), "--decision", "add a roof"]);
+  const { written, deleted, conversation } = await lab.json(["restore", "whatif_roof", "--merge"]);
+  assert.deepEqual([written, deleted], [["roof.txt"], []]);
+  await lab.say(lab.project, "what now?", conversation.command.split(" ").slice(1));
+  assert.match(JSON.stringify(lab.agent.requests.at(-1)), /Laid\..*Roofed\..*what now/);
+});
+
+test("Claude Code that is denied a tool is blocked, and runs with the rule that it names", async (t) => {
+  const lab = await withClaude(t);
+  const options = ["--from", await paintRed(lab), "--decision", "use the shell", ...IS_BLUE];
+  const { stdout } = await lab.run(["whatif", "shy", ...options]);
+  assert.match(stdout, /Result: blocked[^]*shy was denied Bash: node -e[^]*with --allow 'Bash\(node -e/);
+  assert.doesNotMatch(stdout, /adopt|faster|cheaper/);
+  const { status, check, needs } = await lab.json(["whatif", "again", ...options]);
+  assert.deepEqual([status, check], ["blocked", undefined]);
+  assert.equal((await lab.json(["whatif", "bold", ...options, "--allow", needs[0].rule])).check.passed, true);
+});
+
+test("Claude Code run as a scenario's command lands on its branch, and in no session of its own", async (t) => {
+  const lab = await withClaude(t);
+  await paintRed(lab);
+  const { sessionId } = await lab.json(["show"]);
+  const command = ["claude", "-p", "--permission-mode", "acceptEdits", "add a roof"];
+  await lab.json(["whatif", "alt", "--check", "test -e roof.txt", "--", ...command]);
+  assert.deepEqual(
+    (await lab.json(["sessions"])).map((session) => session.sessionId),
+    [sessionId],
+  );
+  assert.deepEqual((await lab.json(["restore", "whatif_alt"])).written, ["roof.txt"]);
+});
+
+for (const version of PI_VERSIONS) {
+  test(`pi ${version} switches to an adopted conversation in place, and back`, async (t) => {
+    const lab = await withPi(t, version);
+    const from = await paintRed(lab);
+    const open = lab.agent.open(lab.project, ["-c"]);
+    assert.match(await open.timetravel(`whatif blue --from ${from} --decision "paint it blue"`), /not checked/);
+    assert.match(await open.timetravel("restore whatif_blue"), /conversation moved/);
+    await open.prompt("what now?");
+    assert.deepEqual([colourTold(lab.agent.requests), readTree(lab.project)["colour.txt"]], ["blue", "644 blue\n"]);
+    assert.match(await open.timetravel("restore --undo"), /conversation moved/);
+    await open.prompt("and now?");
+    assert.deepEqual([colourTold(lab.agent.requests), readTree(lab.project)["colour.txt"]], ["red", "644 red\n"]);
+    await open.quit();
+  });
+
+  test(`inside pi ${version} a what-if shows its progress, and Esc stops it`, async (t) => {
+    const lab = await withPi(t, version);
+    await paintRed(lab);
+    writeFiles(lab.outside, { "slow.sh": `echo half way; echo $$ > ${lab.outside}/pid; exec sleep 600` });
+    const terminal = openTerminal(t, lab.project, ["-c", ...EXTENSION], { program: ["pi"], env: lab.env });
+    await terminal.waitFor(/It is red/);
+    terminal.press(`/timetravel whatif slow -- sh ${lab.outside}/slow.sh\r`);
+    await terminal.waitFor(/half way[^]*Esc/);
+    const pid = await pidIn(join(lab.outside, "pid"));
+    terminal.press("\x1b");
+    await terminal.waitFor(/failed: Interrupted/);
+    assert.deepEqual([isRunning(pid), lab.copies()], [false, []]);
+    terminal.press("\x04");
+    await terminal.exit();
+  });
+}

@@ -1,0 +1,251 @@
+//! Forks an agent's conversation: the real agent goes on from it in a scratch copy, and records itself on the branch.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::experiment::{Ran, introduce};
+use super::outcome::original_line;
+use super::{Experiment, News, Run, turns};
+use crate::agents::{Adapter, Fork, Forking, Launch, Need, Told};
+use crate::bridge::{Output, StreamReader};
+use crate::conversation::{Message, Role};
+use crate::process::{Activity, Ending, Program, Stream, Tail};
+use crate::record::{self, Target};
+use crate::store::Lineage;
+use crate::timeline::summarize;
+use crate::value::{Json, shorten, to_json};
+use crate::workspace::scratch::{Relocation, Scratch};
+use crate::{IoContext, Result, bail};
+
+/// An agent runs only when told something.
+const GO_ON: &str = "Continue.";
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+struct Forked<'a> {
+    experiment: &'a Experiment<'a>,
+    agent: (&'static dyn Adapter, &'static dyn Forking),
+    scratch: &'a Scratch,
+    /// The agent's folder, in the real workspace.
+    cwd: PathBuf,
+    stand_ins: Vec<(PathBuf, PathBuf)>,
+    paths: Relocation,
+    /// The whole line that the scenario left.
+    real: Vec<Told>,
+    tell: &'a dyn Fn(News),
+    /// How many steps of the branch have been told.
+    told: usize,
+}
+
+/// One prompt for the fork.
+struct Turn {
+    /// The JSON of each block.
+    prompt: Vec<String>,
+    /// The index of the real run's prompt that it stands in for, or of its next message.
+    real: usize,
+}
+
+pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tell: &dyn Fn(News)) -> Result<Ran> {
+    let (store, scenario) = (run.timeline.store.clone(), run.scenario.clone());
+    let Some(agent) = experiment.what_if.forking_agent()? else {
+        bail!(Internal, "This session's agent cannot be forked")
+    };
+    let recorded =
+        turns::recorded_cwd(&store.read(|db| db.state(scenario.fork))?).unwrap_or_else(|| scratch.workspace().into());
+    let cwd = dunce::canonicalize(&recorded).unwrap_or(recorded.clone());
+
+    // The project may have moved since it was recorded, or have been reached through a link.
+    let mut stand_ins = vec![(scratch.workspace().to_owned(), scratch.root().to_owned())];
+    let holds = |inner: &Path| inner.starts_with(&recorded);
+    if recorded.is_absolute()
+        && !recorded.starts_with(scratch.workspace())
+        && !holds(scratch.root())
+        && !holds(scratch.workspace())
+    {
+        stand_ins.push((recorded.clone(), scratch.folder_for(&cwd)));
+    }
+    let paths = Relocation::new(stand_ins.iter().map(|(real, copy)| (&**real, &**copy)));
+    let (real, shared) = store.read(|db| {
+        let real = turns::conversation(db, &original_line(db, &scenario)?, &paths)?;
+        Ok((real, turns::messages(&db.state(scenario.fork)?).items().len()))
+    })?;
+    let mut forked = Forked { experiment, agent, scratch, cwd, stand_ins, paths, real, tell, told: scenario.run_start };
+
+    let mut ran = Ran { ending: Ending::Exited(0), error: None };
+    for (number, turn) in forked.turns(run, shared)?.iter().enumerate() {
+        ran = forked.take_turn(run, turn, number)?;
+        if ran.ending != Ending::Exited(0) || ran.error.is_some() || !run.scenario.findings.needs.is_empty() {
+            break;
+        }
+    }
+    Ok(ran)
+}
+
+impl Forked<'_> {
+    /// With no decision of its own, a scenario repeats the prompt that really came next, if one did.
+    fn turns(&self, run: &Run, shared: usize) -> Result<Vec<Turn>> {
+        let (scenario, role) = (&run.scenario, |index: usize| self.real[index].role());
+        let later = shared.min(self.real.len())..self.real.len();
+        let next = later.clone().find(|index| matches!(role(*index), Role::User | Role::Assistant | Role::ToolResult));
+        if next.map(role) == Some(Role::ToolResult) {
+            bail!(
+                InvalidState,
+                "Scenario {} forks between a call and its result, where no agent can go on",
+                scenario.name,
+                hint = "Use a new name with --from {}",
+                scenario.fork.index() + 1
+            );
+        }
+        let real = next.unwrap_or(self.real.len());
+        let mut prompt =
+            self.real.get(real).filter(|told| told.role() == Role::User).map(blocks_of).unwrap_or_default();
+        if let Some(decision) = &scenario.alternatives.decision {
+            let text = decision.as_str().unwrap_or_else(|| decision.plain_json());
+            if text.trim().is_empty() {
+                bail!(
+                    InvalidArgument,
+                    "An agent needs an instruction that is not empty",
+                    hint = "Give one with --decision"
+                );
+            }
+            let is_text = |block: &String| Json::trusted(block).field("text").is_some();
+            let place = prompt.iter().position(is_text).unwrap_or(prompt.len());
+            prompt.retain(|block| !is_text(block));
+            prompt.insert(place, text_block(&to_json(&self.paths.apply(&text))));
+        } else if prompt.is_empty() {
+            prompt.push(text_block(&to_json(GO_ON)));
+        }
+        let last = if scenario.replays_prompts {
+            turns::messages(&run.timeline.state(run.what_if().stretch(scenario, true)?.end().id)?).items().len()
+        } else {
+            real
+        };
+        let followed = (real + 1..last.min(self.real.len())).filter(|index| role(*index) == Role::User);
+        Ok([Turn { prompt, real }]
+            .into_iter()
+            .chain(followed.map(|real| Turn { prompt: blocks_of(&self.real[real]), real }))
+            .collect())
+    }
+
+    fn take_turn(&mut self, run: &mut Run, turn: &Turn, number: usize) -> Result<Ran> {
+        let Launch { words, input, variables, transcript, not_carried } = self.launch(run, turn, number)?;
+        let mut job = self.scratch.job(Program::Words(words), &self.cwd, input);
+        introduce(run, self.scratch, &mut job)?;
+        for (name, value) in variables {
+            match value {
+                Some(value) => job.env(name, value),
+                None => job.env_remove(name),
+            };
+        }
+
+        let (mut reader, mut complaints, mut needs) = (StreamReader::default(), Tail::default(), Vec::new());
+        let (forking, mut looked, before) = (self.agent.1, Instant::now(), self.line(run)?.len());
+        let mut hear = |output: Output| {
+            if let Output::Event(event) = output
+                && event.delta.is_none()
+            {
+                needs.extend(forking.denials(event.line));
+            }
+        };
+        let exit = job.run(self.experiment.setting.stop, |activity| {
+            match activity {
+                Activity::Printed(Stream::Out, chunk) => reader.push(chunk, &mut hear),
+                Activity::Printed(Stream::Err, chunk) => complaints.push(chunk),
+                Activity::Quiet => {}
+            }
+            if looked.elapsed() >= LOOK_EVERY {
+                looked = Instant::now();
+                self.tell_new_steps(run)?;
+            }
+            Ok(())
+        })?;
+        reader.finish(hear);
+
+        // Its price comes after its last hook, and a run that was ended may have recorded less than it wrote.
+        let back = self.scratch.paths_back();
+        let target = Target { session: run.scenario.session_id.clone(), branch: run.scenario.branch.clone() };
+        record::catch_up(&run.timeline.store, self.agent.0, &transcript, target, &back)?;
+        self.tell_new_steps(run)?;
+        let (name, complaints) = (self.agent.0.name(), shorten(&complaints.text(), 500));
+        let error = reader.summary().error.clone();
+        if let Some(code) = exit.ending.exit_code().filter(|_| self.line(run).is_ok_and(|line| line.len() == before)) {
+            let cause = error.filter(|_| complaints.is_empty()).unwrap_or(complaints);
+            bail!(CommandFailed, "{name} exited with status {code} before it took the instruction: {cause}");
+        }
+
+        let lost_model = self.lost_model(run, turn)?;
+        let findings = &mut run.scenario.findings;
+        // Keeping it out of the real workspace is our doing, and it has the copy instead.
+        needs.retain(|need| self.paths.apply(&need.call) == need.call && self.paths.apply(&need.rule) == need.rule);
+        findings.needs.extend(
+            needs.iter().map(|it| Need { call: back.apply(&it.call).into(), rule: back.apply(&it.rule).into() }),
+        );
+        findings.needs.dedup();
+        for what in not_carried.into_iter().chain(lost_model) {
+            if !findings.not_carried.contains(&what) {
+                findings.not_carried.push(what);
+            }
+        }
+        let crash = || exit.ending.failure().map(|failure| format!("{failure}: {complaints}"));
+        Ok(Ran { ending: exit.ending, error: error.or_else(crash) })
+    }
+
+    fn launch(&self, run: &Run, turn: &Turn, number: usize) -> Result<Launch> {
+        let line = self.line(run)?;
+        let past = run.timeline.store.read(|db| turns::conversation(db, &line, &self.paths))?;
+        let folder = self.scratch.beside(&format!("turn-{number}"));
+        fs::create_dir(&folder).cannot("create", &folder)?;
+        let reply = self.real.get(turn.real).filter(|next| next.role() == Role::Assistant);
+        self.agent.1.launch(&Fork {
+            past: &past,
+            original: self.original(turn),
+            later: &self.real[self.original(turn).len()..],
+            pending: reply.map_or(&[], |reply| &reply.asides),
+            prompt: &turn.prompt,
+            model: run.scenario.model.as_deref(),
+            allowed: &self.experiment.request.allowed,
+            cwd: &self.scratch.folder_for(&self.cwd),
+            stand_ins: &self.stand_ins,
+            folder: &folder,
+            package_root: self.experiment.setting.package_root,
+        })
+    }
+
+    fn original(&self, turn: &Turn) -> &[Told] {
+        let reply = (turn.real..self.real.len()).find(|index| self.real[*index].role() == Role::Assistant);
+        &self.real[..reply.map_or(self.real.len(), |reply| reply + 1)]
+    }
+
+    /// An agent that cannot reach the original's model takes its default.
+    fn lost_model(&self, run: &Run, turn: &Turn) -> Result<Option<String>> {
+        let model_in = |json: &str| Some(Message::parse(json)?.model()?.into_owned());
+        let wanted = self.original(turn).iter().rev().find_map(|told| model_in(&told.json));
+        let state = self.line(run)?.head().map(|head| run.timeline.state(head)).transpose()?.unwrap_or_default();
+        let used = turns::messages(&state).items().last().and_then(|message| model_in(&message.json()));
+        let differing = wanted.zip(used).filter(|(wanted, used)| run.scenario.model.is_none() && wanted != used);
+        Ok(differing.map(|(wanted, used)| format!("the model {wanted}: the fork ran on {used}")))
+    }
+
+    fn line(&self, Run { timeline, scenario, .. }: &Run) -> Result<Lineage> {
+        timeline.store.read(|db| db.lineage(&scenario.session_id, &scenario.branch))
+    }
+
+    fn tell_new_steps(&mut self, run: &Run) -> Result<()> {
+        let line = self.line(run)?;
+        let steps = run.timeline.store.read(|db| db.checkpoints(&line, self.told..usize::MAX))?;
+        self.told += steps.len();
+        steps.iter().for_each(|step| (self.tell)(News::Recorded(summarize(&step.meta))));
+        Ok(())
+    }
+}
+
+fn blocks_of(prompt: &Told) -> Vec<String> {
+    match prompt.message().field("content") {
+        Some(text) if text.as_str().is_some() => vec![text_block(text.text())],
+        content => content.map(Json::items).into_iter().flatten().map(|block| block.text().into()).collect(),
+    }
+}
+
+fn text_block(json: &str) -> String {
+    format!(r#"{{"type":"text","text":{json}}}"#)
+}
