@@ -110,7 +110,11 @@ impl Revert {
         }
         let options = RevertOptions { to, paths: self.paths, dry_run: Some(self.dry_run) };
         let reverted = files::revert(&context.scope(), first, options)?;
-        context.console.live.as_ref().filter(|_| !reverted.is_dry_run).map(|live| live.lock().stay());
+        if !reverted.is_dry_run
+            && let Some(live) = &context.console.live
+        {
+            live.lock().stay();
+        }
         report(&reverted, context)
     }
 }

@@ -65,7 +65,9 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
             .filter(|(at, _)| only.is_none_or(|line| line == at + 1))
             .map(unblamed)
             .collect();
-        if let Some(line) = only.filter(|_| blamed.is_empty()) {
+        if blamed.is_empty()
+            && let Some(line) = only
+        {
             bail!(NotFound, "{path} has no line {line}: it has {} at checkpoint #{}", all.len(), id.index() + 1);
         }
         // Going back in time: each line still open, and where it stands in the version at hand.

@@ -56,6 +56,13 @@ impl Lineage {
         self.segments.iter().rfind(is_shared).map_or(0, |segment| segment.positions.end)
     }
 
+    /// Whether both have the same step at that position, as a session and its fork do under different ids.
+    pub fn shares_step(&self, other: &Self, index: usize) -> bool {
+        self.segment_at(index)
+            .zip(other.segment_at(index))
+            .is_some_and(|(own, other)| own.keeper.uid == other.keeper.uid)
+    }
+
     pub(super) fn segment_at(&self, index: usize) -> Option<&Segment> {
         let at = self.segments.partition_point(|segment| segment.positions.end <= index);
         self.segments.get(at).filter(|segment| segment.positions.contains(&index))

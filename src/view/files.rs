@@ -148,7 +148,9 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     }));
     lines.extend(git.iter().flat_map(|git| git_lines(git, restored)));
     let has_moved_git = git.as_ref().is_some_and(|git| git.kept_as.is_some());
-    if let Some(id) = undo_id.filter(|_| !is_unchanged || has_moved_git) {
+    if (!is_unchanged || has_moved_git)
+        && let Some(id) = undo_id
+    {
         lines.push(Line::new(format!("To go back: {program} restore --undo (or later, {program} restore {id})"), DIM));
     }
     lines.extend(restored.conversation.as_ref().map(|conversation| match &conversation.command {

@@ -156,7 +156,9 @@ impl<'a> Sources<'a> {
         for Index { repository, above, below } in &self.indexes {
             repository.visit_tracked(|tracked, is_submodule| {
                 // A sparse index names a folder that is not checked out, with a slash at its end.
-                if let Some(path) = tracked.strip_prefix(above).filter(|_| !tracked.ends_with('/')) {
+                if let Some(path) = tracked.strip_prefix(above)
+                    && !path.ends_with('/')
+                {
                     consider(&format!("{below}{path}"), is_submodule);
                 }
             });

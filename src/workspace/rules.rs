@@ -140,7 +140,9 @@ impl Rules {
         for (end, _) in path.match_indices('/') {
             let folder = &path[..end];
             is_covered = is_covered || excludes(&inner, outer, folder, true);
-            if let Some(exclude) = self.repositories.get(folder).filter(|_| !is_covered || kept.contains(folder)) {
+            if let Some(exclude) = self.repositories.get(folder)
+                && (!is_covered || kept.contains(folder))
+            {
                 (inner, outer, is_covered) = (vec![(exclude, end + 1)], &[], false);
             }
             inner.extend(self.inner.get(folder).map(|patterns| (patterns, end + 1)));

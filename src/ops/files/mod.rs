@@ -21,9 +21,16 @@ use crate::timeline::Timeline;
 use crate::whatif::{Scenario, WhatIf};
 use crate::workspace::{Files, Selection};
 
-/// An id needs no session, and may be an undo's.
+/// An id needs no session, and may be an undo's. A step that the scope's session inherited counts as that session's.
 fn resolve(scope: &Scope, name: &str) -> Result<CheckpointId> {
-    name.parse().or_else(|_| scope.timeline()?.resolve(name))
+    let Ok(id) = name.parse::<CheckpointId>() else { return scope.timeline()?.resolve(name) };
+    match scope.timeline() {
+        Ok(own) if id.index() < own.lineage().inherited() => {
+            let is_shared = own.store.read(|db| db.lineage_of(id))?.shares_step(own.lineage(), id.index());
+            if is_shared { own.id_at(id.index()) } else { Ok(id) }
+        }
+        _ => Ok(id),
+    }
 }
 
 /// As a shell completes it where that is inside the workspace, and else from the workspace's top.
@@ -51,4 +58,29 @@ fn scenario_of(timeline: &Timeline) -> Result<Option<Scenario>> {
         return Ok(None);
     }
     Ok(WhatIf { timeline }.list()?.into_iter().find(|scenario| scenario.branch == timeline.branch()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::Project;
+    use crate::store::{Durability, MAIN};
+    use crate::time::Time;
+
+    #[test]
+    fn restoring_an_inherited_step_lands_in_the_fork() {
+        let (work, data) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let project = Project::open(work.path(), Some(data.path()), Durability::Normal).unwrap();
+        let scope = Scope { project, cwd: work.path().into(), session: Some("fork".into()) };
+        let options = || SnapshotOptions { workspace: Some(work.path().into()), ..SnapshotOptions::default() };
+        let [shared, later] = [(); 2].map(|()| snapshot_in(&scope, "parent", options()).unwrap().saved.checkpoint.id);
+        let store = &scope.project.store;
+        store.write(|tx| tx.fork_session("fork", shared, Time::now()).map(drop)).unwrap();
+        let lengths_after = |id: CheckpointId| {
+            restore(&scope, Some(&id.to_string()), RestoreOptions::default()).unwrap();
+            ["parent", "fork"].map(|session| store.read(|db| db.lineage(session, MAIN)).unwrap().len())
+        };
+        assert_eq!(lengths_after(shared), [2, 2]);
+        assert_eq!(lengths_after(later), [3, 2]);
+    }
 }
