@@ -71,7 +71,7 @@ impl FromStr for Age {
             (&["y", "year", "years"], 365 * DAY),
         ];
         // Whoever writes `6M` means months, and must not lose all but six minutes.
-        let age = amount(text, &units).filter(|_| !text.trim().ends_with('M'));
+        let age = if text.trim().ends_with('M') { None } else { amount(text, &units) };
         age.map(Self).ok_or_else(|| error!(InvalidArgument, "{text} is not an age such as 12h, 30d or 8w"))
     }
 }

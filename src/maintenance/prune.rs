@@ -67,9 +67,12 @@ struct LastRetention {
 
 /// Removes sessions, least recently active first, until the limits hold.
 pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Pruned> {
-    let bytes_before = project.store.read(|db| db.bytes_in_use())?;
     if !project.store.exists() {
         return Ok(Pruned { is_dry_run, ..Pruned::default() });
+    }
+    let bytes_before = project.store.read(|db| db.bytes_in_use())?;
+    if limits == Limits::default() {
+        return Ok(Pruned { bytes_before, bytes_after: bytes_before, is_dry_run, ..Pruned::default() });
     }
     // What a session frees depends on what the others share with it, so only doing it tells.
     let store = &if is_dry_run { project.store.rehearsal()? } else { project.store.clone() };
@@ -108,7 +111,7 @@ pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Prun
 
 /// Applies the person's retention, if they have set one and it is due. For after a write, off any hot path.
 pub fn keep_retention(project: &Project) -> Result<()> {
-    let Some(limits) = Limits::retention()?.filter(|_| project.store.exists()) else { return Ok(()) };
+    let Some(limits) = Limits::retention()? else { return Ok(()) };
     let is_due = project.store.read(|db| {
         let Some(last) = db.record::<LastRetention>("", LAST_RETENTION, "")? else { return Ok(true) };
         // What was spared may alone be over the limit.
@@ -116,7 +119,7 @@ pub fn keep_retention(project: &Project) -> Result<()> {
         let is_stale = Time::now().millis_since(last.at) > RETENTION_EVERY_MILLIS || last.limits != to_json(&limits);
         Ok(is_stale || db.bytes_in_use()? > allowed)
     })?;
-    if !is_due {
+    if !is_due || !project.store.exists() {
         return Ok(());
     }
     let bytes = prune(project, limits, false)?.bytes_after;

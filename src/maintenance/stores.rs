@@ -86,10 +86,10 @@ fn holds_a_migrated_store(project: &Project) -> bool {
 pub fn orphans() -> Vec<Orphan> {
     let entries = places::stores_folder().and_then(|stores| fs::read_dir(stores).ok()).into_iter().flatten().flatten();
     let orphan = |dir: PathBuf| {
-        let root = places::owner_of(&dir).filter(|_| store::is_in(&dir))?;
+        let root = places::owner_of(&dir)?;
         let is_reached = root.exists() && places::in_home(&root).is_some_and(|place| place == dir);
         let bytes = Store::new(dir.clone(), Durability::Full).bytes_on_disk();
-        (!is_reached).then_some(Orphan { root, dir, bytes })
+        (!is_reached && store::is_in(&dir)).then_some(Orphan { root, dir, bytes })
     };
     let mut orphans: Vec<_> = entries.filter_map(|entry| orphan(entry.path())).collect();
     orphans.sort_by(|a, b| (&a.root, &a.dir).cmp(&(&b.root, &b.dir)));

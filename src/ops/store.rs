@@ -105,9 +105,9 @@ pub fn prune(project: &Project, options: PruneOptions) -> Result<Pruned> {
 
 /// An old store in the project, the first time that anyone asks.
 pub fn untold_leftover(project: &Project) -> Option<Leftover> {
-    let leftover = maintenance::leftover(project).filter(|_| project.store.exists())?;
+    let leftover = maintenance::leftover(project)?;
     let told = project.store.read(|db| db.record::<bool>("", TOLD_OF_LEFTOVER, "")).ok()?;
-    if told == Some(leftover.is_copied) {
+    if told == Some(leftover.is_copied) || !project.store.exists() {
         return None;
     }
     project.store.write(|tx| tx.put_record("", TOLD_OF_LEFTOVER, "", &leftover.is_copied)).ok()?;

@@ -134,7 +134,7 @@ impl Branch {
 
     /// The checkpoint of another session that this row goes on after. That session may be gone.
     pub fn forked_from(&self) -> Option<CheckpointId> {
-        self.base().filter(|_| self.footing.inherits)
+        if self.footing.inherits { self.base() } else { None }
     }
 
     /// How many steps this row shares with that session.

@@ -97,7 +97,10 @@ impl Reader<'_> {
                 heir = Some(owner.clone());
             }
             segments.push(Segment { owner, keeper: keeper.clone(), positions: start..end });
-            let Some(base) = keeper.base().filter(|_| start > wanted.start) else { break };
+            let Some(base) = keeper.base() else { break };
+            if start <= wanted.start {
+                break;
+            }
             keeper = Arc::new(self.stored_branch(base)?.ok_or_else(|| is_missing(base))?);
             end = start;
         }

@@ -182,7 +182,7 @@ impl Store {
         if let Some(sql) = self.0.writer.lock().take() {
             connection::empty_log(&sql);
         }
-        *self.0.cache.lock() = Default::default();
+        *self.0.cache.lock() = cache::Cache::default();
     }
 
     fn with_writer<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

@@ -55,7 +55,7 @@ pub(super) fn patch_of(row: &Row, parent: Option<&Row>, columns: &rusqlite::Row)
 
 fn stored_patch<'a>(row: &Row, parent: Option<&Row>, columns: &'a rusqlite::Row) -> Result<&'a [u8]> {
     let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
-    let parent_checksum = parent.filter(|_| row.depth > 0).map(|parent| parent.state_checksum);
+    let parent_checksum = if row.depth > 0 { parent.map(|parent| parent.state_checksum) } else { None };
     if state_checksum(parent_checksum, stored) == row.state_checksum { Ok(stored) } else { Err(fails_checksum(row.id)) }
 }
 

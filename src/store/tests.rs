@@ -121,7 +121,7 @@ fn a_step_of_a_long_run_reads_the_same_from_its_sketch() {
 
     // Without the start of the chain, only a sketch can answer.
     store.write(|tx| Ok(tx.sql.execute("UPDATE checkpoints SET patch = x'00' WHERE depth < 9", [])?)).unwrap();
-    *store.0.cache.lock() = Default::default();
+    *store.0.cache.lock() = cache::Cache::default();
     let answered = steps().filter(|pair| store.read(|db| db.changes(pair[0], pair[1])).is_ok()).count();
     assert!((60..expected.len()).contains(&answered), "{answered}");
 }

@@ -179,7 +179,7 @@ fn any_mix_of_forks_and_removals_leaves_the_rest_whole_and_at_last_nothing() {
                 store.reclaim().unwrap();
             }
             if turn % 20 == 0 {
-                *store.0.cache.lock() = Default::default();
+                *store.0.cache.lock() = cache::Cache::default();
                 store.read(|db| world.check(db)).unwrap();
                 let verified = verify(&store).unwrap();
                 assert!(verified.ok, "seed {seed}: {verified:?}");

@@ -55,7 +55,7 @@ impl Encoded {
     }
 
     fn after(parent: Option<Row>, patch: String, packed: Option<Vec<u8>>) -> Self {
-        Self { base: parent.filter(|_| !Patch::is_whole(&patch)), patch, packed }
+        Self { base: if Patch::is_whole(&patch) { None } else { parent }, patch, packed }
     }
 
     fn replay_cost(&self) -> i64 {

@@ -120,8 +120,8 @@ impl Location {
             };
             // The store lay in its project when this was taken.
             let dir = owner.map_or(dir, |owner| places::in_project(&owner));
-            let project = dir.ancestors().nth(store_within.components().count());
-            project.filter(|_| dir.ends_with(store_within)).map(|project| project.join(workspace_within))
+            let project = dir.ancestors().nth(store_within.components().count())?;
+            dir.ends_with(store_within).then(|| project.join(workspace_within))
         });
         moved.map_or_else(|| self.path.clone(), |moved| moved.components().collect())
     }
@@ -194,13 +194,18 @@ fn real_dir(store: &Store) -> Option<PathBuf> {
 
 pub(super) fn check_workspace(folder: &Path) -> Result<()> {
     let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    let refused = match () {
-        () if folder.parent().is_none() => "the root of a file system",
-        () if home.as_deref() == Some(folder) => "a home folder",
-        () if home.is_some_and(|home| home.starts_with(folder)) => "above a home folder",
-        () if !folder.is_dir() => "not a folder",
-        () if folder.to_str().is_none() => "not named in UTF-8",
-        () => return Ok(()),
+    let refused = if folder.parent().is_none() {
+        "the root of a file system"
+    } else if home.as_deref() == Some(folder) {
+        "a home folder"
+    } else if home.is_some_and(|home| home.starts_with(folder)) {
+        "above a home folder"
+    } else if !folder.is_dir() {
+        "not a folder"
+    } else if folder.to_str().is_none() {
+        "not named in UTF-8"
+    } else {
+        return Ok(());
     };
     bail!(UnsafePath, "{} is {refused}, so it cannot be a workspace", folder.display(), hint = "Use a project's folder")
 }
