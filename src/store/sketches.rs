@@ -77,18 +77,23 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// For the row that was just added. `state` is its state, if the caller has that at hand.
-    pub(super) fn sketch_if_due(&mut self, Tip { branch, last, .. }: &Tip, state: Option<&Value>) -> Result<()> {
-        let Some(row) = last.filter(|row| row.depth > 0 && row.depth % ROWS_A_SKETCH == 0) else { return Ok(()) };
+    /// For the row that was just added. `state` is its state or a sketch of it, if the caller has one at hand.
+    pub(super) fn sketch_if_due(
+        &mut self,
+        Tip { branch, last, .. }: &Tip,
+        state: Option<&Value>,
+    ) -> Result<Option<Value>> {
+        let Some(row) = last.filter(|row| row.depth > 0 && row.depth % ROWS_A_SKETCH == 0) else { return Ok(None) };
         let replayed = || match self.replay_sketch(branch.clone(), row.id)? {
             Some((_, after, _)) => Ok(after),
             None => self.state(row.id),
         };
         // Damage further back must not cost the new work too.
         let Ok(state) = state.filter(|state| state.unparsed().is_none()).cloned().map_or_else(replayed, Ok) else {
-            return Ok(());
+            return Ok(None);
         };
         let stored = Stored { state_checksum: row.state_checksum, sketch: state.sketch() };
-        self.put_record(&branch.session, SKETCH, &row.id.to_string(), &stored)
+        self.put_record(&branch.session, SKETCH, &row.id.to_string(), &stored)?;
+        Ok(Some(stored.sketch))
     }
 }

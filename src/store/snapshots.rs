@@ -71,7 +71,7 @@ impl Writer<'_> {
             (None, _) => {
                 encoded = Encoded::full_copy(&state);
                 let about = About::root(step.created_at, Footing::default());
-                Tip { branch: self.insert_branch(session, SNAPSHOTS, about)?, last: None, head: None }
+                Tip { branch: self.insert_branch(session, SNAPSHOTS, about)?, last: None, head: None, sketch: None }
             }
         };
         self.note_uses(&tip.branch, tip.next_index(), hashes_in(&encoded.patch))?;

@@ -102,15 +102,15 @@ fn a_step_of_a_long_run_reads_the_same_from_its_sketch() {
                 }
             };
             let (draft, step) = (tracker.edit(patch.clone())?, Step::now(Meta::new("STEP")));
-            // One sketch is made from the state and one from the sketch before.
+            // A sketch is made from the state, from the stored one before it, and from the one at hand.
             let size = tracker.state().size();
             Ok(if at < 1500 { tx.append(&mut tip, step, draft) } else { tx.append_patch(&mut tip, step, patch, size) }?
                 .id)
         };
-        (0..2100).map(append).collect::<Result<Vec<_>>>()
+        (0..3100).map(append).collect::<Result<Vec<_>>>()
     };
     let ids = store.write(record).unwrap();
-    let steps = || ids[1020..1070].windows(2).chain(ids[2045..].windows(2));
+    let steps = || ids[1020..1070].windows(2).chain(ids[2045..2070].windows(2)).chain(ids[3070..].windows(2));
     let shown = |found: Vec<crate::value::Change>| format!("{found:?}");
     let rebuilt =
         |db: &Reader, pair: &[CheckpointId]| Ok(crate::value::changes(&db.state(pair[0])?, &db.state(pair[1])?));

@@ -29,6 +29,8 @@ pub struct Tip {
     pub(super) last: Option<Row>,
     /// The id that the branch knows `last` by.
     pub(super) head: Option<CheckpointId>,
+    /// Of the head's state, once a run of patches is long enough to have stored one.
+    pub(super) sketch: Option<Value>,
 }
 
 pub(super) struct Encoded {
@@ -100,7 +102,8 @@ impl Writer<'_> {
         let Draft { state, seal, offered } = draft;
         let encoded = self.encode(tip.last.zip(tip.head), &state, offered, 2 * state.size());
         let checkpoint = self.insert(tip, step, encoded, Some(&seal))?;
-        self.sketch_if_due(tip, Some(&state)).map(|()| checkpoint)
+        tip.sketch = None;
+        self.sketch_if_due(tip, Some(&state)).map(|_| checkpoint)
     }
 
     /// Appends a patch on the tip's state, which is loaded only when a full copy is due. So the caller answers for
@@ -112,8 +115,11 @@ impl Writer<'_> {
             state.apply(&encoded.patch)?;
             encoded = Encoded::full_copy(&state);
         }
+        let sketch = tip.sketch.take().and_then(|mut sketch| sketch.apply_to_sketch(&encoded.patch).map(|_| sketch));
         let checkpoint = self.insert(tip, step, encoded, None)?;
-        self.sketch_if_due(tip, None).map(|()| checkpoint)
+        let stored = self.sketch_if_due(tip, sketch.as_ref())?;
+        tip.sketch = stored.map(|stored| stored.unfold()).or(sketch);
+        Ok(checkpoint)
     }
 
     /// Ends a run of appends, given the last state.
@@ -129,10 +135,10 @@ impl Writer<'_> {
 
     pub(super) fn tip_of(&self, branch: Branch) -> Result<Tip> {
         if let Some(own) = self.last_row(&branch)? {
-            return Ok(Tip { branch, last: Some(own), head: Some(own.id) });
+            return Ok(Tip { branch, last: Some(own), head: Some(own.id), sketch: None });
         }
         let head = branch.parent_of(branch.first_stored());
-        Ok(Tip { last: head.map(|head| self.row(head)).transpose()?, head, branch })
+        Ok(Tip { last: head.map(|head| self.row(head)).transpose()?, head, branch, sketch: None })
     }
 
     /// A patch on the parent's state, or a full copy where rebuilding would cost more than the budget.

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{Field, Json, Kind, Node, Value};
+use super::{Field, Json, Kind, Node, Scanner, Value};
 
 /// No state holds these, since a user's key that starts with NUL has a second one.
 const HOLE: &str = r#"{"\u0000hole":0}"#;
@@ -43,20 +43,22 @@ impl Value {
     }
 
     /// Applies a patch, but for its edits inside holes. False if there were any, and `None` if it does not fit.
-    pub fn apply_to_sketch(&mut self, patch: &str) -> Option<bool> {
-        let mut is_complete = true;
-        for edit in Json::parse(patch).ok()?.items() {
-            let parts = edit.items();
+    pub fn apply_to_sketch<'a>(&mut self, patch: &'a str) -> Option<bool> {
+        let (mut is_complete, mut parts) = (true, Vec::new());
+        let mut apply_next = |scanner: &mut Scanner<'a>| {
+            parts.clear();
+            scanner.items(|scanner| scanner.skip().map(|part| parts.push(Json::trusted(part))))?;
             let path: Vec<usize> = serde_json::from_str(parts.first()?.text()).ok()?;
             // A replacement needs only the place that it goes to.
             let is_replacement = parts.len() == 2;
             let entered = if is_replacement { path.split_last().map(|(_, above)| above) } else { Some(&path[..]) };
             if entered.is_some_and(|entered| self.meets_hole(entered)) {
                 is_complete = false;
-            } else {
-                self.apply_edit(&parts)?;
+                return Some(());
             }
-        }
+            self.apply_edit(&parts).map(drop)
+        };
+        Scanner::whole(patch, |scanner| scanner.items(&mut apply_next))?;
         Some(is_complete)
     }
 
