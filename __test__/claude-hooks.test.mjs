@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import fc from "fast-check";
 import {
   reply,
   result,
@@ -15,6 +16,7 @@ import {
 } from "./support/claude-transcripts.mjs";
 import { cleanEnv, packageRoot, retread, retreadJson } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+import { storyOf } from "./support/story.mjs";
 
 const SILENT = { status: 0, stdout: "", stderr: "" };
 const SETTINGS = ".claude/settings.json";
@@ -41,6 +43,7 @@ function playClaude(t, { lags = false, history = [] } = {}) {
     project,
     folder,
     path,
+    lines,
     flush,
     write,
     hook,
@@ -56,17 +59,7 @@ function playClaude(t, { lags = false, history = [] } = {}) {
       hook(isError ? "PostToolUseFailure" : "PostToolUse", call);
       write(result(call.tool_use_id, "out", { isError }));
     },
-    /** Each step with the files that it changed. */
-    async story(session = SESSION, branch) {
-      const manager = openManager(t, project);
-      const [, ...steps] = await manager.listCheckpoints(session, { branch });
-      return Promise.all(
-        steps.map(async ({ summary, parentId, checkpointId }) => {
-          const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
-          return summary + changes.map(({ path }) => ` [${path}]`).join("");
-        }),
-      );
-    },
+    story: (session = SESSION) => storyOf(t, project, session),
   };
 }
 
@@ -97,6 +90,40 @@ for (const lags of [false, true]) {
     assert.deepEqual([read(claude.project, "a.txt"), existsSync(join(claude.project, "b.txt"))], ["start", false]);
   });
 }
+
+test("wherever the transcript lags or is imported, each step has its files, and so has a fork", (t) => {
+  const between = fc.constantFrom("nothing", "flush", "import");
+  const plans = fc.array(fc.array(between, { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 3 });
+  const property = fc.asyncProperty(plans, fc.nat(), async (plan, choice) => {
+    const [claude, story, ends] = [playClaude(t, { lags: true }), [], []];
+    claude.hook("SessionStart", { source: "startup" });
+    for (const [turn, events] of plan.entries()) {
+      writeFiles(claude.project, { mine: `${turn}` });
+      claude.prompt(`turn ${turn}`);
+      story.push(`turn ${turn} [mine]`);
+      for (const [step, event] of events.entries()) {
+        const name = `f${turn}${step}`;
+        claude.tool(name, name, { [name]: "" });
+        story.push(`Bash: ${name}`, `Bash: ${name} ✓ [${name}]`);
+        if (event !== "nothing") claude.flush();
+        if (event === "import") retreadJson(claude.project, ["import", claude.path]);
+      }
+      claude.write(reply(`a${turn}`, text("Done")));
+      claude.hook("Stop");
+      claude.flush();
+      ends.push(story.push("Done"));
+    }
+    claude.hook("SessionEnd");
+    assert.deepEqual(await claude.story(), story);
+
+    const end = ends[choice % ends.length];
+    const forked = transcriptText([...claude.lines.slice(0, end), said("else")], { cwd: claude.project, sessionId: "fork" });
+    writeFiles(claude.folder, { "fork.jsonl": forked });
+    retreadJson(claude.project, ["import", join(claude.folder, "fork.jsonl")]);
+    assert.deepEqual([await claude.story("fork"), await claude.story()], [[...story.slice(0, end), "else"], story]);
+  });
+  return fc.assert(property, { seed: 3, numRuns: 6 });
+});
 
 test("a reply that goes on after its first result stays one message", async (t) => {
   const claude = playClaude(t);

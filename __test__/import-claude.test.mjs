@@ -109,7 +109,7 @@ test("only what a person asked of the model is a decision", async (t) => {
     "NODE_COMPLETE Note: Caveat",
     "NODE_COMPLETE Note: /clear",
     "NODE_COMPLETE Shell: ls",
-    "NODE_COMPLETE Note: <bash-stdout>a.js</bash-stdout>",
+    "NODE_COMPLETE Note: a.js",
     "DECISION /plan a cart",
     "ERROR Model error: Overloaded",
     "INTERRUPT Aborted",
@@ -190,7 +190,7 @@ test("a saved stream is imported with its cost and its subagent", async (t) => {
 
 test("a transcript gives a run that is stored from its stream the prompts that it lacks, on main", async (t) => {
   const [manager, plain] = [openManager(t), openManager(t)];
-  const streamed = RUN.slice(1).map((line) => JSON.stringify({ ...line, parentUuid: undefined, session_id: SESSION }));
+  const streamed = RUN.slice(1).map((line) => JSON.stringify({ ...line, cwd: "/shop", session_id: SESSION }));
   await importFiles(manager, streamed.join("\n"));
   const whole = transcriptText([...RUN, said("more")]);
   assert.equal((await importFiles(manager, whole)).added, 2);

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { CrewRun, answer, calls, modelError } from "./support/crew-runs.mjs";
+import * as pi from "./support/pi-sessions.mjs";
+import { retreadJson } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { folderBytes, openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 import { matchCommands } from "./support/snapshot.mjs";
@@ -220,6 +222,22 @@ test("the store grows with a run's length, not with its square", async (t) => {
     return folderBytes(storeOf(project));
   };
   assert.ok((await bytesFor(2000)) < 2.5 * (await bytesFor(1000)));
+});
+
+test("a bare import takes a worker once, though pi kept a session for it too, and shows a failed read", () => {
+  const project = scratchProject();
+  const failing = calls(["read", { path: "src" }, "EISDIR: illegal operation on a directory, read"]);
+  new CrewRun({ look: "explorer" }).start("01_look").work("01_look", failing).finish("01_look", "completed").writeTo(project);
+  const usage = { input: 100, output: 10 };
+  const kept = (id, reply) => pi.sessionText([pi.user("Do 01_look"), { ...reply, usage }], { id, cwd: project });
+  const folder = scratchProject({
+    "1_worker.jsonl": kept("worker", pi.call("c1", "read", { path: "src" })),
+    "2_own.jsonl": kept("own", pi.answer("Hello")),
+  });
+  retreadJson(project, ["import"], { env: { PI_CODING_AGENT_SESSION_DIR: folder } });
+  const sessions = retreadJson(project, ["sessions"]).map(({ sessionId }) => sessionId);
+  assert.deepEqual(sessions.toSorted(), ["own", "team_1", "team_1:01_look"]);
+  assert.equal(retreadJson(project, ["--session", "team_1:01_look", "show"]).timeline.at(-1).event, "ERROR");
 });
 
 test("the command line walks a crew's run", () => {

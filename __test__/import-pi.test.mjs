@@ -95,6 +95,13 @@ test("importing again adds only what is missing, and main keeps its line", async
   );
 });
 
+test("a branched session starts with its first message, not when it was branched", async (t) => {
+  const [manager, text] = [openManager(t), sessionText([user("a"), answer("b")])];
+  await importText(manager, text.replace("T12:00:00", "T14:00:00"));
+  const times = (await manager.listCheckpoints("pi-run")).map(({ createdAt }) => createdAt.slice(11, 19));
+  assert.deepEqual(times, ["12:00:01", "12:00:01", "12:00:02"]);
+});
+
 test("bad lines are skipped by number without cutting the history", async (t) => {
   const manager = openManager(t);
   const lines = sessionText([

@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
 import { PI_ARGS } from "./support/pi.mjs";
 import { finished, packageRoot, retreadJson, startRetread } from "./support/processes.mjs";
+import { PI_VERSIONS } from "./support/real-agents.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+import { storyOf } from "./support/story.mjs";
 import { openTerminal } from "./support/terminal.mjs";
 
 const bash = (command) => ({ name: "bash", args: { command } });
@@ -22,10 +24,10 @@ const SCRIPT = [
     steps: [{ tools: [{ name: "read", args: { path: "keep.txt" } }, bash("mv old.txt new.txt")] }, { text: "Tidy." }],
   },
 ];
-const turn = (word, change) => [
+const turn = (word) => [
   `say ${word}`,
   `bash: echo ${word} > word.txt`,
-  `bash: echo ${word} > word.txt ✓ [${change} word.txt]`,
+  `bash: echo ${word} > word.txt ✓ [word.txt]`,
   `Said ${word}.`,
 ];
 
@@ -36,16 +38,7 @@ const sessionFiles = (home) => {
     .map((name) => join(folder, name));
 };
 
-/** Each step of the session in use, with the files that it changed. pi 1.x's system prompt is left out. */
-async function story(t, project, branch) {
-  const [manager, { sessionId }] = [openManager(t, project), retreadJson(project, ["show"])];
-  const [, ...steps] = await manager.listCheckpoints(sessionId, { branch });
-  const told = steps.map(async ({ summary, parentId, checkpointId }) => {
-    const changes = await manager.diffFiles(parentId, checkpointId).catch(() => []);
-    return summary + changes.map(({ change, path }) => ` [${change} ${path}]`).join("");
-  });
-  return (await Promise.all(told)).filter((line) => !line.startsWith("System prompt"));
-}
+const story = (t, project, branch) => storyOf(t, project, retreadJson(project, ["show"]).sessionId, branch);
 
 /** The name of the latest checkpoint whose summary starts so. */
 function stepNamed(project, start) {
@@ -68,7 +61,7 @@ test("every message is recorded with its files, shell edits included", async (t)
     "look and tidy",
     "read keep.txt, bash: mv old.txt new.txt",
     "read keep.txt ✓",
-    "bash: mv old.txt new.txt ✓ [added new.txt] [deleted old.txt]",
+    "bash: mv old.txt new.txt ✓ [new.txt] [old.txt]",
     "Tidy.",
   ]);
   const [manager, { id }] = [openManager(t, project), JSON.parse(stdout.split("\n")[0])];
@@ -84,8 +77,8 @@ test("`pi install` is the whole set-up, and a resumed session goes on with a per
   writeFiles(project, { "mine.txt": "by hand" });
   await pi.run(project, "say two", { args: ["--continue"] });
   assert.deepEqual(await story(t, project), [
-    ...turn("one", "added"),
-    ...turn("two", "modified").with(0, "say two [added mine.txt]"),
+    ...turn("one"),
+    ...turn("two").with(0, "say two [mine.txt]"),
   ]);
   assertImportAddsNothing(project, pi.home);
 });
@@ -105,47 +98,68 @@ test("history from before the extension is kept, and gets no files that it never
   assertImportAddsNothing(project, pi.home);
 });
 
-test("a shell command, a compaction and a fork are followed", async (t) => {
-  const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
-  const settings = join(recorded.home, ".pi/agent/settings.json");
-  writeFileSync(
-    settings,
-    JSON.stringify({ ...JSON.parse(readFileSync(settings)), compaction: { keepRecentTokens: 1 } }),
-  );
-  const pi = recorded.open(project);
-  await pi.prompt("say one");
-  await pi.ask("bash", { command: "touch shell.txt" });
-  await pi.prompt("say two");
-  await pi.ask("compact");
-  await pi.timetravel("show");
-  const steps = await story(t, project);
-  assert.deepEqual(steps.slice(0, -1), [
-    ...turn("one", "added"),
-    "Shell: touch shell.txt [added shell.txt]",
-    ...turn("two", "modified"),
-  ]);
-  assert.match(steps.at(-1), /^Compacted the context/);
+for (const version of PI_VERSIONS) {
+  test(`pi ${version}: a shell command, a compaction and a fork are followed`, async (t) => {
+    const [recorded, project] = [await prepareRecordedPi(t, SCRIPT, version), scratchProject()];
+    const settings = join(recorded.home, ".pi/agent/settings.json");
+    const more = { compaction: { keepRecentTokens: 1 }, sessionDir: "~/elsewhere" };
+    writeFileSync(settings, JSON.stringify({ ...JSON.parse(readFileSync(settings)), ...more }));
+    const pi = recorded.open(project);
+    await pi.prompt("say one");
+    await pi.ask("bash", { command: "touch shell.txt" });
+    await pi.prompt("say two");
+    await pi.ask("compact");
+    await pi.timetravel("show");
+    const [steps, parent] = [await story(t, project), await pi.ask("get_state")];
+    const shared = [...turn("one"), "Shell: touch shell.txt [shell.txt]"];
+    assert.deepEqual(steps.slice(0, -1), [...shared, ...turn("two")]);
+    assert.match(steps.at(-1), /^Compacted the context/);
 
-  const { messages } = await pi.ask("get_fork_messages");
-  await pi.ask("fork", { entryId: messages.at(-1).entryId });
-  await pi.prompt("say three");
-  const { sessionId } = await pi.ask("get_state");
-  await pi.quit();
-  assert.deepEqual(
-    [retreadJson(project, ["sessions"]).length, retreadJson(project, ["show"]).sessionId],
-    [2, sessionId],
-  );
-  assert.deepEqual((await story(t, project)).slice(-3), turn("three", "modified").slice(1));
-  assertImportAddsNothing(project, recorded.home);
-});
+    const { messages } = await pi.ask("get_fork_messages");
+    const offer = await pi.accept({ type: "fork", entryId: messages.at(-1).entryId });
+    assert.match(offer.message, /word\.txt/);
+    assert.equal(readFileSync(join(project, "word.txt"), "utf8"), "one\n");
+    await pi.prompt("say three");
+    await pi.quit();
+    assert.deepEqual(retreadJson(project, ["sessions"]).map(({ forkedFrom }) => forkedFrom), [undefined, parent.sessionId]);
+    assert.deepEqual((await story(t, project)).filter((step) => !step.startsWith("Rolled back")), [...shared, ...turn("three")]);
+    const imported = retreadJson(project, ["import"], { env: recorded.env });
+    assert.deepEqual(imported.map(({ added }) => added), [0, 0]);
+  });
 
-test("a pi that `retread record` watches as well is stored once", async (t) => {
-  const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
-  const command = ["record", "--", "pi", ...PI_ARGS, ...EXTENSION];
-  assert.equal((await finished(startRetread(project, command, { env: pi.env, input: "say one" }))).status, 0);
-  assert.deepEqual(await story(t, project), turn("one", "added"));
-  assertImportAddsNothing(project, pi.home);
-});
+  test(`pi ${version}: after /tree the files may come along, and a snapshot lands on the new line`, async (t) => {
+    const back = `export default (pi) => pi.registerCommand("back", { handler: (_, context) =>
+      context.navigateTree(context.sessionManager.getEntries().findLast(({ message }) => message?.role === "user").id) });`;
+    const [recorded, project] = [await prepareRecordedPi(t, SCRIPT, version), scratchProject()];
+    const pi = recorded.open(project, ["-e", join(scratchProject({ "back.js": back }), "back.js")]);
+    await pi.prompt("say one");
+    await pi.prompt("say two");
+    await pi.accept({ type: "prompt", message: "/back" });
+    writeFiles(project, { "mine.txt": "" });
+    retreadJson(project, ["snapshot", "--message", "mine"]);
+    await pi.prompt("say three");
+    await pi.quit();
+    const steps = await story(t, project, "side-1");
+    assert.match(steps[4], /^Rolled back/);
+    assert.deepEqual(steps.toSpliced(4, 1), [...turn("one"), "mine [mine.txt]", ...turn("three")]);
+    assert.deepEqual(await story(t, project, "main"), [...turn("one"), ...turn("two")]);
+    assertImportAddsNothing(project, recorded.home);
+  });
+
+  test(`pi ${version}: one that \`retread record\` watches as well as an installed copy is stored once`, async (t) => {
+    const [pi, project] = [await prepareRecordedPi(t, SCRIPT, version), scratchProject()];
+    const copy = scratchProject();
+    for (const part of ["package.json", "dist", ...readdirSync(packageRoot).filter((name) => name.endsWith(".node"))]) {
+      cpSync(join(packageRoot, part), join(copy, part), { recursive: true });
+    }
+    await pi.command(project, ["install", copy]);
+    assert.deepEqual(retreadJson(project, ["status"], { env: pi.env }).recording, ["pi"]);
+    const command = ["record", "--", "pi", ...PI_ARGS];
+    assert.equal((await finished(startRetread(project, command, { env: pi.env, input: "say one" }))).status, 0);
+    assert.deepEqual(await story(t, project), turn("one"));
+    assertImportAddsNothing(project, pi.home);
+  });
+}
 
 test("/timetravel restore takes files and conversation back together, and can be undone", async (t) => {
   const [recorded, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
@@ -174,12 +188,12 @@ test("/timetravel restore takes files and conversation back together, and can be
   await pi.quit();
   const rolledBack = `Rolled back to: the files of main:${first}`;
   assert.deepEqual(await story(t, project, "side-1"), [
-    ...turn("one", "added"),
+    ...turn("one"),
     rolledBack,
     rolledBack,
-    ...turn("three", "modified"),
+    ...turn("three"),
   ]);
-  assert.deepEqual(await story(t, project, "main"), [...turn("one", "added"), ...turn("two", "modified")]);
+  assert.deepEqual(await story(t, project, "main"), [...turn("one"), ...turn("two"), "Rolled back to: the files before a restore"]);
   assertImportAddsNothing(project, recorded.home);
 });
 

@@ -126,6 +126,13 @@ test("a command that is no agent keeps its output and its status, and leaves no 
   assert.equal(retread(project, ["record"]).status, 2);
 });
 
+test("an unknown agent's run is not taken for pi's", () => {
+  const project = projectWithAgent(`console.log('{"type":"thread.started"}'); process.exitCode = 3`);
+  retread(project, RECORD);
+  assert.deepEqual(eventsOf(project), ["FLOW_START", "ERROR"]);
+  assert.match(retread(project, ["whatif", "else", "--prompt", "again"]).stderr, /command/);
+});
+
 test("a process that the agent leaves behind does not hold the command up", () => {
   const waiting = "setInterval(() => require('fs').existsSync('held') || process.exit(), 20)";
   const body = `require("child_process").spawn(process.execPath, ["-e", "${waiting}"], { stdio: ["ignore", 1, "ignore"] }).unref();`;

@@ -23,7 +23,7 @@ export async function prepareRecordedPi(t, script, version) {
     const child = start(cwd, ["--mode", "rpc", ...EXTENSION, ...args]);
     t.after(() => child.kill("SIGKILL"));
     const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-    /** Sends a request, and gives all that pi says up to the first line of that type. */
+    /** Sends a request, and gives all that pi says up to the first line of that type or method. */
     async function send(request, until = "response") {
       child.stdin.write(`${JSON.stringify(request)}\n`);
       for (const heard = []; ;) {
@@ -32,7 +32,7 @@ export async function prepareRecordedPi(t, script, version) {
         heard.push(JSON.parse(value));
         if (heard.at(-1).success === false) throw new Error(heard.at(-1).error);
         if (heard.at(-1).notifyType === "warning") throw new Error(heard.at(-1).message);
-        if (heard.at(-1).type === until) return heard;
+        if ([heard.at(-1).type, heard.at(-1).method].includes(until)) return heard;
       }
     }
     const ask = async (type, fields) => (await send({ type, ...fields })).at(-1).data;
@@ -41,6 +41,12 @@ export async function prepareRecordedPi(t, script, version) {
       async prompt(message, more) {
         await send({ type: "prompt", message, ...more }, "agent_end");
         while ((await ask("get_state")).isStreaming);
+      },
+      /** Sends a request that makes the extension ask, says yes, and gives the question. */
+      async accept(request) {
+        const question = (await send(request, "confirm")).at(-1);
+        await send({ type: "extension_ui_response", id: question.id, confirmed: true }, "notify");
+        return question;
       },
       /** What `/timetravel` shows. */
       async timetravel(words) {

@@ -66,38 +66,36 @@ const claudeLines = (turns) => [
 ];
 
 async function hookCalls() {
-  const row = table(`Claude Code's hook in a tree of ${FILES} files`, [
-    "Transcript",
-    "Around a tool, mean",
-    "At the end of a turn",
-    "Starting Node alone",
-  ]);
-  for (const turns of [50, 5000]) {
-    const [folder, lines] = [scratchProject(), claude.transcriptText(claudeLines(turns + 20)).split(/(?<=\n)/)];
+  const TURNS = 30;
+  const columns = ["Transcript", "Starting Node", "Added before a tool", "After it", "At the end of a turn", "Goal"];
+  const row = table(`Claude Code's hook in a tree of ${FILES} files, medians`, columns);
+  for (const history of [50, 7000]) {
+    const turn = (number) => [...claudeTurn(number), claude.reply(`a${number}`, claude.text("Done")), claude.said("more")];
+    const all = [...claudeLines(history), ...Array.from({ length: TURNS }, (_, number) => turn(history + number)).flat()];
+    const [folder, lines] = [scratchProject(), claude.transcriptText(all).split(/(?<=\n)/)];
     const path = join(folder, "run.jsonl");
-    const hook = (name, fields) =>
-      time(() => {
-        const input = JSON.stringify({
-          session_id: claude.SESSION,
-          transcript_path: path,
-          hook_event_name: name,
-          ...fields,
-        });
-        retread(root, ["--dir", storeOf(folder), "hook"], { input });
-      });
-    writeFileSync(path, lines.splice(0, 1 + 3 * turns).join(""));
-    await hook("SessionStart");
-    let total = 0;
-    const starts = [];
-    for (let turn = turns; turn < turns + 20; turn++) {
-      writeFileSync(join(root, "edited.txt"), `${turn}`);
-      total += await hook("PostToolUse", { tool_use_id: `t${turn}` });
-      appendFileSync(path, lines.splice(0, 3).join(""));
-      starts.push(await time(() => spawnSync(process.execPath, ["-e", ""], { env: cleanEnv(root) })));
+    const write = (count) => appendFileSync(path, lines.splice(0, count).join(""));
+    const dir = storeOf(folder);
+    const hook = (name, fields) => {
+      const input = JSON.stringify({ session_id: claude.SESSION, transcript_path: path, hook_event_name: name, ...fields });
+      return time(() => assert.equal(retread(root, ["--dir", dir, "hook"], { input }).stdout, ""));
+    };
+    write(1 + 3 * history);
+    await hook("SessionStart", { source: "resume" });
+    const [starts, before, after, stops] = [[], [], [], []];
+    for (let number = history; number < history + TURNS; number++) {
+      starts.push(await time(() => spawnSync(process.execPath, ["-e", "0"], { env: cleanEnv(root) })));
+      write(2);
+      before.push(await hook("PreToolUse", { tool_use_id: `t${number}` }));
+      writeFileSync(join(root, "edited.txt"), `${number}`);
+      after.push(await hook("PostToolUse", { tool_use_id: `t${number}` }));
+      write(2);
+      stops.push(await hook("Stop"));
+      write(1);
     }
-    const stop = await hook("Stop");
-    assert.equal(retreadJson(folder, ["sessions"])[0].checkpoints, 2 + 2 * (turns + 20));
-    row(bytes(statSync(path).size), ms(total / 20), ms(stop), ms(median(starts)));
+    assert.equal(retreadJson(folder, ["sessions"])[0].checkpoints, 1 + 2 * history + 4 * TURNS);
+    const added = [before, after, stops].map((times) => median(times) - median(starts));
+    row(bytes(statSync(path).size), ms(median(starts)), ...added.map(ms), verdict("15 ms", Math.max(...added) <= 15));
   }
 }
 

@@ -180,7 +180,11 @@ impl<'a> Message<'a> {
 
     /// The start of what it says, or of the error that ended it, on one line.
     pub fn preview(&self) -> String {
-        let typed = if self.role == Role::User { self.texts().find_map(typed_preview) } else { None };
+        let typed = match self.role {
+            Role::User => self.texts().find_map(typed_preview),
+            Role::Note => self.texts().find_map(preview_of).map(|start| without_tag(&start).into()),
+            _ => None,
+        };
         let mut texts = self.fields.error.into_iter().chain(self.texts()).chain(self.fields.command);
         typed.or_else(|| texts.find_map(preview_of)).unwrap_or_default()
     }
@@ -297,4 +301,10 @@ fn typed_preview(text: Json) -> Option<String> {
         rest = after.trim_start();
     }
     Some(shorten(rest, PREVIEW_CHARS)).filter(|typed| !typed.is_empty())
+}
+
+/// An agent's program wraps what it says itself in a tag.
+fn without_tag(text: &str) -> &str {
+    let Some((tag, inside)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) else { return text };
+    inside.split(&format!("</{tag}>")).next().unwrap_or(inside).trim()
 }

@@ -64,6 +64,11 @@ fn shared(tree: &Tree, line: &[&Item]) -> (usize, CheckpointId) {
     let (mut count, mut at) = (0, None);
     for print in line.iter().map(|item| item.message().fingerprint()) {
         let found = tree.find(at, print).or_else(|| tree.find(at.or(Some(0)), print));
+        // After a compaction's summary, a fork's file repeats the last messages before it.
+        let earlier = tree.find(None, print).zip(at).is_some_and(|((place, _), at)| tree.leads_to(place, at));
+        if found.is_none() && earlier {
+            continue;
+        }
         let Some((place, _)) = found.filter(|(_, spot)| spot.step.print == Some(print)) else { break };
         (count, at) = (count + 1, Some(place));
     }

@@ -127,7 +127,7 @@ impl Tree {
         Stretch::read(db, &self.session, branch, anchor)
     }
 
-    fn leads_to(&self, ancestor: Place, place: Place) -> bool {
+    pub fn leads_to(&self, ancestor: Place, place: Place) -> bool {
         std::iter::successors(Some(place), |place| Some(self.spots.get(place)?.parent)).any(|place| place == ancestor)
     }
 }

@@ -35,8 +35,10 @@ pub(super) struct Chain {
     reply: Option<OpenReply>,
     /// The tool and the turn of each call.
     calls: HashMap<String, (String, usize)>,
-    /// What was queued in this turn and has been told once: its id, its node, and whether by an attachment.
-    queued: Vec<(String, usize, bool)>,
+    /// What has left the queue and waits for its place, by id. The queue's row is written before the turn's results.
+    absorbed: Vec<(String, Item)>,
+    /// The ids of what this turn's attachments have told.
+    attached: Vec<String>,
     /// For the next message.
     asides: Vec<Value>,
 }
@@ -80,7 +82,8 @@ impl Chain {
             tokens_before: 0,
             reply: None,
             calls: HashMap::new(),
-            queued: Vec::new(),
+            absorbed: Vec::new(),
+            attached: Vec::new(),
             asides: Vec::new(),
         }
     }
@@ -253,21 +256,29 @@ impl Chain {
         };
         let Some(content) = content else { return Ok(after) };
         let (id, item) = said::queued(content, is_typed, line)?;
-        let is_attachment = line.attachment.is_some();
-        match self.queued.iter().position(|(told, _, by_attachment)| *told == id && *by_attachment != is_attachment) {
-            Some(told) => {
-                let (_, node, _) = self.queued.remove(told);
-                if is_attachment {
-                    self.transcript.revise(node).retell(item);
-                }
-                Ok(self.last_turn)
+        if line.attachment.is_none() {
+            match self.attached.iter().position(|told| *told == id) {
+                Some(told) => _ = self.attached.remove(told),
+                None => self.absorbed.push((id, item)),
             }
-            None => {
-                let turn = self.add_to_turn(self.last_turn, item, line, start)?;
-                self.queued.push((id, self.turns[turn].end, is_attachment));
-                Ok(Some(turn))
-            }
+            return Ok(after);
         }
+        let turn = self.add_to_turn(self.last_turn, item, line, start)?;
+        match self.absorbed.iter().position(|(told, _)| *told == id) {
+            Some(told) => _ = self.absorbed.remove(told),
+            None => self.attached.push(id),
+        }
+        Ok(Some(turn))
+    }
+
+    /// Ends a turn with what only the queue's rows have told of, before `line` starts the next.
+    fn place_absorbed(&mut self, after: Option<usize>, line: &Line) -> Result<()> {
+        let Some(turn) = after.filter(|turn| !self.turns[*turn].is_followed) else { return Ok(()) };
+        let is_due = |(_, item): &mut (String, Item)| item.written_at <= line.time();
+        for (id, item) in self.absorbed.extract_if(.., is_due) {
+            self.turns[turn].end = self.transcript.add(Some(self.turns[turn].end), id, item)?;
+        }
+        Ok(())
     }
 
     fn add_to_turn(&mut self, turn: Option<usize>, item: Item, line: &Line, start: u64) -> Result<usize> {
@@ -281,11 +292,12 @@ impl Chain {
     }
 
     fn start_turn(&mut self, after: Option<usize>, item: Item, line: &Line, start: u64) -> Result<usize> {
+        self.place_absorbed(after, line)?;
         let end = self.add_node(after.map(|after| self.turns[after].end), self.turns.len(), item, line)?;
         after.into_iter().for_each(|after| self.turns[after].is_followed = true);
         self.turns.push(Turn { end, is_followed: false, has_only_notes: false });
         (self.transcript.open_node, self.transcript.open_offset) = (end, start);
-        self.queued.clear();
+        self.attached.clear();
         Ok(self.turns.len() - 1)
     }
 

@@ -1,0 +1,112 @@
+// However a run reaches the store, and in whatever pieces, it is the run that one import gives.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import fc from "fast-check";
+import { EventStreamBridge, TimelineManager } from "retread";
+import * as claude from "./support/claude-transcripts.mjs";
+import * as pi from "./support/pi-sessions.mjs";
+import { retread } from "./support/processes.mjs";
+import { openManager, scratchProject } from "./support/scratch.mjs";
+
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 25);
+const SEED = Number(process.env.PROPERTY_SEED ?? 7);
+
+const turns = (...kinds) => fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(2)), { minLength: 1, maxLength: 8 });
+const pieces = (...ways) => fc.array(fc.tuple(fc.nat(1000), fc.constantFrom(...ways)), { maxLength: 5 });
+
+function claudeLines(plan) {
+  const { said, reply, result, text, use } = claude;
+  const [lines, ends] = [[], []];
+  for (const [turn, [kind, count]] of [["ask", 0], ...plan].entries()) {
+    const calls = Array.from({ length: count + 1 }, (_, index) => `t${turn}-${index}`);
+    const call = (id) => reply(`m${turn}`, use(id, "Write", { file_path: `/shop/${count}`, content: id }));
+    const parent = kind === "rewind" && { parentUuid: `u${ends[count % ends.length]}` };
+    if (kind === "compact") {
+      lines.push({ type: "system", subtype: "compact_boundary", parentUuid: null, logicalParentUuid: `u${lines.length - 1}` });
+      lines.push(said(`Summary ${turn}`, { isCompactSummary: true }));
+    }
+    lines.push(said(`prompt ${count}`, parent));
+    if (kind === "interleaved") lines.push(...calls.flatMap((id) => [call(id), result(id, "ok")]));
+    if (kind === "parallel" || kind === "queued") lines.push(reply(`m${turn}`, text("On it"), { output: 1 }), ...calls.map(call));
+    if (kind === "queued" && count > 0) lines.push({ type: "queue-operation", operation: "remove", reason: "absorbed_mid_turn", content: `also ${turn}` });
+    if (kind === "parallel" || kind === "queued") lines.push(...calls.toReversed().map((id) => result(id, "ok")));
+    if (kind === "queued" && count < 2) lines.push({ type: "attachment", attachment: { type: "queued_command", prompt: `also ${turn}` } });
+    lines.push(reply(`a${turn}`, text("Done")));
+    ends.push(lines.length - 1);
+    if (kind === "priced") lines.push({ type: "cost-state", totalCostUSD: turn });
+  }
+  return claude.transcriptText(lines);
+}
+
+function piLines(plan) {
+  const [entries, ends] = [[], []];
+  for (const [turn, [kind, count]] of [["ask", 0], ...plan].entries()) {
+    const at = (message) => ({ ...message, timestamp: 1_750_000_000_000 + entries.length });
+    if (kind === "model") entries.push({ type: "model_change", modelId: `m${turn}` });
+    if (kind === "compact") entries.push({ type: "compaction", summary: `Summary ${turn}`, firstKeptEntryId: "e1" });
+    const parent = kind === "rewind" && { parentId: `e${ends[count % ends.length]}` };
+    entries.push({ type: "message", message: at(pi.user(`prompt ${count}`)), ...parent });
+    for (let index = 0; kind === "tools" && index <= count; index++) {
+      entries.push(at(pi.call(`c${turn}-${index}`, "write", { path: `/shop/${index}`, content: "x" })));
+      entries.push(at(pi.result(`c${turn}-${index}`, "write", "ok", index === 1)));
+    }
+    ends.push(entries.push(at(pi.answer("Done"))));
+  }
+  return pi.sessionText(entries, { id: claude.SESSION });
+}
+
+/** Each line of the session, whatever its branch is called: its steps, and the state at its end. */
+async function linesOf(manager) {
+  const timeline = new TimelineManager(manager);
+  await timeline.buildTimeline(claude.SESSION);
+  const lines = timeline.listBranches().map(async ({ name }) => {
+    const steps = await manager.listCheckpoints(claude.SESSION, { branch: name });
+    const { state } = await manager.loadCheckpoint(steps.at(-1).checkpointId);
+    return { steps: steps.map(({ event, summary }) => `${event} ${summary}`), state };
+  });
+  return (await Promise.all(lines)).toSorted((a, b) => JSON.stringify(a).localeCompare(JSON.stringify(b)));
+}
+
+const WAYS = {
+  import: ({ manager, path }) => manager.importSession(path).catch(({ code }) => assert.equal(code, "INVALID_TRANSCRIPT")),
+  hook({ project, path }) {
+    const payload = { session_id: claude.SESSION, transcript_path: path, cwd: project, hook_event_name: "SessionStart", source: "resume" };
+    assert.equal(retread(project, ["hook"], { input: JSON.stringify(payload) }).stdout, "");
+  },
+  /** What pi prints from its start up to here. */
+  async stream({ manager, written }) {
+    const entries = written.split("\n").slice(0, -1).map((line) => JSON.parse(line));
+    const bridge = new EventStreamBridge({ runId: "r", taskId: "t", record: { manager } });
+    for (const entry of entries) bridge.write(`${JSON.stringify(entry.message ? { type: "message_end", message: entry.message } : entry)}\n`);
+    await bridge.end();
+  },
+};
+
+async function assertSameAsOneImport(t, whole, cuts, lastWay) {
+  const [project, folder] = [scratchProject(), scratchProject()];
+  const [manager, plain, path] = [openManager(t, project), openManager(t), join(folder, `${claude.SESSION}.jsonl`)];
+  for (const [cut, way] of [...cuts.toSorted(([a], [b]) => a - b), [1000, lastWay]]) {
+    const written = whole.slice(0, Math.round((whole.length * cut) / 1000));
+    writeFileSync(path, written);
+    await WAYS[way]({ manager, project, path, written });
+  }
+  await plain.importSession(path);
+  assert.deepEqual(await linesOf(manager), await linesOf(plain));
+  assert.equal((await manager.importSession(path)).added, 0);
+  await Promise.all([manager.close(), plain.close()]);
+}
+
+const holds = (...property) => fc.assert(fc.asyncProperty(...property), { seed: SEED, numRuns: RUNS });
+
+test("Claude Code's transcript, cut anywhere, through hooks and imports", (t) =>
+  holds(turns("ask", "parallel", "interleaved", "queued", "compact", "rewind", "priced"), pieces("import", "hook"), fc.constantFrom("import", "hook"), (plan, cuts, last) =>
+    assertSameAsOneImport(t, claudeLines(plan), cuts, last)));
+
+test("pi's session, cut anywhere, through imports", (t) =>
+  holds(turns("ask", "tools", "model", "compact", "rewind"), pieces("import"), (plan, cuts) => assertSameAsOneImport(t, piLines(plan), cuts, "import")));
+
+test("pi's session, cut anywhere, through streams and imports", (t) =>
+  holds(turns("ask", "tools"), pieces("import", "stream"), fc.constantFrom("import", "stream"), (plan, cuts, last) =>
+    assertSameAsOneImport(t, piLines(plan), cuts, last)));
