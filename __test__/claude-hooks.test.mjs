@@ -117,7 +117,10 @@ test("wherever the transcript lags or is imported, each step has its files, and 
     assert.deepEqual(await claude.story(), story);
 
     const end = ends[choice % ends.length];
-    const forked = transcriptText([...claude.lines.slice(0, end), said("else")], { cwd: claude.project, sessionId: "fork" });
+    const forked = transcriptText([...claude.lines.slice(0, end), said("else")], {
+      cwd: claude.project,
+      sessionId: "fork",
+    });
     writeFiles(claude.folder, { "fork.jsonl": forked });
     retreadJson(claude.project, ["import", join(claude.folder, "fork.jsonl")]);
     assert.deepEqual([await claude.story("fork"), await claude.story()], [[...story.slice(0, end), "else"], story]);

@@ -31,7 +31,13 @@ const SCRIPT = [
   runs("the move", "cd sub"),
   { match: "split up", steps: [{ tools: [agent("left half"), agent("right half")] }, { text: "Joined." }] },
   { match: "hand off", steps: [{ tools: [agent("right half", true)] }, { text: "Handed off." }] },
-  { match: "keep a secret", steps: [{ tools: [{ name: "read", args: { path: ".env" } }] }, { tools: [{ name: "write", args: { path: ".env", content: "new" } }] }] },
+  {
+    match: "keep a secret",
+    steps: [
+      { tools: [{ name: "read", args: { path: ".env" } }] },
+      { tools: [{ name: "write", args: { path: ".env", content: "new" } }] },
+    ],
+  },
   { match: "model error", steps: [{ status: 400 }] },
 ];
 const turn = (name, command, file) => [name, `Bash: ${command}`, `Bash: ${command} ✓ [${file}]`, `Finished ${name}.`];
@@ -40,8 +46,17 @@ const [ONE, TWO] = [turn("task one", "echo 1 > one", "one"), turn("task two", "e
 function repository(files = {}) {
   const folder = scratchFolder();
   writeFiles(folder, { "sub/keep": "", ...files });
-  const git = (...args) => execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: folder, env: { PATH: process.env.PATH } });
-  for (const args of [["init", "-q"], ["add", "."], ["commit", "-qm", "start"]]) git(...args);
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
+      cwd: folder,
+      env: { PATH: process.env.PATH },
+    });
+  for (const args of [
+    ["init", "-q"],
+    ["add", "."],
+    ["commit", "-qm", "start"],
+  ])
+    git(...args);
   return folder;
 }
 
@@ -59,11 +74,17 @@ async function setUp(t, { files, init = true } = {}) {
 }
 
 async function until(condition) {
-  for (const start = Date.now(); !(await condition()); await sleep(50)) assert.ok(Date.now() - start < 30_000, `Never: ${condition}`);
+  for (const start = Date.now(); !(await condition()); await sleep(50))
+    assert.ok(Date.now() - start < 30_000, `Never: ${condition}`);
 }
 
 async function openClaude(t, project, claude) {
-  const terminal = openTerminal(t, project, CLAUDE_ARGS.slice(1), { program: ["claude"], env: claude.env, columns: 100, rows: 200 });
+  const terminal = openTerminal(t, project, CLAUDE_ARGS.slice(1), {
+    program: ["claude"],
+    env: claude.env,
+    columns: 100,
+    rows: 200,
+  });
   await terminal.waitFor(/for shortcuts|shift\+tab/);
   const say = async (text) => {
     terminal.press(text);
@@ -91,13 +112,22 @@ test("with a queued prompt, parallel subagents and a fork, bisect names the step
   await terminal.waitFor(/\[exit 0/);
   const parent = ask("show").sessionId;
   const before = await story();
-  assert.deepEqual(before.slice(0, 9), [...ONE, ...turn("the slow job", HELD, "held").slice(0, 3), "split up", "Agent: left half, Agent: right half"]);
+  assert.deepEqual(before.slice(0, 9), [
+    ...ONE,
+    ...turn("the slow job", HELD, "held").slice(0, 3),
+    "split up",
+    "Agent: left half, Agent: right half",
+  ]);
 
   const subagents = ask("sessions").filter((session) => session.parent === parent);
   const halves = await Promise.all(subagents.map(({ sessionId }) => story(sessionId)));
   const withoutFiles = (lines) => lines.map((line) => line.replace(/ \[.*/, ""));
-  assert.deepEqual(halves.map(withoutFiles).toSorted(), [withoutFiles(turn("left half", "echo l > left")), withoutFiles(turn("right half", "sleep 0.5; echo r > right"))]);
-  for (const { sessionId } of subagents) assert.equal(retread(project, ["--session", sessionId, "cat", "1", "one"]).stdout, "1\n");
+  assert.deepEqual(halves.map(withoutFiles).toSorted(), [
+    withoutFiles(turn("left half", "echo l > left")),
+    withoutFiles(turn("right half", "sleep 0.5; echo r > right")),
+  ]);
+  for (const { sessionId } of subagents)
+    assert.equal(retread(project, ["--session", sessionId, "cat", "1", "one"]).stdout, "1\n");
 
   await claude.run(project, "the spoiler", ["--continue", "--fork-session"]);
   const fork = ask("sessions").at(-1);
@@ -117,7 +147,10 @@ test("in a terminal, Esc, an error and /compact are recorded at once, and /timet
   await terminal.waitFor(/Interrupted/);
   await terminal.say("the move");
   await until(async () => (await story()).at(-1) === "Finished the move.");
-  assert.match((await story()).find((step) => step.includes("[held]")), /^Bash: touch held/);
+  assert.match(
+    (await story()).find((step) => step.includes("[held]")),
+    /^Bash: touch held/,
+  );
 
   const steps = await story();
   await terminal.say("/timetravel show");
@@ -163,8 +196,14 @@ test("the plugin records every folder, with files only in a repository, and once
   const { project, claude, ask, story } = await setUp(t, { init: false });
   symlinkSync(bin, join(claude.home, "bin", "retread"));
   const folder = join(packageRoot, "plugin");
-  for (const args of [["validate", folder], ["marketplace", "add", folder], ["install", "retread@retread"]]) {
-    const { status, stdout, stderr } = await finished(spawn("claude", ["plugin", ...args], { cwd: project, env: claude.env, stdio: ["ignore", "pipe", "pipe"] }));
+  for (const args of [
+    ["validate", folder],
+    ["marketplace", "add", folder],
+    ["install", "retread@retread"],
+  ]) {
+    const { status, stdout, stderr } = await finished(
+      spawn("claude", ["plugin", ...args], { cwd: project, env: claude.env, stdio: ["ignore", "pipe", "pipe"] }),
+    );
     assert.equal(status, 0, stdout + stderr);
   }
   assert.deepEqual(ask("status").recording, ["claude-code"]);
@@ -172,7 +211,11 @@ test("the plugin records every folder, with files only in a repository, and once
   assert.match((await claude.run(project, "/retread:timetravel show", ["--continue"])).stdout, /Finished task one/);
   ask("init", "claude");
   await claude.run(project, "task two", ["--continue"]);
-  assert.deepEqual(await story(), [...ONE, TWO[0] + " [.claude/commands/timetravel.md] [.claude/settings.json] [.claude/settings.local.json]", ...TWO.slice(1)]);
+  assert.deepEqual(await story(), [
+    ...ONE,
+    TWO[0] + " [.claude/commands/timetravel.md] [.claude/settings.json] [.claude/settings.local.json]",
+    ...TWO.slice(1),
+  ]);
 
   const plain = scratchProject();
   await claude.run(plain, "task one");
@@ -193,7 +236,10 @@ for (const init of [false, true]) {
     const [first, second] = [await record("task one"), await record("task two", "--continue")];
     assert.deepEqual(await story(), [...ONE, ...TWO]);
     const { usage } = ask("state");
-    assert.deepEqual([first.usage.output, second.usage.output, usage.output], [first.output, second.output, first.output + second.output]);
+    assert.deepEqual(
+      [first.usage.output, second.usage.output, usage.output],
+      [first.output, second.output, first.output + second.output],
+    );
     assert.ok(first.usage.cost > 0 && second.usage.cost > 0);
     assert.equal(usage.cost.toFixed(8), (first.usage.cost + second.usage.cost).toFixed(8));
 

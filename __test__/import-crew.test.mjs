@@ -227,7 +227,11 @@ test("the store grows with a run's length, not with its square", async (t) => {
 test("a bare import takes a worker once, though pi kept a session for it too, and shows a failed read", () => {
   const project = scratchProject();
   const failing = calls(["read", { path: "src" }, "EISDIR: illegal operation on a directory, read"]);
-  new CrewRun({ look: "explorer" }).start("01_look").work("01_look", failing).finish("01_look", "completed").writeTo(project);
+  new CrewRun({ look: "explorer" })
+    .start("01_look")
+    .work("01_look", failing)
+    .finish("01_look", "completed")
+    .writeTo(project);
   const usage = { input: 100, output: 10 };
   const kept = (id, reply) => pi.sessionText([pi.user("Do 01_look"), { ...reply, usage }], { id, cwd: project });
   const folder = scratchProject({

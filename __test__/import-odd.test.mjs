@@ -8,19 +8,26 @@ import { scratchProject } from "./support/scratch.mjs";
 
 function imported(name) {
   const [project, folder] = [scratchProject(), join(packageRoot, "__test__/fixtures/odd-transcripts", name)];
-  const file = join(folder, readdirSync(folder).find((entry) => entry.endsWith(".jsonl")));
+  const file = join(
+    folder,
+    readdirSync(folder).find((entry) => entry.endsWith(".jsonl")),
+  );
   const { status, stderr } = retread(project, ["import", file]);
   assert.deepEqual([status, stderr], [0, ""]);
   const ask = (...args) => retreadJson(project, args);
   const [{ timeline }, { messages, usage }] = [ask("show"), ask("state")];
   const summaries = (event) => timeline.filter((step) => step.event === event).map((step) => step.summary);
   const viewed = (...target) => ask("transcript", ...target).map(({ type, role, content }) => [type, role, content]);
-  assert.deepEqual(viewed(file).filter(([type]) => type !== "system"), viewed().filter(([type]) => type !== "system"));
+  assert.deepEqual(
+    viewed(file).filter(([type]) => type !== "system"),
+    viewed().filter(([type]) => type !== "system"),
+  );
   return { ask, messages, usage, prompts: summaries("DECISION"), answers: summaries("AGENT_COMPLETE") };
 }
 
 test("a prompt that is typed during a turn counts, and once", () => {
-  for (const name of ["queued-prompt-lost", "absorbed-prompt-lost"]) assert.equal(imported(name).prompts.length, 2, name);
+  for (const name of ["queued-prompt-lost", "absorbed-prompt-lost"])
+    assert.equal(imported(name).prompts.length, 2, name);
 });
 
 test("a second compaction loses no turn", () => {
@@ -35,7 +42,10 @@ test("replies that a gateway gave one id stay apart", () => {
 
 test("a shell command that names an earlier parent hides no turn", () => {
   const { ask, messages } = imported("bang-command-hides-turn");
-  assert.deepEqual([ask("branches").length, messages.map(({ role }) => role).filter((role) => role !== "custom")], [1, ["user", "assistant", "bashExecution"]]);
+  assert.deepEqual(
+    [ask("branches").length, messages.map(({ role }) => role).filter((role) => role !== "custom")],
+    [1, ["user", "assistant", "bashExecution"]],
+  );
 });
 
 test("a workflow's subagents are sessions", () => {
@@ -54,7 +64,9 @@ test("a summary is what was said, not an editor's tag or a blank block", () => {
 });
 
 test("a reply that is written again in full has its text once", () => {
-  const texts = imported("doubled-snapshot").messages.at(-1).content.map((block) => JSON.stringify(block));
+  const texts = imported("doubled-snapshot")
+    .messages.at(-1)
+    .content.map((block) => JSON.stringify(block));
   assert.deepEqual(texts, [...new Set(texts)]);
 });
 

@@ -76,10 +76,7 @@ test("`pi install` is the whole set-up, and a resumed session goes on with a per
   await pi.run(project, "say one", { args: [] });
   writeFiles(project, { "mine.txt": "by hand" });
   await pi.run(project, "say two", { args: ["--continue"] });
-  assert.deepEqual(await story(t, project), [
-    ...turn("one"),
-    ...turn("two").with(0, "say two [mine.txt]"),
-  ]);
+  assert.deepEqual(await story(t, project), [...turn("one"), ...turn("two").with(0, "say two [mine.txt]")]);
   assertImportAddsNothing(project, pi.home);
 });
 
@@ -121,10 +118,19 @@ for (const version of PI_VERSIONS) {
     assert.equal(readFileSync(join(project, "word.txt"), "utf8"), "one\n");
     await pi.prompt("say three");
     await pi.quit();
-    assert.deepEqual(retreadJson(project, ["sessions"]).map(({ forkedFrom }) => forkedFrom), [undefined, parent.sessionId]);
-    assert.deepEqual((await story(t, project)).filter((step) => !step.startsWith("Rolled back")), [...shared, ...turn("three")]);
+    assert.deepEqual(
+      retreadJson(project, ["sessions"]).map(({ forkedFrom }) => forkedFrom),
+      [undefined, parent.sessionId],
+    );
+    assert.deepEqual(
+      (await story(t, project)).filter((step) => !step.startsWith("Rolled back")),
+      [...shared, ...turn("three")],
+    );
     const imported = retreadJson(project, ["import"], { env: recorded.env });
-    assert.deepEqual(imported.map(({ added }) => added), [0, 0]);
+    assert.deepEqual(
+      imported.map(({ added }) => added),
+      [0, 0],
+    );
   });
 
   test(`pi ${version}: after /tree the files may come along, and a snapshot lands on the new line`, async (t) => {
@@ -187,13 +193,12 @@ test("/timetravel restore takes files and conversation back together, and can be
   assert.match(await pi.timetravel("show"), /Said three/);
   await pi.quit();
   const rolledBack = `Rolled back to: the files of main:${first}`;
-  assert.deepEqual(await story(t, project, "side-1"), [
+  assert.deepEqual(await story(t, project, "side-1"), [...turn("one"), rolledBack, rolledBack, ...turn("three")]);
+  assert.deepEqual(await story(t, project, "main"), [
     ...turn("one"),
-    rolledBack,
-    rolledBack,
-    ...turn("three"),
+    ...turn("two"),
+    "Rolled back to: the files before a restore",
   ]);
-  assert.deepEqual(await story(t, project, "main"), [...turn("one"), ...turn("two"), "Rolled back to: the files before a restore"]);
   assertImportAddsNothing(project, recorded.home);
 });
 

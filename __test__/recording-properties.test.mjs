@@ -24,15 +24,28 @@ function claudeLines(plan) {
     const call = (id) => reply(`m${turn}`, use(id, "Write", { file_path: `/shop/${count}`, content: id }));
     const parent = kind === "rewind" && { parentUuid: `u${ends[count % ends.length]}` };
     if (kind === "compact") {
-      lines.push({ type: "system", subtype: "compact_boundary", parentUuid: null, logicalParentUuid: `u${lines.length - 1}` });
+      lines.push({
+        type: "system",
+        subtype: "compact_boundary",
+        parentUuid: null,
+        logicalParentUuid: `u${lines.length - 1}`,
+      });
       lines.push(said(`Summary ${turn}`, { isCompactSummary: true }));
     }
     lines.push(said(`prompt ${count}`, parent));
     if (kind === "interleaved") lines.push(...calls.flatMap((id) => [call(id), result(id, "ok")]));
-    if (kind === "parallel" || kind === "queued") lines.push(reply(`m${turn}`, text("On it"), { output: 1 }), ...calls.map(call));
-    if (kind === "queued" && count > 0) lines.push({ type: "queue-operation", operation: "remove", reason: "absorbed_mid_turn", content: `also ${turn}` });
+    if (kind === "parallel" || kind === "queued")
+      lines.push(reply(`m${turn}`, text("On it"), { output: 1 }), ...calls.map(call));
+    if (kind === "queued" && count > 0)
+      lines.push({
+        type: "queue-operation",
+        operation: "remove",
+        reason: "absorbed_mid_turn",
+        content: `also ${turn}`,
+      });
     if (kind === "parallel" || kind === "queued") lines.push(...calls.toReversed().map((id) => result(id, "ok")));
-    if (kind === "queued" && count < 2) lines.push({ type: "attachment", attachment: { type: "queued_command", prompt: `also ${turn}` } });
+    if (kind === "queued" && count < 2)
+      lines.push({ type: "attachment", attachment: { type: "queued_command", prompt: `also ${turn}` } });
     lines.push(reply(`a${turn}`, text("Done")));
     ends.push(lines.length - 1);
     if (kind === "priced") lines.push({ type: "cost-state", totalCostUSD: turn });
@@ -70,16 +83,27 @@ async function linesOf(manager) {
 }
 
 const WAYS = {
-  import: ({ manager, path }) => manager.importSession(path).catch(({ code }) => assert.equal(code, "INVALID_TRANSCRIPT")),
+  import: ({ manager, path }) =>
+    manager.importSession(path).catch(({ code }) => assert.equal(code, "INVALID_TRANSCRIPT")),
   hook({ project, path }) {
-    const payload = { session_id: claude.SESSION, transcript_path: path, cwd: project, hook_event_name: "SessionStart", source: "resume" };
+    const payload = {
+      session_id: claude.SESSION,
+      transcript_path: path,
+      cwd: project,
+      hook_event_name: "SessionStart",
+      source: "resume",
+    };
     assert.equal(retread(project, ["hook"], { input: JSON.stringify(payload) }).stdout, "");
   },
   /** What pi prints from its start up to here. */
   async stream({ manager, written }) {
-    const entries = written.split("\n").slice(0, -1).map((line) => JSON.parse(line));
+    const entries = written
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
     const bridge = new EventStreamBridge({ runId: "r", taskId: "t", record: { manager } });
-    for (const entry of entries) bridge.write(`${JSON.stringify(entry.message ? { type: "message_end", message: entry.message } : entry)}\n`);
+    for (const entry of entries)
+      bridge.write(`${JSON.stringify(entry.message ? { type: "message_end", message: entry.message } : entry)}\n`);
     await bridge.end();
   },
 };
@@ -101,12 +125,19 @@ async function assertSameAsOneImport(t, whole, cuts, lastWay) {
 const holds = (...property) => fc.assert(fc.asyncProperty(...property), { seed: SEED, numRuns: RUNS });
 
 test("Claude Code's transcript, cut anywhere, through hooks and imports", (t) =>
-  holds(turns("ask", "parallel", "interleaved", "queued", "compact", "rewind", "priced"), pieces("import", "hook"), fc.constantFrom("import", "hook"), (plan, cuts, last) =>
-    assertSameAsOneImport(t, claudeLines(plan), cuts, last)));
+  holds(
+    turns("ask", "parallel", "interleaved", "queued", "compact", "rewind", "priced"),
+    pieces("import", "hook"),
+    fc.constantFrom("import", "hook"),
+    (plan, cuts, last) => assertSameAsOneImport(t, claudeLines(plan), cuts, last),
+  ));
 
 test("pi's session, cut anywhere, through imports", (t) =>
-  holds(turns("ask", "tools", "model", "compact", "rewind"), pieces("import"), (plan, cuts) => assertSameAsOneImport(t, piLines(plan), cuts, "import")));
+  holds(turns("ask", "tools", "model", "compact", "rewind"), pieces("import"), (plan, cuts) =>
+    assertSameAsOneImport(t, piLines(plan), cuts, "import"),
+  ));
 
 test("pi's session, cut anywhere, through streams and imports", (t) =>
   holds(turns("ask", "tools"), pieces("import", "stream"), fc.constantFrom("import", "stream"), (plan, cuts, last) =>
-    assertSameAsOneImport(t, piLines(plan), cuts, last)));
+    assertSameAsOneImport(t, piLines(plan), cuts, last),
+  ));

@@ -70,14 +70,26 @@ async function hookCalls() {
   const columns = ["Transcript", "Starting Node", "Added before a tool", "After it", "At the end of a turn", "Goal"];
   const row = table(`Claude Code's hook in a tree of ${FILES} files, medians`, columns);
   for (const history of [50, 7000]) {
-    const turn = (number) => [...claudeTurn(number), claude.reply(`a${number}`, claude.text("Done")), claude.said("more")];
-    const all = [...claudeLines(history), ...Array.from({ length: TURNS }, (_, number) => turn(history + number)).flat()];
+    const turn = (number) => [
+      ...claudeTurn(number),
+      claude.reply(`a${number}`, claude.text("Done")),
+      claude.said("more"),
+    ];
+    const all = [
+      ...claudeLines(history),
+      ...Array.from({ length: TURNS }, (_, number) => turn(history + number)).flat(),
+    ];
     const [folder, lines] = [scratchProject(), claude.transcriptText(all).split(/(?<=\n)/)];
     const path = join(folder, "run.jsonl");
     const write = (count) => appendFileSync(path, lines.splice(0, count).join(""));
     const dir = storeOf(folder);
     const hook = (name, fields) => {
-      const input = JSON.stringify({ session_id: claude.SESSION, transcript_path: path, hook_event_name: name, ...fields });
+      const input = JSON.stringify({
+        session_id: claude.SESSION,
+        transcript_path: path,
+        hook_event_name: name,
+        ...fields,
+      });
       return time(() => assert.equal(retread(root, ["--dir", dir, "hook"], { input }).stdout, ""));
     };
     write(1 + 3 * history);
