@@ -157,7 +157,7 @@ test("in a terminal, Esc, an error and /compact are recorded at once, and /timet
   await terminal.waitFor(/AGENT_COMPLETE/);
   assert.deepEqual(await story(), steps);
   await terminal.say("model error");
-  await until(async () => /^Model error/.test((await story()).at(-1)));
+  await until(async () => (await story()).at(-1).startsWith("Model error"));
   assert.equal((await story()).length, steps.length + 2);
 
   await terminal.say("/compact");
