@@ -1,12 +1,13 @@
 // Adopting a fork of the real agents, carrying on from it, and going back.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { prepareClaude } from "./support/claude.mjs";
 import { isRunning, laboratory, pidIn } from "./support/experiments.mjs";
 import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
 import { PI_VERSIONS } from "./support/real-agents.mjs";
+import { realData } from "./support/real-data.mjs";
 import { writeFiles } from "./support/scratch.mjs";
 import { openTerminal } from "./support/terminal.mjs";
 import { readTree } from "./support/trees.mjs";
@@ -32,9 +33,9 @@ async function withPi(t, version, script = SCRIPT) {
   return { ...laboratory(t, {}, pi.env), agent: pi, say };
 }
 
-async function withClaude(t) {
+async function withClaude(t, files = {}) {
   const claude = await prepareClaude(t, SCRIPT);
-  const lab = laboratory(t, {}, claude.env);
+  const lab = laboratory(t, files, claude.env);
   await lab.json(["init", "claude"]);
   return { ...lab, agent: claude, say: claude.run };
 }
@@ -130,6 +131,79 @@ test("Claude Code that is denied a tool is blocked, and runs with the rule that 
   assert.deepEqual([status, check], ["blocked", undefined]);
   assert.equal((await lab.json(["whatif", "bold", ...options, "--allow", needs[0].rule])).check.passed, true);
 });
+
+test("Claude Code forks on another model, and has the project's rules just if the person trusts it", async (t) => {
+  const lab = await withClaude(t, {
+    ".claude/settings.json": JSON.stringify({ permissions: { allow: ["Bash(node *)"] } }),
+  });
+  const from = await paintRed(lab);
+  const fork = (name, ...more) => lab.json(["whatif", name, "--from", from, ...more]);
+  await fork("small", "--model", "haiku");
+  assert.match(lab.agent.requests.at(-1).model, /haiku/);
+  assert.equal((await lab.json(["cat", "whatif_small", "colour.txt"])).content, "red\n");
+
+  assert.equal((await fork("wary", "--decision", "use the shell")).status, "blocked");
+  const file = join(lab.env.CLAUDE_CONFIG_DIR, ".claude.json");
+  const projects = { [lab.project]: { hasTrustDialogAccepted: true } };
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file)), projects }));
+  assert.equal((await fork("trusting", "--decision", "use the shell")).status, "completed");
+});
+
+test("a forked Claude Code edits what it had read, delegates, and is kept out of the real workspace", async (t) => {
+  const script = [];
+  const claude = await prepareClaude(t, script);
+  const { project, json } = laboratory(t, { "a.txt": "one\n" }, claude.env);
+  const edit = { name: "edit", args: { path: "a.txt", edits: [{ oldText: "one", newText: "two" }] } };
+  const task = {
+    description: "Roofing",
+    prompt: "add a roof",
+    subagent_type: "general-purpose",
+    run_in_background: false,
+  };
+  script.push(
+    {
+      match: "look",
+      steps: [{ tools: [{ name: "read", args: { path: join(project, "a.txt") } }] }, { text: "Seen." }],
+    },
+    {
+      match: "change",
+      steps: [{ tools: [edit] }, write(join(project, "stray.txt"), "x"), { tools: [{ name: "Agent", args: task }] }],
+    },
+    ...SCRIPT,
+  );
+  await json(["init", "claude"]);
+  await claude.run(project, "look");
+  const [before, { sessionId }] = [readTree(project), await json(["show"])];
+  const scenario = await json(["whatif", "x", "--decision", "change", "--check", "grep -q two a.txt"]);
+  const { filesCreated, filesModified } = scenario.comparison.comparison;
+  assert.deepEqual(
+    [scenario.status, scenario.check?.passed, filesCreated.onlyIn2, filesModified.onlyIn2, readTree(project)],
+    ["completed", true, ["roof.txt"], ["a.txt"], before],
+  );
+  assert.equal((await json(["show"])).sessionId, sessionId);
+  assert.match((await json(["bisect", "--to", "whatif_x", "--", "grep -q one a.txt"])).summary, /^Edit a.txt/);
+});
+
+for (const name of ["claude/937c6e6b-27e7-4edd-86f1-ad28f9731841.jsonl", "pi-large-session.jsonl"]) {
+  const { path, skip } = realData(name);
+  test(`the real ${name} can be forked at its end, adopted and imported with nothing new`, { skip }, async (t) => {
+    const { json, agent } = await (name.startsWith("pi") ? withPi(t, "1.x") : withClaude(t));
+    await json(["import", path]);
+    const model = name.startsWith("pi") ? ["--model", "mock/scripted"] : [];
+    const scenario = await json(["whatif", "x", "--decision", "add a roof", "--files", "current", ...model]);
+    assert.deepEqual(
+      [scenario.status, scenario.comparison.comparison.filesCreated.onlyIn2],
+      ["completed", ["roof.txt"]],
+    );
+    assert.ok(agent.requests.some(({ messages }) => messages.length > 10));
+    const { conversation } = await json(["restore", "whatif_x"]);
+    assert.equal((await json(["import", conversation.file])).added, 0);
+    assert.deepEqual(
+      (await json(["branches"])).map((branch) => branch.name),
+      ["main"],
+    );
+  });
+}
 
 test("Claude Code run as a scenario's command lands on its branch, and in no session of its own", async (t) => {
   const lab = await withClaude(t);

@@ -110,8 +110,11 @@ function plain({ model, system, thinking, output_config: effort, messages }) {
   const blocks = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : content);
   const unmarked = (content) =>
     blocks(content).map((block) => ({ ...block, text: block.text?.trimEnd(), cache_control: undefined }));
+  // Those that it makes anew for a prompt go no further back than the fork.
+  const isReminder = ({ text }) => Number(text?.startsWith("<system-reminder>") ?? false);
+  const remindersFirst = (a, b) => isReminder(b) - isReminder(a);
   const ownFolders = /\/[\w/.-]*\/(memory|images)/g;
-  const told = messages.map((message) => ({ ...message, content: unmarked(message.content) }));
+  const told = messages.map((message) => ({ ...message, content: unmarked(message.content).toSorted(remindersFirst) }));
   return JSON.parse(
     JSON.stringify({
       model,
@@ -123,7 +126,7 @@ function plain({ model, system, thinking, output_config: effort, messages }) {
   );
 }
 
-test("Claude Code: model, effort, system prompt, images and reminders", async (t) => {
+test("Claude Code: model, effort, system prompt, images, reminders and compaction", async (t) => {
   const rules = [];
   const claude = await prepareClaude(t, rules);
   const files = { "a.txt": "one\n", "sub/b.txt": "b\n", "CLAUDE.md": "Be kind.\n", "sub/CLAUDE.md": "Be brief.\n" };
@@ -145,10 +148,16 @@ test("Claude Code: model, effort, system prompt, images and reminders", async (t
     "high",
   ]);
   await claude.run(lab.project, "third", [...recorded, "-c", "--model", "sonnet"]);
+  const beforeCompaction = claude.requests.length;
+  await claude.run(lab.project, "/compact", [...recorded, "-c"]);
+  claude.requests.length = beforeCompaction;
+  await claude.run(lab.project, "fourth", [...recorded, "-c"]);
   rmSync(join(claude.env.CLAUDE_CONFIG_DIR, "projects"), { recursive: true });
 
   const real = claude.requests.filter(({ tools }) => tools?.length);
-  assert.ok(["APPENDED", PIXEL, "Be brief.", "sonnet"].every((text) => JSON.stringify(real).includes(text)));
+  assert.ok(
+    ["APPENDED", PIXEL, "Be brief.", "sonnet", "being continued"].every((text) => JSON.stringify(real).includes(text)),
+  );
   for await (const { fork, real: wanted, isMidTurn } of forksBeforeEachReply(lab, claude.requests, real)) {
     const sent = plain(fork);
     if (isMidTurn) assert.equal(sent.messages.findLast(({ role }) => role === "user").content.pop().text, "Continue.");

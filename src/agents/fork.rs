@@ -40,7 +40,7 @@ pub struct Fork<'a> {
     pub original: &'a [Told],
     /// The rest of the real run.
     pub later: &'a [Told],
-    /// In the middle of a turn: the asides that the real run's next reply came after.
+    /// The asides of the real run's next message, which the prompt stands in for.
     pub pending: &'a [String],
     /// The JSON of each of its blocks.
     pub prompt: &'a [String],

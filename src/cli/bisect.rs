@@ -46,7 +46,7 @@ impl Bisect {
             return Ok(status);
         }
         // A command that fails at the start most often lacks something.
-        if let Some(tried) = first_failure.filter(|_| culprit.is_err()) {
+        if let (Err(_), Some(tried)) = (&culprit, first_failure) {
             let output = experiments::output(&format!("At #{} the command", tried.checkpoint.index + 1), &tried.check);
             experiments::left_out(&tried.left_out)
                 .into_iter()

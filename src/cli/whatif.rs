@@ -141,7 +141,7 @@ impl WhatIf {
 impl Compare {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let compared = ops::compare(&context.scope(), &self.first, self.second.as_deref())?;
-        let changes = compared.comparison.files.as_deref().filter(|_| !context.json).unwrap_or_default();
+        let changes = if context.json { &[] } else { compared.comparison.files.as_deref().unwrap_or_default() };
         let diffs = experiments::diffs(&ops::first_diffs(&context.project.store, changes)?, changes.len());
         context.report(&compared.public(), |width| [comparison::render(&compared, width), diffs].concat())
     }

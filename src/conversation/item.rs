@@ -30,7 +30,8 @@ pub struct Facts {
     pub kept_from: Option<usize>,
     /// The sessions of the subagents that it started or heard from.
     pub links: Vec<String>,
-    /// What the model was also given or how it was asked, as the agent's adapter notes it for a fork.
+    /// What the model was also given or how it was asked, as the agent's adapter notes it for a fork. One that
+    /// starts with `editOf`, the index of an earlier message, changes what the model sees of that.
     pub asides: Vec<Value>,
 }
 
@@ -87,9 +88,17 @@ impl Item {
 }
 
 impl Facts {
-    /// How many there are.
+    /// How many there are that a stored step is written again for. Most asides are not worth its id.
     pub fn count(&self) -> usize {
-        self.links.len() + self.asides.len() + usize::from(self.kept_from.is_some())
+        let edits = self.asides.iter().filter(|aside| aside.json().starts_with(r#"{"editOf":"#));
+        self.links.len() + edits.count() + usize::from(self.kept_from.is_some())
+    }
+
+    /// A reader that starts at a message has not seen the asides before it.
+    pub fn completed_by(self, other: &Self) -> Self {
+        let has_more_asides = other.asides.len() >= self.asides.len();
+        let asides = if has_more_asides { &other.asides } else { &self.asides }.clone();
+        Self { asides, ..if other.count() >= self.count() { other.clone() } else { self } }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::value::shorten;
 use crate::{Code, Result};
 
 /// By transcript file, under the agent's own id for the session.
-const PLACE: &str = "place";
+pub(super) const PLACE: &str = "place";
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(10);
 const PROMPT_CHARS: usize = 60;

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::hook::PLACE;
 use super::{Recorder, Sightings, Source, Target};
 use crate::agents::{self, Adapter, Flow, Run, Skipped, Transcript};
 use crate::project::Project;
@@ -71,6 +72,7 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
     store.write(|tx| {
         let mut sightings = Sightings::load(tx, &own.session)?;
         Recorder::new(Some(target)).take(tx, own, &mut sightings)?;
+        tx.delete_record(&own.session, PLACE, &path.to_string_lossy())?;
         sightings.save(tx, &own.session)
     })
 }

@@ -51,8 +51,11 @@ fn parent_wants_files() -> Option<bool> {
 
 /// A what-if's steps are stored as if they had happened in the real workspace.
 fn paths_out_of_copy() -> Relocation {
-    let folders = env::var(COPY_VARIABLE).ok().and_then(|json| from_json::<[PathBuf; 2]>(&json).ok());
-    Relocation::new(folders.iter().map(|[copy, workspace]| (&**copy, &**workspace)))
+    Relocation::new(copy_and_workspace().iter().map(|[copy, workspace]| (&**copy, &**workspace)))
+}
+
+fn copy_and_workspace() -> Option<[PathBuf; 2]> {
+    from_json(&env::var(COPY_VARIABLE).ok()?).ok()
 }
 
 /// Keeps the cause for `retread status`.
@@ -74,7 +77,9 @@ fn snapshot_around(project: &Project, session: &str, cwd: &Path, written: &[Path
         workspace::follow(&project.store, folder, written)?;
         Ok((workspace::snapshot(&project.store, session, folder)?.id, folder.to_owned()))
     };
-    match snapshot(project::find_root(cwd)) {
+    // A copy may lack whatever marks the root of its project.
+    let copy = copy_and_workspace().map(|[copy, _]| copy).filter(|copy| cwd.starts_with(copy));
+    match snapshot(copy.as_deref().unwrap_or_else(|| project::find_root(cwd))) {
         Err(Error { code: Code::UnsafePath, .. }) => snapshot(cwd),
         taken => taken,
     }

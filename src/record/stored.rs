@@ -75,10 +75,8 @@ impl Stored {
             _ => self.item(db)?,
         };
         item.total_cost = self.usage.cost.max(other.map_or(0.0, |other| other.total_cost));
-        item.facts = match other {
-            Some(other) if other.facts.count() >= self.facts => other.facts.clone(),
-            _ => facts_of(&db.checkpoint(self.id)?.meta),
-        };
+        let stored = facts_of(&db.checkpoint(self.id)?.meta);
+        item.facts = other.map_or(stored.clone(), |other| stored.completed_by(&other.facts));
         Ok(item)
     }
 

@@ -167,8 +167,10 @@ pub fn analysis(comparison: &Comparison) -> Vec<String> {
         findings
             .push(format!("They start from different steps, #{first} and #{second}, so they did not do the same work"));
     } else if let (Some(first), Some(second)) = (&a.series, &b.series) {
-        findings.extend(steady_savings([(&a.name, first), (&b.name, second)]));
-    } else if is_effort_comparable(a) && is_effort_comparable(b) {
+        if !first.passes.zip(second.passes).is_some_and(|(first, second)| first.beats(second) || second.beats(first)) {
+            findings.extend(steady_savings([(&a.name, first), (&b.name, second)]));
+        }
+    } else if is_effort_comparable(a, b) && is_effort_comparable(b, a) {
         findings.extend(savings(a, b));
     }
     findings.extend(comparison.comparison.files.as_ref().map(|changes| match changes.len() {
@@ -191,11 +193,12 @@ fn results(a: &Outcome, b: &Outcome) -> Option<String> {
     })
 }
 
-/// Doing nothing is fast and cheap, so a run that stopped early, or a command that may not have done the job, saves nothing.
-fn is_effort_comparable(side: &Outcome) -> bool {
+/// Doing nothing is fast and cheap, so nothing is saved by a run that stopped early or alone failed, or by a command
+/// that may not have done the job.
+fn is_effort_comparable(side: &Outcome, other: &Outcome) -> bool {
     match side.worker {
         Worker::Program => true,
-        Worker::Agent => side.failure.is_none() && !side.was_cut_short,
+        Worker::Agent => side.failure.is_none() && !side.was_cut_short && side.success == other.success,
         Worker::StandIn => side.success == Some(true),
     }
 }

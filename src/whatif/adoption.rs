@@ -45,16 +45,17 @@ pub fn adopt(
 ) -> Result<Option<Continued>> {
     let store = &line.store;
     let (branch, state) = store.read(|db| Ok((db.branch_of(step.id)?, db.state(step.id)?)))?;
-    let agent = WhatIf { timeline: line }.forking_agent()?.filter(|_| branch.origin == Origin::Scenario);
-    let (Some((_, forking)), Some(fork)) = (agent, branch.fork) else { return Ok(None) };
+    let agent = WhatIf { timeline: line }.forking_agent()?;
+    let (Some((_, forking)), Origin::Scenario, Some(fork)) = (agent, branch.origin, branch.fork) else {
+        return Ok(None);
+    };
     if turns::messages(&state).items().len() == turns::messages(&line.state(fork)?).items().len() {
         return Ok(None);
     }
     let recorded = turns::recorded_cwd(&state).unwrap_or_else(|| workspace.into());
     let is_still_there = dunce::canonicalize(&recorded).is_ok_and(|real| real.starts_with(workspace));
     let cwd = if is_still_there { &recorded } else { workspace };
-    let past =
-        store.read(|db| turns::conversation(db, &db.lineage_of(step.id)?, &Relocation::new([(&*recorded, cwd)])))?;
+    let past = store.read(|db| turns::conversation(db, &db.lineage_of(step.id)?, &Relocation::default()))?;
     let cost = state.field("usage").and_then(|usage| usage.field("cost")?.as_f64()).unwrap_or(0.0);
 
     let continuation = forking.continuation(&past, cwd, cost);

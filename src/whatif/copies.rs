@@ -71,7 +71,7 @@ fn files_and_moment(store: &Store, id: CheckpointId) -> Result<(Files, Files)> {
 /// A scenario's checkpoints are dated after all that really happened, which they must not see.
 fn last_real(db: &Reader, mut id: CheckpointId) -> Result<CheckpointId> {
     while let branch = db.branch_of(id)?
-        && let Some(fork) = branch.fork.filter(|_| branch.origin == Origin::Scenario)
+        && let (Origin::Scenario, Some(fork)) = (branch.origin, branch.fork)
     {
         id = fork;
     }

@@ -125,7 +125,10 @@ impl Experiment<'_> {
     fn run(self, asked_for: &mut [Scenario], repeats: &mut [Scenario], mut heard: impl FnMut(Progress)) -> Result<()> {
         let what_if = self.what_if;
         let ends: Vec<_> = asked_for.iter().map(|it| self.original_end(it)).collect::<Result<_>>()?;
-        let mut checks = Vec::from_iter(ends.iter().filter(|_| self.check.is_some()).map(|(_, files)| (*files, None)));
+        let mut checks = Vec::new();
+        if self.check.is_some() {
+            checks.extend(ends.iter().map(|(_, files)| (*files, None)));
+        }
         checks.dedup_by_key(|(files, _)| *files);
 
         let at_once = RUNS_AT_ONCE.max(asked_for.len() + checks.len());

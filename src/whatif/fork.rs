@@ -168,8 +168,10 @@ impl Forked<'_> {
         self.tell_new_steps(run)?;
         let (name, complaints) = (self.agent.0.name(), shorten(&complaints.text(), 500));
         let error = reader.summary().error.clone();
-        if let Some(code) = exit.ending.exit_code().filter(|_| self.line(run).is_ok_and(|line| line.len() == before)) {
-            let cause = error.filter(|_| complaints.is_empty()).unwrap_or(complaints);
+        if let Some(code) = exit.ending.exit_code()
+            && self.line(run)?.len() == before
+        {
+            let cause = if complaints.is_empty() { error.unwrap_or_default() } else { complaints };
             bail!(CommandFailed, "{name} exited with status {code} before it took the instruction: {cause}");
         }
 
@@ -195,12 +197,11 @@ impl Forked<'_> {
         let past = run.timeline.store.read(|db| turns::conversation(db, &line, &self.paths))?;
         let folder = self.scratch.beside(&format!("turn-{number}"));
         fs::create_dir(&folder).cannot("create", &folder)?;
-        let reply = self.real.get(turn.real).filter(|next| next.role() == Role::Assistant);
         self.agent.1.launch(&Fork {
             past: &past,
             original: self.original(turn),
             later: &self.real[self.original(turn).len()..],
-            pending: reply.map_or(&[], |reply| &reply.asides),
+            pending: self.real.get(turn.real).map_or(&[], |next| &next.asides),
             prompt: &turn.prompt,
             model: run.scenario.model.as_deref(),
             allowed: &self.experiment.request.allowed,

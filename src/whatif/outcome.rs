@@ -160,7 +160,7 @@ impl WhatIf<'_> {
         let findings = &scenario.findings;
         let check = if is_original { &findings.original_check } else { &findings.check }.clone();
         let (start, files) = self.timeline.store.read(|db| {
-            let own_start = scenario.start_files.filter(|_| !is_original);
+            let own_start = if is_original { None } else { scenario.start_files };
             let start = Files::at(db, own_start.map_or(scenario.files_from(), |files| files.0))?;
             let end = if stretch.steps.is_empty() { start.clone() } else { Files::at(db, end.id)? };
             Ok((start, end))
@@ -179,15 +179,13 @@ impl WhatIf<'_> {
             false => Some(end.created_at.millis_since(fork.created_at).max(0) as f64),
         };
         // A fork's own total starts at nothing, whatever was unpriced before it.
-        let priced_ends = [end.id].into_iter().chain(is_original.then_some(fork.id));
-        let mut usage = Usage::since(&after, &before).and_then(Usage::known);
-        for id in priced_ends.filter(|_| is_agents) {
-            if !self.timeline.store.read(|db| turns::is_priced(db, id))? {
-                usage = usage.map(|usage| Usage { cost: None, ..usage });
-            }
-        }
+        let is_priced = |id| self.timeline.store.read(|db| turns::is_priced(db, id));
+        let has_price = !is_agents || is_priced(end.id)? && (!is_original || is_priced(fork.id)?);
+        let usage = Usage::since(&after, &before).and_then(Usage::known);
+        let usage = if has_price { usage } else { usage.map(|usage| Usage { cost: None, ..usage }) };
         let unchecked_success = (!is_agents).then(|| end.meta.event != event::ERROR);
-        let mut decided = [fork].into_iter().chain(stretch.steps.first().filter(|_| is_original));
+        let next = if is_original { stretch.steps.first() } else { None };
+        let mut decided = [fork].into_iter().chain(next);
         let decided = decided.find(|step| step.meta.event == event::DECISION).unwrap_or(fork);
         let original = Outcome {
             id: ORIGINAL.into(),

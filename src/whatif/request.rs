@@ -72,8 +72,10 @@ impl WhatIf<'_> {
             let is_told_to_run = request.model.is_some() || request.repeat.is_some() || request.replays_prompts;
             let is_instructed = is_told_to_run || asked_for.iter().all(|it| it.alternatives.decision.is_some());
             let can_run = request.command.is_some() || forks_agent && is_instructed;
-            let times = request.repeat.filter(|_| can_run);
-            let repeats = times.map_or(Ok(Vec::new()), |times| self.plan_repeats(tx, request, &asked_for, times))?;
+            let repeats = match request.repeat {
+                Some(times) if can_run => self.plan_repeats(tx, request, &asked_for, times)?,
+                _ => Vec::new(),
+            };
 
             let stored = self.read_all(tx)?;
             for scenario in asked_for.iter().chain(&repeats) {
@@ -105,7 +107,8 @@ impl WhatIf<'_> {
         let has_control = firsts.iter().any(|it| it.model.is_some() || !it.alternatives.is_empty());
         let mut repeats = Vec::new();
         for round in 1..=times {
-            for first in firsts.iter().filter(|_| round > 1) {
+            let again = if round == 1 { &[] } else { firsts };
+            for first in again {
                 let repeat = another(format!("{}.{round}", first.name), first)?;
                 repeats.push(Scenario { repeat_of: vec![first.id.clone()], ..repeat });
             }

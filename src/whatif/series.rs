@@ -10,6 +10,8 @@ use crate::agents::Need;
 
 /// A difference counts when chance alone would give it at most this often.
 const CHANCE: f64 = 0.05;
+/// The length of a folder's name can make this much difference.
+const LEAST_SAVING: f64 = 0.01;
 
 #[derive(Debug, Clone)]
 pub struct Series {
@@ -74,7 +76,7 @@ impl Spread {
 
     /// Whether each of its runs is below each of the other's, and they are too many for that to be chance.
     pub fn is_below(self, other: Self) -> bool {
-        self.max < other.min && is_rare(1.0 / ways(self.runs + other.runs, self.runs))
+        self.max < other.min * (1.0 - LEAST_SAVING) && is_rare(1.0 / ways(self.runs + other.runs, self.runs))
     }
 }
 

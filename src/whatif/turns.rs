@@ -89,11 +89,13 @@ pub(super) fn replaced_length(db: &Reader, steps: &[Checkpoint], is_every_turn: 
 /// `fork` is when the step before them was, if the agent may have worked on from there.
 pub(super) fn working_time(db: &Reader, fork: Option<Time>, steps: &[Checkpoint]) -> Result<Option<f64>> {
     let Some((first, opening)) = first_work(db, steps.iter().enumerate())? else { return Ok(None) };
-    let mut working_since = fork.filter(|_| !is_prompt(opening));
+    let mut working_since = if is_prompt(opening) { None } else { fork };
     let mut total = 0;
     for step in &steps[first..] {
         let now = working_since.map_or(step.created_at, |since| since.max(step.created_at));
-        if let Some(since) = working_since.filter(|_| !is_prompt(step)) {
+        if let Some(since) = working_since
+            && !is_prompt(step)
+        {
             total += now.millis_since(since);
         }
         working_since = match step.meta.event.as_str() {

@@ -29,6 +29,11 @@ pub(super) fn attachment(line: &Line) -> Option<Value> {
         .into_aside()
 }
 
+/// For a compaction's summary: how many of the messages before it the model still sees.
+pub(super) fn kept(messages: usize) -> Option<Value> {
+    Object::new().with("kept", messages).into_aside()
+}
+
 /// The settings on the first line of a message, and what pi's shape has no place for.
 pub(super) fn of_message(line: &Line) -> Option<Value> {
     let first = line.message.blocks.first()?;

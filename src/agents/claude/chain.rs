@@ -44,7 +44,8 @@ pub(super) struct Chain {
 }
 
 struct Turn {
-    /// Its last node.
+    /// Its first node and its last.
+    start: usize,
     end: usize,
     is_followed: bool,
     has_only_notes: bool,
@@ -110,7 +111,9 @@ impl Chain {
         let turn = match &*line.kind {
             "assistant" if word(line.message.id) == FORK_MARK => {
                 self.transcript.inherited = self.transcript.ancestry(self.transcript.leaf).count();
-                self.asides.clear();
+                // The system prompt, which the session that it was forked from has already.
+                self.asides
+                    .pop_if(|aside| aside.field("attachment").is_some_and(|it| it.field("systemPrompt").is_some()));
                 after
             }
             "assistant" => Some(self.add_reply(after, line, start)?),
@@ -160,6 +163,7 @@ impl Chain {
         if let Some(compaction) = line.compaction {
             let [tokens, stream_tokens] = compaction.pick(["preTokens", "pre_tokens"]);
             self.tokens_before = tokens.or(stream_tokens).and_then(Json::as_f64).unwrap_or(0.0) as u64;
+            self.note_kept(compaction, line);
         }
         if let Some(open) = self.reply.as_mut().filter(|_| line.kind == "stream_event")
             && let [Some(kind), Some(usage)] =
@@ -178,6 +182,17 @@ impl Chain {
             *self.transcript.revise(leaf) = last;
         }
         Ok(())
+    }
+
+    /// A compaction may keep the latest messages, which the model then sees after the summary.
+    fn note_kept(&mut self, compaction: Json, line: &Line) {
+        let [head, anchor] =
+            compaction.field("preservedSegment").map(|it| it.pick(["headUuid", "anchorUuid"])).unwrap_or_default();
+        let (Some(head), true) = (head, word(anchor) != word(line.uuid)) else { return };
+        let first = self.turn_of_line.get(&key(head)).copied().flatten().map(|turn| self.turns[turn].start);
+        let newer = self.transcript.ancestry(self.transcript.leaf).position(|node| Some(node) == first);
+        self.transcript.has_loose_ends |= first.is_none();
+        self.asides.extend(newer.and_then(|newer| asides::kept(newer + 1)));
     }
 
     fn add_reply(&mut self, after: Option<usize>, line: &Line, start: u64) -> Result<usize> {
@@ -295,7 +310,7 @@ impl Chain {
         self.place_absorbed(after, line)?;
         let end = self.add_node(after.map(|after| self.turns[after].end), self.turns.len(), item, line)?;
         after.into_iter().for_each(|after| self.turns[after].is_followed = true);
-        self.turns.push(Turn { end, is_followed: false, has_only_notes: false });
+        self.turns.push(Turn { start: end, end, is_followed: false, has_only_notes: false });
         (self.transcript.open_node, self.transcript.open_offset) = (end, start);
         self.attached.clear();
         Ok(self.turns.len() - 1)

@@ -18,16 +18,28 @@ pub(super) struct Lines<'a> {
     session: &'a str,
     cwd: &'a Path,
     last: Option<String>,
+    uuids: Vec<String>,
+    /// Where each message's own line is among those.
+    starts: Vec<usize>,
     time: Time,
 }
 
 impl<'a> Lines<'a> {
     /// `keeps` chooses among the attachments.
     pub fn of(past: &[Told], session: &'a str, cwd: &'a Path, keeps: impl Fn(&str) -> bool) -> Self {
-        let mut lines = Self { text: String::new(), session, cwd, last: None, time: Time::now() };
+        let mut lines = Self {
+            text: String::new(),
+            session,
+            cwd,
+            last: None,
+            uuids: Vec::new(),
+            starts: Vec::new(),
+            time: Time::now(),
+        };
         for told in past {
             lines.time = told.written_at;
             told.asides().for_each(|aside| lines.attach(aside, &keeps));
+            lines.starts.push(lines.uuids.len());
             lines.tell(told);
         }
         lines
@@ -85,12 +97,14 @@ impl<'a> Lines<'a> {
                 self.add(said(Some(Json::trusted(&format!("[{}]", result.into_text())))), None);
             }
             Role::Compaction => {
+                let id = id.unwrap_or_else(|| Clock::System.uuid());
                 let about = Object::new().with("trigger", "manual").copy("preTokens", message.field("tokensBefore"));
+                let about = self.preserving(about, aside("kept").and_then(Json::as_f64).unwrap_or(0.0) as usize, &id);
                 let boundary =
                     Object::block("system").with("subtype", "compact_boundary").nest("compactMetadata", about);
                 let before = self.last.take();
                 self.add(boundary.with("content", "Conversation compacted").with("logicalParentUuid", before), None);
-                self.add(said(content).with("isCompactSummary", true), id);
+                self.add(said(content).with("isCompactSummary", true), Some(id));
             }
             _ if id.as_ref().is_some_and(|id| id.starts_with("queued-")) => {
                 let mode = if role == Role::Note { "task-notification" } else { "prompt" };
@@ -102,11 +116,22 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// Names the lines of the `kept` messages before the one at hand, which go after the summary `anchor`.
+    fn preserving(&self, about: Object, kept: usize, anchor: &str) -> Object {
+        let uuids = self.starts.iter().rev().nth(kept).map_or(&[][..], |start| &self.uuids[*start..]);
+        let (Some(head), Some(tail)) = (uuids.first(), uuids.last()) else { return about };
+        let anchored = || Object::new().with("anchorUuid", anchor);
+        about
+            .nest("preservedSegment", anchored().with("headUuid", head).with("tailUuid", tail))
+            .nest("preservedMessages", anchored().with("uuids", uuids).with("allUuids", uuids))
+    }
+
     fn add(&mut self, line: Object, uuid: Option<String>) {
         let uuid = uuid.unwrap_or_else(|| Clock::System.uuid());
         let line = line.with("uuid", &uuid).with("parentUuid", &self.last).with("sessionId", self.session);
         let line = line.with("isSidechain", false).with("timestamp", self.time).with("cwd", self.cwd.to_string_lossy());
         self.text += &(line.into_text() + "\n");
+        self.uuids.push(uuid.clone());
         self.last = Some(uuid);
     }
 }

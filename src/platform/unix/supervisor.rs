@@ -29,6 +29,7 @@ pub fn supervise(command: &mut Command, grace: Duration) {
             // Before the fork, which lets the spawn return. Executing the program resets them.
             catch(libc::SIGTERM);
             catch(libc::SIGALRM);
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),
                 0 => Ok(_ = libc::setpgid(0, 0)),

@@ -161,7 +161,9 @@ impl Copier<'_> {
         if part == Part::Ignored && self.is_from_the_future(&metadata) {
             return Ok(Next::LeftOut(left(path, CHANGED)));
         }
-        if let Some(kept) = self.kept.folders.get(path).filter(|_| kind.is_dir()) {
+        if kind.is_dir()
+            && let Some(kept) = self.kept.folders.get(path)
+        {
             fs::rename(kept, &to)?;
             fs::read_dir(&to)?.flatten().filter(|entry| is_cache(&entry.path())).for_each(|cache| remove_entry(&cache));
             return Ok(Next::Enter(path.into(), Part::Kept));

@@ -145,7 +145,7 @@ fn put_back(lender: &Lender, copy: &Path, moment: Moment) -> io::Result<()> {
     }
     write_references(copy, &head, &lender.references_at(&head, moment.time)?)?;
 
-    let index = moment.index.or_else(|| fs::read(real.index_file()).ok().filter(|_| is_unchanged("index")));
+    let index = moment.index.or_else(|| if is_unchanged("index") { fs::read(real.index_file()).ok() } else { None });
     let Some(index) = index else {
         let top = copy.with_file_name("");
         git(&top, &["read-tree", "HEAD"])?;
