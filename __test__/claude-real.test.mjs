@@ -181,7 +181,10 @@ test("a start in a subfolder or a worktree is recorded in the project's store", 
   await claude.run(join(project, "sub"), "task one");
   assert.deepEqual(await story(), turn("task one", "echo 1 > one", "sub/one"));
   await claude.run(project, "task two", ["--worktree", "apart"]);
-  assert.deepEqual([ask("sessions").length, await story()], [2, TWO]);
+  const inUse = [project, join(project, ".claude/worktrees/apart")].map(
+    (folder) => retreadJson(folder, ["show"]).sessionId,
+  );
+  assert.deepEqual([ask("sessions").map(({ sessionId }) => sessionId), await story(inUse[1])], [inUse, TWO]);
 });
 
 test("an ignored file that the agent overwrites can be put back", async (t) => {

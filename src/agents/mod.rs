@@ -69,6 +69,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Patterns for what the agent keeps in a project for itself, which a restore leaves alone.
+    fn own_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether what the agent does in the project gets recorded unasked.
     fn is_set_up(&self, root: &Path) -> bool {
         self.hooks().is_some_and(|hooks| hooks.is_installed(root))
@@ -82,4 +87,8 @@ pub trait Adapter: Sync {
 
 pub fn named(name: &str) -> Option<&'static dyn Adapter> {
     ADAPTERS.into_iter().find(|adapter| adapter.name() == name)
+}
+
+pub fn own_files() -> Vec<&'static str> {
+    ADAPTERS.iter().flat_map(|adapter| adapter.own_files()).copied().collect()
 }

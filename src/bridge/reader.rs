@@ -61,7 +61,9 @@ impl Progress {
         self.summary.events += 1;
         visit(Output::Event(&event));
         // Nearly all lines are a growing reply's, and no agent's stream needs those.
-        if let Some(kind) = event.kind.filter(|_| event.delta.is_none()) {
+        if event.delta.is_none()
+            && let Some(kind) = event.kind
+        {
             let line = StreamLine { text: event.line, kind, message: event.message.map(|message| message.text) };
             self.ask(visit, |stream, tell| stream.line(&line, tell));
         }

@@ -59,7 +59,9 @@ fn import_one(path: &Path, is_named: bool, context: &mut Context) -> Result<Opti
     });
     bar.finish_and_clear();
     let imported = imported?;
-    if let Some(imported) = imported.as_ref().filter(|_| !context.json) {
+    if !context.json
+        && let Some(imported) = imported.as_ref()
+    {
         describe(path.strip_prefix(&context.console.cwd).unwrap_or(path), imported, context)?;
     }
     Ok(imported)

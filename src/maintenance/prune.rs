@@ -8,7 +8,7 @@ use ts_rs::TS;
 use super::space::Families;
 use super::{Age, Limits, Removed, Size};
 use crate::Result;
-use crate::project::Project;
+use crate::project::{Project, Worktree};
 use crate::store::Reader;
 use crate::time::Time;
 use crate::timeline::choose_session;
@@ -79,7 +79,7 @@ pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Prun
     let mut pruned = Pruned { bytes_before, is_dry_run, ..Pruned::default() };
     let mut families = store.read(Families::read)?;
     let now = Time::now();
-    for Family { session, updated_at, needed_for } in store.read(|db| by_age(db, &families))? {
+    for Family { session, updated_at, needed_for } in store.read(|db| by_age(db, &families, &project.worktree()))? {
         let is_too_old = limits.max_age.is_some_and(|Age(most)| now.millis_since(updated_at).max(0) as u64 >= most);
         if !is_too_old {
             store.reclaim()?;
@@ -127,10 +127,10 @@ pub fn keep_retention(project: &Project) -> Result<()> {
     project.store.write_ahead(|tx| tx.put_record("", LAST_RETENTION, "", &last))
 }
 
-fn by_age(db: &Reader, families: &Families) -> Result<Vec<Family>> {
+fn by_age(db: &Reader, families: &Families, worktree: &Worktree) -> Result<Vec<Family>> {
     let sessions = db.sessions()?;
     let updated: HashMap<&str, Time> = sessions.iter().map(|it| (&*it.session_id, it.updated_at)).collect();
-    let needed = needed_sessions(db)?;
+    let needed = needed_sessions(db, worktree)?;
     let is_head = |session: &&str| families.parents.get(*session).is_none_or(|parent| !updated.contains_key(&**parent));
     let describe = |session: &str| {
         let members = families.members(session);
@@ -148,7 +148,7 @@ fn by_age(db: &Reader, families: &Families) -> Result<Vec<Family>> {
     Ok(listed)
 }
 
-fn needed_sessions(db: &Reader) -> Result<HashMap<String, &'static str>> {
+fn needed_sessions(db: &Reader, worktree: &Worktree) -> Result<HashMap<String, &'static str>> {
     let mut needed = HashMap::new();
     for (session, scenario) in db.all_records::<ScenarioRun>("scenario")? {
         let is_recent =
@@ -161,6 +161,8 @@ fn needed_sessions(db: &Reader) -> Result<HashMap<String, &'static str>> {
     if let Some(undo) = last_undo_id(db, "", None)?.and_then(|id| db.checkpoint(id).ok()) {
         needed.insert(undo.session_id.to_string(), "it holds the last undo");
     }
-    needed.extend(choose_session(db, None).ok().map(|session| (session, "it is in use")));
+    for worktree in [worktree, &Worktree::default()] {
+        needed.extend(choose_session(db, worktree, None).ok().map(|session| (session, "it is in use")));
+    }
     Ok(needed)
 }

@@ -19,7 +19,7 @@ pub fn runs(scope: &Scope, paths: &[PathBuf]) -> Vec<PathBuf> {
 pub fn run(scope: &Scope, path: &Path, is_named: bool, progress: &mut dyn FnMut(f64)) -> Result<Option<Imported>> {
     let imported = record::import(&scope.project, path, is_named, progress)?;
     if let Some(imported) = &imported {
-        scope.project.store.write(|tx| use_session(tx, &imported.session_id))?;
+        scope.project.store.write(|tx| use_session(tx, &scope.project.worktree(), &imported.session_id))?;
     }
     Ok(imported)
 }

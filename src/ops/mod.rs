@@ -48,6 +48,6 @@ impl Scope {
     /// The whole id of the session, if the request names one.
     pub fn named_session(&self) -> Result<Option<String>> {
         let Some(name) = &self.session else { return Ok(None) };
-        self.project.store.read(|db| choose_session(db, Some(name))).map(Some)
+        self.project.store.read(|db| choose_session(db, &self.project.worktree(), Some(name))).map(Some)
     }
 }

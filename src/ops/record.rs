@@ -54,7 +54,7 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     let (project, store) = (&scope.project, &scope.project.store);
     let chosen = scope.session.clone().or_else(project::redirected_session);
     let mut recording = Recording::new(project, chosen.clone(), None);
-    let own_arguments = recording_arguments(request).filter(|_| project.config.enabled);
+    let own_arguments = if project.config.enabled { recording_arguments(request) } else { None };
     let words = request.command.iter().map(OsString::from);
     let words = words.clone().take(1).chain(own_arguments.clone().unwrap_or_default()).chain(words.skip(1));
     let mut job = Job::new(Program::words(words), &scope.cwd);
@@ -90,13 +90,15 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     let mut summary = reader.summary().clone();
     let session_id = recording.session().map(String::from);
     // The agent's last lines may have come after its last hook.
-    if let Some(session) = session_id.as_ref().filter(|_| own_arguments.is_some() && chosen.is_none())
+    if own_arguments.is_some()
+        && chosen.is_none()
+        && let Some(session) = session_id.as_ref()
         && let Ok(Some(Source { path: Some(transcript), .. })) = store.read(|db| Source::of(db, session))
     {
         record::import(project, &transcript, true, &mut drop).ok();
     }
     recording.release();
-    if let Some((event, reason)) = ending(&exit, &summary).filter(|_| is_agent) {
+    if is_agent && let Some((event, reason)) = ending(&exit, &summary) {
         recording.mark(event, &reason);
         summary.error = Some(reason);
     }
@@ -141,8 +143,9 @@ impl Run<'_> {
         }
         self.recording.take_warnings().iter().for_each(|warning| self.watcher.warning(warning));
         // From the start, so that another terminal can follow the run.
-        if let Some(session) = self.recording.session().filter(|_| !had_begun).map(String::from) {
-            self.scope.project.store.enqueue(move |tx| use_session(tx, &session), drop);
+        if !had_begun && let Some(session) = self.recording.session().map(String::from) {
+            let worktree = self.scope.project.worktree();
+            self.scope.project.store.enqueue(move |tx| use_session(tx, &worktree, &session), drop);
         }
     }
 }

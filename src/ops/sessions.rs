@@ -35,7 +35,7 @@ pub struct ListedSession {
 /// Oldest first.
 pub fn list(scope: &Scope) -> Result<Vec<ListedSession>> {
     scope.project.store.read(|db| {
-        let in_use = choose_session(db, scope.session.as_deref()).unwrap_or_default();
+        let in_use = choose_session(db, &scope.project.worktree(), scope.session.as_deref()).unwrap_or_default();
         db.sessions()?.into_iter().map(|session| describe(db, session, &in_use)).collect()
     })
 }
@@ -47,9 +47,9 @@ pub fn any(scope: &Scope) -> Result<bool> {
 /// Makes the session with that id, or start of one, the one in use.
 pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
     let store = &scope.project.store;
-    let id = store.read(|db| choose_session(db, Some(name)))?;
+    let id = store.read(|db| choose_session(db, &scope.project.worktree(), Some(name)))?;
     store.write(|tx| {
-        use_session(tx, &id)?;
+        use_session(tx, &scope.project.worktree(), &id)?;
         tx.find_session(&id)?.ok_or_else(|| error!(NotFound, "Session {id} not found"))
     })
 }

@@ -27,6 +27,10 @@ pub struct Project {
     is_store_chosen: bool,
 }
 
+/// The default stands for whichever was used last.
+#[derive(Clone, Default)]
+pub struct Worktree(pub String);
+
 impl Project {
     /// The project around `cwd`. Its store is in `dir`, else in `$RETREAD_DIR`, else in one of its [`places`].
     pub fn open(cwd: &Path, dir: Option<&Path>, durability: Durability) -> Result<Self> {
@@ -55,6 +59,11 @@ impl Project {
     /// The store's folder, if another command has to be told it.
     pub fn chosen_dir(&self) -> Option<&Path> {
         if self.is_store_chosen { self.store.dir() } else { None }
+    }
+
+    /// Which of the worktrees that share a default store this is.
+    pub fn worktree(&self) -> Worktree {
+        Worktree(if self.is_store_chosen { String::new() } else { self.root.to_string_lossy().into() })
     }
 }
 

@@ -5,6 +5,7 @@ use super::tree::Tree;
 use crate::Result;
 use crate::agents::{Transcript, born_at};
 use crate::conversation::{Fingerprint, Item, messages_in};
+use crate::project::Worktree;
 use crate::store::{CheckpointId, MAIN, Reader, Writer};
 use crate::timeline::choose_session;
 
@@ -37,7 +38,9 @@ pub(super) fn find(db: &Reader, transcript: &Transcript, line: &[&Item]) -> Resu
     let mut candidates: Vec<_> = transcript.forked_from.iter().cloned().chain(opened_by(db, first)?).collect();
     // A session that an earlier release stored has no opening on record.
     if candidates.is_empty() && first.is_unique {
-        candidates.extend(choose_session(db, None).ok().filter(|in_use| opening_of(db, in_use) == Some(first)));
+        candidates.extend(
+            choose_session(db, &Worktree::default(), None).ok().filter(|in_use| opening_of(db, in_use) == Some(first)),
+        );
     }
     let mut best: Option<(usize, CheckpointId, String)> = None;
     for session in candidates {

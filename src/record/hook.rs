@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cue, Recorder, Sightings, Target, parent_wants_files, snapshot_around};
 use crate::agents::{Adapter, Decoder, Hook, Moment, Transcript, read_on};
 use crate::conversation::Role;
-use crate::project::Project;
+use crate::project::{Project, Worktree};
 use crate::store::{MAIN, SnapshotId, Writer};
 use crate::timeline::{Following, follow_agent, use_session};
 use crate::value::shorten;
@@ -39,6 +39,7 @@ struct Place {
 struct Visit<'a> {
     hook: &'a Hook,
     adapter: &'static dyn Adapter,
+    worktree: Worktree,
     target: Option<Target>,
     files: Option<SnapshotId>,
 }
@@ -55,7 +56,7 @@ pub fn record_hook(project: &Project, hook: &Hook, options: &HookOptions) -> Res
     let snapshot = keeps_files.then(|| snapshot_around(project, holder, &hook.folder, &written)).transpose();
     // The conversation is worth keeping even where its files cannot be.
     let files = snapshot.as_ref().ok().and_then(|taken| taken.as_ref().map(|(files, _)| *files));
-    let visit = Visit { hook, adapter: options.adapter, target, files };
+    let visit = Visit { hook, adapter: options.adapter, worktree: project.worktree(), target, files };
     let has_answer = project.store.write(|tx| visit.record(tx))?;
     snapshot?;
     Ok(hook.moment == Moment::Stop { has_answered: true } && hook.subagent.is_none() && !has_answer)
@@ -64,7 +65,8 @@ pub fn record_hook(project: &Project, hook: &Hook, options: &HookOptions) -> Res
 /// Reads the transcript whenever it grows, until it ends in an answer. For a process that the agent does not wait for.
 pub fn await_answer(project: &Project, mut hook: Hook, adapter: &'static dyn Adapter) -> Result<()> {
     hook.moment = Moment::Pause;
-    let visit = Visit { hook: &hook, adapter, target: Target::from_environment(), files: None };
+    let visit =
+        Visit { hook: &hook, adapter, worktree: project.worktree(), target: Target::from_environment(), files: None };
     let (began, mut read) = (Instant::now(), None);
     while began.elapsed() < ANSWER_PATIENCE && project.store.exists() {
         let size = hook.transcript.as_deref().and_then(size_of);
@@ -121,7 +123,7 @@ impl Visit<'_> {
         let is_speaking = subagent.is_none() && matches!(moment, Moment::Start | Moment::Prompt(_));
         if self.target.is_none() && tx.find_branch(session, MAIN)?.is_some() {
             if is_speaking || line_before.is_none() && *moment != Moment::End {
-                use_session(tx, session)?;
+                use_session(tx, &self.worktree, session)?;
             }
             if let Some(line) = line.filter(|line| is_speaking || Some(*line) != line_before.as_deref()) {
                 follow_agent(tx, session, line, Following::Always)?;

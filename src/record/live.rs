@@ -11,7 +11,7 @@ use super::sightings::Batch;
 use super::{Cue, Recorder, Sightings, Target, note_failure, parent_wants_files, snapshot_around};
 use crate::agents::{Adapter, Decoder, Transcript};
 use crate::conversation::{Item, Role, messages_in};
-use crate::project::Project;
+use crate::project::{Project, Worktree};
 use crate::store::{CheckpointId, MAIN, SnapshotId, Writer};
 use crate::timeline::{Following, follow_agent, use_session};
 use crate::workspace::scratch::Relocation;
@@ -46,6 +46,7 @@ pub struct Live {
 
 #[derive(Default)]
 struct Progress {
+    worktree: Worktree,
     recorder: Recorder,
     /// The transcript's open node at the last write.
     open_node: usize,
@@ -64,7 +65,11 @@ impl Live {
     pub fn new(project: Project, adapter: &dyn Adapter, cwd: PathBuf, file: Option<PathBuf>) -> Result<Self> {
         let decoder = adapter.decoder(file.as_deref().unwrap_or(Path::new("")));
         let decoder = decoder.ok_or_else(|| error!(Internal, "{} has no decoder", adapter.name()))?;
-        let progress = Progress { recorder: Recorder::new(Target::from_environment()), ..Progress::default() };
+        let progress = Progress {
+            recorder: Recorder::new(Target::from_environment()),
+            worktree: project.worktree(),
+            ..Progress::default()
+        };
         let paths = super::paths_out_of_copy();
         Ok(Self { project, cwd, file, decoder, paths, progress, left: None, wanted: None, wanted_file: None })
     }
@@ -220,9 +225,11 @@ impl Progress {
         let session = &transcript.session;
         if self.recorder.is_for(&None) {
             if is_speaking {
-                use_session(tx, session)?;
+                use_session(tx, &self.worktree, session)?;
             }
-            if let Some(branch) = branch.as_ref().filter(|_| is_speaking || branch != self.branch) {
+            if (is_speaking || branch != self.branch)
+                && let Some(branch) = branch.as_ref()
+            {
                 follow_agent(tx, session, branch, Following::Always)?;
             }
         }

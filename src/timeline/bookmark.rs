@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Timeline;
-use crate::project::Project;
+use crate::project::{Project, Worktree};
 use crate::store::{CheckpointId, MAIN, Reader, Writer};
 use crate::{Result, bail, error};
 
@@ -17,9 +17,19 @@ struct Bookmark {
     position: Option<usize>,
 }
 
-/// Makes this the session that commands use when none is named.
-pub fn use_session(tx: &mut Writer, session: &str) -> Result<()> {
-    tx.put_record("", BOOKMARK, "session", &session)
+/// Makes this the session that commands use when none is named: in that worktree, and in any that has had none.
+pub fn use_session(tx: &mut Writer, worktree: &Worktree, session: &str) -> Result<()> {
+    tx.put_record("", BOOKMARK, &session_key(worktree), &session)?;
+    tx.put_record("", BOOKMARK, &session_key(&Worktree::default()), &session)
+}
+
+fn session_key(Worktree(root): &Worktree) -> String {
+    format!("session{root}")
+}
+
+fn last_used(db: &Reader, worktree: &Worktree) -> Result<Option<String>> {
+    let own = db.record("", BOOKMARK, &session_key(worktree))?;
+    own.map_or_else(|| db.record("", BOOKMARK, &session_key(&Worktree::default())), |own| Ok(Some(own)))
 }
 
 /// When the active branch is to become the one that the agent is on.
@@ -46,8 +56,8 @@ pub fn agent_line(db: &Reader, session: &str) -> Result<String> {
 }
 
 /// The session with that id or unique start of one. Without a name: the one last used, else the newest.
-pub fn choose_session(db: &Reader, named: Option<&str>) -> Result<String> {
-    let wanted = named.map_or_else(|| db.record::<String>("", BOOKMARK, "session"), |named| Ok(Some(named.into())))?;
+pub fn choose_session(db: &Reader, worktree: &Worktree, named: Option<&str>) -> Result<String> {
+    let wanted = named.map_or_else(|| last_used(db, worktree), |named| Ok(Some(named.into())))?;
     if let Some(wanted) = wanted
         && db.find_branch(&wanted, MAIN)?.is_some()
     {
@@ -81,7 +91,7 @@ impl Timeline {
     /// The timeline where [`Timeline::remember`] left it, or at the latest checkpoint if that place is gone.
     pub fn resume(project: &Project, session: Option<&str>) -> Result<Self> {
         let (session, bookmark) = project.store.read(|db| {
-            let session = choose_session(db, session)?;
+            let session = choose_session(db, &project.worktree(), session)?;
             let bookmark = match db.record::<Bookmark>(&session, BOOKMARK, "cursor")? {
                 Some(bookmark) if db.find_branch(&session, &bookmark.branch)?.is_some() => bookmark,
                 _ => Bookmark { branch: MAIN.into(), position: None },
@@ -102,7 +112,7 @@ impl Timeline {
         let bookmark = Bookmark { branch: self.branch.clone(), position: self.next().and(self.position) };
         self.store.write(|tx| {
             tx.branch(&self.session, &self.branch)?;
-            use_session(tx, &self.session)?;
+            use_session(tx, &self.worktree, &self.session)?;
             tx.put_record(&self.session, BOOKMARK, "cursor", &bookmark)
         })
     }

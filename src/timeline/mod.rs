@@ -16,7 +16,7 @@ pub use entry::{Entry, summarize};
 pub use foreign::Listed;
 
 use crate::config::Config;
-use crate::project::Project;
+use crate::project::{Project, Worktree};
 use crate::store::{Checkpoint, CheckpointId, Lineage, MAIN, Origin, Store};
 use crate::time::Time;
 use crate::value::Value;
@@ -27,6 +27,7 @@ use crate::{Error, Result, bail, error};
 pub struct Timeline {
     pub store: Store,
     pub config: Config,
+    worktree: Worktree,
     session: String,
     branch: String,
     lineage: Lineage,
@@ -78,6 +79,7 @@ impl Timeline {
         Self {
             store: project.store.clone(),
             config: project.config.clone(),
+            worktree: project.worktree(),
             session: String::new(),
             branch: MAIN.into(),
             lineage: Lineage::default(),

@@ -65,7 +65,7 @@ impl Project {
             target,
             summary: String::new(),
             selection: Selection::default(),
-            foreign: &[],
+            foreign: Vec::new(),
             moves_git: false,
             is_dry_run: false,
         }

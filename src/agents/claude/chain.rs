@@ -137,7 +137,11 @@ impl Chain {
 
     /// Takes a stream's `result` line into the last message. Its replies show only the tokens of their start.
     pub fn total(&mut self, line: &Line, last: &mut Item) {
-        self.totalled += line.pick(["usage"])[0].filter(|_| line.kind == "result").map(usage_in).unwrap_or_default();
+        if line.kind == "result"
+            && let [Some(usage)] = line.pick(["usage"])
+        {
+            self.totalled += usage_in(usage);
+        }
         let unshown = Usage { output: self.totalled.output.saturating_sub(self.shown.output), ..Usage::default() };
         self.shown += unshown;
         last.other_usage += unshown;
@@ -165,7 +169,8 @@ impl Chain {
             self.tokens_before = tokens.or(stream_tokens).and_then(Json::as_f64).unwrap_or(0.0) as u64;
             self.note_kept(compaction, line);
         }
-        if let Some(open) = self.reply.as_mut().filter(|_| line.kind == "stream_event")
+        if line.kind == "stream_event"
+            && let Some(open) = self.reply.as_mut()
             && let [Some(kind), Some(usage)] =
                 line.pick(["event"])[0].map(|it| it.pick(["type", "usage"])).unwrap_or_default()
             && word(Some(kind)) == "message_delta"
@@ -176,7 +181,9 @@ impl Chain {
             open.has_grown = true;
             self.shown += more;
         }
-        if let Some(leaf) = self.transcript.leaf.filter(|_| line.kind == "result" || line.kind == "cost-state") {
+        if (line.kind == "result" || line.kind == "cost-state")
+            && let Some(leaf) = self.transcript.leaf
+        {
             let mut last = self.settle()?.nodes[leaf].item.clone();
             self.total(line, &mut last);
             *self.transcript.revise(leaf) = last;

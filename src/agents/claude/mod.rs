@@ -55,6 +55,11 @@ impl Adapter for Claude {
         Some(self)
     }
 
+    /// The person's permissions and hooks, and other sessions' work.
+    fn own_files(&self) -> &'static [&'static str] {
+        &["**/.claude/settings.local.json", "**/.claude/worktrees/"]
+    }
+
     fn is_set_up(&self, root: &Path) -> bool {
         setup::is_installed(root) || setup::has_plugin(&config_folder())
     }

@@ -45,7 +45,7 @@ impl Stream for Events {
             block.answered_call.inspect(|call| tell(News::ToolEnded(&word(Some(*call)))));
         }
         self.turn.add(&line, 0)?;
-        let latest = self.turn.transcript.nodes.last().filter(|_| line.kind == "user");
+        let latest = if line.kind == "user" { self.turn.transcript.nodes.last() } else { None };
         if latest.is_some_and(|latest| latest.item.message().role == Role::User) {
             self.finish(tell)?;
         }
@@ -67,7 +67,9 @@ impl Stream for Events {
 
 impl Events {
     fn end_run(&mut self, result: &Line, tell: &mut dyn FnMut(News)) -> Result<()> {
-        if let Some(last) = self.last.as_mut().filter(|_| self.turn.transcript.nodes.is_empty()) {
+        if self.turn.transcript.nodes.is_empty()
+            && let Some(last) = self.last.as_mut()
+        {
             self.turn.total(result, last);
             tell(News::Revised(last.clone()));
         }

@@ -131,7 +131,7 @@ fn implied(folder: &Folder, end: Time) -> Vec<Moment> {
     let mut moments = Vec::new();
     for TaskRecord { task, worker, .. } in &folder.tasks {
         let reached = |status: &str, time: Option<Time>| {
-            let error = task.error.clone().filter(|_| status == task.status);
+            let error = if status == task.status { task.error.clone() } else { None };
             let meta = wording::of_task(folder, &task.id, status, error.as_deref().unwrap_or_default());
             let change = Change::Task { id: task.id.clone(), status: status.into(), error };
             Moment::new(time.unwrap_or(end), change, Some(meta), &(&task.id, status, time))

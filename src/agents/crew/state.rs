@@ -201,6 +201,6 @@ fn latest(TaskRecord { task, result, .. }: &TaskRecord) -> Value {
     if task.is_finished() {
         return task.record.with(result.clone().map(|result| ("structuredResults", result)));
     }
-    let started_at = task.record.field("startedAt").filter(|_| task.status != "queued");
+    let started_at = if task.status != "queued" { task.record.field("startedAt") } else { None };
     planned(&task.record, &task.status).with(started_at.map(|time| ("startedAt", time)))
 }

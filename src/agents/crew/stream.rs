@@ -88,7 +88,9 @@ impl Events {
     pub(super) fn take_items(&mut self, may_grow: bool) -> Vec<Item> {
         let mut nodes = std::mem::take(&mut self.transcript).nodes;
         let is_unfinished = may_grow && self.open.iter().any(|call| !call.is_started);
-        if let Some((_, node)) = self.reply.take().filter(|_| is_unfinished) {
+        if let Some((_, node)) = self.reply.take()
+            && is_unfinished
+        {
             nodes.truncate(node);
         }
         self.open.clear();
@@ -122,7 +124,9 @@ impl Events {
 
     fn end_message(&mut self, json: Json) -> Result<usize> {
         let Some(message) = Message::parse(json.text()) else { bail!(InvalidTranscript, "The message has no role") };
-        if let Some(result) = message.result().filter(|_| message.role == Role::ToolResult) {
+        if message.role == Role::ToolResult
+            && let Some(result) = message.result()
+        {
             let named = |name: &str| Some(name.to_owned()).filter(|name| !name.is_empty());
             let (is_error, arguments) = (json.field("isError").and_then(Json::as_bool), None);
             let event = ToolEvent {

@@ -41,7 +41,7 @@ pub(super) fn of_event(folder: &Folder, logged: &Event) -> Option<Meta> {
         _ => return None,
     };
     let phase = logged.data_text("phase").or_else(|| Some(message.split('\'').nth(1)?.into()));
-    let phase = phase.filter(|_| kind.contains("phase"));
+    let phase = if kind.contains("phase") { phase } else { None };
     let words = if message.is_empty() {
         with_detail(&kind.replace(['.', '_'], " "), phase.as_deref())
     } else {

@@ -14,9 +14,6 @@ use crate::timeline::{Entry, Timeline, choose_session};
 use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id};
 use crate::{Result, bail, error, project, whatif};
 
-/// What agents keep in a project for themselves: the person's permissions and hooks, and other sessions' work.
-const AGENTS_OWN_FILES: [&str; 2] = ["**/.claude/settings.local.json", "**/.claude/worktrees/"];
-
 #[derive(Clone, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RestoreOptions {
@@ -183,7 +180,7 @@ fn rewrite(
         target,
         summary,
         selection,
-        foreign: &AGENTS_OWN_FILES,
+        foreign: crate::agents::own_files(),
         moves_git: false,
         is_dry_run: dry_run == Some(true),
     }
@@ -217,7 +214,7 @@ fn answer(
 fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
     let nothing = || error!(NotFound, "There is no restore or revert to undo");
     if let Some(named) = &scope.session {
-        let session = choose_session(db, Some(named))?;
+        let session = choose_session(db, &scope.project.worktree(), Some(named))?;
         return last_undo_id(db, &session, None)?.or(whatif::adoption_undo(db, &session)?).ok_or_else(nothing);
     }
     let latest = last_undo_id(db, "", None)?.ok_or_else(nothing)?;

@@ -46,7 +46,7 @@ pub struct SnapshotTaken {
 /// In the scope's session, which is made if need be and becomes the one in use.
 pub fn snapshot(scope: &Scope, options: SnapshotOptions) -> Result<SnapshotTaken> {
     let named = scope.session.clone().or_else(project::redirected_session);
-    let session = match scope.project.store.read(|db| choose_session(db, named.as_deref())) {
+    let session = match scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), named.as_deref())) {
         Err(unknown) if unknown.code == Code::NotFound => named.unwrap_or_else(|| FIRST_SESSION.into()),
         chosen => chosen?,
     };
@@ -76,7 +76,7 @@ pub fn snapshot_in(scope: &Scope, session: &str, options: SnapshotOptions) -> Re
     let checkpoint = store.write(|tx| {
         let draft = tx.unchanged_state(session, &branch)?;
         let checkpoint = tx.save(session, &branch, Step { files: Some(snapshot.id), ..Step::now(meta) }, draft)?;
-        use_session(tx, session).map(|()| checkpoint)
+        use_session(tx, &scope.project.worktree(), session).map(|()| checkpoint)
     })?;
     let files = store.read(|db| Files::load(db, snapshot.id))?;
     Ok(SnapshotTaken {

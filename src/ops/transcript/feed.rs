@@ -9,6 +9,7 @@ use crate::conversation::{Entry, Link};
 use crate::crew::log;
 use crate::crew::run::{Run, project_runs, runs_at};
 use crate::ops::Scope;
+use crate::project::Project;
 use crate::store::{Checkpoint, MAIN, Store};
 use crate::timeline::choose_session;
 use crate::value::Value;
@@ -61,18 +62,19 @@ impl Feed {
             return Self::file(path, None);
         }
         let run = if session.is_none() { latest_run()? } else { None };
-        Self::task(&project.store, run, session, target)?.ok_or_else(|| {
+        Self::task(project, run, session, target)?.ok_or_else(|| {
             error!(NotFound, "{target} is no file, and no task of the latest crew run or of the session in use")
         })
     }
 
     /// The latest run's task, unless another imported run was chosen since that one was imported.
-    fn task(store: &Store, latest: Option<Run>, session: Option<&str>, task: &str) -> Result<Option<Self>> {
+    fn task(project: &Project, latest: Option<Run>, session: Option<&str>, task: &str) -> Result<Option<Self>> {
+        let store = &project.store;
         let (worker, is_latest_passed_over) = store.read(|db| {
             if session.is_none() && db.sessions()?.is_empty() {
                 return Ok((None, false));
             }
-            let in_use = choose_session(db, session)?;
+            let in_use = choose_session(db, &project.worktree(), session)?;
             let lineage = db.lineage(&in_use, MAIN)?;
             let steps = db.checkpoints(&lineage, 0..lineage.len())?.into_iter().map(|checkpoint| checkpoint.meta);
             let worker = steps

@@ -69,7 +69,7 @@ pub fn headline(entry: &Entry, cwd: &str) -> Line {
 
 /// How a call ended stays in sight at the right edge, however much is cut.
 pub fn row(entry: &Entry, headline: Line, is_expanded: bool, width: usize) -> Line {
-    let time = entry.time.filter(|_| width >= NARROWEST_TIMED);
+    let time = if width >= NARROWEST_TIMED { entry.time } else { None };
     let (sign, style) = if entry.kind == Kind::ToolCall { sign(entry.outcome.as_ref()) } else { ("", PLAIN) };
     let clock = time.map(|time| format!(" {}", format::clock(time))).unwrap_or_default();
     let number = entry.step.map(|step| format!("{:>4} ", format!("#{}", step + 1))).unwrap_or_default();

@@ -45,7 +45,7 @@ pub struct Rewrite<'a> {
     pub summary: String,
     pub selection: Selection,
     /// Ignore patterns for files that belong to someone else. They change only if the selection names them.
-    pub foreign: &'a [&'a str],
+    pub foreign: Vec<&'a str>,
     pub moves_git: bool,
     pub is_dry_run: bool,
 }
