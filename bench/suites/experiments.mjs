@@ -1,28 +1,34 @@
 // Scratch copies and bisect on a real tree, beside git doing the same in a worktree.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { appendFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { retreadJson } from "../../__test__/support/processes.mjs";
-import { scratchProject, storeOf } from "../../__test__/support/scratch.mjs";
+import { scratchProject, storeOf, writeFiles } from "../../__test__/support/scratch.mjs";
 import retread from "../../index.js";
-import { contest, time, versus } from "../measure.mjs";
+import { bytes, contest, table, time, versus } from "../measure.mjs";
 import { realTree } from "../tree.mjs";
 
 const STEPS = 200;
 const BROKEN_AT = 137;
 const TEST = ["test", "!", "-e", "broken"];
 
+const run = (cwd, program, ...args) => execFileSync(program, args, { cwd, stdio: "pipe", encoding: "utf8" });
+const git = (cwd, ...args) =>
+  run(cwd, "git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", ...args);
+
 for (const { sources, dependencies, rounds, goal } of [
   { sources: 100, dependencies: 0, rounds: 11, goal: 1 },
   { sources: 1000, dependencies: 10_000, rounds: 5, goal: 2 },
 ]) {
-  const { root, files } = realTree(sources);
+  const { root, files: all } = realTree(sources);
+  // Packages hold programs of many megabytes, which would hide what a call itself costs.
+  const files = all.filter((file) => statSync(file).size < 200_000);
+  all.filter((file) => !files.includes(file)).forEach((file) => rmSync(file));
   if (dependencies) renameSync(realTree(dependencies).root, join(root, "node_modules"));
   writeFileSync(join(root, ".gitignore"), "node_modules\n.planning\n");
-  const run = (cwd, program, ...args) => execFileSync(program, args, { cwd, stdio: "pipe", encoding: "utf8" });
-  const git = (cwd, ...args) =>
-    run(cwd, "git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", ...args);
   const manager = new retread.CheckpointManager({ dir: storeOf(root), durability: "normal" });
   git(root, "init", "-q");
   for (let step = 0; step < STEPS; step++) {
@@ -76,3 +82,25 @@ for (const { sources, dependencies, rounds, goal } of [
   await manager.close();
   rmSync(root, { recursive: true });
 }
+
+const MB = 1 << 20;
+const heavy = scratchProject({ ".gitignore": "data\n.planning\n", history: randomBytes(200 * MB) });
+for (const words of [
+  ["init", "-q"],
+  ["add", "-A"],
+  ["commit", "-qm", "big"],
+  ["rm", "-q", "history"],
+  ["commit", "-qm", "small"],
+]) {
+  git(heavy, "-c", "core.compression=0", ...words);
+}
+writeFiles(heavy, { "data/set": randomBytes(200 * MB) });
+await sleep(50);
+retreadJson(heavy, ["snapshot"]);
+const decisions = ["a", "b", "c", "d"].flatMap((decision) => ["--decision", decision]);
+const copies = retreadJson(heavy, ["whatif", "space", ...decisions, "--check", "du -sk ..", "--", "true"]);
+const used = copies.reduce((sum, { check }) => sum + parseInt(check.output) * 1024, 0);
+table("Temporary space beside a .git of 200 MB and 200 MB of ignored data", ["", "retread"])(
+  "Four decisions",
+  bytes(used),
+);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::repository::{Lender, Moment};
 use super::reuse::Kept;
-use super::{Relocation, Scratch, links, python, remove_entry};
+use super::{FILES_A_THREAD, FOLDERS_A_THREAD, Relocation, Scratch, links, python, remove_entry};
 use crate::store::{self, Store};
 use crate::time::Time;
 use crate::workspace::{Files, RelativePath, Skipped};
@@ -21,6 +21,8 @@ const DEPENDENCIES: [&str; 8] =
 /// Tools keep build output under these names among the dependencies.
 const CACHES: [&str; 3] = [".cache", ".vite", ".tmp"];
 const LONGEST_LAUNCHER: u64 = 64 << 10;
+/// Up to this size, asking the system to copy a file takes more calls than reading and writing it.
+const SMALL_FILE: u64 = 16 << 10;
 const CHANGED: &str = "changed after the checkpoint";
 
 /// What a folder of the real workspace is to the copy.
@@ -71,8 +73,11 @@ pub(super) fn add(scratch: &Scratch, store: &Store, files: &Files, moment: &File
     };
     let (mut level, mut added) = (vec![(PathBuf::new(), Part::Saved)], Added::default());
     while !level.is_empty() {
-        let found: Vec<_> =
-            level.par_iter().map(|(folder, part)| copier.folder(folder, *part)).collect::<Result<_>>()?;
+        let found: Vec<_> = level
+            .par_iter()
+            .with_min_len(FOLDERS_A_THREAD)
+            .map(|(folder, part)| copier.folder(folder, *part))
+            .collect::<Result<_>>()?;
         for ((_, around), found) in std::mem::take(&mut level).into_iter().zip(found) {
             for next in found {
                 match next {
@@ -116,7 +121,7 @@ impl Copier<'_> {
             let path = folder.join(entry.file_name());
             self.entry(entry, &path, part).or_else(|cause| self.failed(&path, &cause))
         };
-        entries.par_iter().with_min_len(32).map(copy).collect()
+        entries.par_iter().with_min_len(FILES_A_THREAD).map(copy).collect()
     }
 
     /// What cannot be read is named. A full disk would leave out everything.
@@ -210,11 +215,13 @@ impl Copier<'_> {
             return Ok(());
         }
         let copy = platform::private_file().write(true).create_new(true).open(to)?;
-        if may_name_workspace {
-            let mut bytes = Vec::new();
+        if may_name_workspace || metadata.len() <= SMALL_FILE {
+            let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
             platform::open_plain(from)?.read_to_end(&mut bytes)?;
-            let moved = str::from_utf8(&bytes).map(|text| self.paths.apply(text));
-            (&copy).write_all(moved.as_ref().map_or(&bytes, |text| text.as_bytes()))?;
+            if may_name_workspace && let Ok(text) = str::from_utf8(&bytes) {
+                bytes = self.paths.apply(text).into_owned().into();
+            }
+            (&copy).write_all(&bytes)?;
         } else {
             io::copy(&mut &*platform::open_plain(from)?, &mut &copy)?;
         }

@@ -30,6 +30,9 @@ use crate::store::Store;
 use crate::{IoContext, Result, bail, platform};
 
 const PREFIX: &str = "retread-scratch-";
+/// Handing less than this to another thread costs more than it saves, above all on a busy machine.
+const FOLDERS_A_THREAD: usize = 16;
+const FILES_A_THREAD: usize = 64;
 const LEASE: &str = ".retread-lease";
 /// Variables through which tools would find the real workspace. Each holds a path or a list of them.
 const PATH_VARIABLES: [&str; 9] = [
@@ -243,7 +246,7 @@ fn remove_folder(path: &Path) {
     let is_real = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir());
     let mut level = Vec::from_iter(is_real.then(|| path.to_owned()));
     while !level.is_empty() {
-        level = level.par_iter().flat_map_iter(remove_files).collect();
+        level = level.par_iter().with_min_len(FOLDERS_A_THREAD).flat_map_iter(remove_files).collect();
     }
     fs::remove_dir_all(path).ok();
 }

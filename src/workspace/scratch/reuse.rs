@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Scratch, extras, is_folder, remove_entry};
+use super::{FILES_A_THREAD, FOLDERS_A_THREAD, Scratch, extras, is_folder, remove_entry};
 use crate::store::Store;
 use crate::workspace::intake::{Stamp, stamp};
 use crate::workspace::{Entry, Files, RelativePath};
@@ -37,10 +37,15 @@ impl Reusable {
     }
 
     fn after_filling(scratch: Scratch, kept: &Kept, earlier: &HashMap<PathBuf, Option<u64>>) -> Self {
-        let stamps = scratch.saved.par_iter().enumerate().map(|(position, (path, entry))| {
-            let look = || fs::symlink_metadata(path.under(&scratch.root)).ok().map(|metadata| stamp(&metadata));
-            if matches!(entry, Entry::File { .. }) { kept.entries.get(&position).copied().or_else(look) } else { None }
-        });
+        let stamps =
+            scratch.saved.par_iter().enumerate().with_min_len(4 * FILES_A_THREAD).map(|(position, (path, entry))| {
+                let look = || fs::symlink_metadata(path.under(&scratch.root)).ok().map(|metadata| stamp(&metadata));
+                if matches!(entry, Entry::File { .. }) {
+                    kept.entries.get(&position).copied().or_else(look)
+                } else {
+                    None
+                }
+            });
         let fingerprint = |folder: &PathBuf| match earlier.get(folder) {
             Some(known) if kept.folders.contains_key(folder) => (folder.clone(), *known),
             _ => (folder.clone(), fingerprint(&scratch.root.join(folder))),
@@ -104,7 +109,8 @@ impl Reusable {
         platform::set_mode(&self.scratch.root, 0o700).cannot("read", &self.scratch.root)?;
         let (mut level, mut kept) = (vec![String::new()], HashMap::new());
         while !level.is_empty() {
-            let found = level.par_iter().map(prune_folder).collect::<Result<Vec<_>>>()?.concat();
+            let found =
+                level.par_iter().with_min_len(FOLDERS_A_THREAD).map(prune_folder).collect::<Result<Vec<_>>>()?.concat();
             let folders = found.iter().map(|(position, _)| &wanted[*position]).filter(|(_, entry)| entry.is_folder());
             level = folders.map(|(path, _)| format!("{path}/")).collect();
             kept.extend(found);
@@ -127,7 +133,7 @@ fn fingerprint(top: &Path) -> Option<u64> {
     let list = |folder: &PathBuf| fs::read_dir(folder).ok()?.map(|entry| visit(entry.ok()?)).collect();
     let (mut level, mut sum) = (vec![top.to_owned()], 0);
     while !level.is_empty() {
-        let found: Vec<Vec<_>> = level.par_iter().map(list).collect::<Option<_>>()?;
+        let found: Vec<Vec<_>> = level.par_iter().with_min_len(FOLDERS_A_THREAD).map(list).collect::<Option<_>>()?;
         sum = found.iter().flatten().fold(sum, |sum, (hash, _)| sum ^ hash);
         level = found.into_iter().flatten().filter_map(|(_, folder)| folder).collect();
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::FILES_A_THREAD;
 use super::reuse::Kept;
 use crate::store::Store;
 use crate::workspace::{Entry, RelativePath};
@@ -18,7 +19,7 @@ pub(super) fn write(store: &Store, root: &Path, entries: &[(RelativePath, Entry)
     for (path, _) in entries.iter().filter(|(_, entry)| entry.is_folder()) {
         fs::create_dir(path.under(root)).cannot("create", &path.under(root))?;
     }
-    entries.par_iter().try_for_each(|(path, entry)| match entry {
+    entries.par_iter().with_min_len(FILES_A_THREAD).try_for_each(|(path, entry)| match entry {
         Entry::File { mode, hash } => {
             let (path, content) = (path.under(root), store.read(|db| db.blob(hash))?);
             let file = platform::private_file().write(true).create_new(true).open(&path);
