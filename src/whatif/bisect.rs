@@ -105,14 +105,20 @@ fn steps_that_changed_files(
     let store = &timeline.store;
     store.read(|db| Files::required_at(db, timeline.id_at(last)?))?;
     let mut steps: Vec<(Checkpoint, SnapshotId)> = Vec::new();
-    let mut previous = None;
-    for checkpoint in store.read(|db| db.checkpoints(timeline.lineage(), first..last + 1))? {
-        let Some(files) = checkpoint.files else { continue };
-        match previous.replace(files) {
-            Some(previous) if previous == files || changes_between(store, previous, files)?.is_empty() => {}
-            _ => steps.push((checkpoint, files)),
+    store.read(|db| {
+        let mut previous: Option<Files> = None;
+        for checkpoint in db.checkpoints(timeline.lineage(), first..last + 1)? {
+            let Some(id) = checkpoint.files.filter(|id| previous.as_ref().is_none_or(|it| it.id != *id)) else {
+                continue;
+            };
+            let files = Files::load(db, id)?;
+            if previous.is_none() || !FileChange::between(previous.as_ref(), Some(&files))?.is_empty() {
+                steps.push((checkpoint, id));
+            }
+            previous = Some(files);
         }
-    }
+        Ok(())
+    })?;
     if steps.len() < 2 {
         bail!(InvalidState, "No step from #{} to #{} changed any file, so the ends do not differ", first + 1, last + 1);
     }
