@@ -420,7 +420,7 @@ type MailboxValidationReport = {
 };
 type ModelSource = "override" | "agent" | "settings" | "session";
 /**
- * A store in the home folder whose project is gone.
+ * A store in the home folder that no project reaches.
  */
 type OrphanedStore = {
     /**
@@ -429,6 +429,10 @@ type OrphanedStore = {
     root: string;
     dir: string;
     bytes: number;
+    /**
+     * Its project is still there, and has taken over another store.
+     */
+    isSetAside: boolean;
 };
 type Passes = {
     passed: number;
@@ -467,6 +471,10 @@ type RemovedSession = {
      * Those that went with it.
      */
     subagents: Array<string>;
+    /**
+     * The last restore or revert can no longer be undone.
+     */
+    heldUndo: boolean;
 };
 type ReplayConfig = {
     /**

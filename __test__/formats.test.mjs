@@ -19,7 +19,7 @@ import {
   runScript,
   startScript,
 } from "./support/processes.mjs";
-import { openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
+import { openManager, scratchFolder, scratchProject, writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 
 const FORMAT_1 = readFileSync(join(packageRoot, "__test__/fixtures/format-1.db"));
@@ -102,6 +102,20 @@ test("format 1: a store in the project is copied out, marked, and can then be de
   assert.ok(readFileSync(join(project, OLD_FILE)).readUInt32BE(60) > 1);
   rmSync(join(project, ".planning"), { recursive: true });
   assert.deepEqual(retreadJson(project, ["verify"]), WHOLE);
+});
+
+test("format 1: a worktree's own store follows its move", () => {
+  const [project, above] = [scratchProject(), scratchFolder()];
+  const [tree, moved] = [join(above, "tree"), join(above, "moved")];
+  const git = (...words) =>
+    spawnSync("git", ["-c", "user.name=t", "-c", "user.email=t@t", ...words], { cwd: project, env: cleanEnv(project) });
+  git("init");
+  git("commit", "--allow-empty", "-m", "first");
+  git("worktree", "add", "--detach", tree);
+  writeFiles(tree, { [OLD_FILE]: FORMAT_1 });
+  assert.deepEqual(retreadJson(tree, ["verify"]), WHOLE);
+  git("worktree", "move", tree, moved);
+  assert.deepEqual([retreadJson(moved, ["verify"]), retreadJson(project, ["sessions"])], [WHOLE, []]);
 });
 
 test("format 1: the marked store still opens by name where its copy is lost, and is not called deletable", () => {

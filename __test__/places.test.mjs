@@ -73,6 +73,45 @@ for (const [how, move] of Object.entries({
   });
 }
 
+const sessionsIn = (run, folder) => run(folder, "sessions").map((session) => session.sessionId);
+
+for (const first of ["newcomer", "renamed"]) {
+  test(`history follows a renamed repository and not a newcomer at its path, with the ${first} used first`, () => {
+    for (const words of ["clone -q old app", "init -q app"]) {
+      const { above, root, run } = savedProject();
+      const old = join(above, "old");
+      renameSync(root, old);
+      git(above, ...words.split(" "));
+      if (first === "renamed") run(old, "status");
+      run(root, "snapshot", "--session", "new");
+      assert.deepEqual([sessionsIn(run, old), sessionsIn(run, root)], [["snapshots"], ["new"]]);
+      assert.deepEqual([run(old, "restore", "1").workspace, read(old, "cart.js")], [old, "saved"]);
+    }
+  });
+}
+
+test("a repository that moved far takes its history back from a newcomer, but not the newcomer's files", () => {
+  const { above, root, env, run } = savedProject();
+  const far = join(scratchFolder(), "old");
+  renameSync(root, far);
+  git(above, "init", "-q", "app");
+  writeFiles(root, { theirs: "1" });
+  const { checkpointId } = run(root, "snapshot", "--session", "new");
+  assert.match(retread(far, ["restore", checkpointId], { env }).stderr, /is another project than/);
+  assert.deepEqual(run(far, "restore", "1", "--session", "snapshots").written, ["cart.js"]);
+  assert.deepEqual(sessionsIn(run, root), []);
+});
+
+test("a repository that is deleted and cloned again keeps its history", () => {
+  const { above, root, run } = savedProject();
+  cpSync(root, join(above, "copy"), { recursive: true });
+  rmSync(root, { recursive: true });
+  git(above, "clone", "-q", "copy", "app");
+  writeFiles(root, { "cart.js": "broken" });
+  assert.deepEqual([run(root, "restore", "1").workspace, read(root, "cart.js")], [root, "saved"]);
+  assert.deepEqual(sessionsIn(run, join(above, "copy")), []);
+});
+
 test("a copy of a repository starts afresh, and leaves its original the history", () => {
   const { above, root, env, run } = savedProject();
   const copy = join(above, "copy");
@@ -93,6 +132,35 @@ test("worktrees share the store, each with its own workspace", () => {
     assert.equal(run(tree, "restore", checkpointId).workspace, tree);
     assert.deepEqual([read(tree, "cart.js"), read(root, "cart.js")], ["saved", "broken"]);
   }
+});
+
+test("a worktree's session and files follow its move, and a removed one is not made again", () => {
+  const { above, root, env, run } = savedProject();
+  for (const tree of [join(above, "beside"), join(root, "inside")]) {
+    const moved = `${tree}-moved`;
+    git(root, "worktree", "add", "--detach", tree);
+    const { checkpointId } = run(tree, "snapshot", "--session", tree.slice(-6));
+    run(root, "use", "snapshots");
+    writeFiles(tree, { "cart.js": "in the worktree" });
+    git(root, "worktree", "move", tree, moved);
+    assert.deepEqual([run(moved, "restore", "1").workspace, read(moved, "cart.js")], [moved, "saved"]);
+    git(root, "worktree", "remove", "--force", moved);
+    assert.match(retread(root, ["restore", checkpointId], { env }).stderr, /the worktree .* which is gone/);
+    assert.deepEqual([existsSync(tree), existsSync(moved), read(root, "cart.js")], [false, false, "broken"]);
+  }
+});
+
+test("a take-over says where the project's own history went, and can be taken back", () => {
+  const { above, root, env, run } = savedProject({ isRepository: false });
+  const moved = join(above, "shop");
+  renameSync(root, moved);
+  run(moved, "snapshot", "--session", "new");
+  const { stdout } = retread(moved, ["status", "--take-over", root], { env });
+  const [aside] = run(moved, "status").orphans;
+  assert.deepEqual([aside.root, aside.isSetAside, sessionsIn(run, moved)], [moved, true, ["snapshots"]]);
+  assert.ok(stdout.includes(`It is set aside in ${aside.dir}\n`) && !stdout.includes("is gone"), stdout);
+  run(moved, "status", "--take-over", moved);
+  assert.deepEqual(sessionsIn(run, moved), ["new"]);
 });
 
 test("a store whose folder is gone is listed, and can be taken over or dropped", () => {

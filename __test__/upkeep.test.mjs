@@ -43,6 +43,18 @@ test("rm takes several sessions, or none if one is unknown", async (t) => {
   assert.deepEqual(ids(project), ["d2"]);
 });
 
+test("rm says when the last undo goes with a session, and so does the undo", () => {
+  const project = scratchProject({ a: "saved" });
+  for (const session of ["other", "held"]) retreadJson(project, ["snapshot", "--session", session]);
+  writeFiles(project, { a: "unsaved" });
+  retreadJson(project, ["restore", "1"]);
+  assert.equal(
+    retread(project, ["rm", "other", "held"]).stdout,
+    "Deleted session other\nDeleted session held\nThe undo of the last restore or revert goes with session held\n",
+  );
+  assert.match(retread(project, ["restore", "--undo"]).stderr, /the session that held its undo was deleted/);
+});
+
 test("a session goes with its subagents", async (t) => {
   const { project } = await aged(t, [1]);
   const call = reply("m1", use("t1", "Task", { prompt: "count" }));

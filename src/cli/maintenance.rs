@@ -44,8 +44,9 @@ pub struct Prune {
 
 impl ShowStatus {
     pub fn run(self, context: &mut Context) -> Result<Status> {
+        let mut aside = None;
         if let Some(folder) = &self.take_over {
-            context.project = ops::take_over(&context.scope(), folder)?;
+            (context.project, aside) = ops::take_over(&context.scope(), folder)?;
         }
         if let Some(folder) = &self.drop {
             ops::drop_orphan(&context.scope(), folder)?;
@@ -53,7 +54,7 @@ impl ShowStatus {
         let status = ops::status(&context.project)?;
         // This tells of it, so no note need follow.
         ops::untold_leftover(&context.project);
-        context.report(&status, |_| view::status(&status))
+        context.report(&status, |_| view::status(&status, aside.as_deref()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::space::Families;
+use super::space::{Families, session_of_last_undo};
 use super::{Age, Limits, Removed, Size};
 use crate::Result;
 use crate::project::{Project, Worktree};
@@ -13,7 +13,6 @@ use crate::store::Reader;
 use crate::time::Time;
 use crate::timeline::choose_session;
 use crate::value::to_json;
-use crate::workspace::last_undo_id;
 
 /// A hook leaves no process behind, so a run counts as going on for this long after its last step.
 const RUNNING_FOR_MILLIS: i64 = 15 * 60_000;
@@ -157,10 +156,7 @@ fn needed_sessions(db: &Reader, worktree: &Worktree) -> Result<HashMap<String, &
             needed.insert(session, "a scenario of it is running");
         }
     }
-    // Its session may have been removed by name.
-    if let Some(undo) = last_undo_id(db, "", None)?.and_then(|id| db.checkpoint(id).ok()) {
-        needed.insert(undo.session_id.to_string(), "it holds the last undo");
-    }
+    needed.extend(session_of_last_undo(db).map(|session| (session, "it holds the last undo")));
     for worktree in [worktree, &Worktree::default()] {
         needed.extend(choose_session(db, worktree, None).ok().map(|session| (session, "it is in use")));
     }

@@ -7,6 +7,7 @@ use ts_rs::TS;
 
 use crate::store::{MAIN, Reader, Store, Writer};
 use crate::time::Time;
+use crate::workspace::last_undo_id;
 use crate::{Result, bail};
 
 /// A recorder takes its first snapshot before its first checkpoint. After this long, none is coming.
@@ -29,6 +30,8 @@ pub struct Removed {
     pub session_id: String,
     /// Those that went with it.
     pub subagents: Vec<String>,
+    /// The last restore or revert can no longer be undone.
+    pub held_undo: bool,
 }
 
 /// Which session started which.
@@ -76,13 +79,15 @@ impl Families {
                 self.hand_over(tx, session, &fork)?;
             }
         }
+        let members = self.members(session);
+        let held_undo = session_of_last_undo(tx).is_some_and(|holder| members.contains(&holder));
         let mut subagents = Vec::new();
-        for member in self.members(session) {
+        for member in members {
             if tx.delete_session(&member)? && member != session {
                 subagents.push(member);
             }
         }
-        Ok(Removed { session_id: session.into(), subagents })
+        Ok(Removed { session_id: session.into(), subagents, held_undo })
     }
 
     fn hand_over(&mut self, tx: &mut Writer, session: &str, fork: &str) -> Result<()> {
@@ -100,6 +105,11 @@ impl Families {
         }
         Ok(())
     }
+}
+
+/// None if that session has been removed, or is too damaged to say.
+pub(super) fn session_of_last_undo(db: &Reader) -> Option<String> {
+    Some(db.checkpoint(last_undo_id(db, "", None).ok()??).ok()?.session_id.to_string())
 }
 
 /// Like [`delete_sessions`], but false if there is no such session. Snapshots that wait for one go too.

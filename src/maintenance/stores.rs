@@ -25,14 +25,17 @@ pub enum Place {
     Chosen,
 }
 
-/// A store in the home folder whose project is gone.
+/// A store in the home folder that no project reaches.
 #[derive(Debug, Clone, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 #[ts(rename = "OrphanedStore")]
 pub struct Orphan {
     /// Where the project was.
     pub root: PathBuf,
     pub dir: PathBuf,
     pub bytes: u64,
+    /// Its project is still there, and has taken over another store.
+    pub is_set_aside: bool,
 }
 
 /// A store in `.planning/timetravel` beside the one in use.
@@ -89,7 +92,7 @@ pub fn orphans() -> Vec<Orphan> {
         let root = places::owner_of(&dir)?;
         let is_reached = root.exists() && places::in_home(&root).is_some_and(|place| place == dir);
         let bytes = Store::new(dir.clone(), Durability::Full).bytes_on_disk();
-        (!is_reached && store::is_in(&dir)).then_some(Orphan { root, dir, bytes })
+        (!is_reached && store::is_in(&dir)).then_some(Orphan { is_set_aside: root.exists(), root, dir, bytes })
     };
     let mut orphans: Vec<_> = entries.filter_map(|entry| orphan(entry.path())).collect();
     orphans.sort_by(|a, b| (&a.root, &a.dir).cmp(&(&b.root, &b.dir)));
@@ -97,9 +100,9 @@ pub fn orphans() -> Vec<Orphan> {
 }
 
 impl Orphan {
-    /// From now on its files restore into `root`.
-    pub fn hand_to(&self, root: &Path) -> Result<()> {
-        Owner::of(root).take_over(&self.dir).map(drop)
+    /// From now on its files restore into `root`. Gives the folder of the store that was set aside for it.
+    pub fn hand_to(&self, root: &Path) -> Result<Option<PathBuf>> {
+        Owner::of(root).take_over(&self.dir)
     }
 
     pub fn delete(&self) -> Result<()> {

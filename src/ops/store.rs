@@ -65,12 +65,12 @@ pub fn status(project: &Project) -> Result<Status> {
     })
 }
 
-/// Makes a store whose project is gone this project's, and gives the project with it.
-pub fn take_over(scope: &Scope, named: &Path) -> Result<Project> {
+/// Makes a store whose project is gone this project's, and gives the project with it and where its own was set aside.
+pub fn take_over(scope: &Scope, named: &Path) -> Result<(Project, Option<PathBuf>)> {
     let orphan = find_orphan(scope, named)?;
     scope.project.store.close();
-    orphan.hand_to(&scope.project.root)?;
-    Project::open(&scope.cwd, None, Durability::Full)
+    let aside = orphan.hand_to(&scope.project.root)?;
+    Ok((Project::open(&scope.cwd, None, Durability::Full)?, aside))
 }
 
 /// Deletes a store whose project is gone.

@@ -6,7 +6,7 @@ mod root;
 use std::env;
 use std::path::{Path, PathBuf};
 
-pub use root::{find_root, git_folders, identity_of};
+pub use root::{find_root, git_folders, identity_of, linked_worktree, worktrees_of};
 
 use crate::config::{self, Config};
 use crate::store::{Durability, Home, MAIN, Store};
@@ -63,7 +63,11 @@ impl Project {
 
     /// Which of the worktrees that share a default store this is.
     pub fn worktree(&self) -> Worktree {
-        Worktree(if self.is_store_chosen { String::new() } else { self.root.to_string_lossy().into() })
+        if self.is_store_chosen {
+            return Worktree::default();
+        }
+        let lasting = linked_worktree(&self.root).map(|linked| linked.own.join(linked.within));
+        Worktree(lasting.as_ref().unwrap_or(&self.root).to_string_lossy().into())
     }
 }
 

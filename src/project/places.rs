@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PLANNING, git_folders, identity_of, variable};
+use super::{PLANNING, git_folders, identity_of, linked_worktree, variable};
 use crate::files::write_atomically;
 use crate::store::{self, Home, Old};
 use crate::value::{from_json, to_json};
@@ -29,15 +29,25 @@ pub struct Owner {
 
 #[derive(Clone)]
 struct GitPlace {
-    /// The folder that all worktrees share.
+    /// The folder that all worktrees share, or a worktree's own if it has its own store.
     folder: PathBuf,
     /// Tells the projects of one repository apart.
     name: String,
 }
 
-#[derive(Serialize, Deserialize)]
+impl GitPlace {
+    fn new(folder: PathBuf, within: &Path) -> Self {
+        let is_top = within.as_os_str().is_empty();
+        Self { folder, name: if is_top { "retread".into() } else { format!("retread-{}", digest(within)) } }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 struct Card {
     root: PathBuf,
+    /// The identities of the git folders that have stood at `root` and used the store.
+    #[serde(default)]
+    repositories: Vec<u64>,
 }
 
 /// Lies in the git folder, and so travels with the project.
@@ -82,6 +92,10 @@ pub fn owner_of(dir: &Path) -> Option<PathBuf> {
     read::<Card>(&dir.join(CARD)).map(|card| card.root)
 }
 
+fn repositories_of(root: &Path) -> Vec<u64> {
+    in_home(root).and_then(|dir| read::<Card>(&dir.join(CARD))).unwrap_or_default().repositories
+}
+
 /// The store in the home folder for a project at that real path.
 pub fn in_home(root: &Path) -> Option<PathBuf> {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
@@ -111,6 +125,7 @@ fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
 pub(super) fn home_of(root: &Path, is_named: bool) -> Result<Home> {
     let owners = Owner::all_of(root);
     for owner in &owners {
+        owner.give_back();
         owner.follow_move();
         owner.leave_project()?;
     }
@@ -147,14 +162,17 @@ impl Owner {
             Some(above) if folder.ends_with(".git") => above,
             _ => &folder,
         };
-        let name = if root == top { "retread".into() } else { format!("retread-{}", digest(within)) };
-        Self { root: main_top.join(within).components().collect(), git: Some(GitPlace { folder, name }) }
+        Self { root: main_top.join(within).components().collect(), git: Some(GitPlace::new(folder, within)) }
     }
 
     /// A worktree that had a store of its own before worktrees shared one keeps it, so it comes first.
     fn all_of(root: &Path) -> Vec<Self> {
         let (owner, root) = (Self::of(root), dunce::canonicalize(root).unwrap_or_else(|_| root.into()));
-        if owner.root == root { vec![owner] } else { vec![Self { root, git: None }, owner] }
+        if owner.root == root {
+            return vec![owner];
+        }
+        let git = linked_worktree(&root).map(|linked| GitPlace::new(linked.own, &linked.within));
+        vec![Self { root, git }, owner]
     }
 
     fn places_outside(&self) -> impl Iterator<Item = PathBuf> {
@@ -164,6 +182,11 @@ impl Owner {
     fn places(&self) -> Vec<PathBuf> {
         let inside = in_project(&self.root);
         self.places_outside().chain((!has_left(&inside)).then_some(inside)).collect()
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn git_folder(self) -> Option<PathBuf> {
+        self.git.map(|git| git.folder)
     }
 
     fn in_git(&self) -> Option<PathBuf> {
@@ -182,8 +205,16 @@ impl Owner {
         self.in_git().map(|dir| dir.with_extension("json"))
     }
 
+    fn identity(&self) -> Option<u64> {
+        identity_of(&self.git.as_ref()?.folder)
+    }
+
+    fn is_among(&self, repositories: &[u64]) -> bool {
+        self.identity().is_some_and(|own| repositories.contains(&own))
+    }
+
     fn trace(&self) -> Trace {
-        Trace { root: self.root.clone(), identity: self.git.as_ref().and_then(|git| identity_of(&git.folder)) }
+        Trace { root: self.root.clone(), identity: self.identity() }
     }
 
     /// Writes down that the store is this project's, if it is in one of its places outside.
@@ -191,9 +222,13 @@ impl Owner {
         if self.root.to_str().is_none() || !self.places_outside().any(|place| place == dir) {
             return Ok(());
         }
-        if owner_of(dir).as_ref() != Some(&self.root) {
+        let card = read::<Card>(&dir.join(CARD)).filter(|card| card.root == self.root);
+        let newcomer = self.identity().filter(|own| card.as_ref().is_none_or(|card| !card.repositories.contains(own)));
+        if card.is_none() || newcomer.is_some() {
+            let mut card = Card { root: self.root.clone(), ..card.unwrap_or_default() };
+            card.repositories.extend(newcomer);
             platform::make_folder_private(dir).cannot("change the mode of", dir)?;
-            write_atomically(&dir.join(CARD), to_json(&Card { root: self.root.clone() }).as_bytes())?;
+            write_atomically(&dir.join(CARD), to_json(&card).as_bytes())?;
         }
         if let Some(file) = self.trace_file().filter(|file| read(file) != Some(self.trace())) {
             // A sandbox may keep the git folder read-only. `status` then finds the store after a move.
@@ -202,35 +237,48 @@ impl Owner {
         Ok(())
     }
 
+    /// A newcomer at a repository's path inherits its store, unless that repository was only renamed.
+    /// One that went further than the same parent folder cannot be found, and takes the store when it is next used.
+    fn give_back(&self) {
+        let earlier = repositories_of(&self.root);
+        if earlier.is_empty() || self.is_among(&earlier) {
+            return;
+        }
+        let beside = self.root.parent().and_then(|above| fs::read_dir(above).ok()).into_iter().flatten().flatten();
+        let repositories = beside.map(|entry| entry.path()).filter(|folder| folder.join(".git").exists());
+        if let Some(renamed) = repositories.flat_map(|top| Self::all_of(&top)).find(|it| it.is_among(&earlier)) {
+            renamed.follow_move();
+        }
+    }
+
     /// Takes the store along from where the repository was. A copy, whose original is still there, takes nothing.
     fn follow_move(&self) {
         let Some(before) = self.trace_file().and_then(|file| read::<Trace>(&file)) else { return };
         if before.root == self.root {
             return;
         }
-        let is_same_folder = before.identity.is_some() && before.identity == self.trace().identity;
-        let is_claimed = Self::of(&before.root).trace_file().is_some_and(|file| file.exists());
-        let has_moved = !before.root.exists() || is_same_folder && !is_claimed;
+        let is_still_there = Self::all_of(&before.root).iter().any(|there| there.identity() == self.identity());
+        let has_moved = !before.root.exists() || self.is_among(&repositories_of(&before.root)) && !is_still_there;
         if has_moved && let Some(old) = in_home(&before.root).filter(|old| store::is_in(old)) {
             // If this fails, another process did it, or `status` lists the store.
             self.take_over(&old).ok();
         }
     }
 
-    /// Makes a store of the home folder this project's. One that was here before is set aside.
-    pub fn take_over(&self, old: &Path) -> Result<PathBuf> {
+    /// Makes a store of the home folder this project's. One that was here before is set aside, in the folder given back.
+    pub fn take_over(&self, old: &Path) -> Result<Option<PathBuf>> {
         let new = in_home(&self.root).unwrap_or_else(|| old.into());
         let stores = new.parent().unwrap_or(&new);
         let lock = stores.join(".lock");
         let turn = platform::private_file().append(true).create(true).open(&lock).cannot("create", &lock)?;
         turn.lock().cannot("lock", &lock)?;
         old.metadata().cannot("read", old)?;
-        if new.exists() && new != old {
-            let aside = new.with_extension(format!("{:08x}", fastrand::u32(..)));
+        let aside = (new.exists() && new != old).then(|| new.with_extension(format!("{:08x}", fastrand::u32(..))));
+        if let Some(aside) = &aside {
             fs::rename(&new, aside).cannot("move", &new)?;
         }
         fs::rename(old, &new).cannot("move", old)?;
-        self.claim(&new).map(|()| new)
+        self.claim(&new).map(|()| aside)
     }
 
     /// Copies a format 1 store out of the project.

@@ -38,6 +38,32 @@ pub fn git_folders(top: &Path) -> Option<(PathBuf, PathBuf)> {
     own.join("HEAD").is_file().then(|| (own.clone(), pointed(&own, "commondir", "").unwrap_or(own)))
 }
 
+/// A folder's place in a linked worktree.
+pub struct Linked {
+    /// The worktree's own git folder, which stays where it is when the worktree moves.
+    pub own: PathBuf,
+    pub common: PathBuf,
+    /// The folder's path from the worktree's top.
+    pub within: PathBuf,
+}
+
+pub fn linked_worktree(folder: &Path) -> Option<Linked> {
+    let (top, (own, common)) = folder.ancestors().find_map(|top| Some((top, git_folders(top)?)))?;
+    if own == common {
+        return None;
+    }
+    let (own, common) = (dunce::canonicalize(own).ok()?, dunce::canonicalize(common).ok()?);
+    Some(Linked { own, common, within: folder.strip_prefix(top).ok()?.into() })
+}
+
+/// The top folders of a repository's linked worktrees, where git believes them to be.
+pub fn worktrees_of(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten().filter_map(|entry| {
+        let git_file = entry.path().join(fs::read_to_string(entry.path().join("gitdir")).ok()?.trim());
+        dunce::canonicalize(git_file.parent()?).ok()
+    })
+}
+
 /// Stays the same when the folder is renamed, and differs for a copy.
 pub fn identity_of(folder: &Path) -> Option<u64> {
     let metadata = folder.metadata().ok()?;

@@ -1,12 +1,15 @@
 //! What the commands that look after the store report.
 
+use std::path::Path;
+
 use super::Line;
 use super::format::{bytes, counted, duration};
 use super::style::{BAD, DIM, GOOD, PLAIN};
 use crate::maintenance::{Age, Collected, Hurt, Leftover, Limits, Place, Pruned, Removed, Size, Verified};
 use crate::ops::store::Status;
 
-pub fn status(status: &Status) -> Vec<Line> {
+/// `set_aside` is where a take-over has just put the project's own store.
+pub fn status(status: &Status, set_aside: Option<&Path>) -> Vec<Line> {
     let field = |label: &str, text: String| Line::new(format!("{label:<10} "), DIM).and(text, PLAIN);
     let mut lines =
         vec![field("Project", status.root.display().to_string()), field("Store", status.dir.display().to_string())];
@@ -22,15 +25,26 @@ pub fn status(status: &Status) -> Vec<Line> {
     lines.push(field("Records", agents.unwrap_or(nobody.into())));
     lines.extend(status.last_failure.clone().map(|failure| field("Failed", failure)));
     lines.extend(status.leftover.iter().flat_map(|old| [Line::default(), leftover(old)]));
-    if !status.orphans.is_empty() {
-        lines.extend([Line::default(), Line::plain("Stores whose project is gone:")]);
-        for orphan in &status.orphans {
-            let is_ambiguous = status.orphans.iter().filter(|other| other.root == orphan.root).count() > 1;
+    if let Some(dir) = set_aside {
+        let text = format!("The history that this project had is not merged in. It is set aside in {}", dir.display());
+        lines.extend([Line::default(), Line::plain(text)]);
+    }
+    for (is_set_aside, heading) in
+        [(false, "Stores whose project is gone:"), (true, "Stores set aside when their project took over another:")]
+    {
+        let orphans: Vec<_> = status.orphans.iter().filter(|orphan| orphan.is_set_aside == is_set_aside).collect();
+        if !orphans.is_empty() {
+            lines.extend([Line::default(), Line::plain(heading)]);
+        }
+        for orphan in &orphans {
+            let is_ambiguous = orphans.iter().filter(|other| other.root == orphan.root).count() > 1;
             let own = if is_ambiguous { format!(", in {}", orphan.dir.display()) } else { String::new() };
             lines.push(
                 Line::plain(format!("  {}", orphan.root.display())).and(format!("  {}{own}", bytes(orphan.bytes)), DIM),
             );
         }
+    }
+    if !status.orphans.is_empty() {
         lines.push(Line::new(
             "`retread status --take-over FOLDER` makes one this project's, and `--drop FOLDER` deletes it",
             DIM,
@@ -57,11 +71,14 @@ pub fn leftover(Leftover { dir, is_copied }: &Leftover) -> Line {
 }
 
 pub fn removed(verb: &str, removed: &[Removed]) -> Vec<Line> {
-    let line = |Removed { session_id, subagents }: &Removed| match subagents.len() {
+    let line = |Removed { session_id, subagents, .. }: &Removed| match subagents.len() {
         0 => Line::plain(format!("{verb} session {session_id}")),
         count => Line::plain(format!("{verb} session {session_id} and its {}", counted(count, "subagent"))),
     };
-    removed.iter().map(line).collect()
+    let lost = removed.iter().filter(|it| it.held_undo).map(|Removed { session_id, .. }| {
+        Line::plain(format!("The undo of the last restore or revert goes with session {session_id}"))
+    });
+    removed.iter().map(line).chain(lost).collect()
 }
 
 pub fn pruned(pruned: &Pruned) -> Vec<Line> {

@@ -16,6 +16,7 @@ use crate::{IoContext, Result, bail, project};
 const MOVED_WORKSPACE: &str = "moved-workspace";
 /// Lies beside a scratch copy.
 const COPY_MARK: &str = ".retread-copy";
+const CHECKOUT_HINT: &str = "`retread checkout N FOLDER` writes them to a folder that you name";
 
 #[derive(Serialize, Deserialize)]
 struct CopyMark {
@@ -42,9 +43,12 @@ pub(super) struct Location {
     /// The workspace's path from the project that the store is the default one of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     in_project: Option<PathBuf>,
-    /// Beside `within`: tells the workspace, once moved, from any other folder.
+    /// Tells the workspace, once moved, from any other folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     identity: Option<u64>,
+    /// In a linked worktree: the repository's git folder, and the workspace's path from the worktree's top.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worktree: Option<(PathBuf, PathBuf)>,
 }
 
 /// From now on a snapshot of `copy`, or of a folder in it, belongs to `workspace`, in any process.
@@ -97,16 +101,18 @@ impl Site {
 
     pub fn location(&self) -> Location {
         let path = self.workspace.clone();
+        let identity = project::identity_of(&path);
+        let linked = project::linked_worktree(&path).filter(|linked| linked.common.to_str().is_some());
+        let worktree = linked.map(|linked| (linked.common, linked.within));
         if let Some(owner) = self.store.as_deref().and_then(places::owner_of) {
             let in_project = path.strip_prefix(owner).ok().map(Into::into);
-            return Location { path, within: None, in_project, identity: None };
+            return Location { path, within: None, in_project, identity, worktree };
         }
         let within = self.store.as_deref().and_then(|store| {
             let project = if store.starts_with(&path) { &path } else { project::find_root(store) };
             Some((store.strip_prefix(project).ok()?.into(), path.strip_prefix(project).ok()?.into()))
         });
-        let identity = within.as_ref().and_then(|_| project::identity_of(&path));
-        Location { path, within, in_project: None, identity }
+        Location { path, within, in_project: None, identity, worktree }
     }
 }
 
@@ -123,7 +129,47 @@ impl Location {
             let project = dir.ancestors().nth(store_within.components().count())?;
             dir.ends_with(store_within).then(|| project.join(workspace_within))
         });
-        moved.map_or_else(|| self.path.clone(), |moved| moved.components().collect())
+        let expected = moved.unwrap_or_else(|| self.path.clone());
+        self.moved_worktree(store, &expected).unwrap_or(expected).components().collect()
+    }
+
+    fn is_of(&self, folder: &Path) -> bool {
+        self.identity.is_some() && self.identity == project::identity_of(folder)
+    }
+
+    fn moved_worktree(&self, store: &Store, expected: &Path) -> Option<PathBuf> {
+        let (common, within) = self.worktree.as_ref()?;
+        // A store that lies in the workspace says where that is.
+        if self.within.is_some() || self.is_of(expected) {
+            return None;
+        }
+        let of_owner = store.dir().and_then(places::owner_of).and_then(|root| places::Owner::of(&root).git_folder());
+        let tops = project::worktrees_of(of_owner.as_ref().unwrap_or(common));
+        tops.map(|top| top.join(within)).find(|folder| self.is_of(folder))
+    }
+
+    /// Refuses to make a removed worktree again, or to write one repository's files into another.
+    fn check(&self, store: &Store, now: &Path) -> Result<()> {
+        let top = self.worktree.as_ref().and_then(|(_, within)| now.ancestors().nth(within.components().count()));
+        if let Some(top) = top.filter(|top| !top.exists()) {
+            bail!(
+                NotFound,
+                "These files were saved from the worktree {}, which is gone",
+                top.display(),
+                hint = "If it was moved, run `git worktree repair` in it. Otherwise {CHECKOUT_HINT}"
+            );
+        }
+        let is_in_home = places::stores_folder().zip(store.dir()).is_some_and(|(stores, dir)| dir.starts_with(stores));
+        if is_in_home && now != self.path && self.is_of(&self.path) && !self.is_of(now) {
+            bail!(
+                UnsafePath,
+                "These files were saved from {}, which is another project than {}",
+                self.path.display(),
+                now.display(),
+                hint = "{CHECKOUT_HINT}"
+            );
+        }
+        Ok(())
     }
 }
 
@@ -131,9 +177,10 @@ impl Files {
     /// The folder that a restore may change. A store that lay in its project may since have been copied into a folder
     /// that has nothing to do with it, so the new place must show that it is that project. Not inside a transaction.
     pub fn workspace_to_write(&self, store: &Store) -> Result<PathBuf> {
-        let (Location { path, within, identity, .. }, now) = (&self.manifest.location, self.workspace(store));
-        let is_renamed = identity.is_some() && *identity == project::identity_of(&now);
-        if within.is_none() || now == *path || is_renamed {
+        let (location, now) = (&self.manifest.location, self.workspace(store));
+        location.check(store, &now)?;
+        let path = &location.path;
+        if location.within.is_none() || now == *path || location.is_of(&now) {
             return Ok(now);
         }
         let key = path.to_string_lossy();
@@ -151,7 +198,7 @@ impl Files {
                 "These files were saved from {}, and {} does not look like that folder",
                 path.display(),
                 now.display(),
-                hint = "`retread checkout N FOLDER` writes them to a folder that you name"
+                hint = "{CHECKOUT_HINT}"
             );
         }
         if now.to_str().is_some() {

@@ -12,7 +12,7 @@ use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
 use crate::timeline::{Entry, Timeline, choose_session};
 use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id};
-use crate::{Result, bail, error, project, whatif};
+use crate::{Code, Result, bail, error, project, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -218,12 +218,20 @@ fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
         return last_undo_id(db, &session, None)?.or(whatif::adoption_undo(db, &session)?).ok_or_else(nothing);
     }
     let latest = last_undo_id(db, "", None)?.ok_or_else(nothing)?;
+    let is_deleted = |id| db.checkpoint(id).is_err_and(|error| error.code == Code::NotFound);
+    let deleted =
+        || error!(NotFound, "The last restore or revert cannot be undone: the session that held its undo was deleted");
+    let own =
+        last_undo_id(db, "", Some(&scope.project.root))?.map(|id| if is_deleted(id) { Err(deleted()) } else { Ok(id) });
+    if is_deleted(latest) {
+        return own.unwrap_or_else(|| Err(deleted()));
+    }
     let folder = Files::required_at(db, latest)?.workspace(&scope.project.store);
     if project::find_root(&folder) == scope.project.root || !scope.project.has_default_store() {
         return Ok(latest);
     }
     let hint = format!("The last one was in {}: `retread restore {latest}` undoes that", folder.display());
-    last_undo_id(db, "", Some(&scope.project.root))?.ok_or_else(|| nothing().with_hint(hint))
+    own.unwrap_or_else(|| Err(nothing().with_hint(hint)))
 }
 
 fn name_of(Checkpoint { branch, index, .. }: &Checkpoint) -> String {
