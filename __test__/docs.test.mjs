@@ -33,7 +33,7 @@ const SCRIPT = [
 
 /** Stand-ins for what cannot run inside a test as it is. */
 const SHELL_PRELUDE = `set -eo pipefail
-  npm() { case $1 in start) shift; [ "$1" = -- ] && shift; node "${packageRoot}/scripts/start.mjs" "$@";; test) ;; *) return 1;; esac; }
+  npm() { case $1 in start) shift; [ "$1" = -- ] && shift; node "${packageRoot}/scripts/start.mjs" "$@";; test) ;; root) echo "$PWD/node_modules";; *) return 1;; esac; }
   retread() {
     if [ "$1" = ui ]; then
       exec 3< <(exec node "${bin}" "$@" --no-open); local server=$!; grep -m1 -q 'http://127.0.0.1' <&3; kill $server
