@@ -37,6 +37,13 @@ test("names the first failing step with its diff, trying both ends first and onl
   assert.match(retread(join(project, "sub"), ["bisect", ...sh("test $(cat ../n) -lt 4")]).stdout, /checkpoint: #4 /);
 });
 
+test("names the step that broke it, not an undo that brought its files back", async (t) => {
+  const { json } = await counting(t);
+  for (const args of [["2"], ["--undo"]]) await json(["restore", ...args]);
+  const found = await json(["bisect", "--from", "18", ...sh("test $(cat n) -lt 20")]);
+  assert.equal(found.summary, "step 20");
+});
+
 test("status 125 skips, and a skip beside the answer is named", async (t) => {
   const { json, run } = await counting(t);
   const skipping = (steps) => sh(`case $(cat n) in ${steps}) exit 125;; esac; test $(cat n) -lt 16`);

@@ -59,7 +59,13 @@ function playClaude(t, { lags = false, history = [] } = {}) {
       hook(isError ? "PostToolUseFailure" : "PostToolUse", call);
       write(result(call.tool_use_id, "out", { isError }));
     },
-    story: (session = SESSION) => storyOf(t, project, session),
+    story: (session = SESSION, branch) => storyOf(t, project, session, branch),
+    turn(name, files) {
+      this.prompt(name);
+      this.tool(name, name, files);
+      write(reply(`end-${name}`, text("Done")));
+      hook("Stop");
+    },
   };
 }
 
@@ -176,6 +182,7 @@ test("a subagent's steps get their files in its own session", async (t) => {
   const claude = playClaude(t);
   claude.prompt("delegate");
   claude.write(reply("m1", use("t1", "Task", { description: "Work", prompt: "work" })));
+  claude.hook("PreToolUse", { tool_use_id: "t1" });
   const work = [
     said("work"),
     reply("s1", use("c1", "Bash", { command: "make" })),
@@ -199,6 +206,74 @@ test("a subagent's steps get their files in its own session", async (t) => {
     [(await claude.story()).at(-1), retreadJson(claude.project, ["show"]).sessionId],
     ["Task: Work ✓ [made.txt]", SESSION],
   );
+});
+
+/** A session whose first turn has changed `a.txt`. */
+function afterOneTurn(t) {
+  const claude = playClaude(t);
+  claude.hook("SessionStart", { source: "startup" });
+  claude.turn("one", { "a.txt": "1" });
+  return claude;
+}
+
+test("what a background subagent changes between turns is its own step, and your edits stay yours", async (t) => {
+  const claude = afterOneTurn(t);
+  const call = { agent_id: "a1", tool_use_id: "c1", tool_name: "Bash", tool_input: { command: "make" } };
+  writeFiles(claude.project, { mine: "" });
+  claude.hook("PreToolUse", call);
+  writeFiles(claude.project, { made: "" });
+  claude.hook("PostToolUse", call);
+  claude.turn("two", {});
+  assert.deepEqual((await claude.story()).slice(4, 6), ["A subagent's Bash: make [made]", "two [mine]"]);
+});
+
+test("files that stay after a rewind are not taken for your edits", async (t) => {
+  const claude = afterOneTurn(t);
+  claude.turn("two", { "b.txt": "2", "c.txt": "2" });
+  writeFiles(claude.project, { "c.txt": "mine" });
+  claude.hook("UserPromptSubmit", { prompt: "instead" });
+  claude.write(said("instead", { parentUuid: "u3" }));
+  claude.hook("Stop");
+  assert.deepEqual((await claude.story(SESSION, "side-1")).slice(4), [
+    "Kept the files of main:9 [b.txt]",
+    "instead [c.txt]",
+  ]);
+});
+
+test("nor is the work of a turn that no hook saw", async (t) => {
+  const claude = afterOneTurn(t);
+  for (const line of [said("unseen"), reply("m", use("t", "Bash", {})), result("t", "ok"), reply("n", text("Done"))])
+    claude.write(line);
+  writeFiles(claude.project, { "b.txt": "2" });
+  claude.turn("three", {});
+  assert.deepEqual((await claude.story()).slice(8, 10), [
+    "Files changed while they were not being recorded [b.txt]",
+    "three",
+  ]);
+});
+
+test("a shell command of yours has its files", async (t) => {
+  const claude = afterOneTurn(t);
+  writeFiles(claude.project, { bang: "" });
+  for (const line of [said("<bash-input>touch bang</bash-input>"), reply("m", text("Seen"))]) claude.write(line);
+  claude.hook("Stop");
+  assert.deepEqual((await claude.story()).slice(4), ["Shell: touch bang [bang]", "Seen"]);
+});
+
+test("after Esc, a command first records the rest of the turn", async (t) => {
+  const claude = afterOneTurn(t);
+  claude.prompt("two");
+  claude.hook("PreToolUse", { tool_use_id: "t" });
+  writeFiles(claude.project, { half: "" });
+  for (const line of [reply("m", use("t", "Bash", { command: "slow" })), result("t", "stopped", { isError: true })])
+    claude.write(line);
+  retreadJson(claude.project, ["restore", "5"]);
+  assert.deepEqual((await claude.story()).slice(4), [
+    "two",
+    "Bash: slow",
+    "Bash: slow failed: stopped [half]",
+    "Rolled back to: the files of main:5 [half]",
+  ]);
 });
 
 test("after a rewind, commands follow the new branch", async (t) => {

@@ -220,6 +220,14 @@ test("the plugin records every folder, with files only in a repository, and once
     ...TWO.slice(1),
   ]);
 
+  const steps = await story();
+  await claude.run(project, "/retread:timetravel restore 5", ["--continue"]);
+  assert.deepEqual(
+    (await story()).slice(steps.length).map((step) => step.split(":")[0]),
+    ["Rolled back to"],
+  );
+  assert.ok(existsSync(join(project, ".claude/commands/timetravel.md")));
+
   const plain = scratchProject();
   await claude.run(plain, "task one");
   const { sessionId } = retreadJson(plain, ["show"]);
@@ -253,3 +261,17 @@ for (const init of [false, true]) {
     importAddsNothing();
   });
 }
+
+test("runs that record puts in one named session count once each, and an import adds none", async (t) => {
+  const { project, claude, ask, story } = await setUp(t, { init: false });
+  const record = async (input, ...args) => {
+    const command = ["--json", "--session", "mine", "record", "--", "claude", ...CLAUDE_ARGS, ...STREAM_ARGS, ...args];
+    return JSON.parse((await finished(startRetread(project, command, { env: claude.env, input }))).stdout).usage.cost;
+  };
+  const costs = [await record("task one"), await record("task two", "--continue"), await record("hello")];
+  assert.deepEqual(await story("mine"), [...ONE, ...TWO, "hello", "Done."]);
+  assert.ok(costs.every((cost) => cost > 0));
+  assert.equal(ask("state").usage.cost.toFixed(8), costs.reduce((sum, cost) => sum + cost).toFixed(8));
+  ask("import");
+  assert.equal(ask("sessions").length, 1);
+});

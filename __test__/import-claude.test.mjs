@@ -199,6 +199,16 @@ test("a transcript gives a run that is stored from its stream the prompts that i
   assert.deepEqual(await lastState(manager), await lastState(plain));
 });
 
+test("a note's summary is its words, without tags or colours", async (t) => {
+  const manager = openManager(t);
+  const notes = [
+    "<task-notification>\n<task-id>a1</task-id>\n<summary>Agent finished</summary>\n</task-notification>",
+    "<local-command-stdout>\x1b[2mCompacted\x1b[22m</local-command-stdout>",
+  ];
+  await importFiles(manager, transcriptText(notes.map((note) => said(note))));
+  assert.deepEqual(await steps(manager), ["NODE_COMPLETE Note: Agent finished", "NODE_COMPLETE Note: Compacted"]);
+});
+
 test("a BOM, CRLF and blank lines change nothing, and bad lines are named", async (t) => {
   const clean = transcriptText(RUN);
   const variants = [

@@ -130,7 +130,8 @@ test("an unknown agent's run is not taken for pi's", () => {
   const project = projectWithAgent(`console.log('{"type":"thread.started"}'); process.exitCode = 3`);
   retread(project, RECORD);
   assert.deepEqual(eventsOf(project), ["FLOW_START", "ERROR"]);
-  assert.match(retread(project, ["whatif", "else", "--decision", "again"]).stderr, /command/);
+  const { stdout, stderr } = retread(project, ["whatif", "else", "--decision", "again"]);
+  assert.match(stdout + stderr, /command/i);
 });
 
 test("a process that the agent leaves behind does not hold the command up", () => {

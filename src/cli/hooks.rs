@@ -104,7 +104,7 @@ pub fn serve_hook(arguments: &[String], console: &mut Console) -> bool {
 }
 
 fn run_command(call: &HookCall, typed: &str, console: &Console) -> String {
-    let mut captured = Console::capturing(call.cwd(), console.package_root.clone(), SLASH_WIDTH, false);
+    let mut captured = Console::capturing(call.hook.folder.clone(), console.package_root.clone(), SLASH_WIDTH, false);
     match slash::words(typed, call.stored_session().as_deref()) {
         Ok(words) => {
             let dir = call.dir.iter().flat_map(|dir| ["--dir".into(), dir.display().to_string()]);

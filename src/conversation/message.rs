@@ -6,7 +6,9 @@ use std::collections::HashSet;
 use super::{Call, Usage};
 use crate::time::Time;
 use crate::value::{Json, Kind, Scanner, Value, is_true, shorten};
+use anstream::adapter::strip_str;
 
+const NOTE_START_CHARS: usize = 2000;
 const PREVIEW_CHARS: usize = 120;
 
 type Field<'a> = Option<Json<'a>>;
@@ -182,7 +184,7 @@ impl<'a> Message<'a> {
     pub fn preview(&self) -> String {
         let typed = match self.role {
             Role::User => self.texts().find_map(typed_preview),
-            Role::Note => self.texts().find_map(preview_of).map(|start| without_tag(&start).into()),
+            Role::Note => self.texts().find_map(note_preview),
             _ => None,
         };
         let mut texts = self.fields.error.into_iter().chain(self.texts()).chain(self.fields.command);
@@ -303,8 +305,13 @@ fn typed_preview(text: Json) -> Option<String> {
     Some(shorten(rest, PREVIEW_CHARS)).filter(|typed| !typed.is_empty())
 }
 
-/// An agent's program wraps what it says itself in a tag.
-fn without_tag(text: &str) -> &str {
-    let Some((tag, inside)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>')) else { return text };
-    inside.split(&format!("</{tag}>")).next().unwrap_or(inside).trim()
+/// An agent's program wraps what it says itself in tags, and may colour it. A notification has a `<summary>`.
+fn note_preview(text: Json) -> Option<String> {
+    let start = text.start_of_str(NOTE_START_CHARS)?;
+    let mut rest = start.split_once("<summary>").map_or(start.trim_start(), |(_, summary)| summary);
+    while let Some((_, inside)) = rest.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
+        rest = inside.trim_start();
+    }
+    let said = if start.trim_start().starts_with('<') { rest.split("</").next()? } else { &start };
+    Some(shorten(&strip_str(said).to_string(), PREVIEW_CHARS)).filter(|preview| !preview.is_empty())
 }

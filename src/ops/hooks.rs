@@ -60,7 +60,8 @@ impl HookCall {
         // A plugin is at work in every folder, such as a home's Downloads.
         let keeps_files = !self.is_plugin || project::git_folders(root).is_some() || self.hooks.is_installed(root);
         // Our own command is no prompt, but it should find all that has happened.
-        let paused = self.command().map(|_| Hook { moment: Moment::Pause, ..self.hook.clone() });
+        let is_command = self.command_for(true).or(self.command_for(false)).is_some();
+        let paused = is_command.then(|| Hook { moment: Moment::Pause, ..self.hook.clone() });
         let options = HookOptions { adapter: self.adapter, keeps_files };
         let recorded = record::record_hook(&project, paused.as_ref().unwrap_or(&self.hook), &options);
         let recorded = recorded.and_then(|awaits| match self.hook.moment {
@@ -80,14 +81,12 @@ impl HookCall {
 
     /// What follows `/timetravel`, if the person typed that.
     pub fn command(&self) -> Option<&str> {
-        let Moment::Prompt(prompt) = &self.hook.moment else { return None };
-        self.hooks.command_in(prompt, self.root(), self.is_plugin)
+        self.command_for(self.is_plugin)
     }
 
-    /// Where a command that the person types runs: where the agent is, unless it has left the project.
-    pub fn cwd(&self) -> PathBuf {
-        let Hook { cwd, folder, .. } = &self.hook;
-        if cwd.is_dir() && project::find_root(cwd) == self.root() { cwd.clone() } else { folder.clone() }
+    fn command_for(&self, is_plugin: bool) -> Option<&str> {
+        let Moment::Prompt(prompt) = &self.hook.moment else { return None };
+        self.hooks.command_in(prompt, self.root(), is_plugin)
     }
 
     /// The agent's session, once the store has it.

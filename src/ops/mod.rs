@@ -33,7 +33,16 @@ pub struct Scope {
 impl Scope {
     /// The session's timeline, where the last command left it.
     pub fn timeline(&self) -> Result<Timeline> {
+        self.bring_up_to_date();
         Timeline::resume(&self.project, self.session.as_deref())
+    }
+
+    /// Records what the session's agent has written since its last hook. A store that cannot take it is still read.
+    pub fn bring_up_to_date(&self) {
+        let Self { project, session, .. } = self;
+        if let Ok(session) = project.store.read(|db| choose_session(db, &project.worktree(), session.as_deref())) {
+            crate::record::bring_up_to_date(project, &session).ok();
+        }
     }
 
     /// The same with its cursor on that checkpoint, if one is named. The move is not remembered.

@@ -12,7 +12,7 @@ use crate::conversation::{Tally, Usage};
 use crate::platform::exit_code;
 use crate::process::{Activity, Ending, Exit, Job, Mode, Program, Stop, Stream};
 use crate::project::{self, DIR_VARIABLE, SESSION_VARIABLE};
-use crate::record::{self, FILES_VARIABLE, RECORDED_VARIABLE, Source};
+use crate::record::{self, FILES_VARIABLE, RECORDED_VARIABLE};
 use crate::store::event;
 use crate::timeline::{agent_line, use_session};
 use crate::workspace::folder_to_snapshot;
@@ -73,7 +73,7 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
         recording.keep_files(folder_to_snapshot(store, None, &scope.cwd));
     }
 
-    let mut run = Run { scope, recording, watcher, is_agent: false, earlier_cost: None };
+    let mut run = Run { scope, recording, watcher, is_agent: false, own_session: None, earlier_cost: None };
     let mut reader = StreamReader::default();
     let exit = job.run(&Stop::on_signals(), |activity| {
         match activity {
@@ -85,17 +85,12 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
         Ok(())
     })?;
     reader.finish(|output| run.take(output));
-    let Run { mut recording, watcher, is_agent, earlier_cost, .. } = run;
+    let Run { mut recording, watcher, is_agent, own_session, earlier_cost, .. } = run;
 
     let mut summary = reader.summary().clone();
-    let session_id = recording.session().map(String::from);
     // The agent's last lines may have come after its last hook.
-    if own_arguments.is_some()
-        && chosen.is_none()
-        && let Some(session) = session_id.as_ref()
-        && let Ok(Some(Source { path: Some(transcript), .. })) = store.read(|db| Source::of(db, session))
-    {
-        record::import(project, &transcript, true, &mut drop).ok();
+    if let Some(session) = own_session {
+        record::bring_up_to_date(project, &session).ok();
     }
     recording.release();
     if is_agent && let Some((event, reason)) = ending(&exit, &summary) {
@@ -120,6 +115,8 @@ struct Run<'a> {
     watcher: &'a mut dyn Watcher,
     /// Whether it has printed any event with a type.
     is_agent: bool,
+    /// The agent's id for its session.
+    own_session: Option<String>,
     /// What the session had cost when this run took it up, if anything.
     earlier_cost: Option<f64>,
 }
@@ -135,7 +132,9 @@ impl Run<'_> {
                 if let News::Header(header) = &news
                     && !had_begun
                 {
-                    let earlier = header.session.as_ref().and_then(|session| cost_of(self.scope, session));
+                    self.own_session.clone_from(&header.session);
+                    let stored = self.scope.session.as_ref().or(header.session.as_ref());
+                    let earlier = stored.and_then(|session| cost_of(self.scope, session));
                     self.earlier_cost = earlier.filter(|cost| *cost > 0.0);
                 }
                 self.recording.take(news);

@@ -70,6 +70,7 @@ fn shared(tree: &Tree, line: &[&Item]) -> (usize, CheckpointId) {
         // After a compaction's summary, a fork's file repeats the last messages before it.
         let earlier = tree.find(None, print).zip(at).is_some_and(|((place, _), at)| tree.leads_to(place, at));
         if found.is_none() && earlier {
+            count += 1;
             continue;
         }
         let Some((place, _)) = found.filter(|(_, spot)| spot.step.print == Some(print)) else { break };

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cue, Recorder, Sightings, Target, parent_wants_files, snapshot_around};
+use super::credit::{self, Delegated};
+use super::{Cue, Recorder, Sightings, Target, parent_wants_files, snapshot_around, watch};
 use crate::agents::{Adapter, Decoder, Hook, Moment, Transcript, read_on};
 use crate::conversation::Role;
 use crate::project::{Project, Worktree};
@@ -36,12 +37,12 @@ struct Place {
     companions: HashMap<PathBuf, u64>,
 }
 
-struct Visit<'a> {
-    hook: &'a Hook,
-    adapter: &'static dyn Adapter,
-    worktree: Worktree,
-    target: Option<Target>,
-    files: Option<SnapshotId>,
+pub(super) struct Visit<'a> {
+    pub hook: &'a Hook,
+    pub adapter: &'static dyn Adapter,
+    pub worktree: Worktree,
+    pub target: Option<Target>,
+    pub files: Option<SnapshotId>,
 }
 
 /// Says whether the turn's answer has yet to reach the transcript. [`await_answer`] then records it.
@@ -78,18 +79,20 @@ pub fn await_answer(project: &Project, mut hook: Hook, adapter: &'static dyn Ada
     Ok(())
 }
 
-fn size_of(path: &Path) -> Option<u64> {
+pub(super) fn size_of(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|file| file.len())
 }
 
 impl Visit<'_> {
     /// Says whether the transcript ends in an answer that no newer files wait behind.
-    fn record(&self, tx: &mut Writer) -> Result<bool> {
+    pub fn record(&self, tx: &mut Writer) -> Result<bool> {
         let Hook { session, subagent, moment, transcript: path, .. } = self.hook;
         let speaker = subagent.as_ref().unwrap_or(session);
+        let delegated = self.delegated(tx)?;
         self.note_files(tx, speaker, self.cue_before_reading(tx, speaker)?)?;
 
         let path = path.as_deref().unwrap_or(Path::new(""));
+        let bytes = size_of(path);
         let mut place = self.place(tx, path, &self.target)?;
         let line_before = place.recorder.branch().map(String::from);
         let mut decoder = self.catch_up(tx, path, &mut place, true)?;
@@ -117,12 +120,19 @@ impl Visit<'_> {
             place.recorder.begin(tx, &self.blank_transcript(), &mut sightings)?;
         }
         let (stored, line) = (place.recorder.session(session), place.recorder.branch());
+        // While the session itself is at work, its own steps take the changes.
+        if let Some(delegated) = delegated
+            && sightings.is_empty()
+            && !sightings.has_running_calls()
+        {
+            delegated.save(tx, stored, line.unwrap_or(MAIN))?;
+        }
         if is_over {
             sightings.save_apart(tx, stored, line.unwrap_or(MAIN))?;
         }
         let is_speaking = subagent.is_none() && matches!(moment, Moment::Start | Moment::Prompt(_));
         if self.target.is_none() && tx.find_branch(session, MAIN)?.is_some() {
-            if is_speaking || line_before.is_none() && *moment != Moment::End {
+            if is_speaking || line_before.is_none() && !matches!(moment, Moment::Pause | Moment::End) {
                 use_session(tx, &self.worktree, session)?;
             }
             if let Some(line) = line.filter(|line| is_speaking || Some(*line) != line_before.as_deref()) {
@@ -132,10 +142,19 @@ impl Visit<'_> {
         if decoder.is_some() {
             tx.put_record(session, PLACE, &path.to_string_lossy(), &place)?;
         }
+        watch::note(tx, self, bytes)?;
         let awaits_answer = sightings.awaits(&Cue::Answer);
         sightings.save(tx, session)?;
         let transcripts = decoder.as_mut().map(|decoder| decoder.transcripts()).transpose()?.unwrap_or_default();
         Ok(!awaits_answer && transcripts.first().is_some_and(|own| ends_in_answer(own)))
+    }
+
+    fn delegated(&self, tx: &Writer) -> Result<Option<Delegated<'_>>> {
+        let Hook { subagent: Some(subagent), moment: Moment::AfterTool { label, .. }, .. } = self.hook else {
+            return Ok(None);
+        };
+        let before = Sightings::load(tx, subagent)?.latest().or(credit::latest_files(tx, subagent)?);
+        Ok(before.zip(self.files).map(|(before, after)| Delegated { subagent, label, before, after }))
     }
 
     fn cue_before_reading(&self, tx: &Writer, speaker: &str) -> Result<Option<Cue>> {

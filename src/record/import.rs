@@ -7,7 +7,8 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::hook::PLACE;
-use super::{Recorder, Sightings, Source, Target};
+use super::watch::WATCH;
+use super::{Recorder, Sightings, Source, Target, recorder};
 use crate::agents::{self, Adapter, Flow, Run, Skipped, Transcript};
 use crate::project::Project;
 use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
@@ -37,7 +38,7 @@ pub struct Imported {
 
 /// Imports one of [`agents::runs_at`] in one transaction. `progress` hears what share is done.
 ///
-/// `None` for a session that was removed, unless `is_named` asks for it by its path.
+/// `None` for a session that was removed, or that is recorded whole under another name, unless `is_named` asks for it by its path.
 pub fn import(
     project: &Project,
     path: &Path,
@@ -48,7 +49,11 @@ pub fn import(
         bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
     }
     let run = agents::read(path, &mut |read| progress(read * READING_SHARE))?;
-    if !is_named && project.store.read(|db| db.was_removed(&run.head.session))? {
+    if !is_named
+        && project
+            .store
+            .read(|db| Ok(db.was_removed(&run.head.session)? || recorder::is_held_by_target(db, &run.head)?))?
+    {
         return Ok(None);
     }
     let progress = &mut |stored: f64| progress(READING_SHARE + stored * (1.0 - READING_SHARE));
@@ -72,6 +77,7 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
     store.write(|tx| {
         let mut sightings = Sightings::load(tx, &own.session)?;
         Recorder::new(Some(target)).take(tx, own, &mut sightings)?;
+        tx.delete_record(&own.session, WATCH, "")?;
         tx.delete_record(&own.session, PLACE, &path.to_string_lossy())?;
         sightings.save(tx, &own.session)
     })

@@ -1,6 +1,7 @@
 //! The one recorder: whichever way an agent's messages come in, this stores the same run.
 
 mod appender;
+mod credit;
 mod forks;
 mod hook;
 mod import;
@@ -11,6 +12,7 @@ mod source;
 mod stored;
 mod stretch;
 mod tree;
+mod watch;
 
 use std::env;
 use std::fs;
@@ -23,6 +25,7 @@ pub use live::{Live, LiveMoment};
 pub use recorder::{Recorder, Target};
 pub use sightings::{Cue, Sightings};
 pub use source::Source;
+pub use watch::bring_up_to_date;
 
 use crate::project::{self, Project};
 use crate::store::{SnapshotId, Store};

@@ -5,12 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::stored::Stored;
 use super::stretch::{Stretch, Telling};
 use super::tree::{Merge, Tree};
-use super::{Sightings, Source, forks};
+use super::{Sightings, Source, credit, forks};
 use crate::agents::Transcript;
 use crate::conversation::{Item, Tally};
-use crate::store::{Checkpoint, MAIN, Meta, SnapshotId, Step, Writer, event};
+use crate::store::{Checkpoint, MAIN, Meta, Reader, SnapshotId, Step, Writer, event};
 use crate::time::Time;
 use crate::{Result, error, project};
+
+/// By the agent's own id: the target that its session was recorded in.
+const REDIRECTED: &str = "redirected";
 
 /// A branch that takes a run's messages one after another, whatever the agent calls its session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,12 +62,19 @@ impl Recorder {
     /// Makes the session unless it is there: as a fork of the one that has its first messages, or from nothing.
     pub fn begin(&mut self, tx: &mut Writer, transcript: &Transcript, sightings: &mut Sightings) -> Result<()> {
         let session = self.session(&transcript.session);
+        if let Some(target) =
+            self.target.as_ref().filter(|target| target.session != transcript.session && target.branch == MAIN)
+        {
+            tx.put_record("", REDIRECTED, &transcript.session, target)?;
+        }
         let mut source = Source::from(transcript);
         if tx.find_branch(session, MAIN)?.is_none() {
             let (line, created_at) = (line_of(transcript), transcript.began_at().unwrap_or_else(Time::now));
             match forks::find(tx, transcript, &line)? {
                 Some(fork) => {
                     tx.fork_session(session, fork.step, created_at)?;
+                    let parent = tx.checkpoint(fork.step)?.session_id;
+                    credit::note_leaving(tx, session, &parent)?;
                     forks::note_opening(tx, session, line[0].message().fingerprint())?;
                     source.forked_from = source.forked_from.or(fork.parent);
                 }
@@ -121,6 +131,7 @@ impl Recorder {
             self.append(tx, &transcript.session, own, open_from.saturating_sub(transcript.inherited), sightings)?;
             return Ok(Some(target.branch));
         }
+        credit::note_leaving(tx, &transcript.session, &transcript.session)?;
         // The agent's own line goes first, so that it gets `main`. Later nodes are ends of lines, or already placed.
         let mut merge = Merge::new(Tree::read(tx, &transcript.session)?, transcript);
         let mut open = transcript.leaf.map(|leaf| merge.line(tx, leaf, sightings)).transpose()?.flatten();
@@ -234,6 +245,14 @@ impl Recorder {
     fn required_target(&self) -> Result<&Target> {
         self.target.as_ref().ok_or_else(|| error!(Internal, "The recorder has no branch to add to"))
     }
+}
+
+/// Whether it is recorded, up to its last message, under another name than its own.
+pub(super) fn is_held_by_target(db: &Reader, transcript: &Transcript) -> Result<bool> {
+    let Some(Target { session, branch }) = db.record("", REDIRECTED, &transcript.session)? else { return Ok(false) };
+    let Some(branch) = db.find_branch(&session, &branch)? else { return Ok(false) };
+    let last = transcript.leaf.map(|leaf| &transcript.nodes[leaf].item);
+    Ok(first_shared(&Stored::read(db, &db.lineage_to_end(&branch)?, 0)?, last.as_slice()).is_some())
 }
 
 /// The agent's own line, oldest first.

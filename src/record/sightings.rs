@@ -96,6 +96,14 @@ impl Sightings {
         self.list.iter().any(|sighting| sighting.cue == *cue)
     }
 
+    pub(super) fn has_running_calls(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    pub(super) fn latest(&self) -> Option<SnapshotId> {
+        self.list.last().map(|sighting| sighting.files)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
@@ -128,6 +136,14 @@ impl Sightings {
         }
         // A resumed or forked session's past comes in with its first new message, and must not take that one's files.
         let later = || items[index + 1..].iter().map(|item| item.message().role);
+        // No hook announces a person's shell command, so it shares the snapshot of the message after it.
+        if message.role == Role::Shell
+            && !is_stored
+            && later().filter(|role| matches!(role, Role::User | Role::Assistant | Role::Shell)).count() < 2
+            && let Some(Sighting { cue: Cue::Prompt(_) | Cue::Call(_) | Cue::Answer, files, .. }) = self.list.first()
+        {
+            return Some(*files);
+        }
         let is_for_it = |position: usize, cue: &Cue| match cue {
             Cue::Result(id) => answered.as_deref() == Some(id),
             _ if is_stored => false,

@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::stored::Stored;
-use super::{Sightings, forks};
+use super::{Sightings, credit, forks};
 use crate::conversation::{Item, Role, Tally};
-use crate::store::{CheckpointId, Reader, SnapshotId, Step, Tip, Writer};
+use crate::store::{CheckpointId, Meta, Reader, SnapshotId, Step, Tip, Writer, event};
 use crate::time::Time;
 use crate::value::Patch;
 use crate::{Result, error, workspace};
@@ -100,10 +100,17 @@ impl Stretch {
                 tally = Some(tally.map_or_else(|| tally_at(tx, at), Ok)?);
                 writer = Some(StepWriter::after(tx, self, at, has_superseded)?);
             }
+            let item = row.item.map(|index| items[index]);
+            if let (Some(writer), Some(tally), Some(item), None) = (&mut writer, &tally, item, row.old)
+                && let Some(apart) = writer.write_before(tx, tally, item, row.files)?
+            {
+                at = apart.id;
+                laid.written.push(apart.clone());
+                self.steps.extend(is_open.then_some(apart));
+            }
             if !is_open && row.item.is_some_and(|index| index >= telling.open_from) {
                 (self.anchor, self.tally, is_open) = (at, tally.clone(), true);
             }
-            let item = row.item.map(|index| items[index]);
             let step = match (&mut writer, &mut tally, row.old) {
                 (Some(writer), Some(tally), _) => laid.written.push_mut(writer.write(tx, tally, row, item)?).clone(),
                 (_, _, Some(old)) => {
@@ -183,17 +190,55 @@ fn tally_at(db: &Reader, id: CheckpointId) -> Result<Tally> {
 
 struct StepWriter {
     session: String,
+    branch: String,
     tip: Tip,
     time: Time,
     /// What the last stored step that was written again had for files.
     old_files: Option<SnapshotId>,
+    /// Those of the last step.
+    files: Option<SnapshotId>,
 }
 
 impl StepWriter {
     fn after(tx: &mut Writer, stretch: &Stretch, last: CheckpointId, supersedes: bool) -> Result<Self> {
         let (Stretch { session, branch, .. }, before) = (stretch, tx.checkpoint(last)?);
         let tip = if supersedes { tx.supersede(session, branch, last)? } else { tx.tip(session, branch, Time::now())? };
-        Ok(Self { session: session.clone(), tip, time: before.created_at, old_files: before.files })
+        Ok(Self {
+            session: session.clone(),
+            branch: branch.clone(),
+            tip,
+            time: before.created_at,
+            old_files: before.files,
+            files: before.files,
+        })
+    }
+
+    /// Before a new prompt: a step for those of its changes that are not the person's.
+    fn write_before(
+        &mut self,
+        tx: &mut Writer,
+        tally: &Tally,
+        item: &Item,
+        files: Option<SnapshotId>,
+    ) -> Result<Option<Stored>> {
+        let Some(before) = self.files else { return Ok(None) };
+        let line = (&*self.session, &*self.branch);
+        let Some((files, summary)) = credit::before_message(tx, line, &item.message(), before, files)? else {
+            return Ok(None);
+        };
+        let created_at = item.written_at.unwrap_or(self.time);
+        let step = Step { meta: Meta::with_summary(event::SNAPSHOT, &summary), created_at, files: Some(files) };
+        let saved = tx.append_patch(&mut self.tip, step, Patch::default().into_text(), tally.bytes)?;
+        let usage = tally.usage;
+        Ok(Some(Stored {
+            id: saved.id,
+            files: saved.files,
+            usage_before: usage,
+            usage,
+            print: None,
+            facts: 0,
+            lacks_prompt: false,
+        }))
     }
 
     fn write(&mut self, tx: &mut Writer, tally: &mut Tally, row: &Row, item: Option<&Item>) -> Result<Stored> {
@@ -222,7 +267,15 @@ impl StepWriter {
         };
         let step = Step { meta, created_at: self.time, files };
         let saved = tx.append_patch(&mut self.tip, step, patch.into_text(), tally.bytes)?;
-        let lacks_prompt = false;
-        Ok(Stored { id: saved.id, files: saved.files, usage_before, usage: tally.usage, print, facts, lacks_prompt })
+        self.files = saved.files;
+        Ok(Stored {
+            id: saved.id,
+            files: saved.files,
+            usage_before,
+            usage: tally.usage,
+            print,
+            facts,
+            lacks_prompt: false,
+        })
     }
 }

@@ -128,12 +128,23 @@ fn steps_that_changed_files(
 impl Bisection<'_> {
     fn find(&self, steps: &[(Checkpoint, SnapshotId)], mut heard: impl FnMut(&Try)) -> Result<Culprit> {
         let (mut tries, mut copy) = (vec![None; steps.len()], None);
-        let found = search(steps.len(), |step| {
+        let mut verdict_of = |step: usize| {
+            if let Some(Try { verdict, .. }) = tries[step] {
+                return Ok(verdict);
+            }
             let next = next_copy(&self.timeline.store, steps[step].0.id, &self.guard, copy.take())?;
             let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step].0)?);
             heard(tried);
             Ok(tried.verdict)
-        })?;
+        };
+        let mut found = search(steps.len(), &mut verdict_of)?;
+        // A step such as an undo only brings back files that an earlier one broke.
+        while let Found::Turn { first_bad, .. } = found
+            && let Some(earlier) = self.earlier_with_same_files(steps, first_bad)?
+            && let turn @ Found::Turn { .. } = search(earlier + 1, &mut verdict_of)?
+        {
+            found = turn;
+        }
         let number = |step: usize| steps[step].0.index + 1;
         let (good, bad) = match found {
             Found::Turn { last_good, first_bad } => (last_good, first_bad),
@@ -163,6 +174,15 @@ impl Bisection<'_> {
             skipped: steps[good + 1..bad].iter().map(|(checkpoint, _)| checkpoint.clone()).collect(),
             changes: changes_between(&self.timeline.store, steps[good].1, steps[bad].1)?,
         })
+    }
+
+    fn earlier_with_same_files(&self, steps: &[(Checkpoint, SnapshotId)], step: usize) -> Result<Option<usize>> {
+        for (earlier, (_, files)) in steps[..step].iter().enumerate() {
+            if changes_between(&self.timeline.store, *files, steps[step].1)?.is_empty() {
+                return Ok(Some(earlier));
+            }
+        }
+        Ok(None)
     }
 
     fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {

@@ -1,11 +1,12 @@
 //! A snapshot that was never taken: the files as they would have been had parallel tool calls run one by one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Files;
 use super::kept::written_paths;
+use super::{FileChange, Files, RelativePath};
 use crate::Result;
-use crate::store::{SnapshotId, Writer};
+use crate::store::{Reader, SnapshotId, Writer};
 
 /// `base`, with those paths as `other` has them. Both are of `folder`, and `paths` are absolute or from there.
 pub fn blend(
@@ -16,9 +17,25 @@ pub fn blend(
     other: SnapshotId,
     paths: &[PathBuf],
 ) -> Result<SnapshotId> {
+    graft(tx, session, base, other, written_paths(folder, paths))
+}
+
+pub fn changed_paths(db: &Reader, old: SnapshotId, new: SnapshotId) -> Result<BTreeSet<RelativePath>> {
+    let changes = FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?))?;
+    Ok(changes.into_iter().map(|change| change.path).collect())
+}
+
+/// `base` itself if `other` has the same at those paths.
+pub fn graft(
+    tx: &mut Writer,
+    session: &str,
+    base: SnapshotId,
+    other: SnapshotId,
+    paths: BTreeSet<RelativePath>,
+) -> Result<SnapshotId> {
     let (mut blended, other) = (Files::load(tx, base)?, Files::load(tx, other)?);
     let mut has_changed = false;
-    for path in written_paths(folder, paths) {
+    for path in paths {
         let is_newly_kept =
             other.rules().kept.contains(path.as_str()) && blended.manifest.rules.kept.insert(path.as_str());
         if is_newly_kept && let Some(first) = other.manifest.first_seen.get(&path) {

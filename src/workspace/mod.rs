@@ -23,7 +23,7 @@ mod tree;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-pub use blend::blend;
+pub use blend::{blend, changed_paths, graft};
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, differ, read_file_at};
 pub use files::Files;
 pub use git::{GitHead, git_head};

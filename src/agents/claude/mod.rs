@@ -57,7 +57,7 @@ impl Adapter for Claude {
 
     /// The person's permissions and hooks, and other sessions' work.
     fn own_files(&self) -> &'static [&'static str] {
-        &["**/.claude/settings.local.json", "**/.claude/worktrees/"]
+        &["**/.claude/settings.local.json", "**/.claude/commands/**/timetravel.md", "**/.claude/worktrees/"]
     }
 
     fn is_set_up(&self, root: &Path) -> bool {

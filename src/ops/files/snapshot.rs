@@ -45,6 +45,7 @@ pub struct SnapshotTaken {
 
 /// In the scope's session, which is made if need be and becomes the one in use.
 pub fn snapshot(scope: &Scope, options: SnapshotOptions) -> Result<SnapshotTaken> {
+    scope.bring_up_to_date();
     let named = scope.session.clone().or_else(project::redirected_session);
     let session = match scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), named.as_deref())) {
         Err(unknown) if unknown.code == Code::NotFound => named.unwrap_or_else(|| FIRST_SESSION.into()),
