@@ -10,8 +10,8 @@ import * as pi from "./support/pi-sessions.mjs";
 import { retread } from "./support/processes.mjs";
 import { openManager, scratchProject } from "./support/scratch.mjs";
 
-const RUNS = Number(process.env.PROPERTY_RUNS ?? 25);
-const SEED = Number(process.env.PROPERTY_SEED ?? 7);
+const RUNS = Number(process.env.RUNS ?? 25);
+const SEED = Number(process.env.SEED ?? 7);
 
 const turns = (...kinds) => fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(2)), { minLength: 1, maxLength: 8 });
 const pieces = (...ways) => fc.array(fc.tuple(fc.nat(1000), fc.constantFrom(...ways)), { maxLength: 5 });
