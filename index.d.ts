@@ -173,7 +173,7 @@ type BlamedLine = {
      */
     isFromStart: boolean;
     /**
-     * The person wrote it, before they typed the prompt that this checkpoint is.
+     * The person wrote it, before the prompt or the restore that this checkpoint is.
      */
     isByPerson: boolean;
 };
@@ -357,6 +357,10 @@ type GitOutcome = {
      * The ref that holds `commit`, if the branch was moved.
      */
     keptAs: string | null;
+    /**
+     * The paths whose staged changes the move takes out of the index.
+     */
+    unstaged: Array<string>;
 };
 /**
  * What an import did.

@@ -33,6 +33,8 @@ for (const version of PI_VERSIONS) {
   test(`an ignored file that pi ${version} overwrites comes back by revert and by restore`, async (t) => {
     const [pi, { root, read }] = [await prepareRecordedPi(t, SCRIPT, version), repository(t, FILES)];
     await pi.run(root, "set the key");
+    const early = retreadJson(root, ["cat", "1", ".env"]);
+    assert.deepEqual([early.content, early.grade], ["KEY=mine\n", "earliest"]);
     retreadJson(root, ["revert", String(writerOf(root, ".env:1").index + 1)]);
     assert.deepEqual([read(".env"), existsSync(join(root, "new.log"))], ["KEY=mine\n", true]);
     retreadJson(root, ["restore", "--undo"]);

@@ -127,6 +127,7 @@ test("an undo in one worktree does not reach into another", (t) => {
   retreadJson(root, ["restore", "1"]);
   assert.match(retread(other, ["restore", "--undo"]).stderr, /no restore or revert to undo. The last one was in/);
   retreadJson(other, ["--session", "second", "snapshot"]);
+  shell(other, "echo 3 > a.txt");
   retreadJson(other, ["restore", "1"]);
   assert.deepEqual([retreadJson(root, ["restore", "--undo"]).workspace, read("a.txt")], [root, "2"]);
 });

@@ -80,7 +80,10 @@ test("what today's or the checkpoint's rules ignore is never deleted, and is sav
   const first = await snap();
   write({ ".gitignore": "scratch/\nconfig\n", "scratch/a": "ignored now", config: "ignored now" });
   const { undoId, deleted, skipped } = await manager.restore(first);
-  assert.deepEqual(skipped, [{ path: "old", reason: "it was ignored at that step" }]);
+  assert.deepEqual(skipped, [
+    { path: "old", reason: "it was ignored at that step" },
+    { path: "scratch", reason: "it is no longer ignored, since a restore changed the rules" },
+  ]);
   assert.deepEqual(
     [deleted, read("old/a"), read("scratch/a"), read("config")],
     [[], "ignored then", "ignored now", "tracked then"],

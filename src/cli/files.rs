@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, FAILURE, SUCCESS, Status, WRONG_USE, screen};
-use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
+use crate::ops::files::{self, Grade, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
 use crate::screens::RestorePicker;
 use crate::view::files as view;
 use crate::{Result, bail, error};
@@ -130,6 +130,9 @@ impl Cat {
         if context.json {
             context.console.json(&file)?
         } else {
+            if matches!(file.grade, Grade::Earliest) {
+                context.console.warn("That step did not save the file, so this is its earliest known content");
+            }
             context.console.verbatim(&file.bytes)?
         }
         Ok(SUCCESS)

@@ -4,6 +4,7 @@ use super::Scope;
 use super::files::{self, RestoreOptions, Restored};
 use crate::Result;
 use crate::record::Live;
+use crate::workspace::make_last_undo;
 
 /// A whole restore, and its undo, first move the conversation, so that they land on the line that the person will be on.
 pub fn restore(scope: &Scope, live: &mut Live, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
@@ -21,6 +22,9 @@ pub fn restore(scope: &Scope, live: &mut Live, checkpoint: Option<&str>, options
             live.take_move();
         }
     })?;
+    if has_moved && let Some(undo) = restored.files.undo_id {
+        make_last_undo(&scope.project.store, undo)?;
+    }
     live.wanted_file = restored.conversation.as_ref().map(|conversation| conversation.file.clone());
     Ok(restored)
 }

@@ -9,7 +9,7 @@ use ts_rs::TS;
 use super::visit_changes;
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store, event};
-use crate::workspace::{Entry, Files, RelativePath, text};
+use crate::workspace::{Entry, Files, RelativePath, rewrites_on, text};
 use crate::{Result, bail, error};
 
 #[derive(Debug, Serialize, TS)]
@@ -22,8 +22,15 @@ pub struct BlamedLine {
     pub index: usize,
     /// The line was already there in the first snapshot, so that step may not have written it.
     pub is_from_start: bool,
-    /// The person wrote it, before they typed the prompt that this checkpoint is.
+    /// The person wrote it, before the prompt or the restore that this checkpoint is.
     pub is_by_person: bool,
+}
+
+struct Version {
+    step: CheckpointId,
+    entry: Option<Entry>,
+    /// A restore or revert found the file so, and did not make it so.
+    is_found: bool,
 }
 
 /// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
@@ -41,11 +48,11 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
         let versions = versions(db, id, &path)?;
         let content_of = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(None), |entry| entry.content(db));
         let mut content =
-            versions.last().map(|(_, entry)| content_of(entry)).transpose()?.flatten().ok_or_else(missing)?;
+            versions.last().map(|last| content_of(&last.entry)).transpose()?.flatten().ok_or_else(missing)?;
         if content.contains(&0) {
             bail!(InvalidArgument, "{path} is a binary file, which has no lines");
         }
-        let (first, _) = versions[0];
+        let first = versions[0].step;
         let unblamed = |(at, text): (usize, &[u8])| {
             let text = String::from_utf8_lossy(text).trim_end_matches('\r').into();
             BlamedLine {
@@ -72,12 +79,11 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
         }
         // Going back in time: each line still open, and where it stands in the version at hand.
         let mut open: Vec<_> = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
-        for pair in versions.windows(2).rev() {
-            if open.is_empty() {
-                break;
-            }
-            let (older, writer) = (content_of(&pair[0].1)?.unwrap_or_default(), pair[1].0);
-            let is_own_edit = is_by_person(db, &db.checkpoint(writer)?)?;
+        let origins = origins(&versions);
+        let mut place = origins[versions.len() - 1];
+        while place > 0 && !open.is_empty() {
+            let (older, writer) = (content_of(&versions[place - 1].entry)?.unwrap_or_default(), versions[place].step);
+            let is_own_edit = versions[place].is_found || is_by_person(db, &db.checkpoint(writer)?)?;
             let places = earlier_places(&older, &content);
             open.retain_mut(|(at, blamed)| {
                 match places[*at] {
@@ -89,30 +95,45 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
                 }
                 blamed.is_from_start
             });
-            content = older;
+            (content, place) = (older, origins[place - 1]);
         }
         Ok(blamed)
     })
 }
 
+/// For each version, the first one with its content: a file that comes back has the authors that it had then.
+fn origins(versions: &[Version]) -> Vec<usize> {
+    let mut firsts = HashMap::new();
+    let origin = |(place, version): (usize, &Version)| match &version.entry {
+        Some(Entry::File { hash, .. }) => *firsts.entry(*hash).or_insert(place),
+        _ => place,
+    };
+    versions.iter().enumerate().map(origin).collect()
+}
+
 /// The first checkpoint that saw the path, then each one that changed what is there.
-fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<(CheckpointId, Option<Entry>)>> {
-    let snapshots = db.snapshots(&db.lineage_of(id)?)?;
-    let entries = entries_in(db, snapshots.iter().map(|(_, snapshot)| *snapshot).collect(), path)?;
+fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<Version>> {
+    let lineage = db.lineage_of(id)?;
+    let mut snapshots = Vec::from_iter(db.snapshots(&lineage)?.into_iter().map(|(step, files)| (step, files, false)));
+    for past in rewrites_on(db, &lineage)? {
+        snapshots.extend([(past.step, past.before, true), (past.step, past.after, false)]);
+    }
+    snapshots.sort_by_key(|(step, _, is_found)| (step.index(), !is_found));
+    let entries = entries_in(db, snapshots.iter().map(|(_, snapshot, _)| *snapshot).collect(), path)?;
     let mut versions = Vec::new();
-    for (place, (checkpoint, snapshot)) in snapshots.iter().enumerate() {
-        let entry = &entries[snapshot];
+    for (place, &(step, snapshot, is_found)) in snapshots.iter().enumerate() {
+        let entry = &entries[&snapshot];
         let previous = place.checked_sub(1).map(|place| snapshots[place].1);
         if let Some(previous) = previous.filter(|previous| entry.is_some() && entries[previous].is_none())
             && Files::load(db, previous)?.is_blind_to(path, false)
         {
             // It came into view here, which is not to say that it was written here.
-            let first = Files::load(db, *snapshot)?.first_seen(path).unwrap_or(entry).clone();
-            versions = vec![(*checkpoint, first)];
+            let first = Files::load(db, snapshot)?.first_seen(path).unwrap_or(entry).clone();
+            versions = vec![Version { step, entry: first, is_found }];
         }
-        versions.push((*checkpoint, entry.clone()));
+        versions.push(Version { step, entry: entry.clone(), is_found });
     }
-    versions.dedup_by(|later, earlier| later.1 == earlier.1);
+    versions.dedup_by(|later, earlier| later.entry == earlier.entry);
     Ok(versions)
 }
 

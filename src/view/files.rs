@@ -166,11 +166,14 @@ fn git_lines(git: &GitOutcome, Restored { target, is_dry_run, program, .. }: &Re
     let (now, then) = (&git.commit[..7], &git.step_commit[..7]);
     let branch = git.branch.as_deref().unwrap_or("HEAD");
     if let Some(kept_as) = &git.kept_as {
-        return vec![Line::plain(match (git.commit == git.step_commit, is_dry_run) {
+        let moved = Line::plain(match (git.commit == git.step_commit, is_dry_run) {
             (true, _) => format!("git's {branch} stays at {now}"),
             (false, true) => format!("git's {branch} would move from {now} to {then}"),
             (false, false) => format!("git's {branch} moved from {now} to {then}. The old tip is {kept_as}"),
-        })];
+        });
+        let verb = if *is_dry_run { "  would unstage " } else { "  unstaged " };
+        let unstaged = git.unstaged.iter().map(|path| Line::new(verb, WARNING).and(path, PLAIN));
+        return [moved].into_iter().chain(unstaged).collect();
     }
     let distance = match git.ahead.zip(git.behind) {
         Some((ahead, 0)) => format!("{} ahead of", counted(ahead, "commit")),

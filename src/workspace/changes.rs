@@ -37,11 +37,15 @@ impl FileChange {
         let was_skipped = |files: Option<&Files>, path: &RelativePath| {
             files.is_some_and(|files| files.skipped().iter().any(|skipped| path.is_within(&skipped.path)))
         };
+        let went_out_of_view = |path: &RelativePath| {
+            old.zip(new).is_some_and(|(old, new)| new.is_blind_to(path, false) && old.first_seen(path).is_none())
+        };
         let differences = match (old, new) {
             (Some(old), Some(new)) => old.differences(new)?,
             _ => tree(old).differences(&tree(new))?,
         };
         let changes = differences.into_iter().filter_map(|difference| {
+            let is_absent = difference.after.is_none();
             let [before, after] =
                 [difference.before, difference.after].map(|entry| entry.filter(|entry| !entry.is_folder()));
             let change = match (&before, &after) {
@@ -49,6 +53,7 @@ impl FileChange {
                 // A file that crossed the size limit was there all along.
                 (None, _) if was_skipped(old, &difference.path) => ChangeKind::Modified,
                 (_, None) if was_skipped(new, &difference.path) => ChangeKind::Modified,
+                (_, None) if is_absent && went_out_of_view(&difference.path) => return None,
                 (None, _) => ChangeKind::Added,
                 (_, None) => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,

@@ -15,11 +15,11 @@ pub use restore::{RestoreOptions, Restored, RevertOptions, Target, restorable_st
 pub use snapshot::{SnapshotOptions, SnapshotTaken, snapshot, snapshot_in};
 
 use super::Scope;
-use crate::Result;
 use crate::store::{CheckpointId, Origin};
 use crate::timeline::Timeline;
 use crate::whatif::{Scenario, WhatIf};
 use crate::workspace::{Files, Selection};
+use crate::{Result, project};
 
 /// An id needs no session, and may be an undo's. A step that the scope's session inherited counts as that session's.
 fn resolve(scope: &Scope, name: &str) -> Result<CheckpointId> {
@@ -42,6 +42,20 @@ fn select(scope: &Scope, files: &Files, paths: Option<&[PathBuf]>) -> Result<Sel
     let Some(paths) = paths else { return Ok(Selection::default()) };
     let workspace = files.workspace(&scope.project.store);
     Selection::new(&workspace, &Vec::from_iter(paths.iter().map(|path| as_typed(scope, &workspace, path))))
+}
+
+/// Whether the files are of another git worktree than the one that the scope is in, or of one that is gone.
+fn is_of_another_worktree(scope: &Scope, files: &Files) -> bool {
+    let git_folders = |root: &Path| {
+        let (own, common) = project::git_folders(root)?;
+        dunce::canonicalize(own).ok().zip(dunce::canonicalize(common).ok())
+    };
+    let (root, workspace) = (project::find_root(&scope.cwd), files.workspace(&scope.project.store));
+    let Some((own, common)) = git_folders(root) else { return false };
+    match git_folders(project::find_root(&workspace)) {
+        Some((other, shared)) => shared == common && other != own,
+        None => !workspace.exists() && !workspace.starts_with(root),
+    }
 }
 
 /// The line that the person is on: the session's active branch, or the one that an active scenario was forked from.

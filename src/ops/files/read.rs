@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{as_typed, resolve};
 use crate::ops::Scope;
-use crate::workspace::{self, Entry, Files, RelativePath, Rewritten};
+use crate::workspace::{self, Files, RelativePath, Rewritten};
 use crate::{Result, bail, error};
 
 /// How a file's content is known.
@@ -17,6 +17,8 @@ use crate::{Result, bail, error};
 pub enum Grade {
     /// A snapshot saved it.
     Recorded,
+    /// It was ignored at that step, and this is what it held when a later one first saved it.
+    Earliest,
 }
 
 #[derive(Serialize)]
@@ -34,14 +36,19 @@ pub fn cat(scope: &Scope, checkpoint: &str, path: &Path) -> Result<FileContent> 
         let workspace = files.workspace(store);
         let folder = || error!(InvalidArgument, "{} is a folder", path.display());
         let path = RelativePath::inside(&workspace, &as_typed(scope, &workspace, path))?.ok_or_else(folder)?;
-        let entry: Entry = match files.tree.get(&path)? {
-            Some(entry) => entry,
+        let (entry, grade) = match files.tree.get(&path)? {
+            Some(entry) => (entry, Grade::Recorded),
             None if files.is_blind_to(&path, false) => {
-                bail!(NotFound, "{path} was ignored or skipped at checkpoint #{step}, so what it held is unknown")
+                let latest = Files::required_at(db, db.lineage_to_end(&db.branch_of(id)?)?.head().unwrap_or(id))?;
+                let is_comparable = latest.workspace(store) == workspace && files.rules().covers(&path, false);
+                let (Some(Some(first)), true) = (latest.first_seen(&path), is_comparable) else {
+                    bail!(NotFound, "{path} was ignored or skipped at checkpoint #{step}, so what it held is unknown")
+                };
+                (first.clone(), Grade::Earliest)
             }
             None => bail!(NotFound, "{path} did not exist at checkpoint #{step}"),
         };
-        Ok(FileContent { bytes: entry.content(db)?.ok_or_else(folder)?, grade: Grade::Recorded })
+        Ok(FileContent { bytes: entry.content(db)?.ok_or_else(folder)?, grade })
     })
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{own_line, resolve, scenario_of, select};
+use super::{is_of_another_worktree, own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
+use crate::platform::shell_word;
 use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
 use crate::timeline::{Entry, Timeline, choose_session};
-use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id};
+use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id, make_last_undo};
 use crate::{Code, Result, bail, error, project, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
@@ -89,7 +90,8 @@ pub struct Target {
 pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
     let timeline = scope.timeline()?;
     timeline.store.read(|db| {
-        Files::required_at(db, timeline.id_at(timeline.len().saturating_sub(1))?)?;
+        let latest = Files::required_at(db, timeline.id_at(timeline.len().saturating_sub(1))?)?;
+        refuse_another_worktree(scope, &latest, &format!("restore --session {}", shell_word(timeline.session())))?;
         let steps = db.checkpoints(timeline.lineage(), 0..timeline.len())?.into_iter();
         Ok(steps.filter(|step| step.files.is_some()).map(Entry::from).collect())
     })
@@ -101,6 +103,10 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     let id = checkpoint.map_or_else(|| store.read(|db| last_undo(scope, db)), |name| resolve(scope, name))?;
     let (target, files) = store.read(|db| Ok((db.checkpoint(id)?, Files::required_at(db, id)?)))?;
     let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));
+    if !checkpoint.is_some_and(is_id) {
+        let flags = [("--merge", options.merge), ("--git", options.git), ("--dry-run", options.dry_run)];
+        refuse_another_worktree(scope, &files, &format!("restore {id}{}", arguments(&flags, &options.paths)))?;
+    }
     let selection = select(scope, &files, options.paths.as_deref())?;
     if moves_git && !selection.is_whole() {
         bail!(InvalidArgument, "git can be moved only with all the files", hint = "Leave out the paths, or --git");
@@ -136,6 +142,9 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         let done = "The files were restored all the same, and `retread restore --undo` takes them back";
         restored.conversation = moved.map_err(|error| error.with_hint(done))?;
         restored.continue_command = restored.conversation.as_ref().and_then(|it| it.command.clone());
+        if let (Some(_), Some(undo)) = (&restored.conversation, restored.files.undo_id) {
+            make_last_undo(store, undo)?;
+        }
     }
     Ok(restored)
 }
@@ -146,13 +155,24 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let first = resolve(scope, checkpoint)?;
     let last = options.to.as_deref().map_or(Ok(first), |name| resolve(scope, name))?;
     let (steps, later) = store.read(|db| Ok((steps_between(db, first, last)?, Files::required_at(db, last)?)))?;
+    let rest = arguments(&[("--dry-run", options.dry_run)], &options.paths);
+    if !is_id(checkpoint) {
+        refuse_another_worktree(scope, &later, &format!("revert {first}..{last}{rest}"))?;
+    }
     let earlier = store.read(|db| steps[0].parent_id.map_or(Ok(None), |parent| Files::at(db, parent)))?;
     let Some(earlier) = earlier.filter(|earlier| earlier.workspace(store) == later.workspace(store)) else {
-        bail!(
+        let unknown = error!(
             NotFound,
             "No snapshot of the workspace precedes checkpoint #{}, so what it changed is unknown",
             first.index() + 1
         );
+        return Err(match revertible_part(scope, &steps, &later)? {
+            Some(range) => unknown.with_hint(format!(
+                "For the steps after the first snapshot: `{} revert {range}{rest}`",
+                scope.command_on_store()
+            )),
+            None => unknown,
+        });
     };
     let name = |separator: &str| match steps.len() {
         1 => (first.index() + 1).to_string(),
@@ -164,6 +184,43 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let outcome = rewrite.merge(&later, &earlier, &format!("reverting #{}", name(" to #")))?;
     let own_edits = store.read(|db| own_edits(db, &steps, &rewrite.selection))?;
     Ok(Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) })
+}
+
+/// The range of those steps that follow a snapshot of the same workspace: by number, if numbers mean them.
+fn revertible_part(scope: &Scope, steps: &[Checkpoint], later: &Files) -> Result<Option<String>> {
+    let (store, last) = (&scope.project.store, &steps[steps.len() - 1]);
+    for (before, step) in steps.iter().zip(&steps[1..]) {
+        let files = store.read(|db| Files::at(db, before.id))?;
+        if files.is_some_and(|files| files.workspace(store) == later.workspace(store)) {
+            let is_in_use = scope.session.is_none() && scope.timeline()?.lineage().contains(last.id);
+            let name = |step: &Checkpoint| if is_in_use { (step.index + 1).to_string() } else { step.id.to_string() };
+            return Ok(Some(format!("{}..{}", name(step), name(last))));
+        }
+    }
+    Ok(None)
+}
+
+fn is_id(name: &str) -> bool {
+    name.parse::<CheckpointId>().is_ok()
+}
+
+/// The session in use may be another worktree's, which only a request that names it may change. `command` does.
+fn refuse_another_worktree(scope: &Scope, files: &Files, command: &str) -> Result<()> {
+    if scope.session.is_some() || !is_of_another_worktree(scope, files) {
+        return Ok(());
+    }
+    let workspace = files.workspace(&scope.project.store);
+    let refusal =
+        error!(InvalidState, "Nothing was changed: those files are of another worktree, {}", workspace.display());
+    Err(refusal.with_hint(format!("To change them there: `{} {command}`", scope.command_on_store())))
+}
+
+/// The end of a command that is to be pasted.
+fn arguments(flags: &[(&str, Option<bool>)], paths: &Option<Vec<PathBuf>>) -> String {
+    let flags = flags.iter().filter(|(_, is_set)| *is_set == Some(true)).map(|(flag, _)| format!(" {flag}"));
+    let paths = paths.iter().flatten().map(|path| path.to_string_lossy());
+    let paths = paths.map(|path| format!(" {}{}", if path.starts_with('-') { "./" } else { "" }, shell_word(&path)));
+    flags.chain(paths).collect()
 }
 
 fn rewrite(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::own_line;
+use super::{is_of_another_worktree, own_line};
 use crate::ops::Scope;
 use crate::store::{MAIN, Meta, Step, event};
 use crate::timeline::{choose_session, use_session};
@@ -48,10 +48,31 @@ pub fn snapshot(scope: &Scope, options: SnapshotOptions) -> Result<SnapshotTaken
     scope.bring_up_to_date();
     let named = scope.session.clone().or_else(project::redirected_session);
     let session = match scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), named.as_deref())) {
-        Err(unknown) if unknown.code == Code::NotFound => named.unwrap_or_else(|| FIRST_SESSION.into()),
+        Err(unknown) if unknown.code == Code::NotFound => named.clone().unwrap_or_else(|| FIRST_SESSION.into()),
         chosen => chosen?,
     };
+    let session = if named.is_some() { session } else { session_of_this_worktree(scope, session)? };
     snapshot_in(scope, &session, options)
+}
+
+/// `session`, unless that has another worktree's files. Then one that is named after this worktree.
+fn session_of_this_worktree(scope: &Scope, mut session: String) -> Result<String> {
+    let store = &scope.project.store;
+    let is_taken = |session: &str| -> Result<bool> {
+        if store.read(|db| db.find_branch(session, MAIN))?.is_none() {
+            return Ok(false);
+        }
+        let Some(head) = own_line(scope, session)?.lineage().head() else { return Ok(false) };
+        Ok(store.read(|db| Files::at(db, head))?.is_some_and(|files| is_of_another_worktree(scope, &files)))
+    };
+    let folder = project::find_root(&scope.cwd).file_name().unwrap_or_default().to_string_lossy();
+    let name = format!("{FIRST_SESSION}-{}", folder.replace(|c: char| !c.is_alphanumeric(), "-"));
+    let mut number = 1;
+    while is_taken(&session)? {
+        session = if number == 1 { name.clone() } else { format!("{name}.{number}") };
+        number += 1;
+    }
+    Ok(session)
 }
 
 /// In the session with exactly that id.

@@ -1,5 +1,6 @@
 //! Where git stands beside a step's files, and moving it there when asked. Nothing else writes to a `.git`.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -41,6 +42,8 @@ pub struct GitOutcome {
     pub dirty: Option<usize>,
     /// The ref that holds `commit`, if the branch was moved.
     pub kept_as: Option<String>,
+    /// The paths whose staged changes the move takes out of the index.
+    pub unstaged: Vec<String>,
 }
 
 /// A branch's tip and the index, as an undo puts them back.
@@ -56,6 +59,7 @@ pub(super) struct GitMove {
     to: GitHead,
     /// Without one, the index is made to match the commit.
     index: Option<Vec<u8>>,
+    unstaged: Vec<String>,
 }
 
 /// Nothing if git is at the step's commit, or one of the two is unknown.
@@ -79,6 +83,7 @@ fn compare(folder: &Path, now: &GitHead, step: &GitHead) -> GitOutcome {
         behind: counts.next(),
         dirty: None,
         kept_as: None,
+        unstaged: Vec::new(),
     }
 }
 
@@ -103,12 +108,26 @@ impl GitMove {
         {
             return Err(refuse(format!("the repository lacks the step's commit, {}: {}", to.commit, failed.cause)));
         }
-        Ok(Self { repository, from, to, index: None })
+        let staged_against = |head: &GitHead| -> Result<BTreeSet<String>> {
+            let arguments = ["diff-index", "--cached", "--name-only", "-z", &head.commit, "--"];
+            let names = git::run_on(&repository.top, &arguments, &[])?;
+            Ok(String::from_utf8_lossy(&names).split_terminator('\0').map(Into::into).collect())
+        };
+        let mut unstaged = staged_against(&from)?;
+        // In a dry run the step's commit may be missing.
+        if let Ok(uncommitted) = staged_against(&to) {
+            unstaged = &unstaged & &uncommitted;
+        }
+        Ok(Self { repository, from, to, index: None, unstaged: Vec::from_iter(unstaged) })
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.from.commit != self.to.commit || self.index.is_some() || !self.unstaged.is_empty()
     }
 
     pub fn back_to(store: &Store, workspace: &Path, GitPosition { head, index }: &GitPosition) -> Result<Self> {
         let index = index.as_ref().map(|index| store.read(|db| index.content(db))).transpose()?.flatten();
-        Ok(Self { index, ..Self::to(workspace, Some(head), false)? })
+        Ok(Self { index, unstaged: Vec::new(), ..Self::to(workspace, Some(head), false)? })
     }
 
     /// For a merge, which keeps later work: the move must drop no commit.
@@ -139,8 +158,8 @@ impl GitMove {
     }
 
     pub fn carry_out(self, is_dry_run: bool) -> Result<GitOutcome> {
-        let outcome =
-            GitOutcome { kept_as: Some(self.keeper()), ..compare(&self.repository.top, &self.from, &self.to) };
+        let (kept_as, unstaged) = (Some(self.keeper()), self.unstaged.clone());
+        let outcome = GitOutcome { kept_as, unstaged, ..compare(&self.repository.top, &self.from, &self.to) };
         if !is_dry_run {
             self.reset()
                 .map_err(|error| error.with_hint("The files are restored: `retread restore --undo` goes back"))?;

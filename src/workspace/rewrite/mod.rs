@@ -2,6 +2,7 @@
 
 mod apply;
 mod branch;
+mod exposed;
 mod merge;
 mod plan;
 mod restore;
@@ -19,7 +20,7 @@ pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
 pub(super) use plan::Operation;
 pub use restore::checkout;
-pub use undo::last_undo_id;
+pub use undo::{last_undo_id, make_last_undo, rewrites_on};
 
 use self::apply::apply;
 use self::branch::GitMove;
@@ -28,7 +29,7 @@ use self::undo::Journal;
 use super::intake::Intake;
 use super::location::check_workspace;
 use super::{Entry, Files, RelativePath, Selection, Skipped, snapshot};
-use crate::store::{self, CheckpointId, Meta, Step, Store, event};
+use crate::store::{self, CheckpointId, Meta, SnapshotId, Step, Store, event};
 use crate::value::Value;
 use crate::{IoContext, Result, bail, platform};
 
@@ -158,20 +159,21 @@ impl Turn<'_> {
         }
         outcome.git = git.map(|git| git.carry_out(self.request.is_dry_run)).transpose()?;
         if !self.request.is_dry_run {
-            self.record(&journal)?;
+            let after = snapshot(store, session, &self.root)?.id;
+            self.record(&journal, after)?;
+            outcome.skipped.extend(self.note_exposed(&now, after, &journal.done)?);
         }
         Ok(outcome.with(&journal.done))
     }
 
     /// Adds a ROLLBACK with the branch's state and the new files.
-    fn record(&self, journal: &Journal) -> Result<()> {
+    fn record(&self, journal: &Journal, files: SnapshotId) -> Result<()> {
         let Rewrite { store, session, branch, target, summary, .. } = self.request;
-        let files = Some(snapshot(store, session, &self.root)?.id);
         let meta = Meta { target_id: Some(Value::of(target)), ..Meta::with_summary(event::ROLLBACK, summary) };
         store.write(|tx| {
             let draft = tx.unchanged_state(session, branch)?;
-            tx.save(session, branch, Step { files, ..Step::now(meta) }, draft)?;
-            journal.finish(tx)
+            let step = tx.save(session, branch, Step { files: Some(files), ..Step::now(meta) }, draft)?;
+            journal.finish(tx, step.id, files)
         })
     }
 }

@@ -33,6 +33,7 @@ impl Rewrite<'_> {
             goal.narrow_to(selection);
             if undo.is_none() {
                 turn.spare_others(&mut goal);
+                turn.spare_exposed(&mut goal, files)?;
             }
             turn.spare_locked(&mut goal);
             Ok(Goal { found: inspect(root, goal.wanted.keys(), intake)?, ..goal })
@@ -94,7 +95,7 @@ fn reaching(now: &Files, target: &Files) -> Result<Goal> {
 }
 
 /// The outermost folder above `path` that is left alone as a whole, or else the path.
-fn unseen_part(path: &RelativePath, target: &Files, wanted: &Wanted) -> RelativePath {
+pub(super) fn unseen_part(path: &RelativePath, target: &Files, wanted: &Wanted) -> RelativePath {
     let is_untouched = |folder: &RelativePath| {
         let mut later = wanted.range(folder.clone()..).map(|(path, _)| path);
         let mut alike = later.by_ref().take_while(|path| path.as_str().starts_with(folder.as_str()));

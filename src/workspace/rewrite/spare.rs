@@ -26,10 +26,8 @@ impl Turn<'_> {
                 let may_be = |is_folder| patterns.verdict(path.as_str(), is_folder) == Some(true);
                 above.or_else(|| ((may_be(true) || may_be(false)) && may_be(is_folder())).then(|| path.clone()))
             };
-            let is_named =
-                |part: &RelativePath| self.request.selection.paths().iter().any(|it| it.is_within(part.as_str()));
             let spared = match covered(&foreign) {
-                Some(part) if !is_named(&part) => Some(Skipped::new(&part, "it belongs to the agent")),
+                Some(part) if !self.is_named(&part) => Some(Skipped::new(&part, "it belongs to the agent")),
                 _ if entry.is_none() => {
                     covered(&global).map(|_| Skipped::new(path, "your global git ignore file covers it"))
                 }
@@ -39,6 +37,10 @@ impl Turn<'_> {
             goal.skipped.extend(spared);
             is_wanted
         });
+    }
+
+    pub(super) fn is_named(&self, part: &RelativePath) -> bool {
+        self.request.selection.paths().iter().any(|it| it.is_within(part.as_str()))
     }
 
     /// Spares a database in use: its program would go on writing to a file that is no longer there.

@@ -10,7 +10,7 @@ use super::apply::is_real_folder;
 use super::branch::GitMove;
 use super::{Operation, Rewrite, Turn};
 use crate::Result;
-use crate::store::{CheckpointId, Reader, SnapshotId, Writer};
+use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store, Writer};
 use crate::value::to_json;
 use crate::workspace::Files;
 use crate::workspace::files::Manifest;
@@ -19,6 +19,15 @@ use crate::workspace::rules::UNFINISHED_FILE;
 
 /// Kept for the session, for the workspace and for the store.
 const LAST_RESTORE: &str = "restore";
+const REWRITE: &str = "rewrite";
+
+/// A ROLLBACK with the files that it found, which no timeline has, and those that it left.
+#[derive(Serialize, Deserialize)]
+pub struct PastRewrite {
+    pub step: CheckpointId,
+    pub before: SnapshotId,
+    pub after: SnapshotId,
+}
 
 #[derive(Serialize, Deserialize)]
 struct LastRestore {
@@ -35,6 +44,8 @@ pub(super) struct Journal<'a> {
     interrupted: Vec<Operation>,
     pub done: Vec<Operation>,
     safety: Option<SnapshotId>,
+    /// One that changes nothing must not take the place of the last undo.
+    has_changes: bool,
 }
 
 /// The latest restore or revert in that session, or with `""` in the store or one of its workspaces.
@@ -43,10 +54,30 @@ pub fn last_undo_id(db: &Reader, session: &str, workspace: Option<&Path>) -> Res
     Ok(db.record::<LastRestore>(session, LAST_RESTORE, &key)?.map(|last| last.undo.0))
 }
 
+/// For a restore that moved a conversation, which is there to undo even if no file changed.
+pub fn make_last_undo(store: &Store, undo: CheckpointId) -> Result<()> {
+    let (safety, files) = store.read(|db| Ok((db.checkpoint(undo)?, Files::required_at(db, undo)?)))?;
+    let last = LastRestore { undo: files.id, is_finished: true, request: String::new() };
+    store.write(|tx| last.save(tx, &safety.session_id, &files.workspace(store)))
+}
+
+/// Those whose safety snapshot is still stored.
+pub fn rewrites_on(db: &Reader, lineage: &Lineage) -> Result<Vec<PastRewrite>> {
+    let all = db.all_records::<PastRewrite>(REWRITE)?.into_iter().map(|(_, past)| past);
+    Ok(all.filter(|past| lineage.contains(past.step) && db.checkpoint(past.before.0).is_ok()).collect())
+}
+
+impl LastRestore {
+    fn save(&self, tx: &mut Writer, session: &str, workspace: &Path) -> Result<()> {
+        let places = [(session, ""), ("", &workspace.to_string_lossy()), ("", "")];
+        places.into_iter().try_for_each(|(session, key)| tx.put_record(session, LAST_RESTORE, key, self))
+    }
+}
+
 impl<'a> Journal<'a> {
     /// Removes what the last rewrite of the workspace left half written, if it died on the way.
     pub fn open(turn: &'a Turn<'a>) -> Result<Self> {
-        let mut journal = Self { turn, interrupted: Vec::new(), done: Vec::new(), safety: None };
+        let mut journal = Self { turn, interrupted: Vec::new(), done: Vec::new(), safety: None, has_changes: false };
         let Turn { request: Rewrite { store, is_dry_run, .. }, root, .. } = turn;
         let last = store.read(|db| db.record::<LastRestore>("", LAST_RESTORE, &root.to_string_lossy()))?;
         let Some(last) = last.filter(|last| !last.is_finished && !is_dry_run) else { return Ok(journal) };
@@ -74,7 +105,9 @@ impl<'a> Journal<'a> {
     ) -> Result<Option<CheckpointId>> {
         let Rewrite { store, session, .. } = self.turn.request;
         let undo_git = git.map(|git| git.keep_the_way_back(intake)).transpose()?;
-        let manifest = Manifest { undo: Some(self.undo_list(next)), undo_git, ..now.manifest.clone() };
+        let operations = self.undo_list(next);
+        self.has_changes |= !operations.is_empty() || git.is_some_and(GitMove::changes_anything);
+        let manifest = Manifest { undo: Some(operations), undo_git, ..now.manifest.clone() };
         store.write(|tx| {
             if !intake.finish(tx)? {
                 return Ok(None);
@@ -88,15 +121,16 @@ impl<'a> Journal<'a> {
         })
     }
 
-    pub fn finish(&self, tx: &mut Writer) -> Result<()> {
+    pub fn finish(&self, tx: &mut Writer, step: CheckpointId, after: SnapshotId) -> Result<()> {
+        if let Some(before) = self.safety {
+            tx.put_record(self.turn.request.session, REWRITE, &step.to_string(), &PastRewrite { step, before, after })?;
+        }
         self.note(tx, true)
     }
 
     fn note(&self, tx: &mut Writer, is_finished: bool) -> Result<()> {
-        let Some(undo) = self.safety else { return Ok(()) };
-        let last = LastRestore { undo, is_finished, request: self.request() };
-        let places = [(self.turn.request.session, ""), ("", &self.turn.root.to_string_lossy()), ("", "")];
-        places.into_iter().try_for_each(|(session, key)| tx.put_record(session, LAST_RESTORE, key, &last))
+        let (Some(undo), true) = (self.safety, self.has_changes) else { return Ok(()) };
+        LastRestore { undo, is_finished, request: self.request() }.save(tx, self.turn.request.session, &self.turn.root)
     }
 
     fn request(&self) -> String {

@@ -1,0 +1,125 @@
+// Commands that are repeated, undone or given in another worktree.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { retread, retreadJson } from "./support/processes.mjs";
+import { scratchProject, writeFiles } from "./support/scratch.mjs";
+import { repository } from "./support/workspace.mjs";
+
+const paths = (list) => list.map(({ path }) => path);
+const offered = ({ stderr }) => /`retread (.*)`/.exec(stderr)[1].split(" ");
+
+function project(t, files) {
+  const made = repository(t, files);
+  const run = (...args) => retreadJson(made.root, args);
+  const step = (more = {}) => {
+    made.write(more);
+    return run("snapshot").checkpointId;
+  };
+  const authors = async () =>
+    (await made.manager.blameFile(step(), "a")).map((line) => `${line.isByPerson ? "before " : ""}${line.index + 1}`);
+  step();
+  return { ...made, run, step, authors };
+}
+
+for (const flags of [[], ["--git"]]) {
+  test(`a repeated ${["restore", ...flags].join(" ")} keeps the undo of the first`, (t) => {
+    const { run, write, read } = project(t, { a: "1" });
+    write({ a: "precious" });
+    run("restore", "1", ...flags);
+    run("restore", "1", ...flags);
+    run("restore", "--undo");
+    assert.equal(read("a"), "precious");
+  });
+}
+
+test("what a restore stops ignoring is named, and outlives the next restore", (t) => {
+  const { run, step, read } = project(t, { a: "1" });
+  step({ ".gitignore": ".env\ndist/\n", ".env": "secret", "dist/x/y": "built" });
+  for (const gone of [[".gitignore"], []]) {
+    const { deleted, skipped } = run("restore", "1");
+    assert.deepEqual([deleted, paths(skipped)], [gone, [".env", "dist"]]);
+  }
+  assert.deepEqual([read(".env"), read("dist/x/y")], ["secret", "built"]);
+  assert.deepEqual(run("restore", "1", ".env").deleted, [".env"]);
+  const later = step();
+  step({ ".env": "new" });
+  assert.deepEqual(run("restore", later).deleted, [".env"]);
+});
+
+test("a file that goes out of view is not deleted by a diff", async (t) => {
+  const { sh, step, changes, manager } = project(t, { ".gitignore": ".env\n", ".env": "secret", a: "1" });
+  sh("git add -f .env");
+  const tracked = step();
+  sh("git rm -q --cached .env && rm a");
+  const untracked = step();
+  assert.deepEqual(await changes(tracked, untracked), ["deleted a"]);
+  assert.doesNotMatch((await manager.diffPatch(tracked, untracked)).patch, /\.env/);
+});
+
+test("another worktree's session is neither joined nor restored unless it is named", (t) => {
+  const { root, sh, run, step, read } = project(t, { a: "1" });
+  const other = join(scratchProject(), "other");
+  sh(`git worktree add -q ${other}`);
+  step({ a: "2" });
+  for (const command of [
+    ["restore", "1", "a"],
+    ["revert", "2"],
+  ]) {
+    const refused = retread(other, command);
+    assert.match(refused.stderr, /of another worktree/);
+    assert.equal(read("a"), "2");
+    assert.deepEqual([retreadJson(other, offered(refused)).workspace, read("a")], [root, "1"]);
+    run("restore", "--undo");
+  }
+  assert.equal(retreadJson(other, ["restore", "1", "--session", "snapshots"]).workspace, root);
+  writeFiles(other, { feature: "" });
+  const sessions = [other, root, other].map((folder) => retreadJson(folder, ["snapshot"]).sessionId);
+  assert.deepEqual(sessions, ["snapshots-other", "snapshots", "snapshots-other"]);
+  assert.equal(retreadJson(other, ["restore", "1"]).workspace, other);
+
+  sh(`git worktree move ${other} ${other}-moved`);
+  assert.match(retread(`${other}-moved`, ["restore", "1"]).stderr, /of another worktree/);
+  assert.equal(existsSync(other), false);
+  assert.equal(retreadJson(`${other}-moved`, ["snapshot", "--session", "snapshots"]).sessionId, "snapshots");
+});
+
+test("lines keep their authors through a round trip", async (t) => {
+  const { run, step, write, authors } = project(t, { a: "1\n" });
+  step({ a: "1\n2\n" });
+  step({ a: "another branch\n" });
+  step({ a: "1\n2\n" });
+  step({ a: "1\n2\n5\n" });
+  write({ a: "1\n2\n5\nmine\n" });
+  run("restore", "1");
+  run("restore", "--undo");
+  assert.deepEqual(await authors(), ["1", "2", "5", "before 6"]);
+});
+
+test("a three-way merge is not credited with the unsaved lines that it keeps", async (t) => {
+  const { run, step, write, authors } = project(t, { a: "old\n-\n-\n" });
+  step({ a: "new\n-\n-\n" });
+  write({ a: "new\n-\n-\nmine\n" });
+  run("revert", "2");
+  assert.deepEqual(await authors(), ["3", "1", "1", "before 3"]);
+});
+
+test("a revert from the first step offers the rest of its range", (t) => {
+  const { root, run, step, read } = project(t, { a: "1" });
+  step({ a: "2" });
+  step({ a: "3" });
+  const command = offered(retread(root, ["revert", "1..3", "a"]));
+  assert.deepEqual(command, ["revert", "2..3", "a"]);
+  run(...command);
+  assert.equal(read("a"), "1");
+});
+
+test("moving git names what it unstages, and that alone can be undone", (t) => {
+  const { root, sh, run, step } = project(t, { a: "1" });
+  step({ staged: "" });
+  sh("git add staged");
+  assert.match(retread(root, ["restore", "2", "--git"]).stdout, /unstaged staged/);
+  run("restore", "--undo");
+  assert.equal(sh("git status -s"), "A  staged\n");
+});
