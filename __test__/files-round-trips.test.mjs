@@ -80,9 +80,12 @@ test("another worktree's session is neither joined nor restored unless it is nam
   assert.equal(retreadJson(other, ["restore", "1"]).workspace, other);
 
   sh(`git worktree move ${other} ${other}-moved`);
-  assert.match(retread(`${other}-moved`, ["restore", "1"]).stderr, /of another worktree/);
-  assert.equal(existsSync(other), false);
-  assert.equal(retreadJson(`${other}-moved`, ["snapshot", "--session", "snapshots"]).sessionId, "snapshots");
+  const moved = `${other}-moved`;
+  assert.equal(retreadJson(moved, ["restore", "1"]).workspace, moved);
+  assert.equal(retreadJson(moved, ["snapshot", "--session", "snapshots"]).sessionId, "snapshots");
+  sh(`git worktree remove --force ${moved}`);
+  assert.match(retread(root, ["restore", "main"]).stderr, /of another worktree/);
+  assert.deepEqual([other, moved].map(existsSync), [false, false]);
 });
 
 test("lines keep their authors through a round trip", async (t) => {
