@@ -209,6 +209,14 @@ type ContinuedConversation = {
      * Goes on with it even once another is the latest. Null for one that retread did not write.
      */
     command: string | null;
+    /**
+     * Goes on with it from inside the agent, where retread cannot switch by itself.
+     */
+    typed: string | null;
+    /**
+     * In the store.
+     */
+    sessionId: string;
 };
 type CurrentPosition = {
     /**
@@ -441,7 +449,7 @@ type OrphanedStore = {
 type Passes = {
     passed: number;
     /**
-     * Without those that were blocked or interrupted.
+     * Without those that were blocked or interrupted, or whose agent or model failed.
      */
     runs: number;
 };
@@ -560,6 +568,10 @@ type RestoreResult = {
      */
     conversation?: ContinuedConversation;
     /**
+     * The step is of a what-if whose conversation comes, or in a dry run would come, with its files.
+     */
+    adoptsConversation: boolean;
+    /**
      * The folder that changed.
      */
     workspace: string;
@@ -670,6 +682,10 @@ type Scenario = {
     workspaceChanged?: WorkspaceChange;
     check?: ScenarioCheck;
     originalCheck?: ScenarioCheck;
+    /**
+     * Ignored files and folders that the run made or changed. They went with the copy, so adopting it lacks them.
+     */
+    notKept?: Array<string>;
     /**
      * The calls that a forked agent was denied.
      */

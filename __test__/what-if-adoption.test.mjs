@@ -19,7 +19,11 @@ const SCRIPT = [
   { match: "paint it red", steps: [write("colour.txt", "red\n"), { text: "It is red." }] },
   { match: "paint it blue", steps: [write("colour.txt", "blue\n"), { text: "It is blue." }] },
   { match: "add a roof", steps: [write("roof.txt", "roof\n"), { text: "Roofed." }] },
-  { match: "use the shell", steps: [bash("node -e \"fs.writeFileSync('colour.txt', 'blue')\""), { text: "Tried." }] },
+  { match: "model error", steps: [{ status: 400 }] },
+  {
+    match: "use the shell",
+    steps: [bash("node -e \"console.log('blue|')\" | tee colour.txt && npm -v 2>&1"), { text: "Tried." }],
+  },
 ];
 const IS_BLUE = ["--check", "grep -q blue colour.txt"];
 const colourTold = (requests) =>
@@ -90,6 +94,7 @@ for (const [name, prepare] of AGENTS) {
     );
 
     await json(["restore", "--undo"]);
+    assert.equal((await json(["show"])).sessionId, sessionId);
     assert.equal(readFileSync(join(agent.home, original), "utf8"), before);
     await say(project, "and now?", ["-c"]);
     assert.deepEqual([colourTold(agent.requests), readFileSync(join(project, "colour.txt"), "utf8")], ["red", "red\n"]);
@@ -112,13 +117,45 @@ for (const [name, prepare] of AGENTS) {
   });
 }
 
+test("--replay-prompts makes the person's edits again, and names one that no longer fits", async (t) => {
+  const lab = await withClaude(t);
+  const from = await paintRed(lab);
+  writeFiles(lab.project, { "base.txt": "mine\n", "notes/new.txt": "mine\n", "colour.txt": "pink\n" });
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  const options = ["--from", from, "--decision", "paint it blue", "--replay-prompts"];
+  const { notCarried, comparison } = await lab.json(["whatif", "x", ...options]);
+  assert.deepEqual(comparison.comparison.files, [{ path: "colour.txt", change: "modified" }]);
+  assert.match(notCarried.join("\n"), /^your edit of colour.txt before #\d+: [^\n]*$/);
+});
+
+test("runs whose model failed are not counted, and are named", async (t) => {
+  const lab = await withClaude(t);
+  const options = ["--from", await paintRed(lab), "--decision", "model error", "--repeat", "3", "--check", "true"];
+  await lab.json(["whatif", "x", ...options]);
+  const { stdout } = await lab.run(["compare", "x"]);
+  assert.match(stdout, /no run counts[^]*Not counted for x: 3 runs [^]*400/);
+  assert.doesNotMatch(stdout, /more often|cheaper|faster/);
+});
+
 test("--merge keeps later work, and adopts the conversation too", async (t) => {
   const lab = await withClaude(t);
   await lab.json(["whatif", "roof", "--from", await paintRed(lab), "--decision", "add a roof"]);
+  const { sessionId } = await lab.json(["show"]);
+  assert.match((await lab.run(["restore", "whatif_roof", "--dry-run"])).stdout, /conversation would become/);
   const { written, deleted, conversation } = await lab.json(["restore", "whatif_roof", "--merge"]);
   assert.deepEqual([written, deleted], [["roof.txt"], []]);
+  assert.deepEqual((await lab.json(["restore", "whatif_roof", "--merge"])).conversation, conversation);
+  const typed = await lab.say(lab.project, "/timetravel restore whatif_roof --merge", [
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--resume",
+    sessionId,
+  ]);
+  assert.ok(typed.stdout.includes(`type: /resume ${conversation.sessionId}`), typed.stdout);
   await lab.say(lab.project, "what now?", conversation.command.split(" ").slice(1));
   assert.match(JSON.stringify(lab.agent.requests.at(-1)), /Laid\..*Roofed\..*what now/);
+  assert.match((await lab.run(["blame", "colour.txt"])).stdout, /Merged with the later work/);
 });
 
 test("Claude Code that is denied a tool is blocked, and runs with the rule that it names", async (t) => {
@@ -129,12 +166,15 @@ test("Claude Code that is denied a tool is blocked, and runs with the rule that 
   assert.doesNotMatch(stdout, /adopt|faster|cheaper/);
   const { status, check, needs } = await lab.json(["whatif", "again", ...options]);
   assert.deepEqual([status, check], ["blocked", undefined]);
-  assert.equal((await lab.json(["whatif", "bold", ...options, "--allow", needs[0].rule])).check.passed, true);
+  assert.equal(
+    (await lab.json(["whatif", "bold", ...options, ...needs.flatMap(({ rule }) => ["--allow", rule])])).check.passed,
+    true,
+  );
 });
 
 test("Claude Code forks on another model, and has the project's rules just if the person trusts it", async (t) => {
   const lab = await withClaude(t, {
-    ".claude/settings.json": JSON.stringify({ permissions: { allow: ["Bash(node *)"] } }),
+    ".claude/settings.json": JSON.stringify({ permissions: { allow: ["Bash"] } }),
   });
   const from = await paintRed(lab);
   const fork = (name, ...more) => lab.json(["whatif", name, "--from", from, ...more]);

@@ -70,6 +70,28 @@ test("for an agent's run the original is the turn that is replaced, and without 
   });
 });
 
+test("an original whose files were never seen is not checked on today's", async (t) => {
+  const { json } = await twoTurns(t);
+  const scenario = await json(["whatif", "x", "--from", "1", "--files", "current", "--check", "true", "--", "true"]);
+  assert.deepEqual(scenario.comparison.comparison.success, { scenario1: null, scenario2: true });
+});
+
+test("ignored files that a run made or changed are named, since adopting it lacks them", async (t) => {
+  const { save, run } = laboratory(t, {
+    ".gitignore": ".env\n*.log\nout/\n",
+    "out/old": "",
+    "same.log": "",
+    "node_modules/a/i.js": "",
+  });
+  await save("start");
+  const made = "sleep 0.05; touch .env kept.txt; echo > node_modules/a/i.js";
+  const { stdout } = await run(["whatif", "x", "--check", "touch litter.log", "--", made]);
+  assert.deepEqual(
+    Array.from(stdout.matchAll(/not kept: (.*)/g), ([, path]) => path),
+    [".env", "node_modules"],
+  );
+});
+
 test("a failed check keeps the failing test, however much follows it", async (t) => {
   const { json, run } = await wrongAnswer(t);
   const noise = "seq -f 'ok %g - reports an Error: politely' 5000";
@@ -105,6 +127,7 @@ test("--repeat counts passes on both sides, and names a winner only beyond chanc
   assert.match(many.stdout, /many-1 passed 3 of 3, the original prompt 0 of 3: many-1 passes more often\n/);
   assert.match(many.stdout, /many-2 passed 0 of 3.*no winner[^]*To adopt many-1: .* restore whatif_many-1\n$/);
 
+  assert.match((await run(["compare", "many"])).stderr, /Name one of many-1, many-2/);
   const { passes, durationSpread } = (await json(["compare", "many-2", "few"])).comparison;
   assert.deepEqual(passes, { scenario1: { passed: 0, runs: 3 }, scenario2: { passed: 2, runs: 2 } });
   assert.ok(durationSpread.scenario1.runs === 3 && durationSpread.scenario1.min <= durationSpread.scenario1.max);

@@ -20,6 +20,11 @@ pub trait Forking: Sync {
         Vec::new()
     }
 
+    /// What a person types in the running agent to go to the session in that file.
+    fn typed_resume(&self, _file: &Path) -> Option<String> {
+        None
+    }
+
     /// A new session of the person's with that conversation, for where the agent looks for its latest one.
     fn continuation(&self, past: &[Told], cwd: &Path, cost: f64) -> Continuation;
 }

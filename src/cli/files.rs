@@ -120,7 +120,8 @@ impl Revert {
 }
 
 fn report(restored: &Restored, context: &mut Context) -> Result<Status> {
-    context.report(restored, |_| view::restored(restored))?;
+    let conversation = view::conversation(restored, context.console.is_hosted());
+    context.report(restored, |_| view::restored(restored).into_iter().chain(conversation).collect())?;
     Ok(if restored.is_empty && !restored.is_merge { FAILURE } else { SUCCESS })
 }
 

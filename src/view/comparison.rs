@@ -77,6 +77,9 @@ pub fn verdict(outcome: &Outcome) -> String {
     if let Some(Passes { passed, runs }) = passes(outcome) {
         return format!("passed {passed} of {runs}");
     }
+    if outcome.needs.is_empty() && outcome.series.as_ref().is_some_and(|series| series.counted == 0) {
+        return "no run counts".into();
+    }
     match (outcome.success, &outcome.failure) {
         (_, Some(failure)) => format!("failed: {}", crate::value::shorten(failure, 200)),
         (Some(true), _) => "succeeded".into(),
@@ -150,6 +153,13 @@ pub fn standing(Comparison { scenario1: a, scenario2: b, .. }: &Comparison) -> O
     ))
 }
 
+/// The runs of a repeated side that say nothing, and why the first of them does not.
+pub fn uncounted(side: &Outcome) -> Option<String> {
+    let reasons = &side.series.as_ref()?.uncounted;
+    let reason = crate::value::shorten(reasons.first()?, 200);
+    Some(format!("Not counted for {}: {} ({reason})", side.name, counted(reasons.len(), "run")))
+}
+
 /// Only what the numbers show, each as a sentence.
 pub fn analysis(comparison: &Comparison) -> Vec<String> {
     let (a, b) = (&comparison.scenario1, &comparison.scenario2);
@@ -158,6 +168,7 @@ pub fn analysis(comparison: &Comparison) -> Vec<String> {
         (Some(_), Some(_)) => findings.extend(standing(comparison)),
         _ => findings.extend(results(a, b)),
     }
+    findings.extend([a, b].into_iter().filter_map(uncounted));
     let is_unchecked = |side: &Outcome| side.worker != Worker::Program && verdict(side) == "not checked";
     if is_unchecked(a) || is_unchecked(b) {
         findings.push("Without --check, nothing says which did the job".into());

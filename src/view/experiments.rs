@@ -7,7 +7,7 @@ use crate::ops::whatif::Tried;
 use crate::platform::shell_word;
 use crate::store::Checkpoint;
 use crate::timeline::summarize;
-use crate::whatif::{Check, Culprit, Findings, News, Outcome, Progress, Scenario, Try, Verdict};
+use crate::whatif::{Check, Comparison, Culprit, Findings, News, Outcome, Progress, Scenario, Try, Verdict};
 use crate::workspace::{FileDiff, Skipped};
 
 const MOST_LEFT_OUT: usize = 10;
@@ -40,10 +40,10 @@ pub fn tried_out(all: &[Tried], width: usize) -> Vec<Line> {
     match compared[..] {
         [] => {}
         [only] => lines.extend(comparison::render(only, width)),
-        [first, ..] => {
-            let outcomes = [&first.scenario1].into_iter().chain(compared.iter().map(|it| &it.scenario2));
-            lines.extend(outcomes.flat_map(|outcome| summary(outcome, width)));
+        _ => {
+            lines.extend(outcomes_of(&compared).flat_map(|outcome| summary(outcome, width)));
             let standings = compared.iter().filter_map(|it| comparison::standing(it));
+            let standings = standings.chain(outcomes_of(&compared).filter_map(comparison::uncounted));
             lines.extend(standings.flat_map(|standing| Line::plain(standing).wrap(width, 2)));
         }
     }
@@ -52,14 +52,22 @@ pub fn tried_out(all: &[Tried], width: usize) -> Vec<Line> {
     lines
 }
 
+/// The original, and then each scenario.
+fn outcomes_of<'a>(compared: &[&'a Comparison]) -> impl Iterator<Item = &'a Outcome> {
+    compared.first().map(|first| &first.scenario1).into_iter().chain(compared.iter().map(|it| &it.scenario2))
+}
+
 fn trouble(Tried { scenario, comparison, .. }: &Tried) -> Vec<Line> {
-    let (name, Findings { check, .. }) = (&scenario.name, &scenario.findings);
+    let (name, Findings { check, not_kept, .. }) = (&scenario.name, &scenario.findings);
     let failed_check = check.as_ref().filter(|check| !check.passed);
     let mut lines = failed_check.map(|check| output(&format!("The check of {name}"), check)).unwrap_or_default();
+    let lost = |path| Line::new(format!("Changed by {name}, but ignored and so not kept: "), WARNING).and(path, PLAIN);
+    lines.extend(files::at_most(MOST_LEFT_OUT, not_kept.iter().map(lost)));
     let needs = comparison.as_ref().map(|it| it.scenario2.all_needs()).unwrap_or_default();
     if !needs.is_empty() {
-        let denied = needs.iter().map(|need| Line::new(format!("{name} was denied "), WARNING).and(&need.call, PLAIN));
-        lines.extend(denied);
+        let mut calls = Vec::from_iter(needs.iter().map(|need| &need.call));
+        calls.dedup();
+        lines.extend(calls.into_iter().map(|call| Line::new(format!("{name} was denied "), WARNING).and(call, PLAIN)));
         let options: String = needs.iter().map(|need| format!(" --allow {}", shell_word(&need.rule))).collect();
         lines.push(Line::plain(format!("To let it, run it under a new name with{options}")));
     }

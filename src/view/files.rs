@@ -153,13 +153,19 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     {
         lines.push(Line::new(format!("To go back: {program} restore --undo (or later, {program} restore {id})"), DIM));
     }
-    lines.extend(restored.conversation.as_ref().map(|conversation| match &conversation.command {
-        Some(command) => {
-            Line::plain(format!("The agent's -c now continues the adopted conversation, as does: {command}"))
-        }
-        None => Line::plain("The agent's -c continues the earlier conversation again"),
-    }));
     lines
+}
+
+/// `is_in_agent` says that the command was typed in a running agent, which goes on with the session that it has open.
+pub fn conversation(restored: &Restored, is_in_agent: bool) -> Option<Line> {
+    let Some(conversation) = &restored.conversation else {
+        return restored.adopts_conversation.then(|| Line::plain("Its conversation would become the agent's latest"));
+    };
+    Some(Line::plain(match (&conversation.typed, &conversation.command) {
+        (Some(typed), _) if is_in_agent => format!("To go on with the conversation of these files, type: {typed}"),
+        (_, Some(command)) => format!("The agent's -c now continues the adopted conversation, as does: {command}"),
+        (_, None) => "The agent's -c continues the earlier conversation again".into(),
+    }))
 }
 
 fn git_lines(git: &GitOutcome, Restored { target, is_dry_run, program, .. }: &Restored) -> Vec<Line> {

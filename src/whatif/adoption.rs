@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{WhatIf, turns};
+use crate::agents::{Continuation, Forking};
 use crate::files::write_atomically;
-use crate::store::{Checkpoint, CheckpointId, Origin, Reader, Store};
+use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Origin, Reader, Step, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Relocation;
-use crate::{IoContext, Result, record};
+use crate::{IoContext, Result, record, workspace};
 
 /// By the undo id of the restore that made it.
 const SWITCH: &str = "conversation-switch";
+/// By the step that was adopted: the conversation, and the size that its file was written with.
+const WRITTEN: &str = "adopted-as";
 const ADOPTION: &str = "adoption";
 
 /// The conversation that the agent's `-c` now continues.
@@ -27,6 +30,10 @@ pub struct Continued {
     pub file: PathBuf,
     /// Goes on with it even once another is the latest. Null for one that retread did not write.
     pub command: Option<String>,
+    /// Goes on with it from inside the agent, where retread cannot switch by itself.
+    pub typed: Option<String>,
+    /// In the store.
+    pub session_id: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,8 +42,16 @@ struct Switch {
     to: Continued,
 }
 
-/// If the step is of a scenario in which the agent spoke: writes its conversation as a new session of the agent's, and
-/// stores that as a fork of the step. `line` is the person's, and `undo` undoes the restore of the step's files.
+/// Whether the step is of a scenario in which an agent spoke. `line` is of the step's session.
+pub fn brings_conversation(line: &Timeline, step: &Checkpoint) -> Result<bool> {
+    let branch = line.store.read(|db| db.branch_of(step.id))?;
+    let (Origin::Scenario, Some(fork)) = (branch.origin, branch.fork) else { return Ok(false) };
+    let length = |id| line.state(id).map(|state| turns::messages(&state).items().len());
+    Ok(WhatIf { timeline: line }.can_fork_agent()? && length(step.id)? > length(fork)?)
+}
+
+/// Makes the step's conversation the agent's latest session, stored as a fork of the step that goes on with the
+/// workspace's files. `line` is the person's, and `undo` undoes the restore of the step's files.
 pub fn adopt(
     line: &Timeline,
     step: &Checkpoint,
@@ -44,40 +59,63 @@ pub fn adopt(
     undo: Option<CheckpointId>,
 ) -> Result<Option<Continued>> {
     let store = &line.store;
-    let (branch, state) = store.read(|db| Ok((db.branch_of(step.id)?, db.state(step.id)?)))?;
-    let agent = WhatIf { timeline: line }.forking_agent()?;
-    let (Some((_, forking)), Origin::Scenario, Some(fork)) = (agent, branch.origin, branch.fork) else {
-        return Ok(None);
+    let Some((_, forking)) = WhatIf { timeline: line }.forking_agent()? else { return Ok(None) };
+    let written = store.read(|db| db.record::<(Continued, u64)>(&step.session_id, WRITTEN, &step.id.to_string()))?;
+    let is_as_written = |(it, size): &(Continued, u64)| {
+        let is_stored = store.read(|db| db.find_session(&it.session_id)).is_ok_and(|found| found.is_some());
+        is_stored && it.file.metadata().is_ok_and(|file| file.len() == *size)
     };
-    if turns::messages(&state).items().len() == turns::messages(&line.state(fork)?).items().len() {
-        return Ok(None);
+    let to =
+        written.filter(is_as_written).map_or_else(|| write_session(line, step, workspace, forking), |it| Ok(it.0))?;
+    let earlier = latest_beside(&to.file);
+    make_latest(&to.file)?;
+
+    // After a merge they are not the step's, and the difference must not pass for the person's own edits.
+    let files = workspace::snapshot(store, &to.session_id, workspace)?.id;
+    store.write(|tx| {
+        let head = tx.lineage(&to.session_id, MAIN)?.head().unwrap_or(step.id);
+        if workspace::differ(tx, tx.checkpoint(head)?.files, files)? {
+            let meta = Meta::with_summary(event::SNAPSHOT, &format!("Merged with the later work of {}", line.branch()));
+            let draft = tx.unchanged_state(&to.session_id, MAIN)?;
+            tx.save(&to.session_id, MAIN, Step { files: Some(files), ..Step::now(meta) }, draft)?;
+        }
+        tx.put_record(&to.session_id, ADOPTION, "", &undo)
+    })?;
+    if let Some(file) = earlier {
+        let from =
+            Continued { typed: forking.typed_resume(&file), file, command: None, session_id: line.session().into() };
+        remember(store, &step.session_id, undo, Switch { from, to: to.clone() })?;
     }
+    Ok(Some(to))
+}
+
+fn write_session(line: &Timeline, step: &Checkpoint, workspace: &Path, forking: &dyn Forking) -> Result<Continued> {
+    let (store, state) = (&line.store, line.state(step.id)?);
     let recorded = turns::recorded_cwd(&state).unwrap_or_else(|| workspace.into());
     let is_still_there = dunce::canonicalize(&recorded).is_ok_and(|real| real.starts_with(workspace));
     let cwd = if is_still_there { &recorded } else { workspace };
     let past = store.read(|db| turns::conversation(db, &db.lineage_of(step.id)?, &Relocation::default()))?;
     let cost = state.field("usage").and_then(|usage| usage.field("cost")?.as_f64()).unwrap_or(0.0);
 
-    let continuation = forking.continuation(&past, cwd, cost);
-    let earlier = latest_beside(&continuation.file);
-    write_atomically(&continuation.file, continuation.text.as_bytes())?;
-    let session = record::import_fork(store, &continuation.file, step)?;
-    store.write(|tx| tx.put_record(&session, ADOPTION, "", &undo))?;
-    let to = Continued { file: continuation.file, command: Some(continuation.command) };
-    if let Some(file) = earlier {
-        remember(store, &step.session_id, undo, Switch { from: Continued { file, command: None }, to: to.clone() })?;
-    }
-    Ok(Some(to))
+    let Continuation { file, text, command } = forking.continuation(&past, cwd, cost);
+    write_atomically(&file, text.as_bytes())?;
+    let session_id = record::import_fork(store, &file, step)?;
+    let written = Continued { typed: forking.typed_resume(&file), file, command: Some(command), session_id };
+    store.write(|tx| tx.put_record(&step.session_id, WRITTEN, &step.id.to_string(), &(&written, text.len())))?;
+    Ok(written)
 }
 
 /// If the restore that `undone` belongs to changed which conversation is the latest: makes the earlier one so again.
 pub fn switch_back(store: &Store, undone: &Checkpoint, undo: Option<CheckpointId>) -> Result<Option<Continued>> {
     let switch = store.read(|db| db.record::<Switch>(&undone.session_id, SWITCH, &undone.id.to_string()))?;
     let Some(Switch { from, to }) = switch.filter(|switch| switch.from.file.exists()) else { return Ok(None) };
-    // Agents go by the time of the last change, so nothing in the file need change.
-    let file = File::options().append(true).open(&from.file);
-    file.and_then(|file| file.set_modified(SystemTime::now())).cannot("write", &from.file)?;
+    make_latest(&from.file)?;
     remember(store, &undone.session_id, undo, Switch { from: to, to: from.clone() }).map(|()| Some(from))
+}
+
+/// Agents go by the time of the last change, so nothing in the file need change.
+fn make_latest(file: &Path) -> Result<()> {
+    File::options().append(true).open(file).and_then(|it| it.set_modified(SystemTime::now())).cannot("write", file)
 }
 
 /// For a session that an adoption made: what undoes that.
@@ -90,6 +128,9 @@ fn remember(store: &Store, session: &str, undo: Option<CheckpointId>, switch: Sw
 }
 
 fn latest_beside(file: &Path) -> Option<PathBuf> {
-    let beside = fs::read_dir(file.parent()?).ok()?.flatten().filter(|it| it.path().extension() == file.extension());
+    let beside = fs::read_dir(file.parent()?)
+        .ok()?
+        .flatten()
+        .filter(|it| it.path().extension() == file.extension() && it.path() != file);
     beside.max_by_key(|entry| entry.metadata().and_then(|it| it.modified()).ok()).map(|entry| entry.path())
 }

@@ -10,7 +10,7 @@ use super::{Check, Outcome, Passes, Scenario, Series, Spread, Usage, WhatIf};
 use crate::store::CheckpointId;
 use crate::value::{Change, Value, changes};
 use crate::workspace::FileChange;
-use crate::{Result, bail};
+use crate::{Result, bail, error};
 
 /// The name of what really happened.
 pub const ORIGINAL: &str = "original";
@@ -209,10 +209,9 @@ impl WhatIf<'_> {
         let found = [self.find(keys[0])?, self.find(keys[1])?];
         let missing = keys.into_iter().zip(&found).filter(|(key, found)| *key != ORIGINAL && found.is_none());
         let missing = Vec::from_iter(missing.map(|(key, _)| key));
-        if !missing.is_empty() {
-            bail!(NotFound, "One or both scenarios not found: {}", missing.join(" and "));
-        }
-        Ok(found)
+        let Some(first) = missing.first() else { return Ok(found) };
+        let error = error!(NotFound, "One or both scenarios not found: {}", missing.join(" and "));
+        Err(self.hint_at_members(first, error))
     }
 }
 

@@ -127,7 +127,7 @@ impl Experiment<'_> {
         let ends: Vec<_> = asked_for.iter().map(|it| self.original_end(it)).collect::<Result<_>>()?;
         let mut checks = Vec::new();
         if self.check.is_some() {
-            checks.extend(ends.iter().map(|(_, files)| (*files, None)));
+            checks.extend(ends.iter().filter_map(|(_, files)| Some(((*files)?, None))));
         }
         checks.dedup_by_key(|(files, _)| *files);
 
@@ -140,7 +140,7 @@ impl Experiment<'_> {
         let disturbance = self.guard.end()?;
         disturbance.iter().for_each(|disturbance| heard(Progress::Disturbed(disturbance)));
         for (scenario, (end, files)) in asked_for.iter_mut().zip(ends).filter(|(it, _)| it.is_finished()) {
-            let check = checks.iter().find(|(checked, _)| *checked == files).and_then(|(_, check)| check.clone());
+            let check = checks.iter().find(|(checked, _)| Some(*checked) == files).and_then(|(_, check)| check.clone());
             scenario.original_end = check.is_some().then_some(end);
             scenario.findings.original_check = check;
             scenario.findings.workspace_changed = disturbance.clone();
@@ -149,11 +149,13 @@ impl Experiment<'_> {
         outcome
     }
 
-    /// The original's last step, and the checkpoint or snapshot that holds its last files.
-    fn original_end(&self, scenario: &Scenario) -> Result<(CheckpointId, CheckpointId)> {
+    /// The original's last step, and the checkpoint or snapshot that holds its last files, if any does.
+    fn original_end(&self, scenario: &Scenario) -> Result<(CheckpointId, Option<CheckpointId>)> {
         let stretch = self.what_if.stretch(scenario, true)?;
         let (end, start) = (stretch.end(), self.current_files.unwrap_or(scenario.files_from()));
-        Ok((end.id, if end.files.is_some() { end.id } else { start }))
+        let has_own_files = end.files.is_some();
+        // Where nothing followed, the original ends with the files that the scenario starts from.
+        Ok((end.id, if has_own_files { Some(end.id) } else { stretch.steps.is_empty().then_some(start) }))
     }
 
     /// After an error or a stop, no further task is begun.
@@ -206,10 +208,7 @@ impl Experiment<'_> {
             Some(program) => self.run_command(program, run, scratch, tell)?,
             None => fork::run(self, run, scratch, tell)?,
         };
-        let duration = match self.request.command {
-            Some(_) => Some(started.elapsed().as_millis() as f64),
-            None => self.what_if.working_time(&self.what_if.stretch(&run.scenario, false)?, false)?,
-        };
+        let elapsed = started.elapsed();
         let has_exited = ending.exit_code().is_some();
         let closing = match ending.failure() {
             Some(failure) => {
@@ -218,6 +217,10 @@ impl Experiment<'_> {
             None => (!run.has_recorded()?).then(|| Meta::with_summary(event::AGENT_COMPLETE, "The command finished")),
         };
         run.keep_files(scratch, closing)?;
+        let duration = match self.request.command {
+            Some(_) => Some(elapsed.as_millis() as f64),
+            None => self.what_if.working_time(&self.what_if.stretch(&run.scenario, false)?, false)?,
+        };
 
         // The check judges finished work, whatever the command's exit status. It runs last, so its litter is not kept.
         let findings = &mut run.scenario.findings;
@@ -234,7 +237,8 @@ impl Experiment<'_> {
             // That an agent stopped says nothing of its work.
             None => (!self.is_agents).then_some(true),
         };
-        run.scenario.was_interrupted = failure.is_some() && self.setting.stop.is_asked();
+        run.scenario.was_interrupted =
+            failure.is_some() && self.setting.stop.is_asked() || has_exited && error.is_some();
         run.scenario.is_fork = self.request.command.is_none();
         let status = match failure {
             Some(_) => Status::Failed,

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::experiment::{Ran, introduce};
 use super::outcome::original_line;
-use super::{Experiment, News, Run, turns};
+use super::{Experiment, News, Run, own_edits, turns};
 use crate::agents::{Adapter, Fork, Forking, Launch, Need, Told};
 use crate::bridge::{Output, StreamReader};
-use crate::conversation::{Message, Role};
+use crate::conversation::{self, Message, Role};
 use crate::process::{Activity, Ending, Program, Stream, Tail};
 use crate::record::{self, Target};
-use crate::store::Lineage;
+use crate::store::{Checkpoint, Lineage};
 use crate::timeline::summarize;
 use crate::value::{Json, shorten, to_json};
 use crate::workspace::scratch::{Relocation, Scratch};
@@ -43,6 +43,8 @@ struct Turn {
     prompt: Vec<String>,
     /// The index of the real run's prompt that it stands in for, or of its next message.
     real: usize,
+    /// The step of a prompt that really followed.
+    replayed: Option<Checkpoint>,
 }
 
 pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tell: &dyn Fn(News)) -> Result<Ran> {
@@ -73,6 +75,11 @@ pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tel
 
     let mut ran = Ran { ending: Ending::Exited(0), error: None };
     for (number, turn) in forked.turns(run, shared)?.iter().enumerate() {
+        if let Some(prompt) = &turn.replayed {
+            let missed = own_edits::replay(&store, prompt, scratch)?.into_iter();
+            let named = |path| format!("your edit of {path} before #{}: the fork has another {path}", prompt.index + 1);
+            run.scenario.findings.not_carried.extend(missed.map(named));
+        }
         ran = forked.take_turn(run, turn, number)?;
         if ran.ending != Ending::Exited(0) || ran.error.is_some() || !run.scenario.findings.needs.is_empty() {
             break;
@@ -115,16 +122,18 @@ impl Forked<'_> {
         } else if prompt.is_empty() {
             prompt.push(text_block(&to_json(GO_ON)));
         }
-        let last = if scenario.replays_prompts {
-            turns::messages(&run.timeline.state(run.what_if().stretch(scenario, true)?.end().id)?).items().len()
-        } else {
-            real
-        };
-        let followed = (real + 1..last.min(self.real.len())).filter(|index| role(*index) == Role::User);
-        Ok([Turn { prompt, real }]
-            .into_iter()
-            .chain(followed.map(|real| Turn { prompt: blocks_of(&self.real[real]), real }))
-            .collect())
+        let mut all = vec![Turn { prompt, real, replayed: None }];
+        if scenario.replays_prompts {
+            for step in run.what_if().stretch(scenario, true)?.steps.into_iter().filter(turns::is_prompt) {
+                let index = turns::messages(&run.timeline.state(step.id)?).items().len().saturating_sub(1);
+                if index > real
+                    && let Some(told) = self.real.get(index)
+                {
+                    all.push(Turn { prompt: blocks_of(told), real: index, replayed: Some(step) });
+                }
+            }
+        }
+        Ok(all)
     }
 
     fn take_turn(&mut self, run: &mut Run, turn: &Turn, number: usize) -> Result<Ran> {
@@ -167,7 +176,7 @@ impl Forked<'_> {
         record::catch_up(&run.timeline.store, self.agent.0, &transcript, target, &back)?;
         self.tell_new_steps(run)?;
         let (name, complaints) = (self.agent.0.name(), shorten(&complaints.text(), 500));
-        let error = reader.summary().error.clone();
+        let error = reader.summary().error.as_ref().map(|error| self.explained(run, error)).transpose()?;
         if let Some(code) = exit.ending.exit_code()
             && self.line(run)?.len() == before
         {
@@ -217,12 +226,24 @@ impl Forked<'_> {
         &self.real[..reply.map_or(self.real.len(), |reply| reply + 1)]
     }
 
+    /// With what the failed reply says, where the stream leaves that out.
+    fn explained(&self, run: &Run, error: &str) -> Result<String> {
+        let last = self.last_message(run)?;
+        let failed = last.as_deref().and_then(Message::parse).filter(|it| it.ending() == conversation::Ending::Failed);
+        let detail = failed.map(|it| it.preview()).filter(|detail| !error.contains(detail.trim_end_matches('…')));
+        Ok(detail.map_or(error.into(), |detail| format!("{error}: {detail}")))
+    }
+
+    fn last_message(&self, run: &Run) -> Result<Option<String>> {
+        let state = self.line(run)?.head().map(|head| run.timeline.state(head)).transpose()?.unwrap_or_default();
+        Ok(turns::messages(&state).items().last().map(|message| message.json().into_owned()))
+    }
+
     /// An agent that cannot reach the original's model takes its default.
     fn lost_model(&self, run: &Run, turn: &Turn) -> Result<Option<String>> {
         let model_in = |json: &str| Some(Message::parse(json)?.model()?.into_owned());
         let wanted = self.original(turn).iter().rev().find_map(|told| model_in(&told.json));
-        let state = self.line(run)?.head().map(|head| run.timeline.state(head)).transpose()?.unwrap_or_default();
-        let used = turns::messages(&state).items().last().and_then(|message| model_in(&message.json()));
+        let used = self.last_message(run)?.and_then(|message| model_in(&message));
         let differing = wanted.zip(used).filter(|(wanted, used)| run.scenario.model.is_none() && wanted != used);
         Ok(differing.map(|(wanted, used)| format!("the model {wanted}: the fork ran on {used}")))
     }

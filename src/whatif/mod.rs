@@ -10,6 +10,7 @@ mod copies;
 mod experiment;
 mod fork;
 mod outcome;
+mod own_edits;
 mod request;
 mod run;
 mod scenario;
@@ -17,7 +18,7 @@ mod search;
 mod series;
 mod turns;
 
-pub use adoption::{Continued, adopt, adoption_undo, switch_back};
+pub use adoption::{Continued, adopt, adoption_undo, brings_conversation, switch_back};
 pub use alternatives::Alternatives;
 pub use bisect::{Culprit, Try, bisect};
 pub use check::Check;
@@ -40,7 +41,7 @@ use crate::record::Source;
 use crate::store::{CheckpointId, Origin, Reader, Writer};
 use crate::timeline::{Entry, Timeline};
 use crate::value::Value;
-use crate::{Result, bail, error};
+use crate::{Error, Result, bail, error};
 
 const SCENARIO: &str = "scenario";
 
@@ -140,7 +141,14 @@ impl WhatIf<'_> {
     }
 
     pub fn get(&self, key: &str) -> Result<Scenario> {
-        self.find(key)?.ok_or_else(|| error!(NotFound, "Scenario {key} not found"))
+        self.find(key)?.ok_or_else(|| self.hint_at_members(key, error!(NotFound, "Scenario {key} not found")))
+    }
+
+    /// Several decisions under one name make scenarios with other names.
+    fn hint_at_members(&self, name: &str, error: Error) -> Error {
+        let is_member = |other: &String| other.rsplit_once('-').is_some_and(|(stem, _)| stem == name);
+        let members = Vec::from_iter(self.list().into_iter().flatten().map(|it| it.name).filter(is_member));
+        if members.is_empty() { error } else { error.with_hint(format!("Name one of {}", members.join(", "))) }
     }
 
     /// With its branch and its further runs. The name is free again.

@@ -29,7 +29,7 @@ pub struct Outcome {
     pub worker: Worker,
     /// `None` without evidence either way.
     pub success: Option<bool>,
-    /// Whether it was blocked or interrupted, which is not its own doing.
+    /// Whether it was blocked or interrupted, or its agent or model failed, which is not its own doing.
     pub was_cut_short: bool,
     pub needs: Vec<Need>,
     pub errors: usize,

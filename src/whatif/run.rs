@@ -108,11 +108,13 @@ impl Run {
     }
 
     /// Makes the branch end with the copy's files. With an `ending` it adds a checkpoint even if they are there.
-    pub(super) fn keep_files(&self, scratch: &Scratch, ending: Option<Meta>) -> Result<()> {
-        let (store, Scenario { session_id, branch, .. }) = (&self.timeline.store, &self.scenario);
+    pub(super) fn keep_files(&mut self, scratch: &Scratch, ending: Option<Meta>) -> Result<()> {
+        let store = &self.timeline.store;
         // A run may delete its own folder.
         fs::create_dir_all(scratch.root()).ok();
-        let files = snapshot(store, session_id, scratch.root())?.id;
+        let files = snapshot(store, &self.scenario.session_id, scratch.root())?.id;
+        self.scenario.findings.not_kept = scratch.unsaved_changes(&store.read(|db| Files::load(db, files))?);
+        let Scenario { session_id, branch, .. } = &self.scenario;
         commits::keep(store, &self.scenario, scratch)?;
         let head = self.head()?;
         let held = store.read(|db| db.checkpoint(head))?.files;

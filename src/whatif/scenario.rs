@@ -56,6 +56,7 @@ pub struct Scenario {
     /// Whether the session's own agent ran it.
     #[serde(default)]
     pub(super) is_fork: bool,
+    /// Whether it was stopped from outside, or its agent or model failed, which says nothing of the decision.
     #[serde(default)]
     pub(super) was_interrupted: bool,
     pub created_at: Time,
@@ -93,6 +94,10 @@ pub struct Findings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub original_check: Option<Check>,
+    /// Ignored files and folders that the run made or changed. They went with the copy, so adopting it lacks them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub not_kept: Vec<String>,
     /// The calls that a forked agent was denied.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[ts(as = "Option<Vec<Need>>", optional)]

@@ -17,7 +17,10 @@ const LEAST_SAVING: f64 = 0.01;
 pub struct Series {
     /// `None` unless the runs were judged.
     pub passes: Option<Passes>,
-    /// In milliseconds.
+    pub counted: usize,
+    /// Why each of the other runs says nothing.
+    pub uncounted: Vec<String>,
+    /// In milliseconds, of the runs that came to their end.
     pub duration: Option<Spread>,
     pub cost: Option<Spread>,
     /// The branches of the runs that passed.
@@ -29,7 +32,7 @@ pub struct Series {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, TS)]
 pub struct Passes {
     pub passed: usize,
-    /// Without those that were blocked or interrupted.
+    /// Without those that were blocked or interrupted, or whose agent or model failed.
     pub runs: usize,
 }
 
@@ -46,10 +49,14 @@ impl Series {
         let counted = Vec::from_iter(runs.iter().filter(|run| !run.was_cut_short));
         let verdicts: Option<Vec<bool>> = counted.iter().map(|run| run.success).collect();
         let passes = verdicts.filter(|all| !all.is_empty());
+        let finished = || counted.iter().filter(|run| run.failure.is_none());
+        let reason = |run: &Outcome| run.failure.clone().unwrap_or_else(|| "blocked".into());
         Self {
+            counted: counted.len(),
+            uncounted: runs.iter().filter(|run| run.was_cut_short).map(reason).collect(),
             passes: passes.map(|all| Passes { passed: all.iter().filter(|it| **it).count(), runs: all.len() }),
-            duration: Spread::of(counted.iter().filter_map(|run| run.duration).collect()),
-            cost: Spread::of(counted.iter().filter_map(|run| run.usage?.cost).collect()),
+            duration: Spread::of(finished().filter_map(|run| run.duration).collect()),
+            cost: Spread::of(finished().filter_map(|run| run.usage?.cost).collect()),
             needs: BTreeSet::from_iter(runs.iter().flat_map(|run| run.needs.clone())).into_iter().collect(),
             has_passed_a_check: runs.iter().any(Outcome::has_passed_a_check),
             passing: runs.iter().filter(|run| run.success == Some(true)).map(|run| run.branch.clone()).collect(),

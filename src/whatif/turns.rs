@@ -55,7 +55,7 @@ impl ForkPoint {
     }
 }
 
-fn is_prompt(step: &Checkpoint) -> bool {
+pub(super) fn is_prompt(step: &Checkpoint) -> bool {
     step.meta.event == event::DECISION
 }
 
@@ -75,6 +75,18 @@ fn first_work<'a>(
         }
     }
     Ok(None)
+}
+
+/// The step at which the agent had stopped when the person typed that prompt.
+pub(super) fn last_work_before(db: &Reader, prompt: &Checkpoint) -> Result<CheckpointId> {
+    let mut step = prompt.clone();
+    while let Some(parent) = step.parent_id {
+        step = db.checkpoint(parent)?;
+        if is_work(db, &step)? {
+            break;
+        }
+    }
+    Ok(step.id)
 }
 
 /// How many of the steps after a fork it stands in for: the turn that is under way or comes next, or all the turns.

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::{Match, Regex};
 use serde_json::{Value, json};
 
 use super::resume::{Lines, native_content};
@@ -76,15 +78,21 @@ impl Forking for Claude {
         let need = |denial: Json| {
             let [id, name, input] = denial.pick(["tool_use_id", "tool_name", "tool_input"]);
             let call = Call::new(id, name, input);
-            let rule = match text_of(input.and_then(|input| input.field("command"))) {
-                Some(command) => {
-                    format!("{}({})", call.name, command.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)"))
+            let escaped = |part: &str| part.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
+            let rules = match text_of(input.and_then(|input| input.field("command"))) {
+                Some(line) => {
+                    Vec::from_iter(commands_in(&line).map(|part| format!("{}({})", call.name, escaped(part))))
                 }
-                None => call.name.to_string(),
+                None => vec![call.name.to_string()],
             };
-            Need { call: call.describe(""), rule }
+            let call = call.describe("");
+            rules.into_iter().map(move |rule| Need { call: call.clone(), rule })
         };
-        listed.map(Json::items).into_iter().flatten().map(need).collect()
+        listed.map(Json::items).into_iter().flatten().flat_map(need).collect()
+    }
+
+    fn typed_resume(&self, file: &Path) -> Option<String> {
+        Some(format!("/resume {}", file.file_stem()?.to_str()?))
     }
 
     fn continuation(&self, past: &[Told], cwd: &Path, cost: f64) -> Continuation {
@@ -104,6 +112,18 @@ fn with_opening(system_prompt: Json, fork: &Fork) -> String {
     let own = fields.into_iter().filter(|(name, _)| name.text() != r#""cliPrefix""#);
     let attachment = own.fold(Object::new(), |all, (name, value)| all.copy(name.text().trim_matches('"'), Some(value)));
     Object::new().nest("attachment", attachment.copy("cliPrefix", fork.setting("cliPrefix").or_else(later))).into_text()
+}
+
+/// Claude Code wants a rule for each command of a list or a pipeline, without its redirections.
+fn commands_in<'a>(line: &'a str) -> impl Iterator<Item = &'a str> {
+    static COMMAND: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s)(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|&>|[^|&;\n])+"#).expect("it is valid"));
+    static REDIRECTIONS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:\s+[0-9&]?(?:>>|>&|>|<)\s*[^\s'"]+)+\s*$"#).expect("it is valid"));
+    let bare = |command: Match<'a>| {
+        &command.as_str()[..REDIRECTIONS.find(command.as_str()).map_or(command.len(), |it| it.start())]
+    };
+    COMMAND.find_iter(line).map(move |command| bare(command).trim()).filter(|command| !command.is_empty())
 }
 
 fn project_folder(cwd: &Path) -> PathBuf {

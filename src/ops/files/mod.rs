@@ -71,7 +71,7 @@ fn scenario_of(timeline: &Timeline) -> Result<Option<Scenario>> {
     if timeline.lineage().branch().is_none_or(|branch| branch.origin != Origin::Scenario) {
         return Ok(None);
     }
-    Ok(WhatIf { timeline }.list()?.into_iter().find(|scenario| scenario.branch == timeline.branch()))
+    WhatIf { timeline }.find(timeline.branch())
 }
 
 #[cfg(test)]

@@ -11,7 +11,8 @@ use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::timeline::{Entry, Timeline, choose_session};
+use crate::timeline::{Entry, Timeline, choose_session, use_session};
+use crate::whatif::Continued;
 use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id, make_last_undo};
 use crate::{Code, Result, bail, error, project, whatif};
 
@@ -70,7 +71,9 @@ pub struct Restored {
     /// Where a what-if was adopted, or that was undone: what the agent now continues by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
-    pub conversation: Option<whatif::Continued>,
+    pub conversation: Option<Continued>,
+    /// The step is of a what-if whose conversation comes, or in a dry run would come, with its files.
+    pub adopts_conversation: bool,
     /// What a command that is to be pasted starts with.
     #[serde(skip)]
     pub program: String,
@@ -132,15 +135,11 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         Some(rewrite.restore(&files)?)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
+    restored.adopts_conversation =
+        restored.is_whole && !restored.is_undo && whatif::brings_conversation(&line, &target)?;
     if restored.is_whole && !restored.is_dry_run {
-        let Rewritten { workspace, undo_id, .. } = &restored.files;
-        let moved = if restored.is_undo {
-            whatif::switch_back(store, &target, *undo_id)
-        } else {
-            whatif::adopt(&line, &target, workspace, *undo_id)
-        };
         let done = "The files were restored all the same, and `retread restore --undo` takes them back";
-        restored.conversation = moved.map_err(|error| error.with_hint(done))?;
+        restored.conversation = move_conversation(scope, &line, &target, &restored).map_err(|it| it.with_hint(done))?;
         restored.continue_command = restored.conversation.as_ref().and_then(|it| it.command.clone());
         if let (Some(_), Some(undo)) = (&restored.conversation, restored.files.undo_id) {
             make_last_undo(store, undo)?;
@@ -263,11 +262,30 @@ fn answer(
         own_edits: Vec::new(),
         continue_command: None,
         conversation: None,
+        adopts_conversation: false,
         program: scope.command_on_store(),
     }
 }
 
 /// Worktrees share a store, and an undo in one must not reach into another.
+/// A what-if's comes along with its files, and an undo brings the earlier one back, for later commands too.
+fn move_conversation(
+    scope: &Scope,
+    line: &Timeline,
+    target: &Checkpoint,
+    restored: &Restored,
+) -> Result<Option<Continued>> {
+    let Rewritten { workspace, undo_id, .. } = &restored.files;
+    if restored.adopts_conversation {
+        return whatif::adopt(line, target, workspace, *undo_id);
+    }
+    let back = if restored.is_undo { whatif::switch_back(&line.store, target, *undo_id)? } else { None };
+    if let Some(back) = &back {
+        line.store.write(|tx| use_session(tx, &scope.project.worktree(), &back.session_id))?;
+    }
+    Ok(back)
+}
+
 fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
     let nothing = || error!(NotFound, "There is no restore or revert to undo");
     if let Some(named) = &scope.session {

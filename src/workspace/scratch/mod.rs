@@ -8,11 +8,13 @@ mod relocation;
 mod repository;
 mod reuse;
 mod saved;
+mod unsaved;
 
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
 
@@ -60,6 +62,8 @@ pub struct Scratch {
     saved: Vec<(RelativePath, Entry)>,
     repository: Option<Lender>,
     first_commit: Option<String>,
+    /// Since the epoch.
+    filled_at: Duration,
     /// Python environments that are not the copy's own, and may import the real workspace.
     environments: Vec<PathBuf>,
     /// Keeps the copy's jobs from changing the real workspace.
@@ -84,6 +88,7 @@ impl Scratch {
         let mut scratch = Self {
             repository: Lender::at(&workspace),
             first_commit: moment.git_head().map(|head| head.commit.clone()),
+            filled_at: Duration::ZERO,
             home,
             root,
             workspace,
@@ -114,6 +119,7 @@ impl Scratch {
         let original_targets = links::repoint_saved(self, &mut added.left_out)?;
         added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         (self.left_out, self.bulk) = (added.left_out, added.bulk);
+        self.filled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         mark_as_copy(&self.root, &self.workspace, original_targets)
     }
 
