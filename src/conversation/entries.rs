@@ -78,44 +78,82 @@ pub struct Entries {
     parts: HashMap<(usize, usize), usize>,
 }
 
-impl Entries {
-    /// Takes in the message at `index`, or a later telling of it. `links` are the sessions of its subagents.
-    pub fn put(&mut self, index: usize, message: &Message, time: Option<Time>, links: &[String]) {
-        let blank = Entry { time: time.or(message.time()), message: Some(index), step: self.step, ..Entry::default() };
+/// What one message adds to the entries. Making it needs no other message.
+pub struct Parts(Vec<Part>);
+
+struct Part {
+    number: usize,
+    /// The id of the call that it makes or answers.
+    call: Option<String>,
+    entry: Entry,
+}
+
+impl Parts {
+    /// Of the message at `index`. `links` are the sessions of its subagents.
+    pub fn of(index: usize, message: &Message, time: Option<Time>, links: &[String]) -> Self {
+        let blank = Entry { time: time.or(message.time()), message: Some(index), ..Entry::default() };
         let only_link = links.first().cloned().map(Link::Session);
+        let said = |entry| Part { number: 0, call: None, entry };
         if let Some(result) = message.result() {
-            match message.fields.command {
+            return Self(vec![match message.fields.command {
                 Some(command) => {
                     let (name, text) = ("shell".into(), command.as_text().into());
-                    self.place(0, Entry { kind: Kind::ToolCall, name, text, outcome: Some(result.into()), ..blank });
+                    said(Entry { kind: Kind::ToolCall, name, text, outcome: Some(result.into()), ..blank })
                 }
-                None => self.answer(0, result, Entry { link: only_link, ..blank }),
-            }
-            return;
+                None => Part::answer(0, result, Entry { link: only_link, ..blank }),
+            }]);
         }
-        let said = Entry { link: only_link, ..said_in(message, blank.clone()) };
+        let (mut parts, words) = (Vec::new(), said_in(message, blank.clone()));
         let tools = message.blocks.iter().filter(|block| matches!(block, Block::Call(_) | Block::Result(_)));
         if tools.clone().next().is_none() {
-            if message.role != Role::System || !said.gist().is_empty() {
-                self.place(0, said);
+            if message.role != Role::System || !words.gist().is_empty() {
+                parts.push(said(Entry { link: only_link, ..words }));
             }
-        } else if !said.gist().is_empty() {
-            self.place(0, Entry { link: None, ..said });
+        } else if !words.gist().is_empty() {
+            parts.push(said(words));
         }
         // A reply names its subagents in the order of its calls. With one missing, only their results can tell.
         let delegates = message.calls().filter(|call| call.kind() == ToolKind::Delegate).count();
         let mut links = links.iter().take(if delegates == links.len() { delegates } else { 0 });
-        for (part, block) in (1..).zip(tools) {
+        for (number, block) in (1..).zip(tools) {
             match block {
                 Block::Call(call) => {
-                    let link = if call.kind() == ToolKind::Delegate { links.next().cloned() } else { None };
+                    let link =
+                        if call.kind() == ToolKind::Delegate { links.next().cloned().map(Link::Session) } else { None };
                     let text = call.arguments.map(Json::as_text).unwrap_or_default().into();
-                    let entry = Entry { kind: Kind::ToolCall, name: tool_of(call), text, ..blank.clone() };
-                    let place = self.place(part, Entry { link: link.map(Link::Session), ..entry });
-                    self.calls.insert(call.id.to_string(), place);
+                    let entry = Entry { kind: Kind::ToolCall, name: tool_of(call), text, link, ..blank.clone() };
+                    parts.push(Part { number, call: Some(call.id.to_string()), entry });
                 }
-                Block::Result(result) => self.answer(part, result.clone(), blank.clone()),
+                Block::Result(result) => parts.push(Part::answer(number, result.clone(), blank.clone())),
                 _ => {}
+            }
+        }
+        Self(parts)
+    }
+}
+
+impl Part {
+    fn answer(number: usize, result: ToolResult, blank: Entry) -> Self {
+        let (call, name) = (Some(result.call.id.to_string()), tool_of(&result.call));
+        Self { number, call, entry: Entry { kind: Kind::ToolResult, name, outcome: Some(result.into()), ..blank } }
+    }
+}
+
+impl Entries {
+    /// Takes in a message, or a later telling of it.
+    pub fn put(&mut self, Parts(parts): Parts) {
+        for Part { number, call, entry } in parts {
+            let entry = Entry { step: self.step, ..entry };
+            if entry.kind != Kind::ToolResult {
+                let place = self.place(number, entry);
+                self.calls.extend(call.map(|call| (call, place)));
+            } else if let Some(&place) = call.and_then(|call| self.calls.get(&call)) {
+                let call = &mut self.list[place];
+                (call.outcome, call.step) = (entry.outcome, entry.step);
+                call.link = entry.link.or(call.link.take());
+                call.revision += 1;
+            } else {
+                self.place(number, entry);
             }
         }
     }
@@ -123,22 +161,6 @@ impl Entries {
     /// Adds an entry that comes from no message.
     pub fn note(&mut self, entry: Entry) {
         self.list.push(Entry { step: self.step, ..entry });
-    }
-
-    fn answer(&mut self, part: usize, result: ToolResult, blank: Entry) {
-        match self.calls.get(&*result.call.id) {
-            Some(&call) => {
-                let entry = &mut self.list[call];
-                entry.outcome = Some(result.into());
-                entry.link = blank.link.or(entry.link.take());
-                entry.step = self.step;
-                entry.revision += 1;
-            }
-            None => {
-                let name = tool_of(&result.call);
-                self.place(part, Entry { kind: Kind::ToolResult, name, outcome: Some(result.into()), ..blank });
-            }
-        }
     }
 
     fn place(&mut self, part: usize, entry: Entry) -> usize {

@@ -7,7 +7,7 @@ mod tally;
 mod tool;
 mod usage;
 
-pub use entries::{Entries, Entry, Kind, Link, Outcome};
+pub use entries::{Entries, Entry, Kind, Link, Outcome, Parts};
 pub use item::{Facts, Fingerprint, Item};
 pub use message::{Block, Ending, Message, Role, ToolResult, messages_in, text_in, unanswered_calls};
 pub use tally::Tally;

@@ -4,11 +4,15 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::PathBuf;
 
+use rayon::prelude::*;
+
 use crate::agents::{self, Decoder, Heard, Subagent, Transcript, crew};
-use crate::conversation::{Entries, Entry, text_in};
+use crate::conversation::{Entries, Entry, Parts, text_in};
 use crate::lines::{Framer, Line};
 use crate::value::{Json, text_of};
 use crate::{IoContext, Result};
+
+const WORTH_THREADS: usize = 1000;
 
 /// Lines to entries, through the decoder that an import of them would use.
 pub struct Lines {
@@ -54,12 +58,24 @@ impl Lines {
         if self.cwd.is_empty() {
             self.cwd = transcript.cwd.clone().unwrap_or_default();
         }
-        for (index, node) in (0..).zip(&transcript.nodes).skip(transcript.first_changed()) {
+        let (first, nodes) = (transcript.first_changed(), &transcript.nodes);
+        let parts_of = |index: usize| {
+            let item = &nodes[index].item;
+            Parts::of(index, &item.message(), item.written_at, &item.facts.links)
+        };
+        let changed = first..nodes.len();
+        let parts: Vec<_> = if changed.len() < WORTH_THREADS {
+            changed.map(parts_of).collect()
+        } else {
+            changed.into_par_iter().map(parts_of).collect()
+        };
+        for (index, parts) in (first..).zip(parts) {
+            let node = &nodes[index];
             if index >= self.placed && node.parent != index.checked_sub(1) {
                 let note = Entry::system("branch", "The session goes on from an earlier message");
                 self.entries.note(Entry { time: node.item.written_at, ..note });
             }
-            self.entries.put(index, &node.item.message(), node.item.written_at, &node.item.facts.links);
+            self.entries.put(parts);
         }
         self.placed = transcript.nodes.len();
         transcript.take_changes();

@@ -1,7 +1,7 @@
 //! Reads a stored session's messages, and then those that are saved later.
 
 use super::Update;
-use crate::conversation::{Entries, Entry, Link, Message};
+use crate::conversation::{Entries, Entry, Link, Message, Parts};
 use crate::store::{Checkpoint, CheckpointId, Replayed, Store};
 use crate::timeline::summarize;
 use crate::value::Value;
@@ -56,7 +56,7 @@ impl StoredReader {
         let mut has_message = false;
         for (position, text) in messages.iter().enumerate().skip(self.messages).map(|(at, it)| (at, it.json())) {
             if let Some(message) = Message::parse(&text) {
-                self.entries.put(position, &message, Some(created_at), meta.links());
+                self.entries.put(Parts::of(position, &message, Some(created_at), meta.links()));
                 has_message = true;
             }
         }

@@ -5,7 +5,7 @@ use ts_rs::TS;
 
 use super::diff::Diff;
 use super::{Viewer, clip, markdown, text_at};
-use crate::conversation::{self, Entries, Entry, Kind};
+use crate::conversation::{self, Entries, Entry, Kind, Parts};
 use crate::value::{self, Json, Value};
 use crate::view::{format, text_diff};
 use crate::{Result, error};
@@ -118,7 +118,7 @@ fn place(messages: &[Value], from: usize, first_new: usize) -> Vec<Placed> {
         }
         let text = message.as_str().unwrap_or_else(|| message.plain_json());
         match conversation::Message::parse(&text) {
-            Some(message) => entries.put(index, &message, None, &[]),
+            Some(message) => entries.put(Parts::of(index, &message, None, &[])),
             None => entries.note(Entry { message: Some(index), ..Entry::system("", text) }),
         }
     }
