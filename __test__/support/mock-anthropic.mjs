@@ -18,34 +18,6 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const write = (path, content) => ({ name: "write", args: { path, content } });
-const edit = (path, oldText, newText) => ({ name: "edit", args: { path, edits: [{ oldText, newText }] } });
-const bash = (command) => ({ name: "bash", args: { command } });
-
-export const demoScript = [
-  {
-    match: "add a cart",
-    steps: [
-      {
-        text: "Creating the cart.",
-        tools: [write("cart.js", "exports.total = (xs) => xs.reduce((a, b) => a - b, 0);\n")],
-      },
-      { tools: [bash(`node -e "process.exit(require('./cart').total([1, 2]) === 3 ? 0 : 1)"`)] }, // fails
-      { thinking: "It subtracts.", text: "Wrong operator.", tools: [edit("cart.js", "a - b", "a + b")] },
-      { tools: [bash(`node -p "require('./cart').total([1, 2])" | tee total.txt`), write("NOTES.md", "Cart done.\n")] },
-      { text: "The cart now adds up its prices and the check passes." },
-    ],
-  },
-  {
-    match: "use a loop",
-    steps: [
-      { tools: [write("cart.js", "exports.total = (xs) => { let t = 0; for (const x of xs) t += x; return t; };\n")] },
-      { text: "Rewrote it with a loop." },
-    ],
-  },
-  { match: "model error", steps: [{ status: 400 }] },
-];
-
 const fromPi = {
   read: ({ path, ...range }) => ["Read", { file_path: path, ...range }],
   write: ({ path, content }) => ["Write", { file_path: path, content }],
@@ -145,7 +117,7 @@ async function reply(script, body, res) {
   res.end();
 }
 
-export async function startMock(script = demoScript) {
+export async function startMock(script) {
   const requests = []; // every request body, with the message that answered it as `reply`
   const server = createServer(async (req, res) => {
     const path = req.url.split("?")[0];

@@ -87,3 +87,10 @@ pub enum Moment {
     },
     End,
 }
+
+/// What the plugin's hooks run, in place of the `retread` on the PATH.
+pub const PROGRAM_VARIABLE: &str = "RETREAD_PROGRAM";
+
+pub fn program_in(package_root: &Path) -> PathBuf {
+    package_root.join("bin").join("retread.js")
+}

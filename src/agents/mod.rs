@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use discover::{born_at, project_runs};
 pub use fork::{Continuation, Fork, Forking, Launch, Need, Told};
-pub use hooks::{Hook, Hooks, Installation, Moment, Setup};
+pub use hooks::{Hook, Hooks, Installation, Moment, PROGRAM_VARIABLE, Setup, program_in};
 pub use read::{Flow, FlowStep, Run, read, read_on, recognise, runs_at};
 pub use stream::{Header, News, Stream, StreamLine};
 pub use transcript::{Decoder, Heard, Node, Skipped, Subagent, Transcript};

@@ -1,14 +1,14 @@
 //! `init` and `hook`.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Console, Context, Status, slash};
-use crate::agents::{ADAPTERS, Hook, Moment};
+use crate::agents::{ADAPTERS, Hook, Moment, program_in};
 use crate::ops::hooks::{self, HookCall};
 use crate::view::Line;
 use crate::{Error, IoContext, Result, contain_panic, platform};
@@ -42,7 +42,7 @@ impl Commands {
         let setup = if remove {
             hooks::uninstall(&context.scope(), &agent)?
         } else {
-            hooks::install(&context.scope(), &agent, &program(context.console), namespace.as_deref())?
+            hooks::install(&context.scope(), &agent, &program_in(&context.console.package_root), namespace.as_deref())?
         };
         context.report(&setup, |_| {
             let verb = |path: &Path| if path.exists() { "Wrote" } else { "Deleted" };
@@ -54,10 +54,6 @@ impl Commands {
             changed.chain([outcome]).map(Line::plain).collect()
         })
     }
-}
-
-fn program(console: &Console) -> PathBuf {
-    console.package_root.join("bin").join("retread.js")
 }
 
 /// Does the work if the command is `hook`, and says whether it was.
@@ -119,11 +115,11 @@ fn run_command(call: &HookCall, typed: &str, console: &Console) -> String {
 fn await_answer_apart(arguments: &[String], payload: &str, console: &Console) -> Result<()> {
     let start = || {
         let mut command = Command::new(env::current_exe()?);
-        command.arg(program(console)).args(arguments).arg(AWAIT_ANSWER);
+        command.arg(program_in(&console.package_root)).args(arguments).arg(AWAIT_ANSWER);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         platform::lead_own_group(&mut command).spawn()?.stdin.map_or(Ok(()), |mut it| it.write_all(payload.as_bytes()))
     };
-    start().cannot("run", &program(console))
+    start().cannot("run", &program_in(&console.package_root))
 }
 
 /// Whether the person has yet to hear of this failure in this session. The store may be what failed, so the mark is a

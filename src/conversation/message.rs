@@ -245,7 +245,12 @@ impl<'a> Block<'a> {
 
 /// The `messages` of a state.
 pub fn messages_in(state: &Value) -> Vec<Value> {
-    state.field("messages").unwrap_or_default().items().into_owned()
+    message_list(state).items().into_owned()
+}
+
+/// The same as one value, which copies none of them.
+pub fn message_list(state: &Value) -> Value {
+    state.field("messages").unwrap_or_default()
 }
 
 /// The ids of the last reply's calls that have no result yet. None once a prompt has followed.

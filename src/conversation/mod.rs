@@ -9,7 +9,7 @@ mod usage;
 
 pub use entries::{Entries, Entry, Kind, Link, Outcome, Parts};
 pub use item::{Facts, Fingerprint, Item};
-pub use message::{Block, Ending, Message, Role, ToolResult, messages_in, text_in, unanswered_calls};
+pub use message::{Block, Ending, Message, Role, ToolResult, message_list, messages_in, text_in, unanswered_calls};
 pub use tally::Tally;
 pub use tool::{Call, ToolKind};
 pub use usage::Usage;

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Scope;
-use crate::agents::{ADAPTERS, News};
+use crate::agents::{ADAPTERS, News, PROGRAM_VARIABLE, program_in};
 use crate::bridge::{Output, Recording, StreamReader, Summary};
 use crate::conversation::{Tally, Usage};
 use crate::platform::exit_code;
@@ -17,9 +17,6 @@ use crate::store::event;
 use crate::timeline::{agent_line, use_session};
 use crate::workspace::folder_to_snapshot;
 use crate::{Error, Result};
-
-/// What the plugin's hooks run, in place of the `retread` on the PATH.
-const PROGRAM_VARIABLE: &str = "RETREAD_PROGRAM";
 
 pub struct Request<'a> {
     /// The agent and its arguments.
@@ -60,7 +57,7 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     let mut job = Job::new(Program::words(words), &scope.cwd);
     job.mode = Mode::Foreground { pipes_stderr: request.pipes_stderr };
     job.env(FILES_VARIABLE, if request.keeps_files { "1" } else { "0" }).env_remove(RECORDED_VARIABLE);
-    job.env(PROGRAM_VARIABLE, request.package_root.join("bin").join("retread.js"));
+    job.env(PROGRAM_VARIABLE, program_in(request.package_root));
     if let Some(dir) = project.chosen_dir() {
         job.env(DIR_VARIABLE, dir);
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use crate::Result;
-use crate::conversation::Usage;
+use crate::conversation::{Usage, message_list};
 use crate::record::Source;
 use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, Store, event};
 use crate::time::Time;
@@ -232,7 +232,7 @@ impl Point {
 }
 
 fn last_prompt_tokens(state: &Value) -> Result<Option<u64>> {
-    let messages = state.field("messages").unwrap_or_default();
+    let messages = message_list(state);
     Ok(messages.items().last().map(usage_in).transpose()?.flatten().as_ref().map(Usage::prompt_tokens))
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Facts, Fingerprint, Item, Message, Role, Usage};
+use crate::conversation::{Facts, Fingerprint, Item, Message, Role, Usage, message_list};
 use crate::store::{CheckpointId, Lineage, Meta, Reader, SnapshotId};
 use crate::value::{Json, Value};
 use crate::{Result, error};
@@ -29,7 +29,7 @@ impl Stored {
         let mut steps = Vec::new();
         let (mut count, mut usage_before, mut awaits_prompt) = (0, Usage::default(), true);
         db.replay(lineage, first.saturating_sub(1)..usize::MAX, |step| {
-            let list = step.state.field("messages").unwrap_or_default();
+            let list = message_list(step.state);
             let messages = list.items();
             let text = messages.get(count..).and_then(<[Value]>::last).map(Value::json);
             let message = text.as_deref().and_then(Message::parse);
@@ -82,7 +82,7 @@ impl Stored {
 
     fn item(&self, db: &Reader) -> Result<Item> {
         let state = db.state(self.id)?;
-        let item = state.field("messages").unwrap_or_default().items().last().and_then(Item::stored);
+        let item = message_list(&state).items().last().and_then(Item::stored);
         let mut item = item.ok_or_else(|| error!(Internal, "Checkpoint {} adds no message", self.id))?;
         item.written_at = Some(db.checkpoint(self.id)?.created_at);
         item.model = state.field("model").and_then(|model| model.as_str().map(String::from));

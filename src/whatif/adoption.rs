@@ -9,6 +9,7 @@ use ts_rs::TS;
 
 use super::{WhatIf, turns};
 use crate::agents::{Continuation, Forking};
+use crate::conversation::message_list;
 use crate::files::write_atomically;
 use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Origin, Reader, Step, Store, event};
 use crate::timeline::Timeline;
@@ -46,7 +47,7 @@ struct Switch {
 pub fn brings_conversation(line: &Timeline, step: &Checkpoint) -> Result<bool> {
     let branch = line.store.read(|db| db.branch_of(step.id))?;
     let (Origin::Scenario, Some(fork)) = (branch.origin, branch.fork) else { return Ok(false) };
-    let length = |id| line.state(id).map(|state| turns::messages(&state).items().len());
+    let length = |id| line.state(id).map(|state| message_list(&state).items().len());
     Ok(WhatIf { timeline: line }.can_fork_agent()? && length(step.id)? > length(fork)?)
 }
 

@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::copies::{Guard, changes_between, next_copy};
+use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
 use super::{Check, Progress, Setting};
 use crate::process::Program;
 use crate::store::{Checkpoint, CheckpointId, SnapshotId};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{FileChange, Files, Skipped};
+use crate::workspace::{FileChange, Files, Skipped, changes_between, differ};
 use crate::{Result, bail, error};
 
 /// As in `git bisect run`.
@@ -172,13 +172,13 @@ impl Bisection<'_> {
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             last_good: steps[good].0.clone(),
             skipped: steps[good + 1..bad].iter().map(|(checkpoint, _)| checkpoint.clone()).collect(),
-            changes: changes_between(&self.timeline.store, steps[good].1, steps[bad].1)?,
+            changes: self.timeline.store.read(|db| changes_between(db, steps[good].1, steps[bad].1))?,
         })
     }
 
     fn earlier_with_same_files(&self, steps: &[(Checkpoint, SnapshotId)], step: usize) -> Result<Option<usize>> {
         for (earlier, (_, files)) in steps[..step].iter().enumerate() {
-            if changes_between(&self.timeline.store, *files, steps[step].1)?.is_empty() {
+            if !self.timeline.store.read(|db| differ(db, Some(*files), steps[step].1))? {
                 return Ok(Some(earlier));
             }
         }

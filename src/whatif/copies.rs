@@ -10,7 +10,7 @@ use crate::Result;
 use crate::process::Fence;
 use crate::store::{CheckpointId, Origin, Reader, SnapshotId, Store};
 use crate::workspace::scratch::{Reusable, Scratch, fence_around, repository_marks};
-use crate::workspace::{FileChange, Files, snapshot};
+use crate::workspace::{FileChange, Files, changes_between, snapshot};
 
 const MOST_PATHS_NAMED: usize = 5;
 
@@ -78,10 +78,6 @@ fn last_real(db: &Reader, mut id: CheckpointId) -> Result<CheckpointId> {
     Ok(id)
 }
 
-pub(super) fn changes_between(store: &Store, old: SnapshotId, new: SnapshotId) -> Result<Vec<FileChange>> {
-    store.read(|db| FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?)))
-}
-
 impl Guard {
     pub fn begin(store: &Store, session: &str, workspace: &Path, stays_writable: bool) -> Result<Self> {
         if !workspace.exists() {
@@ -106,7 +102,8 @@ impl Guard {
     pub fn end(self) -> Result<Option<Disturbance>> {
         let Self::Watched(Watch { store, session, workspace, before, repository }) = self else { return Ok(None) };
         let changes = if workspace.exists() {
-            changes_between(&store, before, snapshot(&store, &session, &workspace)?.id)?
+            let after = snapshot(&store, &session, &workspace)?.id;
+            store.read(|db| changes_between(db, before, after))?
         } else {
             FileChange::between(Some(&store.read(|db| Files::load(db, before))?), None)?
         };

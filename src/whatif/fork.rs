@@ -9,7 +9,7 @@ use super::outcome::original_line;
 use super::{Experiment, News, Run, own_edits, turns};
 use crate::agents::{Adapter, Fork, Forking, Launch, Need, Told};
 use crate::bridge::{Output, StreamReader};
-use crate::conversation::{self, Message, Role};
+use crate::conversation::{self, Message, Role, message_list};
 use crate::process::{Activity, Ending, Program, Stream, Tail};
 use crate::record::{self, Target};
 use crate::store::{Checkpoint, Lineage};
@@ -69,7 +69,7 @@ pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tel
     let paths = Relocation::new(stand_ins.iter().map(|(real, copy)| (&**real, &**copy)));
     let (real, shared) = store.read(|db| {
         let real = turns::conversation(db, &original_line(db, &scenario)?, &paths)?;
-        Ok((real, turns::messages(&db.state(scenario.fork)?).items().len()))
+        Ok((real, message_list(&db.state(scenario.fork)?).items().len()))
     })?;
     let mut forked = Forked { experiment, agent, scratch, cwd, stand_ins, paths, real, tell, told: scenario.run_start };
 
@@ -125,7 +125,7 @@ impl Forked<'_> {
         let mut all = vec![Turn { prompt, real, replayed: None }];
         if scenario.replays_prompts {
             for step in run.what_if().stretch(scenario, true)?.steps.into_iter().filter(turns::is_prompt) {
-                let index = turns::messages(&run.timeline.state(step.id)?).items().len().saturating_sub(1);
+                let index = message_list(&run.timeline.state(step.id)?).items().len().saturating_sub(1);
                 if index > real
                     && let Some(told) = self.real.get(index)
                 {
@@ -236,7 +236,7 @@ impl Forked<'_> {
 
     fn last_message(&self, run: &Run) -> Result<Option<String>> {
         let state = self.line(run)?.head().map(|head| run.timeline.state(head)).transpose()?.unwrap_or_default();
-        Ok(turns::messages(&state).items().last().map(|message| message.json().into_owned()))
+        Ok(message_list(&state).items().last().map(|message| message.json().into_owned()))
     }
 
     /// An agent that cannot reach the original's model takes its default.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::copies::{Guard, changes_between, copy_of};
+use super::copies::{Guard, copy_of};
 use super::{SCENARIO, Scenario, Status, WhatIf, commits, put};
 use crate::process::Fence;
 use crate::store::{self, CheckpointId, Meta, Step, event};
@@ -118,9 +118,7 @@ impl Run {
         commits::keep(store, &self.scenario, scratch)?;
         let head = self.head()?;
         let held = store.read(|db| db.checkpoint(head))?.files;
-        if ending.is_none()
-            && held.map_or(Ok(false), |held| changes_between(store, held, files).map(|it| it.is_empty()))?
-        {
+        if ending.is_none() && held.is_some() && !store.read(|db| crate::workspace::differ(db, held, files))? {
             return Ok(());
         }
         let altered = (!self.has_recorded()?).then(|| self.what_if().starting_state(&self.scenario)).transpose()?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::Result;
 use crate::agents::Told;
-use crate::conversation::{Item, Role, Usage, messages_in, unanswered_calls};
+use crate::conversation::{Item, Role, Usage, message_list, messages_in, unanswered_calls};
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::time::Time;
 use crate::value::Value;
@@ -122,11 +122,7 @@ pub(super) fn working_time(db: &Reader, fork: Option<Time>, steps: &[Checkpoint]
 /// A restore or a snapshot adds no message.
 fn added_by(db: &Reader, id: CheckpointId) -> Result<Option<Item>> {
     let before = db.checkpoint(id)?.parent_id.map(|parent| db.state(parent)).transpose()?.unwrap_or_default();
-    Ok(messages(&db.state(id)?).items().get(messages(&before).items().len()).and_then(Item::stored))
-}
-
-pub(super) fn messages(state: &Value) -> Value {
-    state.field("messages").unwrap_or_default()
+    Ok(message_list(&db.state(id)?).items().get(message_list(&before).items().len()).and_then(Item::stored))
 }
 
 pub(super) fn recorded_cwd(state: &Value) -> Option<PathBuf> {
@@ -137,13 +133,13 @@ pub(super) fn recorded_cwd(state: &Value) -> Option<PathBuf> {
 pub(super) fn conversation(db: &Reader, line: &Lineage, paths: &Relocation) -> Result<Vec<Told>> {
     let mut steps: Vec<Checkpoint> = Vec::new();
     db.replay(line, 0..usize::MAX, |step| {
-        let length = messages(step.state).items().len();
+        let length = message_list(step.state).items().len();
         if length != steps.len() {
             steps.resize(length, step.checkpoint()?);
         }
         Ok(())
     })?;
-    let all = messages(&line.head().map(|head| db.state(head)).transpose()?.unwrap_or_default());
+    let all = message_list(&line.head().map(|head| db.state(head)).transpose()?.unwrap_or_default());
     let moved = |json: &Value| paths.apply_to_json(&json.json()).into_owned();
     let tell = |(message, step): (&Value, Checkpoint)| Told {
         json: moved(message),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::kept::written_paths;
-use super::{FileChange, Files, RelativePath};
+use super::{Files, RelativePath, changes_between};
 use crate::Result;
 use crate::store::{Reader, SnapshotId, Writer};
 
@@ -21,8 +21,7 @@ pub fn blend(
 }
 
 pub fn changed_paths(db: &Reader, old: SnapshotId, new: SnapshotId) -> Result<BTreeSet<RelativePath>> {
-    let changes = FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?))?;
-    Ok(changes.into_iter().map(|change| change.path).collect())
+    Ok(changes_between(db, old, new)?.into_iter().map(|change| change.path).collect())
 }
 
 /// `base` itself if `other` has the same at those paths.

@@ -123,9 +123,7 @@ impl StepFiles {
             (_, None) => Self::NoSnapshot,
             (None, _) => Self::First,
             (Some(old), Some(new)) if old == new => Self::Changed(Vec::new()),
-            (Some(old), Some(new)) => {
-                Self::Changed(FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?))?)
-            }
+            (Some(old), Some(new)) => Self::Changed(changes_between(db, old, new)?),
         })
     }
 }
@@ -147,4 +145,8 @@ pub fn read_file_at(store: &Store, id: CheckpointId, path: &Path) -> Result<Opti
 pub fn differ(db: &Reader, before: Option<SnapshotId>, after: SnapshotId) -> Result<bool> {
     let before = before.map(|before| Files::load(db, before)).transpose()?;
     Ok(!FileChange::between(before.as_ref(), Some(&Files::load(db, after)?))?.is_empty())
+}
+
+pub fn changes_between(db: &Reader, old: SnapshotId, new: SnapshotId) -> Result<Vec<FileChange>> {
+    FileChange::between(Some(&Files::load(db, old)?), Some(&Files::load(db, new)?))
 }

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use blend::{blend, changed_paths, graft};
-pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, diff_files, differ, read_file_at};
+pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, diff_files, differ, read_file_at};
 pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::resume::{Lines, native_content};
 use super::{Claude, config_folder, folder_name};
 use crate::agents::object::Object;
-use crate::agents::{Continuation, Fork, Forking, Launch, Need, Told};
+use crate::agents::{Continuation, Fork, Forking, Launch, Need, PROGRAM_VARIABLE, Told, program_in};
 use crate::clock::Clock;
 use crate::conversation::Call;
 use crate::value::{Json, text_of};
@@ -63,7 +63,7 @@ impl Forking for Claude {
             words: ["claude", "-p", "--verbose"].map(OsString::from).into_iter().chain(options).collect(),
             input: Object::block("user").nest("message", prompt(fork)).into_text() + "\n",
             variables: vec![
-                ("RETREAD_PROGRAM", Some(fork.package_root.join("bin/retread.js").to_string_lossy().into())),
+                (PROGRAM_VARIABLE, Some(program_in(fork.package_root).to_string_lossy().into())),
                 // Set where the what-if was itself started from Claude Code, which refuses to run inside itself.
                 ("CLAUDECODE", None),
                 ("CLAUDE_CODE_SESSION_ID", None),

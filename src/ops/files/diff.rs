@@ -72,7 +72,7 @@ pub struct Patch {
 /// Loads the contents of at most `most_files` files.
 pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<Compared> {
     let (from, to) = comparison.ends(scope)?;
-    let files = diff_files(scope, comparison, most_files)?;
+    let files = files_between(scope, comparison, (from, to), most_files)?;
     scope.project.store.read(|db| {
         let state = match comparison.options.paths {
             Some(_) => None,
@@ -88,7 +88,15 @@ pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result
 
 /// The files' part of [`diff`].
 pub fn diff_files(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<ComparedFiles> {
-    let (from, to) = comparison.ends(scope)?;
+    files_between(scope, comparison, comparison.ends(scope)?, most_files)
+}
+
+fn files_between(
+    scope: &Scope,
+    comparison: &Comparison,
+    (from, to): (Option<CheckpointId>, CheckpointId),
+    most_files: usize,
+) -> Result<ComparedFiles> {
     scope.project.store.read(|db| {
         let (old, new) = match (from.map(|from| Files::at(db, from)).transpose()?.flatten(), Files::at(db, to)?) {
             (None, None) => return Ok(ComparedFiles::NoSnapshots),

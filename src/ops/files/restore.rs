@@ -267,7 +267,6 @@ fn answer(
     }
 }
 
-/// Worktrees share a store, and an undo in one must not reach into another.
 /// A what-if's comes along with its files, and an undo brings the earlier one back, for later commands too.
 fn move_conversation(
     scope: &Scope,
@@ -286,6 +285,7 @@ fn move_conversation(
     Ok(back)
 }
 
+/// Worktrees share a store, and an undo in one must not reach into another.
 fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
     let nothing = || error!(NotFound, "There is no restore or revert to undo");
     if let Some(named) = &scope.session {

@@ -5,7 +5,7 @@ use ts_rs::TS;
 
 use super::diff::Diff;
 use super::{Viewer, clip, markdown, text_at};
-use crate::conversation::{self, Entries, Entry, Kind, Parts};
+use crate::conversation::{self, Entries, Entry, Kind, Parts, message_list};
 use crate::value::{self, Json, Value};
 use crate::view::{format, text_diff};
 use crate::{Result, error};
@@ -81,7 +81,7 @@ impl Viewer {
     pub fn message(&self, Wanted { session, branch, step, index, part }: Wanted) -> Result<Message> {
         let timeline = self.timeline(&session, &branch, Some(step))?;
         let state = timeline.state(timeline.current_id()?)?;
-        let list = list_in(&state);
+        let list = message_list(&state);
         let messages = list.items();
         let placed = place(&messages[..messages.len().min(index.saturating_add(FURTHEST_RESULT))], index, usize::MAX);
         let found = placed.into_iter().find(|placed| (placed.index, placed.part) == (index, part));
@@ -90,19 +90,15 @@ impl Viewer {
     }
 }
 
-fn list_in(state: &Value) -> Value {
-    state.field("messages").unwrap_or_default()
-}
-
 pub fn is_in(state: &Value) -> bool {
-    list_in(state).kind() == value::Kind::Array
+    message_list(state).kind() == value::Kind::Array
 }
 
 pub fn latest(before: Option<&Value>, state: &Value, pages: usize) -> Conversation {
-    let (list, cwd) = (list_in(state), text_at(state, "cwd"));
+    let (list, cwd) = (message_list(state), text_at(state, "cwd"));
     let messages = list.items();
     let earlier = messages.len().saturating_sub(pages.saturating_mul(PAGE_MESSAGES));
-    let first_new = before.map_or(0, |before| list_in(before).items().len());
+    let first_new = before.map_or(0, |before| message_list(before).items().len());
     let has_lost_its_call =
         |placed: &Placed| earlier > 0 && !placed.is_current && placed.entry.kind == Kind::ToolResult;
     let placed = place(&messages, earlier, first_new).into_iter().skip_while(has_lost_its_call);
