@@ -33,10 +33,7 @@ pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: us
 
 pub fn tried_out(all: &[Tried], width: usize) -> Vec<Line> {
     let compared = Vec::from_iter(all.iter().flat_map(|it| &it.comparison));
-    let findings = all.first().map(|first| first.scenario.findings.clone()).unwrap_or_default();
-    let mut lines = left_out(&findings.left_out);
-    let not_carried = |what| Line::new("Not carried into the fork: ", WARNING).and(what, PLAIN);
-    lines.extend(findings.not_carried.iter().map(not_carried));
+    let mut lines = all.first().map(|first| not_given(&first.scenario.findings)).unwrap_or_default();
     match compared[..] {
         [] => {}
         [only] => lines.extend(comparison::render(only, width)),
@@ -57,13 +54,23 @@ fn outcomes_of<'a>(compared: &[&'a Comparison]) -> impl Iterator<Item = &'a Outc
     compared.first().map(|first| &first.scenario1).into_iter().chain(compared.iter().map(|it| &it.scenario2))
 }
 
+/// What the real run had, and a scenario did not.
+pub fn not_given(findings: &Findings) -> Vec<Line> {
+    let not_carried = |what| Line::new("Not carried into the fork: ", WARNING).and(what, PLAIN);
+    left_out(&findings.left_out).into_iter().chain(findings.not_carried.iter().map(not_carried)).collect()
+}
+
 fn trouble(Tried { scenario, comparison, .. }: &Tried) -> Vec<Line> {
-    let (name, Findings { check, not_kept, .. }) = (&scenario.name, &scenario.findings);
-    let failed_check = check.as_ref().filter(|check| !check.passed);
-    let mut lines = failed_check.map(|check| output(&format!("The check of {name}"), check)).unwrap_or_default();
+    let failed_check = scenario.findings.check.iter().filter(|check| !check.passed);
+    let printed = failed_check.flat_map(|check| output(&format!("The check of {}", scenario.name), check));
+    printed.chain(comparison.iter().flat_map(|compared| hindrances(scenario, &compared.scenario2))).collect()
+}
+
+/// What a scenario could not keep, or was not allowed.
+pub fn hindrances(Scenario { name, findings, .. }: &Scenario, outcome: &Outcome) -> Vec<Line> {
     let lost = |path| Line::new(format!("Changed by {name}, but ignored and so not kept: "), WARNING).and(path, PLAIN);
-    lines.extend(files::at_most(MOST_LEFT_OUT, not_kept.iter().map(lost)));
-    let needs = comparison.as_ref().map(|it| it.scenario2.all_needs()).unwrap_or_default();
+    let mut lines = files::at_most(MOST_LEFT_OUT, findings.not_kept.iter().map(lost));
+    let needs = outcome.all_needs();
     if !needs.is_empty() {
         let mut calls = Vec::from_iter(needs.iter().map(|need| &need.call));
         calls.dedup();

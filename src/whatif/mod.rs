@@ -27,7 +27,7 @@ pub use compare::{Comparison, ListComparison, ORIGINAL, Pair, PublicComparison};
 pub use copies::Disturbance;
 pub use experiment::{News, Progress, Setting};
 pub use outcome::{Outcome, Usage, Worker};
-pub use request::{MOST_REPEATS, Request};
+pub use request::{Lack, Launch, MOST_REPEATS, Request};
 pub use run::Run;
 pub use scenario::{Findings, PublicScenario, Scenario, Status};
 pub use search::Verdict;
@@ -71,7 +71,7 @@ impl WhatIf<'_> {
         Ok(self.timeline.store.read(|db| Source::of(db, self.timeline.session()))?.is_some())
     }
 
-    fn can_fork_agent(&self) -> Result<bool> {
+    pub fn can_fork_agent(&self) -> Result<bool> {
         Ok(self.forking_agent()?.is_some())
     }
 

@@ -1,5 +1,8 @@
 //! From what a person asked for to the scenarios that it means, and what is to run them.
 
+use serde::Serialize;
+use ts_rs::TS;
+
 use super::outcome::original_line;
 use super::turns::ForkPoint;
 use super::{Alternatives, Scenario, Status, WhatIf, put};
@@ -33,6 +36,25 @@ pub struct Request {
     pub allowed: Vec<String>,
 }
 
+/// What runs a scenario that was only created.
+pub struct Launch {
+    /// What follows `retread` on a command line.
+    pub words: String,
+    /// The same as those words ask.
+    pub request: Request,
+    pub lacks: Option<Lack>,
+}
+
+/// What the person has yet to give.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "lowercase")]
+pub enum Lack {
+    /// The instruction for the forked agent.
+    Decision,
+    /// No agent can be forked, so a program has to go on in its place.
+    Program,
+}
+
 /// The scenarios of a request.
 pub(super) struct Plan {
     pub asked_for: Vec<Scenario>,
@@ -57,7 +79,7 @@ impl WhatIf<'_> {
         self.timeline.store.write(|tx| {
             let mut asked_for = Vec::new();
             for (name, decision) in wanted {
-                let mut scenario = match known.iter().find(|known| known.name == name) {
+                let mut scenario = match known.iter().find(|known| known.name == name || known.branch == name) {
                     Some(known) if forks_agent => moved_to_fork_point(tx, unrun(known, named_points)?)?,
                     Some(known) => unrun(known, named_points)?,
                     None => self.insert(tx, &name, point, Alternatives::default())?,
@@ -128,13 +150,26 @@ impl WhatIf<'_> {
 
     /// The words after `retread` that run an unrun scenario, with a placeholder for what is missing.
     pub fn how_to_run(&self, scenario: &Scenario) -> Result<String> {
+        let Launch { words, lacks, .. } = self.launch(scenario)?;
+        Ok(match lacks {
+            Some(Lack::Decision) => format!("{words} --decision TEXT"),
+            Some(Lack::Program) => format!("{words} -- COMMAND…"),
+            None => words,
+        })
+    }
+
+    pub fn launch(&self, scenario: &Scenario) -> Result<Launch> {
         let has_files = self.timeline.store.read(|db| db.checkpoint(scenario.files_from()))?.files.is_some();
-        let rest = match self.can_fork_agent()? {
-            true if scenario.alternatives.decision.is_some() => "",
-            true => " --decision TEXT",
-            false => " -- COMMAND…",
-        };
-        Ok(format!("whatif {}{}{rest}", shell_word(&scenario.name), if has_files { "" } else { " --files current" }))
+        // Such a name would be read as an option.
+        let name = if scenario.name.starts_with('-') { &scenario.branch } else { &scenario.name };
+        Ok(Launch {
+            words: format!("whatif {}{}", shell_word(name), if has_files { "" } else { " --files current" }),
+            lacks: match self.can_fork_agent()? {
+                true => scenario.alternatives.decision.is_none().then_some(Lack::Decision),
+                false => Some(Lack::Program),
+            },
+            request: Request { name: scenario.name.clone(), uses_current_files: !has_files, ..Request::default() },
+        })
     }
 }
 
