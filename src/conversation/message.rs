@@ -96,7 +96,7 @@ impl<'a> Message<'a> {
                 }
                 "role" => &mut fields.role,
                 "timestamp" => &mut fields.time,
-                "claudeId" => &mut fields.own_id,
+                "ownId" | "claudeId" => &mut fields.own_id,
                 "toolCallId" => &mut fields.call_id,
                 "summary" => &mut fields.summary,
                 "command" => &mut fields.command,

@@ -3,6 +3,7 @@
 mod entries;
 mod item;
 mod message;
+mod patch;
 mod tally;
 mod tool;
 mod usage;
@@ -10,6 +11,7 @@ mod usage;
 pub use entries::{Entries, Entry, Kind, Link, Outcome, Parts};
 pub use item::{Facts, Fingerprint, Item};
 pub use message::{Block, Ending, Message, Role, ToolResult, message_list, messages_in, text_in, unanswered_calls};
+pub use patch::{Action, FilePatch};
 pub use tally::Tally;
 pub use tool::{Call, ToolKind};
 pub use usage::Usage;

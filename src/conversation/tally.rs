@@ -42,8 +42,8 @@ struct Layout {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct OpenCall {
     label: String,
-    kind: ToolKind,
-    path: Option<String>,
+    /// The files that it names, and what it does to each.
+    files: Vec<(String, ToolKind)>,
 }
 
 impl Tally {
@@ -124,10 +124,10 @@ impl Tally {
             self.usage = usage;
         }
         let answered = self.pair(message);
-        if let Some((call, Some(was_known))) = &answered {
-            self.list_file(call, *was_known, &mut patch);
+        for (path, kind) in answered.iter().flat_map(|call| &call.files) {
+            self.list_file(path, *kind, &mut patch);
         }
-        let (event, summary) = self.describe(message, answered.map(|(call, _)| call.label));
+        let (event, summary) = self.describe(message, answered.map(|call| call.label));
         let mut meta = Meta::with_summary(event, &shorten(&summary, SUMMARY_CHARS));
         meta.kept_from = item.facts.kept_from;
         meta.asides.clone_from(&item.facts.asides);
@@ -135,31 +135,36 @@ impl Tally {
         (meta, patch)
     }
 
-    /// For a tool result: its call and, if that succeeded on a file, whether the file was known to exist before.
-    fn pair(&mut self, message: &Message) -> Option<(OpenCall, Option<bool>)> {
+    /// For a tool result: its call, with the files that it succeeded on. A write to a known file counts as an edit.
+    fn pair(&mut self, message: &Message) -> Option<OpenCall> {
         for call in message.calls() {
-            let open = OpenCall { label: call.describe(&self.cwd), kind: call.kind(), path: call.path() };
-            self.unanswered.insert(call.id.to_string(), open);
+            let mut files = call.written_paths();
+            if files.is_empty() {
+                files.extend(call.path().map(|path| (path, ToolKind::Read)));
+            }
+            self.unanswered.insert(call.id.to_string(), OpenCall { label: call.describe(&self.cwd), files });
         }
         let result = message.result()?;
-        let call = self.unanswered.remove(&*result.call.id)?;
-        let was_known = match &call.path {
-            Some(path) if !result.has_failed => Some(!self.known.insert(hash(path))),
-            _ => None,
-        };
-        Some((call, was_known))
+        let mut call = self.unanswered.remove(&*result.call.id)?;
+        if result.has_failed {
+            call.files.clear();
+        }
+        for (path, kind) in &mut call.files {
+            if !self.known.insert(hash(path)) && *kind == ToolKind::Write {
+                *kind = ToolKind::Edit;
+            }
+        }
+        Some(call)
     }
 
-    fn list_file(&mut self, call: &OpenCall, was_known: bool, patch: &mut Patch) {
-        let (list, position) = match call.kind {
-            ToolKind::Write if !was_known => (&mut self.created, self.layout.created),
-            ToolKind::Write | ToolKind::Edit => (&mut self.modified, self.layout.modified),
+    fn list_file(&mut self, path: &str, kind: ToolKind, patch: &mut Patch) {
+        let (list, position) = match kind {
+            ToolKind::Write => (&mut self.created, self.layout.created),
+            ToolKind::Edit => (&mut self.modified, self.layout.modified),
             _ => return,
         };
-        if let Some(path) = &call.path
-            && list.insert(hash(path))
-        {
-            patch.splice_items(&[position], list.len() - 1, 0, &[Value::of(path)]);
+        if list.insert(hash(path)) {
+            patch.splice_items(&[position], list.len() - 1, 0, &[Value::of(&path)]);
         }
     }
 

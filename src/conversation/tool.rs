@@ -6,10 +6,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::message::preview_of;
-use crate::value::{Json, text_of};
+use super::patch::{self, Action, FilePatch};
+use crate::value::{Json, Kind, text_of};
 
 /// The arguments that say most about a call that is not just about a file, best first.
-const SUBJECTS: [&str; 6] = ["command", "pattern", "query", "url", "description", "prompt"];
+const SUBJECTS: [&str; 8] = ["command", "cmd", "pattern", "query", "url", "description", "prompt", "task_name"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,10 +35,10 @@ pub struct Call<'a> {
 impl ToolKind {
     pub fn of(tool: &str) -> Self {
         match tool.to_ascii_lowercase().as_str() {
-            "read" | "grep" | "find" | "ls" | "glob" | "webfetch" | "websearch" => Self::Read,
+            "read" | "grep" | "find" | "ls" | "glob" | "webfetch" | "websearch" | "view_image" => Self::Read,
             "write" => Self::Write,
-            "edit" | "multiedit" | "notebookedit" => Self::Edit,
-            "task" | "agent" => Self::Delegate,
+            "edit" | "multiedit" | "notebookedit" | "apply_patch" => Self::Edit,
+            "task" | "agent" | "subagent" | "spawn_agent" => Self::Delegate,
             _ => Self::Other,
         }
     }
@@ -45,8 +46,8 @@ impl ToolKind {
 
 impl<'a> Call<'a> {
     /// The arguments that [`Call::edits`] is made from.
-    pub const EDIT_ARGUMENTS: [&'static str; 6] =
-        ["edits", "content", "oldText", "newText", "old_string", "new_string"];
+    pub const EDIT_ARGUMENTS: [&'static str; 9] =
+        ["edits", "content", "oldText", "newText", "old_string", "new_string", "oldString", "newString", "patchText"];
 
     pub fn new(id: Option<Json<'a>>, name: Option<Json<'a>>, arguments: Option<Json<'a>>) -> Self {
         let text = |json: Option<Json<'a>>| json.and_then(Json::as_str).unwrap_or_default();
@@ -57,19 +58,55 @@ impl<'a> Call<'a> {
         ToolKind::of(&self.name)
     }
 
-    /// The file that it names, as the model wrote it.
+    /// The file that it names, as the model wrote it. Of a patch's files, the first.
     pub fn path(&self) -> Option<String> {
-        text_of(self.arguments?.pick(["path", "file_path", "notebook_path"]).into_iter().flatten().next())
+        let named = self.arguments?.pick(["path", "file_path", "filePath", "notebook_path"]);
+        text_of(named.into_iter().flatten().next()).or_else(|| Some(self.patch().into_iter().next()?.path))
     }
 
-    /// The file that it says it will change.
+    /// The line that it gives a shell.
+    pub fn command(&self) -> Option<String> {
+        let command = self.arguments?.pick(["command", "cmd"]).into_iter().flatten().next()?;
+        let words: Vec<_> = command.items().into_iter().filter_map(Json::as_str).collect();
+        match &words[..] {
+            _ if command.kind() != Kind::Array => text_of(Some(command)),
+            [_shell, option, line] if matches!(&**option, "-c" | "-lc" | "-Command") => Some(line.to_string()),
+            _ => Some(Vec::from_iter(words.iter().map(|word| crate::platform::shell_word(word))).join(" ")),
+        }
+    }
+
+    /// Where its command runs, if it says.
+    pub fn workdir(&self) -> Option<String> {
+        text_of(self.arguments?.field("workdir"))
+    }
+
+    /// What `apply_patch` is to do to each file.
+    pub fn patch(&self) -> Vec<FilePatch> {
+        let text = if self.name == "apply_patch" { self.arguments.and_then(|it| it.field("patchText")) } else { None };
+        text.and_then(Json::as_str).map_or(Vec::new(), |text| patch::parse(&text))
+    }
+
+    /// Every file that it says it will change, with `Write` for one that it gives whole.
+    pub fn written_paths(&self) -> Vec<(String, ToolKind)> {
+        let of_file = |FilePatch { path, action, .. }| match action {
+            Action::Add => vec![(path, ToolKind::Write)],
+            Action::Delete | Action::Update => vec![(path, ToolKind::Edit)],
+            Action::Move(to) => vec![(path, ToolKind::Edit), (to, ToolKind::Write)],
+        };
+        match self.patch() {
+            files if files.is_empty() => Vec::from_iter(self.written_path().map(|path| (path, self.kind()))),
+            files => files.into_iter().flat_map(of_file).collect(),
+        }
+    }
+
+    /// The first of [`Call::written_paths`].
     pub fn written_path(&self) -> Option<String> {
         if matches!(self.kind(), ToolKind::Write | ToolKind::Edit) { self.path() } else { None }
     }
 
     /// What a subagent was started for.
     pub fn purpose(&self) -> Option<String> {
-        preview_of(self.arguments?.field("description")?)
+        self.arguments?.pick(["description", "task_name", "message"]).into_iter().flatten().find_map(preview_of)
     }
 
     /// `npm test` or `src/cart.ts`.
@@ -90,13 +127,14 @@ impl<'a> Call<'a> {
     pub fn edits(&self) -> Vec<(String, String)> {
         let Some(arguments) = self.arguments else { return Vec::new() };
         let replacement = |edit: Json| {
-            let [old, old_string, new, new_string] = edit.pick(["oldText", "old_string", "newText", "new_string"]);
-            text_of(old.or(old_string)).zip(text_of(new.or(new_string)))
+            let side = |names| text_of(edit.pick::<3>(names).into_iter().flatten().next());
+            side(["oldText", "old_string", "oldString"]).zip(side(["newText", "new_string", "newString"]))
         };
         match self.kind() {
             ToolKind::Edit => {
                 let listed = arguments.field("edits").map(Json::items).unwrap_or_default();
-                listed.into_iter().chain([arguments]).filter_map(replacement).collect()
+                let hunks = self.patch().into_iter().flat_map(|file| file.hunks);
+                listed.into_iter().chain([arguments]).filter_map(replacement).chain(hunks).collect()
             }
             ToolKind::Write => Vec::from_iter(text_of(arguments.field("content")).map(|new| (String::new(), new))),
             _ => Vec::new(),
@@ -104,13 +142,17 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, cwd: &str) -> Option<String> {
-        let words = self.arguments?.pick(SUBJECTS).into_iter().flatten().find_map(preview_of)?;
+        let words = self.arguments?.pick(SUBJECTS).into_iter().flatten().find_map(preview_of);
+        let words = words.or_else(|| preview_of(Json::trusted(&crate::value::to_json(&self.command()?))))?;
         Some(words.strip_prefix(&format!("cd {cwd} && ")).unwrap_or(&words).into())
     }
 
     fn path_from(&self, cwd: &str) -> Option<String> {
-        let path = self.path()?;
-        let inside = Path::new(&path).strip_prefix(cwd).ok().and_then(Path::to_str);
-        Some(inside.filter(|inside| !inside.is_empty()).unwrap_or(&path).into())
+        let from_cwd = |path: String| {
+            let inside = Path::new(&path).strip_prefix(cwd).ok().and_then(Path::to_str);
+            inside.filter(|inside| !inside.is_empty()).unwrap_or(&path).to_owned()
+        };
+        let patched = self.patch().into_iter().map(|file| from_cwd(file.path));
+        patched.reduce(|all, next| format!("{all}, {next}")).or_else(|| self.path().map(from_cwd))
     }
 }
