@@ -174,6 +174,7 @@ test("a full box is archived, ten archives are kept, and their messages can stil
 
 test("secrets are masked on disk, and ordinary words are not", () => {
   const { manifest, text } = scratchMailbox();
+  const marker = (side) => `-----${side} RSA PRIVATE KEY-----`;
   const masked = [
     ["use token=hunter2, then go", "use token=***, then go"],
     ["DB_PASSWORD: hunter2", "DB_PASSWORD: ***"],
@@ -181,13 +182,16 @@ test("secrets are masked on disk, and ordinary words are not", () => {
     ["api key = 'hunter2 ñ'", "api key = '***'"],
     ["Authorization: Bearer hunter2\nHost: a", "Authorization: Bearer ***\nHost: a"],
     ["send Bearer hunter2hunter2 along", "send Bearer *** along"],
-    ["a\n-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----\nb", "a\n***\nb"],
+    [`a\n${marker("BEGIN")}\n${"hunter2A9".repeat(7)}\n${marker("END")}\nb`, "a\n***\nb"],
+    ["postgres://app:hunter2@host", "postgres://app:***@host"],
     [`key sk-${"hunter2".repeat(4)}.`, "key ***."],
   ];
   const plain = [
     "Used 500 tokens: fine",
     "The tokenizer: done",
     "if (token == null)",
+    "lex(token: Token, apiKey: string)",
+    `Look for ${marker("BEGIN")} in the file, then report`,
     "task-runner-with-a-very-long-name",
   ];
   for (const [body, stored] of [...masked, ...plain.map((same) => [same, same])]) {
@@ -199,7 +203,7 @@ test("secrets are masked on disk, and ordinary words are not", () => {
   crew.replyToMessage(manifest, id, { body: "secret=hunter2" });
   assert.deepEqual(crew.readMailboxMessage(manifest, id).data, {
     accessToken: "***",
-    list: [{ password: "***" }],
+    list: [{ password: { old: "***" } }],
     tokens: 12,
   });
   assert.doesNotMatch(text("inbox.jsonl"), /hunter2/);

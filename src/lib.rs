@@ -21,6 +21,7 @@ pub mod project;
 pub mod questions;
 pub mod record;
 pub mod screens;
+pub mod secrets;
 pub mod server;
 pub mod store;
 pub mod time;

@@ -1,0 +1,125 @@
+//! Secrets that were seen once, found again where nothing gives them away: bare, encoded, or in part.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::Found;
+use super::judge::{is_mixed, looks_random};
+use crate::value::to_json;
+
+/// The start of a secret counts from this length, where a text ends with it.
+const START: usize = 4;
+/// Any part of twice this length holds one of the pieces that are searched for.
+const PIECE: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Known {
+    pub secrets: Vec<Secret>,
+    numbers: HashMap<Vec<u8>, usize>,
+    index: OnceLock<Index>,
+}
+
+pub(super) struct Secret {
+    pub value: Vec<u8>,
+    pub kind: &'static str,
+}
+
+struct Index {
+    pieces: AhoCorasick,
+    /// For each piece, the spellings that have it and where.
+    places: Vec<Vec<(usize, usize)>>,
+    spellings: Vec<(usize, Vec<u8>)>,
+}
+
+impl Known {
+    pub fn add(&mut self, value: &[u8], kind: &'static str) {
+        let is_distinct = value.len() >= PIECE || value.len() >= START && is_mixed(value);
+        if is_distinct && !self.numbers.contains_key(value) {
+            self.numbers.insert(value.into(), self.secrets.len());
+            self.secrets.push(Secret { value: value.into(), kind });
+            self.index.take();
+        }
+    }
+
+    pub fn find(&self, text: &[u8]) -> Vec<Found> {
+        let mut found: Vec<Found> = Vec::new();
+        if self.secrets.is_empty() {
+            return found;
+        }
+        let index = self.index.get_or_init(|| Index::of(&self.secrets));
+        for piece in index.pieces.find_overlapping_iter(text) {
+            for &(spelling, offset) in &index.places[piece.pattern()] {
+                let (number, secret) = &index.spellings[spelling];
+                if found.last().is_some_and(|last| last.known == Some(*number) && piece.end() <= last.range.end) {
+                    continue;
+                }
+                let (before, after) = text.split_at(piece.start());
+                let back = before.iter().rev().zip(secret[..offset].iter().rev()).take_while(|(a, b)| a == b).count();
+                let ahead = after.iter().zip(&secret[offset..]).take_while(|(a, b)| a == b).count();
+                let range = piece.start() - back..piece.start() + ahead;
+                let part = &text[range.clone()];
+                let starts_word = !ends_in_word(&text[..range.start]);
+                let ends_word = !text.get(range.end).is_some_and(u8::is_ascii_alphanumeric);
+                let is_whole = part.len() == secret.len() && (starts_word && ends_word || part.len() >= 2 * PIECE);
+                let is_arriving = back == offset && starts_word && range.end == text.len() && !is_one_word(part);
+                if is_whole || is_arriving || part.len() >= 2 * PIECE && looks_random(part) {
+                    found.push(Found { range, kind: self.secrets[*number].kind, known: Some(*number) });
+                }
+            }
+        }
+        found
+    }
+}
+
+fn is_one_word(part: &[u8]) -> bool {
+    part.len() < 2 * PIECE && part[1..].iter().all(u8::is_ascii_lowercase)
+}
+
+/// The letter of a spelt-out escape or of a terminal's colour is no part of a word.
+fn ends_in_word(text: &[u8]) -> bool {
+    match text {
+        [.., b'\\', _] | [.., b'%', _, _] | [.., b'0'..=b'9' | b'[', b'm'] => false,
+        _ => text.last().is_some_and(u8::is_ascii_alphanumeric),
+    }
+}
+
+impl Index {
+    fn of(secrets: &[Secret]) -> Self {
+        let numbered = secrets.iter().enumerate();
+        let spellings: Vec<_> = numbered
+            .flat_map(|(number, secret)| spellings(&secret.value).into_iter().map(move |one| (number, one)))
+            .collect();
+        let mut places: HashMap<&[u8], Vec<(usize, usize)>> = HashMap::new();
+        for (spelling, (_, text)) in spellings.iter().enumerate() {
+            let pieces = text.chunks_exact(PIECE).zip((0..).step_by(PIECE));
+            for (piece, offset) in pieces.chain([(&text[..START], 0)]) {
+                // A piece that many secrets share, such as a prefix, would make each search cost their number.
+                let places = places.entry(piece).or_default();
+                if places.len() < 16 {
+                    places.push((spelling, offset));
+                }
+            }
+        }
+        let (pieces, places): (Vec<_>, _) = places.into_iter().unzip();
+        let pieces = AhoCorasick::new(pieces).expect("the pieces are short");
+        Self { pieces, places, spellings }
+    }
+}
+
+/// As it is, in a JSON string, in a URL, and in base64 at each of the three alignments.
+fn spellings(value: &[u8]) -> Vec<Vec<u8>> {
+    let json = to_json(&String::from_utf8_lossy(value));
+    let in_url = value.iter().map(|&byte| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    });
+    let mut all = vec![value.to_vec(), json[1..json.len() - 1].into(), in_url.collect::<String>().into()];
+    let aligned = (0..3).map(|skip| &value[skip..]).map(|rest| STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3]));
+    all.extend(aligned.filter(|encoded| encoded.len() >= 2 * PIECE).map(String::into_bytes));
+    all.dedup();
+    all
+}
