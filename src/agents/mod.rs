@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod crew;
 mod discover;
+mod evidence;
 mod fork;
 mod hooks;
 mod object;
@@ -15,6 +16,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use discover::{born_at, project_runs};
+pub use evidence::{Answered, Diff, Edit, Evidence, Exhibits, Hooked, Sight};
 pub use fork::{Continuation, Fork, Forking, Launch, Need, Told};
 pub use hooks::{Hook, Hooks, Installation, Moment, PROGRAM_VARIABLE, Setup, program_in};
 pub use read::{Flow, FlowStep, Run, read, read_on, recognise, runs_at};
@@ -67,6 +69,16 @@ pub trait Adapter: Sync {
 
     fn hooks(&self) -> Option<&dyn Hooks> {
         None
+    }
+
+    /// What a stored call and its result tell of files, in order. `None` leaves it to [`Answered::plain_evidence`].
+    fn evidence(&self, _answered: &Answered) -> Option<Vec<Evidence>> {
+        None
+    }
+
+    /// For a session with those exhibits, in the project at `root`.
+    fn hooked(&self, _exhibits: &Exhibits, _root: &Path) -> Hooked {
+        Hooked::default()
     }
 
     /// Patterns for what the agent keeps in a project for itself, which a restore leaves alone.

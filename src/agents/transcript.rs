@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::Exhibits;
 use crate::conversation::Item;
 use crate::lines::Line;
 use crate::time::Time;
@@ -54,6 +55,7 @@ pub struct Transcript {
     /// The end of the line that the agent is on.
     pub leaf: Option<usize>,
     pub subagents: Vec<Subagent>,
+    pub exhibits: Exhibits,
     /// In a what-if's fork: how many of its first messages it was given by us.
     pub inherited: usize,
     /// Later lines are not expected to change a node before this one.

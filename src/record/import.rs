@@ -110,6 +110,7 @@ fn store_transcript(tx: &mut Writer, transcript: &Transcript) -> Result<()> {
     {
         follow_agent(tx, session, &branch, Following::FromItsOtherLines)?;
     }
+    transcript.exhibits.save(tx, session)?;
     sightings.save(tx, session)
 }
 

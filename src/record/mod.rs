@@ -2,6 +2,7 @@
 
 mod appender;
 mod credit;
+mod exhibits;
 mod forks;
 mod hook;
 mod import;

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::asides;
+use super::exhibits::Collector;
 use super::line::{Line, word};
 use super::reply::{Reply, usage_in};
 use super::resume::FORK_MARK;
@@ -41,6 +42,7 @@ pub(super) struct Chain {
     attached: Vec<String>,
     /// For the next message.
     asides: Vec<Value>,
+    exhibits: Collector,
 }
 
 struct Turn {
@@ -86,6 +88,7 @@ impl Chain {
             absorbed: Vec::new(),
             attached: Vec::new(),
             asides: Vec::new(),
+            exhibits: Collector::default(),
         }
     }
 
@@ -123,6 +126,7 @@ impl Chain {
         };
         self.turn_of_line.extend(line.uuid.map(|uuid| (key(uuid), turn)));
         self.transcript.cwd = self.transcript.cwd.take().or_else(|| text_of(line.cwd));
+        self.exhibits.line(line, &mut self.transcript);
         Ok(())
     }
 
@@ -234,7 +238,9 @@ impl Chain {
             let id = word(block.answered_call);
             let call = self.calls.get(&*id);
             self.transcript.has_loose_ends |= call.is_none();
-            let item = said::tool_result(block, call.map_or("", |(tool, _)| tool), line)?;
+            let tool = call.map_or("", |(tool, _)| tool);
+            let item = said::tool_result(block, tool, line)?;
+            self.exhibits.result(&id, tool, line, &mut self.transcript);
             // A result that comes after its turn is over stays where it was written.
             let own_turn = call.map(|(_, turn)| *turn).filter(|turn| !self.turns[*turn].is_followed);
             let placed = self.add_to_turn(own_turn.or(self.last_turn), item, line, start)?;

@@ -2,6 +2,8 @@
 
 mod asides;
 mod chain;
+mod evidence;
+mod exhibits;
 mod fork;
 mod hook;
 mod line;
@@ -17,7 +19,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::discover::{folder_in, transcripts_under};
-use super::{Adapter, Decoder, Forking, Hooks, Stream};
+use super::{Adapter, Answered, Decoder, Evidence, Exhibits, Forking, Hooked, Hooks, Stream};
 use crate::value::Json;
 
 pub const NAME: &str = "claude-code";
@@ -53,6 +55,14 @@ impl Adapter for Claude {
 
     fn hooks(&self) -> Option<&dyn Hooks> {
         Some(self)
+    }
+
+    fn evidence(&self, answered: &Answered) -> Option<Vec<Evidence>> {
+        Some(evidence::of(answered))
+    }
+
+    fn hooked(&self, exhibits: &Exhibits, root: &Path) -> Hooked {
+        evidence::hooked(exhibits, root)
     }
 
     /// The person's permissions and hooks, and other sessions' work.

@@ -1,5 +1,6 @@
 //! pi, and oh-my-pi, which keeps its format. Its messages are stored as they are.
 
+mod evidence;
 mod fork;
 mod session;
 mod stream;
@@ -9,7 +10,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::discover::{folder_in, is_in_project, transcripts_in, transcripts_under};
-use super::{Adapter, Decoder, Forking, Stream};
+use super::{Adapter, Answered, Decoder, Evidence, Exhibits, Forking, Hooked, Stream};
 use crate::files::read_text;
 use crate::value::{Json, text_of};
 
@@ -45,6 +46,14 @@ impl Adapter for Pi {
 
     fn stream(&self) -> Option<Box<dyn Stream>> {
         Some(Box::new(stream::Events))
+    }
+
+    fn evidence(&self, answered: &Answered) -> Option<Vec<Evidence>> {
+        evidence::of(answered)
+    }
+
+    fn hooked(&self, _: &Exhibits, root: &Path) -> Hooked {
+        evidence::hooked(root)
     }
 
     fn is_set_up(&self, root: &Path) -> bool {
