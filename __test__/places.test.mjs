@@ -90,16 +90,16 @@ for (const first of ["newcomer", "renamed"]) {
   });
 }
 
-test("a repository that moved far takes its history back from a newcomer, but not the newcomer's files", () => {
-  const { above, root, env, run } = savedProject();
+test("a repository that moved far gets its history back from a newcomer, which keeps its own", () => {
+  const { above, root, run } = savedProject();
   const far = join(scratchFolder(), "old");
   renameSync(root, far);
   git(above, "init", "-q", "app");
   writeFiles(root, { theirs: "1" });
-  const { checkpointId } = run(root, "snapshot", "--session", "new");
-  assert.match(retread(far, ["restore", checkpointId], { env }).stderr, /is another project than/);
-  assert.deepEqual(run(far, "restore", "1", "--session", "snapshots").written, ["cart.js"]);
-  assert.deepEqual(sessionsIn(run, root), []);
+  run(root, "snapshot", "--session", "new");
+  assert.deepEqual([sessionsIn(run, far), run(far, "restore", "1").written], [["snapshots"], ["cart.js"]]);
+  writeFiles(root, { theirs: "2" });
+  assert.deepEqual([run(root, "restore", "1").written, read(root, "theirs")], [["theirs"], "1"]);
 });
 
 test("a repository that is deleted and cloned again keeps its history", () => {

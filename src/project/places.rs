@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::root::born_at;
 use super::{PLANNING, git_folders, identity_of, linked_worktree, variable};
 use crate::files::write_atomically;
-use crate::store::{self, Home, Old};
+use crate::store::{self, Durability, Home, Old, Store};
 use crate::value::{from_json, to_json};
 use crate::{IoContext, Result, platform};
 
@@ -238,7 +240,7 @@ impl Owner {
     }
 
     /// A newcomer at a repository's path inherits its store, unless that repository was only renamed.
-    /// One that went further than the same parent folder cannot be found, and takes the store when it is next used.
+    /// One that went further than the same parent folder cannot be found, and takes a copy when it is next used.
     fn give_back(&self) {
         let earlier = repositories_of(&self.root);
         if earlier.is_empty() || self.is_among(&earlier) {
@@ -257,12 +259,26 @@ impl Owner {
         if before.root == self.root {
             return;
         }
-        let is_still_there = Self::all_of(&before.root).iter().any(|there| there.identity() == self.identity());
-        let has_moved = !before.root.exists() || self.is_among(&repositories_of(&before.root)) && !is_still_there;
-        if has_moved && let Some(old) = in_home(&before.root).filter(|old| store::is_in(old)) {
-            // If this fails, another process did it, or `status` lists the store.
-            self.take_over(&old).ok();
+        let (there, users) = (Self::all_of(&before.root), repositories_of(&before.root));
+        let is_still_there = there.iter().any(|there| there.identity() == self.identity());
+        let has_moved = !before.root.exists() || self.is_among(&users) && !is_still_there;
+        let Some(old) = in_home(&before.root).filter(|old| has_moved && store::is_in(old)) else { return };
+        let newcomer = there.into_iter().find(|there| there.root == before.root && there.is_among(&users));
+        // If this fails, another process did it, or `status` lists the store.
+        match newcomer.and_then(|newcomer| born_at(&newcomer.git?.folder)) {
+            Some(arrival) => _ = self.take_copy(&old, arrival),
+            None => _ = self.take_over(&old),
         }
+    }
+
+    /// Takes the sessions that began before that time, from a store that another repository has used since.
+    fn take_copy(&self, old: &Path, until: Duration) -> Result<()> {
+        let Some(new) = in_home(&self.root).filter(|new| !store::is_in(new)) else { return Ok(()) };
+        store::duplicate(old, &new, |dir| copy_conversations(old, dir).and_then(|()| self.claim(dir)))?;
+        Store::new(new, Durability::Full).write(|tx| {
+            let mut later = tx.sessions()?.into_iter().filter(|it| it.created_at.millis() > until.as_millis() as i64);
+            later.try_for_each(|session| tx.delete_session(&session.session_id).map(drop))
+        })
     }
 
     /// Makes a store of the home folder this project's. One that was here before is set aside, in the folder given back.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::{PLANNING, places};
 use crate::{platform, store};
@@ -66,8 +67,11 @@ pub fn worktrees_of(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Stays the same when the folder is renamed, and differs for a copy.
 pub fn identity_of(folder: &Path) -> Option<u64> {
-    let metadata = folder.metadata().ok()?;
     // A file system gives a deleted folder's number out again.
-    let born = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(xxhash_rust::xxh3::xxh3_64_with_seed(&born.as_nanos().to_le_bytes(), platform::file_number(&metadata)) >> 12)
+    let (number, born) = (platform::file_number(&folder.metadata().ok()?), born_at(folder)?);
+    Some(xxhash_rust::xxh3::xxh3_64_with_seed(&born.as_nanos().to_le_bytes(), number) >> 12)
+}
+
+pub(super) fn born_at(folder: &Path) -> Option<Duration> {
+    folder.metadata().ok()?.created().ok()?.duration_since(UNIX_EPOCH).ok()
 }

@@ -39,7 +39,7 @@ pub use failures::damage_in;
 pub use home::{Home, is_in};
 pub use lineage::Lineage;
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
-pub use moving::{Old, copy_out, old_store_in};
+pub use moving::{Old, copy_out, duplicate, old_store_in};
 pub use states::Replayed;
 pub use tracker::{Draft, Tracker};
 pub use watch::Watch;

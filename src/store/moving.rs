@@ -1,4 +1,4 @@
-//! Copying a format 1 store to another folder, so that it ends up in exactly one.
+//! Copying a store to another folder. One of format 1 ends up in exactly one.
 
 use std::path::Path;
 
@@ -59,6 +59,14 @@ pub fn copy_out(from: &Path, to: &Path, furnish: impl FnOnce(&Path) -> Result<()
         let marked = guard.execute_batch(&format!("PRAGMA user_version = {COPIED_OUT}; {REFUSE_SAVES} COMMIT"));
         marked.map_err(|cause| locate(cause.into(), from))
     })
+}
+
+/// Copies a store that stays in use. Does nothing if `to` has one by now.
+pub fn duplicate(from: &Path, to: &Path, furnish: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let Some(mut new) = Unfinished::begin(to).map_err(|error| locate(error, to))? else { return Ok(()) };
+    connection::copy_pages(&open_old(from)?, &mut new.sql).map_err(|error| locate(error, to))?;
+    furnish(to)?;
+    new.finish(|| Ok(()))
 }
 
 fn open_old(dir: &Path) -> Result<Connection> {
