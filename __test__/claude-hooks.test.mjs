@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import {
   reply,
@@ -240,7 +241,26 @@ test("files that stay after a rewind are not taken for your edits", async (t) =>
   ]);
 });
 
-test("nor is the work of a turn that no hook saw", async (t) => {
+test("a restore and a snapshot between a rewind and the next prompt belong to the new line", async (t) => {
+  const claude = afterOneTurn(t);
+  claude.turn("two", { "b.txt": "2" });
+  const before = await claude.story();
+  retreadJson(claude.project, ["restore", "5"]);
+  writeFiles(claude.project, { "c.txt": "mine" });
+  retreadJson(claude.project, ["snapshot", "-m", "by hand"]);
+  claude.hook("UserPromptSubmit", { prompt: "instead" });
+  claude.write(said("instead", { parentUuid: "u3" }));
+  claude.hook("Stop");
+  assert.deepEqual(await claude.story(), before);
+  assert.deepEqual((await claude.story(SESSION, "side-1")).slice(4), [
+    "Rolled back to: the files of main:5",
+    "by hand [c.txt]",
+    "instead",
+  ]);
+  assert.deepEqual(retreadJson(claude.project, ["restore", "--undo"]).written, ["b.txt"]);
+});
+
+test("the work of a turn that no hook saw is not taken for your edits", async (t) => {
   const claude = afterOneTurn(t);
   for (const line of [said("unseen"), reply("m", use("t", "Bash", {})), result("t", "ok"), reply("n", text("Done"))])
     claude.write(line);
@@ -260,13 +280,15 @@ test("a shell command of yours has its files", async (t) => {
   assert.deepEqual((await claude.story()).slice(4), ["Shell: touch bang [bang]", "Seen"]);
 });
 
-test("after Esc, a command first records the rest of the turn", async (t) => {
+test("after Esc, a command first records the rest of the turn, and your later edits are not the tool's", async (t) => {
   const claude = afterOneTurn(t);
   claude.prompt("two");
   claude.hook("PreToolUse", { tool_use_id: "t" });
   writeFiles(claude.project, { half: "" });
-  for (const line of [reply("m", use("t", "Bash", { command: "slow" })), result("t", "stopped", { isError: true })])
-    claude.write(line);
+  claude.write(reply("m", use("t", "Bash", { command: "slow" })));
+  claude.write(result("t", "stopped", { isError: true, timestamp: new Date().toISOString() }));
+  await sleep(30);
+  writeFiles(claude.project, { mine: "" });
   retreadJson(claude.project, ["restore", "5"]);
   assert.deepEqual((await claude.story()).slice(4), [
     "two",

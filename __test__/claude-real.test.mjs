@@ -275,3 +275,11 @@ test("runs that record puts in one named session count once each, and an import 
   ask("import");
   assert.equal(ask("sessions").length, 1);
 });
+
+test("`claude -p` says as it ends why it was not recorded, and still answers", async (t) => {
+  const { project, claude } = await setUp(t);
+  writeFiles(project, { ".planning/timetravel-config.json": "{" });
+  const { status, stdout, stderr } = await claude.run(project, "task one");
+  assert.deepEqual([status, stdout], [0, "Finished task one.\n"]);
+  assert.equal(stderr.match(/retread could not record: .*timetravel-config\.json/g).length, 1);
+});

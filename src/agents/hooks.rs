@@ -28,6 +28,11 @@ pub trait Hooks: Sync {
 
     /// What to print so that the person sees `text`, and the agent carries on.
     fn warning(&self, text: &str) -> String;
+
+    /// Whether this run shows no warning, but does print why the hook at its end has failed.
+    fn is_unattended(&self) -> bool {
+        false
+    }
 }
 
 pub struct Installation<'a> {

@@ -1,17 +1,17 @@
 //! `init` and `hook`.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Console, Context, Status, slash};
+use super::{Console, Context, FAILURE, SUCCESS, Status, slash};
 use crate::agents::{ADAPTERS, Hook, Moment, program_in};
 use crate::ops::hooks::{self, HookCall};
 use crate::view::Line;
-use crate::{Error, IoContext, Result, contain_panic, platform};
+use crate::{IoContext, Result, contain_panic, platform};
 
 const PLUGIN: &str = "--plugin";
 const AWAIT_ANSWER: &str = "--await-answer";
@@ -32,7 +32,7 @@ pub enum Commands {
         #[arg(long)]
         remove: bool,
     },
-    /// Record the agent's event on standard input. Always exits 0
+    /// Record the agent's event on standard input, and never block the agent
     Hook,
 }
 
@@ -56,11 +56,11 @@ impl Commands {
     }
 }
 
-/// Does the work if the command is `hook`, and says whether it was.
+/// Does the work if the command is `hook`, and gives its status.
 ///
 /// An agent gives a hook's plain output to the model and takes status 2 as an order to block, so neither wrong
 /// arguments nor a failure may show that way.
-pub fn serve_hook(arguments: &[String], console: &mut Console) -> bool {
+pub fn serve_hook(arguments: &[String], console: &mut Console) -> Option<Status> {
     let value_of = |option: &str| {
         let joined = arguments.iter().find_map(|word| word.strip_prefix(option)?.strip_prefix('='));
         arguments.iter().skip_while(|word| *word != option).nth(1).map(String::as_str).or(joined)
@@ -69,7 +69,7 @@ pub fn serve_hook(arguments: &[String], console: &mut Console) -> bool {
     let is_value = |index: usize| index > 0 && matches!(&*arguments[index - 1], "--dir" | "--session");
     let command = (0..arguments.len()).find(|index| !arguments[*index].starts_with('-') && !is_value(*index));
     if command.is_none_or(|index| arguments[index] != "hook") || has("--help") || has("-h") {
-        return false;
+        return None;
     }
     let mut payload = Vec::new();
     if !io::stdin().is_terminal() {
@@ -78,25 +78,30 @@ pub fn serve_hook(arguments: &[String], console: &mut Console) -> bool {
     let payload = String::from_utf8_lossy(&payload);
     let dir = value_of("--dir").map(|dir| console.cwd.join(dir));
     let Ok(Some(call)) = contain_panic(|| HookCall::parse(&payload, &console.cwd, dir, has(PLUGIN))) else {
-        return true;
+        return Some(SUCCESS);
     };
     if has(AWAIT_ANSWER) {
         _ = contain_panic(|| call.await_answer());
-        return true;
+        return Some(SUCCESS);
     }
     let recorded = contain_panic(|| match call.record()? {
         true => await_answer_apart(arguments, &payload, console),
         false => Ok(()),
     });
-    let reply = match (call.command(), recorded) {
-        (Some(typed), _) => call.hooks.answer(&run_command(&call, typed, console)),
-        (None, Err(error)) if is_news(&call.hook, &error) => {
-            call.hooks.warning(&format!("retread could not record: {error}"))
-        }
-        (None, _) => return true,
-    };
-    _ = console.out(format!("{reply}\n").as_bytes());
-    true
+    let news = recorded.err().map(|error| format!("retread could not record: {error}"));
+    let news = news.filter(|failure| call.hook.subagent.is_none() && is_news(&call.hook, failure));
+    if call.hook.moment == Moment::End {
+        let failures = fs::read_to_string(failures_file(&call.hook)).ok();
+        fs::remove_file(failures_file(&call.hook)).ok();
+        let Some(failures) = failures.filter(|_| call.hooks.is_unattended()) else { return Some(SUCCESS) };
+        failures.lines().for_each(|failure| console.note(Line::plain(failure)));
+        return Some(FAILURE);
+    }
+    let answer = call.command().map(|typed| call.hooks.answer(&run_command(&call, typed, console)));
+    if let Some(reply) = answer.or(news.map(|failure| call.hooks.warning(&failure))) {
+        _ = console.out(format!("{reply}\n").as_bytes());
+    }
+    Some(SUCCESS)
 }
 
 fn run_command(call: &HookCall, typed: &str, console: &Console) -> String {
@@ -122,11 +127,17 @@ fn await_answer_apart(arguments: &[String], payload: &str, console: &Console) ->
     start().cannot("run", &program_in(&console.package_root))
 }
 
-/// Whether the person has yet to hear of this failure in this session. The store may be what failed, so the mark is a
-/// temporary file. At a session's end nobody is there to hear.
-fn is_news(hook: &Hook, error: &Error) -> bool {
-    let mark = format!("retread-told-{:016x}", xxh3_64(format!("{} {error}", hook.session).as_bytes()));
-    let is_told =
-        || fs::File::create_new(env::temp_dir().join(mark)).is_err_and(|it| it.kind() == io::ErrorKind::AlreadyExists);
-    hook.moment != Moment::End && hook.subagent.is_none() && !is_told()
+/// Notes the failure, and says whether it is the session's first of that kind.
+fn is_news(hook: &Hook, failure: &str) -> bool {
+    let path = failures_file(hook);
+    let is_news = !fs::read_to_string(&path).is_ok_and(|known| known.contains(failure));
+    if is_news {
+        _ = platform::private_file().append(true).create(true).open(path).and_then(|mut it| writeln!(it, "{failure}"));
+    }
+    is_news
+}
+
+/// The store may be what failed, so this is a temporary file.
+fn failures_file(hook: &Hook) -> PathBuf {
+    env::temp_dir().join(format!("retread-failures-{:016x}", xxh3_64(hook.session.as_bytes())))
 }

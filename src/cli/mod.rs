@@ -172,8 +172,8 @@ impl Context<'_> {
 
 /// `arguments` leave out the program's name.
 pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
-    if hooks::serve_hook(&arguments, console) {
-        return SUCCESS;
+    if let Some(status) = hooks::serve_hook(&arguments, console) {
+        return status;
     }
     match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments)) {
         Ok(cli) => contain_panic(|| execute(cli, console)).unwrap_or_else(|error| {

@@ -1,12 +1,16 @@
 //! What differs at a prompt passes for the person's own edits. Changes that are known not to be get a step of their own.
 
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::conversation::{Message, Role, ToolKind};
 use crate::store::{Checkpoint, MAIN, Meta, Reader, SnapshotId, Step, Writer, event};
+use crate::time::Time;
 use crate::timeline::agent_line;
-use crate::workspace::{changed_paths, differ, graft};
+use crate::workspace::{changed_paths, differ, graft, note_moved_rewrite};
 
 const LEFT_LINE: &str = "left-line";
 /// By branch: a tool has run since its last snapshot.
@@ -67,18 +71,72 @@ fn left_behind(
     if line.session == session && line.branch == branch {
         return Ok(None);
     }
-    let Some(Checkpoint { files: Some(left), index, .. }) = head(tx, &line.session, &line.branch)? else {
-        return Ok(None);
-    };
-    let paths = &changed_paths(tx, before, now)? - &changed_paths(tx, left, now)?;
-    let place = format!("{}:{}", line.branch, index + 1);
+    let Some(left) = head(tx, &line.session, &line.branch)? else { return Ok(None) };
+    let place = format!("{}:{}", line.branch, left.index + 1);
     let summary = if line.session == session {
         format!("Kept the files of {place}")
     } else {
         format!("Kept the files of {place} in session {}", line.session)
     };
-    let files = graft(tx, session, before, now, paths)?;
-    Ok((files != before).then_some((files, summary)))
+    Ok(kept_of(tx, session, &left, before, now)?.map(|files| (files, summary)))
+}
+
+fn kept_of(
+    tx: &mut Writer,
+    session: &str,
+    left: &Checkpoint,
+    before: SnapshotId,
+    now: SnapshotId,
+) -> Result<Option<SnapshotId>> {
+    let Some(left) = left.files else { return Ok(None) };
+    let paths = &changed_paths(tx, before, now)? - &changed_paths(tx, left, now)?;
+    Ok(Some(graft(tx, session, before, now, paths)?).filter(|files| *files != before))
+}
+
+/// An agent tells of a rewind only with the next prompt, so the restores and snapshots since its last message were made
+/// for the line that starts now. They are put on it, and the line that was left ends before the first restore.
+pub(super) fn take_along(tx: &mut Writer, session: &str, left: &str, branch: &str) -> Result<()> {
+    let is_own = |step: &Checkpoint| {
+        [event::SNAPSHOT, event::ROLLBACK].contains(&&*step.meta.event) && step.meta.links().is_empty()
+    };
+    let (mut steps, mut last) = (Vec::new(), head(tx, session, left)?);
+    while let Some(step) = last.take_if(|step| is_own(step)) {
+        last = step.parent_id.map(|parent| tx.checkpoint(parent)).transpose()?;
+        steps.insert(0, step);
+    }
+    let Some(first) = steps.first() else { return Ok(()) };
+    let save = |tx: &mut Writer, meta, created_at, files| {
+        tx.save(session, branch, Step { meta, created_at, files }, tx.unchanged_state(session, branch)?)
+    };
+    let before = head(tx, session, branch)?.and_then(|fork| fork.files);
+    if let (Some(before), Some(now), Some(last)) = (before, first.files, last)
+        && let Some(files) = kept_of(tx, session, &last, before, now)?
+    {
+        let summary = format!("Kept the files of {left}:{}", last.index + 1);
+        save(tx, Meta::with_summary(event::SNAPSHOT, &summary), first.created_at, Some(files))?;
+    }
+    for step in &steps {
+        let moved = save(tx, step.meta.clone(), step.created_at, step.files)?;
+        note_moved_rewrite(tx, session, step.id, moved.id)?;
+    }
+    if let Some(end) = steps.iter().find(|step| step.meta.event == event::ROLLBACK).and_then(|step| step.parent_id) {
+        tx.supersede(session, left, end)?;
+    }
+    tx.delete_record(session, LEFT_LINE, "")
+}
+
+/// No hook tells when a tool is cut off, so its files are seen later. What has been written since is not its work.
+pub(super) fn until(
+    tx: &mut Writer,
+    (session, folder): (&str, &Path),
+    before: SnapshotId,
+    seen: SnapshotId,
+    end: Time,
+) -> Result<SnapshotId> {
+    let mut later = changed_paths(tx, before, seen)?;
+    let written_at = |path: PathBuf| path.symlink_metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
+    later.retain(|path| written_at(path.under(folder)).is_some_and(|at| at.as_millis() as i64 > end.millis()));
+    graft(tx, session, seen, before, later)
 }
 
 /// A tool of a subagent that works in the background.

@@ -42,7 +42,8 @@ pub(super) struct Visit<'a> {
     pub adapter: &'static dyn Adapter,
     pub worktree: Worktree,
     pub target: Option<Target>,
-    pub files: Option<SnapshotId>,
+    /// With the folder that they are of.
+    pub files: Option<(SnapshotId, PathBuf)>,
 }
 
 /// Says whether the turn's answer has yet to reach the transcript. [`await_answer`] then records it.
@@ -56,7 +57,7 @@ pub fn record_hook(project: &Project, hook: &Hook, options: &HookOptions) -> Res
     let keeps_files = parent_wants_files().unwrap_or(options.keeps_files);
     let snapshot = keeps_files.then(|| snapshot_around(project, holder, &hook.folder, &written)).transpose();
     // The conversation is worth keeping even where its files cannot be.
-    let files = snapshot.as_ref().ok().and_then(|taken| taken.as_ref().map(|(files, _)| *files));
+    let files = snapshot.as_ref().ok().cloned().flatten();
     let visit = Visit { hook, adapter: options.adapter, worktree: project.worktree(), target, files };
     let has_answer = project.store.write(|tx| visit.record(tx))?;
     snapshot?;
@@ -154,7 +155,7 @@ impl Visit<'_> {
             return Ok(None);
         };
         let before = Sightings::load(tx, subagent)?.latest().or(credit::latest_files(tx, subagent)?);
-        Ok(before.zip(self.files).map(|(before, after)| Delegated { subagent, label, before, after }))
+        Ok(before.zip(self.files.as_ref()).map(|(before, &(after, _))| Delegated { subagent, label, before, after }))
     }
 
     fn cue_before_reading(&self, tx: &Writer, speaker: &str) -> Result<Option<Cue>> {
@@ -169,7 +170,7 @@ impl Visit<'_> {
     }
 
     fn note_files(&self, tx: &mut Writer, speaker: &str, cue: Option<Cue>) -> Result<()> {
-        let Some((cue, files)) = cue.zip(self.files) else { return Ok(()) };
+        let Some((cue, &(files, _))) = cue.zip(self.files.as_ref()) else { return Ok(()) };
         let mut sightings = Sightings::load(tx, speaker)?;
         match &self.hook.moment {
             Moment::AfterTool { label, .. } => sightings.add_described(cue, files, label),
@@ -244,7 +245,7 @@ impl Visit<'_> {
         }
         let mut sightings = Sightings::load(tx, &transcript.session)?;
         if transcript.session == *subagent.as_ref().unwrap_or(session) {
-            sightings.see_now(self.files);
+            sightings.see_now(self.files.clone());
         }
         let outcome = work(tx, transcript, &mut sightings)?;
         sightings.save(tx, &transcript.session).map(|()| outcome)

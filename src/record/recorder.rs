@@ -10,6 +10,7 @@ use crate::agents::Transcript;
 use crate::conversation::{Item, Tally};
 use crate::store::{Checkpoint, MAIN, Meta, Reader, SnapshotId, Step, Writer, event};
 use crate::time::Time;
+use crate::timeline::agent_line;
 use crate::{Result, error, project};
 
 /// By the agent's own id: the target that its session was recorded in.
@@ -134,7 +135,9 @@ impl Recorder {
         credit::note_leaving(tx, &transcript.session, &transcript.session)?;
         // The agent's own line goes first, so that it gets `main`. Later nodes are ends of lines, or already placed.
         let mut merge = Merge::new(Tree::read(tx, &transcript.session)?, transcript);
+        merge.left = (!makes_branch).then(|| agent_line(tx, &transcript.session)).transpose()?;
         let mut open = transcript.leaf.map(|leaf| merge.line(tx, leaf, sightings)).transpose()?.flatten();
+        merge.left = None;
         for end in (0..transcript.nodes.len()).rev() {
             merge.line(tx, end, &mut Sightings::default())?;
         }

@@ -45,8 +45,8 @@ pub struct Sightings {
     list: Vec<Sighting>,
     /// The calls that were seen to start and not to end.
     running: Vec<String>,
-    /// The files at this moment, for a call that was cut off: nothing announces its end.
-    now: Option<SnapshotId>,
+    /// The files at this moment and their folder, for a call that was cut off: nothing announces its end.
+    now: Option<(SnapshotId, PathBuf)>,
     was_empty: bool,
 }
 
@@ -88,8 +88,15 @@ impl Sightings {
         }
     }
 
-    pub(super) fn see_now(&mut self, files: Option<SnapshotId>) {
+    pub(super) fn see_now(&mut self, files: Option<(SnapshotId, PathBuf)>) {
         self.now = files;
+    }
+
+    /// The files for a result whose call was cut off.
+    pub(super) fn take_late(&mut self, item: &Item) -> Option<(SnapshotId, PathBuf)> {
+        let now = self.now.clone().filter(|_| self.has_running_calls())?;
+        let answered = item.message().answered_call()?;
+        self.running.extract_if(.., |running| *running == answered).next().map(|_| now)
     }
 
     pub(super) fn awaits(&self, cue: &Cue) -> bool {
@@ -123,17 +130,11 @@ impl Sightings {
 
     /// The files of the item at `index`. Older snapshots go too, so that files never run backwards along a timeline.
     pub(super) fn take(&mut self, items: &[&Item], index: usize, is_stored: bool) -> Option<SnapshotId> {
-        if self.list.is_empty() && self.running.is_empty() {
+        if self.list.is_empty() {
             return None;
         }
         let message = items[index].message();
         let answered = message.answered_call();
-        if let Some(cut_off) = self.running.iter().position(|running| Some(&**running) == answered.as_deref())
-            && self.now.is_some()
-        {
-            self.running.remove(cut_off);
-            return self.now;
-        }
         // A resumed or forked session's past comes in with its first new message, and must not take that one's files.
         let later = || items[index + 1..].iter().map(|item| item.message().role);
         // No hook announces a person's shell command, so it shares the snapshot of the message after it.

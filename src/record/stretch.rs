@@ -3,6 +3,8 @@
 //! A source may tell more of steps that are stored: a reply has grown, a price has come, a prompt was left out. Stored
 //! steps never change, so the branch is then superseded from there by the corrected ones, which keep their files.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::stored::Stored;
@@ -44,6 +46,8 @@ struct Row<'a> {
     old: Option<&'a Stored>,
     item: Option<usize>,
     files: Option<SnapshotId>,
+    /// The folder of `files`, if they were seen only some time after the item.
+    seen_late_in: Option<PathBuf>,
 }
 
 impl Stretch {
@@ -85,7 +89,8 @@ impl Stretch {
         let mut first_change = None;
         for (position, row) in rows.iter_mut().enumerate() {
             let Some(index) = row.item else { continue };
-            row.files = sightings.take(items, index, row.old.is_some());
+            (row.files, row.seen_late_in) = sightings.take_late(items[index]).unzip();
+            row.files = row.files.or_else(|| sightings.take(items, index, row.old.is_some()));
             if first_change.is_none() && row.is_change(tx, items[index])? {
                 first_change = Some(position);
             }
@@ -143,7 +148,7 @@ impl Row<'_> {
 
 /// Merges the two sequences. The items that it leaves out are the last ones.
 fn align<'a>(steps: &'a [Stored], &Telling { items, is_linear, .. }: &Telling) -> Vec<Row<'a>> {
-    let new = |index| Row { old: None, item: Some(index), files: None };
+    let new = |index| Row { old: None, item: Some(index), files: None, seen_late_in: None };
     let prints: Vec<_> = items.iter().take_while(|_| !steps.is_empty()).map(|it| it.message().fingerprint()).collect();
     let (mut rows, mut next, mut has_parted) = (Vec::new(), 0, false);
     for old in steps {
@@ -157,7 +162,7 @@ fn align<'a>(steps: &'a [Stored], &Telling { items, is_linear, .. }: &Telling) -
             next = found.map_or(lead_in, |found| found + 1);
             has_parted = found.is_none();
         }
-        rows.push(Row { old: Some(old), item: found, files: None });
+        rows.push(Row { old: Some(old), item: found, files: None, seen_late_in: None });
     }
     if is_linear || !has_parted {
         rows.extend((next..items.len()).map(new));
@@ -265,6 +270,9 @@ impl StepWriter {
             }
             (None, None) => unreachable!("a row has a step or an item"),
         };
+        if let (Some(folder), Some(before), Some(seen)) = (&row.seen_late_in, self.files, files) {
+            files = Some(credit::until(tx, (&self.session, folder), before, seen, self.time)?);
+        }
         let step = Step { meta, created_at: self.time, files };
         let saved = tx.append_patch(&mut self.tip, step, patch.into_text(), tally.bytes)?;
         self.files = saved.files;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Sightings;
 use super::stored::Stored;
 use super::stretch::{Stretch, Telling, are_lead_in};
+use super::{Sightings, credit};
 use crate::agents::Transcript;
 use crate::conversation::{Fingerprint, Item};
 use crate::store::{CheckpointId, MAIN, Origin, Reader, Writer};
@@ -140,6 +140,8 @@ fn child_of(parent: Place, print: Fingerprint) -> Place {
 pub(super) struct Merge<'a> {
     pub tree: Tree,
     transcript: &'a Transcript,
+    /// The branch that the agent was on, while its own line is stored and if it would not have told of leaving.
+    pub left: Option<String>,
     /// Of each node that is stored.
     places: Vec<Option<Place>>,
     /// The identities that several of the transcript's messages have, for all that each has an id.
@@ -148,7 +150,7 @@ pub(super) struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     pub fn new(tree: Tree, transcript: &'a Transcript) -> Self {
-        Self { tree, transcript, places: vec![None; transcript.nodes.len()], repeated: OnceCell::new() }
+        Self { tree, transcript, left: None, places: vec![None; transcript.nodes.len()], repeated: OnceCell::new() }
     }
 
     pub fn place_of(&self, node: Option<usize>) -> Place {
@@ -241,6 +243,11 @@ impl<'a> Merge<'a> {
     }
 
     fn stretch_at_end(&mut self, tx: &mut Writer, at: Place) -> Result<Stretch> {
+        if let Some(left) = self.left.take().filter(|_| !self.tree.is_end(at)) {
+            let (branch, _) = self.tree.branch_ending_at(tx, at)?;
+            credit::take_along(tx, &self.tree.session, &left, &branch)?;
+            self.tree = Tree::read(tx, &self.tree.session)?;
+        }
         let (branch, head) = self.tree.branch_ending_at(tx, at)?;
         Stretch::read(tx, &self.tree.session, &branch, head)?
             .ok_or_else(|| error!(Internal, "Branch {branch} has moved"))

@@ -41,7 +41,7 @@ pub fn bring_up_to_date(project: &Project, session: &str) -> Result<()> {
     }
     let holder = watch.target.as_ref().map_or(session, |target| &target.session);
     let was_cut_off = project.store.read(|db| Sightings::load(db, session))?.has_running_calls();
-    let files = if was_cut_off { Some(snapshot_around(project, holder, &watch.folder, &[])?.0) } else { None };
+    let files = if was_cut_off { Some(snapshot_around(project, holder, &watch.folder, &[])?) } else { None };
     let hook = Hook {
         moment: Moment::Pause,
         session: session.into(),

@@ -29,7 +29,9 @@ pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
 pub use location::{folder_to_snapshot, mark_as_copy};
-pub use rewrite::{GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, rewrites_on};
+pub use rewrite::{
+    GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on,
+};
 pub use rules::Rules;
 pub use selection::Selection;
 pub use snapshot::{Saved, Snapshot, save_with_files, snapshot};

@@ -82,6 +82,10 @@ impl Hooks for Claude {
     fn warning(&self, text: &str) -> String {
         json!({ "systemMessage": text }).to_string()
     }
+
+    fn is_unattended(&self) -> bool {
+        std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "0")
+    }
 }
 
 fn moment(event: &str, payload: Json, cwd: &Path) -> Option<Moment> {

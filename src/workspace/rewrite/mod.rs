@@ -20,7 +20,7 @@ pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
 pub(super) use plan::Operation;
 pub use restore::checkout;
-pub use undo::{last_undo_id, make_last_undo, rewrites_on};
+pub use undo::{last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on};
 
 use self::apply::apply;
 use self::branch::GitMove;

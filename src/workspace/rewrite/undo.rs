@@ -67,6 +67,12 @@ pub fn rewrites_on(db: &Reader, lineage: &Lineage) -> Result<Vec<PastRewrite>> {
     Ok(all.filter(|past| lineage.contains(past.step) && db.checkpoint(past.before.0).is_ok()).collect())
 }
 
+/// For a ROLLBACK that is stored again as another step.
+pub fn note_moved_rewrite(tx: &mut Writer, session: &str, from: CheckpointId, step: CheckpointId) -> Result<()> {
+    let Some(past) = tx.record::<PastRewrite>(session, REWRITE, &from.to_string())? else { return Ok(()) };
+    tx.put_record(session, REWRITE, &step.to_string(), &PastRewrite { step, ..past })
+}
+
 impl LastRestore {
     fn save(&self, tx: &mut Writer, session: &str, workspace: &Path) -> Result<()> {
         let places = [(session, ""), ("", &workspace.to_string_lossy()), ("", "")];
