@@ -78,6 +78,24 @@ test("a tracked file that a rule covers comes back, also from a subfolder and am
   assert.deepEqual([written, deleted, read("app/lib/util.js")], [["app/lib/util.js"], [], "1"]);
 });
 
+test("a file that is deleted as it comes to be ignored is a change, and one that is only untracked is none", (t) => {
+  const { root, sh } = repository(t, { ".gitignore": "lib/\n", "lib/a.js": "a\n", "lib/b.js": "b", "out/c.js": "c\n" });
+  const changes = (...range) => retreadJson(root, ["diff", ...range, "--stat"]).map((it) => `${it.change} ${it.path}`);
+  sh("git add -f lib; git commit -qm lib");
+  retreadJson(root, ["snapshot"]);
+  retreadJson(root, ["whatif", "other", "--", "git", "rm", "-q", "lib/a.js"]);
+  assert.deepEqual(changes("main:1", "whatif_other"), ["deleted lib/a.js"]);
+  sh("git rm -q lib/a.js; git rm -q --cached lib/b.js; git rm -qr out; echo out >> .gitignore");
+  retreadJson(root, ["snapshot"]);
+  retreadJson(root, ["snapshot"]);
+  assert.deepEqual(changes("1", "3"), ["modified .gitignore", "deleted lib/a.js", "deleted out/c.js"]);
+  assert.equal(retreadJson(root, ["bisect", "--", "test", "-e", "lib/a.js"]).index, 1);
+  sh("echo built > lib/a.js");
+  retreadJson(root, ["snapshot"]);
+  assert.deepEqual(changes("3", "4"), []);
+  assert.deepEqual(retreadJson(root, ["restore", "2"]).deleted, []);
+});
+
 test("adopting a what-if deletes no ignored file that its copy merely lacked", (t) => {
   const { root, sh, read } = repository(t, { ".gitignore": "local.cfg\n", "local.cfg": "old" });
   retreadJson(root, ["snapshot"]);

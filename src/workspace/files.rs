@@ -1,5 +1,6 @@
 //! A stored snapshot.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use blake3::Hash;
@@ -30,6 +31,9 @@ pub(super) struct Manifest {
     /// What each ignored file that is followed held when it was first saved.
     #[serde(default, skip_serializing_if = "Seen::is_empty")]
     pub first_seen: Seen,
+    /// Files and folders that were deleted as they came to be ignored, and are still absent.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub gone: BTreeSet<RelativePath>,
     /// In a restore's safety snapshot: what the restore did.
     pub undo: Option<Vec<Operation>>,
     /// And where git was, if the restore moved it.
@@ -148,7 +152,9 @@ impl Files {
 
     /// Whether the path's absence from the tree says nothing: it was ignored or skipped.
     pub fn is_blind_to(&self, path: &RelativePath, is_folder: bool) -> bool {
-        self.rules().covers(path, is_folder) || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
+        let is_gone = || path.ancestors().chain([path.clone()]).any(|part| self.manifest.gone.contains(&part));
+        (self.rules().covers(path, is_folder) && !is_gone())
+            || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
     }
 }
 

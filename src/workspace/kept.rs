@@ -94,13 +94,6 @@ impl Followed {
     }
 }
 
-/// A scratch copy lacks the ignored files that changed after its checkpoint, so there an absence proves nothing.
-pub(super) fn forget_absent(manifest: &mut Manifest, copy: &Path) {
-    let Manifest { rules, first_seen, .. } = manifest;
-    rules.kept.retain(|path| copy.join(path).symlink_metadata().is_ok());
-    first_seen.retain(|path, _| rules.kept.contains(path.as_str()));
-}
-
 /// Everything that decides which ignored paths are kept.
 pub(super) struct Sources<'a> {
     rules: &'a Rules,

@@ -18,11 +18,13 @@ const MOVED_WORKSPACE: &str = "moved-workspace";
 const COPY_MARK: &str = ".retread-copy";
 const CHECKOUT_HINT: &str = "`retread checkout N FOLDER` writes them to a folder that you name";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct CopyMark {
     copy: PathBuf,
     workspace: PathBuf,
     original_targets: HashMap<String, String>,
+    /// The ignored files that its snapshot gave it.
+    given: HashSet<PathBuf>,
 }
 
 /// A folder to snapshot, by its real path.
@@ -32,6 +34,7 @@ pub(super) struct Site {
     pub workspace: PathBuf,
     pub store: Option<PathBuf>,
     original_targets: HashMap<String, String>,
+    given: HashSet<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -54,12 +57,15 @@ pub(super) struct Location {
 /// From now on a snapshot of `copy`, or of a folder in it, belongs to `workspace`, in any process.
 /// The mark is a file in the folder above `copy`, which must be the caller's own.
 /// `original_targets` has, for each target that a link in the copy was re-pointed to, the one that it had.
-pub fn mark_as_copy(copy: &Path, workspace: &Path, original_targets: HashMap<String, String>) -> Result<()> {
-    let mark = CopyMark {
-        copy: dunce::canonicalize(copy).cannot("read", copy)?,
-        workspace: workspace.into(),
-        original_targets,
-    };
+pub fn mark_as_copy(
+    copy: &Path,
+    workspace: &Path,
+    files: &Files,
+    original_targets: HashMap<String, String>,
+) -> Result<()> {
+    let copy = dunce::canonicalize(copy).cannot("read", copy)?;
+    let given = files.rules().kept.paths().map(|path| copy.join(path)).filter(|path| path.is_file()).collect();
+    let mark = CopyMark { copy, workspace: workspace.into(), original_targets, given };
     let path = mark.copy.with_file_name(COPY_MARK);
     fs::write(&path, to_json(&mark)).cannot("write", &path)
 }
@@ -80,13 +86,17 @@ impl Site {
         check_workspace(&folder)?;
         let copied_from = folder.ancestors().skip(1).find_map(|above| {
             let mark: CopyMark = from_json(&fs::read_to_string(above.join(COPY_MARK)).ok()?).ok()?;
-            Some((
-                mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect(),
-                mark.original_targets,
-            ))
+            Some((mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect(), mark))
         });
-        let (workspace, original_targets) = copied_from.unwrap_or_else(|| (folder.clone(), HashMap::new()));
-        Ok(Self { workspace, folder, store: real_dir(store), original_targets })
+        let (workspace, CopyMark { original_targets, given, .. }) =
+            copied_from.unwrap_or_else(|| (folder.clone(), CopyMark::default()));
+        Ok(Self { workspace, folder, store: real_dir(store), original_targets, given })
+    }
+
+    /// A scratch copy lacks the ignored files that changed after its checkpoint, so there an absence may prove nothing.
+    pub fn may_never_have_had(&self, ignored: &str) -> bool {
+        let path = self.folder.join(ignored);
+        self.folder != self.workspace && !self.given.contains(&path) && path.symlink_metadata().is_err()
     }
 
     /// A link into a scratch copy would dangle once the copy is gone.

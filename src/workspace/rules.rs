@@ -21,7 +21,7 @@ const ALWAYS_IGNORED: &str = "node_modules";
 const LONGEST_IGNORE_FILE: u64 = 4 << 20;
 
 /// The ignore files that were in force for a snapshot, and the exceptions to them.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rules {
     /// From above the workspace, weakest first, each with the workspace's path as seen from its folder.
     pub(super) outer: Vec<(String, Patterns)>,
@@ -88,6 +88,10 @@ impl Kept {
     /// Whether it is new.
     pub fn insert(&mut self, path: &str) -> bool {
         self.0.insert(path.into())
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.0.iter()
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {

@@ -1,5 +1,6 @@
 //! What is remembered of a folder to make its next snapshot cheap: in this process, and in the store for the next.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use super::kept::{Followed, Seen, Sources};
 use super::location::Site;
 use super::rules::{Kept, Patterns};
 use super::scan::{Folder, Visit};
-use super::{Files, Rules, Tree};
+use super::{Files, RelativePath, Rules, Tree};
 use crate::store::{Generation, Reader, SnapshotId, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::{IoContext, Result, error};
@@ -48,6 +49,8 @@ struct Live {
     generation: Generation,
     /// What `base` holds.
     tree: Tree,
+    /// The rest of it, if it is of this folder.
+    manifest: Option<Manifest>,
     git_index: Option<blake3::Hash>,
     manifests: Tracker,
     /// Whether this process has taken a snapshot of the folder before.
@@ -67,7 +70,8 @@ impl Live {
     /// Nothing if the snapshot is gone or damaged.
     fn load(db: &Reader, base: SnapshotId) -> Option<Self> {
         let (files, manifests) = (Files::load(db, base).ok()?, db.tracker_at(base.0).ok()?);
-        Some(Self { git_index: files.git_index(), tree: files.tree, manifests, ..Self::default() })
+        let (git_index, manifest) = (files.git_index(), Some(files.manifest));
+        Some(Self { git_index, tree: files.tree, manifest, manifests, ..Self::default() })
     }
 }
 
@@ -93,6 +97,7 @@ impl Scanner {
             rules = scanner.scan(site, followed);
         }
         scanner.live = Live { generation, has_news: scanner.live.has_news, ..live.unwrap_or_default() };
+        scanner.live.manifest.take_if(|_| own_base.is_none());
         Ok((scanner, rules?))
     }
 
@@ -120,6 +125,7 @@ impl Scanner {
             taken_at,
             git: self.head.read(&site.folder),
             git_index: self.live.git_index.map(|hash| hash.to_string()),
+            gone: self.gone(site, &rules, &tree)?,
             rules,
             skipped,
             first_seen: Seen::new(),
@@ -129,6 +135,17 @@ impl Scanner {
         self.live.has_news |= known != (self.head.clone(), self.git_index);
         self.live.files_read += unread.len();
         Ok(Scanned { manifest, tree, files_read: unread.len() })
+    }
+
+    /// A file that `git rm` takes out of an ignored folder leaves the tree just as one that is merely untracked does.
+    fn gone(&self, site: &Site, rules: &Rules, tree: &Tree) -> Result<BTreeSet<RelativePath>> {
+        let Some(last) = &self.live.manifest else { return Ok(BTreeSet::new()) };
+        let differences = if last.rules == *rules { Vec::new() } else { self.live.tree.differences(tree)? };
+        let left = differences.into_iter().filter(|it| it.after.is_none() && rules.covers(&it.path, false));
+        let absent_part = |path: RelativePath| {
+            path.ancestors().chain([path.clone()]).find(|part| part.under(&site.folder).symlink_metadata().is_err())
+        };
+        Ok(left.map(|it| it.path).chain(last.gone.clone()).filter_map(absent_part).collect())
     }
 
     pub fn save(
@@ -146,6 +163,7 @@ impl Scanner {
             false => self.live.has_news || !self.base.is_some_and(is_near),
         };
         (self.base, self.live.tree, self.live.is_lasting) = (Some(id), tree, true);
+        self.live.manifest = Some(manifest.clone());
         if is_worth_caching && site.folder == site.workspace {
             let bytes =
                 postcard::to_allocvec(self).map_err(|cause| error!(Internal, "Cannot encode a scan: {cause}"))?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Skipped;
 use super::intake::{CLOCK_TICK, Intake};
-use super::kept::{Followed, forget_absent};
+use super::kept::Followed;
 use super::location::Site;
 use super::scanner::{Scanned, Scanner};
 use crate::store::{Checkpoint, Draft, SnapshotId, Step, Store};
@@ -64,10 +64,8 @@ fn attempt(store: &Store, session: &str, site: &Site, mut intake: Intake) -> Res
         if !intake.finish(tx)? {
             return Ok(None);
         }
+        manifest.rules.kept.retain(|path| !site.may_never_have_had(path));
         manifest.first_seen = followed.first_seen(tx, &manifest, &tree)?;
-        if site.folder != site.workspace {
-            forget_absent(&mut manifest, &site.folder);
-        }
         scanner.save(tx, session, site, &manifest, tree).map(Some)
     })?;
     if !(manifest.rules.inner.is_empty() && manifest.rules.outer.is_empty()) {

@@ -120,7 +120,7 @@ impl Scratch {
         added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         (self.left_out, self.bulk) = (added.left_out, added.bulk);
         self.filled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        mark_as_copy(&self.root, &self.workspace, original_targets)
+        mark_as_copy(&self.root, &self.workspace, files, original_targets)
     }
 
     pub fn root(&self) -> &Path {
