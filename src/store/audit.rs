@@ -4,26 +4,33 @@ use std::collections::HashSet;
 use std::iter::repeat;
 
 use blake3::Hash;
-use rusqlite::OptionalExtension;
+use rusqlite::params;
 use serde::de::IgnoredAny;
 
 use super::checkpoints::{ROW_COLUMNS, Row, is_missing};
 use super::snapshots::hashes_in;
+use super::sql::Columns;
 use super::states::Cursor;
 use super::{Branch, CheckpointId, Reader, SnapshotId};
-use crate::{Error, Result};
+use crate::Result;
 
 impl Reader<'_> {
     /// Every branch that can be read, hidden ones too, and what is wrong with all but the checkpoints and blobs.
     pub fn audit_structure(&self) -> (Vec<Branch>, Vec<String>) {
         let mut problems = Vec::new();
-        let checked = self.sql.pragma_query(None, "integrity_check", |row| {
-            problems.extend(row.get::<_, String>(0).ok().filter(|finding| finding != "ok"));
-            Ok(())
+        if self.sql.file().is_some() {
+            let checked = self.sql.each("PRAGMA integrity_check", &[], &mut |row| {
+                problems.extend(row.text(0).ok().filter(|finding| *finding != "ok").map(String::from));
+                Ok(())
+            });
+            problems.extend(checked.err().map(|error| error.cause));
+        }
+        let branches = self.each_row("SELECT number FROM branches ORDER BY number", &mut problems, |number| {
+            self.select_branches("WHERE number = ?1", params![number])
         });
-        problems.extend(checked.err().map(|cause| Error::from(cause).cause));
-        let branches = self.each_row("branches", &mut problems, |id| self.select_branches("WHERE number = ?1", [id]));
-        self.each_row("records", &mut problems, |id| self.select_records::<IgnoredAny>("WHERE id = ?1", [id]));
+        self.each_row("SELECT id FROM records ORDER BY id", &mut problems, |id| {
+            self.select_records::<IgnoredAny>("WHERE id = ?1", params![id])?.into_iter().collect()
+        });
         (branches, problems)
     }
 
@@ -39,26 +46,25 @@ impl Reader<'_> {
         }
         let count = "SELECT count(*) FROM checkpoints WHERE place BETWEEN ?1 AND ?2";
         let end = self.end_of(branch).or_else(|_| {
-            let rows = self.numbers(count, [branch.place(0), branch.place(usize::MAX)]);
-            rows.map(|rows| branch.first_stored() + rows[0] as usize)
+            let rows = self.sql.number(count, params![branch.place(0), branch.place(usize::MAX)]);
+            rows.map(|rows| branch.first_stored() + rows as usize)
         })?;
         let start = if branch.footing.inherits { 0 } else { branch.first_stored() };
         let lineage = self.lineage_within(branch.clone(), start..end)?;
-        let mut select =
-            self.sql.prepare_cached(&format!("SELECT {ROW_COLUMNS}, patch FROM checkpoints WHERE place = ?1"))?;
+        let select = format!("SELECT {ROW_COLUMNS}, patch FROM checkpoints WHERE place = ?1");
         let mut cursor = branch.parent_of(start).map_or_else(|| Ok(Cursor::default()), |base| self.cursor_at(base));
         for (keeper, index) in lineage.segments.iter().flat_map(|part| repeat(&part.keeper).zip(part.positions.clone()))
         {
             let id = branch.id_at(index);
-            let mut advance = |columns: &rusqlite::Row| {
+            let advance = |columns: &Columns| {
                 let (row, _) = Row::read(keeper, columns)?;
                 if row.depth == 0 {
                     cursor = Ok(Cursor::default());
                 }
                 cursor.as_mut().map_err(|earlier| earlier.clone())?.advance(row, columns).map(|_| row.files)
             };
-            let outcome = select.query_row([keeper.place(index)], |columns| Ok(advance(columns))).optional();
-            let outcome = outcome.map_err(Error::from).and_then(|found| found.unwrap_or_else(|| Err(is_missing(id))));
+            let outcome = self.sql.first(&select, params![keeper.place(index)], advance);
+            let outcome = outcome.and_then(|found| found.ok_or_else(|| is_missing(id)));
             if let Err(error) = &outcome {
                 cursor = Err(error.clone());
             }
@@ -105,8 +111,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn each_row<T>(&self, table: &str, problems: &mut Vec<String>, read: impl Fn(i64) -> Result<Vec<T>>) -> Vec<T> {
-        let ids = self.numbers(&format!("SELECT rowid FROM {table} ORDER BY rowid"), []);
+    fn each_row<T>(&self, select: &str, problems: &mut Vec<String>, read: impl Fn(i64) -> Result<Vec<T>>) -> Vec<T> {
+        let ids = self.sql.numbers(select, &[]);
         let ids = ids.map_err(|error| problems.push(error.cause)).unwrap_or_default();
         ids.into_iter().filter_map(|id| read(id).map_err(|error| problems.push(error.cause)).ok()).flatten().collect()
     }

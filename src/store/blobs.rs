@@ -1,7 +1,7 @@
 //! File contents, stored once each, and caches of what they were read from.
 
 use blake3::Hash;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use super::codec::{checksum, compress, decompress};
 use super::delta::{self, Assembly};
@@ -58,8 +58,8 @@ impl Reader<'_> {
 
     /// `None` where a whole copy is better: little is shared, the chain has grown costly, or the base is damaged.
     fn as_delta(&self, hash: Hash, content: &[u8], base: Hash) -> Option<Blob> {
-        let mut select = self.sql.prepare_cached("SELECT pieces, cost FROM deltas WHERE blob = ?1").ok()?;
-        let so_far = select.query_row([self.blob_number(&base).ok()??], |row| row.try_into()).optional().ok()?;
+        let select = "SELECT pieces, cost FROM deltas JOIN blobs ON blob = id WHERE hash = ?1";
+        let so_far = self.sql.first(select, params![base.as_bytes()], |row| Ok((row.get(0)?, row.get(1)?))).ok()?;
         let (pieces, cost): (i64, i64) = so_far.unwrap_or((1, 0));
         let cost = cost.saturating_add(pieces.saturating_mul(PIECE_COST)).saturating_add(DELTA_COST);
         if cost > 2 * content.len() as i64 {
@@ -77,43 +77,43 @@ impl Reader<'_> {
     }
 
     pub fn blob(&self, hash: &Hash) -> Result<Vec<u8>> {
-        let content = self.blob_number(hash)?.map(|number| self.assemble(number)).transpose()?.flatten();
-        let content = content.filter(|content| blake3::hash(content) == *hash);
+        let content = self.assemble(hash)?.filter(|content| blake3::hash(content) == *hash);
         content.ok_or_else(|| damaged(format_args!("the file content {hash} is missing or fails its checksum")))
     }
 
-    fn assemble(&self, mut number: i64) -> Result<Option<Vec<u8>>> {
-        let mut select =
-            self.sql.prepare_cached("SELECT data, base FROM blobs LEFT JOIN deltas ON blob = id WHERE id = ?1")?;
-        let mut assembly: Option<Assembly> = None;
-        loop {
-            let mut rows = select.query([number])?;
-            let Some(row) = rows.next()? else { return Ok(None) };
-            let data = row.get_ref(0)?.as_blob().unwrap_or_default();
-            let Some(base) = row.get::<_, Option<i64>>(1)? else {
-                let Ok(whole) = decompress(data) else { return Ok(None) };
-                return Ok(match assembly {
-                    Some(assembly) => assembly.finish(&whole),
-                    None => Some(whole),
-                });
-            };
+    fn assemble(&self, hash: &Hash) -> Result<Option<Vec<u8>>> {
+        // A base is older than its delta, so damage cannot make a circle.
+        let select = "WITH RECURSIVE chain (blob, base) AS (
+                        SELECT id, base FROM blobs LEFT JOIN deltas ON blob = id WHERE hash = ?1
+                        UNION ALL
+                        SELECT chain.base, (SELECT base FROM deltas WHERE deltas.blob = chain.base)
+                        FROM chain WHERE chain.base < chain.blob)
+                      SELECT (SELECT data FROM blobs WHERE id = blob), base FROM chain";
+        let (mut assembly, mut content, mut is_sound) = (None::<Assembly>, None, true);
+        self.sql.each(select, params![hash.as_bytes()], &mut |row| {
+            let data = row.bytes(0).unwrap_or_default();
+            if row.get::<Option<i64>>(1)?.is_none() {
+                content = decompress(data).ok();
+                return Ok(());
+            }
             let delta = match data {
                 [PLAIN, bytes @ ..] => bytes.to_vec(),
                 [COMPRESSED, frames @ ..] => decompress(frames).unwrap_or_default(),
-                _ => return Ok(None),
+                _ => Vec::new(),
             };
-            assembly = assembly.or_else(|| Assembly::begin(&delta));
-            // A base is older than its delta, so damage cannot make a circle.
-            if base >= number || assembly.as_mut().and_then(|assembly| assembly.pass(&delta)).is_none() {
-                return Ok(None);
-            }
-            number = base;
-        }
+            assembly = assembly.take().or_else(|| Assembly::begin(&delta));
+            is_sound = is_sound && assembly.as_mut().and_then(|assembly| assembly.pass(&delta)).is_some();
+            Ok(())
+        })?;
+        Ok(match (assembly, content) {
+            (Some(assembly), Some(whole)) if is_sound => assembly.finish(&whole),
+            (None, whole) if is_sound => whole,
+            _ => None,
+        })
     }
 
     fn blob_number(&self, hash: &Hash) -> Result<Option<i64>> {
-        let mut select = self.sql.prepare_cached("SELECT id FROM blobs WHERE hash = ?1")?;
-        Ok(select.query_row([hash.as_bytes()], |row| row.get(0)).optional()?)
+        self.sql.first("SELECT id FROM blobs WHERE hash = ?1", params![hash.as_bytes()], |row| row.get(0))
     }
 
     /// `None` before the first blob.
@@ -123,57 +123,57 @@ impl Reader<'_> {
 
     /// A damaged cache is no cache.
     pub fn cached(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let mut select = self.sql.prepare_cached("SELECT checksum, data FROM caches WHERE key = ?1")?;
-        let found: Option<(i64, Vec<u8>)> = select.query_row([key], |row| row.try_into()).optional()?;
-        let sound = found.filter(|(stored, data)| *stored == checksum(&[], &[key.as_bytes(), data]));
-        sound.map(|(_, data)| decompress(&data)).transpose()
+        let found = self.sql.first("SELECT checksum, data FROM caches WHERE key = ?1", params![key], |row| {
+            let data = row.bytes(1)?;
+            (row.get::<i64>(0)? == checksum(&[], &[key.as_bytes(), data])).then(|| decompress(data)).transpose()
+        });
+        Ok(found?.flatten())
     }
 }
 
 impl Writer<'_> {
     /// A delta whose base was deleted meanwhile is left out. Its maker notices by the [`Generation`].
     pub fn put_blob(&mut self, Blob { hash, data, link }: &Blob) -> Result<()> {
-        let base = match link {
-            Some(link) => match self.blob_number(&link.base)? {
-                Some(number) => Some((number, link)),
-                None => return Ok(()),
-            },
-            None => None,
+        let hash = hash.as_bytes();
+        let Some(Link { base, pieces, cost }) = link else {
+            return self
+                .sql
+                .run("INSERT INTO blobs (hash, data) VALUES (?1, ?2) ON CONFLICT DO NOTHING", params![hash, data]);
         };
-        let insert = "INSERT OR IGNORE INTO blobs (hash, data) VALUES (?1, ?2)";
-        let is_new = self.sql.prepare_cached(insert)?.execute(params![hash.as_bytes(), data])? > 0;
-        if is_new && let Some((base, link)) = base {
-            let values = [self.sql.last_insert_rowid(), base, link.pieces, link.cost];
-            self.sql.prepare_cached("INSERT INTO deltas VALUES (?1, ?2, ?3, ?4)")?.execute(values)?;
-        }
-        Ok(())
+        let insert = "INSERT INTO blobs (hash, data) SELECT ?1, ?2 FROM blobs WHERE hash = ?3 ON CONFLICT DO NOTHING";
+        self.sql.run(insert, params![hash, data, base.as_bytes()])?;
+        // If the content was there already, it is stored as other bytes or has its link.
+        let link = "INSERT INTO deltas SELECT later.id, earlier.id, ?4, ?5 FROM blobs later, blobs earlier
+                    WHERE later.hash = ?1 AND later.data = ?2 AND earlier.hash = ?3 ON CONFLICT DO NOTHING";
+        self.sql.run(link, params![hash, data, base.as_bytes(), pieces, cost])
     }
 
     pub fn put_cache(&mut self, key: &str, content: &[u8]) -> Result<()> {
         let data = compress(content)?;
         let values = params![key, checksum(&[], &[key.as_bytes(), &data]), data];
-        self.sql.prepare_cached("INSERT OR REPLACE INTO caches VALUES (?1, ?2, ?3)")?.execute(values)?;
-        Ok(())
+        self.sql.run(
+            "INSERT INTO caches VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET checksum = ?2, data = ?3",
+            values,
+        )
     }
 
     /// Drops every cache. Random, so that a store made anew does not repeat a number.
     pub fn start_generation(&mut self) -> Result<Generation> {
         let generation = fastrand::u64(..);
-        self.sql.execute("DELETE FROM caches", [])?;
+        self.sql.run("DELETE FROM caches", &[])?;
         self.put_record("", GENERATION, "", &generation).map(|()| generation)
     }
 
     /// Deletes the blob unless a manifest or a delta needs it, and then its base likewise. Returns how many went.
     pub(super) fn delete_blob_if_unused(&mut self, number: i64) -> Result<usize> {
         let delete = "DELETE FROM blobs WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM uses WHERE blob = ?1)
-                      AND NOT EXISTS (SELECT 1 FROM deltas WHERE base = ?1)";
+                      AND NOT EXISTS (SELECT 1 FROM deltas WHERE base = ?1) RETURNING id";
         let (mut next, mut deleted) = (Some(number), 0);
         while let Some(number) = next
-            && self.sql.prepare_cached(delete)?.execute([number])? > 0
+            && !self.sql.numbers(delete, params![number])?.is_empty()
         {
             deleted += 1;
-            let mut unlink = self.sql.prepare_cached("DELETE FROM deltas WHERE blob = ?1 RETURNING base")?;
-            next = unlink.query_row([number], |row| row.get(0)).optional()?;
+            next = self.sql.numbers("DELETE FROM deltas WHERE blob = ?1 RETURNING base", params![number])?.pop();
         }
         Ok(deleted)
     }

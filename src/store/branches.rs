@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Params, Row, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::codec::checksum;
 use super::failures::damaged;
+use super::sql::{Columns, Values};
 use super::{CheckpointId, Reader, Tip, Writer};
 use crate::time::Time;
 use crate::value::{from_json, to_json};
@@ -191,25 +192,25 @@ impl Branch {
         checksum(&numbers, &[self.session.as_bytes(), self.name.as_bytes(), about.as_bytes()])
     }
 
-    fn from_row(row: &Row) -> Result<Self> {
-        let (session, name, about): (String, String, String) = (row.get(2)?, row.get(3)?, row.get(5)?);
+    fn from_row(row: &Columns) -> Result<Self> {
+        let (session, name, about) = (row.text(2)?, row.text(3)?, row.text(5)?);
         let unsound = || damaged(format_args!("branch {name:?} of session {session:?} fails its checksum"));
         let standings = [Standing::Current, Standing::Retired, Standing::Removed, Standing::ToReview];
-        let standing = *standings.get(row.get::<_, i64>(4)? as usize).ok_or_else(unsound)?;
-        let (uid, parsed) = (row.get::<_, i64>(1)?.cast_unsigned(), from_json(&about).map_err(|_| unsound())?);
-        let branch = Self { standing, ..Self::new(row.get(0)?, uid, &session, &name, parsed) };
-        if branch.checksum(&about) == row.get::<_, i64>(6)? { Ok(branch) } else { Err(unsound()) }
+        let standing = *standings.get(row.get::<i64>(4)? as usize).ok_or_else(unsound)?;
+        let (uid, parsed) = (row.get::<i64>(1)?.cast_unsigned(), from_json(about).map_err(|_| unsound())?);
+        let branch = Self { standing, ..Self::new(row.get(0)?, uid, session, name, parsed) };
+        if branch.checksum(about) == row.get::<i64>(6)? { Ok(branch) } else { Err(unsound()) }
     }
 }
 
 impl Reader<'_> {
     /// Oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        self.in_order("WHERE name = 'main' AND standing = 0", [])?.iter().map(|main| self.session(main)).collect()
+        self.in_order("WHERE name = 'main' AND standing = 0", &[])?.iter().map(|main| self.session(main)).collect()
     }
 
     pub fn session_count(&self) -> Result<usize> {
-        Ok(self.numbers("SELECT count(*) FROM branches WHERE name = 'main' AND standing = 0", [])?[0] as usize)
+        Ok(self.sql.number("SELECT count(*) FROM branches WHERE name = 'main' AND standing = 0", &[])? as usize)
     }
 
     fn session(&self, main: &Branch) -> Result<Session> {
@@ -234,7 +235,7 @@ impl Reader<'_> {
 
     /// `main` first, then in the order made.
     pub fn branches(&self, session: &str) -> Result<Vec<Branch>> {
-        self.in_order("WHERE session = ?1 AND standing = 0 AND name <> ''", [session])
+        self.in_order("WHERE session = ?1 AND standing = 0 AND name <> ''", params![session])
     }
 
     pub fn find_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
@@ -264,22 +265,25 @@ impl Reader<'_> {
     /// Removed ones too.
     pub(super) fn stored_branch(&self, id: CheckpointId) -> Result<Option<Branch>> {
         let filter = if id.is_of_format_1() { "WHERE number = ?1" } else { "WHERE uid = ?1" };
-        Ok(self.select_branches(filter, [id.branch().cast_signed()])?.pop().filter(|branch| branch.answers_to(id)))
+        Ok(self
+            .select_branches(filter, params![id.branch().cast_signed()])?
+            .pop()
+            .filter(|branch| branch.answers_to(id)))
     }
 
     pub(super) fn any_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
-        Ok(self.select_branches("WHERE session = ?1 AND standing = 0 AND name = ?2", [session, name])?.pop())
+        Ok(self.select_branches("WHERE session = ?1 AND standing = 0 AND name = ?2", params![session, name])?.pop())
     }
 
-    fn in_order(&self, filter: &str, values: impl Params) -> Result<Vec<Branch>> {
+    fn in_order(&self, filter: &str, values: Values) -> Result<Vec<Branch>> {
         let mut branches = self.select_branches(filter, values)?;
         branches.sort_by_key(Branch::rank);
         Ok(branches)
     }
 
-    pub(super) fn select_branches(&self, filter: &str, values: impl Params) -> Result<Vec<Branch>> {
+    pub(super) fn select_branches(&self, filter: &str, values: Values) -> Result<Vec<Branch>> {
         let select = format!("SELECT number, uid, session, name, standing, about, checksum FROM branches {filter}");
-        self.sql.prepare_cached(&select)?.query_and_then(values, Branch::from_row)?.collect()
+        self.sql.all(&select, values, Branch::from_row)
     }
 }
 
@@ -335,27 +339,31 @@ impl Writer<'_> {
         if name == MAIN {
             self.clear_tombstone(session)?;
         }
-        let next = "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'branches'";
-        let number = self.sql.prepare_cached(next)?.query_row([], |row| row.get(0))?;
+        let number = self.sql.next_branch_number()?;
         let random = getrandom::u64().map_err(|cause| error!(Io, "The system gives no random number: {cause}"))?;
         let branch = Branch::new(number, CheckpointId::uid_from(random), session, name, about);
-        self.put_branch(&branch).map(|()| branch)
+        self.write_branch(&branch, "").map(|()| branch)
     }
 
     pub(super) fn put_branch(&mut self, branch: &Branch) -> Result<()> {
+        self.write_branch(branch, "ON CONFLICT (number) DO UPDATE SET standing = ?5, about = ?7, checksum = ?8")
+    }
+
+    fn write_branch(&mut self, branch: &Branch, on_conflict: &str) -> Result<()> {
         let (about, base) = (to_json(&branch.about()), branch.base().map(|base| base.branch().cast_signed()));
-        let upsert = "INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-                      ON CONFLICT (number) DO UPDATE SET standing = ?5, about = ?7, checksum = ?8";
-        self.sql.prepare_cached(upsert)?.execute(params![
-            branch.number,
-            branch.uid.cast_signed(),
-            &*branch.session,
-            &*branch.name,
-            branch.standing as i64,
-            base,
-            about,
-            branch.checksum(&about),
-        ])?;
-        Ok(())
+        let insert = format!("INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) {on_conflict}");
+        self.sql.run(
+            &insert,
+            params![
+                branch.number,
+                branch.uid.cast_signed(),
+                &*branch.session,
+                &*branch.name,
+                branch.standing as i64,
+                base,
+                about,
+                branch.checksum(&about),
+            ],
+        )
     }
 }

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use rusqlite::params;
+
 use super::codec::checksum;
 use super::failures::damaged;
 use super::lineage::Segment;
+use super::sql::Columns;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader, SnapshotId};
 use crate::time::Time;
 use crate::value::from_json;
@@ -13,6 +16,9 @@ use crate::{Error, Result};
 /// The columns that [`Row::read`] expects, in its order.
 pub(super) const ROW_COLUMNS: &str =
     "place, created, files_branch, files_position, depth, replay, state_checksum, row_checksum, meta";
+
+/// A server's answer is held whole, so a long scan asks in parts.
+const ROWS_A_QUERY: usize = 2048;
 
 /// A checkpoint's numbers.
 #[derive(Debug, Clone, Copy)]
@@ -31,9 +37,9 @@ pub(super) struct Row {
 
 impl Row {
     /// The row and its metadata text, checked.
-    pub fn read<'a>(keeper: &Branch, columns: &'a rusqlite::Row) -> Result<(Self, &'a str)> {
-        let id = keeper.id_at(columns.get::<_, i64>(0)? as u32 as usize);
-        let files = columns.get::<_, Option<i64>>(2)?.zip(columns.get::<_, Option<u32>>(3)?);
+    pub fn read<'a>(keeper: &Branch, columns: &Columns<'a>) -> Result<(Self, &'a str)> {
+        let id = keeper.id_at(columns.get::<i64>(0)? as u32 as usize);
+        let files = columns.get::<Option<i64>>(2)?.zip(columns.get::<Option<u32>>(3)?);
         let row = Self {
             id,
             created: Time::from_millis(columns.get(1)?).ok_or_else(|| fails_checksum(id))?,
@@ -42,8 +48,8 @@ impl Row {
             replay: columns.get(5)?,
             state_checksum: columns.get(6)?,
         };
-        let meta = columns.get_ref(8)?.as_str().map_err(|_| fails_checksum(id))?;
-        if row.checksum(meta) == columns.get::<_, i64>(7)? { Ok((row, meta)) } else { Err(fails_checksum(id)) }
+        let meta = columns.text(8).map_err(|_| fails_checksum(id))?;
+        if row.checksum(meta) == columns.get::<i64>(7)? { Ok((row, meta)) } else { Err(fails_checksum(id)) }
     }
 
     pub fn checksum(&self, meta: &str) -> i64 {
@@ -115,24 +121,25 @@ impl Reader<'_> {
         lineage: &Lineage,
         positions: Range<usize>,
         columns: &str,
-        mut visit: impl FnMut(&Segment, &rusqlite::Row) -> Result<()>,
+        mut visit: impl FnMut(&Segment, &Columns) -> Result<()>,
     ) -> Result<()> {
-        let select = format!("SELECT {columns} FROM checkpoints WHERE place >= ?1 ORDER BY place");
-        let mut select = self.sql.prepare_cached(&select)?;
+        let select = format!("SELECT {columns} FROM checkpoints WHERE place BETWEEN ?1 AND ?2 ORDER BY place");
         for segment in &lineage.segments {
-            let wanted = segment.positions.start.max(positions.start)..segment.positions.end.min(positions.end);
-            if wanted.is_empty() {
-                continue;
-            }
-            let mut rows = select.query([segment.keeper.place(wanted.start)])?;
-            for index in wanted {
-                let id = segment.owner.id_at(index);
-                match rows.next()? {
-                    Some(columns) if columns.get::<_, i64>(0)? == segment.keeper.place(index) => {
-                        visit(segment, columns)?;
+            let (mut next, end) =
+                (segment.positions.start.max(positions.start), segment.positions.end.min(positions.end));
+            while next < end {
+                let (keeper, last) = (&segment.keeper, (next + ROWS_A_QUERY).min(end) - 1);
+                self.sql.each(&select, params![keeper.place(next), keeper.place(last)], &mut |columns| {
+                    if columns.get::<i64>(0)? != keeper.place(next) {
+                        return Ok(());
                     }
+                    next += 1;
+                    visit(segment, columns)
+                })?;
+                if next <= last {
                     // A lineage outlives the transaction that it was read in, and its session may be gone since.
-                    _ => return self.branch_of(id).and(Err(is_missing(id))),
+                    let id = segment.owner.id_at(next);
+                    return self.branch_of(id).and(Err(is_missing(id)));
                 }
             }
         }
@@ -173,15 +180,13 @@ impl Reader<'_> {
     ) -> Result<Option<T>> {
         let select =
             format!("SELECT {ROW_COLUMNS} FROM checkpoints WHERE place BETWEEN ?1 AND ?2 ORDER BY place DESC LIMIT 1");
-        let mut select = self.sql.prepare_cached(&select)?;
-        let mut rows = select.query([keeper.place(positions.start), keeper.place(positions.end - 1)])?;
-        let Some((row, meta)) = rows.next()?.map(|columns| Row::read(keeper, columns)).transpose()? else {
-            return Ok(None);
-        };
-        // A damaged tree can lead the search to a sound row at another position.
-        if !positions.contains(&row.id.index()) {
-            return Err(is_missing(keeper.id_at(positions.start)));
-        }
-        convert(row, meta).map(Some)
+        self.sql.first(&select, params![keeper.place(positions.start), keeper.place(positions.end - 1)], |columns| {
+            let (row, meta) = Row::read(keeper, columns)?;
+            // A damaged tree can lead the search to a sound row at another position.
+            if !positions.contains(&row.id.index()) {
+                return Err(is_missing(keeper.id_at(positions.start)));
+            }
+            convert(row, meta)
+        })
     }
 }

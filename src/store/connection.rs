@@ -19,7 +19,7 @@ const APPLICATION_ID: i32 = 0x7274_7264;
 const FORMAT_VERSION: i32 = 2;
 /// In place of its format, marks a format 1 store that was copied to another folder.
 pub(super) const COPIED_OUT: i32 = 1001;
-const SCHEMA: &str = concat!(include_str!("schema.sql"), include_str!("kept.sql"));
+const SCHEMA: &str = concat!(include_str!("kept.sql"), include_str!("schema.sql"));
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
 pub(super) const LONG_LOG_PAGES: i64 = 1000;
@@ -149,7 +149,7 @@ pub(super) fn upgrade(sql: &Connection, dir: &Path) -> Result<()> {
     commit_after(sql, || {
         if is_due()? {
             let salt = dunce::canonicalize(dir).cannot("read", dir)?;
-            migrate(&mut Writer(Reader { sql, cache: &Default::default() }), salt.as_os_str().as_encoded_bytes())?;
+            migrate(sql, &mut Writer(Reader { sql, cache: &Default::default() }), salt.as_os_str().as_encoded_bytes())?;
             sql.pragma_update(None, "user_version", FORMAT_VERSION)?;
             // The old tables' pages. Each step of the statement frees one.
             sql.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;

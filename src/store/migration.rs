@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use rusqlite::OptionalExtension;
 use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::branches::{About, Footing};
 use super::checkpoints::Row;
@@ -35,20 +35,20 @@ struct Sums {
 
 /// `salt` tells this store from every other. It is not random, so that a store which cannot be written, and is
 /// migrated in a copy each time, always has the same ids.
-pub(super) fn migrate(tx: &mut Writer, salt: &[u8]) -> Result<()> {
-    tx.sql.execute_batch(concat!(
+pub(super) fn migrate(sql: &Connection, tx: &mut Writer, salt: &[u8]) -> Result<()> {
+    sql.execute_batch(concat!(
         "DROP TRIGGER IF EXISTS moved_checkpoints; DROP TRIGGER IF EXISTS moved_records;",
         "ALTER TABLE branches RENAME TO old_branches; ALTER TABLE checkpoints RENAME TO old_checkpoints;",
         include_str!("schema.sql"),
         "UPDATE sqlite_sequence SET name = 'branches' WHERE name = 'old_branches'; DELETE FROM caches;"
     ))?;
-    let renamed = copy_branches(tx, salt)?;
+    let renamed = copy_branches(sql, tx, salt)?;
     let mut branches: Vec<_> = renamed.0.values().collect();
     branches.sort_by_key(|branch| branch.number);
-    branches.into_iter().try_for_each(|branch| copy_checkpoints(tx, branch, &renamed))?;
-    rewrite_records(tx, &renamed)?;
+    branches.into_iter().try_for_each(|branch| copy_checkpoints(sql, tx, branch, &renamed))?;
+    rewrite_records(sql, &renamed)?;
     tx.put_record("", MIGRATED, "", &Time::now())?;
-    Ok(tx.sql.execute_batch("DROP TABLE old_branches; DROP TABLE old_checkpoints")?)
+    Ok(sql.execute_batch("DROP TABLE old_branches; DROP TABLE old_checkpoints")?)
 }
 
 impl Reader<'_> {
@@ -58,8 +58,8 @@ impl Reader<'_> {
     }
 }
 
-fn copy_branches(tx: &mut Writer, salt: &[u8]) -> Result<Renamed> {
-    let (sql, mut renamed) = (tx.sql, Renamed(HashMap::new()));
+fn copy_branches(sql: &Connection, tx: &mut Writer, salt: &[u8]) -> Result<Renamed> {
+    let mut renamed = Renamed(HashMap::new());
     let mut select = sql.prepare("SELECT id, session, name, about, checksum FROM old_branches ORDER BY id")?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
@@ -80,9 +80,9 @@ fn copy_branches(tx: &mut Writer, salt: &[u8]) -> Result<Renamed> {
     Ok(renamed)
 }
 
-fn copy_checkpoints(tx: &Writer, branch: &Branch, renamed: &Renamed) -> Result<()> {
-    let mut parent = sums_at_fork(tx, branch)?;
-    let mut select = tx.sql.prepare_cached(
+fn copy_checkpoints(sql: &Connection, tx: &Writer, branch: &Branch, renamed: &Renamed) -> Result<()> {
+    let mut parent = sums_at_fork(sql, branch)?;
+    let mut select = sql.prepare_cached(
         "SELECT id, created, files, depth, replay, state_checksum, row_checksum, meta, patch
          FROM old_checkpoints WHERE id BETWEEN ?1 AND ?2 ORDER BY id",
     )?;
@@ -111,25 +111,25 @@ fn copy_checkpoints(tx: &Writer, branch: &Branch, renamed: &Renamed) -> Result<(
         }
         if let Some(SnapshotId(files)) = row.files {
             let values = [branch.number, files.branch().cast_signed()];
-            tx.sql.prepare_cached("INSERT OR IGNORE INTO holds VALUES (?1, ?2)")?.execute(values)?;
+            sql.prepare_cached("INSERT OR IGNORE INTO holds VALUES (?1, ?2)")?.execute(values)?;
         }
         parent = Sums { old: old_sum, new: row.state_checksum };
     }
     Ok(())
 }
 
-fn sums_at_fork(tx: &Writer, branch: &Branch) -> Result<Sums> {
+fn sums_at_fork(sql: &Connection, branch: &Branch) -> Result<Sums> {
     let Some([uid, index]) = branch.fork.map(CheckpointId::numbers) else { return Ok(Sums::default()) };
     let select = "SELECT old.state_checksum, new.state_checksum FROM branches
                   JOIN checkpoints new ON place = number << 32 | ?2 JOIN old_checkpoints old ON id = place
                   WHERE uid = ?1";
     let read = |row: &rusqlite::Row| Ok(Sums { old: row.get(0).unwrap_or_default(), new: row.get(1)? });
-    Ok(tx.sql.query_row(select, [uid, index], read).optional()?.unwrap_or_default())
+    Ok(sql.query_row(select, [uid, index], read).optional()?.unwrap_or_default())
 }
 
-fn rewrite_records(tx: &mut Writer, renamed: &Renamed) -> Result<()> {
+fn rewrite_records(sql: &Connection, renamed: &Renamed) -> Result<()> {
     let mut changed = Vec::new();
-    let mut select = tx.sql.prepare("SELECT id, session, kind, key, value, checksum FROM records")?;
+    let mut select = sql.prepare("SELECT id, session, kind, key, value, checksum FROM records")?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
         let texts = [bytes(row, 1)?, bytes(row, 2)?, bytes(row, 3)?, bytes(row, 4)?];
@@ -141,7 +141,7 @@ fn rewrite_records(tx: &mut Writer, renamed: &Renamed) -> Result<()> {
         }
     }
     for values in changed {
-        tx.sql.prepare_cached("UPDATE records SET value = ?2, checksum = ?3 WHERE id = ?1")?.execute(values)?;
+        sql.prepare_cached("UPDATE records SET value = ?2, checksum = ?3 WHERE id = ?1")?.execute(values)?;
     }
     Ok(())
 }

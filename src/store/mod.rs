@@ -21,6 +21,7 @@ mod records;
 mod removal;
 mod sketches;
 mod snapshots;
+mod sql;
 mod states;
 mod tracker;
 mod watch;
@@ -75,7 +76,7 @@ struct Shared {
 
 /// One consistent view of the store.
 pub struct Reader<'a> {
-    sql: &'a Connection,
+    sql: &'a dyn sql::Sql,
     cache: &'a Mutex<cache::Cache>,
 }
 
@@ -104,7 +105,8 @@ impl Store {
     pub fn rehearsal(&self) -> Result<Self> {
         let copy = Self::in_memory();
         if let Some(dir) = self.dir() {
-            *copy.0.writer.lock() = Some(self.read(|db| connection::temporary_copy(db.sql, dir))?);
+            *copy.0.writer.lock() =
+                self.read(|db| db.sql.file().map(|sql| connection::temporary_copy(sql, dir)).transpose())?;
         }
         Ok(copy)
     }

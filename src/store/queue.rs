@@ -192,11 +192,11 @@ impl Store {
 
 /// Undoes a failed job alone. An error here means that the whole transaction is lost.
 fn in_savepoint(tx: &mut Writer, job: &mut dyn Write) -> std::result::Result<(), Error> {
-    run(tx.sql, "SAVEPOINT job")?;
+    tx.sql.run("SAVEPOINT job", &[])?;
     match job.run(tx) {
-        Err(error) if tx.sql.is_autocommit() => return Err(error),
-        Err(_) => run(tx.sql, "ROLLBACK TO job")?,
+        Err(error) if tx.sql.file().is_some_and(|sql| sql.is_autocommit()) => return Err(error),
+        Err(_) => tx.sql.run("ROLLBACK TO job", &[])?,
         Ok(()) => {}
     }
-    run(tx.sql, "RELEASE job")
+    tx.sql.run("RELEASE job", &[])
 }

@@ -1,54 +1,99 @@
 //! Small JSON documents beside the checkpoints: scenarios, cursors, where a session came from.
 //!
-//! A record goes when its session does. The session `""` holds the store's own.
+//! A record goes when its session does. The session `""` holds the store's own. A kind that starts with `~` has
+//! records for every step, so it is left out of the index that finds a kind across sessions.
 
-use rusqlite::{Params, params};
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rusqlite::{ToSql, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec::checksum;
+use super::codec::{checksum, compress, decompress};
 use super::failures::damaged;
+use super::sql::{Columns, Values};
 use super::{Reader, Writer};
 use crate::Result;
 use crate::value::{from_json, to_json};
 
+const SMALLEST_COMPRESSED: usize = 256;
+/// No JSON text starts with this first byte of a zstd frame.
+const COMPRESSED: u8 = 0x28;
+
+pub(super) struct Record<T> {
+    pub session: String,
+    pub key: String,
+    pub value: T,
+    /// It is greater for a record that was first written later.
+    order: i64,
+}
+
+impl<T: DeserializeOwned> Record<T> {
+    fn read(row: &Columns) -> Result<Self> {
+        let (session, kind, key) = (row.text(0)?, row.text(1)?, row.text(2)?);
+        let unsound = || damaged(format_args!("the {kind} record {key:?} of session {session:?} fails its checksum"));
+        let value = match row.bytes(3)? {
+            frames @ [COMPRESSED, ..] => Cow::Owned(decompress(frames).map_err(|_| unsound())?),
+            text => Cow::Borrowed(text),
+        };
+        let value = str::from_utf8(&value).map_err(|_| unsound())?;
+        if record_checksum([session, kind, key, value]) != row.get::<i64>(4)? {
+            return Err(unsound());
+        }
+        Ok(Self {
+            session: session.into(),
+            key: key.into(),
+            value: from_json(value).map_err(damaged)?,
+            order: row.get(5)?,
+        })
+    }
+}
+
 impl Reader<'_> {
     pub fn record<T: DeserializeOwned>(&self, session: &str, kind: &str, key: &str) -> Result<Option<T>> {
-        Ok(self.select_records("WHERE session = ?1 AND kind = ?2 AND key = ?3", [session, kind, key])?.pop())
+        let mut found =
+            self.select_records("WHERE session = ?1 AND kind = ?2 AND key = ?3", params![session, kind, key])?;
+        found.pop().map(|record| Ok(record?.value)).transpose()
     }
 
     /// In the order first written.
     pub fn records<T: DeserializeOwned>(&self, session: &str, kind: &str) -> Result<Vec<T>> {
-        self.select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", [session, kind])
+        let found = self.select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", params![session, kind])?;
+        found.into_iter().map(|record| Ok(record?.value)).collect()
+    }
+
+    /// Of those whose keys lie in the range, the `limit` with the greatest keys. In the order first written.
+    pub fn last_records<T: DeserializeOwned>(
+        &self,
+        session: &str,
+        kind: &str,
+        keys: Range<&str>,
+        limit: u32,
+    ) -> Result<Vec<(String, T)>> {
+        let filter =
+            format!("WHERE session = ?1 AND kind = ?2 AND key >= ?3 AND key < ?4 ORDER BY key DESC LIMIT {limit}");
+        let found = self.select_records(&filter, params![session, kind, keys.start, keys.end])?;
+        let mut found = found.into_iter().collect::<Result<Vec<Record<T>>>>()?;
+        found.sort_by_key(|record| record.order);
+        Ok(found.into_iter().map(|record| (record.key, record.value)).collect())
     }
 
     /// Every session's records of that kind, each with its session, in the order first written. It leaves out
     /// damaged ones, so that one session's damage does not stop what is done to another.
     pub fn all_records<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(String, T)>> {
-        Ok(self.select_with_sessions("WHERE kind = ?1 ORDER BY id", [kind])?.into_iter().flatten().collect())
+        let found = self.select_records("WHERE kind = ?1 AND kind < '~' ORDER BY id", params![kind])?;
+        Ok(found.into_iter().flatten().map(|record| (record.session, record.value)).collect())
     }
 
-    pub(super) fn select_records<T: DeserializeOwned>(&self, filter: &str, values: impl Params) -> Result<Vec<T>> {
-        self.select_with_sessions(filter, values)?.into_iter().map(|found| Ok(found?.1)).collect()
-    }
-
-    fn select_with_sessions<T: DeserializeOwned>(
+    /// Each is checked by itself.
+    pub(super) fn select_records<T: DeserializeOwned>(
         &self,
         filter: &str,
-        values: impl Params,
-    ) -> Result<Vec<Result<(String, T)>>> {
-        let select = format!("SELECT session, kind, key, value, checksum FROM records {filter}");
-        let mut select = self.sql.prepare_cached(&select)?;
-        let records = select.query_and_then(values, |row| {
-            let (session, kind, key, value, stored): (String, String, String, String, i64) = row.try_into()?;
-            if record_checksum([&session, &kind, &key, &value]) != stored {
-                return Err(damaged(format_args!(
-                    "the {kind} record {key:?} of session {session:?} fails its checksum"
-                )));
-            }
-            Ok((session, from_json(&value).map_err(damaged)?))
-        });
-        Ok(records?.collect())
+        values: Values,
+    ) -> Result<Vec<Result<Record<T>>>> {
+        let select = format!("SELECT session, kind, key, value, checksum, id FROM records {filter}");
+        self.sql.all(&select, values, |row| Ok(Record::read(row)))
     }
 }
 
@@ -56,16 +101,16 @@ impl Writer<'_> {
     pub fn put_record(&mut self, session: &str, kind: &str, key: &str, value: &impl Serialize) -> Result<()> {
         let value = to_json(value);
         let upsert = "INSERT INTO records (session, kind, key, checksum, value) VALUES (?1, ?2, ?3, ?4, ?5)
-                      ON CONFLICT DO UPDATE SET checksum = ?4, value = ?5";
+                      ON CONFLICT (session, kind, key) DO UPDATE SET checksum = ?4, value = ?5";
         let checksum = record_checksum([session, kind, key, &value]);
-        self.sql.prepare_cached(upsert)?.execute(params![session, kind, key, checksum, value])?;
-        Ok(())
+        let frames = (value.len() >= SMALLEST_COMPRESSED).then(|| compress(value.as_bytes())).transpose()?;
+        let stored: &dyn ToSql = if frames.is_some() { &frames } else { &value };
+        self.sql.run(upsert, params![session, kind, key, checksum, stored])
     }
 
     pub fn delete_record(&mut self, session: &str, kind: &str, key: &str) -> Result<()> {
         let delete = "DELETE FROM records WHERE session = ?1 AND kind = ?2 AND key = ?3";
-        self.sql.prepare_cached(delete)?.execute([session, kind, key])?;
-        Ok(())
+        self.sql.run(delete, params![session, kind, key])
     }
 }
 

@@ -7,8 +7,10 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
+use rusqlite::params;
 
 use super::branches::{About, Footing, Standing};
+use super::failures::damaged;
 use super::{Branch, MAIN, Reader, SnapshotId, Store, Writer, connection};
 use crate::time::Time;
 use crate::{Result, bail};
@@ -46,7 +48,7 @@ impl Store {
     pub fn delete_stray_blobs(&self) -> Result<usize> {
         // This reads the table and the deletion its index, so that damage to one of them costs no blob.
         let select = "SELECT id FROM blobs WHERE id NOT IN (SELECT blob + 0 FROM uses WHERE since >= 0)";
-        let mut stray: Vec<i64> = self.read(|db| db.numbers(select, []))?;
+        let mut stray: Vec<i64> = self.read(|db| db.sql.numbers(select, &[]))?;
         self.in_turns(|tx, turn| {
             while let Some(number) = stray.pop() {
                 turn.deleted_blobs += tx.delete_blob_if_unused(number)?;
@@ -63,8 +65,7 @@ impl Store {
         // Each step of the statement frees one page.
         let vacuum = format!("PRAGMA incremental_vacuum({})", PAGES_A_TURN / 2);
         self.in_turns(|tx, _| {
-            let mut statement = tx.sql.prepare_cached(&vacuum)?;
-            let freed = statement.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<Vec<()>>>()?;
+            let freed = tx.sql.all(&vacuum, &[], |_| Ok(()))?;
             Ok(freed.is_empty() || tx.free_pages()? == 0)
         })?;
         self.with_writer(|sql| {
@@ -118,13 +119,12 @@ impl Reader<'_> {
 
     /// What the file would take without its free pages and its log.
     pub fn bytes_in_use(&self) -> Result<u64> {
-        let pages = self.numbers("PRAGMA page_count", [])?[0] - self.free_pages()?;
-        Ok((pages * self.numbers("PRAGMA page_size", [])?[0]) as u64)
+        self.sql.bytes_in_use()
     }
 
     /// The sessions that go on after one of this session's checkpoints.
     pub fn forks_of(&self, session: &str) -> Result<Vec<String>> {
-        let mut pending = self.select_branches("WHERE session = ?1 AND name <> ''", [session])?;
+        let mut pending = self.select_branches("WHERE session = ?1 AND name <> ''", params![session])?;
         let mut forks = Vec::new();
         while let Some(branch) = pending.pop() {
             for child in self.standing_on(&branch)?.into_iter().filter(|child| *child.session != *session) {
@@ -135,24 +135,20 @@ impl Reader<'_> {
     }
 
     fn free_pages(&self) -> Result<i64> {
-        Ok(self.sql.prepare_cached("PRAGMA freelist_count")?.query_row([], |row| row.get(0))?)
-    }
-
-    pub(super) fn numbers(&self, select: &str, values: impl rusqlite::Params) -> Result<Vec<i64>> {
-        Ok(self.sql.prepare_cached(select)?.query_map(values, |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        self.sql.file().map_or(Ok(0), |_| self.sql.number("PRAGMA freelist_count", &[]))
     }
 
     /// The branches whose first row follows one of this branch's.
     fn standing_on(&self, branch: &Branch) -> Result<Vec<Branch>> {
-        self.select_branches("WHERE base = ?1", [branch.uid.cast_signed()])
+        self.select_branches("WHERE base = ?1", params![branch.uid.cast_signed()])
     }
 
     /// How many of the branch's manifests lie at or before one that a checkpoint names.
     fn held_of(&self, manifests: &Branch) -> Result<usize> {
         let select = "SELECT coalesce(max(files_position) + 1, 0) FROM holds JOIN checkpoints
-                      ON place BETWEEN holder << 32 AND (holder << 32) + 0xFFFFFFFF AND files_branch = held
+                      ON place BETWEEN holder << 32 AND (holder << 32) + 4294967295 AND files_branch = held
                       WHERE held = ?1";
-        Ok(self.numbers(select, [manifests.uid.cast_signed()])?[0] as usize)
+        Ok(self.sql.number(select, params![manifests.uid.cast_signed()])? as usize)
     }
 
     /// The nearest branches that stand on this one and have contents to keep.
@@ -173,9 +169,11 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// False if there is no such session. [`Store::reclaim`] gives its space back.
     pub fn delete_session(&mut self, session: &str) -> Result<bool> {
-        let numbers = self.numbers("SELECT number FROM branches WHERE session = ?1 AND standing < 2", [session])?;
+        let numbers =
+            self.sql.numbers("SELECT number FROM branches WHERE session = ?1 AND standing < 2", params![session])?;
         let branches =
             numbers.into_iter().map(|number| self.salvage_branch(number, session)).collect::<Result<Vec<_>>>()?;
+        self.sql.run("DELETE FROM records WHERE session = ?1 AND session <> ''", params![session])?;
         if branches.is_empty() {
             return Ok(false);
         }
@@ -183,17 +181,18 @@ impl Writer<'_> {
             self.put_record("", TOMBSTONE, session, &Time::now())?;
         }
         branches.into_iter().try_for_each(|branch| self.mark_for_review(branch))?;
-        self.sql.prepare_cached("DELETE FROM records WHERE session = ?1")?.execute([session])?;
         Ok(true)
     }
 
     /// Enough of a branch to remove it, even if its row is damaged.
     fn salvage_branch(&self, number: i64, session: &str) -> Result<Branch> {
-        if let Ok(Some(sound)) = self.select_branches("WHERE number = ?1", [number]).map(|mut found| found.pop()) {
+        if let Ok(Some(sound)) = self.select_branches("WHERE number = ?1", params![number]).map(|mut found| found.pop())
+        {
             return Ok(sound);
         }
-        let (uid, name): (i64, String) =
-            self.sql.query_row("SELECT uid, name FROM branches WHERE number = ?1", [number], |row| row.try_into())?;
+        let select = "SELECT uid, name FROM branches WHERE number = ?1";
+        let found = self.sql.first(select, params![number], |row| Ok((row.get::<i64>(0)?, row.text(1)?.to_owned())))?;
+        let (uid, name) = found.ok_or_else(|| damaged(format_args!("a branch of session {session:?} is missing")))?;
         Ok(Branch::new(number, uid.cast_unsigned(), session, &name, About::root(Time::now(), Footing::default())))
     }
 
@@ -203,7 +202,7 @@ impl Writer<'_> {
             bail!(InvalidArgument, "main goes only with its session");
         }
         let filter = "WHERE session = ?1 AND standing < 2 AND name = ?2 ORDER BY number DESC";
-        for branch in self.select_branches(filter, [session, name])? {
+        for branch in self.select_branches(filter, params![session, name])? {
             if self.standing_on(&branch)?.iter().any(|child| !child.is_removed() && !child.footing.inherits) {
                 self.put_branch(&Branch { standing: Standing::Retired, ..branch })?;
             } else {
@@ -224,13 +223,14 @@ impl Writer<'_> {
     /// True when none is left. Checkpoints come before the manifests that they hold, and a branch before its base.
     fn review_all(&mut self, turn: &mut Turn) -> Result<bool> {
         loop {
-            let queue =
-                self.numbers("SELECT number FROM branches WHERE standing = 3 ORDER BY name = '', number DESC", [])?;
+            let queue = self
+                .sql
+                .numbers("SELECT number FROM branches WHERE standing = 3 ORDER BY name = '', number DESC", &[])?;
             if queue.is_empty() {
                 return Ok(true);
             }
             for number in queue {
-                for branch in self.select_branches("WHERE number = ?1", [number])? {
+                for branch in self.select_branches("WHERE number = ?1", params![number])? {
                     if !self.review(branch, turn)? || turn.is_over(self)? {
                         return Ok(false);
                     }
@@ -250,16 +250,16 @@ impl Writer<'_> {
             return Ok(false);
         }
 
-        let mut relieved = self.numbers("SELECT held FROM holds WHERE holder = ?1", [branch.number])?;
+        let mut relieved = self.sql.numbers("SELECT held FROM holds WHERE holder = ?1", params![branch.number])?;
         relieved.extend(branch.base().map(|base| base.branch().cast_signed()));
         if kept == 0 {
-            self.sql.prepare_cached("DELETE FROM holds WHERE holder = ?1")?.execute([branch.number])?;
-            self.sql.prepare_cached("DELETE FROM branches WHERE number = ?1")?.execute([branch.number])?;
+            self.sql.run("DELETE FROM holds WHERE holder = ?1", params![branch.number])?;
+            self.sql.run("DELETE FROM branches WHERE number = ?1", params![branch.number])?;
         } else {
             self.put_branch(&Branch { standing: Standing::Removed, ..branch })?;
         }
         for uid in relieved {
-            for other in self.select_branches("WHERE uid = ?1 AND standing = 2", [uid])? {
+            for other in self.select_branches("WHERE uid = ?1 AND standing = 2", params![uid])? {
                 self.mark_for_review(other)?;
             }
         }
@@ -274,9 +274,9 @@ impl Writer<'_> {
         );
         let (mut heirs, mut below) = (None, i64::MAX);
         loop {
-            let uses: Vec<(i64, Option<[u8; 32]>)> = (self.sql.prepare_cached(&select)?)
-                .query_map([branch.number, from as i64, below], |row| row.try_into())?
-                .collect::<rusqlite::Result<_>>()?;
+            let values = params![branch.number, from as i64, below];
+            let uses: Vec<(i64, Option<[u8; 32]>)> =
+                self.sql.all(&select, values, |row| Ok((row.get(0)?, row.get(1)?)))?;
             if uses.is_empty() {
                 return Ok(true);
             }
@@ -300,7 +300,7 @@ impl Writer<'_> {
                     }
                 }
                 let delete = "DELETE FROM uses WHERE branch = ?1 AND blob = ?2";
-                self.sql.prepare_cached(delete)?.execute([branch.number, blob])?;
+                self.sql.run(delete, params![branch.number, blob])?;
                 let deleted = self.delete_blob_if_unused(blob)?;
                 turn.deleted_blobs += deleted;
                 below = blob;
@@ -318,10 +318,10 @@ impl Writer<'_> {
     fn drop_rows(&mut self, branch: &Branch, from: usize, turn: &Turn) -> Result<bool> {
         let delete = format!(
             "DELETE FROM checkpoints WHERE place IN
-             (SELECT place FROM checkpoints WHERE place BETWEEN ?1 AND ?2 ORDER BY place DESC LIMIT {ROWS_AT_ONCE})"
+             (SELECT place FROM checkpoints WHERE place BETWEEN ?1 AND ?2 ORDER BY place DESC LIMIT {ROWS_AT_ONCE})
+             RETURNING place"
         );
-        while self.sql.prepare_cached(&delete)?.execute([branch.place(from), branch.place(usize::MAX)])? == ROWS_AT_ONCE
-        {
+        while self.sql.numbers(&delete, params![branch.place(from), branch.place(usize::MAX)])?.len() == ROWS_AT_ONCE {
             if turn.is_over(self)? {
                 return Ok(false);
             }

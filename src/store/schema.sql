@@ -48,3 +48,5 @@ CREATE TABLE deltas (
   cost INTEGER NOT NULL
 );
 CREATE INDEX deltas_by_base ON deltas (base);
+
+CREATE INDEX records_by_kind ON records (kind) WHERE kind < '~';

@@ -34,12 +34,12 @@ impl SnapshotId {
 impl Reader<'_> {
     /// Each session's hidden branch of manifests.
     pub fn snapshot_branches(&self) -> Result<Vec<Branch>> {
-        self.select_branches("WHERE name = '' AND standing = 0", [])
+        self.select_branches("WHERE name = '' AND standing = 0", &[])
     }
 
     /// The last snapshot of the session that began taking them most recently.
     pub fn latest_snapshot(&self) -> Result<Option<SnapshotId>> {
-        let latest = self.select_branches("WHERE name = '' AND standing = 0 ORDER BY number DESC LIMIT 1", [])?.pop();
+        let latest = self.select_branches("WHERE name = '' AND standing = 0 ORDER BY number DESC LIMIT 1", &[])?.pop();
         Ok(latest.map(|branch| self.last_row(&branch)).transpose()?.flatten().map(|row| SnapshotId(row.id)))
     }
 
@@ -87,10 +87,9 @@ impl Writer<'_> {
 
     pub(super) fn note_uses(&self, branch: &Branch, since: usize, hashes: impl Iterator<Item = Hash>) -> Result<()> {
         let insert = "INSERT INTO uses SELECT ?1, id, ?2 FROM blobs WHERE hash = ?3
-                      ON CONFLICT DO UPDATE SET since = ?2 WHERE since > ?2";
-        let mut insert = self.sql.prepare_cached(insert)?;
+                      ON CONFLICT (branch, blob) DO UPDATE SET since = ?2 WHERE uses.since > ?2";
         for hash in hashes {
-            insert.execute(params![branch.number, since as i64, hash.as_bytes()])?;
+            self.sql.run(insert, params![branch.number, since as i64, hash.as_bytes()])?;
         }
         Ok(())
     }
@@ -99,8 +98,8 @@ impl Writer<'_> {
     pub(super) fn hold(&self, holder: &Branch, SnapshotId(id): SnapshotId) -> Result<Option<SnapshotId>> {
         let has_contents = |branch: &Branch| branch.footing.held.is_none_or(|held| id.index() < held);
         let Some(held) = self.stored_branch(id)?.filter(has_contents) else { return Ok(None) };
-        let values = [holder.number, held.uid.cast_signed()];
-        self.sql.prepare_cached("INSERT OR IGNORE INTO holds VALUES (?1, ?2)")?.execute(values)?;
+        let values = params![holder.number, held.uid.cast_signed()];
+        self.sql.run("INSERT INTO holds VALUES (?1, ?2) ON CONFLICT DO NOTHING", values)?;
         Ok(Some(SnapshotId(held.id_at(id.index()))))
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoints::{ROW_COLUMNS, Row, fails_checksum, is_missing};
 use super::codec::{checksum, unpack};
 use super::failures::damaged;
+use super::sql::Columns;
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader};
 use crate::Result;
 use crate::value::{Edit, Value, from_json};
@@ -49,12 +50,12 @@ pub(super) fn state_checksum(parent_checksum: Option<i64>, stored_patch: &[u8]) 
 }
 
 /// The text of the row's patch, checked.
-pub(super) fn patch_of(row: &Row, parent: Option<&Row>, columns: &rusqlite::Row) -> Result<String> {
+pub(super) fn patch_of(row: &Row, parent: Option<&Row>, columns: &Columns) -> Result<String> {
     unpack(stored_patch(row, parent, columns)?)
 }
 
-fn stored_patch<'a>(row: &Row, parent: Option<&Row>, columns: &'a rusqlite::Row) -> Result<&'a [u8]> {
-    let stored = columns.get_ref(PATCH_COLUMN)?.as_blob().map_err(|_| fails_checksum(row.id))?;
+fn stored_patch<'a>(row: &Row, parent: Option<&Row>, columns: &Columns<'a>) -> Result<&'a [u8]> {
+    let stored = columns.bytes(PATCH_COLUMN).map_err(|_| fails_checksum(row.id))?;
     let parent_checksum = if row.depth > 0 { parent.map(|parent| parent.state_checksum) } else { None };
     if state_checksum(parent_checksum, stored) == row.state_checksum { Ok(stored) } else { Err(fails_checksum(row.id)) }
 }
@@ -68,7 +69,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// Applies the row's patch and returns its text and edits.
-    pub fn advance(&mut self, row: Row, columns: &rusqlite::Row) -> Result<(String, Vec<Edit>)> {
+    pub fn advance(&mut self, row: Row, columns: &Columns) -> Result<(String, Vec<Edit>)> {
         let patch = patch_of(&row, self.row.as_ref(), columns)?;
         let edits = self.state.apply(&patch).map_err(damaged)?;
         self.row = Some(row);

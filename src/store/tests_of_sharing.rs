@@ -60,7 +60,7 @@ fn manifest(files: &Files) -> Value {
 }
 
 fn count(store: &Store, table: &str) -> i64 {
-    store.read(|db| db.numbers(&format!("SELECT count(*) FROM {table}"), [])).unwrap()[0]
+    store.read(|db| db.sql.numbers(&format!("SELECT count(*) FROM {table}"), &[])).unwrap()[0]
 }
 
 impl World {
@@ -241,16 +241,17 @@ fn a_flipped_bit_in_a_delta_or_its_link_is_never_read_as_content() {
     let old = noise(&mut random, 9000);
     let new = edited(&mut random, &old);
     let hash = store.write(|tx| put(tx, &old, None).and_then(|_| put(tx, &new, Some(&old)))).unwrap();
-    let stored: Vec<u8> =
-        store.read(|db| Ok(db.sql.query_row("SELECT data FROM blobs WHERE id = 2", [], |row| row.get(0))?)).unwrap();
+    let stored: Vec<u8> = store
+        .read(|db| Ok(db.sql.file().unwrap().query_row("SELECT data FROM blobs WHERE id = 2", [], |row| row.get(0))?))
+        .unwrap();
     let read = || store.read(|db| db.blob(&hash)).map_err(|error| error.code);
     for bit in 0..stored.len() * 8 {
         let mut hurt = stored.clone();
         hurt[bit / 8] ^= 1 << (bit % 8);
-        store.write(|tx| Ok(tx.sql.execute("UPDATE blobs SET data = ?1 WHERE id = 2", [hurt])?)).unwrap();
+        store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", rusqlite::params![hurt])).unwrap();
         assert!(read() == Err(Code::StoreCorrupt) || read() == Ok(new.clone()), "bit {bit}");
     }
-    store.write(|tx| Ok(tx.sql.execute("UPDATE blobs SET data = ?1 WHERE id = 2", [&stored])?)).unwrap();
-    store.write(|tx| Ok(tx.sql.execute("UPDATE deltas SET base = 2", [])?)).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", rusqlite::params![&stored])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE deltas SET base = 2", rusqlite::params![])).unwrap();
     assert_eq!(read(), Err(Code::StoreCorrupt));
 }

@@ -196,18 +196,20 @@ impl Writer<'_> {
     pub(super) fn put_row(&self, branch: &Branch, row: &Row, checksum: i64, meta: &str, patch: &[u8]) -> Result<()> {
         let files = row.files.map(|files| files.0.numbers());
         let insert = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
-        self.sql.prepare_cached(insert)?.execute(params![
-            branch.place(row.id.index()),
-            row.created.millis(),
-            files.map(|[branch, _]| branch),
-            files.map(|[_, position]| position),
-            row.depth,
-            row.replay,
-            row.state_checksum,
-            checksum,
-            meta,
-            patch,
-        ])?;
-        Ok(())
+        self.sql.run(
+            insert,
+            params![
+                branch.place(row.id.index()),
+                row.created.millis(),
+                files.map(|[branch, _]| branch),
+                files.map(|[_, position]| position),
+                row.depth,
+                row.replay,
+                row.state_checksum,
+                checksum,
+                meta,
+                patch,
+            ],
+        )
     }
 }
