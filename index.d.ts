@@ -1135,6 +1135,8 @@ declare class CheckpointManager<State = unknown> {
 
 /** Every error that retread throws. Branch on `code`, never on the wording. */
 declare class RetreadError extends Error {
+    /** `retread/langgraph` has a copy of this class. */
+    static [Symbol.hasInstance](value: unknown): boolean;
     readonly name = "RetreadError";
     readonly code: ErrorCode;
     /** What can be done about it, where that is known. `message` ends with it too. */

@@ -35,7 +35,6 @@ import { SaveMirrors } from "./values/save-mirrors.ts";
 import { decode, encode, encodeOptions, withoutUndefined } from "./values/wire.ts";
 
 const INPUT_KEYS = [...METADATA_KEYS, "metadata", "state", "createdAt", "branch", "workspace"];
-const RETENTION_EVERY_MS = 60_000;
 
 /** Saves and reads checkpoints. Any number of processes can share one store. */
 export class CheckpointManager<State = unknown> {
@@ -44,7 +43,6 @@ export class CheckpointManager<State = unknown> {
   readonly #store: StoreHandle;
   readonly #mirrors = new SaveMirrors();
   readonly #isEnabled: boolean;
-  #retentionDue = 0;
 
   constructor(options: CheckpointManagerOptions = {}) {
     this.#store = new StoreHandle(encodeOptions(options));
@@ -81,10 +79,7 @@ export class CheckpointManager<State = unknown> {
       );
       return store.save(sessionId, options, this.#mirrors.capture(`${sessionId}\n${branch ?? ""}`, state), isAlone);
     });
-    if (performance.now() >= this.#retentionDue) {
-      this.#retentionDue = performance.now() + RETENTION_EVERY_MS;
-      this.#store.keepRetention();
-    }
+    this.#store.keepRetention();
     return saved;
   }
 

@@ -29,6 +29,8 @@ function load(): Exports {
 }
 
 function translate(thrown: unknown): never {
+  // Each bundle guards the same methods.
+  if (thrown instanceof RetreadError) throw thrown;
   const { message = String(thrown), code, cause } = thrown as { message?: string; code?: string; cause?: Error };
   // Our codes are in capitals. napi-rs has one for each wrong type of argument, and the generic one for a panic.
   if (code && code === code.toUpperCase()) throw new RetreadError(code as ErrorCode, message, { hint: cause?.message });

@@ -5,6 +5,8 @@ import { native } from "./native.ts";
 import { ReadMirror } from "./values/read-mirror.ts";
 import { decode } from "./values/wire.ts";
 
+const RETENTION_EVERY_MS = 60_000;
+
 /** `process.exit()` does not wait for promises, so these are flushed by hand. */
 const writing = new Set<StoreHandle>();
 let isExitWatched = false;
@@ -17,19 +19,22 @@ function watchExit(): void {
 
 export class StoreHandle {
   readonly native: NativeStore;
+  readonly #owner: string;
   readonly #mirror = new ReadMirror();
   /** Writes finish in the order made, so waiting for the last is waiting for all. */
   #lastWrite: Promise<unknown> | undefined;
   #hasJustWritten = false;
   #isClosed = false;
+  #retentionDue = 0;
 
-  constructor(options: string) {
+  constructor(options: string, owner = "CheckpointManager") {
+    this.#owner = owner;
     this.native = new (native().NativeStore)(options);
   }
 
   checkOpen(): void {
     if (this.#isClosed)
-      throw new RetreadError("STORE_CLOSED", "This CheckpointManager is closed", { hint: "Make a new one" });
+      throw new RetreadError("STORE_CLOSED", `This ${this.#owner} is closed`, { hint: "Make a new one" });
   }
 
   /** Runs a call that may be queued on the writer thread, and decodes its result. */
@@ -56,13 +61,15 @@ export class StoreHandle {
     }
   }
 
-  /** Queues the user's retention, if they have one. No save fails for it: `status()` reports a bad config. */
+  /** Now and then queues the user's retention, if they have one. No save fails for it: `status()` reports a bad config. */
   keepRetention(): void {
+    if (performance.now() < this.#retentionDue) return;
+    this.#retentionDue = performance.now() + RETENTION_EVERY_MS;
     if (this.native.hasRetention()) this.write((store) => store.keepRetention()).catch(() => {});
   }
 
   /** Runs a read after the writes called before it. */
-  async read<T>(call: (store: NativeStore) => T): Promise<T> {
+  async read<T>(call: (store: NativeStore) => T | Promise<T>): Promise<T> {
     this.checkOpen();
     if (this.#lastWrite) await this.#lastWrite.catch(() => {});
     return call(this.native);

@@ -24,6 +24,15 @@ function buildJavaScript() {
   const footer = { js: "module.exports = module.exports.default;" };
   buildSync({ ...common, entryPoints: ["js/pi/extension.ts"], outfile: "dist/pi-extension.js", footer });
   buildSync({ ...common, entryPoints: ["js/pi/guard.ts"], outfile: "dist/pi-guard.mjs", format: "esm" });
+  // In both formats, since LangChain has other classes in each, and a program must get back those that it uses.
+  const saver = { ...common, entryPoints: ["js/langgraph/index.ts"], packages: "external", tsconfig: "tsconfig.json" };
+  buildSync({ ...saver, outfile: "dist/langgraph.js" });
+  const banner = {
+    js: `import { createRequire } from "node:module";
+const require = createRequire(import.meta.url);
+const __dirname = require("node:url").fileURLToPath(new URL(".", import.meta.url));`,
+  };
+  buildSync({ ...saver, outfile: "dist/langgraph.mjs", format: "esm", banner });
 }
 
 function buildPage() {
@@ -52,6 +61,9 @@ async function bundleTypes() {
   process.on("exit", () => rmSync(folder, { recursive: true }));
   const flags = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--outDir", folder];
   run(process.execPath, ["node_modules/typescript/bin/tsc", ...flags]);
+  // Unchecked, since building must not need LangGraph.
+  run(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "js/langgraph", "--noCheck", ...flags]);
+  for (const ending of ["ts", "mts"]) copyFileSync(join(folder, "langgraph/index.d.ts"), `dist/langgraph.d.${ending}`);
   const bundle = await rollup({ input: join(folder, "index.d.ts"), external: /^node:/, plugins: [dts()] });
   await bundle.write({ file: "index.d.ts", banner: "// Generated from js/ and src/ by `npm run build`." });
 }

@@ -1,5 +1,5 @@
 // Makes a fresh clone ready: installs what is missing, then builds.
-// With `agents` it installs the real agents too, and with `bench` the benchmark's peers.
+// With `agents` it installs the real agents and LangGraph too, and with `bench` the benchmark's peers.
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { root, run } from "./run.mjs";
@@ -14,7 +14,9 @@ function install(folder, flags) {
 
 // Without scripts, or `prepare` would build as well.
 install(root, ["--ignore-scripts"]);
-if (process.argv.includes("agents"))
+if (process.argv.includes("agents")) {
+  install(join(root, "__test__/langgraph"), ["--ignore-scripts"]);
   install(join(root, "__test__/real-agents"), ["--ignore-scripts", "--no-bin-links", "--loglevel=error"]);
+}
 if (process.argv.includes("bench")) install(join(root, "bench"), []);
 run(process.execPath, ["scripts/build.mjs"]);

@@ -10,6 +10,7 @@ pub mod crew;
 mod error;
 pub mod extract;
 pub mod files;
+pub mod langgraph;
 pub mod lines;
 pub mod maintenance;
 #[cfg(not(test))]

@@ -1,6 +1,6 @@
 // The last state read, held here and in Rust, so that a read fetches only what differs and then clones.
 import { revive } from "./tags.ts";
-import { childrenOf, type Edit, Fields, type Node, openAt, put } from "./tree.ts";
+import { childrenOf, type Edit, Fields, isMarked, type Node, openAt, put } from "./tree.ts";
 
 export class ReadMirror {
   /** Holds the root, so that every node has a parent. Empty when there is no mirror. */
@@ -28,7 +28,8 @@ export class ReadMirror {
   }
 }
 
-function apply(holder: Node[], edit: Edit): void {
+/** Edits the tree in place. `holder` holds its root. */
+export function apply(holder: Node[], edit: Edit): void {
   let siblings = holder;
   let at = 0;
   for (const position of edit[0]) {
@@ -46,6 +47,7 @@ function apply(holder: Node[], edit: Edit): void {
     siblings[at] = target.slice(0, from) + (inserted[0] as string) + target.slice(from + count);
   } else if (target instanceof Fields) {
     splice(target.keys, from, count, inserted.filter((_, index) => index % 2 === 0) as string[]);
+    target.hasMarkedKey = target.keys.some(isMarked);
     splice(
       target.values,
       from,

@@ -54,7 +54,16 @@ export function reduce(value: unknown, useToJSON = true): null | boolean | numbe
   }
 }
 
+let reduceKnown: ((value: object) => Form | undefined) | undefined;
+
+/** Gives a framework's own objects their stored form, for all of this bundle. */
+export function teachReducer(reducer: typeof reduceKnown): void {
+  reduceKnown = reducer;
+}
+
 function reduceObject(value: object, useToJSON: boolean): ReturnType<typeof reduce> {
+  const known = reduceKnown?.(value);
+  if (known) return known;
   if (types.isDate(value)) return tag("Date", Number.isNaN(value.getTime()) ? null : value.getTime());
   if (types.isMap(value)) return tag("Map", [...value], 2);
   if (types.isSet(value)) return tag("Set", [...value]);
@@ -136,15 +145,18 @@ export function revive(node: unknown): unknown {
     return node;
   }
   const members = node as Members;
-  let hasEscapedKey = false;
+  let hasMarkedKey = false;
   for (const key of Object.keys(members)) {
-    const member = members[key];
-    if (typeof member === "object") members[key] = revive(member);
-    if (!isMarked(key)) continue;
-    if (key[1] !== MARK) return reviveTag(key.slice(1), members[key] as never);
-    hasEscapedKey = true;
+    if (typeof members[key] === "object") members[key] = revive(members[key]);
+    hasMarkedKey ||= isMarked(key);
   }
-  if (!hasEscapedKey) return members;
+  return hasMarkedKey ? reviveMarked(members) : members;
+}
+
+/** The value of a tag, or the object with its keys unescaped. The members are revived already. */
+export function reviveMarked(members: Members): unknown {
+  const tagged = Object.keys(members).find((key) => isMarked(key) && key[1] !== MARK);
+  if (tagged) return reviveTag(tagged.slice(1), members[tagged] as never);
   return Object.fromEntries(
     Object.entries(members).map(([key, member]) => [isMarked(key) ? key.slice(1) : key, member]),
   );

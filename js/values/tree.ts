@@ -17,7 +17,7 @@ export class Fields {
   keys: string[];
   values: Node[];
   /** A user's key could be mistaken for one of these, so they are never compared unescaped. */
-  readonly hasMarkedKey: boolean;
+  hasMarkedKey: boolean;
 
   constructor(keys: string[], values: Node[]) {
     this.keys = keys;

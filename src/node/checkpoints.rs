@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use napi::bindgen_prelude::Latin1String;
 use napi::{Either, Env};
 use napi_derive::napi;
 use serde::Deserialize;
@@ -70,10 +71,33 @@ impl NativeTracker {
         Ok(self.tracker.state().size() as f64)
     }
 
+    /// The patch that takes a mirror of the other's state to this one's.
+    #[napi(catch_unwind)]
+    pub fn patch_from(&self, other: &NativeTracker) -> Either<Latin1String, String> {
+        for_javascript(diff(other.tracker.state(), self.tracker.state(), Effort::Quick).into_text())
+    }
+
+    #[napi]
+    pub fn size(&self) -> f64 {
+        self.tracker.state().size() as f64
+    }
+
     /// Frees the state now. The garbage collector cannot see its size.
     #[napi]
     pub fn release(&mut self) {
         *self = Self::default();
+    }
+}
+
+impl NativeTracker {
+    pub(super) fn take_draft(&mut self) -> Result<Draft> {
+        self.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))
+    }
+}
+
+impl From<Tracker> for NativeTracker {
+    fn from(tracker: Tracker) -> Self {
+        Self { tracker, draft: None }
     }
 }
 
@@ -113,7 +137,7 @@ impl NativeStore {
         tracker: &mut NativeTracker,
         is_alone: bool,
     ) -> Result<Either<String, Promised<'env>>> {
-        let mut draft = tracker.draft.take().ok_or_else(|| error!(Internal, "A save came without a state"))?;
+        let mut draft = tracker.take_draft()?;
         let SaveOptions { meta, created_at, branch, workspace } = from_json(&options)?;
         let created_at = created_at.map_or(Ok(Time::now()), |given| {
             given

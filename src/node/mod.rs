@@ -10,6 +10,7 @@ mod dependencies;
 mod extension;
 mod extract;
 mod files;
+mod langgraph;
 mod mailbox;
 mod questions;
 mod replay;

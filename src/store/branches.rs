@@ -305,6 +305,11 @@ impl Writer<'_> {
         self.insert_branch(&owner.session_id, name, about)
     }
 
+    /// Starts a branch that shares no step with the rest of its session.
+    pub fn create_root(&mut self, session: &str, name: &str, created: Time) -> Result<Branch> {
+        self.insert_branch(session, name, About { origin: Origin::Import, ..About::root(created, Footing::default()) })
+    }
+
     /// Starts a session whose `main` goes on after another session's checkpoint. The steps up to there are its own
     /// too, under ids of its own, and are stored once.
     pub fn fork_session(&mut self, session: &str, fork: CheckpointId, created: Time) -> Result<Tip> {

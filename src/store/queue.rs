@@ -87,6 +87,21 @@ impl Store {
         self.push(Job::Write(Box::new(Pending { work: Some(work), outcome: None, done })));
     }
 
+    /// Like [`Store::enqueue`], for work that [`Store::write_session`] would take.
+    pub fn enqueue_session<T: Send + 'static>(
+        &self,
+        _session: String,
+        work: impl Fn(&mut Writer) -> Result<T> + Send + 'static,
+        done: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
+        self.enqueue(work, done);
+    }
+
+    /// Like [`Store::write`], for work on that session's steps and records alone.
+    pub fn write_session<T>(&self, _session: &str, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
+        self.write(work)
+    }
+
     /// Like [`Store::enqueue`], for work that opens its own transactions or does slow things between them.
     pub fn enqueue_alone<T>(
         &self,

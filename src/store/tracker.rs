@@ -22,6 +22,7 @@ pub struct Tracker {
 
 /// A state ready to be saved. It is whole, so it can follow any parent; after the parent that its patch
 /// was made from, the patch is stored as it is.
+#[derive(Clone)]
 pub struct Draft {
     pub(super) state: Value,
     pub(super) seal: Seal,
@@ -29,6 +30,7 @@ pub struct Draft {
 }
 
 /// A patch, and the state that it was made from.
+#[derive(Clone)]
 pub(super) struct Offered {
     pub base: Seal,
     pub patch: String,
@@ -75,6 +77,10 @@ impl Tracker {
 }
 
 impl Draft {
+    pub fn state(&self) -> &Value {
+        &self.state
+    }
+
     /// Whether saving it is too little work to be worth handing to another thread.
     pub fn is_light(&self) -> bool {
         self.state.size() < LARGEST_LIGHT_STATE

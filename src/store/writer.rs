@@ -46,6 +46,10 @@ impl Tip {
         self.head
     }
 
+    pub fn branch(&self) -> &Branch {
+        &self.branch
+    }
+
     pub(super) fn next_index(&self) -> usize {
         self.head.map_or(0, |head| head.index() + 1)
     }
@@ -96,6 +100,12 @@ impl Writer<'_> {
             None => self.branch(session, branch)?,
         };
         self.tip_of(branch)
+    }
+
+    /// `None` if its branch has gone on past that checkpoint.
+    pub fn tip_at(&mut self, id: CheckpointId) -> Result<Option<Tip>> {
+        let tip = self.tip_of(self.branch_of(id)?)?;
+        Ok((tip.head == Some(id) && tip.branch.is_current()).then_some(tip))
     }
 
     pub fn append(&mut self, tip: &mut Tip, step: Step, draft: Draft) -> Result<Checkpoint> {

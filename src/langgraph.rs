@@ -1,0 +1,155 @@
+//! A LangGraph thread as a session. Its channel values are the states, and the rest is in records beside them.
+//!
+//! The graph's own checkpoints start on `main`. A fork is a branch, and so is each run of a subgraph.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::store::{CheckpointId, Draft, MAIN, Meta, Origin, Reader, Step, Tip, Writer};
+use crate::time::Time;
+use crate::timeline::{Following, follow_agent};
+use crate::value::{Value, to_json};
+
+/// By namespace and LangGraph's id: where the state is, and all of the checkpoint but its values.
+const CHECKPOINT: &str = "~checkpoint";
+/// One for each call that saved a task's writes, under its checkpoint's key and a random ending.
+const WRITES: &str = "~writes";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Put {
+    namespace: String,
+    id: String,
+    parent: Option<String>,
+    /// Where the parent is, if the caller has been told.
+    parent_at: Option<CheckpointId>,
+    /// For a subgraph: the namespace and the id of the checkpoint that it runs from.
+    caller: Option<(String, String)>,
+    about: Value,
+    meta: Meta,
+    time: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Query {
+    /// Without one, every namespace is read.
+    namespace: Option<String>,
+    /// Only this checkpoint.
+    id: Option<String>,
+    /// Only those before this namespace and id.
+    before: Option<(String, String)>,
+    limit: u32,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    /// The namespace as JSON, then the id.
+    key: String,
+    at: CheckpointId,
+    about: Value,
+    /// In the order saved.
+    writes: Vec<Value>,
+}
+
+/// No namespace's keys lie among another's.
+fn key_of(namespace: &str, id: &str) -> String {
+    to_json(&namespace) + id
+}
+
+impl Put {
+    pub fn save(&self, tx: &mut Writer, thread: &str, draft: Draft) -> Result<CheckpointId> {
+        let step =
+            Step { meta: self.meta.clone(), created_at: self.time.as_time().unwrap_or_else(Time::now), files: None };
+        let mut tip = self.find_tip(tx, thread, step.created_at)?;
+        let state = draft.state().clone();
+        let at = tx.append(&mut tip, step, draft)?.id;
+        tx.finish(tip, &state)?;
+        tx.put_record(thread, CHECKPOINT, &key_of(&self.namespace, &self.id), &(at, &self.about))?;
+        Ok(at)
+    }
+
+    /// A checkpoint whose parent was never saved follows the latest of its namespace.
+    fn find_tip(&self, tx: &mut Writer, thread: &str, now: Time) -> Result<Tip> {
+        let (namespace, is_subgraph) = (&self.namespace, !self.namespace.is_empty());
+        if let Some(tip) = self.parent_at.and_then(|parent| tx.tip_at(parent).ok()?) {
+            return Ok(tip);
+        }
+        let parent = match place_of(tx, thread, namespace, self.parent.as_deref())? {
+            None if self.parent.is_some() => place_of(tx, thread, namespace, None)?,
+            found => found,
+        };
+        let Some(parent) = parent else {
+            let main = tx.tip(thread, MAIN, now)?;
+            if !is_subgraph {
+                return Ok(main);
+            }
+            let caller = self.caller.as_ref().map(|(namespace, id)| place_of(tx, thread, namespace, Some(id)));
+            return branch_off(tx, thread, namespace, caller.transpose()?.flatten(), now);
+        };
+        if let Some(tip) = tx.tip_at(parent)? {
+            return Ok(tip);
+        }
+        let tip = branch_off(tx, thread, if is_subgraph { namespace } else { "fork" }, Some(parent), now)?;
+        if !is_subgraph {
+            follow_agent(tx, thread, &tip.branch().name, Following::FromItsOtherLines)?;
+        }
+        Ok(tip)
+    }
+}
+
+/// Without an id, of the namespace's latest.
+fn place_of(db: &Reader, thread: &str, namespace: &str, id: Option<&str>) -> Result<Option<CheckpointId>> {
+    let query = Query { namespace: Some(namespace.into()), id: id.map(Into::into), before: None, limit: 1 };
+    Ok(query.checkpoints(db, thread)?.pop().map(|(_, (at, _))| at))
+}
+
+/// A new branch of that name, with a number after it if it is taken.
+fn branch_off(tx: &mut Writer, thread: &str, stem: &str, fork: Option<CheckpointId>, now: Time) -> Result<Tip> {
+    let mut name = stem.to_owned();
+    if stem.trim().is_empty() || tx.find_branch(thread, stem)?.is_some() {
+        let taken = tx.branches(thread)?;
+        let mut names = (2..).map(|number| format!("{stem}-{number}"));
+        name = names.find(|name| taken.iter().all(|branch| *branch.name != **name)).unwrap_or_default();
+    }
+    match fork {
+        Some(fork) => _ = tx.create_branch(&name, fork, &tx.branch_of(fork)?.name, Origin::Import)?,
+        None => _ = tx.create_root(thread, &name, now)?,
+    }
+    tx.tip(thread, &name, now)
+}
+
+pub fn put_writes(tx: &mut Writer, thread: &str, (namespace, id): (&str, &str), writes: &Value) -> Result<()> {
+    tx.put_record(thread, WRITES, &format!("{}\n{:x}", key_of(namespace, id), fastrand::u64(..1 << 48)), writes)
+}
+
+impl Query {
+    /// The latest first, a namespace at a time.
+    pub fn run(&self, db: &Reader, thread: &str) -> Result<Vec<Found>> {
+        let checkpoints = self.checkpoints(db, thread)?.into_iter();
+        let mut found: BTreeMap<_, _> =
+            checkpoints.map(|(key, (at, about))| (key.clone(), Found { key, at, about, writes: Vec::new() })).collect();
+        if let (Some(first), Some(last)) = (found.keys().next(), found.keys().last()) {
+            for (key, writes) in db.last_records(thread, WRITES, first..&format!("{last} "), u32::MAX)? {
+                if let Some(checkpoint) = key.rsplit_once('\n').and_then(|(key, _)| found.get_mut(key)) {
+                    checkpoint.writes.push(writes);
+                }
+            }
+        }
+        Ok(found.into_values().rev().collect())
+    }
+
+    fn checkpoints(&self, db: &Reader, thread: &str) -> Result<Vec<(String, (CheckpointId, Value))>> {
+        let (start, mut end) = match (&self.namespace, &self.id) {
+            (Some(namespace), Some(id)) => (key_of(namespace, id), key_of(namespace, id) + "\0"),
+            (Some(namespace), None) => (key_of(namespace, ""), format!("{}{}", key_of(namespace, ""), char::MAX)),
+            (None, _) => (String::new(), char::MAX.into()),
+        };
+        if let Some((namespace, id)) = &self.before {
+            end = end.min(key_of(namespace, id));
+        }
+        db.last_records(thread, CHECKPOINT, &start..&end, self.limit)
+    }
+}
