@@ -192,10 +192,51 @@ type BranchInfo = {
     createdAt?: string;
 };
 type ChangeKind = "added" | "modified" | "deleted";
+type ChangedFile = {
+    /**
+     * From the workspace, or absolute if it is outside.
+     */
+    path: string;
+    /**
+     * Null, as the counts of lines are, where the file's contents are not known.
+     */
+    change: ChangeKind | null;
+    added: number | null;
+    removed: number | null;
+    /**
+     * How many steps changed it.
+     */
+    edits: number;
+};
 type ComparedSide = {
     id: string;
     name: string;
     decision: unknown;
+};
+type ContextShare = {
+    /**
+     * Such as `prompts` or `read results`.
+     */
+    kind: string;
+    /**
+     * Estimated from the length of the text.
+     */
+    tokens: number;
+    /**
+     * From 0 to 1.
+     */
+    share: number;
+};
+type ContextSource = {
+    /**
+     * The position of the step that brought the message.
+     */
+    index: number;
+    label: string;
+    /**
+     * Estimated.
+     */
+    tokens: number;
 };
 /**
  * The conversation that the agent's `-c` now continues.
@@ -404,6 +445,27 @@ type ListComparison = {
     inBoth: Array<string>;
 };
 /**
+ * `prompts` and `errors` add to each other, and the others narrow the list.
+ */
+type LogFilter = {
+    /**
+     * The prompts
+     */
+    prompts?: boolean;
+    /**
+     * Failed calls, failed checks and model errors
+     */
+    errors?: boolean;
+    /**
+     * Only the steps that read or changed this file, or one in this folder
+     */
+    file?: string;
+    /**
+     * Only the calls of this tool
+     */
+    tool?: string;
+};
+/**
  * Which of a folder's two boxes a message is in.
  */
 type MailboxDirection = "inbox" | "outbox";
@@ -430,6 +492,30 @@ type MailboxValidationReport = {
     issues: Array<MailboxValidationIssue>;
     repaired: Array<string>;
 };
+type ModelContext = {
+    /**
+     * The position of the reply.
+     */
+    index: number;
+    model: string | null;
+    /**
+     * The size of the request, as the provider counted it.
+     */
+    tokens: number | null;
+    /**
+     * The most that the model takes.
+     */
+    window: number | null;
+    /**
+     * The largest first.
+     */
+    shares: Array<ContextShare>;
+    messages: unknown[];
+    /**
+     * One for each message.
+     */
+    sources: Array<ContextSource>;
+};
 type ModelSource = "override" | "agent" | "settings" | "session";
 /**
  * A store in the home folder that no project reaches.
@@ -452,6 +538,19 @@ type Passes = {
      * Without those that were blocked or interrupted, or whose agent or model failed.
      */
     runs: number;
+};
+/**
+ * What was spent. `input` leaves out the tokens that were read from the cache or written to it.
+ */
+type PricedUsage = {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    /**
+     * In dollars, of the replies that have a price. Null if none has.
+     */
+    cost: number | null;
 };
 type PruneOptions = {
     /**
@@ -621,6 +720,38 @@ type RevertOptions = {
      */
     dryRun?: boolean | undefined;
 };
+type RunSummary = {
+    sessionId: string;
+    branch: string;
+    title: string | null;
+    agent: string | null;
+    steps: number;
+    startedAt: string;
+    endedAt: string;
+    turns: Array<RunTurn>;
+    /**
+     * The overall change, sorted by path.
+     */
+    files: Array<ChangedFile>;
+    subagents: number;
+    /**
+     * Those that a step names and the store lacks. What they spent is not known.
+     */
+    missingSubagents: number;
+    /**
+     * The most telling first.
+     */
+    signals: Array<Signal>;
+    usage: PricedUsage;
+    /**
+     * Whether any of the cost is from bundled prices, and not from the agent.
+     */
+    isEstimate: boolean;
+    /**
+     * The models that have no price, so that the cost leaves them out.
+     */
+    unpriced: Array<string>;
+};
 /**
  * What {@link readRunTranscript} returns.
  */
@@ -637,6 +768,40 @@ type RunTranscript = {
      * Whether the start of the file was left out.
      */
     truncated: boolean;
+};
+/**
+ * A prompt, and all that followed until the next.
+ */
+type RunTurn = {
+    /**
+     * Positions. Both are included.
+     */
+    from: number;
+    to: number;
+    /**
+     * Its start, on one line. Null if none was recorded.
+     */
+    prompt: string | null;
+    startedAt: string;
+    /**
+     * Milliseconds until the agent's last step in it.
+     */
+    duration: number;
+    calls: number;
+    failedCalls: number;
+    /**
+     * Those that the agent changed.
+     */
+    files: Array<string>;
+    usage: PricedUsage;
+    /**
+     * Whether any of the cost is from bundled prices, and not from the agent.
+     */
+    isEstimate: boolean;
+    /**
+     * The models that have no price, so that the cost leaves them out.
+     */
+    unpriced: Array<string>;
 };
 type Scenario = {
     id: string;
@@ -786,6 +951,27 @@ type Sides<T> = {
     scenario1: T;
     scenario2: T;
 };
+type Signal = {
+    kind: SignalKind;
+    /**
+     * Positions. Both are included.
+     */
+    from: number;
+    to: number;
+    text: string;
+    /**
+     * The positions of the steps that it speaks of.
+     */
+    steps: Array<number>;
+    /**
+     * A command line to look closer.
+     */
+    command: string;
+};
+/**
+ * The most telling first.
+ */
+type SignalKind = "regression" | "destructive" | "unverified" | "loop" | "failures" | "churn" | "costly" | "compaction" | "interrupt";
 /**
  * A line that could not be read.
  */
@@ -835,6 +1021,24 @@ type Spread = {
     median: number;
     max: number;
     runs: number;
+};
+type StatsGrouping = "prompt" | "tool" | "model" | "day" | "session" | "project";
+type StatsRow = {
+    key: string;
+    /**
+     * Of a prompt: its position and its branch.
+     */
+    index?: number;
+    branch?: string;
+    usage: PricedUsage;
+    /**
+     * Whether any of the cost is from bundled prices, and not from the agent.
+     */
+    isEstimate: boolean;
+    /**
+     * The models that have no price, so that the cost leaves them out.
+     */
+    unpriced: Array<string>;
 };
 type StorePlace = "home" | "git" | "project" | "chosen";
 type StoreStatus = {
@@ -1096,6 +1300,21 @@ declare class CheckpointManager<State = unknown> {
         sessionId?: string | undefined;
         limit?: number | undefined;
     }): Promise<SearchHit[]>;
+    /** A branch (default `main`) summed up: its turns, files and cost, and the steps worth a look. */
+    summary(sessionId: string, options?: {
+        branch?: string | undefined;
+    }): Promise<RunSummary>;
+    /** A branch's entries, oldest first. `prompts` and `errors` add to each other, and the others narrow the list. */
+    log(sessionId: string, options?: LogFilter & {
+        branch?: string | undefined;
+    }): Promise<TimelineEntry[]>;
+    /** Tokens and cost of a session with its subagents. By day, session or project, of the store unless one is named. */
+    stats(options?: {
+        sessionId?: string | undefined;
+        by?: StatsGrouping | undefined;
+    }): Promise<StatsRow[]>;
+    /** What the model was given for the reply at or before a checkpoint. */
+    context(id: string): Promise<ModelContext>;
     /** For each line of a file as of a checkpoint, the step that wrote it. */
     blameFile(id: string, path: string): Promise<BlamedLine[]>;
     /** The files and links that differ between two checkpoints' snapshots, sorted by path. */
@@ -1948,4 +2167,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, OutputFormat, PatchOp, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunTranscript, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, SkippedPath, SnapshotOptions, StateOf, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };

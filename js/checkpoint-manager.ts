@@ -14,14 +14,20 @@ import type {
   FilesPatch,
   FileStat,
   FilesWritten,
+  LogFilter,
+  ModelContext,
   PruneOptions,
   PruneResult,
   RestoreOptions,
   RestoreResult,
   RevertOptions,
+  RunSummary,
   SearchHit,
   SessionInfo,
+  StatsGrouping,
+  StatsRow,
   StoreStatus,
+  TimelineEntry,
   SkippedPath,
   SnapshotFacts,
   SnapshotOptions,
@@ -140,6 +146,32 @@ export class CheckpointManager<State = unknown> {
     options: { sessionId?: string | undefined; limit?: number | undefined } = {},
   ): Promise<SearchHit[]> {
     return this.#store.read((store) => decode(store.search(checkString("text", text), encodeOptions(options))));
+  }
+
+  /** A branch (default `main`) summed up: its turns, files and cost, and the steps worth a look. */
+  summary(sessionId: string, options: { branch?: string | undefined } = {}): Promise<RunSummary> {
+    return this.#store.read((store) => {
+      checkObject("options", options, ["branch"]);
+      return decode(store.summary(checkString("sessionId", sessionId), encodeOptions(options)));
+    });
+  }
+
+  /** A branch's entries, oldest first. `prompts` and `errors` add to each other, and the others narrow the list. */
+  log(sessionId: string, options: LogFilter & { branch?: string | undefined } = {}): Promise<TimelineEntry[]> {
+    return this.#store.read((store) => {
+      checkObject("options", options, ["branch", "prompts", "errors", "file", "tool"]);
+      return decode(store.log(checkString("sessionId", sessionId), encodeOptions(options)));
+    });
+  }
+
+  /** Tokens and cost of a session with its subagents. By day, session or project, of the store unless one is named. */
+  stats(options: { sessionId?: string | undefined; by?: StatsGrouping | undefined } = {}): Promise<StatsRow[]> {
+    return this.#store.read((store) => decode(store.stats(encodeOptions(options))));
+  }
+
+  /** What the model was given for the reply at or before a checkpoint. */
+  context(id: string): Promise<ModelContext> {
+    return this.#store.read((store) => decode(store.context(checkString("id", id))));
   }
 
   /** For each line of a file as of a checkpoint, the step that wrote it. */

@@ -5,7 +5,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("import", "Record runs"),
     ("sessions", "Choose a run"),
     ("show", "Step through it"),
-    ("state", "Find out what happened"),
+    ("summary", "Find out what happened"),
     ("snapshot", "Save and get back files"),
     ("whatif", "Try something else"),
     ("ui", "Browse and answer"),

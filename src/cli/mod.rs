@@ -18,6 +18,7 @@ mod screen;
 mod sessions;
 mod show;
 pub mod slash;
+mod summary;
 mod ui;
 mod whatif;
 
@@ -91,6 +92,8 @@ enum Command {
     /// Make a branch the active one
     Switch(navigate::Switch),
 
+    #[command(flatten)]
+    Summary(summary::Commands),
     /// Print a checkpoint's state as JSON
     State(show::State),
     /// Show what changed between two checkpoints
@@ -221,6 +224,7 @@ fn dispatch(command: Command, context: &mut Context) -> Result<Status> {
         Command::Branches => navigate::branches(context),
         Command::Switch(command) => command.run(context),
 
+        Command::Summary(command) => command.run(context),
         Command::State(command) => command.run(context),
         Command::Diff(command) => command.run(context),
         Command::Blame(command) => command.run(context),

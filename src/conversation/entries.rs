@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Block, Call, Ending, Message, Role, ToolKind, ToolResult, text_in};
+use super::shapes::images_in;
+use super::{Block, Call, Ending, Image, Message, Role, ToolKind, ToolResult, text_in};
 use crate::time::Time;
 use crate::value::Json;
 
@@ -95,7 +96,7 @@ impl Parts {
         let only_link = links.first().cloned().map(Link::Session);
         let said = |entry| Part { number: 0, call: None, entry };
         if let Some(result) = message.result() {
-            return Self(vec![match message.fields.command {
+            return Self(vec![match message.fields.command.filter(|_| message.role == Role::Shell) {
                 Some(command) => {
                     let (name, text) = ("shell".into(), command.as_text().into());
                     said(Entry { kind: Kind::ToolCall, name, text, outcome: Some(result.into()), ..blank })
@@ -248,6 +249,10 @@ impl From<ToolResult<'_>> for Outcome {
 }
 
 impl Output {
+    pub fn images(&self) -> Vec<Image> {
+        images_in(Json::trusted(&self.json))
+    }
+
     fn new(json: &str) -> Self {
         Self { json: json.into(), decoded: OnceLock::new() }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::{Call, Usage};
+use super::{Call, Usage, shapes};
 use crate::time::Time;
 use crate::value::{Json, Kind, Scanner, Value, is_true, shorten};
 use anstream::adapter::strip_str;
@@ -60,7 +60,7 @@ pub struct Message<'a> {
     pub blocks: Vec<Block<'a>>,
     pub(super) fields: Fields<'a>,
     /// Of its JSON text.
-    pub(super) size: usize,
+    pub size: usize,
 }
 
 #[derive(Debug, Default)]
@@ -74,18 +74,46 @@ pub(super) struct Fields<'a> {
     pub summary: Field<'a>,
     pub command: Field<'a>,
     pub error: Field<'a>,
+    pub output: Field<'a>,
     model: Field<'a>,
+    provider: Field<'a>,
     usage: Field<'a>,
     stop_reason: Field<'a>,
     tool: Field<'a>,
     is_error: Field<'a>,
-    output: Field<'a>,
+    status: Field<'a>,
     exit_code: Field<'a>,
+    is_inner: Field<'a>,
+    is_excluded: Field<'a>,
+    /// OpenAI and LangChain list them beside the content.
+    calls: Field<'a>,
+    response: Field<'a>,
 }
 
 impl<'a> Message<'a> {
-    /// `None` unless the text is a JSON object with a role.
+    /// `None` unless the text is a JSON object with a role, or one of the [`shapes`] that go without.
     pub fn parse(text: &'a str) -> Option<Self> {
+        let mut message = Self::scan(text)?;
+        let role_name = match message.fields.role {
+            Some(role) => role.as_str()?,
+            None => {
+                let (role, body) = shapes::without_role(Json::trusted(text))?;
+                message = Self::scan(body.text())?;
+                message.blocks.extend(shapes::lone_call(body).map(Block::Call));
+                role.into()
+            }
+        };
+        for call in message.fields.calls.map(Json::items).unwrap_or_default().into_iter().map(shapes::listed_call) {
+            // LangChain keeps Anthropic's blocks too, and those of a streamed reply are incomplete.
+            message
+                .blocks
+                .retain(|block| !matches!(block, Block::Call(told) if told.id == call.id && !call.id.is_empty()));
+            message.blocks.push(Block::Call(call));
+        }
+        Some(Self { role: Role::named(&role_name), role_name, size: text.len(), ..message })
+    }
+
+    fn scan(text: &'a str) -> Option<Self> {
         let (mut fields, mut blocks) = (Fields::default(), Vec::new());
         Scanner::whole_object(text, |scanner, key| {
             let field = match key {
@@ -97,24 +125,29 @@ impl<'a> Message<'a> {
                 "role" => &mut fields.role,
                 "timestamp" => &mut fields.time,
                 "ownId" | "claudeId" => &mut fields.own_id,
-                "toolCallId" => &mut fields.call_id,
+                "toolCallId" | "tool_call_id" | "call_id" => &mut fields.call_id,
                 "summary" => &mut fields.summary,
                 "command" => &mut fields.command,
                 "errorMessage" => &mut fields.error,
                 "model" => &mut fields.model,
-                "usage" => &mut fields.usage,
+                "provider" => &mut fields.provider,
+                "usage" | "usage_metadata" => &mut fields.usage,
                 "stopReason" => &mut fields.stop_reason,
-                "toolName" => &mut fields.tool,
+                "toolName" | "name" => &mut fields.tool,
                 "isError" => &mut fields.is_error,
                 "output" => &mut fields.output,
                 "exitCode" => &mut fields.exit_code,
+                "status" => &mut fields.status,
+                "isInner" => &mut fields.is_inner,
+                "excludeFromContext" => &mut fields.is_excluded,
+                "tool_calls" => &mut fields.calls,
+                "response_metadata" => &mut fields.response,
                 _ => &mut None,
             };
             scanner.skip().map(|value| *field = Some(Json::trusted(value)))
         })?;
         blocks.extend(fields.content.or(fields.summary).filter(|text| text.kind() == Kind::String).map(Block::Text));
-        let role_name = fields.role?.as_str()?;
-        Some(Self { role: Role::named(&role_name), role_name, blocks, fields, size: text.len() })
+        Some(Self { blocks, fields, ..Self::blank() })
     }
 
     pub(super) fn blank() -> Self {
@@ -126,14 +159,40 @@ impl<'a> Message<'a> {
     }
 
     pub fn model(&self) -> Option<Cow<'a, str>> {
-        self.fields.model?.as_str()
+        let in_response = || self.fields.response?.pick(["model_name", "model"]).into_iter().flatten().next();
+        self.fields.model.or_else(in_response)?.as_str()
+    }
+
+    pub fn provider(&self) -> Option<Cow<'a, str>> {
+        self.fields.provider?.as_str()
     }
 
     pub fn usage(&self) -> Usage {
         match self.fields.usage {
-            Some(usage) if self.role == Role::Assistant => Usage::parse(usage),
+            Some(usage) if self.role == Role::Assistant => shapes::usage(usage),
             _ => Usage::default(),
         }
+    }
+
+    /// How many of the tokens written to the cache are kept there for an hour, which costs more.
+    pub fn long_cache_writes(&self) -> u64 {
+        self.fields.usage.and_then(shapes::long_cache_writes).unwrap_or(0)
+    }
+
+    /// Whether a person said it. In Anthropic's shape, tool results stand in their role too.
+    pub fn is_prompt(&self) -> bool {
+        self.role == Role::User && self.results().next().is_none()
+    }
+
+    /// Whether the agent keeps it from the model: a reply that broke off, or what only the person saw.
+    pub fn is_withheld(&self) -> bool {
+        let is_broken = self.role == Role::Assistant && self.ending() != Ending::Normal;
+        is_broken || self.is_inner() || is_true(self.fields.is_excluded)
+    }
+
+    /// Whether it is a call that the model's own script made, or the result of one.
+    pub fn is_inner(&self) -> bool {
+        is_true(self.fields.is_inner)
     }
 
     pub fn ending(&self) -> Ending {
@@ -160,13 +219,30 @@ impl<'a> Message<'a> {
 
     /// What a tool or the person's own command gave.
     pub fn result(&self) -> Option<ToolResult<'a>> {
-        let Fields { call_id, tool, content, is_error, output, exit_code, .. } = self.fields;
+        let Fields { call_id, tool, content, is_error, status, output, exit_code, .. } = self.fields;
+        let has_failed = is_true(is_error) || status.is_some_and(|status| status.text() == r#""error""#);
         let (output, has_failed) = match self.role {
-            Role::ToolResult => (content, is_true(is_error)),
+            Role::ToolResult if self.blocks.iter().any(|block| matches!(block, Block::Result(_))) => return None,
+            Role::ToolResult => (content.or(output), has_failed),
             Role::Shell => (output, exit_code.and_then(Json::as_f64).is_some_and(|code| code != 0.0)),
             _ => return None,
         };
         Some(ToolResult { call: Call::new(call_id, tool, None), output, has_failed })
+    }
+
+    /// Its own result, or those among its blocks.
+    pub fn results(&self) -> impl Iterator<Item = ToolResult<'a>> {
+        let listed = |block: &Block<'a>| if let Block::Result(result) = block { Some(result.clone()) } else { None };
+        self.result().into_iter().chain(self.blocks.iter().filter_map(listed))
+    }
+
+    /// What the person ran.
+    pub fn command(&self) -> Option<Cow<'a, str>> {
+        self.fields.command?.as_str()
+    }
+
+    pub fn images(&self) -> Vec<shapes::Image> {
+        self.fields.content.map(shapes::images_in).unwrap_or_default()
     }
 
     /// The id of the call that it answers.
@@ -201,12 +277,12 @@ impl Role {
         match name {
             "user" => Self::User,
             "assistant" => Self::Assistant,
-            "toolResult" => Self::ToolResult,
+            "toolResult" | "tool" | "function" => Self::ToolResult,
             "bashExecution" => Self::Shell,
             "compactionSummary" => Self::Compaction,
             "branchSummary" => Self::BranchSummary,
             "custom" | "hookMessage" => Self::Note,
-            "system" => Self::System,
+            "system" | "developer" => Self::System,
             _ => Self::Other,
         }
     }
@@ -220,11 +296,11 @@ impl<'a> Block<'a> {
             let field = match key {
                 "type" => &mut *kind,
                 "text" => text,
-                "thinking" => thinking,
-                "id" | "tool_use_id" => id,
-                "name" => name,
+                "thinking" | "reasoning" => thinking,
+                "id" | "tool_use_id" | "toolCallId" => id,
+                "name" | "toolName" => name,
                 "arguments" | "input" | "args" => arguments,
-                "content" => content,
+                "content" | "output" => content,
                 "is_error" => is_error,
                 _ => &mut None,
             };
@@ -232,12 +308,12 @@ impl<'a> Block<'a> {
         })?;
         let call = || Call::new(*id, *name, *arguments);
         Some(match kind.map_or("", Json::text) {
-            r#""toolCall""# | r#""tool_use""# => Some(Self::Call(call())),
-            r#""tool_result""# => {
+            r#""toolCall""# | r#""tool_use""# | r#""tool_call""# | r#""tool-call""# => Some(Self::Call(call())),
+            r#""tool_result""# | r#""tool-result""# => {
                 Some(Self::Result(ToolResult { call: call(), output: *content, has_failed: is_true(*is_error) }))
             }
-            r#""thinking""# => thinking.map(Self::Thinking),
-            r#""image""# => Some(Self::Image),
+            r#""thinking""# | r#""reasoning""# => thinking.or(*text).map(Self::Thinking),
+            r#""image""# | r#""image_url""# | r#""input_image""# => Some(Self::Image),
             _ => text.or(*content).filter(|text| text.kind() == Kind::String).map(Self::Text),
         })
     }

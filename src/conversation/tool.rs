@@ -60,13 +60,15 @@ impl<'a> Call<'a> {
 
     /// The file that it names, as the model wrote it. Of a patch's files, the first.
     pub fn path(&self) -> Option<String> {
-        let named = self.arguments?.pick(["path", "file_path", "filePath", "notebook_path"]);
+        let given = self.given()?;
+        let named = Json::trusted(&given).pick(["path", "file_path", "filePath", "notebook_path"]);
         text_of(named.into_iter().flatten().next()).or_else(|| Some(self.patch().into_iter().next()?.path))
     }
 
     /// The line that it gives a shell.
     pub fn command(&self) -> Option<String> {
-        let command = self.arguments?.pick(["command", "cmd"]).into_iter().flatten().next()?;
+        let given = self.given()?;
+        let command = Json::trusted(&given).pick(["command", "cmd"]).into_iter().flatten().next()?;
         let words: Vec<_> = command.items().into_iter().filter_map(Json::as_str).collect();
         match &words[..] {
             _ if command.kind() != Kind::Array => text_of(Some(command)),
@@ -125,7 +127,8 @@ impl<'a> Call<'a> {
 
     /// The old and new text of each replacement. A write has no old text.
     pub fn edits(&self) -> Vec<(String, String)> {
-        let Some(arguments) = self.arguments else { return Vec::new() };
+        let Some(given) = self.given() else { return Vec::new() };
+        let arguments = Json::trusted(&given);
         let replacement = |edit: Json| {
             let side = |names| text_of(edit.pick::<3>(names).into_iter().flatten().next());
             side(["oldText", "old_string", "oldString"]).zip(side(["newText", "new_string", "newString"]))
@@ -141,8 +144,13 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The arguments as JSON text. OpenAI's shape has that inside a string.
+    fn given(&self) -> Option<Cow<'a, str>> {
+        self.arguments.map(Json::as_text)
+    }
+
     fn words(&self, cwd: &str) -> Option<String> {
-        let words = self.arguments?.pick(SUBJECTS).into_iter().flatten().find_map(preview_of);
+        let words = Json::trusted(&self.given()?).pick(SUBJECTS).into_iter().flatten().find_map(preview_of);
         let words = words.or_else(|| preview_of(Json::trusted(&crate::value::to_json(&self.command()?))))?;
         Some(words.strip_prefix(&format!("cd {cwd} && ")).unwrap_or(&words).into())
     }

@@ -1,6 +1,6 @@
 //! Tokens and money.
 
-use std::ops::{Add, AddAssign, Sub};
+use std::ops::{Add, AddAssign, Div, Sub};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -79,5 +79,15 @@ impl Sub for Usage {
 
     fn sub(self, other: Self) -> Self {
         self.combine(other, u64::saturating_sub, self.cost - other.cost)
+    }
+}
+
+/// One of that many equal shares, with whole tokens.
+impl Div<u64> for Usage {
+    type Output = Self;
+
+    fn div(self, shares: u64) -> Self {
+        let each = Self { input: shares, output: shares, cache_read: shares, cache_write: shares, cost: 0.0 };
+        self.combine(each, u64::div, self.cost / shares as f64)
     }
 }

@@ -14,6 +14,7 @@ mod langgraph;
 mod mailbox;
 mod questions;
 mod replay;
+mod summary;
 mod text;
 mod timeline;
 mod whatif;

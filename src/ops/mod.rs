@@ -10,6 +10,7 @@ pub mod record;
 pub mod sessions;
 pub mod show;
 pub mod store;
+pub mod summary;
 pub mod track;
 pub mod transcript;
 pub mod whatif;

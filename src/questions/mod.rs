@@ -1,9 +1,25 @@
 //! "Which step did this?", answered from the patches: one state is edited in place, and only edits are looked at.
 
+mod account;
 mod blame;
+mod context;
 mod history;
+pub mod log;
+mod reading;
+mod run;
 mod search;
+mod shell;
+mod signals;
+mod stats;
+pub mod summary;
 
+pub use account::Account;
 pub use blame::{BlamedLine, blame_file, is_by_person};
+pub use context::{Context, context};
 pub use history::{ValueChange, history, visit_changes};
+pub use reading::Reading;
+pub use run::Run;
 pub use search::{Hit, search};
+pub use signals::{Closer, Signal, SignalKind, signals};
+pub use stats::{By, Ledger, PricedUsage, Row, Spent};
+pub use summary::Summary;

@@ -10,7 +10,7 @@ use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Rewr
 /// The most signs that stand for a file's changed lines.
 const LONGEST_BAR: usize = 20;
 
-fn sign(kind: ChangeKind) -> (&'static str, Style) {
+pub(super) fn sign(kind: ChangeKind) -> (&'static str, Style) {
     match kind {
         ChangeKind::Added => ("A", GOOD),
         ChangeKind::Modified => ("M", WARNING),

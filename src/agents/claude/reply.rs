@@ -5,13 +5,14 @@ use serde::Serialize;
 use super::line::{Line, word};
 use crate::Result;
 use crate::agents::object::Object;
-use crate::conversation::{Item, Usage};
+use crate::conversation::{Item, Usage, long_cache_writes};
 use crate::time::Time;
 use crate::value::{Json, text_of};
 
 #[derive(Default)]
 pub(super) struct Reply {
     pub usage: Usage,
+    long_cache_writes: u64,
     /// Whether a tool has answered since it began.
     pub has_results: bool,
     id: Option<String>,
@@ -33,6 +34,8 @@ struct StoredUsage {
     output: u64,
     cache_read: u64,
     cache_write: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_write1h: Option<u64>,
     total_tokens: u64,
     cost: StoredCost,
 }
@@ -83,6 +86,7 @@ impl Reply {
         }
         // Every line repeats the usage so far, so the last one counts.
         self.usage = line.message.usage.map(usage_in).filter(|usage| usage.tokens() > 0).unwrap_or(self.usage);
+        self.long_cache_writes = line.message.usage.and_then(long_cache_writes).unwrap_or(self.long_cache_writes);
         self.is_cut_off |= word(line.message.stop_reason) == "max_tokens";
         self.is_error |= line.is_error.is_some_and(|error| !matches!(error.text(), "false" | "null"));
         self.written_at = line.time().or(self.written_at);
@@ -90,7 +94,8 @@ impl Reply {
 
     pub fn item(&self) -> Result<Item> {
         let Usage { input, output, cache_read, cache_write, .. } = self.usage;
-        let cost = StoredCost { total: 0 };
+        let (cost, cache_write1h) =
+            (StoredCost { total: 0 }, Some(self.long_cache_writes).filter(|tokens| *tokens > 0));
         let stop_reason = match self {
             Self { is_error: true, .. } => "error",
             Self { has_calls: true, .. } => "toolUse",
@@ -103,7 +108,15 @@ impl Reply {
             .maybe("model", self.model.as_ref())
             .with(
                 "usage",
-                StoredUsage { input, output, cache_read, cache_write, total_tokens: self.usage.tokens(), cost },
+                StoredUsage {
+                    input,
+                    output,
+                    cache_read,
+                    cache_write,
+                    cache_write1h,
+                    total_tokens: self.usage.tokens(),
+                    cost,
+                },
             )
             .with("stopReason", stop_reason)
             .maybe("timestamp", self.started_at.map(Time::millis))

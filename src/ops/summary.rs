@@ -1,0 +1,170 @@
+//! What happened in a run, what it cost, and what the model saw.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use ts_rs::TS;
+
+use super::Scope;
+use super::files::{self, Comparison, FileStat};
+use crate::platform::shell_word;
+use crate::questions::summary::{self, ChangedFile};
+use crate::questions::{self, Account, By, Closer, Context, Ledger, Reading, Row, Run, Signal, Summary, log};
+use crate::record::Source;
+use crate::store::{MAIN, Reader, Store};
+use crate::timeline::{Entry, Timeline};
+use crate::{Result, bail};
+
+/// `prompts` and `errors` add to each other, and the others narrow the list.
+#[derive(Default, Deserialize, TS, clap::Args)]
+#[serde(default)]
+#[ts(optional_fields)]
+pub struct LogFilter {
+    /// The prompts
+    #[arg(long)]
+    #[ts(as = "Option<bool>")]
+    pub prompts: bool,
+    /// Failed calls, failed checks and model errors
+    #[arg(long)]
+    #[ts(as = "Option<bool>")]
+    pub errors: bool,
+    /// Only the steps that read or changed this file, or one in this folder
+    #[arg(long, value_name = "PATH")]
+    pub file: Option<PathBuf>,
+    /// Only the calls of this tool
+    #[arg(long, value_name = "NAME")]
+    pub tool: Option<String>,
+}
+
+/// Of the timeline's branch, to its end.
+pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
+    let (store, session, branch) = (&timeline.store, timeline.session(), timeline.branch());
+    timeline.current_id()?;
+    let reading = store.read(|db| Reading::of(db, timeline.lineage(), 0..usize::MAX))?;
+    let (run, accounts, source) = store.read(|db| {
+        let run = Run::of(store, db, &reading)?;
+        let own = Account::of(store, db, session, (branch == MAIN).then_some(&run))?;
+        Ok((run, with_subagents(store, db, own)?, Source::of(db, session)?))
+    })?;
+    let ledger = Ledger::of(&accounts);
+    let (mut signals, costs) =
+        rayon::join(|| questions::signals(&run, &accounts[0]), || summary::costs(&run, &accounts[0], &ledger));
+    signals.iter_mut().for_each(|signal| signal.command = command_for(scope, timeline, &reading, signal));
+    let named: HashSet<_> =
+        accounts.iter().flat_map(Account::linked).chain(accounts.iter().map(|it| &*it.session)).collect();
+    let (agent, label) = source.map(|source| (source.agent, source.label)).unwrap_or_default();
+    Ok(Summary {
+        session_id: session.into(),
+        branch: branch.into(),
+        title: label.or(run.title().map(String::from)),
+        agent: Some(agent).filter(|agent| !agent.is_empty()),
+        steps: reading.steps.len(),
+        started_at: reading.step(0).created_at,
+        ended_at: reading.step(timeline.len() - 1).created_at,
+        turns: summary::turns(&run, &costs),
+        files: summary::files(&run, overall_change(scope, &reading)?),
+        spent: ledger.total(),
+        subagents: accounts.len() - 1,
+        missing_subagents: named.len() - accounts.len(),
+        signals,
+        costs,
+    })
+}
+
+fn overall_change(scope: &Scope, reading: &Reading) -> Result<Vec<ChangedFile>> {
+    let Some(first) = reading.steps.iter().find(|step| step.files.is_some()) else { return Ok(Vec::new()) };
+    let [from, to] = [Some(first), reading.steps.last()].map(|step| step.map(|step| step.id.into()));
+    let scope = Scope { session: Some(first.session_id.to_string()), ..scope.clone() };
+    let stats = files::diff_stat(&scope, &Comparison { from, to, ..Comparison::default() })?;
+    let changed = |FileStat { file, added, removed, .. }| ChangedFile {
+        path: file.path.to_string(),
+        change: Some(file.change),
+        added,
+        removed,
+        edits: 0,
+    };
+    Ok(stats.into_iter().map(changed).collect())
+}
+
+fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &Signal) -> String {
+    let name = |position: usize| match timeline.branch() {
+        MAIN => (position + 1).to_string(),
+        branch => shell_word(&format!("{branch}:{}", position + 1)).to_string(),
+    };
+    let has_files = reading.step(signal.from.saturating_sub(1)).files.is_some();
+    let rest = match &signal.closer {
+        Closer::Step(step) => format!("show {}", name(*step)),
+        Closer::Context(step) => format!("context {}", name(*step)),
+        Closer::File(path) => format!("log --file={}", shell_word(path)),
+        Closer::Diff if has_files => format!("diff {} {}", name(signal.from.saturating_sub(1)), name(signal.to)),
+        Closer::Diff => format!("show {}", name(signal.to)),
+        Closer::Bisect(line) => {
+            format!("bisect --from {} --to {} -- {}", name(signal.from), name(signal.to), shell_word(line))
+        }
+    };
+    format!("{} {rest}", scope.command(timeline.session()))
+}
+
+/// `own` comes first.
+fn with_subagents(store: &Store, db: &Reader, own: Account) -> Result<Vec<Account>> {
+    let sources = Source::all(db)?;
+    let (mut seen, mut accounts, mut done) = (HashSet::from([own.session.clone()]), vec![own], 0);
+    while let Some(parent) = accounts.get(done) {
+        let children = sources.iter().filter(|(_, source)| source.parent.as_ref() == Some(&parent.session));
+        let named = parent.linked().chain(children.map(|(session, _)| &**session));
+        for session in Vec::from_iter(named.map(String::from).filter(|session| seen.insert(session.clone()))) {
+            if db.find_branch(&session, MAIN)?.is_some() {
+                let parent = Some(accounts[done].session.clone());
+                let mut account = Account::of(store, db, &session, None)?;
+                account.parent = parent;
+                accounts.push(account);
+            }
+        }
+        done += 1;
+    }
+    Ok(accounts)
+}
+
+/// By prompt, tool or model it is of the session. Else it is of the project, unless the scope names a session.
+pub fn stats(scope: &Scope, by: By) -> Result<Vec<Row>> {
+    let store = &scope.project.store;
+    let mut accounts = if scope.session.is_some() || matches!(by, By::Prompt | By::Tool | By::Model) {
+        let timeline = scope.timeline()?;
+        store.read(|db| with_subagents(store, db, Account::of(store, db, timeline.session(), None)?))?
+    } else {
+        store.read(|db| db.sessions()?.iter().map(|it| Account::of(store, db, &it.session_id, None)).collect())?
+    };
+    accounts.iter_mut().for_each(|account| account.project = scope.project.root.to_string_lossy().into());
+    Ok(Ledger::of(&accounts).rows(by))
+}
+
+/// For the reply at or before the cursor.
+pub fn context(timeline: &Timeline) -> Result<Context> {
+    timeline.store.read(|db| questions::context(db, timeline.lineage(), timeline.current_id()?))
+}
+
+/// The entries of the timeline's branch, oldest first.
+pub fn log(scope: &Scope, timeline: &Timeline, filter: &LogFilter) -> Result<Vec<Entry>> {
+    let LogFilter { prompts, errors, file, tool } = filter;
+    if file.as_ref().is_some_and(|file| file.as_os_str().is_empty()) {
+        bail!(InvalidArgument, "The file to look for is empty");
+    }
+    if !prompts && !errors && file.is_none() && tool.is_none() {
+        return timeline.entries(0..usize::MAX);
+    }
+    timeline.store.read(|db| {
+        let reading = Reading::of(db, timeline.lineage(), 0..usize::MAX)?;
+        let run = Run::of(&timeline.store, db, &reading)?;
+        let mut sorts = BTreeSet::new();
+        sorts.extend(prompts.then(|| log::prompts(&run)).into_iter().flatten());
+        sorts.extend(errors.then(|| log::errors(&run)).into_iter().flatten());
+        let lists = [
+            (*prompts || *errors).then_some(sorts),
+            file.as_ref().map(|file| log::on_file(&run, &scope.cwd, file)),
+            tool.as_ref().map(|tool| log::with_tool(&run, tool)),
+        ];
+        let wanted = lists.into_iter().flatten().reduce(|all, list| &all & &list).unwrap_or_default();
+        Ok(wanted.into_iter().map(|step| reading.step(step).clone().into()).collect())
+    })
+}

@@ -1,0 +1,178 @@
+//! What the model was given for one reply, and what took the room.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::reading::Reading;
+use crate::conversation::{Block, Message, Model, Role, messages_in, text_in};
+use crate::store::{CheckpointId, Lineage, Reader};
+use crate::value::{Json, Kind, Value, shorten};
+use crate::{Result, bail};
+
+/// No tokenizer is bundled, so sizes are estimated.
+const BYTES_A_TOKEN: u64 = 4;
+const TOKENS_AN_IMAGE: u64 = 1500;
+const UNRECORDED: &str = "system prompt, tools and other unrecorded text";
+const LABEL_CHARS: usize = 120;
+
+#[derive(Serialize, TS)]
+#[ts(rename = "ModelContext")]
+pub struct Context {
+    /// The position of the reply.
+    pub index: usize,
+    pub model: Option<String>,
+    /// The size of the request, as the provider counted it.
+    pub tokens: Option<u64>,
+    /// The most that the model takes.
+    pub window: Option<u64>,
+    /// The largest first.
+    pub shares: Vec<Share>,
+    #[ts(type = "unknown[]")]
+    pub messages: Vec<Value>,
+    /// One for each message.
+    pub sources: Vec<Source>,
+}
+
+#[derive(Serialize, TS)]
+#[ts(rename = "ContextShare")]
+pub struct Share {
+    /// Such as `prompts` or `read results`.
+    pub kind: String,
+    /// Estimated from the length of the text.
+    pub tokens: u64,
+    /// From 0 to 1.
+    pub share: f64,
+}
+
+#[derive(Serialize, TS)]
+#[ts(rename = "ContextSource")]
+pub struct Source {
+    /// The position of the step that brought the message.
+    pub index: usize,
+    pub label: String,
+    /// Estimated.
+    pub tokens: u64,
+}
+
+/// For the reply at or before `at`.
+pub fn context(db: &Reader, lineage: &Lineage, at: CheckpointId) -> Result<Context> {
+    let reading = Reading::of(db, lineage, 0..at.index() + 1)?;
+    let mut said = reading.said.iter().rev().filter_map(|said| Some((said, Message::parse(said.text())?)));
+    let Some((said, reply)) = said.find(|(_, message)| message.role == Role::Assistant && !message.is_inner()) else {
+        bail!(NotFound, "No model had replied by checkpoint #{}", at.index() + 1, hint = "Name a later checkpoint");
+    };
+    let mut earlier = messages_in(&db.state(reading.step(said.step).id)?);
+    earlier.truncate(said.place);
+    let by_place: HashMap<_, _> = reading.said.iter().map(|said| ((said.place, said.text()), said.step)).collect();
+    let step_of = |place, text: &str| {
+        let moved = || reading.said.iter().rfind(|said| said.text() == text).map(|said| said.step);
+        by_place.get(&(place, text)).copied().or_else(moved).unwrap_or(said.step)
+    };
+    let earlier = earlier.into_iter().enumerate().map(|(place, message)| (step_of(place, &message.json()), message));
+    let (steps, messages): (Vec<_>, Vec<_>) = given(&reading, earlier.collect(), said.step).into_iter().unzip();
+
+    let tokens = Some(reply.usage().prompt_tokens()).filter(|tokens| *tokens > 0);
+    let (shares, sources) = measure(&messages, &steps, &reading.cwd, tokens);
+    let model = reply.model();
+    let window = model.as_ref().and_then(|name| Model { name, provider: reply.provider().as_deref() }.window());
+    // Some models are also offered with a larger one.
+    let window = window.filter(|window| tokens.is_none_or(|tokens| tokens <= *window));
+    Ok(Context { index: said.step, model: model.map(String::from), tokens, window, shares, messages, sources })
+}
+
+/// The messages, each with its step, after the edits and the last compaction before step `reply`.
+fn given(reading: &Reading, messages: Vec<(usize, Value)>, reply: usize) -> Vec<(usize, Value)> {
+    let role_of = |message: &Value| Message::parse(&message.json()).map(|message| message.role);
+    let mut given: Vec<_> = messages.into_iter().map(Some).collect();
+    for edit in reading.steps[..reply].iter().flat_map(|step| &step.meta.asides) {
+        let target = edit.field("editOf").and_then(|place| given.get_mut(place.as_f64()? as usize));
+        if let Some(target) = target {
+            let content = edit.field("replacement").and_then(|replacement| replacement.field("content"));
+            *target =
+                target.take().zip(content).map(|((step, message), content)| (step, with_content(message, content)));
+        }
+    }
+    let is_summary =
+        |it: &Option<(usize, Value)>| it.as_ref().is_some_and(|(_, it)| role_of(it) == Some(Role::Compaction));
+    if let Some(place) = given.iter().rposition(is_summary) {
+        let mut after = given.split_off(place);
+        let summary = after.remove(0).unwrap_or_default();
+        let meta = &reading.step(summary.0).meta;
+        let aside = |name| meta.asides.iter().find_map(|aside| aside.field(name));
+        let by_count = aside("kept").and_then(|count| count.as_f64()).map(|count| place.saturating_sub(count as usize));
+        let kept = given.split_off(meta.kept_from.or(by_count).unwrap_or(place).min(place));
+        let (system, keeps_prompts) = (aside("systemMessage"), aside("keptPrompts").is_some());
+        given.retain(|it| match it.as_ref().and_then(|(_, message)| role_of(message)) {
+            Some(Role::System) => system.is_none(),
+            Some(Role::User) => keeps_prompts,
+            _ => false,
+        });
+        given.extend([system.map(|system| (summary.0, system)), Some(summary)]);
+        given.extend(kept.into_iter().filter(|it| !is_summary(it)).chain(after));
+    }
+    let is_given = |(_, message): &(usize, Value)| Message::parse(&message.json()).is_some_and(|it| !it.is_withheld());
+    given.into_iter().flatten().filter(is_given).collect()
+}
+
+fn with_content(message: Value, content: Value) -> Value {
+    let block = |text| Value::array(vec![Value::object([("type".into(), Value::of("text")), ("text".into(), text)])]);
+    message.with([("content", if content.kind() == Kind::String { block(content) } else { content })])
+}
+
+/// `counted` is the true size. What the messages leave of it is text that no transcript holds.
+fn measure(messages: &[Value], steps: &[usize], cwd: &str, counted: Option<u64>) -> (Vec<Share>, Vec<Source>) {
+    let (mut kinds, mut sources) = (HashMap::<String, u64>::new(), Vec::new());
+    let mut calls = HashMap::<String, (String, String)>::new();
+    for (text, step) in messages.iter().map(Value::json).zip(steps) {
+        let Some(message) = Message::parse(&text) else { continue };
+        let (mut parts, mut label) = (Vec::new(), message.preview());
+        let own_kind = match message.role {
+            Role::User => "prompts",
+            Role::Assistant => "replies",
+            Role::Compaction | Role::BranchSummary => "summaries",
+            Role::System => "system prompt",
+            _ => "notes",
+        };
+        for result in message.results() {
+            let own = ("shell".into(), message.command().unwrap_or_default().into());
+            let (tool, call) = calls.get(&*result.call.id).cloned().unwrap_or(own);
+            parts.push((format!("{tool} results"), tokens_in(&result.output.map(text_in).unwrap_or_default())));
+            label = call;
+        }
+        for block in &message.blocks {
+            parts.push(match block {
+                Block::Image => ("images".into(), TOKENS_AN_IMAGE),
+                Block::Text(text) if message.role != Role::ToolResult => (own_kind.into(), tokens_in(&text.as_text())),
+                Block::Thinking(thought) => ("thinking".into(), tokens_in(&thought.as_text())),
+                Block::Call(call) => {
+                    label = call.describe(cwd);
+                    calls.insert(call.id.to_string(), (call.name.to_string(), label.clone()));
+                    (format!("{} calls", call.name), tokens_in(call.arguments.map_or("", Json::text)))
+                }
+                _ => continue,
+            });
+        }
+        if message.role == Role::System && parts.iter().all(|(_, tokens)| *tokens == 0) {
+            (parts, label) = (vec![(own_kind.into(), tokens_in(&text))], own_kind.into());
+        }
+        let tokens = parts.iter().map(|(_, tokens)| tokens).sum();
+        sources.push(Source { index: *step, label: shorten(&label, LABEL_CHARS), tokens });
+        parts.into_iter().for_each(|(kind, tokens)| *kinds.entry(kind).or_default() += tokens);
+    }
+    let estimated: u64 = kinds.values().sum();
+    let whole = counted.unwrap_or(estimated);
+    kinds.insert(UNRECORDED.into(), whole.saturating_sub(estimated));
+    let share_of = |tokens: u64| tokens as f64 / whole.max(estimated).max(1) as f64;
+    let fitted = |tokens: u64| (share_of(tokens) * whole as f64).round() as u64;
+    sources.iter_mut().for_each(|source| source.tokens = fitted(source.tokens));
+    let share = |(kind, tokens)| Share { kind, tokens: fitted(tokens), share: (share_of(tokens) * 1e4).round() / 1e4 };
+    let mut shares: Vec<_> = kinds.into_iter().filter(|(_, tokens)| *tokens > 0).map(share).collect();
+    shares.sort_by(|a, b| b.tokens.cmp(&a.tokens).then(a.kind.cmp(&b.kind)));
+    (shares, sources)
+}
+
+fn tokens_in(text: &str) -> u64 {
+    (text.len() as u64).div_ceil(BYTES_A_TOKEN)
+}

@@ -1,0 +1,262 @@
+//! What an agent did on one branch: its turns, each call with its result, and each change of a file.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::path::{Component, Path, PathBuf};
+
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::reading::Reading;
+use super::shell::{Script, Verdict};
+use crate::Result;
+use crate::conversation::{Call, Message, Role, ToolKind, ToolResult, text_in};
+use crate::platform::shell_word;
+use crate::store::{Reader, Store, event};
+use crate::timeline::summarize;
+use crate::workspace::{self, Entry, FileChange, Files};
+
+pub struct Run<'a> {
+    pub reading: &'a Reading,
+    /// The workspace, or where the agent worked. Paths inside it are from there, and others are absolute.
+    pub root: PathBuf,
+    /// Each with its step.
+    pub messages: Vec<(usize, Message<'a>)>,
+    pub turns: Vec<Turn>,
+    /// These two are in the order of their steps.
+    pub acts: Vec<Act<'a>>,
+    pub edits: Vec<Edit>,
+}
+
+pub struct Turn {
+    pub steps: RangeInclusive<usize>,
+    /// `None` for work that no recorded prompt asked for.
+    pub prompt: Option<String>,
+}
+
+/// A tool call, or a command of the person's.
+pub struct Act<'a> {
+    /// That of its result, or while it has none of the call.
+    pub step: usize,
+    pub asked_at: usize,
+    pub call: Call<'a>,
+    pub result: Option<ToolResult<'a>>,
+    pub is_by_person: bool,
+    pub kind: ToolKind,
+    pub paths: Vec<String>,
+    pub script: Option<Script>,
+    /// Whether the check or the program that it ran passed.
+    pub verdict: Option<Verdict>,
+}
+
+pub struct Edit {
+    pub step: usize,
+    pub path: String,
+    /// The call that named the file.
+    pub act: Option<usize>,
+    /// Hashes of the content before and after, from snapshots.
+    pub versions: Option<[Option<u64>; 2]>,
+    pub is_by_person: bool,
+}
+
+impl<'a> Run<'a> {
+    pub fn of(store: &Store, db: &Reader, reading: &'a Reading) -> Result<Self> {
+        let snapshot = reading.steps.last().and_then(|last| last.files).map(|id| Files::load(db, id)).transpose()?;
+        let root = snapshot.map_or_else(|| reading.cwd.clone().into(), |files| files.workspace(store));
+        let messages = reading.said.par_iter().filter_map(|said| Some((said.step, Message::parse(said.text())?)));
+        let (turns, acts, edits) = (Vec::new(), Vec::new(), Vec::new());
+        let mut run = Self { reading, root, messages: messages.collect(), turns, acts, edits };
+        run.turns = run.split_into_turns();
+        run.acts = run.pair_calls();
+        run.edits = run.find_edits(db)?;
+        Ok(run)
+    }
+
+    /// The index of the turn that the step is in.
+    pub fn turn_at(&self, step: usize) -> Option<usize> {
+        self.turns.partition_point(|turn| *turn.steps.start() <= step).checked_sub(1)
+    }
+
+    pub fn acts_in(&self, steps: &RangeInclusive<usize>) -> &[Act<'a>] {
+        within(&self.acts, steps, |act| act.step)
+    }
+
+    pub fn edits_in(&self, steps: &RangeInclusive<usize>) -> &[Edit] {
+        within(&self.edits, steps, |edit| edit.step)
+    }
+
+    pub fn messages_in(&self, steps: &RangeInclusive<usize>) -> &[(usize, Message<'a>)] {
+        within(&self.messages, steps, |(step, _)| *step)
+    }
+
+    /// The first prompt that asks for something.
+    pub fn title(&self) -> Option<&str> {
+        let mut prompts = self.turns.iter().filter_map(|turn| turn.prompt.as_deref());
+        prompts.clone().find(|prompt| is_request(prompt)).or_else(|| prompts.next())
+    }
+
+    /// A path as a model wrote it, in the form of [`Edit::path`].
+    fn place(&self, written: &str) -> String {
+        let cwd = Path::new(&self.reading.cwd);
+        let written = Path::new(written).strip_prefix(cwd).unwrap_or(Path::new(written));
+        // The files may have been moved since.
+        let start = if cwd.starts_with(&self.root) { cwd } else { &self.root };
+        let whole = tidy(&start.join(written));
+        whole.strip_prefix(&self.root).unwrap_or(&whole).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    /// A run without prompts is split at its decisions.
+    fn split_into_turns(&self) -> Vec<Turn> {
+        let steps = &self.reading.steps;
+        let prompts = self.messages.iter().filter(|(_, message)| message.is_prompt());
+        let mut starts: Vec<_> = prompts.map(|(step, prompt)| (*step, Some(prompt.preview()))).collect();
+        if starts.is_empty() {
+            let decisions = steps.iter().filter(|step| step.meta.event == event::DECISION);
+            starts.extend(decisions.map(|step| (step.index, Some(summarize(&step.meta)))));
+        }
+        let first_reply = self.messages.iter().find(|(_, message)| message.role == Role::Assistant);
+        if let Some((step, _)) = first_reply.filter(|(step, _)| starts.first().is_none_or(|(first, _)| step < first)) {
+            starts.insert(0, (*step, None));
+        }
+        starts.dedup_by_key(|(step, _)| *step);
+        let ends: Vec<_> =
+            starts.iter().skip(1).map(|(next, _)| next - 1).chain(steps.last().map(|it| it.index)).collect();
+        starts.into_iter().zip(ends).map(|((start, prompt), end)| Turn { steps: start..=end, prompt }).collect()
+    }
+
+    fn pair_calls(&self) -> Vec<Act<'a>> {
+        let (mut acts, mut open) = (Vec::<Act>::new(), HashMap::<&str, usize>::new());
+        for (step, message) in &self.messages {
+            for call in message.calls() {
+                open.insert(&call.id, acts.len());
+                acts.push(Act::new(*step, call.clone()));
+            }
+            for result in message.results() {
+                if message.role == Role::Shell {
+                    let script = message.command().map(|command| Script::parse(&command));
+                    let act = Act::new(*step, Call { name: "shell".into(), ..result.call.clone() });
+                    acts.push(Act { result: Some(result), is_by_person: true, script, ..act });
+                } else if let Some(act) = open.remove(&*result.call.id) {
+                    (acts[act].step, acts[act].result) = (*step, Some(result));
+                }
+            }
+        }
+        acts.par_iter_mut().for_each(|act| {
+            act.kind = act.call.kind();
+            act.paths = match act.kind {
+                ToolKind::Edit | ToolKind::Write => {
+                    act.call.written_paths().iter().map(|(path, _)| self.place(path)).collect()
+                }
+                _ => Vec::from_iter(act.call.path().map(|path| self.place(&path))),
+            };
+            if let Some(command) = act.call.command() {
+                let start = act.call.workdir().map(|folder| format!("cd {} && ", shell_word(&folder)));
+                act.script = Some(Script::parse(&(start.unwrap_or_default() + &command)));
+            }
+            if let (Some(script), Some(result)) = (&act.script, &act.result)
+                && !self.is_cut_short(act)
+            {
+                act.verdict = script.verdict(result.has_failed, || act.output());
+            }
+        });
+        acts.par_sort_by_key(|act| act.step);
+        acts
+    }
+
+    /// Whether it failed because the person stopped it.
+    pub fn is_cut_short(&self, act: &Act) -> bool {
+        let next = self.reading.steps.get(act.step + 1 - self.reading.steps[0].index);
+        act.has_failed() && next.is_some_and(|next| next.meta.event == event::INTERRUPT)
+    }
+
+    /// What the calls say that they wrote, and what else the snapshots show.
+    fn find_edits(&self, db: &Reader) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for (index, act) in self.acts.iter().enumerate().filter(|(_, act)| act.has_written()) {
+            let (step, versions, is_by_person) = (act.step, None, false);
+            let edit = |path: &String| Edit { step, path: path.clone(), act: Some(index), versions, is_by_person };
+            edits.extend(act.paths.iter().map(edit));
+        }
+        let (mut unnamed, mut seen_at) = (Vec::new(), 0);
+        for [before, step] in self.reading.steps.array_windows() {
+            let Some((old, new)) = before.files.zip(step.files).filter(|(old, new)| old != new) else { continue };
+            let is_by_person = super::is_by_person(db, step)?;
+            // Calls that run side by side may show each other's work.
+            let last =
+                self.acts_in(&(step.index..=step.index)).first().map_or(step.index, |act| self.last_of_reply(act));
+            let since =
+                edits.partition_point(|edit| edit.step <= seen_at)..edits.partition_point(|edit| edit.step <= last);
+            for FileChange { path, before, after, .. } in workspace::changes_between(db, old, new)? {
+                let versions = Some([before, after].map(version_of));
+                match edits[since.clone()].iter_mut().rfind(|edit| edit.path == path.as_str()) {
+                    Some(named) if !is_by_person => named.versions = versions,
+                    _ => {
+                        let (step, path) = (step.index, path.to_string());
+                        unnamed.push(Edit { step, path, act: None, versions, is_by_person });
+                    }
+                }
+            }
+            seen_at = step.index;
+        }
+        edits.extend(unnamed);
+        edits.sort_by_key(|edit| edit.step);
+        Ok(edits)
+    }
+
+    fn last_of_reply(&self, act: &Act) -> usize {
+        let later = self.acts_in(&(act.step..=usize::MAX)).iter();
+        later.take_while(|other| other.asked_at == act.asked_at).last().map_or(act.step, |last| last.step)
+    }
+}
+
+impl<'a> Act<'a> {
+    fn new(step: usize, call: Call<'a>) -> Self {
+        let (kind, paths) = (ToolKind::Other, Vec::new());
+        Self { step, asked_at: step, call, result: None, is_by_person: false, kind, paths, script: None, verdict: None }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.has_failed)
+    }
+
+    fn has_written(&self) -> bool {
+        matches!(self.kind, ToolKind::Edit | ToolKind::Write) && self.result.is_some() && !self.has_failed()
+    }
+
+    pub fn output(&self) -> Cow<'_, str> {
+        self.result.as_ref().and_then(|result| result.output).map_or("".into(), |output| text_in(output).into())
+    }
+
+    /// Whether it is known to leave everything as it was.
+    pub fn only_looks(&self) -> bool {
+        self.script.as_ref().map_or(self.kind == ToolKind::Read, Script::only_looks)
+    }
+}
+
+/// Not a lone command such as `/mode`, nor a tag that a program put there.
+pub fn is_request(prompt: &str) -> bool {
+    let is_command = prompt.strip_prefix('/').is_some_and(|name| !name.contains([' ', '/']));
+    let tag = prompt.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
+    !prompt.is_empty() && !is_command && !tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' '))
+}
+
+/// Without `.` and `..`.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part != Component::ParentDir || !tidied.pop() {
+            tidied.push(part);
+        }
+    }
+    tidied
+}
+
+fn version_of(entry: Option<Entry>) -> Option<u64> {
+    entry.map(|entry| xxh3_64(String::from(entry).as_bytes()))
+}
+
+fn within<'a, T>(items: &'a [T], steps: &RangeInclusive<usize>, step_of: fn(&T) -> usize) -> &'a [T] {
+    let rest = &items[items.partition_point(|item| step_of(item) < *steps.start())..];
+    &rest[..rest.partition_point(|item| step_of(item) <= *steps.end())]
+}

@@ -1,0 +1,98 @@
+//! Splits a shell line into its commands, well enough to tell what it runs. Nothing is expanded or run.
+
+#[derive(Debug, Default)]
+pub struct Command {
+    /// Without quotes, and without redirections.
+    pub words: Vec<String>,
+    /// The same words as they were typed.
+    pub typed: String,
+    /// Whether its output goes to a file.
+    pub is_redirected: bool,
+    pub has_document: bool,
+    pub then: Joint,
+}
+
+/// What leads to the next command.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Joint {
+    And,
+    Pipe,
+    Background,
+    #[default]
+    Other,
+}
+
+pub fn commands(line: &str) -> Vec<Command> {
+    let (mut all, mut open, mut rest) = (Vec::new(), Command::default(), line);
+    let mut document_ends = Vec::new();
+    loop {
+        rest = rest.trim_start_matches([' ', '\t', '\r']);
+        let undirected = rest.strip_prefix(['1', '2', '&']).filter(|it| it.starts_with('>')).unwrap_or(rest);
+        if let Some(after) = rest.strip_prefix("\\\n") {
+            rest = after;
+        } else if rest.starts_with('#') {
+            rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+        } else if undirected.starts_with(['<', '>']) {
+            let target = undirected.trim_start_matches(['<', '>', '&', '-']);
+            let sign = &undirected[..undirected.len() - target.len()];
+            let (name, after) = word(target.trim_start_matches(' '));
+            open.is_redirected |= matches!(sign, ">" | ">>") && !rest.starts_with('2');
+            if matches!(sign, "<<" | "<<-") {
+                open.has_document = true;
+                document_ends.push(name);
+            }
+            rest = after;
+        } else if rest.is_empty() || rest.starts_with(is_separator) {
+            let joints = [
+                ("&&", Joint::And),
+                ("||", Joint::Other),
+                ("|&", Joint::Pipe),
+                ("|", Joint::Pipe),
+                ("&", Joint::Background),
+            ];
+            let (sign, then) =
+                joints.into_iter().find(|(sign, _)| rest.starts_with(sign)).unwrap_or((";", Joint::Other));
+            if !open.words.is_empty() {
+                all.push(Command { then, ..std::mem::take(&mut open) });
+            }
+            let Some(after) = rest.get(sign.len()..) else { return all };
+            rest = if rest.starts_with('\n') { document_ends.drain(..).fold(after, after_document) } else { after };
+        } else {
+            let (text, after) = word(rest);
+            open.typed.extend([if open.words.is_empty() { "" } else { " " }, &rest[..rest.len() - after.len()]]);
+            open.words.push(text);
+            rest = after;
+        }
+    }
+}
+
+fn is_separator(c: char) -> bool {
+    matches!(c, '\n' | ';' | '&' | '|' | '(' | ')')
+}
+
+/// The first word, and what follows it. A `$(…)` stays in its word.
+fn word(text: &str) -> (String, &str) {
+    let (mut word, mut quote, mut depth) = (String::new(), None, 0);
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        match (c, quote) {
+            _ if Some(c) == quote => quote = None,
+            ('\\', None | Some('"')) => word.extend(chars.next().map(|(_, escaped)| escaped)),
+            (_, Some(_)) => word.push(c),
+            ('"' | '\'', None) => quote = Some(c),
+            ('(', None) if depth > 0 || word.ends_with('$') => depth += 1,
+            (')', None) if depth > 0 => depth -= 1,
+            _ if depth == 0 && (matches!(c, ' ' | '\t' | '\r' | '<' | '>') || is_separator(c)) => {
+                return (word, &text[at..]);
+            }
+            _ => word.push(c),
+        }
+    }
+    (word, "")
+}
+
+fn after_document(text: &str, end: String) -> &str {
+    let mut lines = text.split_inclusive('\n');
+    let inside: usize = lines.by_ref().take_while(|line| line.trim() != end).map(str::len).sum();
+    text[inside..].split_once('\n').map_or("", |(_, after)| after)
+}

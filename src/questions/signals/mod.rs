@@ -1,0 +1,116 @@
+//! The places in a run that are worth a look.
+
+mod checks;
+mod costly;
+mod events;
+mod flailing;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::run::{Edit, Run};
+use super::{Account, shell::Script};
+use crate::value::shorten;
+
+const MOST_NAMED: usize = 3;
+const QUOTED_CHARS: usize = 60;
+
+/// The most telling first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "lowercase")]
+pub enum SignalKind {
+    Regression,
+    Destructive,
+    Unverified,
+    Loop,
+    Failures,
+    Churn,
+    Costly,
+    Compaction,
+    Interrupt,
+}
+
+#[derive(Debug, Serialize, TS)]
+pub struct Signal {
+    pub kind: SignalKind,
+    /// Positions. Both are included.
+    pub from: usize,
+    pub to: usize,
+    pub text: String,
+    /// The positions of the steps that it speaks of.
+    pub steps: Vec<usize>,
+    /// A command line to look closer.
+    pub command: String,
+    #[serde(skip)]
+    pub closer: Closer,
+    /// Among those of its kind, the heavier comes first.
+    #[serde(skip)]
+    weight: usize,
+}
+
+/// How to look closer.
+#[derive(Debug)]
+pub enum Closer {
+    Step(usize),
+    Context(usize),
+    /// What the files went through from the first step to the last.
+    Diff,
+    File(String),
+    /// With this shell line.
+    Bisect(String),
+}
+
+impl Signal {
+    /// `steps` are in order, and not empty.
+    fn new(kind: SignalKind, steps: Vec<usize>, text: String) -> Self {
+        let (from, to) = (steps[0], steps[steps.len() - 1]);
+        Self { kind, from, to, text, weight: steps.len(), steps, command: String::new(), closer: Closer::Step(to) }
+    }
+}
+
+/// The most telling first. `account` has the run's branch.
+pub fn signals(run: &Run, account: &Account) -> Vec<Signal> {
+    let mut all = flailing::loops(run);
+    let is_told = |failures: &Signal| {
+        all.binary_search_by_key(&failures.from, |it| it.from).is_ok_and(|it| all[it].to == failures.to)
+    };
+    let failures: Vec<_> = flailing::failures(run).into_iter().filter(|failures| !is_told(failures)).collect();
+    all.extend(failures);
+    all.extend(flailing::churn(run));
+    all.extend(checks::regressions(run));
+    all.extend(checks::unverified(run));
+    all.extend(events::destructive(run));
+    all.extend(events::interrupts(run));
+    all.extend(events::compactions(run));
+    all.extend(costly::costly(run, account));
+    all.sort_by_key(|signal| (signal.kind, std::cmp::Reverse(signal.weight), signal.from));
+    all
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{}`", shorten(text, QUOTED_CHARS))
+}
+
+fn trial_of(run: &Run, script: &Script) -> String {
+    script.trial(&run.reading.cwd)
+}
+
+/// `a.js (#4, #9), b.js (#6) and 2 more files`.
+fn files_of(edits: &[&Edit]) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let paths: Vec<_> = edits.iter().map(|edit| &edit.path).filter(|path| seen.insert(*path)).collect();
+    let named = paths.iter().take(MOST_NAMED).map(|path| {
+        let own = edits.iter().filter(|edit| edit.path == **path);
+        let steps: Vec<_> = own
+            .map(|edit| format!("{}#{}", if edit.is_by_person { "by you, before " } else { "" }, edit.step + 1))
+            .take(MOST_NAMED + 1)
+            .collect();
+        format!(
+            "{path} ({}{})",
+            steps[..steps.len().min(MOST_NAMED)].join(", "),
+            if steps.len() > MOST_NAMED { ", …" } else { "" }
+        )
+    });
+    let named = named.collect::<Vec<_>>().join(", ");
+    if paths.len() > MOST_NAMED { format!("{named} and {} more", paths.len() - MOST_NAMED) } else { named }
+}

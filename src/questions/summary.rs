@@ -1,0 +1,132 @@
+//! A run on a page: its turns, what it changed, what it cost and what is worth a look.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde::Serialize;
+use ts_rs::TS;
+
+use super::run::{self, Run};
+use super::{Account, Ledger, Signal, Spent};
+use crate::conversation::Role;
+use crate::time::Time;
+use crate::workspace::ChangeKind;
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "RunSummary")]
+pub struct Summary {
+    pub session_id: String,
+    pub branch: String,
+    pub title: Option<String>,
+    pub agent: Option<String>,
+    pub steps: usize,
+    pub started_at: Time,
+    pub ended_at: Time,
+    pub turns: Vec<Turn>,
+    /// The overall change, sorted by path.
+    pub files: Vec<ChangedFile>,
+    /// Of the whole session, with its subagents and side branches.
+    #[serde(flatten)]
+    pub spent: Spent,
+    pub subagents: usize,
+    /// Those that a step names and the store lacks. What they spent is not known.
+    pub missing_subagents: usize,
+    /// The most telling first.
+    pub signals: Vec<Signal>,
+    /// What each step spent, with its subagents, for those that spent anything.
+    #[serde(skip)]
+    pub costs: BTreeMap<usize, Spent>,
+}
+
+/// A prompt, and all that followed until the next.
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "RunTurn")]
+pub struct Turn {
+    /// Positions. Both are included.
+    pub from: usize,
+    pub to: usize,
+    /// Its start, on one line. Null if none was recorded.
+    pub prompt: Option<String>,
+    pub started_at: Time,
+    /// Milliseconds until the agent's last step in it.
+    pub duration: i64,
+    pub calls: usize,
+    pub failed_calls: usize,
+    /// Those that the agent changed.
+    pub files: Vec<String>,
+    #[serde(flatten)]
+    pub spent: Spent,
+}
+
+#[derive(Serialize, TS)]
+pub struct ChangedFile {
+    /// From the workspace, or absolute if it is outside.
+    pub path: String,
+    /// Null, as the counts of lines are, where the file's contents are not known.
+    pub change: Option<ChangeKind>,
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
+    /// How many steps changed it.
+    pub edits: usize,
+}
+
+/// `own` is the account of the run's session, and `ledger` has that with its subagents'.
+pub fn costs(run: &Run, own: &Account, ledger: &Ledger) -> BTreeMap<usize, Spent> {
+    let mut costs = BTreeMap::<_, Spent>::new();
+    for entry in &ledger.entries {
+        let step = run.reading.steps.get(entry.charge.step as usize);
+        if let Some(step) = step.filter(|step| *step.branch == *own.name(entry.charge.branch)) {
+            costs.entry(step.index).or_default().add(entry, entry.charge.usage);
+        }
+    }
+    costs
+}
+
+pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {
+    let describe = |run::Turn { steps, prompt }: &run::Turn| {
+        let (from, to) = (*steps.start(), *steps.end());
+        let is_agents = |role| matches!(role, Role::Assistant | Role::ToolResult);
+        let last_work = run.messages_in(steps).iter().rfind(|(_, message)| is_agents(message.role));
+        let end = last_work.map_or(if run.messages.is_empty() { to } else { from }, |(step, _)| *step);
+        let started_at = run.reading.step(from).created_at;
+        let calls = || run.acts_in(steps).iter().filter(|act| !act.is_by_person);
+        let files: BTreeSet<_> = run.edits_in(steps).iter().filter(|it| !it.is_by_person).map(|it| &it.path).collect();
+        Turn {
+            from,
+            to,
+            prompt: prompt.clone(),
+            started_at,
+            duration: run.reading.step(end).created_at.millis_since(started_at).max(0),
+            calls: calls().count(),
+            failed_calls: calls().filter(|act| act.has_failed()).count(),
+            files: files.into_iter().cloned().collect(),
+            spent: Spent::total(costs.range(steps.clone()).map(|(_, spent)| spent)),
+        }
+    };
+    run.turns.par_iter().map(describe).collect()
+}
+
+/// `compared` is the difference between the first snapshot and the last. The calls tell of what those did not see.
+pub fn files(run: &Run, compared: Vec<ChangedFile>) -> Vec<ChangedFile> {
+    let mut edited = BTreeMap::<&str, (usize, bool)>::new();
+    for edit in &run.edits {
+        let (edits, is_seen) = edited.entry(&edit.path).or_default();
+        *edits += 1;
+        *is_seen |= edit.versions.is_some();
+    }
+    let counted =
+        |file: ChangedFile| ChangedFile { edits: edited.remove(&*file.path).map_or(0, |(edits, _)| edits), ..file };
+    let mut files: Vec<_> = compared.into_iter().map(counted).collect();
+    let unseen = edited.into_iter().filter(|(_, (_, is_seen))| !is_seen);
+    files.extend(unseen.map(|(path, (edits, _))| ChangedFile {
+        path: path.into(),
+        change: None,
+        added: None,
+        removed: None,
+        edits,
+    }));
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files
+}

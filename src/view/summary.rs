@@ -1,0 +1,145 @@
+//! A run on a screen or two.
+
+use std::cmp::Reverse;
+
+use super::Line;
+use super::format::{count, counted, duration, minute};
+use super::spending::{cost, footnotes, tokens};
+use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
+use crate::questions::summary::{ChangedFile, Turn};
+use crate::questions::{Signal, SignalKind, Summary};
+
+/// How many of each are shown.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    turns: usize,
+    files: usize,
+    signals_of_a_kind: usize,
+}
+
+impl Limits {
+    pub const PAGE: Self = Self { turns: 14, files: 8, signals_of_a_kind: 2 };
+    pub const NONE: Self = Self { turns: usize::MAX, files: usize::MAX, signals_of_a_kind: usize::MAX };
+}
+
+/// Commands are neither cut nor wrapped, since they are there to be copied.
+pub fn summary(summary: &Summary, limits: Limits, width: usize) -> Vec<Line> {
+    let mut lines = heading(summary, width);
+    for section in [turns(&summary.turns, limits.turns), files(&summary.files, limits.files, width)] {
+        lines.extend((!section.is_empty()).then(Line::default));
+        lines.extend(section.into_iter().map(|line| line.cut(width)));
+    }
+    lines.extend([Line::default(), Line::new(if summary.signals.is_empty() { "No signals" } else { "Signals" }, BOLD)]);
+    for kind in summary.signals.chunk_by(|a, b| a.kind == b.kind) {
+        let shown = kind.len().min(limits.signals_of_a_kind);
+        lines.extend(kind[..shown].iter().flat_map(|it| signal(it, width)));
+        lines.extend(
+            left_out(kind.len() - shown, &format!("more {} signal", name_of(kind[0].kind))).map(|it| it.cut(width)),
+        );
+    }
+    lines
+}
+
+fn heading(summary: &Summary, width: usize) -> Vec<Line> {
+    let Summary { session_id, branch, title, agent, steps, started_at, spent, subagents, missing_subagents, .. } =
+        summary;
+    let working: i64 = summary.turns.iter().map(|turn| turn.duration).sum();
+    let elapsed = duration(summary.ended_at.millis_since(*started_at) as f64);
+    let time =
+        if summary.turns.len() > 1 { format!("{} at work in {elapsed}", duration(working as f64)) } else { elapsed };
+    let facts = [
+        agent.clone(),
+        (branch != crate::store::MAIN).then(|| format!("branch {branch}")),
+        Some(format!("{} UTC", minute(*started_at))),
+        Some(counted(*steps, "step")),
+        Some(time),
+    ];
+    let mut lines = vec![Line::new(title.as_deref().unwrap_or("Untitled"), BOLD).cut(width)];
+    let facts = facts
+        .into_iter()
+        .flatten()
+        .fold(Line::new(session_id, ACCENT), |line, fact| line.and(format!(" · {fact}"), DIM));
+    lines.extend(facts.wrap(width, 2));
+    if spent.usage.cost.is_some() || !spent.unpriced.is_empty() {
+        let helpers =
+            if *subagents > 0 { format!(", with {}", counted(*subagents, "subagent")) } else { String::new() };
+        lines.extend(
+            Line::new(cost(spent), BOLD).and(format!(" · {}{helpers}", tokens(&spent.usage)), PLAIN).wrap(width, 2),
+        );
+    }
+    let missing = format!("Not counted: {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
+    let notes = footnotes(spent).into_iter().chain((*missing_subagents > 0).then_some(missing));
+    lines.extend(notes.flat_map(|note| Line::new(note, DIM).wrap(width, 2)));
+    lines
+}
+
+/// Of a long run: the last ones, the first, and the costliest between.
+fn turns(turns: &[Turn], most: usize) -> Vec<Line> {
+    let Some(last) = turns.last() else { return Vec::new() };
+    let mut shown: Vec<_> = turns.iter().enumerate().collect();
+    let weight = |turn: &Turn| ((turn.spent.usage.cost.unwrap_or(0.0) * 1e6) as u64, turn.to - turn.from);
+    shown.sort_by_key(|(place, turn)| (*place > 0 && turns.len() - place > most / 3, Reverse(weight(turn))));
+    shown.truncate(most);
+    shown.sort_by_key(|(place, _)| *place);
+    let which =
+        if shown.len() < turns.len() { ": the first, the costliest and the last (--all shows all)" } else { "" };
+    let digits = (last.from + 1).to_string().len() + 1;
+    let costs = shown.iter().map(|(_, turn)| cost(&turn.spent).chars().count()).max().unwrap_or(0);
+    let row = |turn: &Turn| {
+        let files = if turn.files.is_empty() { String::new() } else { counted(turn.files.len(), "file") };
+        Line::new(format!("  {:>digits$}", format!("#{}", turn.from + 1)), ACCENT)
+            .and(format!(" {:>7}", duration(turn.duration as f64)), DIM)
+            .and(format!("  {:>costs$}", cost(&turn.spent)), PLAIN)
+            .and(format!("  {files:8}  "), DIM)
+            .and(turn.prompt.as_deref().unwrap_or("(no prompt recorded)"), PLAIN)
+    };
+    let heading = Line::new(counted(turns.len(), "turn"), BOLD).and(which, DIM);
+    [heading].into_iter().chain(shown.into_iter().map(|(_, turn)| row(turn))).collect()
+}
+
+fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
+    if files.is_empty() {
+        return Vec::new();
+    }
+    let lines_of = |file: &ChangedFile| file.added.zip(file.removed);
+    let counts =
+        |(added, removed)| Line::new(format!("  +{}", count(added)), GOOD).and(format!(" -{}", count(removed)), BAD);
+    let total = files.iter().try_fold((0, 0), |sum, file| lines_of(file).map(|own| (sum.0 + own.0, sum.1 + own.1)));
+    let mut shown: Vec<_> = files.iter().collect();
+    shown.sort_by_key(|file| Reverse((file.edits, lines_of(file).map(|(added, removed)| added + removed))));
+    shown.truncate(most);
+    let column = shown.iter().map(|file| Line::plain(&file.path).width()).max().unwrap_or(0).min(width * 2 / 3);
+    let row = |file: &&ChangedFile| {
+        let (letter, style) = file.change.map_or(("·", DIM), super::files::sign);
+        let extra = file.path.chars().count().saturating_sub(column);
+        let path = if extra > 0 {
+            format!("…{}", String::from_iter(file.path.chars().skip(extra + 1)))
+        } else {
+            file.path.clone()
+        };
+        Line::new(format!("  {letter} "), style)
+            .append(Line::plain(path).fit(column))
+            .and(if file.edits > 0 { format!("  {:>8}", counted(file.edits, "edit")) } else { String::new() }, DIM)
+            .append(lines_of(file).map(counts).unwrap_or_default())
+    };
+    let heading = Line::new(format!("{} changed", counted(files.len(), "file")), BOLD)
+        .append(total.map(counts).unwrap_or_default());
+    [heading].into_iter().chain(shown.iter().map(row)).chain(left_out(files.len() - shown.len(), "more file")).collect()
+}
+
+fn signal(Signal { kind, from, to, text, command, .. }: &Signal, width: usize) -> Vec<Line> {
+    let steps = if from == to { format!(" #{} ", from + 1) } else { format!(" #{}–{} ", from + 1, to + 1) };
+    let style = if *kind <= SignalKind::Destructive { BAD } else { WARNING };
+    let mut lines =
+        Line::new(format!("  {}", name_of(*kind)), style).and(steps, ACCENT).and(text, PLAIN).wrap(width, 4);
+    lines.push(Line::new(format!("    {command}"), DIM));
+    lines
+}
+
+fn name_of(kind: SignalKind) -> String {
+    format!("{kind:?}").to_lowercase()
+}
+
+fn left_out(number: usize, noun: &str) -> Option<Line> {
+    (number > 0).then(|| Line::new(format!("  … and {} (--all shows them)", counted(number, noun)), DIM))
+}
