@@ -23,6 +23,10 @@ import type {
   RevertOptions,
   RunSummary,
   SearchHit,
+  SearchOptions,
+  SessionFilter,
+  ImportOptions,
+  ListedSession,
   SessionInfo,
   StatsGrouping,
   StatsRow,
@@ -140,11 +144,8 @@ export class CheckpointManager<State = unknown> {
     });
   }
 
-  /** Each place where a text entered a state, oldest first, on every branch. Case matters. */
-  search(
-    text: string,
-    options: { sessionId?: string | undefined; limit?: number | undefined } = {},
-  ): Promise<SearchHit[]> {
+  /** Each place where a text came into a run, on every branch. Unless asked otherwise: oldest first, and case matters. */
+  search(text: string, options: SearchOptions = {}): Promise<SearchHit[]> {
     return this.#store.read((store) => decode(store.search(checkString("text", text), encodeOptions(options))));
   }
 
@@ -237,6 +238,16 @@ export class CheckpointManager<State = unknown> {
   /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
   importSession(path: string): Promise<ImportResult> {
     return this.#store.write((store) => store.import(checkString("path", path)));
+  }
+
+  /** Imports what is new in this project, in `paths` or in all projects, and lists it. The session in use stays. */
+  importHistory(options: ImportOptions = {}): Promise<{ imported: ImportResult[]; failures: string[] }> {
+    return this.#store.write((store) => store.importHistory(encodeOptions(options)));
+  }
+
+  /** Newest first, each with its title and cost, and followed by its subagents. */
+  sessions(options: SessionFilter = {}): Promise<ListedSession[]> {
+    return this.#store.read((store) => decode(store.describeSessions(encodeOptions(options))));
   }
 
   /** Oldest first. */

@@ -1,25 +1,161 @@
-//! Finds the runs that agents have made in a project.
+//! Finds the runs that agents have left on disk. Listing them reads no transcript, so that one which has not changed
+//! costs a `stat`.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::read::MOST_UNKNOWN_LINES;
 use super::{ADAPTERS, Decoder, Transcript, recognise};
 use crate::project;
+use crate::time::Time;
 
-/// Oldest first, so that a fork comes after the session that it was made from. `root` is the project's.
-pub fn project_runs(root: &Path) -> Vec<PathBuf> {
-    let mut runs: Vec<_> = ADAPTERS.iter().flat_map(|adapter| adapter.discover(root)).collect();
-    ADAPTERS.iter().for_each(|adapter| adapter.drop_repeats(root, &mut runs));
-    runs.sort_by_cached_key(|path| (born_at(path), path.clone()));
-    runs.dedup();
-    runs
+/// How far down a run's own folder, or a folder of transcripts, is looked into.
+const DEEPEST_FOLDER: usize = 8;
+
+/// Collects what the adapters offer.
+pub struct Discovery<'a> {
+    /// The project that is asked about, or `None` for all. An adapter may offer other projects' runs too.
+    pub root: Option<&'a Path>,
+    found: Vec<Found>,
+}
+
+/// What may be a run.
+#[derive(Debug, Clone)]
+pub struct Found {
+    /// For [`super::read`].
+    pub path: PathBuf,
+    /// Changes whenever the run does.
+    pub stamp: u64,
+    pub bytes: u64,
+    pub born: SystemTime,
+    cwd: Option<PathBuf>,
+    /// It lies in the folder that its agent, by this rule, names after the project.
+    name_for: Option<fn(&Path) -> String>,
+}
+
+/// The runs in the agents' own folders.
+pub fn runs_of(root: Option<&Path>) -> Vec<Found> {
+    Discovery::collect(root, |search| ADAPTERS.iter().for_each(|adapter| adapter.discover(search)))
+}
+
+/// The runs that only the project leads to.
+pub fn runs_inside(root: &Path) -> Vec<Found> {
+    Discovery::collect(Some(root), |search| ADAPTERS.iter().for_each(|adapter| adapter.discover_inside(root, search)))
+}
+
+/// The transcripts in a folder and those below it.
+pub fn transcripts_below(folder: &Path) -> Vec<Found> {
+    Discovery::collect(None, |search| search.offer_folder(folder, DEEPEST_FOLDER))
+}
+
+impl<'a> Discovery<'a> {
+    fn collect(root: Option<&'a Path>, look: impl FnOnce(&mut Self)) -> Vec<Found> {
+        let mut search = Self { root, found: Vec::new() };
+        look(&mut search);
+        search.found
+    }
+
+    /// A run that is no file of its own.
+    pub fn offer(&mut self, path: PathBuf, stamp: u64, born: Time, cwd: &Path) {
+        let born = UNIX_EPOCH + Duration::from_millis(born.millis().max(0) as u64);
+        self.found.push(Found { path, stamp, bytes: 0, born, cwd: Some(cwd.into()), name_for: None });
+    }
+
+    /// A transcript, whose start tells where it ran.
+    pub fn offer_file(&mut self, path: PathBuf) {
+        self.found.push(Found::at(path));
+    }
+
+    /// A run's folder.
+    pub fn offer_run(&mut self, folder: PathBuf, cwd: &Path) {
+        self.found.push(Found { cwd: Some(cwd.into()), ..Found::at(folder) });
+    }
+
+    /// The transcripts in a folder, and in that many levels below it.
+    pub fn offer_folder(&mut self, folder: &Path, levels: usize) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            if path.extension().is_some_and(|extension| extension == "jsonl") {
+                self.offer_file(path);
+            } else if levels > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.offer_folder(&path, levels - 1);
+            }
+        }
+    }
+
+    /// For an agent that names a folder after where it ran.
+    pub fn offer_under(&mut self, folders: &Path, name_for: fn(&Path) -> String) {
+        let own_name = self.root.map(name_for).unwrap_or_default();
+        for folder in fs::read_dir(folders).into_iter().flatten().flatten() {
+            let (name, first) = (folder.file_name().to_string_lossy().into_owned(), self.found.len());
+            if name.starts_with(own_name.trim_end_matches('-')) {
+                self.offer_folder(&folder.path(), 0);
+            }
+            if name == own_name {
+                self.found[first..].iter_mut().for_each(|found| found.name_for = Some(name_for));
+            }
+        }
+    }
+}
+
+impl Found {
+    /// A file or a folder. What lies in a folder of the same name, such as its subagents, counts as a part of it.
+    pub fn at(path: PathBuf) -> Self {
+        let own = path.metadata().ok();
+        let born = own.as_ref().and_then(birth_of).unwrap_or(UNIX_EPOCH);
+        let mut found = Self { path, stamp: 0, bytes: 0, born, cwd: None, name_for: None };
+        let is_folder = own.as_ref().is_some_and(Metadata::is_dir);
+        own.inspect(|own| found.count(own));
+        let folder = if is_folder { found.path.clone() } else { found.path.with_extension("") };
+        found.count_folder(&folder, DEEPEST_FOLDER);
+        found
+    }
+
+    fn count(&mut self, file: &Metadata) {
+        let written = file.modified().map_or(0, |time| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
+        // A sum, since a folder lists its files in any order.
+        self.stamp = self.stamp.wrapping_add(xxh3_64_with_seed(&written.to_le_bytes(), file.len()));
+        self.bytes += file.len();
+    }
+
+    fn count_folder(&mut self, folder: &Path, levels: usize) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(inner) if inner.is_dir() && levels > 0 => self.count_folder(&entry.path(), levels - 1),
+                Ok(file) => self.count(&file),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Where it ran. `None` for a file without a message, and for a subagent's, which comes with its parent's.
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.cwd.clone().or_else(|| {
+            let start = read_until(&self.path, |start| !start.nodes.is_empty())?;
+            start.parent.is_none().then(|| start.cwd.unwrap_or_default().into())
+        })
+    }
+
+    /// `shop/api` gets the same folder name as `shop-api`, so the transcript itself decides. The name does only where
+    /// the transcript was made somewhere else altogether.
+    pub fn is_of_project(&self, root: &Path) -> bool {
+        self.folder().is_some_and(|cwd| match cwd.starts_with(root) {
+            true => cwd == root || project::find_root(&cwd) == root,
+            false => self.name_for.is_some_and(|name_for| name_for(&cwd) != name_for(root)),
+        })
+    }
 }
 
 /// When the file was made, or else last written.
 pub fn born_at(path: &Path) -> Option<SystemTime> {
-    let file = path.metadata().ok()?;
+    birth_of(&path.metadata().ok()?)
+}
+
+fn birth_of(file: &Metadata) -> Option<SystemTime> {
     file.created().into_iter().chain(file.modified()).min()
 }
 
@@ -28,43 +164,18 @@ pub(super) fn folder_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-/// For an agent that names a folder after where it ran. `shop/api` gets the same name as `shop-api`, so the
-/// transcript itself decides; the name does only where the transcript was made somewhere else altogether.
-pub(super) fn transcripts_under(folders: &Path, root: &Path, name_for: fn(&Path) -> String) -> Vec<PathBuf> {
-    let own_name = name_for(root);
-    let mut found = Vec::new();
-    for folder in fs::read_dir(folders).into_iter().flatten().flatten() {
-        let name = folder.file_name().to_string_lossy().into_owned();
-        if name.starts_with(own_name.trim_end_matches('-')) {
-            let is_from_elsewhere =
-                |cwd: &Path| name == own_name && name_for(cwd) != own_name && !cwd.starts_with(root);
-            found.extend(transcripts_in(&folder.path(), |cwd| is_in_project(cwd, root) || is_from_elsewhere(cwd)));
-        }
-    }
-    found
-}
-
-pub(super) fn is_in_project(cwd: &Path, root: &Path) -> bool {
-    cwd == root || cwd.starts_with(root) && project::find_root(cwd) == root
-}
-
-/// Those with a message, whose folder is wanted. A subagent's file comes with its parent's.
-pub(super) fn transcripts_in(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
-    let is_session = |path: &PathBuf| {
-        let start = read_until(path, |transcript| !transcript.nodes.is_empty());
-        start.is_some_and(|start| start.parent.is_none() && is_wanted(start.cwd.unwrap_or_default().as_ref()))
-    };
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).filter(is_session).collect()
-}
-
 /// The shortest start of a transcript that is enough.
 pub(super) fn read_until(path: &Path, is_enough: impl Fn(&Transcript) -> bool) -> Option<Transcript> {
     let mut decoder: Option<Box<dyn Decoder>> = None;
-    for line in BufReader::new(File::open(path).ok()?).split(b'\n').map_while(Result::ok) {
+    // Opening a pipe would wait for a writer.
+    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    for (number, line) in BufReader::new(file).split(b'\n').map_while(Result::ok).enumerate() {
         let line = String::from_utf8_lossy(&line);
         let line = line.trim_start_matches('\u{feff}');
         decoder = decoder.or_else(|| recognise(line, path));
+        if decoder.is_none() && number >= MOST_UNKNOWN_LINES {
+            break;
+        }
         if let Some(decoder) = &mut decoder
             && decoder.line(line, 0).is_ok()
             && let Some(start) = decoder.transcripts().ok()?.into_iter().find(|start| is_enough(start))

@@ -15,7 +15,7 @@ mod transcript;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-pub use discover::{born_at, project_runs};
+pub use discover::{Discovery, Found, born_at, runs_inside, runs_of, transcripts_below};
 pub use evidence::{Answered, Diff, Edit, Evidence, Exhibits, Hooked, Sight};
 pub use fork::{Continuation, Fork, Forking, Launch, Need, Told};
 pub use hooks::{Hook, Hooks, Installation, Moment, PROGRAM_VARIABLE, Setup, program_in};
@@ -32,8 +32,11 @@ pub trait Adapter: Sync {
     /// As a session's source stores it.
     fn name(&self) -> &'static str;
 
-    /// The transcripts or run folders of the project at `root`.
-    fn discover(&self, root: &Path) -> Vec<PathBuf>;
+    /// Offers the runs in the agent's own folders.
+    fn discover(&self, _search: &mut Discovery) {}
+
+    /// Offers the runs that lie in the project at `root`, or where its settings say.
+    fn discover_inside(&self, _root: &Path, _search: &mut Discovery) {}
 
     /// Whether the agent wrote this line of a transcript.
     fn recognises(&self, _line: &str) -> bool {

@@ -12,7 +12,7 @@ use crate::workspace::scratch::Relocation;
 use crate::{Code, Result, bail, error};
 
 /// A file that no agent is known by within this many lines is refused.
-const MOST_UNKNOWN_LINES: usize = 50;
+pub(super) const MOST_UNKNOWN_LINES: usize = 50;
 
 /// All that a file or a folder holds.
 pub struct Run {
@@ -35,10 +35,9 @@ pub struct FlowStep {
     pub patch: Patch,
 }
 
-/// What to read for a path that a person named: the runs in a folder, oldest first, or just that.
-pub fn runs_at(path: &Path) -> Vec<PathBuf> {
-    let runs = ADAPTERS.iter().map(|adapter| adapter.runs_at(path)).find(|runs| !runs.is_empty());
-    runs.unwrap_or_else(|| vec![path.into()])
+/// The runs that an agent takes a path for, oldest first, where that is no transcript.
+pub fn runs_at(path: &Path) -> Option<Vec<PathBuf>> {
+    ADAPTERS.iter().map(|adapter| adapter.runs_at(path)).find(|runs| !runs.is_empty())
 }
 
 /// The decoder for a transcript that has this line.

@@ -1,86 +1,90 @@
 //! `import`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Context, FAILURE, SUCCESS, Status};
 use crate::Result;
-use crate::ops::import;
+use crate::ops::import::{self, Report, Request};
 use crate::record::Imported;
 use crate::view::format::{count, counted};
-use crate::view::style::{ACCENT, PLAIN};
-use crate::view::{Line, printable};
+use crate::view::style::{ACCENT, DIM, PLAIN};
+use crate::view::Line;
 
 const BAR_STEPS: u64 = 200;
-const MOST_SKIPS_NAMED: usize = 20;
+/// Of sessions, and of skipped lines.
+const MOST_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// Transcripts of pi or Claude Code, or pi-crew run folders [default: all of this project's]
+    /// Transcripts, folders of them, or pi-crew run folders [default: what is new in this project]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Every project's runs, each into its own project's store
+    #[arg(long)]
+    all_projects: bool,
 }
 
 impl Import {
-    /// One path that fails does not stop the others.
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let runs = import::runs(&context.scope(), &self.paths);
-        if runs.is_empty() && !context.json {
-            let none = format!("No run of pi, Claude Code or pi-crew was found for {}", context.project.root.display());
-            context.console.lines(&[Line::plain(none)])?;
+        let Self { paths, all_projects } = self;
+        let request = Request { paths, all_projects, lists_unchanged: context.json, ..Request::default() };
+        let mut report = with_progress(&request, context)?;
+        let is_of_one = request.paths.len() == 1 && !report.has_folder;
+        if is_of_one && report.imported.is_empty() && report.failures.len() == 1 {
+            return Err(report.failures.remove(0));
         }
-        let (mut all, mut status) = (Vec::new(), SUCCESS);
-        for path in &runs {
-            match import_one(path, !self.paths.is_empty(), context) {
-                Ok(imported) => all.extend(imported),
-                Err(error) if self.paths.len() == 1 && runs.len() == 1 => return Err(error),
-                Err(error) => {
-                    context.console.error(&error);
-                    status = FAILURE;
-                }
-            }
-        }
-        match &all[..] {
-            [.., newest] if context.json && self.paths.len() == 1 => context.console.json(newest)?,
+        report.failures.iter().for_each(|error| context.console.error(error));
+        let all: Vec<_> = report.imported.iter().map(|(_, imported)| imported).collect();
+        match all.last() {
+            Some(newest) if context.json && is_of_one => context.console.json(newest)?,
             _ if context.json => context.console.json(&all)?,
-            _ => {}
+            _ => describe(&report, &request, context)?,
         }
-        Ok(status)
+        Ok(if report.failures.is_empty() { SUCCESS } else { FAILURE })
     }
 }
 
-fn import_one(path: &Path, is_named: bool, context: &mut Context) -> Result<Option<Imported>> {
+/// The import, with a bar on a terminal.
+pub fn with_progress(request: &Request, context: &Context) -> Result<Report> {
     let bar = if context.console.shows_progress() { ProgressBar::new(BAR_STEPS) } else { ProgressBar::hidden() };
-    bar.set_style(ProgressStyle::with_template("{msg:30!} {wide_bar} {percent:>3}%").expect("the template is valid"));
-    bar.set_message(printable(&path.file_name().unwrap_or_default().to_string_lossy()).into_owned());
-    let imported = import::run(&context.scope(), path, is_named, &mut |done| {
-        bar.set_position((done * BAR_STEPS as f64) as u64);
-    });
+    bar.set_style(ProgressStyle::with_template("Importing {wide_bar} {percent:>3}%").expect("the template is valid"));
+    let report = import::run(&context.scope(), request, &|done| bar.set_position((done * BAR_STEPS as f64) as u64));
     bar.finish_and_clear();
-    let imported = imported?;
-    if !context.json
-        && let Some(imported) = imported.as_ref()
-    {
-        describe(path.strip_prefix(&context.console.cwd).unwrap_or(path), imported, context)?;
-    }
-    Ok(imported)
+    report
 }
 
-fn describe(
-    path: &Path,
-    Imported { session_id, checkpoints, added, skipped }: &Imported,
-    context: &mut Context,
-) -> Result<()> {
-    for skip in skipped.iter().take(MOST_SKIPS_NAMED) {
-        context.console.warn(&format!("{}: skipped line {}. {}", path.display(), skip.line, skip.reason));
+fn describe(report: &Report, request: &Request, context: &mut Context) -> Result<()> {
+    let skips = report.imported.iter().flat_map(|(path, it)| it.skipped.iter().map(move |skip| (path, skip)));
+    for (path, skip) in skips.clone().take(MOST_NAMED) {
+        let path = path.strip_prefix(&context.console.cwd).unwrap_or(path).display();
+        context.console.warn(&format!("{path}: skipped line {}. {}", skip.line, skip.reason));
     }
-    if skipped.len() > MOST_SKIPS_NAMED {
-        context
-            .console
-            .warn(&format!("skipped {} (--json lists all)", counted(skipped.len() - MOST_SKIPS_NAMED, "more line")));
+    if let more @ 1.. = skips.count().saturating_sub(MOST_NAMED) {
+        context.console.warn(&format!("skipped {} (--json lists all)", counted(more, "more line")));
     }
+    let place = if report.projects > 1 { format!(" in {}", counted(report.projects, "project")) } else { String::new() };
+    let mut lines: Vec<_> = report.imported.iter().map(|(_, imported)| line_of(imported)).collect();
+    if lines.len() > MOST_NAMED {
+        let added = counted(report.imported.iter().map(|(_, imported)| imported.added).sum(), "new checkpoint");
+        lines = vec![Line::plain(format!("Imported {}{place}: {added}", counted(lines.len(), "session")))];
+    }
+    let unchanged = counted(report.unchanged, "run");
+    match (lines.is_empty(), report.unchanged) {
+        (true, 0) if report.failures.is_empty() => lines.push(Line::plain(match request.all_projects {
+            true => "No agent's run was found".into(),
+            false => format!("No agent's run was found for {}", context.project.root.display()),
+        })),
+        (_, 0) => {}
+        (true, _) => lines.push(Line::plain(format!("Nothing is new in {unchanged}{place}"))),
+        (false, _) => lines.push(Line::new(format!("{unchanged} had not changed"), DIM)),
+    }
+    context.console.lines(&lines)
+}
+
+fn line_of(Imported { session_id, checkpoints, added, .. }: &Imported) -> Line {
     let novelty = if added == checkpoints { String::new() } else { format!(" ({} new)", count(*added)) };
     let totals = format!(": {}{novelty}", counted(*checkpoints, "checkpoint"));
-    context.console.lines(&[Line::plain("Imported session ").and(session_id, ACCENT).and(totals, PLAIN)])
+    Line::plain("Imported session ").and(session_id, ACCENT).and(totals, PLAIN)
 }

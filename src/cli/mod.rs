@@ -15,6 +15,7 @@ mod record;
 mod replay;
 mod reply;
 mod screen;
+mod search;
 mod sessions;
 mod show;
 pub mod slash;
@@ -68,8 +69,8 @@ enum Command {
     Record(record::Record),
     #[command(flatten)]
     Hooks(hooks::Commands),
-    /// List the stored sessions
-    Sessions,
+    /// List the stored sessions, newest first
+    Sessions(sessions::List),
     /// Choose the session for later commands
     Use(sessions::Use),
     /// Delete sessions with their subagents, or a scenario
@@ -101,8 +102,8 @@ enum Command {
     /// Say which step set a value in the state, or wrote a line of a file
     #[command(visible_alias = "history")]
     Blame(questions::Blame),
-    /// Find where a text entered the state
-    Search(questions::Search),
+    /// Find a text in what was said, run and changed
+    Search(search::Search),
 
     /// Save the project's files as a checkpoint
     Snapshot(files::Snapshot),
@@ -211,7 +212,7 @@ fn dispatch(command: Command, context: &mut Context) -> Result<Status> {
         Command::Import(command) => command.run(context),
         Command::Record(command) => command.run(context),
         Command::Hooks(command) => command.run(context),
-        Command::Sessions => sessions::list(context),
+        Command::Sessions(command) => command.run(context),
         Command::Use(command) => command.run(context),
         Command::Rm(command) => command.run(context),
 

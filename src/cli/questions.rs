@@ -1,4 +1,4 @@
-//! `blame` and `search`.
+//! `blame`.
 
 use super::{Context, Status};
 use crate::Result;
@@ -13,16 +13,6 @@ pub struct Blame {
     #[arg(value_name = "POINTER|FILE:LINE")]
     subject: String,
     /// List every change of the value, not only the last ones
-    #[arg(long)]
-    all: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Search {
-    /// Case matters. Without --session, every session is searched
-    #[arg(allow_hyphen_values = true)]
-    text: String,
-    /// List every place, not only the first ones
     #[arg(long)]
     all: bool,
 }
@@ -47,12 +37,5 @@ impl Blame {
                 if line.is_some() { context.report(&lines.first(), shown) } else { context.report(&lines, shown) }
             }
         }
-    }
-}
-
-impl Search {
-    pub fn run(self, context: &mut Context) -> Result<Status> {
-        let found = questions::search(&context.scope(), &self.text, usize::MAX, most_shown(self.all))?;
-        context.report(&found.hits, |width| view::search(&self.text, &found, width))
     }
 }

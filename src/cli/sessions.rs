@@ -1,9 +1,24 @@
 //! `sessions` and `use`.
 
+use std::path::PathBuf;
+
 use super::{Context, Status};
 use crate::Result;
-use crate::ops::sessions;
+use crate::ops::sessions::{self, Filter, Since};
 use crate::view::{Line, listing};
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only those that changed this file, or one in this folder
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
+    /// Only those with a step since then: an age such as 7d, or a date such as 2025-01-20
+    #[arg(long, value_name = "AGE|DATE")]
+    since: Option<Since>,
+    /// Every project's
+    #[arg(long)]
+    all_projects: bool,
+}
 
 #[derive(clap::Args)]
 pub struct Use {
@@ -12,9 +27,16 @@ pub struct Use {
     id: String,
 }
 
-pub fn list(context: &mut Context) -> Result<Status> {
-    let listed = sessions::list(&context.scope())?;
-    context.report(&listed, |width| listing::sessions(&listed, width))
+impl List {
+    pub fn run(self, context: &mut Context) -> Result<Status> {
+        let Self { file, since, all_projects } = self;
+        let is_filtered = file.is_some() || since.is_some();
+        let listed = sessions::list(&context.scope(), &Filter { file, since, all_projects })?;
+        context.report(&listed, |width| match is_filtered && listed.is_empty() {
+            true => vec![Line::plain("No stored session matches. `retread import` brings in what is new.")],
+            false => listing::sessions(&listed, width),
+        })
+    }
 }
 
 impl Use {

@@ -11,6 +11,7 @@ mod extension;
 mod extract;
 mod files;
 mod langgraph;
+mod history;
 mod mailbox;
 mod questions;
 mod replay;

@@ -20,13 +20,6 @@ struct HistoryOptions {
     branch: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct SearchOptions {
-    session_id: Option<String>,
-    limit: Option<usize>,
-}
-
 #[napi]
 impl NativeStore {
     #[napi(catch_unwind)]
@@ -36,17 +29,6 @@ impl NativeStore {
             let lineage = db.lineage(&session, branch.as_deref().unwrap_or(MAIN))?;
             questions::history(db, &lineage, &pointer.parse()?, EAGER_HISTORY_BYTES)
         })?))
-    }
-
-    #[napi(catch_unwind)]
-    pub fn search(&self, text: String, options: String) -> Result<String> {
-        let SearchOptions { session_id, limit } = from_json(&options)?;
-        Ok(to_json(
-            &self
-                .project
-                .store
-                .read(|db| questions::search(db, &text, session_id.as_deref(), limit.unwrap_or(usize::MAX)))?,
-        ))
     }
 
     #[napi(catch_unwind)]

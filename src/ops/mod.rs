@@ -7,6 +7,7 @@ pub mod import;
 pub mod navigate;
 pub mod questions;
 pub mod record;
+pub mod search;
 pub mod sessions;
 pub mod show;
 pub mod store;
@@ -53,6 +54,12 @@ impl Scope {
             Some(name) => timeline.locate(name),
             None => Ok(timeline),
         }
+    }
+
+    /// This scope, and with `all_projects` one for each other project that has a store.
+    pub fn reach(&self, all_projects: bool) -> Vec<Self> {
+        let projects = if all_projects { self.project.with_all_others() } else { vec![self.project.clone()] };
+        projects.into_iter().map(|project| Self { project, ..self.clone() }).collect()
     }
 
     /// The whole id of the session, if the request names one.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Scope;
-use crate::questions::{self, BlamedLine, Hit, ValueChange};
+use crate::questions::{self, BlamedLine, ValueChange};
 use crate::store::CheckpointId;
 use crate::timeline::{Entry, Timeline};
 use crate::value::{MAX_STATE_BYTES, Pointer, Value};
@@ -23,13 +23,6 @@ pub enum Subject {
 pub struct LastChanges<T> {
     pub last: Vec<(Entry, T)>,
     pub total: usize,
-}
-
-pub struct Found {
-    pub hits: Vec<Hit>,
-    /// The steps of the first hits.
-    pub steps: Vec<Entry>,
-    pub is_of_many_sessions: bool,
 }
 
 impl Subject {
@@ -91,15 +84,4 @@ pub fn last_changes<T>(
     }
     let last = changes.into_iter().skip(total.saturating_sub(most)).map(|(id, value)| Ok((timeline.entry(id)?, value)));
     Ok(LastChanges { last: last.collect::<Result<_>>()?, total })
-}
-
-/// Through the scope's session if it names one, and else through all.
-pub fn search(scope: &Scope, text: &str, most_hits: usize, most_steps: usize) -> Result<Found> {
-    let session = scope.named_session()?;
-    scope.project.store.read(|db| {
-        let hits = questions::search(db, text, session.as_deref(), most_hits)?;
-        let steps = hits.iter().take(most_steps).map(|hit| db.checkpoint(hit.checkpoint_id).map(Entry::from));
-        let steps = steps.collect::<Result<_>>()?;
-        Ok(Found { hits, steps, is_of_many_sessions: session.is_none() && db.sessions()?.len() > 1 })
-    })
 }

@@ -1,47 +1,190 @@
 //! The stored sessions, and the one that commands use.
 
-use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::Scope;
-use crate::record::Source;
-use crate::store::{MAIN, Reader, Session, event};
-use crate::timeline::{choose_session, summarize, use_session};
-use crate::{Result, error};
+use crate::maintenance::Age;
+use crate::questions::Digest;
+use crate::questions::derived::{self, Head};
+use crate::store::Session;
+use crate::time::Time;
+use crate::timeline::{choose_session, use_session};
+use crate::{Error, Result, error};
 
-/// How far into a session its first decision is sought.
-const TITLE_SEARCH_STEPS: usize = 20;
+#[derive(Debug, Default, Deserialize, TS)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[ts(rename = "SessionFilter")]
+pub struct Filter {
+    /// Only those that changed this file, or one in this folder.
+    #[ts(optional)]
+    pub file: Option<PathBuf>,
+    /// Only those with a step since then: an age such as `7d`, a date or an ISO time.
+    #[ts(optional, type = "string")]
+    pub since: Option<Since>,
+    #[ts(as = "Option<_>", optional)]
+    pub all_projects: bool,
+}
 
-#[derive(Serialize)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Since(pub Time);
+
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ListedSession {
     #[serde(flatten)]
     pub session: Session,
-    /// What a worker or subagent is called. For any other, its first decision, which is an agent's first prompt.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub title: String,
-    /// Whether an agent ran it, and not a program that uses the library.
-    #[serde(skip)]
-    pub is_of_agent: bool,
+    /// The agent's own, what a subagent is called, or the first prompt.
+    pub title: Option<String>,
+    /// Null for a session that a program saved through the library.
+    pub agent: Option<String>,
+    /// The project's root.
+    pub project: PathBuf,
     /// The session that started it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
     /// The session whose first steps it shares.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
     pub forked_from: Option<String>,
+    /// In dollars, with its subagents'. Null where nothing has a price.
+    pub cost: Option<f64>,
+    /// Whether any of that comes from a list of prices, and not from the agent.
+    pub is_estimate: bool,
+    /// How many signals its summary has.
+    pub signals: usize,
+    /// How many listed sessions it stands under.
+    #[serde(skip)]
+    pub depth: usize,
+    /// Its project's place in [`Scope::reach`].
+    #[serde(skip)]
+    pub place: usize,
     #[serde(skip)]
     pub is_in_use: bool,
 }
 
-/// Oldest first.
-pub fn list(scope: &Scope) -> Result<Vec<ListedSession>> {
-    scope.project.store.read(|db| {
-        let in_use = choose_session(db, &scope.project.worktree(), scope.session.as_deref()).unwrap_or_default();
-        db.sessions()?.into_iter().map(|session| describe(db, session, &in_use)).collect()
-    })
+/// A session with its subagents, as far as the filter keeps them.
+struct Family {
+    rows: Vec<ListedSession>,
+    updated_at: Time,
+    cost: Option<f64>,
+    is_estimate: bool,
+}
+
+impl FromStr for Since {
+    type Err = Error;
+
+    /// A date starts at the person's own midnight.
+    fn from_str(text: &str) -> Result<Self> {
+        let ago = |Age(age)| Time::from_millis(Time::now().millis().saturating_sub_unsigned(age)).unwrap_or_default();
+        let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(jiff::tz::TimeZone::system()).ok();
+        let time = text.parse().map(ago).ok().or_else(|| text.parse().ok());
+        let time = time.or_else(|| Time::from_millis(local()?.timestamp().as_millisecond()));
+        time.map(Self).ok_or_else(|| error!(InvalidArgument, "{text} is no age such as 7d, and no date such as 2025-01-20"))
+    }
+}
+
+impl TryFrom<String> for Since {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+/// Newest first, each followed by its subagents. A session is listed with any subagent that the filter keeps.
+pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
+    let scopes = scope.reach(filter.all_projects);
+    let heads = super::search::heads(&scopes, None)?;
+    let in_use = scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), scope.session.as_deref()));
+    let file = filter.file.as_ref().map(|file| without_dots(&scope.cwd.join(file)));
+    let describe = |(place, head): (usize, Head)| {
+        let project = &scopes[place].project;
+        // A damaged session is listed all the same, so that it can be removed.
+        let digest = derived::of::<Digest>(&project.store, &head).unwrap_or_default();
+        let is_kept = filter.since.is_none_or(|Since(since)| head.session.updated_at >= since)
+            && file.as_ref().is_none_or(|file| has_changed(&digest, file, &scope.project.root));
+        let is_in_use = place == 0 && in_use.as_deref().is_ok_and(|in_use| in_use == head.id());
+        let source = head.source;
+        let row = ListedSession {
+            session: head.session,
+            title: digest.title,
+            project: project.root.clone(),
+            parent: source.as_ref().and_then(|source| source.parent.clone()),
+            forked_from: source.as_ref().and_then(|source| source.forked_from.clone()),
+            agent: source.map(|source| source.agent),
+            cost: digest.cost,
+            is_estimate: digest.is_estimate,
+            signals: digest.signals,
+            depth: 0,
+            place,
+            is_in_use,
+        };
+        (row, is_kept)
+    };
+    Ok(in_families(heads.into_par_iter().map(describe).collect()))
+}
+
+/// A run in another worktree, another project or another machine's copy counts by the path from its own folder.
+fn has_changed(digest: &Digest, wanted: &Path, root: &Path) -> bool {
+    let cwd = Path::new(&digest.cwd);
+    let elsewhere = wanted.strip_prefix(root).ok().filter(|_| !cwd.starts_with(root)).map(|within| cwd.join(within));
+    let mut files = digest.files.iter().map(|file| without_dots(file.as_ref()));
+    files.any(|file| file.starts_with(wanted) || elsewhere.as_ref().is_some_and(|there| file.starts_with(there)))
+}
+
+/// The file may be gone, so its real path cannot be asked for.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    path.components().for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
+    plain
+}
+
+/// `rows` are oldest first, each with whether the filter keeps it.
+fn in_families(rows: Vec<(ListedSession, bool)>) -> Vec<ListedSession> {
+    let places: HashMap<_, _> = rows.iter().enumerate().map(|(at, (row, _))| ((row.place, &*row.session.session_id), at)).collect();
+    let parent_of = |row: &ListedSession| places.get(&(row.place, row.parent.as_deref()?)).copied();
+    let (mut children, mut tops) = (vec![Vec::new(); rows.len()], Vec::new());
+    for (at, (row, _)) in rows.iter().enumerate() {
+        parent_of(row).map_or(&mut tops, |parent| &mut children[parent]).push(at);
+    }
+    let mut rows: Vec<_> = rows.into_iter().map(Some).collect();
+    // Sessions that name each other as parents have no top.
+    let tops = tops.into_iter().rev().chain(0..rows.len());
+    let mut families: Vec<_> = tops.filter_map(|top| Family::take(top, 0, &children, &mut rows)).collect();
+    families.sort_by_key(|family| Reverse(family.updated_at));
+    families.into_iter().flat_map(|family| family.rows).collect()
+}
+
+impl Family {
+    const DEEPEST: usize = 32;
+
+    fn take(at: usize, depth: usize, children: &[Vec<usize>], all: &mut [Option<(ListedSession, bool)>]) -> Option<Self> {
+        let (row, is_kept) = all[at].take_if(|_| depth < Self::DEEPEST)?;
+        let (updated_at, cost, is_estimate) = (row.session.updated_at, row.cost, row.is_estimate);
+        let mut family = Self { rows: Vec::new(), updated_at, cost, is_estimate };
+        for child in children[at].iter().filter_map(|child| Self::take(*child, depth + 1, children, all)) {
+            family.updated_at = family.updated_at.max(child.updated_at);
+            family.cost = family.cost.into_iter().chain(child.cost).reduce(|a, b| a + b);
+            family.is_estimate |= child.is_estimate;
+            family.rows.extend(child.rows);
+        }
+        if is_kept || !family.rows.is_empty() {
+            let cost = family.cost.map(|cost| (cost * 1e6).round() / 1e6);
+            family.rows.insert(0, ListedSession { depth, cost, is_estimate: family.is_estimate, ..row });
+        }
+        Some(family)
+    }
 }
 
 pub fn any(scope: &Scope) -> Result<bool> {
-    Ok(!scope.project.store.read(|db| db.sessions())?.is_empty())
+    Ok(scope.project.store.read(|db| db.session_count())? > 0)
 }
 
 /// Makes the session with that id, or start of one, the one in use.
@@ -52,26 +195,4 @@ pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
         use_session(tx, &scope.project.worktree(), &id)?;
         tx.find_session(&id)?.ok_or_else(|| error!(NotFound, "Session {id} not found"))
     })
-}
-
-fn describe(db: &Reader, session: Session, in_use: &str) -> Result<ListedSession> {
-    let source = Source::of(db, &session.session_id)?;
-    let title = match source.as_ref().and_then(|source| source.label.clone()) {
-        Some(label) => label,
-        None => first_decision(db, &session.session_id)?,
-    };
-    Ok(ListedSession {
-        title,
-        is_of_agent: source.is_some(),
-        forked_from: source.as_ref().and_then(|source| source.forked_from.clone()),
-        parent: source.and_then(|source| source.parent),
-        is_in_use: *session.session_id == *in_use,
-        session,
-    })
-}
-
-fn first_decision(db: &Reader, session: &str) -> Result<String> {
-    let first = db.checkpoints(&db.lineage(session, MAIN)?, 0..TITLE_SEARCH_STEPS)?;
-    let decision = first.iter().find(|step| step.meta.event == event::DECISION);
-    Ok(decision.map(|step| summarize(&step.meta)).unwrap_or_default())
 }

@@ -51,6 +51,20 @@ impl Project {
         Ok(Self { config, root, store: Store::new(home, durability), is_store_chosen })
     }
 
+    /// This project and all others with a store in the home folder. A store that was chosen stands alone.
+    pub fn with_all_others(&self) -> Vec<Self> {
+        let folders = places::stores_folder().filter(|_| self.has_default_store()).into_iter().flat_map(std::fs::read_dir);
+        let other = |dir: PathBuf| {
+            let root = places::owner_of(&dir).filter(|_| self.store.dir() != Some(&dir))?;
+            let config = Config::load(&root.join(PLANNING).join(config::FILE_NAME)).unwrap_or_default();
+            Some(Self { root, config, store: Store::new(dir, Durability::Full), is_store_chosen: false })
+        };
+        let mut all: Vec<_> = folders.flatten().flatten().filter_map(|entry| other(entry.path())).collect();
+        all.sort_by(|a, b| a.root.cmp(&b.root));
+        all.insert(0, self.clone());
+        all
+    }
+
     /// Whether a command in the project finds this store without `--dir`.
     pub fn has_default_store(&self) -> bool {
         !self.is_store_chosen

@@ -1,24 +1,24 @@
 //! Stores a run that an agent has left on disk.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::hook::PLACE;
 use super::watch::WATCH;
 use super::{Recorder, Sightings, Source, Target, recorder};
-use crate::agents::{self, Adapter, Flow, Run, Skipped, Transcript};
-use crate::project::Project;
-use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
+use crate::agents::{self, Adapter, Flow, Found, Run, Skipped, Transcript};
+use crate::store::{Checkpoint, MAIN, Reader, Step, Store, Tracker, Writer};
 use crate::time::Time;
-use crate::timeline::{Following, follow_agent};
+use crate::timeline::{Following, agent_line, follow_agent};
 use crate::workspace::scratch::Relocation;
-use crate::{Result, bail};
+use crate::Result;
 
-/// Reading takes about this share of an import's time.
-const READING_SHARE: f64 = 0.5;
+/// By a run's path.
+const RECEIPT: &str = "imported";
 /// The record of the keys of the happenings that a flow's session holds.
 const KNOWN_MOMENTS: &str = "crew-moments";
 
@@ -36,28 +36,72 @@ pub struct Imported {
     pub skipped: Vec<Skipped>,
 }
 
-/// Imports one of [`agents::runs_at`] in one transaction. `progress` hears what share is done.
-///
-/// `None` for a session that was removed, or that is recorded whole under another name, unless `is_named` asks for it by its path.
+/// What the store notes of a run that it has read, so that it need not read it again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub path: String,
+    pub stamp: u64,
+    /// `None` if the run was passed over.
+    pub session: Option<String>,
+    /// Each session whose agent has gone on in that branch, while only the background imported it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unfollowed: BTreeMap<String, String>,
+}
+
+/// Who asks for an import.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    /// A person, for this very run.
+    ByName,
+    /// A person, for whatever is new.
+    ForAll,
+    /// Nobody, so no session in use and no cursor may move.
+    InBackground,
+}
+
+impl Receipt {
+    pub fn all(db: &Reader) -> Result<Vec<Self>> {
+        db.records("", RECEIPT)
+    }
+
+    /// Another release may read more out of the same file.
+    pub fn stamp_of(found: &Found) -> u64 {
+        xxh3_64_with_seed(env!("CARGO_PKG_VERSION").as_bytes(), found.stamp)
+    }
+}
+
+/// Stores a run that was read from `found`. `None` for a session that was removed, or that is recorded whole under
+/// another name, unless it is asked for by name.
 pub fn import(
-    project: &Project,
-    path: &Path,
-    is_named: bool,
+    tx: &mut Writer,
+    found: &Found,
+    mut run: Run,
+    asking: Asking,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Option<Imported>> {
-    if !project.config.enabled {
-        bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
+    let path = found.path.to_string_lossy().into_owned();
+    let earlier = tx.record::<Receipt>("", RECEIPT, &path).ok().flatten();
+    let mut unfollowed = earlier.map(|earlier| earlier.unfollowed).unwrap_or_default();
+    let mut imported = None;
+    if asking == Asking::ByName || !(tx.was_removed(&run.head.session)? || recorder::is_held_by_target(tx, &run.head)?) {
+        run.others.retain(|other| asking == Asking::ByName || !tx.was_removed(&other.session).unwrap_or(false));
+        imported = Some(store_run(tx, run, &mut unfollowed, progress)?);
     }
-    let run = agents::read(path, &mut |read| progress(read * READING_SHARE))?;
-    if !is_named
-        && project
-            .store
-            .read(|db| Ok(db.was_removed(&run.head.session)? || recorder::is_held_by_target(db, &run.head)?))?
-    {
-        return Ok(None);
+    if asking != Asking::InBackground {
+        follow(tx, std::mem::take(&mut unfollowed))?;
     }
-    let progress = &mut |stored: f64| progress(READING_SHARE + stored * (1.0 - READING_SHARE));
-    project.store.write(|tx| store_run(tx, run, progress)).map(Some)
+    let session = imported.as_ref().map(|imported| imported.session_id.clone());
+    let receipt = Receipt { path, stamp: Receipt::stamp_of(found), session, unfollowed };
+    tx.put_record("", RECEIPT, &receipt.path, &receipt).map(|()| imported)
+}
+
+fn follow(tx: &mut Writer, lines: BTreeMap<String, String>) -> Result<()> {
+    for (session, branch) in lines {
+        if tx.find_branch(&session, &branch)?.is_some() {
+            follow_agent(tx, &session, &branch, Following::FromItsOtherLines)?;
+        }
+    }
+    Ok(())
 }
 
 /// Imports a session whose messages are those of `step`, as a fork of that.
@@ -66,7 +110,9 @@ pub fn import_fork(store: &Store, path: &Path, step: &Checkpoint) -> Result<Stri
     run.head.forked_from = Some(step.session_id.to_string());
     store.write(|tx| {
         tx.fork_session(&run.head.session, step.id, Time::now())?;
-        Ok(store_run(tx, run, &mut drop)?.session_id)
+        let mut lines = BTreeMap::new();
+        let imported = store_run(tx, run, &mut lines, &mut drop)?;
+        follow(tx, lines).map(|()| imported.session_id)
     })
 }
 
@@ -83,23 +129,24 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
     })
 }
 
-pub fn store_run(tx: &mut Writer, run: Run, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
+/// `lines` gets each session whose agent has gone on in another branch, with that branch.
+fn store_run(tx: &mut Writer, run: Run, lines: &mut BTreeMap<String, String>, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
     let Run { flow, head, others, skipped } = run;
     let count = |tx: &Writer| tx.find_session(&head.session).map(|found| found.map_or(0, |it| it.checkpoints));
     let before = count(tx)?;
     match flow {
         Some(flow) => store_flow(tx, &head, &*flow)?,
-        None => store_transcript(tx, &head)?,
+        None => store_transcript(tx, &head, lines)?,
     }
     for (done, transcript) in others.iter().enumerate() {
         progress((done + 1) as f64 / (others.len() + 1) as f64);
-        store_transcript(tx, transcript)?;
+        store_transcript(tx, transcript, lines)?;
     }
     let checkpoints = count(tx)?;
     Ok(Imported { session_id: head.session.clone(), checkpoints, added: checkpoints.saturating_sub(before), skipped })
 }
 
-fn store_transcript(tx: &mut Writer, transcript: &Transcript) -> Result<()> {
+fn store_transcript(tx: &mut Writer, transcript: &Transcript, lines: &mut BTreeMap<String, String>) -> Result<()> {
     let session = &transcript.session;
     let mut sightings = Sightings::load(tx, session)?;
     let before = tx.find_session(session)?.map(|found| found.checkpoints);
@@ -108,7 +155,10 @@ fn store_transcript(tx: &mut Writer, transcript: &Transcript) -> Result<()> {
         && before.is_some()
         && before != tx.find_session(session)?.map(|found| found.checkpoints)
     {
-        follow_agent(tx, session, &branch, Following::FromItsOtherLines)?;
+        lines.remove(session);
+        if branch != agent_line(tx, session)? {
+            lines.insert(session.clone(), branch);
+        }
     }
     transcript.exhibits.save(tx, session)?;
     sightings.save(tx, session)

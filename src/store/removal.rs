@@ -62,6 +62,7 @@ impl Store {
 
     /// Gives free pages back to the file system.
     pub fn shrink(&self) -> Result<()> {
+        self.sweep_derived()?;
         // Each step of the statement frees one page.
         let vacuum = format!("PRAGMA incremental_vacuum({})", PAGES_A_TURN / 2);
         self.in_turns(|tx, _| {

@@ -27,7 +27,7 @@ fn session_key(Worktree(root): &Worktree) -> String {
     format!("session{root}")
 }
 
-fn last_used(db: &Reader, worktree: &Worktree) -> Result<Option<String>> {
+pub fn last_used(db: &Reader, worktree: &Worktree) -> Result<Option<String>> {
     let own = db.record("", BOOKMARK, &session_key(worktree))?;
     own.map_or_else(|| db.record("", BOOKMARK, &session_key(&Worktree::default())), |own| Ok(Some(own)))
 }

@@ -41,10 +41,10 @@ pub fn clock(time: Time) -> String {
     time.to_string().split_once('T').map(|(_, clock)| clock[..8].into()).unwrap_or_default()
 }
 
-/// `2025-01-20 15:45`, in UTC.
-pub fn minute(time: Time) -> String {
-    let text = time.to_string().replace('T', " ");
-    text.rsplit_once(':').map_or(text.clone(), |(minute, _)| minute.into())
+/// `2025-01-20 15:45`, by the person's own clock.
+pub fn local_minute(time: Time) -> String {
+    let time = jiff::Timestamp::from_millisecond(time.millis()).unwrap_or_default();
+    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// `filesCreated` as `Files created`.

@@ -1,38 +1,56 @@
 //! The list of sessions.
 
 use super::Line;
-use super::format::{count, minute};
+use super::format::{count, dollars, local_minute};
 use super::style::{ACCENT, DIM, PLAIN};
 use crate::ops::sessions::ListedSession;
 
-/// With less room than this, a title goes under its session.
 /// pi's ids start with the time, so fewer would not tell two apart.
 const PARENT_ID_CHARS: usize = 13;
-const NARROWEST_TITLE: usize = 11;
+/// With less room than this, a title goes under its session.
+const NARROWEST_TITLE: usize = 20;
 
 /// Ids are never cut, since they are there to be copied.
 pub fn sessions(listed: &[ListedSession], width: usize) -> Vec<Line> {
     if listed.is_empty() {
         return vec![Line::plain("No session is stored yet. Start with `retread import` or `retread record`.")];
     }
-    let id_width = listed.iter().map(|row| Line::plain(&*row.session.session_id).width()).max().unwrap_or(0).max(7);
-    let heading = Line::new(format!("  {:id_width$}  {:>7}  {:16}", "SESSION", "STEPS", "UPDATED (UTC)"), DIM);
-    let has_title_column = heading.width() + 2 + NARROWEST_TITLE <= width;
-    let mut lines = vec![heading.and(if has_title_column { "  TITLE" } else { "" }, DIM)];
-    for ListedSession { session, title, forked_from, is_in_use, .. } in listed {
-        let parent = forked_from.as_ref().map(|parent| parent.chars().take(PARENT_ID_CHARS).collect::<String>());
-        let title = parent.map_or(title.clone(), |parent| format!("(fork of {parent}) {title}"));
-        let row = Line::new(if *is_in_use { "* " } else { "  " }, ACCENT)
-            .append(Line::new(&*session.session_id, if *is_in_use { ACCENT } else { PLAIN }).fit(id_width))
-            .and(format!("  {:>7}  ", count(session.checkpoints)), PLAIN)
-            .and(minute(session.updated_at), DIM);
-        if title.is_empty() {
-            lines.push(row);
-        } else if has_title_column {
-            lines.push(row.and(format!("  {title}"), PLAIN));
-        } else {
-            lines.extend([row, Line::new(format!("    {title}"), DIM)]);
+    let id_width = listed.iter().map(|row| id_of(row).width()).max().unwrap_or(0).max("  SESSION".len());
+    let heading = format!("{:id_width$}  {:>7}  {:>8}  {:16}", "  SESSION", "STEPS", "COST", "UPDATED");
+    let has_title_column = heading.len() + 2 + NARROWEST_TITLE <= width;
+    let mut lines = vec![Line::new(if has_title_column { heading + "  TITLE" } else { heading.trim_end().into() }, DIM)];
+    let is_of_many_projects = listed.iter().any(|row| row.place > 0);
+    for row in listed {
+        let columns = id_of(row)
+            .fit(id_width)
+            .and(format!("  {:>7}  {:>8}  ", count(row.session.checkpoints), cost_of(row)), PLAIN)
+            .and(local_minute(row.session.updated_at), DIM);
+        match title_of(row, is_of_many_projects) {
+            title if title.is_empty() => lines.push(columns),
+            title if has_title_column => lines.push(columns.and(format!("  {title}"), PLAIN)),
+            title => lines.extend([columns, Line::new(format!("    {}{title}", "  ".repeat(row.depth)), DIM)]),
         }
     }
-    lines.into_iter().map(|line| line.cut(width.max(id_width + 3))).collect()
+    lines.into_iter().map(|line| line.cut(width.max(id_width + 1))).collect()
+}
+
+fn id_of(ListedSession { session, depth, is_in_use, .. }: &ListedSession) -> Line {
+    let indent = if *depth == 0 { String::new() } else { "  ".repeat(depth - 1) + "└ " };
+    let marked = Line::new(if *is_in_use { "* " } else { "  " }, ACCENT).and(indent, DIM);
+    marked.and(&*session.session_id, if *is_in_use { ACCENT } else { PLAIN })
+}
+
+fn cost_of(row: &ListedSession) -> String {
+    row.cost.map_or("-".into(), |cost| format!("{}{}", if row.is_estimate { "~" } else { "" }, dollars(cost)))
+}
+
+fn title_of(row: &ListedSession, names_project: bool) -> String {
+    let project = row.project.file_name().filter(|_| names_project && row.depth == 0);
+    let parent = row.forked_from.as_ref().map(|parent| parent.chars().take(PARENT_ID_CHARS).collect::<String>());
+    let parts = [
+        project.map(|name| format!("[{}]", name.display())),
+        parent.map(|parent| format!("(fork of {parent})")),
+        row.title.clone(),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -1,9 +1,9 @@
-//! The answers of `blame` and `search`.
+//! The answers of `blame`.
 
 use super::Line;
 use super::format::{bytes, count, counted};
-use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
-use crate::ops::questions::{Found, LastChanges, Steps};
+use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
+use crate::ops::questions::{LastChanges, Steps};
 use crate::questions::BlamedLine;
 use crate::timeline::Entry;
 use crate::value::{Kind, Pointer, Value};
@@ -71,24 +71,5 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
         };
         blamed.iter().map(row).collect()
     };
-    lines.into_iter().map(|line| line.cut(width)).collect()
-}
-
-pub fn search(text: &str, Found { hits, steps, is_of_many_sessions }: &Found, width: usize) -> Vec<Line> {
-    let mut lines = Vec::new();
-    for (hit, entry) in hits.iter().zip(steps) {
-        let session = if *is_of_many_sessions { format!("{} ", hit.session_id) } else { String::new() };
-        let branch = if *hit.branch == *crate::store::MAIN { String::new() } else { format!("{} ", hit.branch) };
-        lines.push(Line::new(session + &branch, DIM).append(step(entry)));
-        let (before, after) = hit.excerpt.split_once(text).unwrap_or_default();
-        lines.push(
-            Line::new(format!("  {}: ", hit.path), DIM).and(before, PLAIN).and(text, WARNING.bold()).and(after, PLAIN),
-        );
-    }
-    if hits.is_empty() {
-        lines.push(Line::plain(format!("No state holds \"{text}\"")));
-    } else if hits.len() > steps.len() {
-        lines.push(Line::new(format!("… and {} more (--all shows them)", count(hits.len() - steps.len())), DIM));
-    }
     lines.into_iter().map(|line| line.cut(width)).collect()
 }

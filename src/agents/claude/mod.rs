@@ -18,7 +18,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::discover::{folder_in, transcripts_under};
+use super::discover::{Discovery, folder_in};
 use super::{Adapter, Answered, Decoder, Evidence, Exhibits, Forking, Hooked, Hooks, Stream};
 use crate::value::Json;
 
@@ -31,8 +31,8 @@ impl Adapter for Claude {
         NAME
     }
 
-    fn discover(&self, root: &Path) -> Vec<PathBuf> {
-        transcripts_under(&config_folder().join("projects"), root, folder_name)
+    fn discover(&self, search: &mut Discovery) {
+        search.offer_under(&config_folder().join("projects"), folder_name);
     }
 
     fn recognises(&self, line: &str) -> bool {

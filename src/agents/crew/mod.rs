@@ -15,7 +15,7 @@ use folder::Folder;
 use state::CrewState;
 pub use stream::Events;
 
-use super::discover::read_until;
+use super::discover::{Discovery, read_until};
 use super::{Adapter, Flow, FlowStep, Run, Transcript};
 use crate::conversation::{Role, Usage};
 use crate::crew::run::{self, MANIFEST_FILE};
@@ -34,8 +34,8 @@ impl Adapter for Crew {
         NAME
     }
 
-    fn discover(&self, root: &Path) -> Vec<PathBuf> {
-        run::project_runs(root)
+    fn discover_inside(&self, root: &Path, search: &mut Discovery) {
+        run::project_runs(root).into_iter().for_each(|folder| search.offer_run(folder, root));
     }
 
     fn runs_at(&self, path: &Path) -> Vec<PathBuf> {

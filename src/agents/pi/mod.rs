@@ -9,7 +9,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::discover::{folder_in, is_in_project, transcripts_in, transcripts_under};
+use super::discover::{Discovery, folder_in};
 use super::{Adapter, Answered, Decoder, Evidence, Exhibits, Forking, Hooked, Stream};
 use crate::files::read_text;
 use crate::value::{Json, text_of};
@@ -23,13 +23,16 @@ impl Adapter for Pi {
         NAME
     }
 
-    fn discover(&self, root: &Path) -> Vec<PathBuf> {
-        let mut found = transcripts_under(&agent_folder().join("sessions"), root, folder_name);
-        let settings = [root.join(".pi"), agent_folder()].map(|folder| session_dir_in(&folder.join("settings.json")));
-        for folder in settings.into_iter().flatten().chain(folder_in("PI_CODING_AGENT_SESSION_DIR")) {
-            found.extend(transcripts_in(&root.join(expand_home(&folder)), |cwd| is_in_project(cwd, root)));
+    fn discover(&self, search: &mut Discovery) {
+        search.offer_under(&agent_folder().join("sessions"), folder_name);
+        chosen_folders().filter(|folder| folder.is_absolute()).for_each(|folder| search.offer_folder(&folder, 0));
+    }
+
+    fn discover_inside(&self, root: &Path, search: &mut Discovery) {
+        let own = session_dir_in(&root.join(".pi/settings.json")).map(|folder| expand_home(&folder));
+        for folder in chosen_folders().filter(|folder| folder.is_relative()).chain(own) {
+            search.offer_folder(&root.join(folder), 0);
         }
-        found
     }
 
     fn recognises(&self, line: &str) -> bool {
@@ -90,6 +93,12 @@ fn session_folder(cwd: &Path) -> PathBuf {
         Some(folder) => cwd.join(expand_home(&folder)),
         None => agent_folder().join("sessions").join(folder_name(cwd)),
     }
+}
+
+/// Where the person has told pi to keep the sessions of every project.
+fn chosen_folders() -> impl Iterator<Item = PathBuf> {
+    let set = session_dir_in(&agent_folder().join("settings.json"));
+    set.into_iter().chain(folder_in("PI_CODING_AGENT_SESSION_DIR")).map(|folder| expand_home(&folder))
 }
 
 fn session_dir_in(settings: &Path) -> Option<PathBuf> {

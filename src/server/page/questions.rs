@@ -9,8 +9,9 @@ use super::tree::brief;
 use super::{Row, Viewer, clip};
 use crate::Result;
 use crate::ops::questions;
+use crate::ops::search::{self, Match, Options};
 use crate::ops::show::window;
-use crate::questions::Hit;
+use crate::questions::search::Hit;
 use crate::store::CheckpointId;
 use crate::value::{Json, Pointer, Value};
 
@@ -98,15 +99,15 @@ impl Viewer {
     }
 
     pub fn search(&self, OfText { text, session }: OfText) -> Result<Found> {
-        let found = questions::search(&self.scope(session), &text, MOST_HITS + 1, MOST_HITS)?;
-        let is_cut = found.hits.len() > MOST_HITS;
-        let row = |(Hit { session_id, path, excerpt, .. }, step)| HitRow {
+        let options = Options { session_id: session, limit: Some(MOST_HITS), ..Options::for_person(&text, false) };
+        let found = search::run(&self.scope, &text, &options)?;
+        let row = |Match { hit: Hit { session_id, path, excerpt, .. }, step, .. }| HitRow {
             row: Row::from(step),
             session: session_id,
             path,
             excerpt,
         };
-        Ok(Found { hits: found.hits.into_iter().zip(found.steps).map(row).collect(), is_cut })
+        Ok(Found { hits: found.matches.into_iter().map(row).collect(), is_cut: found.has_more })
     }
 }
 

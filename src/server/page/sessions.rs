@@ -1,7 +1,5 @@
 //! The sessions, and the outline of one: its branches, its scenarios and its list of steps.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +8,7 @@ use ts_rs::TS;
 use super::forks::ScenarioRow;
 use super::{Row, Viewer};
 use crate::Result;
-use crate::ops::sessions::{self, ListedSession};
+use crate::ops::sessions::{self, Filter, ListedSession};
 use crate::time::Time;
 use crate::timeline::BranchInfo;
 use crate::view::format::{counted, duration};
@@ -109,16 +107,7 @@ impl Viewer {
 
     /// The latest first, each followed by its workers.
     pub fn sessions(&self, _: Wanted) -> Result<Sessions> {
-        let mut sessions: Vec<_> = sessions::list(&self.scope)?.into_iter().map(describe).collect();
-        let places: HashMap<_, _> = sessions
-            .iter()
-            .enumerate()
-            .map(|(place, row)| (row.id.clone(), (Reverse(row.updated_at), Reverse(place))))
-            .collect();
-        sessions.sort_by_cached_key(|row| {
-            let leader = row.parent.as_deref().and_then(|parent| places.get(parent));
-            (*leader.unwrap_or(&places[&row.id]), leader.is_some())
-        });
+        let sessions = sessions::list(&self.scope, &Filter::default())?.into_iter().map(describe).collect();
         Ok(Sessions {
             project: self.scope.project.root.file_name().unwrap_or_default().to_string_lossy().into(),
             sessions,
@@ -160,10 +149,10 @@ impl Viewer {
 }
 
 /// An agent's session has an id that says nothing, so it goes by its label or its first prompt.
-fn describe(ListedSession { session, title, is_of_agent, parent, .. }: ListedSession) -> SessionRow {
+fn describe(ListedSession { session, title, agent, parent, .. }: ListedSession) -> SessionRow {
     SessionRow {
         id: session.session_id,
-        title: (is_of_agent && !title.is_empty()).then_some(title),
+        title: agent.and(title),
         parent,
         checkpoints: counted(session.checkpoints, "step"),
         updated_at: session.updated_at,

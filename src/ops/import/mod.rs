@@ -1,0 +1,115 @@
+//! Bringing in the runs that agents have left on disk.
+
+mod plan;
+mod work;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use ts_rs::TS;
+
+use super::Scope;
+use crate::project::Project;
+use crate::record::Imported;
+use crate::store::MAIN;
+use crate::timeline::{last_used, use_session};
+use crate::{Error, Result, error};
+use plan::Plan;
+
+#[derive(Debug, Default, Deserialize, TS)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[ts(rename = "ImportOptions")]
+pub struct Request {
+    /// Transcripts, runs, or folders of transcripts. Without one, the agents' own folders are searched.
+    #[ts(as = "Option<_>", optional)]
+    pub paths: Vec<PathBuf>,
+    /// Takes every project's runs, each into its own project's store.
+    #[ts(as = "Option<_>", optional)]
+    pub all_projects: bool,
+    /// Leaves the session in use and every cursor where they are.
+    #[serde(skip)]
+    pub is_background: bool,
+    /// The report lists the unchanged runs too, as imports that added nothing.
+    #[serde(skip)]
+    pub lists_unchanged: bool,
+}
+
+/// Each list is oldest first. One run that fails does not stop the others.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub imported: Vec<(PathBuf, Imported)>,
+    pub failures: Vec<Error>,
+    /// How many runs are as they were when they were last read.
+    pub unchanged: usize,
+    /// How many stores the runs are in.
+    pub projects: usize,
+    /// Whether a path was a folder of transcripts.
+    pub has_folder: bool,
+}
+
+/// What earlier calls of [`what_is_new`] have looked at, so that they do not again.
+#[derive(Default)]
+pub struct Seen(HashMap<PathBuf, u64>);
+
+/// Unless it is in the background, a project's newest run becomes its session in use. A session that was removed stays
+/// so unless its own path is given. `progress` hears what share is done.
+pub fn run(scope: &Scope, request: &Request, progress: &(dyn Fn(f64) + Sync)) -> Result<Report> {
+    carry_out(&Plan::make(scope, request, &mut Seen::default())?, request, progress)
+}
+
+/// An import in the background. While nothing changes it opens no store and no transcript. Gives how many sessions
+/// have grown. A run that cannot be read is tried again when it changes.
+pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result<usize> {
+    if !scope.project.config.enabled {
+        return Ok(0);
+    }
+    let request = Request { all_projects, is_background: true, ..Request::default() };
+    let report = carry_out(&Plan::make(scope, &request, seen)?, &request, &drop)?;
+    Ok(report.imported.iter().filter(|(_, imported)| imported.added > 0).count())
+}
+
+/// Imports each run that the path stands for, and reports on the newest. The session in use stays.
+pub fn quietly(scope: &Scope, path: &Path) -> Result<Imported> {
+    let request = Request { paths: vec![path.into()], lists_unchanged: true, ..Request::default() };
+    let plan = Plan::make(scope, &request, &mut Seen::default())?;
+    let outcomes = work::import_all(&plan, &request, &drop).into_iter().collect::<Result<Vec<_>>>()?;
+    outcomes.into_iter().flatten().next_back().ok_or_else(|| error!(NotFound, "{} holds no run", path.display()))
+}
+
+fn carry_out(plan: &Plan, request: &Request, progress: &(dyn Fn(f64) + Sync)) -> Result<Report> {
+    let mut report = Report { has_folder: plan.has_folder, ..Report::default() };
+    let mut sessions: HashMap<usize, Vec<String>> = HashMap::new();
+    let is_new = |project: &Project| !project.store.exists();
+    let were_new: Vec<_> = plan.projects.iter().map(is_new).collect();
+    for (job, outcome) in plan.jobs.iter().zip(work::import_all(plan, request, progress)) {
+        let mut session = job.receipt.as_ref().and_then(|receipt| receipt.session.clone());
+        report.unchanged += usize::from(session.is_some());
+        match outcome {
+            Ok(Some(imported)) => session = Some(report.imported.push_mut((job.found.path.clone(), imported)).1.session_id.clone()),
+            Ok(None) => {}
+            Err(error) => report.failures.push(error),
+        }
+        session.into_iter().for_each(|session| sessions.entry(job.project).or_default().push(session));
+    }
+    report.projects = sessions.len();
+    for (place, sessions) in sessions {
+        if !request.is_background || were_new[place] {
+            use_newest(&plan.projects[place], &sessions)?;
+        }
+    }
+    Ok(report)
+}
+
+/// Some may have been removed since they were imported.
+fn use_newest(project: &Project, sessions: &[String]) -> Result<()> {
+    let (store, worktree) = (&project.store, &project.worktree());
+    let (newest, in_use) = store.read(|db| {
+        let newest = sessions.iter().rfind(|session| db.find_branch(session, MAIN).is_ok_and(|main| main.is_some()));
+        Ok((newest, last_used(db, worktree)?))
+    })?;
+    match newest {
+        Some(newest) if in_use.as_ref() != Some(newest) => store.write(|tx| use_session(tx, worktree, newest)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,179 @@
+//! Which runs there are, which of them have changed, and which store each is for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{Request, Seen};
+use crate::agents::{self, ADAPTERS, Found};
+use crate::ops::Scope;
+use crate::project::Project;
+use crate::record::{Asking, Receipt};
+use crate::store::Durability;
+use crate::{Result, bail};
+
+pub(super) struct Plan {
+    /// The first is the one that was asked in.
+    pub projects: Vec<Project>,
+    /// Oldest first, so that a fork comes after the session that it was made from.
+    pub jobs: Vec<Job>,
+    pub has_folder: bool,
+    /// By a run's path: its receipt and its project.
+    receipts: HashMap<String, (Receipt, usize)>,
+    /// The project of each folder that a run was made in.
+    by_folder: HashMap<PathBuf, usize>,
+    asking: Asking,
+}
+
+pub(super) struct Job {
+    pub found: Found,
+    pub project: usize,
+    pub asking: Asking,
+    /// For a run that has not changed, and so is not read.
+    pub receipt: Option<Receipt>,
+}
+
+/// Which of the runs that are offered are taken.
+#[derive(Clone, Copy)]
+enum Taking {
+    /// Those that ran in this project.
+    Of(usize),
+    /// All, into the first project.
+    Here,
+    /// All, each into its own project.
+    Apart,
+}
+
+impl Plan {
+    pub fn make(scope: &Scope, request: &Request, seen: &mut Seen) -> Result<Self> {
+        if !scope.project.config.enabled {
+            bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
+        }
+        let mut plan = Self {
+            projects: scope.reach(request.all_projects).into_iter().map(|scope| scope.project).collect(),
+            jobs: Vec::new(),
+            has_folder: false,
+            receipts: HashMap::new(),
+            by_folder: HashMap::new(),
+            asking: if request.is_background { Asking::InBackground } else { Asking::ForAll },
+        };
+        let is_apart = request.all_projects && scope.project.has_default_store();
+        let taking = if is_apart { Taking::Apart } else { Taking::Here };
+        for path in &request.paths {
+            plan.add_path(&scope.cwd.join(path), taking)?;
+        }
+        if request.paths.is_empty() {
+            match request.all_projects {
+                true => plan.add(seen.keep_new(agents::runs_of(None)), taking),
+                false => plan.add(seen.keep_new(agents::runs_of(Some(&scope.project.root))), Taking::Of(0)),
+            }
+            for place in 0..plan.projects.len() {
+                plan.add(seen.keep_new(agents::runs_inside(&plan.projects[place].root)), Taking::Of(place));
+                plan.drop_repeats(place);
+            }
+            plan.jobs.sort_by(|a, b| age(&a.found).cmp(&age(&b.found)));
+            plan.jobs.dedup_by(|a, b| a.found.path == b.found.path);
+        }
+        plan.jobs.retain(|job| plan.projects[job.project].config.enabled);
+        Ok(plan)
+    }
+
+    fn add_path(&mut self, path: &Path, taking: Taking) -> Result<()> {
+        let runs = agents::runs_at(path);
+        if runs.is_none() && path.is_dir() {
+            let (mut all, before) = (agents::transcripts_below(path), self.jobs.len());
+            all.sort_by(|a, b| age(a).cmp(&age(b)));
+            self.add(all, taking);
+            self.has_folder = true;
+            if self.jobs.len() == before {
+                bail!(NotFound, "{} holds no agent's transcript and no pi-crew run", path.display());
+            }
+            return Ok(());
+        }
+        for found in runs.unwrap_or_else(|| vec![path.into()]).into_iter().map(Found::at) {
+            let folder = if matches!(taking, Taking::Apart) { found.folder() } else { None };
+            let project = folder.and_then(|folder| self.project_of(folder)).unwrap_or(0);
+            self.jobs.push(Job { found, project, asking: Asking::ByName, receipt: None });
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, offered: Vec<Found>, taking: Taking) {
+        if offered.is_empty() {
+            return;
+        }
+        if self.receipts.is_empty() {
+            self.load_receipts();
+        }
+        let unchanged = |found: &Found| {
+            let known = self.receipts.get(&*found.path.to_string_lossy());
+            let is_followed = |receipt: &Receipt| receipt.unfollowed.is_empty() || self.asking == Asking::InBackground;
+            known.filter(|(receipt, _)| receipt.stamp == Receipt::stamp_of(found) && is_followed(receipt))
+        };
+        let folder_of = |found: &Found| match taking {
+            _ if unchanged(found).is_some() => None,
+            Taking::Of(place) => found.is_of_project(&self.projects[place].root).then(PathBuf::new),
+            Taking::Here | Taking::Apart => found.folder(),
+        };
+        let folders: Vec<_> = offered.par_iter().map(folder_of).collect();
+        let receipts: Vec<_> = offered.iter().map(|found| unchanged(found).cloned()).collect();
+        for ((found, folder), known) in offered.into_iter().zip(folders).zip(receipts) {
+            let project = match (&known, folder, taking) {
+                (Some((_, place)), ..) => Some(*place),
+                (_, None, _) => None,
+                (_, _, Taking::Of(place)) => Some(place),
+                (_, _, Taking::Here) => Some(0),
+                (_, Some(folder), Taking::Apart) => self.project_of(folder),
+            };
+            let receipt = known.map(|(receipt, _)| receipt);
+            self.jobs.extend(project.map(|project| Job { found, project, asking: self.asking, receipt }));
+        }
+    }
+
+    /// A store that cannot be read has none, and fails when a run is stored in it.
+    fn load_receipts(&mut self) {
+        let of = |project: &Project| project.store.read(Receipt::all).unwrap_or_default();
+        let all: Vec<_> = self.projects.par_iter().map(of).collect();
+        for (place, receipts) in all.into_iter().enumerate().rev() {
+            self.receipts.extend(receipts.into_iter().map(|receipt| (receipt.path.clone(), (receipt, place))));
+        }
+    }
+
+    /// A run that does not say where it was made goes to the first project.
+    fn project_of(&mut self, folder: PathBuf) -> Option<usize> {
+        if !folder.is_absolute() {
+            return Some(0);
+        }
+        if let Some(place) = self.by_folder.get(&folder) {
+            return Some(*place);
+        }
+        let project = Project::open(&folder, None, Durability::Full).ok()?;
+        let known = self.projects.iter().position(|known| known.store.dir() == project.store.dir());
+        let place = known.unwrap_or(self.projects.len());
+        self.projects.extend(known.is_none().then_some(project));
+        self.by_folder.insert(folder, place);
+        Some(place)
+    }
+
+    fn drop_repeats(&mut self, place: usize) {
+        let is_asked = |job: &Job| job.project == place && job.receipt.is_none();
+        let mut kept: Vec<_> = self.jobs.iter().filter(|job| is_asked(job)).map(|job| job.found.path.clone()).collect();
+        if !kept.is_empty() {
+            ADAPTERS.iter().for_each(|adapter| adapter.drop_repeats(&self.projects[place].root, &mut kept));
+            let kept: HashSet<_> = kept.into_iter().collect();
+            self.jobs.retain(|job| !is_asked(job) || kept.contains(&job.found.path));
+        }
+    }
+}
+
+fn age(found: &Found) -> (std::time::SystemTime, &std::ffi::OsStr) {
+    (found.born, found.path.as_os_str())
+}
+
+impl Seen {
+    fn keep_new(&mut self, mut offered: Vec<Found>) -> Vec<Found> {
+        offered.retain(|found| self.0.insert(found.path.clone(), found.stamp) != Some(found.stamp));
+        offered
+    }
+}

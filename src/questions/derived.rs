@@ -1,0 +1,81 @@
+//! What is worked out once for a session, and again when it changes.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Digest, search};
+use crate::record::Source;
+use crate::store::{Reader, Session, Store};
+use crate::value::to_json;
+use crate::{Result, error};
+
+/// It depends on that session's steps and source alone, and is kept in postcard's form.
+pub trait Derived: Serialize + DeserializeOwned + Send {
+    /// Names its files. The number in it goes up whenever the same session would give another value.
+    const KIND: &str;
+
+    fn derive(db: &Reader, session: &str) -> Result<Self>;
+}
+
+/// A session as of one moment.
+#[derive(Debug, Clone)]
+pub struct Head {
+    pub session: Session,
+    pub source: Option<Source>,
+    /// Changes when the session or its source does, and with each release.
+    pub(super) stamp: u64,
+}
+
+impl Head {
+    /// Oldest first.
+    pub fn all(store: &Store) -> Result<Vec<Self>> {
+        store.read(|db| {
+            let mut sources: HashMap<_, _> = Source::all(db)?.into_iter().collect();
+            let with_source = |head: crate::store::Head| Self::new(sources.remove(&*head.session.session_id), head);
+            Ok(db.heads()?.into_iter().map(with_source).collect())
+        })
+    }
+
+    pub fn of(store: &Store, session: &str) -> Result<Option<Self>> {
+        store.read(|db| db.head(session)?.map(|head| Ok(Self::new(Source::of(db, session)?, head))).transpose())
+    }
+
+    fn new(source: Option<Source>, head: crate::store::Head) -> Self {
+        let stamp = xxh3_64_with_seed(to_json(&(env!("CARGO_PKG_VERSION"), &source)).as_bytes(), head.stamp);
+        Self { session: head.session, source, stamp }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.session.session_id
+    }
+}
+
+pub fn of<T: Derived>(store: &Store, head: &Head) -> Result<T> {
+    let derive = || store.read(|db| T::derive(db, head.id()));
+    let bytes = store.derived(T::KIND, head.id(), head.stamp, |_| encode(&derive()?))?;
+    postcard::from_bytes(&bytes).or_else(|_| derive())
+}
+
+/// For every session, oldest first.
+pub fn all<T: Derived>(store: &Store) -> Result<Vec<(Head, T)>> {
+    Head::all(store)?.into_par_iter().map(|head| of(store, &head).map(|value| (head, value))).collect()
+}
+
+/// Derives all there is for those sessions, so that the first question about them is as quick as the next.
+pub fn warm(store: &Store, sessions: &[String]) -> Result<()> {
+    for session in sessions {
+        if let Some(head) = Head::of(store, session)? {
+            of::<Digest>(store, &head)?;
+            search::warm(store, &head)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_allocvec(value).map_err(|cause| error!(Internal, "Cannot encode: {cause}"))
+}

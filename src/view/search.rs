@@ -1,0 +1,58 @@
+//! The answer of `search`.
+
+use std::path::Path;
+
+use super::Line;
+use super::format::{counted, local_minute};
+use super::questions::step;
+use super::style::{ACCENT, BOLD, DIM, PLAIN, WARNING};
+use crate::ops::search::{Found, Match};
+use crate::platform::shell_word;
+use crate::store::MAIN;
+
+/// `dir` is the store's folder, if a command must be told it.
+pub fn hits(text: &str, found: &Found, page: usize, dir: Option<&Path>, width: usize) -> Vec<Line> {
+    let Some(first) = found.matches.first() else {
+        return vec![Line::plain(match (found.sessions, page) {
+            (0, _) => "No session is stored yet. Start with `retread import` or `retread record`.".into(),
+            (sessions, 1) => format!("\"{text}\" was not found in {}", counted(sessions, "session")),
+            _ => format!("There is no page {page}"),
+        })];
+    };
+    let mut lines = Vec::new();
+    for group in found.matches.chunk_by(|a, b| a.hit.session_id == b.hit.session_id && a.dir == b.dir) {
+        lines.extend(heading(&group[0], width));
+        for same_step in group.chunk_by(|a, b| a.hit.checkpoint_id == b.hit.checkpoint_id) {
+            let Match { hit, step: entry, .. } = &same_step[0];
+            let branch = if *hit.branch == *MAIN { String::new() } else { format!("{} ", hit.branch) };
+            lines.push(Line::new(format!("  {branch}"), DIM).append(step(entry)).cut(width));
+            lines.extend(same_step.iter().map(|found| excerpt(found).cut(width)));
+        }
+        lines.push(Line::default());
+    }
+    if found.has_more {
+        lines.push(Line::new(format!("There is more: add --page {}, or --all", page + 1), DIM));
+    }
+    let store = first.dir.as_deref().or(dir).map(|dir| format!(" --dir {}", shell_word(&dir.to_string_lossy())));
+    let command = format!("retread{} show {}", store.unwrap_or_default(), first.hit.checkpoint_id);
+    lines.push(Line::new("The first of these: ", DIM).and(command, ACCENT));
+    lines
+}
+
+/// The id is never cut, since it is there to be copied.
+fn heading(Match { hit, timestamp, title, project, dir, .. }: &Match, width: usize) -> Vec<Line> {
+    let about = Line::new(&*hit.session_id, ACCENT).and(format!("  {}", local_minute(*timestamp)), DIM);
+    let about = if dir.is_some() { about.and(format!("  {}", project.display()), DIM) } else { about };
+    title.iter().map(|title| Line::new(title, BOLD).cut(width)).chain([about]).collect()
+}
+
+fn excerpt(Match { hit, title, .. }: &Match) -> Line {
+    let place = match &hit.file {
+        Some(file) => format!("{file}: "),
+        // A pointer into a conversation tells a person nothing.
+        None if title.is_some() && hit.path.tokens().first().is_some_and(|first| first == "messages") => String::new(),
+        None => format!("{}: ", hit.path),
+    };
+    let (before, after) = hit.excerpt.split_once(&hit.matched).unwrap_or_default();
+    Line::new(format!("      {place}"), DIM).and(before.trim_start(), PLAIN).and(&hit.matched, WARNING.bold()).and(after.trim_end(), PLAIN)
+}
