@@ -130,7 +130,7 @@ test("with a queued prompt, parallel subagents and a fork, bisect names the step
     assert.equal(retread(project, ["--session", sessionId, "cat", "1", "one"]).stdout, "1\n");
 
   await claude.run(project, "the spoiler", ["--continue", "--fork-session"]);
-  const fork = ask("sessions").at(-1);
+  const [fork] = ask("sessions");
   assert.deepEqual([fork.forkedFrom, await story(parent)], [parent, before]);
   assert.deepEqual((await story(fork.sessionId)).slice(0, before.length), before);
   const { stdout } = retread(project, ["bisect", "--", "! grep -qs bad one"]);

@@ -240,7 +240,7 @@ test("a program that names the old default place shares one store with the comma
       () => retreadJson(root, ["snapshot"]),
     ];
     for (const save of isProgramFirst ? saves : saves.reverse()) await save();
-    assert.deepEqual(retreadJson(root, ["sessions"]), await manager.listSessions());
+    assert.deepEqual(retreadJson(root, ["sessions"]), await manager.sessions());
     assert.equal(existsSync(join(root, ".planning/timetravel/retread.db")), isProgramFirst);
   }
 });

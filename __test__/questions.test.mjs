@@ -159,6 +159,6 @@ test("the commands that ask questions", async (t) => {
   const manager = openManager(t, project);
   assert.deepEqual(
     [retreadJson(project, ["blame", "/model"]), retreadJson(project, ["search", "cart"])],
-    [await manager.history("pi-run", "/model"), await manager.search("cart")],
+    [await manager.history("pi-run", "/model"), await manager.search("cart", { newestFirst: true })],
   );
 });

@@ -8,9 +8,9 @@ use super::{Context, FAILURE, SUCCESS, Status};
 use crate::Result;
 use crate::ops::import::{self, Report, Request};
 use crate::record::Imported;
+use crate::view::Line;
 use crate::view::format::{count, counted};
 use crate::view::style::{ACCENT, DIM, PLAIN};
-use crate::view::Line;
 
 const BAR_STEPS: u64 = 200;
 /// Of sessions, and of skipped lines.
@@ -64,7 +64,8 @@ fn describe(report: &Report, request: &Request, context: &mut Context) -> Result
     if let more @ 1.. = skips.count().saturating_sub(MOST_NAMED) {
         context.console.warn(&format!("skipped {} (--json lists all)", counted(more, "more line")));
     }
-    let place = if report.projects > 1 { format!(" in {}", counted(report.projects, "project")) } else { String::new() };
+    let place =
+        if report.projects > 1 { format!(" in {}", counted(report.projects, "project")) } else { String::new() };
     let mut lines: Vec<_> = report.imported.iter().map(|(_, imported)| line_of(imported)).collect();
     if lines.len() > MOST_NAMED {
         let added = counted(report.imported.iter().map(|(_, imported)| imported.added).sum(), "new checkpoint");
@@ -73,8 +74,8 @@ fn describe(report: &Report, request: &Request, context: &mut Context) -> Result
     let unchanged = counted(report.unchanged, "run");
     match (lines.is_empty(), report.unchanged) {
         (true, 0) if report.failures.is_empty() => lines.push(Line::plain(match request.all_projects {
-            true => "No agent's run was found".into(),
-            false => format!("No agent's run was found for {}", context.project.root.display()),
+            true => "No run of an agent was found".into(),
+            false => format!("No run of an agent was found for {}", context.project.root.display()),
         })),
         (_, 0) => {}
         (true, _) => lines.push(Line::plain(format!("Nothing is new in {unchanged}{place}"))),

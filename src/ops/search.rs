@@ -76,7 +76,9 @@ impl Options {
     pub fn for_person(text: &str, regex: bool) -> Self {
         let mut chars = text.chars();
         // In a regular expression, `\S` is no capital.
-        let mut typed = std::iter::from_fn(|| chars.next().and_then(|c| if regex && c == '\\' { chars.next().map(|_| c) } else { Some(c) }));
+        let mut typed = std::iter::from_fn(|| {
+            chars.next().and_then(|c| if regex && c == '\\' { chars.next().map(|_| c) } else { Some(c) })
+        });
         let ignore_case = !typed.any(char::is_uppercase);
         Self { regex, ignore_case, newest_first: true, skips_keys: true, ..Self::default() }
     }

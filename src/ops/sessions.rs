@@ -83,10 +83,11 @@ impl FromStr for Since {
     /// A date starts at the person's own midnight.
     fn from_str(text: &str) -> Result<Self> {
         let ago = |Age(age)| Time::from_millis(Time::now().millis().saturating_sub_unsigned(age)).unwrap_or_default();
-        let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(jiff::tz::TimeZone::system()).ok();
+        let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).ok();
         let time = text.parse().map(ago).ok().or_else(|| text.parse().ok());
         let time = time.or_else(|| Time::from_millis(local()?.timestamp().as_millisecond()));
-        time.map(Self).ok_or_else(|| error!(InvalidArgument, "{text} is no age such as 7d, and no date such as 2025-01-20"))
+        time.map(Self)
+            .ok_or_else(|| error!(InvalidArgument, "{text} is no age such as 7d, and no date such as 2025-01-20"))
     }
 }
 
@@ -148,7 +149,8 @@ fn without_dots(path: &Path) -> PathBuf {
 
 /// `rows` are oldest first, each with whether the filter keeps it.
 fn in_families(rows: Vec<(ListedSession, bool)>) -> Vec<ListedSession> {
-    let places: HashMap<_, _> = rows.iter().enumerate().map(|(at, (row, _))| ((row.place, &*row.session.session_id), at)).collect();
+    let places: HashMap<_, _> =
+        rows.iter().enumerate().map(|(at, (row, _))| ((row.place, &*row.session.session_id), at)).collect();
     let parent_of = |row: &ListedSession| places.get(&(row.place, row.parent.as_deref()?)).copied();
     let (mut children, mut tops) = (vec![Vec::new(); rows.len()], Vec::new());
     for (at, (row, _)) in rows.iter().enumerate() {
@@ -165,7 +167,12 @@ fn in_families(rows: Vec<(ListedSession, bool)>) -> Vec<ListedSession> {
 impl Family {
     const DEEPEST: usize = 32;
 
-    fn take(at: usize, depth: usize, children: &[Vec<usize>], all: &mut [Option<(ListedSession, bool)>]) -> Option<Self> {
+    fn take(
+        at: usize,
+        depth: usize,
+        children: &[Vec<usize>],
+        all: &mut [Option<(ListedSession, bool)>],
+    ) -> Option<Self> {
         let (row, is_kept) = all[at].take_if(|_| depth < Self::DEEPEST)?;
         let (updated_at, cost, is_estimate) = (row.session.updated_at, row.cost, row.is_estimate);
         let mut family = Self { rows: Vec::new(), updated_at, cost, is_estimate };

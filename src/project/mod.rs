@@ -53,7 +53,8 @@ impl Project {
 
     /// This project and all others with a store in the home folder. A store that was chosen stands alone.
     pub fn with_all_others(&self) -> Vec<Self> {
-        let folders = places::stores_folder().filter(|_| self.has_default_store()).into_iter().flat_map(std::fs::read_dir);
+        let folders =
+            places::stores_folder().filter(|_| self.has_default_store()).into_iter().flat_map(std::fs::read_dir);
         let other = |dir: PathBuf| {
             let root = places::owner_of(&dir).filter(|_| self.store.dir() != Some(&dir))?;
             let config = Config::load(&root.join(PLANNING).join(config::FILE_NAME)).unwrap_or_default();

@@ -10,12 +10,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::hook::PLACE;
 use super::watch::WATCH;
 use super::{Recorder, Sightings, Source, Target, recorder};
+use crate::Result;
 use crate::agents::{self, Adapter, Flow, Found, Run, Skipped, Transcript};
 use crate::store::{Checkpoint, MAIN, Reader, Step, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::timeline::{Following, agent_line, follow_agent};
 use crate::workspace::scratch::Relocation;
-use crate::Result;
 
 /// By a run's path.
 const RECEIPT: &str = "imported";
@@ -83,7 +83,8 @@ pub fn import(
     let earlier = tx.record::<Receipt>("", RECEIPT, &path).ok().flatten();
     let mut unfollowed = earlier.map(|earlier| earlier.unfollowed).unwrap_or_default();
     let mut imported = None;
-    if asking == Asking::ByName || !(tx.was_removed(&run.head.session)? || recorder::is_held_by_target(tx, &run.head)?) {
+    if asking == Asking::ByName || !(tx.was_removed(&run.head.session)? || recorder::is_held_by_target(tx, &run.head)?)
+    {
         run.others.retain(|other| asking == Asking::ByName || !tx.was_removed(&other.session).unwrap_or(false));
         imported = Some(store_run(tx, run, &mut unfollowed, progress)?);
     }
@@ -130,7 +131,12 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
 }
 
 /// `lines` gets each session whose agent has gone on in another branch, with that branch.
-fn store_run(tx: &mut Writer, run: Run, lines: &mut BTreeMap<String, String>, progress: &mut dyn FnMut(f64)) -> Result<Imported> {
+fn store_run(
+    tx: &mut Writer,
+    run: Run,
+    lines: &mut BTreeMap<String, String>,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Imported> {
     let Run { flow, head, others, skipped } = run;
     let count = |tx: &Writer| tx.find_session(&head.session).map(|found| found.map_or(0, |it| it.checkpoints));
     let before = count(tx)?;

@@ -30,7 +30,7 @@ pub struct Patched<'a> {
 impl Reader<'_> {
     /// Every session, oldest first.
     pub fn heads(&self) -> Result<Vec<Head>> {
-        self.heads_of(self.select_branches("WHERE standing = 0 AND name <> ''", [])?)
+        self.heads_of(self.select_branches("WHERE standing = 0 AND name <> ''", &[])?)
     }
 
     pub fn head(&self, session: &str) -> Result<Option<Head>> {
@@ -50,7 +50,8 @@ impl Reader<'_> {
             };
             if *branch.name == *MAIN {
                 let (session_id, created_at) = (branch.session.clone(), branch.created_at);
-                let session = Session { session_id, checkpoints: 0, created_at, updated_at: time.unwrap_or(created_at) };
+                let session =
+                    Session { session_id, checkpoints: 0, created_at, updated_at: time.unwrap_or(created_at) };
                 places.insert(branch.session.clone(), heads.len());
                 heads.push(Head { session, stamp: 0 });
             }

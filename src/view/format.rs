@@ -44,7 +44,7 @@ pub fn clock(time: Time) -> String {
 /// `2025-01-20 15:45`, by the person's own clock.
 pub fn local_minute(time: Time) -> String {
     let time = jiff::Timestamp::from_millisecond(time.millis()).unwrap_or_default();
-    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// `filesCreated` as `Files created`.

@@ -18,7 +18,8 @@ pub fn sessions(listed: &[ListedSession], width: usize) -> Vec<Line> {
     let id_width = listed.iter().map(|row| id_of(row).width()).max().unwrap_or(0).max("  SESSION".len());
     let heading = format!("{:id_width$}  {:>7}  {:>8}  {:16}", "  SESSION", "STEPS", "COST", "UPDATED");
     let has_title_column = heading.len() + 2 + NARROWEST_TITLE <= width;
-    let mut lines = vec![Line::new(if has_title_column { heading + "  TITLE" } else { heading.trim_end().into() }, DIM)];
+    let mut lines =
+        vec![Line::new(if has_title_column { heading + "  TITLE" } else { heading.trim_end().into() }, DIM)];
     let is_of_many_projects = listed.iter().any(|row| row.place > 0);
     for row in listed {
         let columns = id_of(row)

@@ -54,5 +54,8 @@ fn excerpt(Match { hit, title, .. }: &Match) -> Line {
         None => format!("{}: ", hit.path),
     };
     let (before, after) = hit.excerpt.split_once(&hit.matched).unwrap_or_default();
-    Line::new(format!("      {place}"), DIM).and(before.trim_start(), PLAIN).and(&hit.matched, WARNING.bold()).and(after.trim_end(), PLAIN)
+    Line::new(format!("      {place}"), DIM)
+        .and(before.trim_start(), PLAIN)
+        .and(&hit.matched, WARNING.bold())
+        .and(after.trim_end(), PLAIN)
 }

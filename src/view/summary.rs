@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Line;
-use super::format::{count, counted, duration, minute};
+use super::format::{count, counted, duration, local_minute};
 use super::spending::{cost, footnotes, tokens};
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::questions::summary::{ChangedFile, Turn};
@@ -50,7 +50,7 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
     let facts = [
         agent.clone(),
         (branch != crate::store::MAIN).then(|| format!("branch {branch}")),
-        Some(format!("{} UTC", minute(*started_at))),
+        Some(format!("{} UTC", local_minute(*started_at))),
         Some(counted(*steps, "step")),
         Some(time),
     ];

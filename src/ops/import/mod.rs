@@ -86,7 +86,9 @@ fn carry_out(plan: &Plan, request: &Request, progress: &(dyn Fn(f64) + Sync)) ->
         let mut session = job.receipt.as_ref().and_then(|receipt| receipt.session.clone());
         report.unchanged += usize::from(session.is_some());
         match outcome {
-            Ok(Some(imported)) => session = Some(report.imported.push_mut((job.found.path.clone(), imported)).1.session_id.clone()),
+            Ok(Some(imported)) => {
+                session = Some(report.imported.push_mut((job.found.path.clone(), imported)).1.session_id.clone())
+            }
             Ok(None) => {}
             Err(error) => report.failures.push(error),
         }

@@ -117,7 +117,11 @@ impl<'a> Work<'a> {
             let import = |tx: &mut Writer| record::import(tx, &job.found, run, job.asking, progress);
             if keeps_session { keeping_session(tx, project, import) } else { import(tx) }
         };
-        if turn + 1 == self.expected[job.project] { project.store.write(write) } else { project.store.write_ahead(write) }
+        if turn + 1 == self.expected[job.project] {
+            project.store.write(write)
+        } else {
+            project.store.write_ahead(write)
+        }
     }
 }
 

@@ -80,13 +80,10 @@ impl Needle {
             let key = fields.get(position).map(|field| field.key.name());
             let child = fields.get(position).map_or_else(|| &items[position], |field| &field.value);
             let key = key.as_deref();
-            if key.is_some_and(|key| self.finds_key(key))
-                || child.unparsed().is_none_or(|json| self.may_be_in(json))
-            {
+            if key.is_some_and(|key| self.finds_key(key)) || child.unparsed().is_none_or(|json| self.may_be_in(json)) {
                 path.push(key.map_or_else(|| position.to_string(), String::from));
                 found.extend(
-                    key.filter(|key| self.finds_key(key))
-                        .map(|key| Holder { path: path.clone(), text: key.into() }),
+                    key.filter(|key| self.finds_key(key)).map(|key| Holder { path: path.clone(), text: key.into() }),
                 );
                 self.collect(child, path, 0..usize::MAX, found);
                 path.pop();

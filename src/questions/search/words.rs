@@ -15,7 +15,10 @@ const LARGEST_FILE_BYTES: usize = 1 << 20;
 
 pub(super) enum Place<'a> {
     /// Below a message of the state's list.
-    Message { index: usize, path: &'a [Token<'a>] },
+    Message {
+        index: usize,
+        path: &'a [Token<'a>],
+    },
     File(&'a str),
 }
 
@@ -41,7 +44,12 @@ impl Place<'_> {
 }
 
 /// Visits each text. False if the step leaves a state that is no conversation.
-pub(super) fn visit(db: &Reader, lineage: &Lineage, step: &Patched, found: &mut dyn FnMut(Place, &str)) -> Result<bool> {
+pub(super) fn visit(
+    db: &Reader,
+    lineage: &Lineage,
+    step: &Patched,
+    found: &mut dyn FnMut(Place, &str),
+) -> Result<bool> {
     let mut is_of_file_tool = false;
     let mut take = |index: usize, message: Json| {
         walk(message, false, &mut Vec::new(), &mut |path, text| found(Place::Message { index, path }, text));
@@ -99,7 +107,11 @@ fn walk<'a>(value: Json<'a>, is_argument: bool, path: &mut Vec<Token<'a>>, found
     };
     match value.kind() {
         Kind::Array => {
-            value.items().into_iter().enumerate().for_each(|(index, item)| enter(Token::Index(index), item, is_argument));
+            value
+                .items()
+                .into_iter()
+                .enumerate()
+                .for_each(|(index, item)| enter(Token::Index(index), item, is_argument));
         }
         Kind::Object => {
             for (key, child) in value.fields() {
@@ -115,7 +127,11 @@ fn walk<'a>(value: Json<'a>, is_argument: bool, path: &mut Vec<Token<'a>>, found
     }
 }
 
-fn added_lines(db: &Reader, (before, after): (SnapshotId, SnapshotId), found: &mut dyn FnMut(Place, &str)) -> Result<()> {
+fn added_lines(
+    db: &Reader,
+    (before, after): (SnapshotId, SnapshotId),
+    found: &mut dyn FnMut(Place, &str),
+) -> Result<()> {
     for change in changes_between(db, before, after)?.into_iter().filter(|change| change.after.is_some()) {
         let diff = FileDiff::load(db, change)?;
         if diff.after.len() <= LARGEST_FILE_BYTES && diff.texts().is_some() {
