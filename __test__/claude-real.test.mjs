@@ -184,7 +184,15 @@ test("a start in a subfolder or a worktree is recorded in the project's store", 
   const inUse = [project, join(project, ".claude/worktrees/apart")].map(
     (folder) => retreadJson(folder, ["show"]).sessionId,
   );
-  assert.deepEqual([ask("sessions").map(({ sessionId }) => sessionId), await story(inUse[1])], [inUse, TWO]);
+  assert.deepEqual(
+    [
+      ask("sessions")
+        .map(({ sessionId }) => sessionId)
+        .toReversed(),
+      await story(inUse[1]),
+    ],
+    [inUse, TWO],
+  );
 });
 
 test("an ignored file that the agent overwrites can be put back", async (t) => {

@@ -119,7 +119,9 @@ for (const version of PI_VERSIONS) {
     await pi.prompt("say three");
     await pi.quit();
     assert.deepEqual(
-      retreadJson(project, ["sessions"]).map(({ forkedFrom }) => forkedFrom),
+      retreadJson(project, ["sessions"])
+        .map(({ forkedFrom }) => forkedFrom)
+        .toReversed(),
       [undefined, parent.sessionId],
     );
     assert.deepEqual(

@@ -251,10 +251,7 @@ test("Claude Code run as a scenario's command lands on its branch, and in no ses
   const { sessionId } = await lab.json(["show"]);
   const command = ["claude", "-p", "--permission-mode", "acceptEdits", "add a roof"];
   await lab.json(["whatif", "alt", "--check", "test -e roof.txt", "--", ...command]);
-  assert.deepEqual(
-    (await lab.json(["sessions"])).map((session) => session.sessionId),
-    [sessionId],
-  );
+  assert.deepEqual((await lab.json(["sessions"])).map((session) => session.sessionId).toReversed(), [sessionId]);
   assert.deepEqual((await lab.json(["restore", "whatif_alt"])).written, ["roof.txt"]);
 });
 
