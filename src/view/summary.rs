@@ -50,7 +50,7 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
     let facts = [
         agent.clone(),
         (branch != crate::store::MAIN).then(|| format!("branch {branch}")),
-        Some(format!("{} UTC", local_minute(*started_at))),
+        Some(local_minute(*started_at)),
         Some(counted(*steps, "step")),
         Some(time),
     ];
