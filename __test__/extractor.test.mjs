@@ -4,17 +4,18 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { extractStructuredResult as extract, ResultExtractor } from "retread";
-import { readJsonLines } from "./support/real-data.mjs";
+import { readJsonLines, realData } from "./support/real-data.mjs";
 import { scratchProject } from "./support/scratch.mjs";
 
 const fenced = (json) => `\`\`\`json\n${json}\n\`\`\``;
 const seeded = { seed: 11, numRuns: 150 };
 
-// Both files are synthetic and model-labelled.
+// Both files are synthetic and model-labelled. Where only wording could find the answer, a case has `mayMiss`.
 for (const file of ["extractor-cases.jsonl", "extractor-wordings.jsonl"]) {
   test(`every case of ${file}`, () => {
-    for (const { kind, raw, schema, expect } of readJsonLines(new URL(`fixtures/${file}`, import.meta.url))) {
+    for (const { kind, raw, schema, expect, mayMiss } of readJsonLines(new URL(`fixtures/${file}`, import.meta.url))) {
       const { structured, data, rawText, ...notes } = extract(raw, schema);
+      if (mayMiss && !structured) continue;
       const label = `${kind}: ${JSON.stringify(raw)}`;
       assert.deepEqual({ raw: rawText, structured, data }, { raw, data: null, ...expect }, label);
       if (kind.startsWith("repair_")) assert.deepEqual(notes, { repaired: true }, label);
@@ -25,6 +26,60 @@ for (const file of ["extractor-cases.jsonl", "extractor-wordings.jsonl"]) {
     }
   });
 }
+
+const real = realData("extractor-real.jsonl");
+test("real models' answers", { skip: real.skip }, () => {
+  // One label refuses a value with Python's None, which is mended, and one takes a blank template for the answer.
+  const disputed = ["real-12114", "real-22043"];
+  for (const { id, raw, schema, expect } of readJsonLines(real.path)) {
+    if (!disputed.includes(id)) assert.deepEqual(extract(raw, schema).data, expect.data ?? null, id);
+  }
+});
+
+test("structure decides, and wording only between values of one rank and shape", () => {
+  const [first, second] = ['{"n": 1}', '{"n": 2}'];
+  for (const [raw, n] of [
+    [`${fenced(first)}\nThe final list is [1, 2]`, 1],
+    [`${fenced(first)}\nShow your final answer in this field.\n${fenced('{"n": "___"}')}`, 1],
+    [`Response Format: ${first}\nResponse: ${second}`, 2],
+    [`\`\`\`\n${first}\n\`\`\`\nSo:\n${fenced(second)}`, 2],
+    [`Result: [3, 4]\nSo:\n${fenced(second)}`, 2],
+    [`RESULT: ${first}\nWait for CI before merging`, 1],
+    [`\`\`\`\nThought: I know\nFinal Answer: ${first}\n\`\`\``, 1],
+    [`<!-- RESULT: ${first} -->\n${fenced(second)}`, 2],
+    [`${fenced(first)}\nSorry, I miscounted.\n${fenced(second)}`, 2],
+    [`${fenced(first)}\nOnce more:\n${fenced(first)}`, 1],
+  ]) {
+    assert.deepEqual(extract(raw), { structured: true, data: { n }, rawText: raw });
+  }
+  const extractor = new ResultExtractor();
+  for (const raw of [
+    `${fenced(first)}\nOr:\n${fenced(second)}`,
+    `${fenced(first)}\nFinal version:\n${fenced('{"other": 2}')}`,
+    `RESULT: ${first}\nSorry, it should be ${second}`,
+  ]) {
+    assert.match(extractor.retryPrompt(extractor.extract(raw)), /several JSON values/, raw);
+  }
+});
+
+test("no part of a string with stray quotes is taken for the answer", () => {
+  const broken = '{\n  "why": "it holds {3: "x"}, so the list is:\n[1, 2]\nas said",\n  "n": 1\n}';
+  for (const raw of [broken, fenced(broken), `Here:\n${broken}\nDone.`, '{"why": "a "b"} gives [1, 2]", "n": 1}']) {
+    assert.deepEqual(extract(raw), { structured: false, data: null, rawText: raw });
+  }
+});
+
+test("beside an invalid escape, a new line stays one, and so do a command and a path", () => {
+  for (const [written, meant] of [
+    [String.raw`\(a \neq b\)\n\nso \frac{1}{2} \times 2\n`, "\\(a \\neq b\\)\n\nso \\frac{1}{2} \\times 2\n"],
+    [String.raw`$\pi$ and \\sqrt{2} \\ \u00e9`, "$\\pi$ and \\sqrt{2} \\\\ é"],
+    [String.raw`Wrote C:\Program Files\nodejs\temp\bin\nDone`, "Wrote C:\\Program Files\\nodejs\\temp\\bin\nDone"],
+    [String.raw`src\main\new.js`, String.raw`src\main\new.js`],
+    [String.raw`\\server\share\new`, String.raw`\\server\share\new`],
+  ]) {
+    assert.equal(extract(`{"text": "${written}"}`).data.text, meant);
+  }
+});
 
 const markup = [
   "```json\n",
@@ -64,9 +119,8 @@ const settings = fc.constantFrom(
   ["Xong rồi 🎉\n```json\n", "\n```\nBye."],
   ["RESULT: ", " (checked)"],
   ["<think>{}</think>\n", "\n"],
-  ["My conclusion is ", ", I believe."],
-  ['Example:\n```json\n{"n": 0}\n```\nMine:\n~~~\n', "\n~~~"],
-  ['{"n": 0}\nThat is wrong. Final answer:\n', ""],
+  ["Thought: done\nFinal Answer: ", ""],
+  ["So far:\n```\n[0]\n```\nMine:\n~~~json\n", "\n~~~\nThe final list is [1, 2]."],
   ["ADAPTIVE_PLAN_JSON_START\n", "\nADAPTIVE_PLAN_JSON_END"],
 );
 

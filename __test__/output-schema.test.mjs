@@ -68,6 +68,10 @@ test("TypeBox objects, old and new", () => {
   const kind = Symbol.for("TypeBox.Kind");
   const tree = { [kind]: "Object", $id: "T0", type: "object", properties: { next: { [kind]: "This", $ref: "T0" } } };
   assertDivides(tree, [{ next: { next: {} } }], [{ next: { next: 1 } }]);
+
+  const id = { [kind]: "RegExp", type: "RegExp", source: "^t-\\d+$", flags: "gi" };
+  const own = Type.Object({ id, note: Type.Optional(Type.Union([Type.String(), Type.Undefined()])) });
+  assertDivides(own, [{ id: "T-1" }, { id: "t-2", note: "" }], [{ id: "t" }, { id: 1 }, { id: "t-3", note: null }]);
 });
 
 test("JTD, in each of its forms", () => {

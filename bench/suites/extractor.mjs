@@ -1,9 +1,8 @@
 // The extractor beside jsonrepair and bare JSON.parse, and on text that is made to slow it down.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { parseJsonMarkdown } from "@langchain/core/output_parsers";
 import { jsonrepair } from "jsonrepair";
+import { readJsonLines, realData } from "../../__test__/support/real-data.mjs";
 import { extractStructuredResult, ResultExtractor } from "../../index.js";
 import { contest, mean, ms, seededRandom, table, time, times, versus } from "../measure.mjs";
 
@@ -40,33 +39,16 @@ const fenced = (json) => `I read the whole diff.\n\n\`\`\`json\n${json}\n\`\`\`\
 const withTrailingCommas = (value) => pretty(value).replace(/(?<=[^[{])(?=\n *[\]}])/g, ",");
 const repeat = (text, work) => () => mean(Math.ceil((3 * MB) / (text.length + 500)), () => void work(text));
 
-const readCases = (name) =>
-  readFileSync(new URL(`../../__test__/fixtures/${name}`, import.meta.url), "utf8")
-    .trim()
-    .split("\n")
-    .map(JSON.parse);
-const cases = readCases("extractor-cases.jsonl");
-const accuracy = table(`The ${cases.length} model-labelled cases that the extractor was built on`, [
-  "",
-  "Right",
-  "Wrong value",
-  "Missed",
-]);
-for (const [name, find] of [
-  ["retread", ({ raw, schema: given }) => extractStructuredResult(raw, given).data],
-  ["jsonrepair", ({ raw }) => JSON.parse(jsonrepair(raw))],
-  ["LangChain's parseJsonMarkdown", ({ raw }) => parseJsonMarkdown(raw)],
-]) {
+const real = realData("extractor-real.jsonl");
+if (real.skip) console.log(real.skip);
+else {
+  const accuracy = table("Real models' answers that the extractor was built on", ["Right", "Wrong value", "Missed"]);
   const counts = [0, 0, 0];
-  for (const one of cases) {
-    const found = await Promise.resolve(one)
-      .then(find)
-      .catch(() => null);
-    // A peer hands back prose as a string, which a caller would not take for an answer.
-    const answer = typeof found === "object" || one.schema ? found : null;
-    counts[isDeepStrictEqual(answer, one.expect.data ?? null) ? 0 : answer === null ? 2 : 1]++;
+  for (const { raw, schema: given, expect } of readJsonLines(real.path)) {
+    const { data } = extractStructuredResult(raw, given);
+    counts[isDeepStrictEqual(data, expect.data ?? null) ? 0 : data === null ? 2 : 1]++;
   }
-  accuracy(name, ...counts);
+  accuracy(...counts);
 }
 
 const repair = versus("Repairing trailing commas", "jsonrepair");
@@ -121,6 +103,9 @@ for (const [unit, start = ""] of [
   ...[
     "<think>",
     "</think>",
+    "<!--",
+    "{\n x\n",
+    '{"a":x} ',
     "a <think> ",
     "`",
     "`{",

@@ -2,7 +2,7 @@
 
 use super::rank::Rank;
 use super::read::{Failure, Fault};
-use super::scan::{Candidate, Findings, OTHER_VALUE};
+use super::scan::{Candidate, Findings};
 use super::schema::Schema;
 use super::{Answer, Miss, cues, shape};
 
@@ -12,76 +12,80 @@ pub(super) fn choose<'a>(text: &str, found: Findings<'a>, schema: Option<&Schema
     if is_cut_off || candidates.last().is_some_and(stops_short) || promises_more(&tail, !candidates.is_empty()) {
         return Err(Miss::CutOff);
     }
-    if candidates.is_empty() || retracts(&tail) {
-        return Err(Miss::NoValue);
-    }
-    let last_correction = (1..candidates.len()).rfind(|at| corrects(&candidates[*at], &candidates[at - 1]));
-    candidates.drain(..last_correction.unwrap_or(0));
-    candidates.retain(|candidate| match (schema, &candidate.value) {
-        (Some(schema), Ok(value)) => !schema.is_echoed_by(&value.json),
-        _ => candidate.rank != Rank::Reported || candidate.value.is_err(),
-    });
-    if candidates.iter().any(|candidate| candidate.rank != Rank::Example) {
-        candidates.retain(|candidate| candidate.rank != Rank::Example);
-    }
-    candidates.sort_by_key(|candidate| candidate.rank);
-
-    let mut miss = None;
-    // What was meant as the answer and does not parse gives way to something weaker only if a schema vouches for that.
-    let mut broken = None;
-    for Candidate { start, rank, value, .. } in candidates {
-        let stands_in = |(broken_rank, broken_start)| {
-            rank == broken_rank || (schema.is_some() && rank <= Rank::Presented && start > broken_start)
-        };
-        match value {
-            _ if !broken.is_none_or(stands_in) => {}
-            Ok(value) => match schema.filter(|schema| !schema.accepts(&value.json)) {
-                None => return Ok(Answer { json: value.json, start, repaired: value.repaired }),
-                Some(schema) => _ = miss.get_or_insert_with(|| Miss::Mismatch(schema.violations(&value.json))),
-            },
-            Err(failure) => {
-                broken.get_or_insert((rank, start));
-                miss.get_or_insert_with(|| Miss::of(text, &failure));
-            }
-        }
-    }
-    Err(miss.unwrap_or(Miss::NoValue))
-}
-
-fn corrects(later: &Candidate, earlier: &Candidate) -> bool {
-    let gap = later.gap.trim_ascii();
-    if gap.is_empty() {
-        return false;
-    }
-    let are_alike = || match (&later.value, &earlier.value) {
-        (Ok(later), Ok(earlier)) => shape::are_alike(&later.json, &earlier.json),
-        _ => later.rank <= Rank::Presented,
+    let fits = |candidate: &Candidate| match (schema, &candidate.value) {
+        (Some(schema), Ok(value)) => schema.accepts(&value.json) && !schema.is_echoed_by(&value.json),
+        _ => candidate.rank != Rank::Reported,
     };
-    let has_reservation =
-        || later.rank <= earlier.rank && cues::RESERVATION.is_match(gap) && !cues::ADDITION.is_match(gap);
-    let has_second_thought = || cues::SECOND_THOUGHT.is_match(gap) || has_reservation();
-    retracts(gap)
-        || match later.rank {
-            Rank::Example => false,
-            Rank::Material | Rank::Reported => cues::CORRECTION.is_match(gap) && are_alike(),
-            Rank::Mentioned => (cues::CORRECTION.is_match(gap) || cues::DOUBT.is_match(gap)) && are_alike(),
-            _ => cues::CORRECTION.is_match(gap) || (has_second_thought() && are_alike()),
+    let mut fitting: Vec<_> = (0..candidates.len()).filter(|at| fits(&candidates[*at])).collect();
+    let Some(best) = fitting.iter().map(|at| candidates[*at].rank).min() else {
+        return Err(mismatch(&candidates, schema));
+    };
+    fitting.retain(|at| candidates[*at].rank == best);
+    let chosen = among_equals(&candidates, &fitting)?;
+
+    let (answer, later) = (&candidates[chosen], &candidates[chosen + 1..]);
+    let next_words = later.first().map_or(&tail, |next| &next.gap);
+    let is_replaced_by = |later: &Candidate| {
+        !later.is_aside && cues::CORRECTION.is_match(&later.gap) && are_alike(answer, later) && !is_same(answer, later)
+    };
+    if let Some(correction) = later.iter().position(is_replaced_by) {
+        let correction = &later[correction..=correction];
+        return Err(if fits(&correction[0]) || schema.is_none() {
+            Miss::Ambiguous
+        } else {
+            mismatch(correction, schema)
+        });
+    }
+    if answer.is_aside || !next_words.trim_ascii().is_empty() && cues::RETRACTION.is_match(next_words) {
+        return Err(if candidates.len() > 1 { Miss::Ambiguous } else { Miss::NoValue });
+    }
+    let Candidate { start, value, .. } = candidates.swap_remove(chosen);
+    let value = value.map_err(|failure| Miss::of(text, &failure))?;
+    Ok(Answer { json: value.json, start, repaired: value.repaired })
+}
+
+/// Of several values of one rank, wording may choose only if they are versions of one answer.
+fn among_equals(candidates: &[Candidate], equals: &[usize]) -> Result<usize, Miss> {
+    let mut chosen = equals[0];
+    let mut is_settled = true;
+    for pair in equals.windows(2) {
+        let (held, next) = (&candidates[chosen], &candidates[pair[1]]);
+        if !are_alike(held, next) {
+            return Err(Miss::Ambiguous);
         }
+        let mut gaps = candidates[pair[0] + 1..=pair[1]].iter().map(|between| &between.gap);
+        if next.is_aside || is_same(held, next) {
+            continue;
+        }
+        is_settled = gaps.any(|gap| cues::CORRECTION.is_match(gap) || cues::RETRACTION.is_match(gap))
+            || is_settled && (held.is_aside || held.value.is_err() && next.value.is_ok());
+        chosen = pair[1];
+    }
+    if is_settled { Ok(chosen) } else { Err(Miss::Ambiguous) }
 }
 
-/// Whether `prose` takes back the candidate before it, and not some other value that it mentions.
-fn retracts(prose: &str) -> bool {
-    let about_candidate = prose.split(OTHER_VALUE).next().unwrap_or_default().trim_ascii();
-    !about_candidate.is_empty() && cues::RETRACTION.is_match(about_candidate)
+fn are_alike(first: &Candidate, second: &Candidate) -> bool {
+    shape::are_alike(first.text, second.text)
 }
 
-/// Whether the text ends just where a value was announced, or in the middle of a second thought.
+fn is_same(first: &Candidate, second: &Candidate) -> bool {
+    !first.is_aside && first.text.split_ascii_whitespace().eq(second.text.split_ascii_whitespace())
+}
+
+/// What is wrong with the best value, where a schema has refused them all.
+fn mismatch(candidates: &[Candidate], schema: Option<&Schema>) -> Miss {
+    let offered = candidates.iter().filter(|candidate| !candidate.is_aside);
+    let values = offered.filter_map(|candidate| Some((candidate.rank, &candidate.value.as_ref().ok()?.json)));
+    let Some(schema) = schema else { return Miss::NoValue };
+    let best = values.filter(|(_, json)| !schema.is_echoed_by(json)).min_by_key(|(rank, _)| *rank);
+    best.map_or(Miss::NoValue, |(_, json)| Miss::Mismatch(schema.violations(json)))
+}
+
+/// Whether the text ends just where a value was announced.
 fn promises_more(tail: &str, follows_value: bool) -> bool {
     let tail = tail.trim_end_matches([' ', '\t', '\r', '\n', '*', '`']);
-    if !tail.ends_with(':') && !tail.ends_with("_START") {
-        return follows_value && tail.ends_with(char::is_alphanumeric) && cues::DOUBT.is_match(tail);
-    }
-    let announces_correction =
-        || cues::CORRECTION.is_match(tail) || cues::SECOND_THOUGHT.is_match(tail) || cues::DOUBT.is_match(tail);
-    cues::MARKER.is_match(tail) || (follows_value && (announces_correction() || cues::ANSWER.is_match(tail)))
+    (tail.ends_with(':') || tail.ends_with("_START"))
+        && (cues::MARKER.is_match(tail)
+            || cues::LABEL.is_match(tail)
+            || follows_value && cues::CORRECTION.is_match(tail))
 }

@@ -40,6 +40,7 @@ impl<'a> Fence<'a> {
         let words = rest.trim_start_matches(' ');
         let has_attributes = language == Language::Json && words.starts_with(|c: char| c.is_alphabetic() || c == ':');
         let attributes = if has_attributes { rest.find(['\n', '`', '~', '{', '[']).unwrap_or(rest.len()) } else { 0 };
+        let attributes = if words.starts_with("{.") { rest.find('\n').unwrap_or(rest.len()) } else { attributes };
         let runs_into_prose = !starts_with_line_end(rest) && !words.starts_with(['{', '[']);
         Self { run, language, length: text.len() - rest.len() + attributes, runs_into_prose }
     }
@@ -98,28 +99,47 @@ pub(super) fn reasoning_end(text: &str) -> Option<usize> {
         .find(|at| matches!(reasoning_tag(&text[*at..]), Some((ReasoningTag::Closes, _))))
 }
 
+pub(super) fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t', '>']).len()
+}
+
 /// Where a value that does not parse ends, so that no part of it is taken for a value, and whether it closes there.
-pub(super) fn broken_value_end(text: &str, failure: &Failure, is_in_sentence: bool) -> (usize, bool) {
+///
+/// Past a stray quote, brackets no longer pair up. So a value that is set off at some `indent` ends by its layout, with a
+/// bracket that ends a line which is no deeper, and one in a sentence with its line at the latest.
+pub(super) fn broken_value_end(text: &str, failure: &Failure, indent: Option<usize>) -> (usize, bool) {
     const INTERRUPTIONS: [&str; 6] = ["```", "~~~", "ADAPTIVE_PLAN_JSON_", "RESULT:", "OUTPUT:", "ANSWER:"];
-    let bytes = text.as_bytes();
     // The blank line that ends an abandoned value lies before the word at which reading failed.
-    let mut at = text[..failure.at].trim_ascii_end().len();
-    let mut depth = failure.depth;
-    while at < bytes.len() {
-        match &bytes[at..] {
-            [b'{' | b'[', ..] => depth += 1,
-            [b'}' | b']', ..] if depth <= 1 => return (at + 1, true),
-            [b'}' | b']', ..] => depth -= 1,
-            // A quote that follows a word closes a string, or is astray.
-            [b'"', rest @ ..] if b" ,:[{".contains(&bytes[at - 1]) => {
-                at += memchr::memchr2(b'"', b'\n', rest).filter(|end| rest[*end] == b'"').map_or(0, |end| end + 1);
+    let start = text[..failure.at].trim_ascii_end().len();
+    let Some(indent) = indent else {
+        let mut depth = failure.depth;
+        for (at, byte) in text.bytes().enumerate().skip(start) {
+            match byte {
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' if depth <= 1 => return (at + 1, true),
+                b'}' | b']' => depth -= 1,
+                b'\n' => return (at, false),
+                _ => {}
             }
-            [b'\n', ..] if is_in_sentence => break,
-            [b'\n', b'\n', next, ..] | [b'\n', b'\r', b'\n', next, ..] if next.is_ascii_uppercase() => break,
-            rest if INTERRUPTIONS.iter().any(|mark| rest.starts_with(mark.as_bytes())) => break,
-            _ => {}
         }
-        at += 1;
+        return (text.len(), false);
+    };
+    let mut at = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+    let mut closer = None;
+    for line in text[at..].split_inclusive('\n') {
+        let starts_anew =
+            line.starts_with(['{', '[']) && ["\n\n", "\n\r\n"].iter().any(|gap| text[..at].ends_with(gap));
+        if at >= start && (starts_anew || INTERRUPTIONS.iter().any(|mark| line.trim_ascii_start().starts_with(mark))) {
+            return (closer.unwrap_or(at - 1), closer.is_some() && !starts_anew);
+        }
+        let content = line.trim_end_matches([' ', '\t', '\r', '\n', '`', '.', ';']);
+        if !content.is_empty() {
+            closer = (content.ends_with(['}', ']']) && at + content.len() > start).then_some(at + content.len());
+        }
+        at += line.len();
+        if closer.is_some() && indent_of(line) <= indent {
+            break;
+        }
     }
-    (at, false)
+    closer.map_or((at.max(start), false), |end| (end, true))
 }

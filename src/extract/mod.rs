@@ -32,6 +32,8 @@ pub struct Answer<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Miss {
     NoValue,
+    /// Several values could be it.
+    Ambiguous,
     CutOff,
     TooDeep,
     Syntax {
@@ -65,7 +67,7 @@ impl Miss {
         match self {
             Self::Mismatch(violations) => Some(format!("The output does not match schema: {}", violations.join("; "))),
             Self::TooDeep => Some(format!("The output is nested deeper than {MAX_DEPTH} levels")),
-            Self::NoValue | Self::CutOff | Self::Syntax { .. } => None,
+            Self::NoValue | Self::Ambiguous | Self::CutOff | Self::Syntax { .. } => None,
         }
     }
 

@@ -54,6 +54,7 @@ impl<'a> OutputSchema<'a> {
 pub fn retry_prompt(miss: &Miss, schema: Option<&Schema>) -> String {
     let mut lines = vec![match miss {
         Miss::NoValue => "Your output held no JSON result.".into(),
+        Miss::Ambiguous => "Your output held several JSON values, and it is not clear which is the result.".into(),
         Miss::CutOff => "Your output was cut off before its JSON was complete. Shorten it if it is too long.".into(),
         Miss::TooDeep => format!("Your JSON is nested deeper than {MAX_DEPTH} levels. Flatten it."),
         Miss::Syntax { line, expected, found } => {

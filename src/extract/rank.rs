@@ -1,167 +1,107 @@
-//! How strongly the text around a value says that it is the answer.
-
-use regex::Regex;
+//! How strongly a value's place in the text says that it is the answer.
 
 use super::cues;
-use super::read::Whole;
-use super::shape::{self, Shape};
+use super::markup::Language;
+use super::shape::Shape;
 
 /// The strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
     WholeText,
     Marked,
-    Fenced,
-    /// On lines of its own, after a colon, or called the result.
+    JsonFence,
+    UntaggedFence,
+    /// On lines of its own, or after a colon.
     Presented,
-    /// An input, a log or a file that the writer shows.
-    Material,
-    /// In the middle of a sentence.
+    /// The one object of a short reply, at the end of its last sentence.
     Mentioned,
-    /// Something that a sentence talks about. Only a schema can make it the answer.
+    /// Anywhere else in a sentence. Only a schema can make it the answer.
     Reported,
-    /// An example or a draft. It is the answer only if there is nothing else.
-    Example,
 }
 
-/// Cues are sought this far back, which keeps the work for each value constant.
+/// Markers are sought this far back, which keeps the work for each value constant.
 const LEAD_BYTES: usize = 300;
 /// With less prose than this around it, a value is what the reply is for.
 const SHORT_REPLY_BYTES: usize = 160;
-const COLONS: [char; 4] = [':', '：', '>', '→'];
 
 pub(super) struct Setting<'a> {
     /// The prose since the last value, without reasoning and code blocks.
     pub lead: &'a str,
     pub before: &'a str,
     pub after: &'a str,
-    /// It opens a JSON or untagged fence.
-    pub is_fenced: bool,
+    /// Of the fence that it opens.
+    pub fence: Option<Language>,
     /// It is all that stands between a pair of backticks or quotes, which `before` and `after` leave out.
     pub is_quoted: bool,
 }
 
 impl Setting<'_> {
-    /// None if this is no candidate at all. `value` is None if it does not parse.
-    pub fn rank(&self, value: Option<&Whole>) -> Option<Rank> {
+    /// None if this is no candidate at all.
+    pub fn rank(&self, shape: Shape) -> Option<Rank> {
         if is_blank(self.before) && is_blank(self.after) {
             return Some(Rank::WholeText);
         }
-        let shape = value.map_or(Shape::Data, |value| shape::of(&value.json));
-        let sentence = self.sentence();
-        let is_marked = self.is_marked();
-        let placed = match shape {
-            Shape::Scalar if !ends_statement(self.after) => return None,
-            _ if self.is_fenced => Rank::Fenced,
-            Shape::Checkbox if !self.ends_line() => return None,
-            Shape::Citation if self.starts_line() && !self.ends_line() => return None,
-            Shape::Empty | Shape::Citation if self.after.starts_with(['(', '[']) => return None,
-            _ if self.has_next_member() => return None,
+        let (is_marked, is_set_off) = (self.is_marked(shape), self.starts_line() && self.ends_line());
+        let is_short = self.before.len() + self.after.len() < SHORT_REPLY_BYTES;
+        let follows_colon = self.sentence().ends_with([':', '：']);
+        Some(match (shape, self.fence) {
+            (Shape::Template, _) => return None,
+            (Shape::Scalar, _) if !ends_statement(self.after) => return None,
+            (_, Some(_)) if is_marked => Rank::Marked,
+            (Shape::Schema, Some(_)) if !self.is_only_a_fence() => Rank::Reported,
+            (_, Some(Language::Json)) => Rank::JsonFence,
+            (_, Some(_)) => Rank::UntaggedFence,
+            (Shape::Checkbox, _) => return None,
+            _ if self.is_fragment() || self.after.starts_with(['(', '[']) => return None,
             _ if is_marked => Rank::Marked,
-            _ if self.is_fragment(sentence) || self.is_code(sentence) => return None,
-            _ => self.rank_in_prose(sentence, shape, value.is_some_and(|value| value.has_bare_keys))?,
-        };
-        let says = |cue: &Regex| !sentence.is_empty() && cue.is_match(sentence);
-        let is_labelled = sentence.ends_with(COLONS);
-        let is_own_work = || says(&cues::AUTHORSHIP) && !says(&cues::ECHO);
-        let is_set_off = self.is_fenced || is_marked || self.starts_line();
-        match shape {
-            _ if says(&cues::EXAMPLE) && !says(&cues::CORRECTION) => {
-                let is_data = !matches!(shape, Shape::Schema | Shape::Template);
-                (is_set_off && is_data && (!is_labelled || is_own_work())).then_some(Rank::Example)
-            }
-            Shape::Template => {
-                (if is_set_off { !says(&cues::ECHO) } else { says(&cues::ANSWER) }).then_some(Rank::Example)
-            }
-            _ if is_marked => Some(Rank::Marked),
-            Shape::Schema => ((sentence.is_empty() && self.is_last_word()) || is_own_work()).then_some(Rank::Example),
-            _ if is_labelled && says(&cues::MATERIAL) && !says(&cues::ANSWER) => Some(placed.max(Rank::Material)),
-            _ => Some(placed),
-        }
+            _ if self.is_code() => return None,
+            (Shape::Schema, _) => Rank::Reported,
+            _ if is_set_off => Rank::Presented,
+            (Shape::List | Shape::Empty, _) if follows_colon && self.ends_line() && is_short => Rank::Presented,
+            (Shape::Citation | Shape::Empty, _) if !(follows_colon && self.ends_line()) => return None,
+            (Shape::Scalar, _) if !follows_colon => return None,
+            (Shape::Scalar | Shape::Citation | Shape::Empty | Shape::List, _) => Rank::Reported,
+            _ if self.is_quoted && !(follows_colon && self.ends_line()) => Rank::Reported,
+            _ if self.starts_line() || follows_colon && (is_short || self.ends_line()) => Rank::Presented,
+            _ if is_short && !self.before.contains(['{', '[']) && self.is_last_word() => Rank::Mentioned,
+            _ => Rank::Reported,
+        })
     }
 
-    fn rank_in_prose(&self, sentence: &str, shape: Shape, has_bare_keys: bool) -> Option<Rank> {
-        if self.starts_line() && self.ends_line() {
-            return (shape != Shape::Checkbox).then_some(Rank::Presented);
-        }
-        let says = |cue: &Regex| !sentence.is_empty() && cue.is_match(sentence);
-        let follows_colon = sentence.ends_with(COLONS);
-        let is_introduced = follows_colon || says(&cues::COPULA);
-        let is_called_answer = is_introduced && says(&cues::ANSWER);
-        let is_left_standing = if self.is_quoted { self.ends_line() } else { self.ends_sentence() };
-        let is_offered = is_called_answer || (follows_colon && is_left_standing);
-        let is_candidate = match shape {
-            Shape::Checkbox => false,
-            Shape::Scalar => is_called_answer,
-            Shape::Empty => is_offered && self.ends_sentence(),
-            Shape::Citation => is_introduced && self.ends_line() && !says(&cues::NOT_A_LIST),
-            Shape::Numbers if says(&cues::NOT_A_LIST) => false,
-            Shape::Numbers if is_introduced => true,
-            Shape::Numbers => return Some(Rank::Reported),
-            _ if is_offered => true,
-            _ if self.is_quoted || (has_bare_keys && !self.is_last_word()) => {
-                return (!self.is_talked_about(sentence)).then_some(Rank::Reported);
-            }
-            _ if follows_colon || self.starts_line() => true,
-            _ if says(&cues::ANSWER) && !says(&cues::DESCRIBING) => return Some(Rank::Presented),
-            _ if self.is_talked_about(sentence) => return Some(Rank::Reported),
-            _ => true,
-        };
-        let opens_line = shape == Shape::Data && self.starts_line();
-        is_candidate.then_some(if is_offered || opens_line { Rank::Presented } else { Rank::Mentioned })
-    }
-
-    fn is_talked_about(&self, sentence: &str) -> bool {
-        if sentence.is_empty() {
-            return false;
-        }
-        let (is_last_word, is_narrated) = (self.is_last_word(), cues::NARRATING.is_match(sentence));
-        let is_in_report = !is_last_word && self.before.len() + self.after.len() > SHORT_REPLY_BYTES;
-        let is_condition =
-            self.after.starts_with(',') && ["If ", "When "].iter().any(|word| sentence.starts_with(word));
-        let around = [self.near(), &self.after[..self.after.floor_char_boundary(LEAD_BYTES)]];
-        is_condition
-            || (is_in_report && (is_narrated || !self.ends_sentence()))
-            || (!is_last_word && cues::DESCRIBING.is_match(sentence))
-            || cues::LISTING.is_match(sentence)
-            || (is_narrated && around.iter().any(|prose| cues::FAILURE.is_match(prose)))
-    }
-
-    pub fn is_marked(&self) -> bool {
+    fn is_marked(&self, shape: Shape) -> bool {
         let near = self.near();
-        if is_blank(near) {
-            return false;
-        }
-        let section = near.rsplit_once('#').map(|(_, section)| section);
-        let under_heading = section.and_then(|section| Some(&section[cues::MARKER_HEADING.find(section)?.end()..]));
-        under_heading.is_some_and(|rest| self.is_fenced || is_blank(rest) || self.starts_line())
-            || cues::MARKER.is_match(near)
+        let is_more_than_a_step = self.fence == Some(Language::Json) || shape == Shape::Object || self.is_last_word();
+        !is_blank(near) && (cues::MARKER.is_match(near) || is_more_than_a_step && cues::LABEL.is_match(near))
     }
 
-    /// Whether another member follows, as when a bracket was closed too early or never opened.
-    fn has_next_member(&self) -> bool {
-        let next = self.after.trim_ascii_start().strip_prefix(',');
-        next.is_some_and(|next| next.trim_ascii_start().starts_with(['"', '{']))
+    /// Whether the words that introduce it set it apart from the writer's own result.
+    pub fn is_aside(&self) -> bool {
+        let sentence = self.sentence();
+        !sentence.is_empty() && cues::ASIDE.is_match(sentence) && !cues::CORRECTION.is_match(sentence)
+    }
+
+    fn is_only_a_fence(&self) -> bool {
+        is_blank(self.lead) && self.is_last_word()
     }
 
     /// A member of a larger value whose start is missing or broken.
-    fn is_fragment(&self, sentence: &str) -> bool {
+    fn is_fragment(&self) -> bool {
         let (before, after) = (self.before.trim_ascii_end(), self.after.trim_ascii_start());
-        let is_closed = after.starts_with([']', '}']);
-        let is_continued = after.strip_prefix(',').is_some_and(|next| self.starts_line() || next.starts_with(" ["));
-        if before.ends_with("\":") {
-            // Unlike a key, the name in `Verdict for "lint":` is part of a sentence.
-            return is_closed || sentence.starts_with('"') || !self.ends_line();
-        }
-        before.ends_with("},") || (before.ends_with([',', '[', '{']) && (is_closed || is_continued))
+        let next = after.strip_prefix(',').map(str::trim_ascii_start);
+        next.is_some_and(|next| next.starts_with(['"', '{', '[']))
+            || before.ends_with("},")
+            || (before.ends_with(',') && next.is_some() && self.starts_line())
+            || (before.ends_with("\":") && self.sentence().starts_with('"'))
+            || (before.ends_with([',', '[', '{', ':']) && after.starts_with([']', '}']))
     }
 
-    /// An argument, an assignment, a statement or the text of a link.
-    fn is_code(&self, sentence: &str) -> bool {
-        let is_call = self.before.trim_ascii_end().strip_suffix('(').is_some_and(|name| name.ends_with(is_name_part));
-        let is_assigned = sentence.ends_with('=') || sentence.ends_with("=>");
-        let is_statement = self.after.strip_prefix(';').is_some_and(starts_with_line_end);
-        is_call || is_statement || self.after.starts_with('(') || (is_assigned && !cues::ANSWER.is_match(sentence))
+    /// An argument, an assignment or a statement.
+    fn is_code(&self) -> bool {
+        let before = self.before.trim_ascii_end();
+        before.strip_suffix('(').is_some_and(|name| name.ends_with(is_name_part))
+            || before.ends_with('=')
+            || before.ends_with("=>")
+            || self.after.strip_prefix(';').is_some_and(starts_with_line_end)
     }
 
     fn near(&self) -> &str {
@@ -170,12 +110,9 @@ impl Setting<'_> {
 
     /// The sentence that the value is in, or that introduces it.
     fn sentence(&self) -> &str {
-        let near = self.near().trim_end_matches([' ', '\t', '\r', '\n', '*', '`', '(']);
-        let is_set_off = self.is_fenced || self.starts_line();
-        let near = if is_set_off { near.trim_end_matches(['\n', '\r', ' ', '.']) } else { near };
+        let near = self.near().trim_end_matches([' ', '\t', '\r', '\n', '*', '`', '(', '.']);
         let ends_sentence = |&(at, mark): &(usize, &str)| {
-            let is_followed_by_space = near[at + mark.len()..].chars().next().is_none_or(|next| next == ' ');
-            matches!(mark, "\n" | "。") || (is_followed_by_space && !near[..at].ends_with("e.g"))
+            matches!(mark, "\n" | "。") || (near[at + mark.len()..].starts_with(' ') && !near[..at].ends_with("e.g"))
         };
         let last_end = near.rmatch_indices(['.', '!', '?', '\n', '。']).find(ends_sentence);
         near[last_end.map_or(0, |(at, mark)| at + mark.len())..].trim_start_matches([' ', '>'])
@@ -193,10 +130,6 @@ impl Setting<'_> {
 
     fn is_last_word(&self) -> bool {
         self.after.len() < 12 && !self.after.contains(char::is_alphanumeric)
-    }
-
-    fn ends_sentence(&self) -> bool {
-        self.ends_line() || self.after.trim_start_matches('*').starts_with(['.', '!', '。'])
     }
 }
 

@@ -5,13 +5,15 @@ use std::mem;
 use super::markup::{self, Fence, Language, ReasoningTag};
 use super::rank::{Rank, Setting, ends_statement, is_blank, is_name_part, starts_with_line_end};
 use super::read::{Failure, Fault, Quote, Whole, read};
-
-/// Stands in the prose for a value that is no candidate.
-pub(super) const OTHER_VALUE: char = '\u{fffc}';
+use super::shape::{self, Shape};
 
 pub(super) struct Candidate<'a> {
     pub start: usize,
+    /// As it was written.
+    pub text: &'a str,
     pub rank: Rank,
+    /// It is introduced as an example, a draft or an input.
+    pub is_aside: bool,
     pub value: Result<Whole<'a>, Failure>,
     /// The prose between the candidate before and this one.
     pub gap: String,
@@ -32,7 +34,7 @@ pub(super) fn scan(text: &str, wants_scalar: bool) -> Findings<'_> {
         match byte {
             b'{' | b'[' => scanner.bracket(),
             b'`' | b'~' => scanner.fence_or_code(),
-            b'<' if scanner.fence.is_none() => scanner.tag(),
+            b'<' if scanner.fence.is_none() || text[scanner.at..].starts_with("</think>") => scanner.tag(),
             b'\n' => {
                 scanner.at += 1;
                 scanner.line_start = scanner.at;
@@ -102,7 +104,9 @@ impl<'a> Scanner<'a> {
         if (!failure.was_data && !is_json_fence) || is_interval {
             return self.pass_over(failure.at);
         }
-        let (end, closes) = markup::broken_value_end(self.text, &failure, is_in_sentence);
+        let line = &self.text[self.line_start..start];
+        let indent = (!is_in_sentence).then(|| markup::indent_of(line));
+        let (end, closes) = markup::broken_value_end(self.text, &failure, indent);
         if let Some(tag) = markup::reasoning_end(&self.text[start..end]) {
             self.at = start;
             self.pass_over(end);
@@ -237,9 +241,17 @@ impl<'a> Scanner<'a> {
             }
             // The block was never opened, so all of the text so far was reasoning.
             Some((ReasoningTag::Closes, length)) => {
-                self.at += length;
+                (self.at, self.fence) = (self.at + length, None);
                 (self.found, self.prose_end, self.lead_start) = (Findings::default(), self.at, 0);
             }
+            // A comment is hidden from the reader, but one may hold nothing but pi-crew's marker for the value below.
+            None if rest.starts_with("<!--") => match rest.split_once("-->") {
+                Some((comment, _)) if comment.trim_ascii_end().ends_with("_START") => {
+                    self.pass_over(self.at + comment.len())
+                }
+                Some((_, after)) => self.leave_out(self.at, self.text.len() - after.len()),
+                None => self.pass_over(self.text.len()),
+            },
             None => self.at += 1,
         }
     }
@@ -254,22 +266,23 @@ impl<'a> Scanner<'a> {
         let is_fenced = self.opens_fence() && is_alone && !goes_on;
         self.fence_is_clean = is_fenced;
         self.leave_out(outer_start, outer_end);
+        let fence = self.fence.filter(|_| is_fenced).map(|fence| fence.language);
         let setting =
-            Setting { lead: &self.found.tail[self.lead_start..], before, after, is_fenced, is_quoted: quotes > 0 };
+            Setting { lead: &self.found.tail[self.lead_start..], before, after, fence, is_quoted: quotes > 0 };
+        let text = &self.text[start..end];
+        let shape = match &value {
+            Ok(value) => shape::of(&value.json),
+            Err(failure) if is_placeholder(self.text, failure.at) => Shape::Template,
+            Err(_) if text.starts_with('[') && !text.contains('{') => Shape::List,
+            Err(_) => Shape::Object,
+        };
         let is_in_listing = !is_fenced && self.fence.is_some_and(|fence| fence.language != Language::Json);
-        let rank = if is_in_listing && !setting.is_marked() { None } else { setting.rank(value.as_ref().ok()) };
-        match (rank, &value) {
-            (Some(rank), Err(failure)) if is_placeholder(self.text, failure.at) => {
-                self.keep(start, rank.max(Rank::Reported), value);
-            }
-            (Some(rank), _) => self.keep(start, rank, value),
-            (None, _) => self.found.tail.push(OTHER_VALUE),
+        if let Some(rank) = setting.rank(shape).filter(|rank| !is_in_listing || *rank == Rank::Marked) {
+            let is_aside = rank != Rank::WholeText && setting.is_aside();
+            let gap = mem::take(&mut self.found.tail);
+            self.found.candidates.push(Candidate { start, text, rank, is_aside, value, gap });
         }
         self.lead_start = self.found.tail.len();
-    }
-
-    fn keep(&mut self, start: usize, rank: Rank, value: Result<Whole<'a>, Failure>) {
-        self.found.candidates.push(Candidate { start, rank, value, gap: mem::take(&mut self.found.tail) });
     }
 
     /// Adds the prose before `start` to the tail, and moves to `end`.

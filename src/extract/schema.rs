@@ -1,7 +1,7 @@
 //! A compiled JSON Schema or JTD. It never reads a file or the network.
 
 use jsonschema::{Draft, ValidationError, Validator};
-use serde_json::{Number, Value};
+use serde_json::{Number, Value, json};
 
 use super::shape::ECHO_BYTES;
 use super::{OutputSchema, jtd};
@@ -37,7 +37,7 @@ impl Schema {
             Ok(translated) => translated,
             // JSON Schema ignores keywords that it does not know, so it would take this and accept everything.
             Err(problem) if jtd::is_meant(&written) => bail!(InvalidSchema, "Invalid JTD schema: {problem}"),
-            Err(_) => written.clone(),
+            Err(_) => without_typebox_kinds(written.clone()),
         };
         let validator = validator(&json_schema)?;
         Ok(Some(Self { text: schema.text().into(), written, validator, asks_for_scalar: names_scalar(&json_schema) }))
@@ -59,6 +59,30 @@ impl Schema {
         let keyword = self.written.as_object().and_then(|keywords| keywords.keys().next());
         json.len() <= ECHO_BYTES && keyword.is_some_and(|keyword| json.contains(keyword)) && tree(json) == self.written
     }
+}
+
+/// TypeBox has types of its own: a string's pattern, and values that JSON never holds.
+fn without_typebox_kinds(schema: Value) -> Value {
+    const NOT_JSON: [&str; 8] = ["undefined", "void", "bigint", "symbol", "Date", "Uint8Array", "Function", "Promise"];
+    let mut keywords = match schema {
+        Value::Object(keywords) => keywords,
+        Value::Array(schemas) => return schemas.into_iter().map(without_typebox_kinds).collect(),
+        other => return other,
+    };
+    let text = |keyword| keywords.get(keyword).and_then(Value::as_str);
+    if text("type").is_some_and(|kind| NOT_JSON.contains(&kind)) {
+        return json!({ "not": {} });
+    }
+    if let (Some("RegExp"), Some(source)) = (text("type"), text("source")) {
+        let flags: String = text("flags").unwrap_or_default().matches(['i', 'm', 's']).collect();
+        let pattern = if flags.is_empty() { source.into() } else { format!("(?{flags}){source}") };
+        keywords.extend([("type".into(), "string".into()), ("pattern".into(), pattern.into())]);
+    }
+    let is_data = |keyword: &str| ["const", "enum", "default", "examples"].contains(&keyword);
+    for (_, inner) in keywords.iter_mut().filter(|(keyword, _)| !is_data(keyword)) {
+        *inner = without_typebox_kinds(inner.take());
+    }
+    keywords.into()
 }
 
 fn validator(schema: &Value) -> Result<Validator> {

@@ -14,7 +14,6 @@ pub(super) struct Whole<'a> {
     pub json: Cow<'a, str>,
     pub end: usize,
     pub repaired: bool,
-    pub has_bare_keys: bool,
 }
 
 pub(super) struct Failure {
@@ -43,7 +42,7 @@ pub(super) fn read(text: &str, start: usize, in_block_quote: bool) -> Result<Who
         Ok(()) => {
             let rest = &text[reader.copied..reader.at];
             let json = if reader.copied == start { rest.into() } else { (reader.mended + rest).into() };
-            Ok(Whole { json, end: reader.at, repaired: reader.repaired, has_bare_keys: reader.has_bare_keys })
+            Ok(Whole { json, end: reader.at, repaired: reader.repaired })
         }
         Err(fault) => {
             let at = if fault == Fault::CutOff { text.len() } else { reader.at };
@@ -62,7 +61,6 @@ struct Reader<'a> {
     closers: Vec<u8>,
     in_block_quote: bool,
     repaired: bool,
-    has_bare_keys: bool,
     was_data: bool,
 }
 
@@ -131,7 +129,6 @@ impl<'a> Reader<'a> {
             self.at += name.len();
             self.repair(start, start, "\"");
             self.repair(self.at, self.at, "\"");
-            self.has_bare_keys = true;
         }
         if self.next_token()? != b':' {
             return Err(Fault::Expected("a colon"));

@@ -34,6 +34,46 @@ impl Quote {
     }
 }
 
+/// What the backslashes of a string with an invalid escape are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Strays {
+    Paths,
+    /// LaTeX or a pattern, beside which `\n` still means a new line.
+    Commands,
+}
+
+impl Strays {
+    fn of(text: &str) -> Self {
+        let has_drive = text.starts_with(|c: char| c.is_ascii_alphabetic()) && text[1..].starts_with(":\\");
+        let is_math = [r"\(", r"\[", "$", "^", "{", "="].iter().any(|sign| text.contains(sign));
+        let follows_name = |(at, _)| text[..at].ends_with(|c: char| c.is_alphanumeric() || ":.%".contains(c));
+        let names_drive = text.match_indices(":\\").any(|(at, _)| {
+            text[..at].strip_suffix(char::is_uppercase).is_some_and(|before| before.ends_with([' ', '=', '\'']))
+        });
+        let is_path = has_drive || names_drive || !is_math && text.match_indices('\\').any(follows_name);
+        if is_path { Self::Paths } else { Self::Commands }
+    }
+
+    /// Whether the backslash that `text` begins with stands for itself.
+    fn is_literal(self, text: &str) -> bool {
+        const STARTING_WITH_N: &str = "nabla ne neg neq newline ngeq ni nleq nmid not notin nu";
+        let word = text[1..].split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        let goes_on_in_lower_case = word.len() > 1 && word.as_bytes()[1].is_ascii_lowercase();
+        match text.as_bytes() {
+            _ if STRAIGHT.escape_length(text.as_bytes()).is_none() => true,
+            [_, b'n', next, ..] if self == Self::Paths => next.is_ascii_lowercase() || b"_-".contains(next),
+            [_, b'r', b'\\', b'n', ..] | [_, b'n'] => false,
+            _ if self == Self::Paths => true,
+            [_, b'n', ..] => STARTING_WITH_N.split(' ').any(|command| command == word),
+            [_, b't' | b'r', ..] => goes_on_in_lower_case,
+            [_, b'b' | b'f', ..] => true,
+            // LaTeX ends a row with two.
+            [_, b'\\', rest @ ..] => rest.first().is_none_or(|next| b" \r\n\\".contains(next)),
+            _ => false,
+        }
+    }
+}
+
 impl Reader<'_> {
     #[inline]
     pub(super) fn string(&mut self, quote: Quote) -> Step {
@@ -52,6 +92,7 @@ impl Reader<'_> {
         let end = body_start + length + quote.close.len_utf8();
         self.repair(self.at, end, "\"");
         self.at = end;
+        let strays = has_bad_escape.then(|| Strays::of(rest));
 
         while let Some(plain) = rest.bytes().position(needs_care) {
             self.mended.push_str(&rest[..plain]);
@@ -65,7 +106,8 @@ impl Reader<'_> {
                 {
                     (&rest[..6], 6)
                 }
-                [b'\\', ..] if has_bad_escape => ("\\\\", 1),
+                [b'\\', b'\\', ..] if strays.is_some_and(|strays| strays.is_literal(rest)) => (r"\\\\", 2),
+                [b'\\', ..] if strays.is_some_and(|strays| strays.is_literal(rest)) => (r"\\", 1),
                 [b'\\', ..] => (&rest[..2], 2),
                 [b'"', ..] => ("\\\"", 1),
                 [b'\n', ..] if self.in_block_quote && rest[1..].starts_with("> ") => ("\\n", 3),
