@@ -62,9 +62,11 @@ test("a kill in the middle of a rewrite loses nothing and blocks nobody", async 
     await sleep(kills * 3);
     child.kill("SIGKILL");
     await finished(child);
-    if (existsSync(file("inbox.jsonl.flock"))) killsUnderLock++;
+    const wasUnderLock = existsSync(file("inbox.jsonl.flock"));
+    if (wasUnderLock) killsUnderLock++;
 
     ids.push(crew.appendMailboxMessage(manifest, note("After the kill")).id);
+    if (wasUnderLock) assert.doesNotMatch(readdirSync(file()).join(), /\.tmp/);
     assert.deepEqual(
       crew.readMailbox(manifest).map(({ id }) => id),
       ids,

@@ -1,10 +1,15 @@
 //! Whole files: reading one that may be absent, and writing one so that a reader or a crash never finds half of it.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use crate::{IoContext, Result};
+use tempfile::NamedTempFile;
+
+use crate::{IoContext, Result, platform};
+
+/// What a file is called until it is whole. The id of its process follows.
+const DRAFT: &str = ".tmp-";
 
 /// Nothing if there is no such file.
 pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -28,7 +33,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = target.parent().unwrap_or(Path::new("."));
     let write = || {
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut file = draft_in(folder)?;
         file.write_all(bytes)?;
         if let Ok(existing) = fs::metadata(&target) {
             file.as_file().set_permissions(existing.permissions())?;
@@ -37,4 +42,18 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         file.persist(&target).map(drop).map_err(|failed| failed.error)
     };
     write().cannot("write", path)
+}
+
+pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::with_prefix_in(format!("{DRAFT}{}-", std::process::id()), folder)
+}
+
+/// Those of processes that were killed while they wrote.
+pub fn remove_dead_drafts(folder: &Path) {
+    let writer_of = |name: &str| name.strip_prefix(DRAFT)?.split_once('-')?.0.parse().ok();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().and_then(writer_of).is_some_and(|writer| !platform::is_alive(writer)) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
 }

@@ -78,13 +78,13 @@ impl BoxFile {
 
     /// Its archives, oldest first, and then the box itself.
     fn read(&self) -> Result<Vec<Part>> {
-        let mut archives = archives_of(&self.path)?;
+        let mut archives = Vec::new();
         loop {
             let read = |path: &PathBuf| {
                 Ok(Part { owner: self.clone(), path: path.clone(), bytes: read_bytes(path)?.unwrap_or_default() })
             };
             let parts = archives.iter().chain([&self.path]).map(read).collect();
-            // Had the box been archived meanwhile, its messages would be missing.
+            // Most boxes have no archive. Had this one been archived meanwhile, its messages would be missing.
             if std::mem::replace(&mut archives, archives_of(&self.path)?) == archives {
                 return parts;
             }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::clock::Clock;
+use crate::files::{draft_in, remove_dead_drafts};
 use crate::time::Time;
 use crate::value::Json;
 use crate::{IoContext, Result, bail, platform};
@@ -59,7 +60,7 @@ fn create(path: &Path) -> io::Result<String> {
     let holder =
         json!({ "kind": "file", "pid": std::process::id(), "createdAt": Time::now(), "token": Clock::System.uuid() });
     let content = holder.to_string();
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    let mut draft = draft_in(path.parent().unwrap_or(path))?;
     draft.write_all(content.as_bytes())?;
     draft.persist_noclobber(path)?;
     Ok(content)
@@ -78,6 +79,7 @@ fn remove_if_abandoned(path: &Path) {
         let folder = path.parent().and_then(|folder| File::open(folder).ok());
         let _turn = folder.inspect(|folder| _ = folder.lock());
         remove_if_unchanged(path, &content);
+        path.parent().into_iter().for_each(remove_dead_drafts);
     }
 }
 

@@ -117,7 +117,9 @@ impl Mailbox {
     }
 
     pub fn find(&self, id: &str) -> Result<Option<Message>> {
-        Ok(self.contents(None)?.find(id).map(|(_, message)| message))
+        let find_in = |contents: Contents| contents.find(id).map(|(_, message)| message);
+        let own = find_in(Contents::read(std::slice::from_ref(&self.folder), Some(Direction::Inbox))?);
+        Ok(if own.is_some() { own } else { find_in(self.contents(None)?) })
     }
 
     pub fn find_by_request_id(&self, request_id: &str) -> Result<Option<Message>> {
