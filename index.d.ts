@@ -411,6 +411,16 @@ type GitOutcome = {
      */
     unstaged: Array<string>;
 };
+type ImportOptions = {
+    /**
+     * Transcripts, runs, or folders of transcripts. Without one, the agents' own folders are searched.
+     */
+    paths?: Array<string>;
+    /**
+     * Takes every project's runs, each into its own project's store.
+     */
+    allProjects?: boolean;
+};
 /**
  * What an import did.
  */
@@ -443,6 +453,47 @@ type ListComparison = {
     onlyIn1: Array<string>;
     onlyIn2: Array<string>;
     inBoth: Array<string>;
+};
+type ListedSession = {
+    /**
+     * The agent's own, what a subagent is called, or the first prompt.
+     */
+    title: string | null;
+    /**
+     * Null for a session that a program saved through the library.
+     */
+    agent: string | null;
+    /**
+     * The project's root.
+     */
+    project: string;
+    /**
+     * The session that started it.
+     */
+    parent: string | null;
+    /**
+     * The session whose first steps it shares.
+     */
+    forkedFrom?: string;
+    /**
+     * In dollars, with its subagents'. Null where nothing has a price.
+     */
+    cost: number | null;
+    /**
+     * Whether any of that comes from a list of prices, and not from the agent.
+     */
+    isEstimate: boolean;
+    /**
+     * How many signals its summary has.
+     */
+    signals: number;
+    sessionId: string;
+    /**
+     * On all its branches.
+     */
+    checkpoints: number;
+    createdAt: string;
+    updatedAt: string;
 };
 /**
  * `prompts` and `errors` add to each other, and the others narrow the list.
@@ -912,18 +963,70 @@ type ScenarioDifferences = {
 };
 type ScenarioStatus = "created" | "running" | "completed" | "failed" | "blocked";
 type SearchHit = {
+    /**
+     * When the step was made.
+     */
+    timestamp: string;
+    /**
+     * The session's. One that a program saved has none here.
+     */
+    title: string | null;
+    /**
+     * The project's root.
+     */
+    project: string;
     sessionId: string;
     checkpointId: string;
     branch: string;
     index: number;
     /**
-     * The JSON pointer of the value, or of the field whose key holds the text.
+     * The JSON pointer of the value, or of the field whose key holds the text. Empty for a hit in a file.
      */
     path: string;
+    /**
+     * The file that the step added the text to.
+     */
+    file?: string;
     /**
      * The text with some of what surrounds it, on one line.
      */
     excerpt: string;
+    /**
+     * The part of the excerpt that matched.
+     */
+    matched: string;
+};
+type SearchOptions = {
+    /**
+     * The whole id of the only session to search.
+     */
+    sessionId?: string | undefined;
+    limit?: number | undefined;
+    /**
+     * How many hits to pass over.
+     */
+    offset?: number;
+    /**
+     * The text is a regular expression.
+     */
+    regex?: boolean;
+    ignoreCase?: boolean;
+    /**
+     * The session with the latest step first, and its last step first.
+     */
+    newestFirst?: boolean;
+    allProjects?: boolean;
+};
+type SessionFilter = {
+    /**
+     * Only those that changed this file, or one in this folder.
+     */
+    file?: string;
+    /**
+     * Only those with a step since then: an age such as `7d`, a date or an ISO time.
+     */
+    since?: string;
+    allProjects?: boolean;
 };
 type SessionInfo = {
     sessionId: string;
@@ -1295,11 +1398,8 @@ declare class CheckpointManager<State = unknown> {
     history(sessionId: string, pointer: string, options?: {
         branch?: string | undefined;
     }): Promise<ValueChange[]>;
-    /** Each place where a text entered a state, oldest first, on every branch. Case matters. */
-    search(text: string, options?: {
-        sessionId?: string | undefined;
-        limit?: number | undefined;
-    }): Promise<SearchHit[]>;
+    /** Each place where a text came into a run, on every branch. Unless asked otherwise: oldest first, and case matters. */
+    search(text: string, options?: SearchOptions): Promise<SearchHit[]>;
     /** A branch (default `main`) summed up: its turns, files and cost, and the steps worth a look. */
     summary(sessionId: string, options?: {
         branch?: string | undefined;
@@ -1340,6 +1440,13 @@ declare class CheckpointManager<State = unknown> {
     checkout(id: string, folder: string): Promise<FilesWritten>;
     /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
     importSession(path: string): Promise<ImportResult>;
+    /** Imports what is new in this project, in `paths` or in all projects, and lists it. The session in use stays. */
+    importHistory(options?: ImportOptions): Promise<{
+        imported: ImportResult[];
+        failures: string[];
+    }>;
+    /** Newest first, each with its title and cost, and followed by its subagents. */
+    sessions(options?: SessionFilter): Promise<ListedSession[]>;
     /** Oldest first. */
     listSessions(): Promise<SessionInfo[]>;
     /** Deletes a session with its branches, scenarios and subagents. Resolves to false if there was none. */
@@ -1996,18 +2103,25 @@ interface WorkflowStep {
     /** The file under `shared/` that takes its result. The default is `<task id>.md`. */
     output?: string | false;
 }
+/** The descriptor of a file that was just written. */
+interface WrittenArtifact extends Required<ArtifactDescriptor> {
+    kind: "metadata";
+    retention: "run";
+}
+/** pi-crew passes its cache of results along. They are read afresh. */
+type ReadCache = object;
 /** The results of the tasks in `task.dependsOn`, and the shared files in `step.reads`. */
-declare function collectDependencyOutputContext(manifest: TeamRunManifest, tasks: readonly TeamTaskState[], task: TeamTaskState, step?: WorkflowStep): DependencyOutputContext;
+declare function collectDependencyOutputContext(manifest: TeamRunManifest, tasks: readonly TeamTaskState[], task: TeamTaskState, step?: WorkflowStep, _cache?: ReadCache): DependencyOutputContext;
 /** The context as text for a worker's prompt. It is empty if there is nothing to tell. */
 declare function renderDependencyOutputContext(context: DependencyOutputContext): string;
 /** The path of `shared/<name>` among the run's artifacts. A name that leads elsewhere throws `UNSAFE_PATH`. */
 declare function sharedPath(manifest: TeamRunManifest, name: string): string;
 /** Copies the task's result to `shared/`, unless there is none or `step.output` is false. */
-declare function writeTaskSharedOutput(manifest: TeamRunManifest, step: WorkflowStep, task: TeamTaskState): ArtifactDescriptor | undefined;
+declare function writeTaskSharedOutput(manifest: TeamRunManifest, step: WorkflowStep, task: TeamTaskState): WrittenArtifact | undefined;
 /** Records the context that a task was given, in `metadata/<task id>.inputs.json`. */
-declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTaskState, context: DependencyOutputContext): ArtifactDescriptor;
+declare function writeTaskInputsArtifact(manifest: TeamRunManifest, task: TeamTaskState, context: DependencyOutputContext): WrittenArtifact;
 /** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
-declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string;
+declare function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest, _cache?: ReadCache): string;
 
 /** The options of {@link discoverAgents}. */
 interface AgentDiscoveryOptions {
@@ -2167,4 +2281,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportResult, ListComparison, ListOptions, ListedCheckpoint, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };

@@ -1,6 +1,6 @@
 // Loads the addon and turns what it throws into RetreadError.
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { RetreadError } from "./errors.ts";
 import type * as Addon from "./generated/addon.ts";
 import type { ErrorCode } from "./generated/types.ts";
@@ -9,12 +9,26 @@ import { platformName } from "./platform.ts";
 type Exports = Record<string, unknown>;
 type Callable = (...args: unknown[]) => unknown;
 
-/** This code runs from `dist/`. */
-export const packageRoot = join(__dirname, "..");
+/** This code runs from `dist/`, unless a bundler has copied it elsewhere. The addon cannot go along. */
+function findPackage(): string {
+  if (typeof __dirname === "string" && existsSync(join(__dirname, "pi-guard.mjs"))) return join(__dirname, "..");
+  try {
+    // Not one literal, which the bundler would try to resolve itself.
+    return dirname(require.resolve(["retread", "package.json"].join("/")));
+  } catch {
+    return "";
+  }
+}
+
+export const packageRoot = findPackage();
 
 let addon: Exports | undefined;
 
 function load(): Exports {
+  if (!packageRoot) {
+    const hint = 'Mark "retread" as external in the bundler, and install it beside the bundle';
+    throw new RetreadError("BINARY_MISSING", "retread was bundled, and its package cannot be found", { hint });
+  }
   const platform = platformName();
   const built = join(packageRoot, `retread.${platform}.node`);
   try {

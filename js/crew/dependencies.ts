@@ -14,6 +14,15 @@ export interface WorkflowStep {
   output?: string | false;
 }
 
+/** The descriptor of a file that was just written. */
+export interface WrittenArtifact extends Required<ArtifactDescriptor> {
+  kind: "metadata";
+  retention: "run";
+}
+
+/** pi-crew passes its cache of results along. They are read afresh. */
+type ReadCache = object;
+
 const record = (name: string, given: unknown) => JSON.stringify(checkObject(name, given));
 
 function taskList(tasks: unknown): string {
@@ -32,6 +41,7 @@ export function collectDependencyOutputContext(
   tasks: readonly TeamTaskState[],
   task: TeamTaskState,
   step: WorkflowStep = {},
+  _cache?: ReadCache,
 ): DependencyOutputContext {
   const run = record("manifest", manifest);
   return JSON.parse(
@@ -54,7 +64,7 @@ export function writeTaskSharedOutput(
   manifest: TeamRunManifest,
   step: WorkflowStep,
   task: TeamTaskState,
-): ArtifactDescriptor | undefined {
+): WrittenArtifact | undefined {
   const written = native().writeTaskSharedOutput(
     record("manifest", manifest),
     record("step", step),
@@ -68,12 +78,16 @@ export function writeTaskInputsArtifact(
   manifest: TeamRunManifest,
   task: TeamTaskState,
   context: DependencyOutputContext,
-): ArtifactDescriptor {
+): WrittenArtifact {
   const taskId = checkString("task.id", checkObject("task", task).id);
   return JSON.parse(native().writeTaskInputs(record("manifest", manifest), taskId, record("context", context)));
 }
 
 /** Each task's status, files and result as text. With a manifest, only results inside the run are read. */
-export function aggregateTaskOutputs(tasks: readonly TeamTaskState[], manifest?: TeamRunManifest): string {
+export function aggregateTaskOutputs(
+  tasks: readonly TeamTaskState[],
+  manifest?: TeamRunManifest,
+  _cache?: ReadCache,
+): string {
   return native().aggregateTaskOutputs(taskList(tasks), manifest && record("manifest", manifest));
 }
