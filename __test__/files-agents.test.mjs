@@ -18,6 +18,7 @@ const FILES = {
   "b.js": "old\n",
 };
 const write = (path, content = "new\n") => ({ name: "write", args: { path, content } });
+const RESET = "cd . && cp a.js .env; echo new > old.log; cat kept.log > new.log";
 const SCRIPT = [
   { match: "go on", steps: [{ text: "Went on." }] },
   { match: "otherwise", steps: [{ tools: [write("a.js", "forked\n")] }, { text: "Did otherwise." }] },
@@ -25,6 +26,7 @@ const SCRIPT = [
     match: "edit three",
     steps: [{ tools: ["a.js", "tax.js", "b.js"].map((path) => write(path)) }, { text: "Edited." }],
   },
+  { match: "start afresh", steps: [{ tools: [{ name: "bash", args: { command: RESET } }] }, { text: "Fresh." }] },
   { match: "set the key", steps: [{ tools: [write(".env", "KEY=lost\n"), write("new.log")] }, { text: "Set." }] },
 ];
 const writerOf = (root, line) => retreadJson(root, ["blame", line]);
@@ -56,6 +58,17 @@ for (const version of PI_VERSIONS) {
     retreadJson(root, ["revert", tax]);
     assert.deepEqual(["a.js", "tax.js", "b.js"].map(read), ["new\n", "old\n", "new\nby hand\n"]);
     assert.match(retread(root, ["revert", prompt]).stdout, /wrote b\.js\nThis takes back your own edits/);
+  });
+}
+
+for (const [agent, prepare] of [
+  ["pi", (t) => prepareRecordedPi(t, SCRIPT)],
+]) {
+  test(`an ignored file that a shell line of ${agent} names and overwrites comes back`, async (t) => {
+    const { root, read } = repository(t, { ...FILES, "old.log": "mine", "kept.log": "" });
+    await (await prepare(t, root)).run(root, "start afresh");
+    assert.deepEqual(retreadJson(root, ["restore", "1"]).written, [".env", "old.log"]);
+    assert.deepEqual([".env", "old.log"].map(read), ["KEY=mine\n", "mine"]);
   });
 }
 

@@ -6,6 +6,7 @@ mod message;
 mod patch;
 mod price;
 mod shapes;
+pub mod shell;
 mod tally;
 mod tool;
 mod usage;

@@ -1,7 +1,7 @@
 //! A tool call: what kind of thing it does, and to which file.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +99,13 @@ impl<'a> Call<'a> {
             files if files.is_empty() => Vec::from_iter(self.written_path().map(|path| (path, self.kind()))),
             files => files.into_iter().flat_map(of_file).collect(),
         }
+    }
+
+    /// What to save before it runs in `cwd`: its own files, and those there are that its shell line would destroy.
+    pub fn files_at_risk(&self, cwd: &Path) -> Vec<PathBuf> {
+        let in_line = |line: String| super::shell::overwritten(&line, &cwd.join(self.workdir().unwrap_or_default()));
+        let existing = self.command().into_iter().flat_map(in_line).filter(|path| path.is_file());
+        self.written_paths().into_iter().map(|(path, _)| cwd.join(path)).chain(existing).collect()
     }
 
     /// The first of [`Call::written_paths`].

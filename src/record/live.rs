@@ -99,8 +99,8 @@ impl Live {
         let new = std::mem::replace(&mut progress.seen, transcript.nodes.len())..transcript.nodes.len();
         let messages: Vec<_> = transcript.nodes[new.clone()].iter().map(|node| node.item.message()).collect();
         let calls = messages.iter().flat_map(|message| message.calls());
-        let written: Vec<_> =
-            calls.filter_map(|call| call.written_path()).map(|path| cwd.join(&*on_disk.apply(&path))).collect();
+        let at_risk = calls.flat_map(|call| call.files_at_risk(cwd));
+        let written: Vec<_> = at_risk.map(|path| PathBuf::from(&*on_disk.apply(&path.to_string_lossy()))).collect();
         // A reply changes no files, so a snapshot that was still under way when it came serves it too.
         let is_covered = progress.files_stored_at.take().is_some_and(|stored| stored > handed_over)
             && messages.iter().all(|message| message.role == Role::Assistant)

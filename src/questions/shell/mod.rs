@@ -2,12 +2,12 @@
 
 mod output;
 mod programs;
-mod words;
 
 use std::borrow::Cow;
 
 use programs::Purpose;
-use words::{Command, Joint};
+
+use crate::conversation::shell::{Command, Joint, commands};
 
 pub struct Script(Vec<(Purpose, Command)>);
 
@@ -19,7 +19,7 @@ pub enum Verdict {
 
 impl Script {
     pub fn parse(line: &str) -> Self {
-        Self(words::commands(line).into_iter().map(|command| (Purpose::of(&command), command)).collect())
+        Self(commands(line).into_iter().map(|command| (Purpose::of(&command), command)).collect())
     }
 
     pub fn only_looks(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What the usual programs are for.
 
-use super::words::Command;
+use crate::conversation::shell::Command;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {

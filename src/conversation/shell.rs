@@ -1,5 +1,7 @@
 //! Splits a shell line into its commands, well enough to tell what it runs. Nothing is expanded or run.
 
+use std::path::{Path, PathBuf};
+
 #[derive(Debug, Default)]
 pub struct Command {
     /// Without quotes, and without redirections.
@@ -8,6 +10,8 @@ pub struct Command {
     pub typed: String,
     /// Whether its output goes to a file.
     pub is_redirected: bool,
+    /// The files that its redirections empty first.
+    pub truncated: Vec<String>,
     pub has_document: bool,
     pub then: Joint,
 }
@@ -40,6 +44,8 @@ pub fn commands(line: &str) -> Vec<Command> {
             if matches!(sign, "<<" | "<<-") {
                 open.has_document = true;
                 document_ends.push(name);
+            } else if sign == ">" {
+                open.truncated.push(name);
             }
             rest = after;
         } else if rest.is_empty() || rest.starts_with(is_separator) {
@@ -52,7 +58,7 @@ pub fn commands(line: &str) -> Vec<Command> {
             ];
             let (sign, then) =
                 joints.into_iter().find(|(sign, _)| rest.starts_with(sign)).unwrap_or((";", Joint::Other));
-            if !open.words.is_empty() {
+            if !open.words.is_empty() || !open.truncated.is_empty() {
                 all.push(Command { then, ..std::mem::take(&mut open) });
             }
             let Some(after) = rest.get(sign.len()..) else { return all };
@@ -64,6 +70,27 @@ pub fn commands(line: &str) -> Vec<Command> {
             rest = after;
         }
     }
+}
+
+/// The files that a line which starts in `cwd` plainly names to overwrite or delete.
+pub fn overwritten(line: &str, cwd: &Path) -> Vec<PathBuf> {
+    let (mut cwd, mut files) = (cwd.to_owned(), Vec::new());
+    for Command { words, truncated, .. } in commands(line) {
+        let operands: Vec<_> = words.iter().skip(1).filter(|word| !word.starts_with('-')).collect();
+        let edits_in_place = || words.iter().any(|word| word.starts_with("-i") || word.starts_with("--in-place"));
+        let named = match (words.first().map_or("", String::as_str), &operands[..]) {
+            ("cd", [folder]) => {
+                cwd.push(folder);
+                continue;
+            }
+            ("cp", [.., target]) => std::slice::from_ref(target),
+            ("mv" | "rm" | "tee" | "truncate", all) => all,
+            ("sed", all) if edits_in_place() => all,
+            _ => &[],
+        };
+        files.extend(named.iter().copied().chain(&truncated).map(|name| cwd.join(name)));
+    }
+    files
 }
 
 fn is_separator(c: char) -> bool {
