@@ -236,6 +236,11 @@ impl<'a> Message<'a> {
         self.result().into_iter().chain(self.blocks.iter().filter_map(listed))
     }
 
+    /// Whether it says how the person's command ended.
+    pub fn has_exit_code(&self) -> bool {
+        self.fields.exit_code.and_then(Json::as_f64).is_some()
+    }
+
     /// What the person ran.
     pub fn command(&self) -> Option<Cow<'a, str>> {
         self.fields.command?.as_str()

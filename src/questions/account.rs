@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::reading::Reading;
 use super::run::Run;
@@ -12,6 +12,7 @@ use crate::Result;
 use crate::conversation::{Message, Model, Role, Usage};
 use crate::record::Source;
 use crate::store::{Branch, Origin, Reader, Store};
+use crate::time::Time;
 
 /// Sums of prices differ by this much from adding them in another order.
 const ROUNDING: f64 = 1e-7;
@@ -226,14 +227,14 @@ fn price(message: &Message, more: Usage, named: &Message, blank: Charge) -> Opti
     }
     let mut basis = Basis::Agent;
     if usage.cost == 0.0 {
-        let time = crate::time::Time::from_millis(blank.millis)?;
+        let time = Time::from_millis(blank.millis)?;
         let estimate = named.model().and_then(|name| {
             Model { name: &name, provider: named.provider().as_deref() }.price(usage, message.long_cache_writes(), time)
         });
         (usage.cost, basis) = estimate.map_or((0.0, Basis::Unpriced), |cost| (cost, Basis::Estimate));
     }
-    let told = message.fingerprint();
-    let id = told.identity ^ xxh3_64(&usage.prompt_tokens().to_le_bytes()) ^ if told.is_unique { 0 } else { blank.id };
+    let (told, asked_at) = (message.fingerprint(), message.time().map_or(0, Time::millis));
+    let id = told.identity ^ xxh3_64_with_seed(&asked_at.to_le_bytes(), usage.prompt_tokens()) ^ if told.is_unique { 0 } else { blank.id };
     Some(Charge { id, usage, basis, ..blank })
 }
 

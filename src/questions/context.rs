@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::reading::Reading;
+use super::reading::{Reading, Said};
 use crate::conversation::{Block, Message, Model, Role, messages_in, text_in};
 use crate::store::{CheckpointId, Lineage, Reader};
 use crate::value::{Json, Kind, Value, shorten};
@@ -13,6 +13,7 @@ use crate::{Result, bail};
 
 /// No tokenizer is bundled, so sizes are estimated.
 const BYTES_A_TOKEN: u64 = 4;
+const MOST_UNDERESTIMATE: u64 = 2;
 const TOKENS_AN_IMAGE: u64 = 1500;
 const UNRECORDED: &str = "system prompt, tools and other unrecorded text";
 const LABEL_CHARS: usize = 120;
@@ -74,7 +75,8 @@ pub fn context(db: &Reader, lineage: &Lineage, at: CheckpointId) -> Result<Conte
     let (steps, messages): (Vec<_>, Vec<_>) = given(&reading, earlier.collect(), said.step).into_iter().unzip();
 
     let tokens = Some(reply.usage().prompt_tokens()).filter(|tokens| *tokens > 0);
-    let (shares, sources) = measure(&messages, &steps, &reading.cwd, tokens);
+    let (kinds, sources) = measure(&messages, &steps, &reading.cwd);
+    let (shares, sources) = fit(kinds, sources, tokens, overhead(&reading));
     let model = reply.model();
     let window = model.as_ref().and_then(|name| Model { name, provider: reply.provider().as_deref() }.window());
     // Some models are also offered with a larger one.
@@ -121,8 +123,16 @@ fn with_content(message: Value, content: Value) -> Value {
     message.with([("content", if content.kind() == Kind::String { block(content) } else { content })])
 }
 
-/// `counted` is the true size. What the messages leave of it is text that no transcript holds.
-fn measure(messages: &[Value], steps: &[usize], cwd: &str, counted: Option<u64>) -> (Vec<Share>, Vec<Source>) {
+/// What the first request held beside its messages.
+fn overhead(reading: &Reading) -> u64 {
+    let given = |said: &Said| Message::parse(said.text()).map_or(0, |message| message.usage().prompt_tokens());
+    let Some(first) = reading.said.iter().position(|said| given(said) > 0) else { return 0 };
+    let messages: Vec<_> = reading.said[..first].iter().map(|said| Value::raw(said.text())).collect();
+    given(&reading.said[first]).saturating_sub(measure(&messages, &vec![0; first], "").0.values().sum())
+}
+
+/// The estimated tokens of each kind of text, and of each message.
+fn measure(messages: &[Value], steps: &[usize], cwd: &str) -> (HashMap<String, u64>, Vec<Source>) {
     let (mut kinds, mut sources) = (HashMap::<String, u64>::new(), Vec::new());
     let mut calls = HashMap::<String, (String, String)>::new();
     for (text, step) in messages.iter().map(Value::json).zip(steps) {
@@ -161,13 +171,19 @@ fn measure(messages: &[Value], steps: &[usize], cwd: &str, counted: Option<u64>)
         sources.push(Source { index: *step, label: shorten(&label, LABEL_CHARS), tokens });
         parts.into_iter().for_each(|(kind, tokens)| *kinds.entry(kind).or_default() += tokens);
     }
-    let estimated: u64 = kinds.values().sum();
+    (kinds, sources)
+}
+
+/// Scales the estimates so that, with the text that no transcript holds, they add up to what was `counted`.
+fn fit(mut kinds: HashMap<String, u64>, mut sources: Vec<Source>, counted: Option<u64>, overhead: u64) -> (Vec<Share>, Vec<Source>) {
+    let estimated = kinds.values().sum::<u64>().max(1);
     let whole = counted.unwrap_or(estimated);
-    kinds.insert(UNRECORDED.into(), whole.saturating_sub(estimated));
-    let share_of = |tokens: u64| tokens as f64 / whole.max(estimated).max(1) as f64;
-    let fitted = |tokens: u64| (share_of(tokens) * whole as f64).round() as u64;
-    sources.iter_mut().for_each(|source| source.tokens = fitted(source.tokens));
-    let share = |(kind, tokens)| Share { kind, tokens: fitted(tokens), share: (share_of(tokens) * 1e4).round() / 1e4 };
+    let recorded = whole.saturating_sub(overhead).clamp(estimated, estimated * MOST_UNDERESTIMATE).min(whole);
+    for tokens in kinds.values_mut().chain(sources.iter_mut().map(|source| &mut source.tokens)) {
+        *tokens = (*tokens as f64 * recorded as f64 / estimated as f64).round() as u64;
+    }
+    kinds.insert(UNRECORDED.into(), whole - recorded);
+    let share = |(kind, tokens)| Share { kind, tokens, share: (tokens as f64 / whole as f64 * 1e4).round() / 1e4 };
     let mut shares: Vec<_> = kinds.into_iter().filter(|(_, tokens)| *tokens > 0).map(share).collect();
     shares.sort_by(|a, b| b.tokens.cmp(&a.tokens).then(a.kind.cmp(&b.kind)));
     (shares, sources)

@@ -21,7 +21,7 @@ pub use context::{Context, context};
 pub use digest::Digest;
 pub use history::{ValueChange, history, visit_changes};
 pub use reading::Reading;
-pub use run::Run;
+pub use run::{Run, is_request};
 pub use signals::{Closer, Signal, SignalKind, signals};
 pub use stats::{By, Ledger, PricedUsage, Row, Spent};
 pub use summary::Summary;

@@ -136,7 +136,8 @@ impl<'a> Run<'a> {
                 if message.role == Role::Shell {
                     let script = message.command().map(|command| Script::parse(&command));
                     let act = Act::new(*step, Call { name: "shell".into(), ..result.call.clone() });
-                    acts.push(Act { result: Some(result), is_by_person: true, script, ..act });
+                    let result = message.has_exit_code().then_some(result);
+                    acts.push(Act { result, is_by_person: true, script, ..act });
                 } else if let Some(act) = open.remove(&*result.call.id) {
                     (acts[act].step, acts[act].result) = (*step, Some(result));
                 }

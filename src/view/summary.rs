@@ -7,7 +7,7 @@ use super::format::{count, counted, duration, local_minute};
 use super::spending::{cost, footnotes, tokens};
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::questions::summary::{ChangedFile, Turn};
-use crate::questions::{Signal, SignalKind, Summary};
+use crate::questions::{Signal, SignalKind, Summary, is_request};
 
 /// How many of each are shown.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
             Line::new(cost(spent), BOLD).and(format!(" · {}{helpers}", tokens(&spent.usage)), PLAIN).wrap(width, 2),
         );
     }
-    let missing = format!("Not counted: {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
+    let missing = format!("The tokens leave out {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
     let notes = footnotes(spent).into_iter().chain((*missing_subagents > 0).then_some(missing));
     lines.extend(notes.flat_map(|note| Line::new(note, DIM).wrap(width, 2)));
     lines
@@ -77,8 +77,9 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
 fn turns(turns: &[Turn], most: usize) -> Vec<Line> {
     let Some(last) = turns.last() else { return Vec::new() };
     let mut shown: Vec<_> = turns.iter().enumerate().collect();
+    let first = turns.iter().position(|turn| turn.prompt.as_deref().is_some_and(is_request)).unwrap_or(0);
     let weight = |turn: &Turn| ((turn.spent.usage.cost.unwrap_or(0.0) * 1e6) as u64, turn.to - turn.from);
-    shown.sort_by_key(|(place, turn)| (*place > 0 && turns.len() - place > most / 3, Reverse(weight(turn))));
+    shown.sort_by_key(|(place, turn)| (*place != first && turns.len() - place > most / 3, Reverse(weight(turn))));
     shown.truncate(most);
     shown.sort_by_key(|(place, _)| *place);
     let which =

@@ -25,7 +25,7 @@ pub fn destructive(run: &Run) -> impl Iterator<Item = Signal> {
     })
 }
 
-/// The more work was cut short, the more it tells. Taking back a mistyped command tells nothing.
+/// The more work was cut short, the more it tells. A pause, or taking back a mistyped command, tells nothing.
 pub fn interrupts(run: &Run) -> impl Iterator<Item = Signal> {
     let stops = run.reading.steps.chunk_by(|a, b| a.meta.event == b.meta.event).map(|same| &same[0]);
     stops.filter(|step| step.meta.event == event::INTERRUPT).filter_map(|step| {
@@ -39,6 +39,7 @@ pub fn interrupts(run: &Run) -> impl Iterator<Item = Signal> {
             return None;
         }
         let text = match run.turns.get(turn + 1).and_then(|next| next.prompt.as_deref()) {
+            Some(next) if next.eq_ignore_ascii_case("continue") => return None,
             Some(next) => format!("You stopped the agent, and then said: {}", shorten(next, PROMPT_CHARS)),
             None => "You stopped the agent".into(),
         };

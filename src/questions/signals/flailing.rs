@@ -116,7 +116,6 @@ fn churn_of(run: &Run, path: &str, edits: &[&Edit], failed_checks: &[usize]) -> 
         let mut moves = Vec::new();
         for (old, new) in &replacements {
             is_rework |= lines_only_in(old, new).any(|line| lines_written.contains(&line));
-            lines_written.extend(lines_only_in(new, old));
             if old.is_empty() {
                 moves.extend(last_whole.replace(hash_of(new)).map(|before| (before, hash_of(new))));
             } else {
@@ -133,7 +132,9 @@ fn churn_of(run: &Run, path: &str, edits: &[&Edit], failed_checks: &[usize]) -> 
         let failures_before = |edit: &Edit| failed_checks.partition_point(|step| *step < edit.step);
         if index == 0 || is_rework || failures_before(edits[index - 1]) != failures_before(edit) {
             rounds.push(edit.step);
+            lines_written.clear();
         }
+        lines_written.extend(replacements.iter().flat_map(|(old, new)| lines_only_in(new, old)));
     }
     let busiest = rounds.chunk_by(|a, b| run.turn_at(*a) == run.turn_at(*b)).max_by_key(|turn| turn.len())?;
     let (steps, mut text) = if busiest.len() >= ROUNDS_IN_A_TURN {
