@@ -1412,6 +1412,7 @@ declare class CheckpointManager<State = unknown> {
     stats(options?: {
         sessionId?: string | undefined;
         by?: StatsGrouping | undefined;
+        allProjects?: boolean | undefined;
     }): Promise<StatsRow[]>;
     /** What the model was given for the reply at or before a checkpoint. */
     context(id: string): Promise<ModelContext>;

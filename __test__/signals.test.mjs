@@ -188,7 +188,6 @@ test("the real pi session", { skip: large.skip }, async (t) => {
     "failures 710-714",
     "churn 230-554",
     "churn 92-206",
-    "churn 76-172",
     "churn 694-706",
     "costly 840-840",
   ]);

@@ -41,8 +41,10 @@ const FAILURE: Status = 1;
 const WRONG_USE: Status = 2;
 
 #[derive(Parser)]
-#[command(name = "retread", version, about = "A time-travel debugger for AI agent runs", arg_required_else_help = true)]
-#[command(after_help = "A checkpoint is named N (from 1), BRANCH:N, BRANCH or BRANCH: (its latest), or by its id.")]
+#[command(name = "retread", version, about = "A time-travel debugger for AI agent runs")]
+#[command(
+    after_help = "Alone, retread imports what is new in this project and sums up the latest run.\nA checkpoint is named N (from 1), BRANCH:N, BRANCH or BRANCH: (its latest), or by its id."
+)]
 pub struct Cli {
     /// The store's folder [default: $RETREAD_DIR, else the one that `retread status` shows]
     #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
@@ -54,7 +56,7 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Options everywhere")]
     json: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -207,7 +209,8 @@ fn run_chosen(words: Vec<String>, context: &mut Context) -> Result<Status> {
     dispatch(command, context)
 }
 
-fn dispatch(command: Command, context: &mut Context) -> Result<Status> {
+fn dispatch(command: Option<Command>, context: &mut Context) -> Result<Status> {
+    let Some(command) = command else { return summary::home(context) };
     match command {
         Command::Import(command) => command.run(context),
         Command::Record(command) => command.run(context),

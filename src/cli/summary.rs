@@ -1,8 +1,9 @@
-//! `summary`, `log`, `stats` and `context`.
+//! `retread` alone, `summary`, `log`, `stats` and `context`.
 
 use super::{Context, Status};
 use crate::Result;
 use crate::ops::summary::{self as ops, LogFilter};
+use crate::ops::{home, import};
 use crate::questions::By;
 use crate::view::summary::Limits;
 use crate::view::{Line, spending, summary, timeline};
@@ -19,9 +20,12 @@ pub enum Commands {
     Log(LogFilter),
     /// Show where tokens and money went
     Stats {
-        /// The first three are of the session, and the others of the project
-        #[arg(long, value_enum, default_value_t)]
-        by: By,
+        /// The first three are of the session, and the others of the project [default: prompt, or day of all projects]
+        #[arg(long, value_enum)]
+        by: Option<By>,
+        /// Every project that has a store
+        #[arg(long)]
+        all_projects: bool,
     },
     /// Show what the model was given for a reply, and what took the room
     Context {
@@ -32,6 +36,18 @@ pub enum Commands {
         #[arg(long)]
         all: bool,
     },
+}
+
+/// A transcript that cannot be read does not keep the others from being shown.
+pub fn home(context: &mut Context) -> Result<Status> {
+    if context.project.config.enabled {
+        let request = import::Request { is_background: true, ..import::Request::default() };
+        let failures =
+            super::import::with_progress(&request, context).map_or_else(|error| vec![error], |it| it.failures);
+        failures.iter().for_each(|error| context.console.warn(&error.to_string()));
+    }
+    let (home, root) = (home::home(&context.scope())?, context.project.root.clone());
+    context.report(&home, |width| summary::home(&home, &root, width))
 }
 
 impl Commands {
@@ -52,8 +68,9 @@ impl Commands {
                     _ => timeline::list(&timeline, &entries, width),
                 })
             }
-            Self::Stats { by } => {
-                let rows = ops::stats(&scope, by)?;
+            Self::Stats { by, all_projects } => {
+                let by = by.unwrap_or(if all_projects { By::Day } else { By::Prompt });
+                let rows = ops::stats(&scope, by, all_projects)?;
                 context.report(&rows, |width| spending::stats(&rows, by, width))
             }
             Self::Context { checkpoint, all } => {

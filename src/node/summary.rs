@@ -27,8 +27,8 @@ impl NativeStore {
 
     #[napi(catch_unwind)]
     pub fn stats(&self, options: String) -> Result<String> {
-        let StatsOptions { session_id, by } = from_json(&options)?;
-        Ok(to_json(&summary::stats(&self.scope_of(session_id)?, by)?))
+        let StatsOptions { session_id, by, all_projects } = from_json(&options)?;
+        Ok(to_json(&summary::stats(&self.scope_of(session_id)?, by, all_projects)?))
     }
 
     #[napi(catch_unwind)]
@@ -49,6 +49,8 @@ struct StatsOptions {
     session_id: Option<String>,
     #[serde(default)]
     by: By,
+    #[serde(default)]
+    all_projects: bool,
 }
 
 impl NativeStore {

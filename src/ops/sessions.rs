@@ -11,8 +11,8 @@ use ts_rs::TS;
 
 use super::Scope;
 use crate::maintenance::Age;
-use crate::questions::Digest;
 use crate::questions::derived::{self, Head};
+use crate::questions::{Digest, Ledger, rounded};
 use crate::store::Session;
 use crate::time::Time;
 use crate::timeline::{choose_session, use_session};
@@ -73,8 +73,6 @@ pub struct ListedSession {
 struct Family {
     rows: Vec<ListedSession>,
     updated_at: Time,
-    cost: Option<f64>,
-    is_estimate: bool,
 }
 
 impl FromStr for Since {
@@ -108,7 +106,7 @@ pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
     let describe = |(place, head): (usize, Head)| {
         let project = &scopes[place].project;
         // A damaged session is listed all the same, so that it can be removed.
-        let digest = derived::of::<Digest>(&project.store, &head).unwrap_or_default();
+        let mut digest = derived::of::<Digest>(&project.store, &head).unwrap_or_default();
         let is_kept = filter.since.is_none_or(|Since(since)| head.session.updated_at >= since)
             && file.as_ref().is_none_or(|file| has_changed(&digest, file, &scope.project.root));
         let is_in_use = place == 0 && in_use.as_deref().is_ok_and(|in_use| in_use == head.id());
@@ -120,23 +118,31 @@ pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
             parent: source.as_ref().and_then(|source| source.parent.clone()),
             forked_from: source.as_ref().and_then(|source| source.forked_from.clone()),
             agent: source.map(|source| source.agent),
-            cost: digest.cost,
-            is_estimate: digest.is_estimate,
+            cost: None,
+            is_estimate: false,
             signals: digest.signals,
             depth: 0,
             place,
             is_in_use,
         };
-        (row, is_kept)
+        digest.account.project = place.to_string();
+        ((row, is_kept), digest.account)
     };
-    Ok(in_families(heads.into_par_iter().map(describe).collect()))
+    let (mut rows, accounts): (Vec<_>, Vec<_>) = heads.into_par_iter().map(describe).unzip();
+    let costs = Ledger::of(&accounts).of_each_session();
+    for ((row, _), account) in rows.iter_mut().zip(&accounts) {
+        if let Some(spent) = costs.get(&(&account.project, &account.session)) {
+            (row.cost, row.is_estimate) = (rounded(spent.usage.cost), spent.is_estimate);
+        }
+    }
+    Ok(in_families(rows))
 }
 
 /// A run in another worktree, another project or another machine's copy counts by the path from its own folder.
 fn has_changed(digest: &Digest, wanted: &Path, root: &Path) -> bool {
     let cwd = Path::new(&digest.cwd);
     let elsewhere = wanted.strip_prefix(root).ok().filter(|_| !cwd.starts_with(root)).map(|within| cwd.join(within));
-    let mut files = digest.files.iter().map(|file| without_dots(file.as_ref()));
+    let mut files = digest.files.keys().map(|file| without_dots(file.as_ref()));
     files.any(|file| file.starts_with(wanted) || elsewhere.as_ref().is_some_and(|there| file.starts_with(there)))
 }
 
@@ -174,17 +180,13 @@ impl Family {
         all: &mut [Option<(ListedSession, bool)>],
     ) -> Option<Self> {
         let (row, is_kept) = all[at].take_if(|_| depth < Self::DEEPEST)?;
-        let (updated_at, cost, is_estimate) = (row.session.updated_at, row.cost, row.is_estimate);
-        let mut family = Self { rows: Vec::new(), updated_at, cost, is_estimate };
+        let mut family = Self { rows: Vec::new(), updated_at: row.session.updated_at };
         for child in children[at].iter().filter_map(|child| Self::take(*child, depth + 1, children, all)) {
             family.updated_at = family.updated_at.max(child.updated_at);
-            family.cost = family.cost.into_iter().chain(child.cost).reduce(|a, b| a + b);
-            family.is_estimate |= child.is_estimate;
             family.rows.extend(child.rows);
         }
         if is_kept || !family.rows.is_empty() {
-            let cost = family.cost.map(|cost| (cost * 1e6).round() / 1e6);
-            family.rows.insert(0, ListedSession { depth, cost, is_estimate: family.is_estimate, ..row });
+            family.rows.insert(0, ListedSession { depth, ..row });
         }
         Some(family)
     }

@@ -3,16 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use ts_rs::TS;
 
 use super::Scope;
 use super::files::{self, Comparison, FileStat};
 use crate::platform::shell_word;
+use crate::questions::derived::{self, Head};
 use crate::questions::summary::{self, ChangedFile};
-use crate::questions::{self, Account, By, Closer, Context, Ledger, Reading, Row, Run, Signal, Summary, log};
+use crate::questions::{self, Account, By, Closer, Context, Digest, Ledger, Reading, Row, Run, Signal, Summary, log};
 use crate::record::Source;
-use crate::store::{MAIN, Reader, Store};
+use crate::store::{MAIN, Store};
 use crate::timeline::{Entry, Timeline};
 use crate::{Result, bail};
 
@@ -42,15 +44,17 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     let (store, session, branch) = (&timeline.store, timeline.session(), timeline.branch());
     timeline.current_id()?;
     let reading = store.read(|db| Reading::of(db, timeline.lineage(), 0..usize::MAX))?;
-    let (run, accounts, source) = store.read(|db| {
+    let (mut run, own, source) = store.read(|db| {
         let run = Run::of(store, db, &reading)?;
-        let own = Account::of(store, db, session, (branch == MAIN).then_some(&run))?;
-        Ok((run, with_subagents(store, db, own)?, Source::of(db, session)?))
+        let own = Account::of(store, db, session, (branch == MAIN).then_some(&run), |_, _| {})?;
+        Ok((run, own, Source::of(db, session)?))
     })?;
-    let ledger = Ledger::of(&accounts);
-    let (mut signals, costs) =
-        rayon::join(|| questions::signals(&run, &accounts[0]), || summary::costs(&run, &accounts[0], &ledger));
+    let subagents = subagents_of(store, &own)?;
+    let mut signals = summary::signals_with(&mut run, &own, &subagents);
     signals.iter_mut().for_each(|signal| signal.command = command_for(scope, timeline, &reading, signal));
+    let accounts = Vec::from_iter([own].into_iter().chain(subagents.into_iter().map(|digest| digest.account)));
+    let ledger = Ledger::of(&accounts);
+    let costs = summary::costs(&run, &accounts[0], &ledger);
     let named: HashSet<_> =
         accounts.iter().flat_map(Account::linked).chain(accounts.iter().map(|it| &*it.session)).collect();
     let (agent, label) = source.map(|source| (source.agent, source.label)).unwrap_or_default();
@@ -94,6 +98,7 @@ fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &S
     };
     let has_files = reading.step(signal.from.saturating_sub(1)).files.is_some();
     let rest = match &signal.closer {
+        Closer::Session(subagent) => return format!("{} summary", scope.command(subagent)),
         Closer::Step(step) => format!("show {}", name(*step)),
         Closer::Context(step) => format!("context {}", name(*step)),
         Closer::File(path) => format!("log --file={}", shell_word(path)),
@@ -106,37 +111,58 @@ fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &S
     format!("{} {rest}", scope.command(timeline.session()))
 }
 
-/// `own` comes first.
-fn with_subagents(store: &Store, db: &Reader, own: Account) -> Result<Vec<Account>> {
-    let sources = Source::all(db)?;
-    let (mut seen, mut accounts, mut done) = (HashSet::from([own.session.clone()]), vec![own], 0);
-    while let Some(parent) = accounts.get(done) {
+/// With theirs, each after the one that started it.
+fn subagents_of(store: &Store, own: &Account) -> Result<Vec<Digest>> {
+    let sources = store.read(|db| Source::all(db))?;
+    let (mut seen, mut found, mut done) = (HashSet::from([own.session.clone()]), Vec::<Digest>::new(), 0);
+    let mut next = Some(own);
+    while let Some(parent) = next {
         let children = sources.iter().filter(|(_, source)| source.parent.as_ref() == Some(&parent.session));
         let named = parent.linked().chain(children.map(|(session, _)| &**session));
-        for session in Vec::from_iter(named.map(String::from).filter(|session| seen.insert(session.clone()))) {
-            if db.find_branch(&session, MAIN)?.is_some() {
-                let parent = Some(accounts[done].session.clone());
-                let mut account = Account::of(store, db, &session, None)?;
-                account.parent = parent;
-                accounts.push(account);
-            }
+        let sessions = Vec::from_iter(named.filter(|session| seen.insert(session.to_string())));
+        let digests: Vec<_> =
+            sessions.into_par_iter().map(|session| digest_of(store, session)).collect::<Result<_>>()?;
+        let parent = Some(parent.session.clone());
+        for mut digest in digests.into_iter().flatten() {
+            digest.account.parent.clone_from(&parent);
+            found.push(digest);
         }
+        next = found.get(done).map(|digest| &digest.account);
         done += 1;
     }
-    Ok(accounts)
+    Ok(found)
 }
 
-/// By prompt, tool or model it is of the session. Else it is of the project, unless the scope names a session.
-pub fn stats(scope: &Scope, by: By) -> Result<Vec<Row>> {
-    let store = &scope.project.store;
-    let mut accounts = if scope.session.is_some() || matches!(by, By::Prompt | By::Tool | By::Model) {
-        let timeline = scope.timeline()?;
-        store.read(|db| with_subagents(store, db, Account::of(store, db, timeline.session(), None)?))?
-    } else {
-        store.read(|db| db.sessions()?.iter().map(|it| Account::of(store, db, &it.session_id, None)).collect())?
+fn digest_of(store: &Store, session: &str) -> Result<Option<Digest>> {
+    Head::of(store, session)?.map(|head| derived::of(store, &head)).transpose()
+}
+
+/// Of the session by prompt, tool or model, or if the scope names one. Else of the project, or of all.
+pub fn stats(scope: &Scope, by: By, all_projects: bool) -> Result<Vec<Row>> {
+    if all_projects && (by == By::Prompt || scope.session.is_some()) {
+        bail!(
+            InvalidArgument,
+            "The prompts and the cost of one session are not of all projects",
+            hint = "Try --by day"
+        );
+    }
+    let is_of_session = !all_projects && (scope.session.is_some() || matches!(by, By::Prompt | By::Tool | By::Model));
+    let accounts_in = |scope: &Scope| {
+        let store = &scope.project.store;
+        let digests: Vec<Digest> = if is_of_session {
+            let own = digest_of(store, scope.timeline()?.session())?.unwrap_or_default();
+            let subagents = subagents_of(store, &own.account)?;
+            [own].into_iter().chain(subagents).collect()
+        } else {
+            scope.bring_up_to_date();
+            derived::all(store)?.into_iter().map(|(_, digest)| digest).collect()
+        };
+        let mut accounts: Vec<_> = digests.into_iter().map(|digest| digest.account).collect();
+        accounts.iter_mut().for_each(|account| account.project = scope.project.root.to_string_lossy().into());
+        Ok(accounts)
     };
-    accounts.iter_mut().for_each(|account| account.project = scope.project.root.to_string_lossy().into());
-    Ok(Ledger::of(&accounts).rows(by))
+    let accounts: Vec<_> = scope.reach(all_projects).par_iter().map(accounts_in).collect::<Result<_>>()?;
+    Ok(Ledger::of(&Vec::from_iter(accounts.into_iter().flatten())).rows(by))
 }
 
 /// For the reply at or before the cursor.

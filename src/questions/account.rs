@@ -94,18 +94,28 @@ impl Charge {
 }
 
 impl Account {
-    /// `main` is that branch, if the caller has read it whole.
-    pub fn of(store: &Store, db: &Reader, session: &str, main: Option<&Run>) -> Result<Self> {
+    /// `main` is that branch, if the caller has read it whole. `visit` sees each branch's own steps.
+    pub fn of(
+        store: &Store,
+        db: &Reader,
+        session: &str,
+        main: Option<&Run>,
+        mut visit: impl FnMut(&Branch, &Run),
+    ) -> Result<Self> {
         let parent = Source::of(db, session)?.and_then(|source| source.parent);
         let account = Self { session: session.into(), parent, ..Self::default() };
         let mut books = Books { account, names: HashMap::new(), totals: Vec::new() };
         for branch in db.branches(session)? {
             let lineage = db.lineage_to_end(&branch)?;
+            let mut enter = |run: &Run| {
+                visit(&branch, run);
+                books.enter(run, &branch, lineage.inherited());
+            };
             match main {
-                Some(run) if branch.origin == Origin::Root => books.enter(run, &branch, lineage.inherited()),
+                Some(run) if branch.origin == Origin::Root => enter(run),
                 _ => {
                     let reading = Reading::of(db, &lineage, branch.start()..usize::MAX)?;
-                    books.enter(&Run::of(store, db, &reading)?, &branch, lineage.inherited());
+                    enter(&Run::of(store, db, &reading)?);
                 }
             }
         }
@@ -234,7 +244,9 @@ fn price(message: &Message, more: Usage, named: &Message, blank: Charge) -> Opti
         (usage.cost, basis) = estimate.map_or((0.0, Basis::Unpriced), |cost| (cost, Basis::Estimate));
     }
     let (told, asked_at) = (message.fingerprint(), message.time().map_or(0, Time::millis));
-    let id = told.identity ^ xxh3_64_with_seed(&asked_at.to_le_bytes(), usage.prompt_tokens()) ^ if told.is_unique { 0 } else { blank.id };
+    let id = told.identity
+        ^ xxh3_64_with_seed(&asked_at.to_le_bytes(), usage.prompt_tokens())
+        ^ if told.is_unique { 0 } else { blank.id };
     Some(Charge { id, usage, basis, ..blank })
 }
 

@@ -175,7 +175,12 @@ fn measure(messages: &[Value], steps: &[usize], cwd: &str) -> (HashMap<String, u
 }
 
 /// Scales the estimates so that, with the text that no transcript holds, they add up to what was `counted`.
-fn fit(mut kinds: HashMap<String, u64>, mut sources: Vec<Source>, counted: Option<u64>, overhead: u64) -> (Vec<Share>, Vec<Source>) {
+fn fit(
+    mut kinds: HashMap<String, u64>,
+    mut sources: Vec<Source>,
+    counted: Option<u64>,
+    overhead: u64,
+) -> (Vec<Share>, Vec<Source>) {
     let estimated = kinds.values().sum::<u64>().max(1);
     let whole = counted.unwrap_or(estimated);
     let recorded = whole.saturating_sub(overhead).clamp(estimated, estimated * MOST_UNDERESTIMATE).min(whole);

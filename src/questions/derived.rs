@@ -18,7 +18,7 @@ pub trait Derived: Serialize + DeserializeOwned + Send {
     /// Names its files. The number in it goes up whenever the same session would give another value.
     const KIND: &str;
 
-    fn derive(db: &Reader, session: &str) -> Result<Self>;
+    fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self>;
 }
 
 /// A session as of one moment.
@@ -55,7 +55,7 @@ impl Head {
 }
 
 pub fn of<T: Derived>(store: &Store, head: &Head) -> Result<T> {
-    let derive = || store.read(|db| T::derive(db, head.id()));
+    let derive = || store.read(|db| T::derive(store, db, head.id()));
     let bytes = store.derived(T::KIND, head.id(), head.stamp, |_| encode(&derive()?))?;
     postcard::from_bytes(&bytes).or_else(|_| derive())
 }

@@ -1,51 +1,53 @@
-//! What a list of sessions says of each.
+//! What is kept of a session for the questions that go over many.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::derived::Derived;
+use super::{Account, Reading, Run, SignalKind, signals};
 use crate::Result;
-use crate::conversation::Usage;
 use crate::record::Source;
-use crate::store::{MAIN, Reader, event};
-use crate::timeline::summarize;
-use crate::value::Json;
-
-/// How far into a session its first decision is sought.
-const TITLE_SEARCH_STEPS: usize = 20;
+use crate::store::{MAIN, Origin, Reader, Store};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
     pub title: Option<String>,
     /// Where it ran.
     pub cwd: String,
-    /// Those that it wrote, as absolute paths.
-    pub files: Vec<String>,
-    /// Of its own replies, in dollars.
-    pub cost: Option<f64>,
-    pub is_estimate: bool,
+    /// Those that it changed, as absolute paths, each with how often.
+    pub files: BTreeMap<String, usize>,
     pub signals: usize,
+    /// Of a subagent: the signals that its parent's summary repeats.
+    pub worries: Vec<(SignalKind, String)>,
+    /// Whether a check passed after its last edit.
+    pub is_verified: bool,
+    pub account: Account,
 }
 
 impl Derived for Digest {
-    const KIND: &str = "digest-0";
+    const KIND: &str = "digest-1";
 
-    fn derive(db: &Reader, session: &str) -> Result<Self> {
-        let lineage = db.lineage(session, MAIN)?;
-        let first = db.checkpoints(&lineage, 0..TITLE_SEARCH_STEPS)?;
-        let decision = first.iter().find(|step| step.meta.event == event::DECISION).map(|step| summarize(&step.meta));
-        let state = lineage.head().map(|head| db.state(head)).transpose()?.unwrap_or_default();
-        let cwd: String = state.field("cwd").and_then(|cwd| cwd.read().ok()).unwrap_or_default();
-        let paths = |name| state.field(name).and_then(|list| list.read::<Vec<String>>().ok()).unwrap_or_default();
-        let files = [paths("filesCreated"), paths("filesModified")].concat();
-        let usage = state.field("usage").map(|usage| Usage::parse(Json::trusted(&usage.json())));
+    fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self> {
+        let reading = Reading::of(db, &db.lineage(session, MAIN)?, 0..usize::MAX)?;
+        let run = Run::of(store, db, &reading)?;
+        let mut files = BTreeMap::new();
+        let account = Account::of(store, db, session, Some(&run), |branch, run| {
+            for edit in run.edits.iter().filter(|edit| branch.origin != Origin::Scenario && !edit.is_by_person) {
+                *files.entry(run.root.join(&edit.path).to_string_lossy().into()).or_default() += 1;
+            }
+        })?;
+        let signals = signals(&run, &account);
+        let worries = signals.iter().filter(|signal| account.parent.is_some() && signal.kind.is_worry());
         Ok(Self {
-            title: Source::of(db, session)?.and_then(|source| source.label).or(decision),
-            files: files.iter().map(|file| Path::new(&cwd).join(file).to_string_lossy().into()).collect(),
-            cwd,
-            cost: usage.map(|usage| usage.cost).filter(|cost| *cost > 0.0),
-            ..Self::default()
+            title: Source::of(db, session)?.and_then(|source| source.label).or(run.title().map(String::from)),
+            cwd: run.root.to_string_lossy().into(),
+            files,
+            signals: signals.len(),
+            worries: worries.map(|signal| (signal.kind, signal.text.clone())).collect(),
+            is_verified: run.acts.iter().any(|act| act.has_passed_check())
+                && signals.iter().all(|signal| signal.kind != SignalKind::Unverified),
+            account,
         })
     }
 }

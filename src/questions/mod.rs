@@ -23,5 +23,5 @@ pub use history::{ValueChange, history, visit_changes};
 pub use reading::Reading;
 pub use run::{Run, is_request};
 pub use signals::{Closer, Signal, SignalKind, signals};
-pub use stats::{By, Ledger, PricedUsage, Row, Spent};
+pub use stats::{By, Ledger, PricedUsage, Row, Spent, rounded};
 pub use summary::Summary;

@@ -96,6 +96,16 @@ impl<'a> Run<'a> {
         prompts.clone().find(|prompt| is_request(prompt)).or_else(|| prompts.next())
     }
 
+    /// Credits a step with what a subagent wrote, unless snapshots have shown that already.
+    pub fn add_edits<'p>(&mut self, step: usize, paths: impl Iterator<Item = &'p String>) {
+        if self.reading.step(step).files.is_none() {
+            let edit =
+                |path: &String| Edit { step, path: self.place(path), act: None, versions: None, is_by_person: false };
+            let (edits, at) = (Vec::from_iter(paths.map(edit)), self.edits.partition_point(|edit| edit.step <= step));
+            self.edits.splice(at..at, edits);
+        }
+    }
+
     /// A path as a model wrote it, in the form of [`Edit::path`].
     fn place(&self, written: &str) -> String {
         let cwd = Path::new(&self.reading.cwd);
@@ -219,6 +229,10 @@ impl<'a> Act<'a> {
 
     pub fn has_failed(&self) -> bool {
         self.result.as_ref().is_some_and(|result| result.has_failed)
+    }
+
+    pub fn has_passed_check(&self) -> bool {
+        self.verdict == Some(Verdict::Passed) && self.script.as_ref().is_some_and(Script::is_check)
     }
 
     fn has_written(&self) -> bool {

@@ -37,7 +37,7 @@ pub struct PricedUsage {
     pub cache_read: u64,
     pub cache_write: u64,
     /// In dollars, of the replies that have a price. Null if none has.
-    #[serde(serialize_with = "rounded")]
+    #[serde(serialize_with = "without_noise")]
     #[ts(type = "number | null")]
     pub cost: Option<f64>,
 }
@@ -120,8 +120,12 @@ impl PricedUsage {
 }
 
 /// Sums of prices end in noise.
-fn rounded<S: serde::Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
-    cost.map(|cost| (cost * 1e8).round() / 1e8).serialize(serializer)
+pub fn rounded(cost: Option<f64>) -> Option<f64> {
+    cost.map(|cost| (cost * 1e8).round() / 1e8)
+}
+
+fn without_noise<S: serde::Serializer>(cost: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    rounded(*cost).serialize(serializer)
 }
 
 impl Entry<'_> {
@@ -170,6 +174,19 @@ impl<'a> Ledger<'a> {
         let mut total = Spent::default();
         self.entries.iter().for_each(|entry| total.add(entry, entry.charge.usage));
         total
+    }
+
+    /// What each session spent, by its project and its id: one that no other started, with its subagents.
+    pub fn of_each_session(&self) -> HashMap<(&'a str, &'a str), Spent> {
+        let mut sessions = HashMap::<_, Spent>::new();
+        for same in self.entries.chunk_by(|a, b| std::ptr::eq(a.owner, b.owner)) {
+            let Entry { root, owner, .. } = same[0];
+            for account in [root].into_iter().chain((root.session != owner.session).then_some(owner)) {
+                let spent = sessions.entry((&*account.project, &*account.session)).or_default();
+                same.iter().for_each(|entry| spent.add(entry, entry.charge.usage));
+            }
+        }
+        sessions
     }
 
     /// Prompts and days are in their order, and the others start with the costliest.

@@ -1,16 +1,19 @@
 //! A run on a page: its turns, what it changed, what it cost and what is worth a look.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::run::{self, Run};
-use super::{Account, Ledger, Signal, Spent};
+use super::{Account, Closer, Digest, Ledger, Signal, SignalKind, Spent};
 use crate::conversation::Role;
 use crate::time::Time;
+use crate::value::shorten;
 use crate::workspace::ChangeKind;
+
+const NAME_CHARS: usize = 40;
 
 #[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
@@ -70,6 +73,32 @@ pub struct ChangedFile {
     pub removed: Option<usize>,
     /// How many steps changed it.
     pub edits: usize,
+}
+
+/// The run's signals, once it has the edits of its `subagents`, and with the worst of theirs.
+pub fn signals_with(run: &mut Run, own: &Account, subagents: &[Digest]) -> Vec<Signal> {
+    // The last step that heard from each.
+    let steps = run.reading.steps.iter();
+    let mut heard: HashMap<_, _> = steps.flat_map(|step| step.meta.links().iter().map(|it| (it, step.index))).collect();
+    let (mut worries, mut verified_at) = (Vec::new(), None);
+    for Digest { account, files, title, worries: own_worries, is_verified, .. } in subagents {
+        let Some(&step) = heard.get(&account.session).or_else(|| heard.get(account.parent.as_ref()?)) else { continue };
+        heard.insert(&account.session, step);
+        run.add_edits(step, files.keys());
+        verified_at = verified_at.max(is_verified.then_some(step));
+        worries.extend(own_worries.iter().map(|(kind, text)| {
+            let text =
+                format!("In the subagent {}: {text}", shorten(title.as_ref().unwrap_or(&account.session), NAME_CHARS));
+            let mut signal = Signal::new(*kind, vec![step], text);
+            signal.closer = Closer::Session(account.session.clone());
+            signal
+        }));
+    }
+    let mut all = super::signals(run, own);
+    all.retain(|signal| signal.kind != SignalKind::Unverified || verified_at < Some(signal.to));
+    all.extend(worries);
+    all.sort_by_key(|signal| signal.kind);
+    all
 }
 
 /// `own` is the account of the run's session, and `ledger` has that with its subagents'.

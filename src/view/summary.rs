@@ -1,11 +1,13 @@
 //! A run on a screen or two.
 
 use std::cmp::Reverse;
+use std::path::Path;
 
 use super::Line;
 use super::format::{count, counted, duration, local_minute};
 use super::spending::{cost, footnotes, tokens};
 use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
+use crate::ops::home::Home;
 use crate::questions::summary::{ChangedFile, Turn};
 use crate::questions::{Signal, SignalKind, Summary, is_request};
 
@@ -18,8 +20,32 @@ pub struct Limits {
 }
 
 impl Limits {
+    const GLANCE: Self = Self { turns: 6, files: 5, signals_of_a_kind: 1 };
     pub const PAGE: Self = Self { turns: 14, files: 8, signals_of_a_kind: 2 };
     pub const NONE: Self = Self { turns: usize::MAX, files: usize::MAX, signals_of_a_kind: usize::MAX };
+}
+
+pub fn home(Home { summary: latest, sessions, older }: &Home, root: &Path, width: usize) -> Vec<Line> {
+    let help = Line::new("`retread ui` opens the viewer, and `retread --help` lists the commands.", DIM);
+    let Some(latest) = latest else {
+        let advice =
+            "Run one here and ask again, or give `retread import` a transcript. `retread --help` lists the commands.";
+        let lines =
+            [Line::plain(format!("No run of an agent was found for {}", root.display())), Line::new(advice, DIM)];
+        return lines.into_iter().flat_map(|line| line.wrap(width, 0)).collect();
+    };
+    let mut lines = summary(latest, Limits::GLANCE, width);
+    if sessions.len() > 1 {
+        lines.extend([Line::default(), Line::new("Recent sessions", BOLD)]);
+        lines.extend(super::listing::sessions(sessions, width));
+        lines.extend(
+            (*older > 0)
+                .then(|| Line::new(format!("  … and {} more (`retread sessions`)", count(*older)), DIM).cut(width)),
+        );
+    }
+    lines.push(Line::default());
+    lines.extend(help.wrap(width, 0));
+    lines
 }
 
 /// Commands are neither cut nor wrapped, since they are there to be copied.
@@ -36,6 +62,12 @@ pub fn summary(summary: &Summary, limits: Limits, width: usize) -> Vec<Line> {
         lines.extend(
             left_out(kind.len() - shown, &format!("more {} signal", name_of(kind[0].kind))).map(|it| it.cut(width)),
         );
+    }
+    let is_cut = summary.turns.len() > limits.turns
+        || summary.files.len() > limits.files
+        || summary.signals.chunk_by(|a, b| a.kind == b.kind).any(|kind| kind.len() > limits.signals_of_a_kind);
+    if is_cut {
+        lines.extend([Line::default(), Line::new("`summary --all` leaves nothing out.", DIM).cut(width)]);
     }
     lines
 }
@@ -82,8 +114,7 @@ fn turns(turns: &[Turn], most: usize) -> Vec<Line> {
     shown.sort_by_key(|(place, turn)| (*place != first && turns.len() - place > most / 3, Reverse(weight(turn))));
     shown.truncate(most);
     shown.sort_by_key(|(place, _)| *place);
-    let which =
-        if shown.len() < turns.len() { ": the first, the costliest and the last (--all shows all)" } else { "" };
+    let which = if shown.len() < turns.len() { ": the first, the costliest and the last" } else { "" };
     let digits = (last.from + 1).to_string().len() + 1;
     let costs = shown.iter().map(|(_, turn)| cost(&turn.spent).chars().count()).max().unwrap_or(0);
     let row = |turn: &Turn| {
@@ -142,5 +173,5 @@ fn name_of(kind: SignalKind) -> String {
 }
 
 fn left_out(number: usize, noun: &str) -> Option<Line> {
-    (number > 0).then(|| Line::new(format!("  … and {} (--all shows them)", counted(number, noun)), DIM))
+    (number > 0).then(|| Line::new(format!("  … and {}", counted(number, noun)), DIM))
 }

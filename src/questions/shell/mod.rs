@@ -85,3 +85,27 @@ impl Script {
         self.0.iter().rposition(|(purpose, _)| *purpose == tried)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_line_is_read(line in r#"(npm test|rm -rf|git|cd|tail|é|<<|[ \n'"\\$()|&;<>#2=-]){0,24}"#) {
+            let script = Script::parse(&line);
+            script.verdict(false, || "".into());
+            prop_assert!(script.trial("").is_empty() == script.last_tried().is_none());
+            prop_assert!(script.destructive().is_none() || line.contains("rm") || line.contains("git"));
+        }
+
+        #[test]
+        fn what_is_quoted_is_not_run(text in r#"(npm test|rm -rf x|[ \n"\\$()|&;<>#]){0,24}"#) {
+            prop_assert!(Script::parse(&format!("echo '{text}'")).only_looks());
+        }
+    }
+}

@@ -62,7 +62,7 @@ impl Purpose {
             _ if is_in(CHECKERS, program) => Self::Check,
             _ if is_in(TASK_RUNNERS, program) => match operands().next() {
                 Some(task) if is_in(CHANGE_TASKS, task) && program != "mvn" => Self::Change,
-                Some(task) if task == "t" => Self::Check,
+                Some(task) if task == "t" || is_in(CHECKERS, task) => Self::Check,
                 None if program == "make" => Self::Check,
                 _ if operands().take(3).any(|task| names_check(task)) => Self::Check,
                 _ => Self::Run,

@@ -56,13 +56,22 @@ pub enum Closer {
     /// What the files went through from the first step to the last.
     Diff,
     File(String),
+    /// At that subagent's own summary.
+    Session(String),
     /// With this shell line.
     Bisect(String),
 }
 
+impl SignalKind {
+    /// Whether it matters even where it is a subagent's.
+    pub fn is_worry(self) -> bool {
+        matches!(self, Self::Regression | Self::Destructive | Self::Loop | Self::Failures)
+    }
+}
+
 impl Signal {
     /// `steps` are in order, and not empty.
-    fn new(kind: SignalKind, steps: Vec<usize>, text: String) -> Self {
+    pub fn new(kind: SignalKind, steps: Vec<usize>, text: String) -> Self {
         let (from, to) = (steps[0], steps[steps.len() - 1]);
         Self { kind, from, to, text, weight: steps.len(), steps, command: String::new(), closer: Closer::Step(to) }
     }

@@ -1,0 +1,99 @@
+// `retread` alone, `summary` and `log`, as a person meets them.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import * as claude from "./support/claude-transcripts.mjs";
+import { laboratory } from "./support/experiments.mjs";
+import { prepareRecordedPi } from "./support/pi-extension.mjs";
+import { answer, CART_RUN } from "./support/pi-sessions.mjs";
+import { bin, cleanEnv, retread, retreadJson } from "./support/processes.mjs";
+import { openManager, scratchFolder, scratchProject, writeFiles } from "./support/scratch.mjs";
+import { bash, edit, importRun, tool } from "./support/scripted-runs.mjs";
+import { matchCommands } from "./support/snapshot.mjs";
+
+test("what the commands print", async (t) => {
+  const { project } = await importRun(t, [
+    CART_RUN,
+    "now add tax \x1b[2J",
+    bash("npm test"),
+    tool("read", { path: "src/cart.ts" }, "a + b"),
+    edit("src/tax.ts"),
+    bash("npm test | tail -1", "1 failed"),
+    answer("Done."),
+  ]);
+  const logs = ["--prompts --errors", "--file cart.ts", "--file src --tool EDIT", "--tool none"];
+  const others = ["stats", "stats --by tool", "stats --by prompt --all-projects", "context 8", "context 2"];
+  matchCommands("summary", project, ["summary", ...logs.map((filter) => `log ${filter}`), ...others]);
+});
+
+test("retread alone takes in what is new, and shows the latest run in which something was asked", () => {
+  const [project, home] = [scratchProject(), scratchFolder()];
+  const options = { env: { HOME: home } };
+  assert.match(retread(project, [], options).stdout, /^No run of an agent was found/);
+  assert.deepEqual(retreadJson(project, [], options), { summary: null, sessions: [] });
+  assert.equal(existsSync(retreadJson(project, ["status"], options).dir), false);
+
+  const leave = (sessionId, day, lines) => {
+    const text = claude.transcriptText(lines, { cwd: project, sessionId, prefix: sessionId });
+    const path = `.claude/projects/${project.replace(/\W/g, "-")}/${sessionId}.jsonl`;
+    writeFiles(home, { [path]: text.replaceAll("2025-06-01", `2025-06-0${day}`) });
+  };
+  const asked = (prompt) => [claude.said(prompt), claude.reply(prompt, claude.text("Done."))];
+  leave("older", 1, asked("add a cart"));
+  assert.equal(retreadJson(project, [], options).summary.title, "add a cart");
+  leave("newer", 2, asked("add tax"));
+  leave("empty", 3, [claude.said("<command-name>/exit</command-name>")]);
+  const { stdout, stderr } = retread(project, [], options);
+  assert.match(stdout, /^add tax\n.*Recent sessions.* empty .*\* newer .* older /s);
+  assert.deepEqual([stderr, retreadJson(project, ["show"], options).sessionId], ["", "newer"]);
+  assert.equal(retreadJson(project, ["--session", "old"], options).summary.sessionId, "older");
+});
+
+test("in a recorded run, a shell's edits count, and every command that is offered works", async (t) => {
+  const run = (command) => ({ tools: [{ name: "bash", args: { command } }] });
+  const check = run("cd lib && node test.js 2>&1 | head -50");
+  const steps = [check, run("echo 1 > other.js"), run("sed -i s/+/-/ lib/cart.js"), check, run("rm -rf old")];
+  const pi = await prepareRecordedPi(t, [{ match: "go", steps: [...steps, { text: "Done." }] }]);
+  const files = {
+    "lib/cart.js": "exports.add = (a, b) => a + b;\n",
+    "lib/test.js": "require('assert').equal(require('./cart').add(1, 2), 3);\n",
+    "old/a.js": "a\nb\n",
+  };
+  const { project, json, env } = laboratory(t, files, pi.env);
+  const open = pi.open(project);
+  await open.prompt("go");
+  await open.quit();
+  const summary = await json(["summary"]);
+  assert.deepEqual(
+    summary.files.map(({ path, change, added, removed }) => `${change} ${path} +${added} -${removed}`),
+    ["modified lib/cart.js +1 -1", "deleted old/a.js +0 -2", "added other.js +1 -0"],
+  );
+  assert.deepEqual(
+    summary.signals.map(({ kind }) => kind),
+    ["regression", "destructive", "unverified"],
+  );
+  const [sed] = await json(["log", "--file", "lib/cart.js"]);
+  writeFiles(pi.home, { "other.jsonl": claude.transcriptText([claude.said("Another session is in use")]) });
+  await json(["import", join(pi.home, "other.jsonl")]);
+  const outputs = summary.signals.map(({ command }) => {
+    const line = `retread() { "${process.execPath}" "${bin}" "$@"; }; ${command}`;
+    return execFileSync("bash", ["-c", line], { cwd: project, env: cleanEnv(project, env), stdio: "pipe" });
+  });
+  assert.match(String(outputs[0]), new RegExp(`#${sed.index + 1}\\b.*sed -i`));
+});
+
+test("a flow without messages has turns at its decisions, and no cost", async (t) => {
+  const manager = openManager(t);
+  for (const [event, decision] of [["FLOW_START"], ["DECISION", "bfs"], ["ERROR"], ["DECISION", "dfs"]])
+    await manager.saveCheckpoint("flow", { event, decision, state: { event } });
+  const { turns, usage } = await manager.summary("flow");
+  assert.deepEqual(
+    turns.map(({ from, to, prompt }) => `${from}-${to} ${prompt}`),
+    ["1-2 Decision made: bfs", "3-3 Decision made: dfs"],
+  );
+  assert.deepEqual([usage.cost, await manager.stats({ sessionId: "flow" })], [null, []]);
+  assert.equal((await manager.log("flow", { errors: true }))[0].index, 2);
+  await assert.rejects(manager.log("flow", { error: true }), { code: "INVALID_ARGUMENT" });
+});
