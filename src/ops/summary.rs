@@ -191,6 +191,6 @@ pub fn log(scope: &Scope, timeline: &Timeline, filter: &LogFilter) -> Result<Vec
             tool.as_ref().map(|tool| log::with_tool(&run, tool)),
         ];
         let wanted = lists.into_iter().flatten().reduce(|all, list| &all & &list).unwrap_or_default();
-        Ok(wanted.into_iter().map(|step| reading.step(step).clone().into()).collect())
+        Ok(wanted.into_iter().map(|step| log::entry(&run, step)).collect())
     })
 }

@@ -149,7 +149,7 @@ fn measure(messages: &[Value], steps: &[usize], cwd: &str) -> (HashMap<String, u
             let own = ("shell".into(), message.command().unwrap_or_default().into());
             let (tool, call) = calls.get(&*result.call.id).cloned().unwrap_or(own);
             parts.push((format!("{tool} results"), tokens_in(&result.output.map(text_in).unwrap_or_default())));
-            label = call;
+            label = format!("result of {call}");
         }
         for block in &message.blocks {
             parts.push(match block {

@@ -3,9 +3,24 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::run::{Run, tidy};
-use super::shell::Verdict;
+use super::run::{Act, Run, tidy};
 use crate::store::event;
+use crate::timeline::Entry;
+
+/// The step as the timeline has it, with what only its messages tell.
+pub fn entry(run: &Run, step: usize) -> Entry {
+    let (checkpoint, at) = (run.reading.step(step), step..=step);
+    let mut entry = Entry::from(checkpoint.clone());
+    let prompt = run.turn_at(step).map(|turn| &run.turns[turn]).filter(|turn| *turn.steps.start() == step);
+    let calls = Vec::from_iter(run.acts_in(&at).iter().map(|act| act.call.describe(&run.reading.cwd)));
+    if run.acts_in(&at).iter().any(Act::has_gone_wrong) && entry.event != event::ERROR {
+        (entry.event, entry.summary) = (event::ERROR.into(), format!("{} failed", calls.join(", ")));
+    } else if checkpoint.meta.summary.is_none() {
+        let said = prompt.and_then(|turn| turn.prompt.clone()).or((!calls.is_empty()).then(|| calls.join(", ")));
+        entry.summary = said.unwrap_or(entry.summary);
+    }
+    entry
+}
 
 pub fn prompts(run: &Run) -> impl Iterator<Item = usize> {
     run.turns.iter().filter(|turn| turn.prompt.is_some()).map(|turn| *turn.steps.start())
@@ -13,7 +28,7 @@ pub fn prompts(run: &Run) -> impl Iterator<Item = usize> {
 
 /// With the checks that failed behind a pipe.
 pub fn errors(run: &Run) -> impl Iterator<Item = usize> {
-    let failed = run.acts.iter().filter(|act| act.has_failed() || act.verdict == Some(Verdict::Failed));
+    let failed = run.acts.iter().filter(|act| act.has_gone_wrong());
     let errors = run.reading.steps.iter().filter(|step| step.meta.event == event::ERROR);
     failed.map(|act| act.step).chain(errors.map(|step| step.index))
 }

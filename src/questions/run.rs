@@ -231,6 +231,11 @@ impl<'a> Act<'a> {
         self.result.as_ref().is_some_and(|result| result.has_failed)
     }
 
+    /// It failed, or ran a check that failed behind a pipe.
+    pub fn has_gone_wrong(&self) -> bool {
+        self.has_failed() || self.verdict == Some(Verdict::Failed)
+    }
+
     pub fn has_passed_check(&self) -> bool {
         self.verdict == Some(Verdict::Passed) && self.script.as_ref().is_some_and(Script::is_check)
     }
