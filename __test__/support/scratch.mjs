@@ -13,8 +13,8 @@ export function scratchFolder() {
   return folder;
 }
 
-/** Where this process and all its children keep default stores, whatever their homes. */
-export const storeEnv = { XDG_DATA_HOME: scratchFolder() };
+/** Where this process and all its children keep default stores, whatever their homes, and their time zone. */
+export const storeEnv = { XDG_DATA_HOME: scratchFolder(), TZ: "UTC" };
 Object.assign(process.env, storeEnv);
 
 /** A new project folder holding `files`, by relative path. It goes when the process ends. */

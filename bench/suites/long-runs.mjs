@@ -46,6 +46,8 @@ async function measure(messages) {
   await library("`history` of /messages/500/role", (manager) => manager.history("pi-run", "/messages/500/role"));
   await library("`search`", (manager) => manager.search("file42.ts"));
   for (const args of [
+    ["summary"],
+    ["context"],
     ["show"],
     ["show", "457"],
     ["diff"],

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::reading::Reading;
-use super::run::Run;
+use super::run::{Run, WORTH_SHARING};
 use crate::Result;
 use crate::conversation::{Message, Model, Role, Usage};
 use crate::record::Source;
@@ -192,7 +192,7 @@ impl Books {
                 spenders.push((*step, message, more.unwrap_or_default(), last_named.unwrap_or(message)));
             }
         }
-        let priced = spenders.par_iter().filter_map(|(step, message, more, named)| {
+        let priced = spenders.par_iter().with_min_len(WORTH_SHARING).filter_map(|(step, message, more, named)| {
             let charge = price(message, *more, named, blank(*step))?;
             let mut tools: Vec<_> = message.calls().map(|call| &*call.name).collect();
             tools.sort_unstable();

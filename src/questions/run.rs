@@ -17,6 +17,9 @@ use crate::store::{Reader, Store, event};
 use crate::timeline::summarize;
 use crate::workspace::{self, Entry, FileChange, Files};
 
+/// So many messages, calls or turns are worth another core.
+pub const WORTH_SHARING: usize = 256;
+
 pub struct Run<'a> {
     pub reading: &'a Reading,
     /// The workspace, or where the agent worked. Paths inside it are from there, and others are absolute.
@@ -64,7 +67,11 @@ impl<'a> Run<'a> {
     pub fn of(store: &Store, db: &Reader, reading: &'a Reading) -> Result<Self> {
         let snapshot = reading.steps.last().and_then(|last| last.files).map(|id| Files::load(db, id)).transpose()?;
         let root = snapshot.map_or_else(|| reading.cwd.clone().into(), |files| files.workspace(store));
-        let messages = reading.said.par_iter().filter_map(|said| Some((said.step, Message::parse(said.text())?)));
+        let messages = reading
+            .said
+            .par_iter()
+            .with_min_len(WORTH_SHARING)
+            .filter_map(|said| Some((said.step, Message::parse(said.text())?)));
         let (turns, acts, edits) = (Vec::new(), Vec::new(), Vec::new());
         let mut run = Self { reading, root, messages: messages.collect(), turns, acts, edits };
         run.turns = run.split_into_turns();
@@ -153,7 +160,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        acts.par_iter_mut().for_each(|act| {
+        acts.par_iter_mut().with_min_len(WORTH_SHARING).for_each(|act| {
             act.kind = act.call.kind();
             act.paths = match act.kind {
                 ToolKind::Edit | ToolKind::Write => {
@@ -171,7 +178,7 @@ impl<'a> Run<'a> {
                 act.verdict = script.verdict(result.has_failed, || act.output());
             }
         });
-        acts.par_sort_by_key(|act| act.step);
+        acts.sort_by_key(|act| act.step);
         acts
     }
 

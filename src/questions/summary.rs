@@ -134,7 +134,7 @@ pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {
             spent: Spent::total(costs.range(steps.clone()).map(|(_, spent)| spent)),
         }
     };
-    run.turns.par_iter().map(describe).collect()
+    run.turns.par_iter().with_min_len(run::WORTH_SHARING).map(describe).collect()
 }
 
 /// `compared` is the difference between the first snapshot and the last. The calls tell of what those did not see.

@@ -1,6 +1,7 @@
 //! Rebuilding states from the patch log.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -14,9 +15,7 @@ use crate::Result;
 use crate::value::{Edit, Value, from_json};
 
 const PATCH_COLUMN: usize = 9;
-/// Unpacking is most of a long replay, so it is done for many rows at a time, on all cores.
-const ROWS_A_BATCH: usize = 512;
-const ROWS_WORTH_SHARING: usize = 256;
+const BATCH_BYTES: usize = 256 << 10;
 pub(super) const OUTLINE_RECORD: &str = "outline";
 
 /// Kept for the head of a long chain of patches, so that showing a long run replays nothing.
@@ -37,6 +36,13 @@ pub struct Replayed<'a> {
     row: Row,
     meta: &'a str,
     branch: &'a Branch,
+}
+
+struct Stored {
+    row: Row,
+    meta: String,
+    branch: Arc<Branch>,
+    packed: Vec<u8>,
 }
 
 impl Replayed<'_> {
@@ -99,13 +105,43 @@ impl Reader<'_> {
         mut visit: impl FnMut(Replayed) -> Result<()>,
     ) -> Result<()> {
         let before = positions.start.checked_sub(1).and_then(|index| lineage.id_at(index));
-        let mut cursor = before.map(|id| self.cursor_at(id)).transpose()?.unwrap_or_default();
+        let Cursor { mut state, row } = before.map(|id| self.cursor_at(id)).transpose()?.unwrap_or_default();
+        self.unpacked(lineage, positions, row, |Stored { row, meta, branch, .. }, patch| {
+            let (id, edits) = (branch.id_at(row.id.index()), state.apply(&patch).map_err(damaged)?);
+            visit(Replayed { id, patch: &patch, edits: &edits, state: &state, row, meta: &meta, branch: &branch })
+        })
+    }
+
+    /// Visits the rows after `parent` with their patches. Unpacking is much of a long replay, so another core does
+    /// that for one batch while the last is visited.
+    fn unpacked(
+        &self,
+        lineage: &Lineage,
+        positions: Range<usize>,
+        mut parent: Option<Row>,
+        mut visit: impl FnMut(Stored, String) -> Result<()>,
+    ) -> Result<()> {
+        let unpack_row = |stored: Stored| {
+            let patch = unpack(&stored.packed);
+            (stored, patch)
+        };
+        let (mut batch, mut bytes, mut ready) = (Vec::new(), 0, Vec::<(Stored, Result<String>)>::new());
         self.scan(lineage, positions, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
             let (row, meta) = Row::read(&segment.keeper, columns)?;
-            let (branch, id) = (&*segment.owner, segment.owner.id_at(row.id.index()));
-            let (patch, edits) = cursor.advance(row, columns)?;
-            visit(Replayed { id, patch: &patch, edits: &edits, state: &cursor.state, row, meta, branch })
-        })
+            let packed = stored_patch(&row, parent.replace(row).as_ref(), columns)?.to_vec();
+            bytes += packed.len();
+            batch.push(Stored { row, meta: meta.into(), branch: segment.owner.clone(), packed });
+            if bytes < BATCH_BYTES {
+                return Ok(());
+            }
+            bytes = 0;
+            let due = std::mem::take(&mut ready);
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| ready = batch.par_drain(..).map(unpack_row).collect());
+                due.into_iter().try_for_each(|(stored, patch)| visit(stored, patch?))
+            })
+        })?;
+        ready.into_iter().chain(batch.into_iter().map(unpack_row)).try_for_each(|(stored, patch)| visit(stored, patch?))
     }
 
     pub(super) fn cursor_at(&self, id: CheckpointId) -> Result<Cursor> {
@@ -121,26 +157,12 @@ impl Reader<'_> {
         let lineage = self.lineage_within(branch, full_copy..id.index() + 1)?;
         let mut cursor = self.nearest_cached(&lineage, full_copy)?;
         let from = cursor.row.map_or(full_copy, |row| row.id.index() + 1);
-        for start in (from..=id.index()).step_by(ROWS_A_BATCH) {
-            let (mut batch, positions) =
-                (Vec::<(Row, Vec<u8>)>::new(), start..(start + ROWS_A_BATCH).min(id.index() + 1));
-            self.scan(&lineage, positions, &format!("{ROW_COLUMNS}, patch"), |segment, columns| {
-                let (row, _) = Row::read(&segment.keeper, columns)?;
-                let parent = batch.last().map(|(parent, _)| parent).or(cursor.row.as_ref());
-                batch.push((row, stored_patch(&row, parent, columns)?.into()));
-                Ok(())
-            })?;
-            let patches: Result<Vec<_>> = if batch.len() < ROWS_WORTH_SHARING {
-                batch.iter().map(|(_, stored)| unpack(stored)).collect()
-            } else {
-                batch.par_iter().map(|(_, stored)| unpack(stored)).collect()
-            };
-            for ((row, _), patch) in batch.into_iter().zip(patches?) {
-                cursor.state.apply(&patch).map_err(damaged)?;
-                let previous = cursor.row.replace(row);
-                self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == target.id);
-            }
-        }
+        self.unpacked(&lineage, from..id.index() + 1, cursor.row, |Stored { row, .. }, patch| {
+            cursor.state.apply(&patch).map_err(damaged)?;
+            let previous = cursor.row.replace(row);
+            self.cache.lock().offer(previous.as_ref(), &row, &cursor.state, row.id == target.id);
+            Ok(())
+        })?;
         Ok(cursor)
     }
 

@@ -36,15 +36,19 @@ pub fn dollars(amount: f64) -> String {
     if amount != 0.0 && amount.abs() < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
-/// `15:45:32`, in UTC.
+/// `15:45:32`, by the person's own clock.
 pub fn clock(time: Time) -> String {
-    time.to_string().split_once('T').map(|(_, clock)| clock[..8].into()).unwrap_or_default()
+    local(time, "%H:%M:%S")
 }
 
-/// `2025-01-20 15:45`, by the person's own clock.
+/// `2025-01-20 15:45`.
 pub fn local_minute(time: Time) -> String {
+    local(time, "%Y-%m-%d %H:%M")
+}
+
+fn local(time: Time, format: &str) -> String {
     let time = jiff::Timestamp::from_millisecond(time.millis()).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
 }
 
 /// `filesCreated` as `Files created`.

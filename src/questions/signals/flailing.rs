@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 
+use rayon::prelude::*;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::{Closer, Signal, SignalKind, quoted};
 use crate::conversation::ToolKind;
-use crate::questions::run::{Act, Edit, Run};
+use crate::questions::run::{Act, Edit, Run, WORTH_SHARING};
 use crate::questions::shell::{Script, Verdict};
 use crate::value::Json;
 
@@ -98,8 +99,13 @@ pub fn churn(run: &Run) -> Vec<Signal> {
     run.edits.iter().filter(is_work).for_each(|edit| by_file.entry(&edit.path).or_default().push(edit));
     let failed_checks: Vec<_> =
         run.acts.iter().filter(|act| act.verdict == Some(Verdict::Failed)).map(|act| act.step).collect();
-    let files = by_file.into_iter().filter(|(_, edits)| edits.len() > 1);
-    files.filter_map(|(path, edits)| churn_of(run, path, &edits, &failed_checks)).collect()
+    let files = Vec::from_iter(by_file.into_iter().filter(|(_, edits)| edits.len() > 1));
+    let least_shared = files.len() * WORTH_SHARING / run.edits.len().max(1);
+    files
+        .into_par_iter()
+        .with_min_len(least_shared)
+        .filter_map(|(path, edits)| churn_of(run, path, &edits, &failed_checks))
+        .collect()
 }
 
 /// Edits to several parts of a file are one round. Another starts with an edit of what was just written, or after a
