@@ -66,6 +66,7 @@ const recordedByPi = ({ shell }) => shell('echo "tidy up" | pi -e ./node_modules
 /** What a page's examples take for granted. */
 const PREPARE = {
   "docs/files.md": recordedByPi,
+  "docs/questions.md": ({ shell }) => shell('echo "tidy up" | pi -p'),
   "docs/what-if.md": recordedByPi,
   "docs/crews.md": ({ cwd }) => {
     const run = new CrewRun({ explore: "explorer", plan: "planner" }, { runId: "RUN_ID" });
