@@ -92,7 +92,7 @@ test("every answer carries a policy that allows only the page's own files", asyn
   for (const path of [`/?token=${token}`, "/", "/main.js", "/missing"]) {
     const policy = (await send(path)).headers["content-security-policy"];
     assert.match(policy, /^default-src 'none'; script-src 'self';/);
-    assert.doesNotMatch(policy, /unsafe|\*|data:|http/);
+    assert.doesNotMatch(policy, /unsafe|\*|http/);
   }
 });
 
@@ -122,10 +122,12 @@ test("an answer holds a screenful, however large the state", async (t) => {
   await openManager(t, project).saveCheckpoint("big", { event: "FLOW_START", state: { messages } });
   const { ask } = await serve(t, project);
   for (const tab of ["conversation", "state"]) {
-    const answer = await ask("step", { session: "big", tab, folds: '{"/messages":[0,1]}' });
+    const answer = await ask("step", { session: "big", step: 0, tab, folds: '{"/messages":[]}' });
     assert.ok(JSON.stringify(answer).length < 60_000, tab);
   }
-  const { index, part, isCut } = (await ask("step", { session: "big" })).panel.messages.at(-1);
+  const { index, part, isCut } = (
+    await ask("step", { session: "big", step: 0, tab: "conversation" })
+  ).panel.messages.at(-1);
   assert.ok(isCut);
   assert.equal((await ask("message", { session: "big", step: 0, index, part })).blocks[0].result.text.length, 500_000);
 });
@@ -150,7 +152,7 @@ test("the chart sums tokens and cost, follows a branch from its fork, and keeps 
   retread(project, ["branch", "side"]);
   Object.assign(usage, { input: 20, output: 2, cost: 0.5 });
   await save(70, "side");
-  assert.deepEqual(await readings({ branch: "side" }), ["93", "70", "$0.75"]);
+  assert.deepEqual(await readings({ branch: "side", step: 2 }), ["93", "70", "$0.75"]);
   assert.equal((await ask("chart", { session: "long", branch: "side" })).series[1].heights.length, 3);
 });
 
@@ -205,4 +207,76 @@ test("blame credits the edits before a prompt to the person", async (t) => {
     stretches.map(({ origin }) => origin.summary),
     ["In the first snapshot", "Your own edits, before this prompt", "Completed node"],
   );
+});
+
+test("without --control nothing but branches and scenarios is written, and a preview writes nothing", async (t) => {
+  const project = scratchProject({ "a.txt": "one\n" });
+  const manager = openManager(t, project);
+  const { checkpointId } = await manager.saveCheckpoint("run", { event: "X", state: {}, workspace: project });
+  appendFileSync(join(project, "a.txt"), "two\n");
+  const { ask, send, token } = await serve(t, project);
+  const post = (name, values) =>
+    send(`/api/${name}?token=${token}`, {
+      method: "POST",
+      body: JSON.stringify({ session: "run", ...values }),
+      headers: { "content-type": "application/json" },
+    });
+  const act = { session: "run", checkpoint: checkpointId, verb: "restore" };
+  assert.match((await ask("preview", act)).report, /would write .*a\.txt/);
+  assert.equal((await post("scenario", { branch: "main", step: 0, name: "s" })).status, 200);
+  for (const name of ["change-files", "run-scenario", "cancel-scenario"]) {
+    assert.match((await post(name, { ...act, name: "s" })).body, /--control/);
+  }
+  assert.equal(readFileSync(join(project, "a.txt"), "utf8"), "one\ntwo\n");
+  assert.equal((await manager.listCheckpoints("run")).length, 1);
+  assert.equal((await send(`/api/sessions?token=${token}&project=${encodeURIComponent(project)}`)).status, 404);
+});
+
+test("with --control the page still cannot name a program or a check", async (t) => {
+  const project = scratchProject();
+  await openManager(t, project).saveCheckpoint("run", { event: "X", state: {}, workspace: project });
+  retread(project, ["whatif", "s"]);
+  const { send, token } = await serve(t, project, { args: ["--no-open", "--control"] });
+  const body = JSON.stringify({ session: "run", name: "s", given: "true", check: "true" });
+  const headers = { "content-type": "application/json" };
+  assert.match((await send(`/api/run-scenario?token=${token}`, { method: "POST", body, headers })).body, /no program/);
+  assert.match(retread(project, ["ui", "--check", "true"]).stderr, /--control/);
+});
+
+test("the tree shows every change, or counts it, whatever the reader has unfolded", async (t) => {
+  const project = scratchProject();
+  const manager = openManager(t, project);
+  const list = Array.from({ length: 300 }, (_, index) => index);
+  const keys = Object.fromEntries(list.map((index) => [`k${index}`, 0]));
+  const text = "same start, ".repeat(50);
+  for (const state of [
+    { list, keys, gone: ["a", "b"], many: list, text: `${text}old` },
+    { list: [...list, "new"], keys: { ...keys, k5: 1, k250: 2 }, gone: [], many: [], text: `${text}new` },
+  ]) {
+    await manager.saveCheckpoint("run", { event: "X", state });
+  }
+  const { ask } = await serve(t, project);
+  const { rows } = (await ask("step", { session: "run", step: 1, tab: "state", folds: '{"/list":[[0,50]]}' })).panel;
+  const changed = Object.fromEntries(rows.map(({ pointer, change }) => [pointer, change]));
+  assert.deepEqual(
+    ["/list/0", "/list/300", "/keys/k5", "/keys/k250", "/gone/0", "/gone/1"].map((pointer) => changed[pointer]),
+    [null, "added", "changed", "changed", "removed", "removed"],
+  );
+  assert.equal(rows.findLast(({ pointer }) => pointer === "/many").text, "… 250 more, with 250 changes");
+  assert.match(`${rows.at(-1).before} ${rows.at(-1).text}`, /^"….{16}old" "….{16}new"$/);
+  const history = async (pointer) => (await ask("history", { session: "run", step: 1, pointer })).changes[0].value;
+  assert.deepEqual([await history("/list"), await history("/keys")], ['300: "new"', "k5 (and 1 more): 1"]);
+});
+
+test("a lane is an agent's, whatever its nodes, and lanes that are left out are counted", async (t) => {
+  const project = scratchProject();
+  const manager = openManager(t, project);
+  const agents = ["coder", "coder", ...Array.from({ length: 204 }, (_, index) => `agent ${index}`)];
+  await Promise.all(
+    agents.map((agentId, node) =>
+      manager.saveCheckpoint("run", { event: "X", agentId, nodeId: `n${node}`, state: {} }),
+    ),
+  );
+  const { lanes, omittedLanes } = await (await serve(t, project)).ask("chart", { session: "run" });
+  assert.deepEqual([lanes[0].label, lanes[0].last, lanes.length, omittedLanes], ["coder", 1, 200, 5]);
 });

@@ -5,17 +5,14 @@ import { join } from "node:path";
 import { test } from "node:test";
 import * as claude from "./support/claude-transcripts.mjs";
 import { recordFlow } from "./support/flows.mjs";
-import { answer, call, CART_RUN, result, sessionText, user } from "./support/pi-sessions.mjs";
+import { answer, call, CART_RUN, result, user } from "./support/pi-sessions.mjs";
 import { cleanEnv, packageRoot, retreadJson } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
-import { openViewer } from "./support/viewer-page.mjs";
+import { importing, openViewer } from "./support/viewer-page.mjs";
 
-function importing(messages) {
-  const project = scratchProject({ "run.jsonl": sessionText(messages) });
-  retreadJson(project, ["import", "run.jsonl"]);
-  return project;
-}
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+const lines = (count, word) => Array.from({ length: count }, (_, index) => `${word} ${index + 1}.\n`).join("");
 
 test("the conversation folds each call with its result, and shows an edit as a diff", async (t) => {
   const { page, button, see, isAt } = await openViewer(t, importing(CART_RUN));
@@ -31,16 +28,73 @@ test("the conversation folds each call with its result, and shows an edit as a d
   assert.equal(await messages.getByText("The cart adds up.").count(), 0);
 });
 
-test("earlier messages and the rest of a long one come when asked for", async (t) => {
-  const prompts = Array.from({ length: 40 }, (_, index) => user(`prompt ${index}.`));
-  const { page, button, see } = await openViewer(t, importing([...prompts, answer(`${"word ".repeat(3000)}finis`)]));
+test("a long reply opens at its start, and more of it or of the past keeps the reader's place", async (t) => {
+  const prompts = Array.from({ length: 50 }, (_, index) => user(`prompt ${index}.`));
+  const reply = answer(lines(1000, "\nparagraph"));
+  const { page, button, see, isInView, stop } = await openViewer(t, importing([...prompts, reply]));
   const messages = page.getByRole("log");
-  await see("prompt 39.", messages);
-  assert.equal(await messages.getByText(/prompt 0\.|finis/).count(), 0);
+  const top = async (text) => (await messages.getByText(text, { exact: true }).boundingBox()).y;
+  await isInView(messages.getByText("paragraph 1.", { exact: true }));
+  assert.equal(await messages.getByText(/prompt 0\.|paragraph 1000/).count(), 0);
+  const before = await top("paragraph 1.");
+  await page.keyboard.press("PageDown");
+  assert.ok((await top("paragraph 1.")) < before - 100);
+
+  for (const [name, anchor, comes] of [
+    ["Show in full", "paragraph 400.", "paragraph 1000."],
+    ["Show earlier messages", "prompt 20.", "prompt 0."],
+  ]) {
+    await button(name).scrollIntoViewIfNeeded();
+    const place = await top(anchor);
+    await button(name).press("Enter");
+    await see(comes, messages);
+    assert.ok(Math.abs((await top(anchor)) - place) < 2, name);
+  }
+  await page.reload();
+  await button("Show in full").waitFor();
+  await stop();
   await button("Show in full").click();
-  await see("finis", messages);
-  await button(/Show earlier messages/).click();
-  await see("prompt 0.", messages);
+  await see("server has stopped", messages);
+});
+
+test("prompts are as typed, colours are colours, and an edit shows all that it was told and answered", async (t) => {
+  const edit = { path: "a.py", old_string: "x = 1", new_string: "def f(): pass", replace_all: true };
+  const { page, see } = await openViewer(
+    t,
+    importing([
+      user("Is 2*3*4 in __init__.py?"),
+      { role: "bashExecution", command: "ls --color", output: "\x1b[1;31mred\x1b[0m\x1b[2K plain", exitCode: 0 },
+      call("c", "edit", edit),
+      result("c", "edit", "All 3 were replaced"),
+    ]),
+  );
+  const messages = page.getByRole("log");
+  await see("Is 2*3*4 in __init__.py?", messages);
+  await messages.getByRole("article", { name: "user" }).getByText("ls --color").click();
+  await messages.getByText("red plain", { exact: true }).locator("[data-colour=red]").waitFor();
+  await see("replace_all: true", messages);
+  await see("All 3 were replaced", messages);
+  await see("def", messages.locator(".added [data-token=keyword]"));
+});
+
+test("images show in a prompt, in a result and among the files", async (t) => {
+  const image = { type: "image", data: PNG, mimeType: "image/png" };
+  const project = importing([
+    { role: "user", content: [{ type: "text", text: "look" }, image] },
+    call("c", "read", { path: "logo.png" }),
+    { ...result("c", "read", ""), content: [image] },
+  ]);
+  const manager = openManager(t, project);
+  const state = await manager.getStateAt((await manager.listCheckpoints("pi-run")).at(-1).checkpointId);
+  await manager.saveCheckpoint("pi-run", { event: "X", state, workspace: project });
+  writeFiles(project, { "logo.png": Buffer.from(PNG, "base64") });
+  await manager.saveCheckpoint("pi-run", { event: "X", state, workspace: project });
+  const { page, tab } = await openViewer(t, project);
+  const shows = (count) =>
+    page.waitForFunction((count) => [...document.images].filter((it) => it.naturalWidth).length === count, count);
+  await shows(2);
+  await tab("Files").click();
+  await shows(1);
 });
 
 test("text from a run stays text, and markdown yields no HTML and no image", async (t) => {
@@ -60,12 +114,12 @@ test("text from a run stays text, and markdown yields no HTML and no image", asy
   await messages.locator("summary").click();
   await page.getByRole("searchbox").fill("<script>");
   await page.locator("mark").first().waitFor();
-  const injected = () => page.locator("body script, img:not(h1 img)").count();
+  const injected = () => page.locator("body script, img").count();
   assert.equal(await injected(), 0);
   await tab("State").click();
   await see("changes in this step");
   assert.equal(await injected(), 0);
-  assert.equal(await page.title(), "pi-run · retread");
+  assert.equal(await page.title(), `${markup} · retread`);
 });
 
 test("the state marks what the step changed, and a value leads to its history", async (t) => {
@@ -84,17 +138,91 @@ test("the state marks what the step changed, and a value leads to its history", 
   await link('variables {"provider":null}').waitFor();
 });
 
-test("search leads to the step where a text entered", async (t) => {
-  const { page, isAt, see } = await openViewer(t, importing(CART_RUN));
-  await isAt("9 / 9");
+test("every hit opens on its match, marked and in view, wherever the page would have hidden it", async (t) => {
+  const context = lines(30, "same");
+  const project = importing([
+    user(`${lines(900, "asked")}a_needle_ here`),
+    call("c1", "bash", { command: `${lines(300, "echo")}a_needle_` }),
+    result("c1", "bash", `${lines(900, "before")}\x1b[31ma_needle_\x1b[0m\n${lines(900, "after")}`),
+    call("c2", "edit", {
+      path: "a.js",
+      edits: [{ oldText: `a_needle_\n${context}a`, newText: `a_needle_\n${context}b` }],
+    }),
+    result("c2", "edit", "Replaced"),
+    {
+      ...answer(""),
+      content: [{ type: "thinking", thinking: `${lines(80, "hm")}A_NEEDLE_` }, ...answer("Done").content],
+    },
+    answer(`${lines(80, "\nsaid")}[a link](https://example.test/a_needle_)`),
+  ]);
+  const manager = openManager(t, project);
+  const save = (state) => manager.saveCheckpoint("flow", { event: "X", state, workspace: project });
+  await save({});
+  writeFiles(project, { "long.txt": `${lines(400, "line")}a_needle_\n${lines(400, "more")}` });
+  await save({ deep: { note: `${lines(3000, "saved")}a_needle_` } });
+  const { page, see, isAt } = await openViewer(t, project, { args: ["--session", "pi-run"] });
+  await isAt("8 / 8");
   await page.keyboard.press("/");
-  await page.keyboard.type("expected 3");
+  await page.keyboard.type("a_needle_");
   await page.keyboard.press("Enter");
-  await page.locator("a:focus mark", { hasText: "expected 3" }).waitFor();
-  await page.keyboard.press("Enter");
-  await isAt("6 / 9", "npm test failed");
-  await page.getByRole("searchbox").fill("never said");
-  await see("No step holds that text");
+  await page.locator("a:focus mark").waitFor();
+  await page.getByLabel("All sessions").check();
+  const hits = page.getByRole("region", { name: "Results" }).getByRole("link");
+  await see("flow", page.locator(".hits h3"));
+  const numbers = await hits.locator(".number").allTextContents();
+  assert.deepEqual([...new Set(numbers)], ["2", "8", "7", "5", "4", "3"]);
+  for (const [place, number] of numbers.entries()) {
+    await hits.nth(place).click();
+    await page.locator(`[data-step="${number}"]`).waitFor();
+    await page.waitForFunction(() =>
+      [...(CSS.highlights.get("found") ?? [])].some((range) => {
+        const { left, top } = range.getBoundingClientRect();
+        const { parentElement } = range.startContainer;
+        return (
+          parentElement.closest(".current, .content, .history pre") &&
+          document.elementFromPoint(left + 2, top + 4) === parentElement
+        );
+      }),
+    );
+    assert.ok(await page.getByLabel("All sessions").isChecked());
+  }
+  await page.getByRole("searchbox").fill("Never said");
+  await see(/Nothing in 2 sessions holds “Never said”.*with those capitals/);
+  await Promise.all(
+    Array.from({ length: 120 }, (_, step) =>
+      manager.saveCheckpoint("flow", { event: "X", state: { text: `${step} Never said` } }),
+    ),
+  );
+  for (const count of ["50+", "100+"]) {
+    await see(count, page.locator(".hits header"));
+    await page.getByText("Show older results").click();
+  }
+  await hits.nth(119).press("Escape");
+  await page.getByRole("navigation", { name: "Steps" }).waitFor();
+});
+
+test("blame leads to the line, a change of line endings says so, and a long path keeps its end", async (t) => {
+  const path = `${"folder/".repeat(20)}name.txt`;
+  const project = scratchProject({ [path]: lines(300, "old"), "ends.txt": "a\r\n" });
+  const manager = openManager(t, project);
+  const save = (files) => (
+    writeFiles(project, files),
+    manager.saveCheckpoint("run", { event: "X", state: {}, workspace: project })
+  );
+  await save({});
+  await save({ [path]: `${lines(200, "new")}${lines(300, "old")}wanted\n` });
+  await save({ [path]: `${lines(200, "new")}first\n${lines(300, "old")}wanted\n`, "ends.txt": "a\n" });
+  const { page, tab, button, isAt, isInView } = await openViewer(t, project);
+  await tab("Files").click();
+  await page.locator(".diff .badge").first().waitFor();
+  assert.deepEqual(await page.locator(".diff .badge").allTextContents(), ["CRLF", "LF"]);
+  const name = page.getByRole("navigation", { name: "Files" }).getByText("/name.txt", { exact: true });
+  assert.ok(await name.evaluate((it) => it.scrollWidth <= it.clientWidth));
+  await name.click();
+  await button("Blame").click();
+  await page.locator(".stretch", { hasText: "wanted" }).getByRole("link").click();
+  await isAt("2 / 3");
+  await isInView(page.locator(".diff .added[aria-current]", { hasText: "wanted" }));
 });
 
 test("files show their diffs and blame, and a binary file says what it is", async (t) => {
@@ -137,7 +265,10 @@ test("a subagent's lane lasts as long as its work, and leads to its session", as
     reply("m1", use("t1", "Task", { description: "Count", prompt: "count the files" })),
     claude.result("t1", "Started", { toolUseResult: { agentId: "a1" } }),
   ];
-  const work = [said("count the files"), reply("s1", text("Three."), { timestamp: "2025-06-01T12:00:04.000Z" })];
+  const work = [
+    said("count the files", { timestamp: "2025-06-01T12:00:01.500Z" }),
+    reply("s1", text("Three."), { timestamp: "2025-06-01T12:00:04.000Z" }),
+  ];
   const project = scratchProject({
     "run.jsonl": claude.transcriptText([said("go"), ...started, said("a"), said("b"), said("c")]),
     "agent-a1.jsonl": claude.subagentText("a1", work),
@@ -146,7 +277,30 @@ test("a subagent's lane lasts as long as its work, and leads to its session", as
   const { page, see } = await openViewer(t, project);
   await page.getByTitle(/: steps 3 to 6$/).waitFor();
   await page.getByRole("region", { name: "Timeline" }).getByRole("link").click();
+  await page.getByRole("banner").getByRole("link", { name: "go" }).waitFor();
+  await page.keyboard.press("1");
   await see("Three.", page.getByRole("log"));
+  await page.getByRole("banner").getByRole("link", { name: "go" }).click();
+  await page.getByTitle(/: steps 3 to 6$/).waitFor();
+});
+
+test("parallel subagents that only their results name have lanes as long as their work", async (t) => {
+  const { said, reply, use, text } = claude;
+  const at = (minute) => ({ timestamp: `2025-06-01T12:0${minute}:00.000Z` });
+  const ids = ["a1", "a2"];
+  const work = (id) => claude.subagentText(id, [said(`do ${id}`, at(1)), reply(`s${id}`, text("Done."), at(4))]);
+  const project = scratchProject({
+    "run.jsonl": claude.transcriptText([
+      said("go"),
+      ...ids.map((id) => reply("m1", use(`t${id}`, "Task", { description: id, prompt: "work" }))),
+      ...ids.map((id) => claude.result(`t${id}`, "Done.", { toolUseResult: { agentId: id }, ...at(4) })),
+    ]),
+    ...Object.fromEntries(ids.map((id) => [`agent-${id}.jsonl`, work(id)])),
+  });
+  retreadJson(project, ["import", "run.jsonl"]);
+  const { page } = await openViewer(t, project);
+  await page.locator(".lane").nth(1).waitFor();
+  for (const time of await page.locator(".lane .value").allTextContents()) assert.match(time, /^3m \d\ds$/);
 });
 
 test("the example's scenarios compare with the original and with each other", async (t) => {
@@ -191,5 +345,10 @@ test("a real crew run has a lane for each task, which leads to its worker", { sk
   await lanes.nth(3).waitFor();
   assert.match((await lanes.allTextContents()).join(), /explore.*plan.*execute.*verify/);
   await lanes.first().click();
+  await page
+    .getByRole("banner")
+    .getByRole("link", { name: /^Fix the cart/ })
+    .waitFor();
+  await page.keyboard.press("1");
   await see("Looking at the cart code first.", page.getByRole("log"));
 });

@@ -59,10 +59,16 @@ test("the address names the place, so reload and Back return to it", async (t) =
   await isAt("2 / 8", "Started phase: analysis");
   await see("No files were saved");
   await page.goBack();
+  for (const key of "lll") await page.keyboard.press(key);
+  await isAt("5 / 8");
+  await page.goBack();
+  await isAt("2 / 8");
   await page.goBack();
   await isAt("1 / 8", "Session started");
   await page.goto(page.url().replace("session=auth", "session=gone"));
-  await see("Session gone not found");
+  await see("Session gone is not in the store");
+  await page.getByRole("main").getByRole("link", { name: "All sessions" }).click();
+  await see("8 steps");
 });
 
 test("a replay pauses on decisions and errors, and runs to the end", async (t) => {
@@ -101,89 +107,157 @@ test("the viewer opens where the command line stands, and leaves its cursor alon
   const project = scratchProject();
   await recordFlow(await recordFlow(openManager(t, project)), "other");
   retread(project, ["--session", SESSION, "goto", "3"]);
-  const { button, link, isAt } = await openViewer(t, project);
+  const { page, button, link, isAt } = await openViewer(t, project, { args: ["--session", SESSION] });
   await isAt("3 / 8");
+  await page.getByRole("tab", { name: "Summary", selected: true }).waitFor();
   await button("First").click();
+  await page.getByRole("tab", { name: "State", selected: true }).waitFor();
+  await link("retread").click();
   await link(/^other/).click();
   await isAt("8 / 8");
   const { sessionId, current } = retreadJson(project, ["show"]);
   assert.deepEqual([sessionId, current.index], [SESSION, 2]);
 });
 
-test("an empty store says what to do, and a run appears as it is recorded", async (t) => {
+test("a run appears as it is recorded, and is followed until someone reads", async (t) => {
   const project = scratchProject();
-  const { page, button, isAt, see, stop } = await openViewer(t, project);
-  await see("retread import");
-  await see("retread record");
+  const { page, button, link, tab, isAt, see, stop } = await openViewer(t, project, { args: [] });
+  await see("No sessions yet");
   const manager = openManager(t, project);
   const save = (summary, input) =>
     manager.saveCheckpoint("live", { event: "NODE_COMPLETE", summary, state: { usage: { input } } });
   await save("one", 100);
+  await link(/^live/).click();
   await isAt("1 / 1", "one");
+  await tab("State").click();
   await save("two", 4321);
   await isAt("2 / 2", "two");
   await see("4,321", page.getByRole("region", { name: "Timeline" }));
-  await button("Back").click();
+  await button("Following").waitFor();
+  await page.getByRole("tabpanel").hover();
+  await page.mouse.wheel(0, -100);
+  await button("Follow").waitFor();
   await save("three", 5000);
-  await isAt("1 / 3", "one");
+  await isAt("2 / 3", "two");
+  await button("Follow").click();
+  await isAt("3 / 3", "three");
 
   await manager.close();
   rmSync(storeOf(project), { recursive: true });
-  await see("No sessions yet");
+  await see("Session live is not in the store");
   await stop();
   await see("Disconnected");
 });
 
-test("by keyboard alone: a branch and a scenario, with commands that work", async (t) => {
-  const { page, project, button, link, isAt, see } = await openFlow(t);
-  const copy = async () => {
-    await button("Copy").press("Enter");
-    await button("Copied").waitFor();
-    return page.evaluate(() => navigator.clipboard.readText());
-  };
+test("a replay skips no step of a run that grows, and stops when a request fails", async (t) => {
+  const files = { ".planning/timetravel-config.json": '{"timeTravel":{"replay":{"defaultSpeed":0.01}}}' };
+  const { page, manager, button, isAt, see, stop } = await openFlow(t, { files });
+  await page.clock.install();
+  await button("Back").click();
+  await isAt("7 / 8");
+  await button("Play").click();
+  await see("Playing");
+  for (const event of ["X", "ERROR", "X", "X"]) await manager.saveCheckpoint(SESSION, { event, state: {} });
+  await isAt("7 / 12");
+  for (const step of [8, 9, 10]) await page.clock.fastForward(50_000).then(() => isAt(`${step} / 12`));
+  await see("Paused on an error");
+  await button("Play").click();
+  await stop();
+  await page.getByLabel("Speed").selectOption("64");
+  await see("server has stopped");
+  await page.getByRole("button", { name: "Play", pressed: false }).waitFor();
+});
+
+test("keys work after a click and on the speed menu, and the settings outlast a reload", async (t) => {
+  const { page, button, isAt, see } = await openFlow(t);
+  await button("Options").click();
+  await page.getByLabel("Stop at decisions").uncheck();
+  await page.keyboard.press("Escape");
+  await page.getByLabel("Speed").selectOption("64");
+  await page.getByLabel("Speed").press("g");
+  await isAt("1 / 8");
+  await page.reload();
+  await button("Forward").click();
+  await isAt("2 / 8");
+  await page.keyboard.press("Space");
+  await see("Paused on an error");
+  assert.equal(await page.getByLabel("Speed").inputValue(), "64");
+});
+
+test("the list of steps folds by turn and filters, and keys go to errors and prompts", async (t) => {
+  const { page, isAt, see } = await openFlow(t);
+  const lists = (numbers) =>
+    page.waitForFunction(
+      (numbers) => [...document.querySelectorAll(".steps .number")].map((it) => it.textContent).join("") === numbers,
+      numbers,
+    );
+  await page.getByTitle("Step 6: error").waitFor();
+  await page.keyboard.press("z");
+  await lists("12348");
+  await page.keyboard.press("E");
+  await lists("12346");
+  await page.keyboard.press("E");
+  await see("No earlier error");
+  await page.keyboard.press("[");
+  await isAt("4 / 8");
+  await page.getByLabel("Show", { exact: true }).selectOption("error");
+  await lists("46");
+});
+
+test("by keyboard alone: a branch and a scenario, with commands that work whatever their names", async (t) => {
+  const { page, project, manager, link, isAt, see, paste, closeDialog } = await openFlow(t);
+  await recordFlow(manager, "other");
   const fork = async (key, ...fields) => {
     await page.keyboard.press(key);
-    await page.getByRole("dialog").waitFor();
+    await page.locator("dialog input:focus").waitFor();
     for (const field of fields) await page.keyboard.type(field).then(() => page.keyboard.press("Tab"));
     await page.keyboard.press("Enter");
   };
-  const close = () => page.keyboard.press("Escape").then(() => page.getByRole("dialog").waitFor({ state: "detached" }));
   for (const key of "glll") await page.keyboard.press(key);
   await fork("b", "main");
   await see("Branch main already exists");
-  await close();
-  await fork("b", "retry");
-  assert.equal(retread(project, (await copy()).split(" ").slice(1)).status, 0);
+  await closeDialog();
+  await fork("b", "-re  try");
+  await paste("switch");
   assert.deepEqual(
     retreadJson(project, ["branches"]).map(({ name, isActive, branchPoint }) => [name, isActive, branchPoint]),
     [
       ["main", false, null],
-      ["retry", true, 3],
+      ["-re  try", true, 3],
     ],
   );
-  await close();
+  await closeDialog();
   await isAt("4 / 4");
 
-  await fork("w", "clerk", "Use Clerk");
-  const [, ...words] = (await copy()).split(" ");
-  assert.equal(words.pop(), "COMMAND…");
-  await close();
-  assert.equal(retread(project, [...words, process.execPath, "-e", ""]).status, 0);
-  await page.keyboard.press("4");
-  await page.getByRole("cell", { name: '"Use Clerk"', exact: true }).waitFor();
+  await fork("w", "-use  clerk", "Use Clerk");
+  await page.getByLabel("The program that goes on from here").fill("echo it ran");
+  assert.match(await paste("echo it ran"), /^it ran/);
+  await closeDialog();
+  await page.keyboard.press("5");
+  await page.getByLabel("Scenario A").selectOption({ index: 1 });
+  await page.getByRole("cell", { name: '"Use Clerk"', exact: true }).nth(1).waitFor();
   await link("main").press("Enter");
   await isAt("8 / 8");
 });
 
-test("at 900 px nothing overflows, and the theme follows the system until it is switched", async (t) => {
-  const { page, button } = await openFlow(t, { viewport: { width: 900, height: 600 }, colorScheme: "dark" });
+test("at 390 px every control is in the window, and the theme follows the system until it is switched", async (t) => {
+  const { page, button, link, isAt } = await openFlow(t, {
+    viewport: { width: 390, height: 700 },
+    colorScheme: "dark",
+  });
   const isDark = () =>
     page.evaluate(() => Number(getComputedStyle(document.documentElement).backgroundColor.match(/\d+/)) < 64);
-  const overflowing = await page.$$eval(
-    "button, input, select",
-    (all) => all.filter((control) => control.getBoundingClientRect().right > innerWidth).length,
-  );
-  assert.equal(overflowing, 0);
+  const outside = () =>
+    page.$$eval("button, input, select, dialog", (all) =>
+      all.filter((control) => control.getBoundingClientRect().right > innerWidth).map(({ outerHTML }) => outerHTML),
+    );
+  await button("Steps").click();
+  await link(/Use NextAuth/).click();
+  await isAt("4 / 8");
+  await button("New scenario").click();
+  await page.getByRole("dialog").waitFor();
+  assert.deepEqual(await outside(), []);
+  await button("Close").click();
   assert.equal(await isDark(), true);
   await button("Switch between light and dark").click();
   assert.equal(await isDark(), false);

@@ -70,7 +70,7 @@ fn main() {
     ];
     write("js/generated", "types.ts", &(events() + &library));
     write("js/generated", "addon.ts", &addon());
-    write("web/generated", "types.ts", &declare![retread::Error, server::Answers, server::Forked]);
+    write("web/generated", "types.ts", &declare![retread::Error, server::Answers, server::Outcomes]);
 }
 
 fn write(folder: &str, name: &str, declarations: &str) {

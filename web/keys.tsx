@@ -6,20 +6,47 @@ const HELP = [
   ["→ l j", "One step forward"],
   ["g Home", "The first step"],
   ["G End", "The latest step, following the run"],
+  ["e E", "The next error, the one before"],
+  ["] [", "The next prompt, the one before"],
+  ["s S", "The next signal, the one before"],
+  ["z", "Fold or unfold the turns"],
   ["Space p", "Play or pause"],
   ["+ -", "Faster, slower"],
-  ["1 2 3 4", "Conversation, state, files, compare"],
-  ["b", "A new branch from this step"],
-  ["w", "A new what-if scenario from this step"],
-  ["/", "Search"],
+  ["0 … 5", "The tabs, from the summary on"],
+  ["PageDown PageUp", "Scroll the open tab"],
+  ["r R", "Restore this step's files, revert its changes"],
+  ["b w", "A new branch, a new what-if scenario"],
+  ["/ Esc", "Search, close the results"],
   ["?", "These keys"],
 ] as const;
+
+const TYPED_IN = "textarea, input:not([type=range], [type=checkbox])";
+const PRESSED = "button, summary, [type=checkbox]";
 
 /** Whether the focused control has its own use for the key. */
 function isTaken({ key, target }: KeyboardEvent) {
   const isIn = (selector: string) => target instanceof Element && target.closest(selector) !== null;
-  if (isIn("dialog, select, textarea, input:not([type=range], [type=checkbox])")) return true;
-  return key === " " && isIn("button, summary, [type=checkbox]");
+  if (document.querySelector("dialog")) return true;
+  return (
+    isIn(TYPED_IN) ||
+    (key === " " && isIn(PRESSED)) ||
+    (key === "Escape" && document.querySelector(":popover-open") !== null)
+  );
+}
+
+// A control that the mouse pressed would otherwise keep the focus, and take the next Space for itself.
+addEventListener("pointerup", ({ target }) => {
+  if (!(target instanceof Element) || target.closest("dialog")) return;
+  setTimeout(() => document.activeElement?.closest<HTMLElement>(`:not(dialog *):is(${PRESSED})`)?.blur());
+});
+
+/** For a list that is one Tab stop: the arrows go through its links. */
+export function moveFocus(event: KeyboardEvent) {
+  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!by) return;
+  const links = [...(event.currentTarget as Element).querySelectorAll("a")];
+  links[links.indexOf(event.target as HTMLAnchorElement) + by]?.focus();
+  event.preventDefault();
 }
 
 /** Each action is listed under its keys, with spaces between. */
@@ -43,11 +70,7 @@ export const KeysDialog = ({ onClose }: { onClose(): void }) => (
     <dl class="keys">
       {HELP.map(([keys, meaning]) => (
         <>
-          <dt>
-            {keys.split(" ").map((key) => (
-              <kbd>{key}</kbd>
-            ))}
-          </dt>
+          <dt>{keys.split(" ").map((key) => (key === "…" ? key : <kbd>{key}</kbd>))}</dt>
           <dd>{meaning}</dd>
         </>
       ))}

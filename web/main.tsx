@@ -4,5 +4,7 @@ import "./styles/base.css";
 import "./styles/frame.css";
 import "./styles/timeline.css";
 import "./styles/step.css";
+import "./styles/code.css";
+import "./styles/run.css";
 
 render(<App />, document.body);

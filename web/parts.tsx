@@ -1,10 +1,17 @@
 // Small pieces that the whole page uses.
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Row } from "./models.ts";
 import { addressOf, go, type Route } from "./route.ts";
+import { signal } from "./signal.ts";
+
+/** In a narrow window, the list of steps or results lies over the page while it is open. */
+export const isSideOpen = signal(false);
 
 const ICONS = {
+  logo: "M7.5 4.5L4 8l3.5 3.5M11.5 4.5L8 8l3.5 3.5",
+  list: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  fold: "M5 2.5l3 3 3-3M5 13.5l3-3 3 3M3 8h10",
   first: "M4 3.5v9M12 3.5L7.5 8l4.5 4.5",
   back: "M10 3.5L5.5 8l4.5 4.5",
   forward: "M6 3.5L10.5 8 6 12.5",
@@ -54,6 +61,7 @@ interface LinkProps {
   title?: string;
   isCurrent?: boolean;
   tabIndex?: number;
+  style?: Record<string, string | number>;
   onFollow?(): void;
 }
 
@@ -72,9 +80,43 @@ export const RowLabel = ({ row }: { row: Row }) => (
   <>
     <span class="number">{row.index + 1}</span>
     <span class={`sign ${row.mark ?? ""}`} role={row.mark ? "img" : undefined} aria-label={row.mark ?? undefined} />
-    <span class="clipped">{row.summary}</span>
+    <Clipped text={row.summary} />
   </>
 );
+
+/** One line. A path, alone or after a tool's name, gives up its folders before its file's name. */
+export function Clipped({ text }: { text: string }) {
+  const [, folders, name] = /^((?:\S+ )?\S+)(\/[^/\s]+(?: ✓| failed)?)$/.exec(text) ?? [];
+  if (!name) return <span class="clipped">{text}</span>;
+  return (
+    <span class="clipped path">
+      <span class="clipped">{folders}</span>
+      <span class="clipped">{name}</span>
+    </span>
+  );
+}
+
+/** Follows `startsOpen` until the reader chooses. What is folded is not built. */
+export function Folded(props: {
+  class: string;
+  heading: ComponentChildren;
+  startsOpen: boolean;
+  children: ComponentChildren;
+}) {
+  const [choice, setChoice] = useState<{ isOpen: boolean; against: boolean }>();
+  const isOpen = choice?.against === props.startsOpen ? choice.isOpen : props.startsOpen;
+  return (
+    <details class={props.class} open={isOpen}>
+      <summary onClick={(event) => (event.preventDefault(), setChoice({ isOpen: !isOpen, against: props.startsOpen }))}>
+        {props.heading}
+      </summary>
+      {isOpen && props.children}
+    </details>
+  );
+}
+
+export const counted = (count: number, noun: string) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const Failure = ({ error }: { error: string | undefined }) =>
   error ? (
@@ -101,15 +143,25 @@ export function Command({ text }: { text: string }) {
 /** Scrolls no further than it takes to see the element. */
 export const reveal = (item: Element | null) => item?.scrollIntoView({ block: "nearest" });
 
-const showModal = (dialog: HTMLDialogElement | null) => void dialog?.showModal();
-
 /** Closing through the element gives the focus back to where it was. */
 export const closeDialog = () => document.querySelector("dialog")?.close();
 
-export const Dialog = (props: { title: string; onClose(): void; children: ComponentChildren }) => (
-  <dialog ref={showModal} aria-label={props.title} onClose={props.onClose}>
-    <h2>{props.title}</h2>
-    {props.children}
-    <IconButton icon="close" label="Close" onClick={closeDialog} />
-  </dialog>
-);
+export const focus = (control: HTMLElement | null) => control?.focus();
+
+export function Dialog(props: { title: string; onClose(): void; children: ComponentChildren }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  // The `close` event comes a frame late, by when a key may have asked for the next dialog.
+  useLayoutEffect(() => {
+    const observer = new MutationObserver(() => dialog.current?.open || props.onClose());
+    dialog.current?.showModal();
+    observer.observe(dialog.current!, { attributeFilter: ["open"] });
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <dialog ref={dialog} aria-label={props.title}>
+      <h2>{props.title}</h2>
+      {props.children}
+      <IconButton icon="close" label="Close" onClick={closeDialog} />
+    </dialog>
+  );
+}

@@ -1,7 +1,9 @@
 // Where the page is, kept in its address so that reload and Back work.
 import { signal } from "./signal.ts";
 
-const NAMES = ["session", "branch", "step", "tab", "pointer", "file", "view", "a", "b", "q"] as const;
+/** What belongs to one session, and is dropped on the way to another. */
+const OF_SESSION = ["session", "branch", "step", "tab", "pointer", "file", "view", "line", "text", "a", "b"] as const;
+const NAMES = ["project", ...OF_SESSION, "q", "everywhere"] as const;
 /** Browsers refuse to rewrite the address more than a few times a second. */
 const REWRITE_MILLIS = 120;
 
@@ -10,31 +12,40 @@ export type Route = { [name in (typeof NAMES)[number]]?: string | undefined };
 
 const parameters = () => new URLSearchParams(location.search);
 const read = (): Route => Object.fromEntries(NAMES.map((name) => [name, parameters().get(name) ?? undefined]));
+const without = (names: readonly string[]): Route => Object.fromEntries(names.map((name) => [name, undefined]));
 
-export const token = parameters().get("token") ?? "";
+const token = parameters().get("token") ?? undefined;
 export const route = signal(read());
 
+export const HOME = without(NAMES);
 export const LATEST = "latest";
 export const stepName = (index: number | null) => (index === null ? LATEST : String(index + 1));
 
 /** The position that a route names. `undefined` for the latest. */
 export const indexOf = ({ step = "" }: Route) => (/^[1-9]\d{0,9}$/.test(step) ? Number(step) - 1 : undefined);
 
-/** A session where it was left, and nothing of the one before. */
-export const atSession = (session: string): Route => ({
-  ...Object.fromEntries(NAMES.map((name) => [name, undefined])),
-  session,
-});
-
-export function queryOf(values: object) {
-  const given = Object.entries({ token, ...values }).filter(([, value]) => value !== undefined);
-  return `?${new URLSearchParams(given)}`;
+/** The summary shows nothing of a step, so a move to one leaves it. `null` is the latest. */
+export function atStep(index: number | null): Route {
+  const { tab } = route.get();
+  return { step: stepName(index), tab: tab === "summary" ? undefined : tab, line: undefined, text: undefined };
 }
 
-export const addressOf = (change: Route) => queryOf({ ...route.get(), ...change });
+export function queryOf(values: object) {
+  const given = Object.entries<unknown>({ token, ...values }).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(given as string[][])}`;
+}
+
+function after(change: Route): Route {
+  const here = route.get();
+  const isLeaving = "session" in change && change.session !== here.session;
+  return { ...here, ...(isLeaving && without(OF_SESSION)), ...change };
+}
+
+export const addressOf = (change: Route) => queryOf(after(change));
 
 let rewrittenAt = -Infinity;
 let waiting: number | undefined;
+let isInSeries = false;
 
 function rewrite() {
   clearTimeout(waiting);
@@ -42,18 +53,20 @@ function rewrite() {
   history.replaceState(null, "", addressOf({}));
 }
 
-/** With `replace`, Back skips this move: it is one of many, as in a drag or a replay. */
-export function go(change: Route, { replace = false } = {}) {
+/** Back skips a move that is made `inPlace`. It takes back a `series` as one: a drag, a replay, a row of keys. */
+export function go(change: Route, manner?: "inPlace" | "series") {
   if (addressOf(change) === addressOf({})) return;
-  if (!replace) {
+  const replaces = manner === "inPlace" || (manner === "series" && isInSeries);
+  isInSeries = manner === "series";
+  if (!replaces) {
     if (waiting !== undefined) rewrite();
     history.pushState(null, "", addressOf(change));
   }
-  route.set({ ...route.get(), ...change });
-  if (!replace) return;
+  route.set(after(change));
+  if (!replaces) return;
   const wait = rewrittenAt + REWRITE_MILLIS - performance.now();
   if (wait <= 0) rewrite();
   else waiting ??= setTimeout(rewrite, wait);
 }
 
-addEventListener("popstate", () => route.set(read()));
+addEventListener("popstate", () => ((isInSeries = false), route.set(read())));

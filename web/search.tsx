@@ -1,10 +1,15 @@
 // Where a text first entered a run.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAnswer } from "./api.ts";
-import { useKeys } from "./keys.tsx";
-import { Failure, Icon, IconButton, Link, RowLabel } from "./parts.tsx";
-import { go, route, stepName } from "./route.ts";
+import { moveFocus, useKeys } from "./keys.tsx";
+import type { Hit } from "./models.ts";
+import { Clipped, counted, Failure, Icon, IconButton, isSideOpen, Link, RowLabel } from "./parts.tsx";
+import { go, route, type Route, stepName } from "./route.ts";
 import { signal } from "./signal.ts";
+
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+
+const close = () => (isSideOpen.set(false), go({ q: undefined }));
 
 /** Enter was pressed, perhaps before the results had come. */
 const wantsFocus = signal(false);
@@ -12,7 +17,7 @@ const wantsFocus = signal(false);
 export function SearchBox() {
   const { q = "" } = route.use();
   const input = useRef<HTMLInputElement>(null);
-  useKeys({ "/": () => input.current?.select() });
+  useKeys({ "/": () => input.current?.select(), Escape: close });
 
   function goToResults(event: Event) {
     event.preventDefault();
@@ -25,57 +30,116 @@ export function SearchBox() {
         ref={input}
         type="search"
         aria-label="Search"
-        placeholder="Search for where a text entered"
+        placeholder="Search"
         value={q}
-        onInput={(event) => go({ q: event.currentTarget.value || undefined }, { replace: q !== "" })}
-        onKeyDown={(event) => event.key === "Escape" && (go({ q: undefined }), event.currentTarget.blur())}
+        onInput={(event) => {
+          go({ q: event.currentTarget.value || undefined }, q ? "inPlace" : undefined);
+          isSideOpen.set(event.currentTarget.value !== "");
+        }}
+        onKeyDown={(event) => event.key === "Escape" && (close(), event.currentTarget.blur())}
       />
       <kbd>/</kbd>
     </form>
   );
 }
 
-export function SearchResults({ session, text }: { session: string; text: string }) {
-  const [isEverywhere, setEverywhere] = useState(false);
-  const { data, error, isCurrent } = useAnswer("search", { text, session: isEverywhere ? undefined : session });
+/** Without a session, all are searched. */
+export function SearchResults({ session, text }: { session?: string; text: string }) {
+  const isEverywhere = route.use().everywhere !== undefined || session === undefined;
+  const [pages, setPages] = useState({ text, count: 1 });
+  const count = pages.text === text ? pages.count : 1;
+  const { data, error, isCurrent } = useAnswer("search", {
+    text,
+    ...(isEverywhere ? { project: undefined } : { session }),
+    pages: count,
+  });
   const takesFocus = wantsFocus.use() && isCurrent;
   useLayoutEffect(() => {
     if (!takesFocus) return;
     document.querySelector<HTMLElement>(".hits a")?.focus();
     wantsFocus.set(false);
   }, [takesFocus]);
+
+  const searched = isEverywhere ? counted(data?.sessions ?? 0, "session") : "this session";
+  const kind = [session && "side", isSideOpen.use() && "open"].filter(Boolean).join(" ");
   return (
-    <section class="side hits" aria-label="Results" aria-busy={!isCurrent}>
-      <h2>
-        Results <span>{data && `${data.hits.length}${data.isCut ? "+" : ""}`}</span>
-        <label>
-          <input type="checkbox" checked={isEverywhere} onChange={() => setEverywhere(!isEverywhere)} /> All sessions
+    <section class={`hits ${kind}`} aria-label="Results" aria-busy={!isCurrent}>
+      <header>
+        <h2>Results</h2>
+        <span class="clipped aside">{data && `${data.hits.length}${data.hasMore ? "+" : ""}`}</span>
+        <label class="choice" hidden={session === undefined}>
+          <input
+            type="checkbox"
+            checked={isEverywhere}
+            onChange={() => go({ everywhere: isEverywhere ? undefined : "1" }, "inPlace")}
+          />
+          All sessions
         </label>
-        <IconButton icon="close" label="Close the results" onClick={() => go({ q: undefined })} />
-      </h2>
+        <IconButton icon="close" label="Close the results" onClick={close} />
+      </header>
       <Failure error={error} />
-      {data?.hits.length === 0 && <p class="nothing">No step holds that text.</p>}
-      <ul>
-        {data?.hits.map((hit) => (
-          <li>
-            <Link to={{ session: hit.session, branch: hit.branch, step: stepName(hit.index) }}>
-              <span class="row">
-                <RowLabel row={hit} />
-              </span>
-              <Excerpt excerpt={hit.excerpt} text={text} />
-              <span class="clipped aside">
-                {[hit.session !== session && hit.session, hit.branch, hit.path].filter(Boolean).join(" · ")}
-              </span>
-            </Link>
-          </li>
+      {isCurrent && data?.hits.length === 0 && (
+        <p class="nothing">
+          Nothing in {searched} holds “{text}”. Messages, saved values and changes to files were searched, on every
+          branch, {data.ignoresCase ? "in any case" : "with those capitals"}.
+        </p>
+      )}
+      <div onKeyDown={moveFocus}>
+        {data?.hits.map((hit, place) => (
+          <>
+            {isEverywhere && hit.session !== data.hits[place - 1]?.session && (
+              <h3>
+                <span class="clipped">{hit.title ?? hit.session}</span>
+                <time class="aside">{DATE.format(new Date(hit.time))}</time>
+              </h3>
+            )}
+            <HitLink hit={hit} isEverywhere={isEverywhere} isTabStop={place === 0} />
+          </>
         ))}
-      </ul>
+        {data?.hasMore && (
+          <button type="button" onClick={() => setPages({ text, count: count + 1 })}>
+            Show older results
+          </button>
+        )}
+      </div>
     </section>
   );
 }
 
-const Excerpt = ({ excerpt, text }: { excerpt: string; text: string }) => (
-  <span class="excerpt">
-    {excerpt.split(text).flatMap((part, index) => (index > 0 ? [<mark>{text}</mark>, part] : part))}
-  </span>
-);
+function HitLink({ hit, isEverywhere, isTabStop }: { hit: Hit; isEverywhere: boolean; isTabStop: boolean }) {
+  const { session, branch, index, tab, file, pointer, excerpt, matched } = hit;
+  const here = route.use();
+  const to: Route = {
+    project: isEverywhere ? (hit.project ?? undefined) : here.project,
+    session,
+    branch,
+    step: stepName(index),
+    tab,
+    file: file ?? undefined,
+    view: undefined,
+    pointer: tab === "state" ? pointer : undefined,
+    everywhere: isEverywhere ? "1" : undefined,
+  };
+  const isCurrent = Object.entries(to).every(([name, value]) => here[name as keyof Route] === value);
+  const place = [branch !== "main" && branch, file ?? to.pointer].filter(Boolean).join(" ");
+  return (
+    <Link
+      to={to}
+      isCurrent={isCurrent}
+      tabIndex={isTabStop || isCurrent ? 0 : -1}
+      onFollow={() => isSideOpen.set(false)}
+    >
+      <span class="row">
+        <RowLabel row={hit} />
+      </span>
+      <span class="excerpt">
+        {excerpt.split(matched).flatMap((part, at) => (at > 0 ? [<mark>{matched}</mark>, part] : part))}
+      </span>
+      {place && (
+        <span class="row aside">
+          <Clipped text={place} />
+        </span>
+      )}
+    </Link>
+  );
+}

@@ -20,3 +20,9 @@ export function signal<T>(value: T) {
     },
   };
 }
+
+/** One that outlasts a reload. */
+export function keptSignal<T>(name: string, initial: T) {
+  const inner = signal<T>(JSON.parse(sessionStorage.getItem(name) ?? "null") ?? initial);
+  return { ...inner, set: (next: T) => (sessionStorage.setItem(name, JSON.stringify(next)), inner.set(next)) };
+}

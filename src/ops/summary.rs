@@ -67,7 +67,7 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
         started_at: reading.step(0).created_at,
         ended_at: reading.step(timeline.len() - 1).created_at,
         turns: summary::turns(&run, &costs),
-        files: summary::files(&run, overall_change(scope, &reading)?),
+        files: summary::files(&run, overall_change(scope, timeline)?),
         spent: ledger.total(),
         subagents: accounts.len() - 1,
         missing_subagents: named.len() - accounts.len(),
@@ -76,11 +76,16 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     })
 }
 
-fn overall_change(scope: &Scope, reading: &Reading) -> Result<Vec<ChangedFile>> {
-    let Some(first) = reading.steps.iter().find(|step| step.files.is_some()) else { return Ok(Vec::new()) };
-    let [from, to] = [Some(first), reading.steps.last()].map(|step| step.map(|step| step.id.into()));
-    let scope = Scope { session: Some(first.session_id.to_string()), ..scope.clone() };
-    let stats = files::diff_stat(&scope, &Comparison { from, to, ..Comparison::default() })?;
+/// From the branch's first files to its last. `None` if it has none.
+pub fn whole_run(timeline: &Timeline) -> Result<Option<Comparison>> {
+    let first = timeline.store.read(|db| db.snapshots(timeline.lineage()))?.first().map(|(id, _)| *id);
+    let [from, to] = [first, timeline.lineage().head()].map(|id| id.map(String::from));
+    Ok(first.map(|_| Comparison { from, to, ..Comparison::default() }))
+}
+
+fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>> {
+    let Some(whole) = whole_run(timeline)? else { return Ok(Vec::new()) };
+    let stats = files::diff_stat(&Scope { session: Some(timeline.session().into()), ..scope.clone() }, &whole)?;
     let changed = |FileStat { file, added, removed, .. }| ChangedFile {
         path: file.path.to_string(),
         change: Some(file.change),

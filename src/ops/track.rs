@@ -9,7 +9,7 @@ use ts_rs::TS;
 use crate::Result;
 use crate::conversation::{Usage, message_list};
 use crate::record::Source;
-use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, Store, event};
+use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, SnapshotId, Store, event};
 use crate::time::Time;
 use crate::value::{Json, Value};
 
@@ -39,6 +39,7 @@ pub struct Point {
     /// The tokens that the model was last given.
     pub context: u64,
     pub state_bytes: usize,
+    pub files: Option<SnapshotId>,
 }
 
 /// A checkpoint that belongs to a task, an agent or a subagent.
@@ -56,6 +57,7 @@ pub struct Course<'a> {
     pub marks: Vec<(usize, Mark)>,
     /// In the order in which they start.
     pub lanes: Vec<Lane>,
+    pub omitted_lanes: usize,
 }
 
 /// The stretch in which one task, agent or subagent worked.
@@ -101,7 +103,8 @@ impl Tracks {
             let mut groups: Vec<_> = by_lane.into_values().collect();
             groups.sort_by_key(|visits| visits[0].index);
             let lanes = groups.iter().take(most_lanes).map(|visits| Lane::of(db, visits, &points));
-            Ok(Course { lanes: lanes.collect::<Result<_>>()?, points, marks })
+            let omitted_lanes = groups.len().saturating_sub(most_lanes);
+            Ok(Course { lanes: lanes.collect::<Result<_>>()?, omitted_lanes, points, marks })
         })
     }
 
@@ -173,8 +176,8 @@ impl Track {
     }
 
     fn take(&mut self, step: &Replayed, at_fork: Point) -> Result<()> {
-        let Checkpoint { index, created_at: time, meta, .. } = step.checkpoint()?;
-        self.points.push(self.points.last().unwrap_or(&at_fork).next(step.state, time)?);
+        let Checkpoint { index, created_at: time, meta, files, .. } = step.checkpoint()?;
+        self.points.push(Point { files, ..self.points.last().unwrap_or(&at_fork).next(step.state, time)? });
         let mark = Mark::of(&meta.event);
         self.marks.extend(mark.map(|mark| (index, mark)));
         let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
@@ -187,7 +190,7 @@ impl Track {
         if links.is_empty()
             && let Some(agent) = agent
         {
-            self.visits.push(Visit { index, mark, lane: task.unwrap_or(agent), session: None });
+            self.visits.push(Visit { index, mark, lane: agent, session: None });
         }
         Ok(())
     }
@@ -195,13 +198,18 @@ impl Track {
 
 impl Lane {
     fn of(db: &Reader, visits: &[&Visit], points: &[&Point]) -> Result<Self> {
-        let (first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
-        let (mut label, mut ended) = (visits[0].lane.clone(), points[last].time);
+        let (mut first, mut last) = (visits[0].index, visits[visits.len() - 1].index);
+        let (mut label, mut started, mut ended) = (visits[0].lane.clone(), points[first].time, points[last].time);
         let named = visits.iter().rev().find_map(|visit| visit.session.clone());
         let own = named.as_ref().map(|session| db.find_session(session)).transpose()?.flatten();
         let session = own.as_ref().map(|own| own.session_id.to_string());
         if let Some(own) = own {
             label = Source::of(db, &own.session_id)?.and_then(|source| source.label).unwrap_or(label);
+            // Some are named only by their result.
+            if own.created_at < started {
+                started = own.created_at;
+                first = points[..first].partition_point(|point| point.time <= started).saturating_sub(1);
+            }
             // A subagent in the background works on after the last step that names it.
             if own.updated_at > ended {
                 ended = own.updated_at;
@@ -209,7 +217,7 @@ impl Lane {
             }
         }
         let marks = visits.iter().filter_map(|visit| Some((visit.index, visit.mark?))).collect();
-        Ok(Self { label, session, first, last, millis: ended.millis_since(points[first].time), marks })
+        Ok(Self { label, session, first, last, millis: ended.millis_since(started), marks })
     }
 }
 
@@ -227,7 +235,7 @@ impl Point {
         let added = usage.prompt_tokens().saturating_sub(self.usage.prompt_tokens());
         // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
         let context = if added == 0 { self.context } else { last_prompt_tokens(state)?.unwrap_or(added) };
-        Ok(Self { time, usage, context, state_bytes: state.size() })
+        Ok(Self { time, usage, context, state_bytes: state.size(), files: None })
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod account;
 mod blame;
-mod context;
+pub mod context;
 pub mod derived;
 mod digest;
 mod history;

@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use crate::{Result, error};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+                      connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 const HEADERS: [(&str, &str); 6] = [
     ("content-security-policy", POLICY),
     ("x-content-type-options", "nosniff"),
@@ -25,6 +25,7 @@ const HEADERS: [(&str, &str); 6] = [
 
 pub struct Keys {
     token: String,
+    page_path: String,
     /// Can be traded for the token, once.
     ticket: String,
     is_ticket_spent: AtomicBool,
@@ -37,12 +38,14 @@ pub struct Presented {
 }
 
 impl Keys {
-    pub fn new() -> Result<Self> {
-        Ok(Self { token: secret()?, ticket: secret()?, is_ticket_spent: false.into() })
+    pub fn new(session: Option<&str>) -> Result<Self> {
+        let (token, mut query) = (secret()?, form_urlencoded::Serializer::new(String::new()));
+        query.append_pair("token", &token).extend_pairs(session.map(|session| ("session", session)));
+        Ok(Self { token, page_path: format!("/?{}", query.finish()), ticket: secret()?, is_ticket_spent: false.into() })
     }
 
-    pub fn page_path(&self) -> String {
-        format!("/?token={}", self.token)
+    pub fn page_path(&self) -> &str {
+        &self.page_path
     }
 
     pub fn ticket_path(&self) -> String {
@@ -70,7 +73,7 @@ pub async fn require_token(
     if matches(token, &keys.token) {
         next.run(request).await
     } else if matches(ticket, &keys.ticket) && !keys.is_ticket_spent.swap(true, Ordering::SeqCst) {
-        Redirect::to(&keys.page_path()).into_response()
+        Redirect::to(keys.page_path()).into_response()
     } else {
         (StatusCode::UNAUTHORIZED, "Open the address that `retread ui` printed, with its token.").into_response()
     }

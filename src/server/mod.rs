@@ -11,11 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use guard::Keys;
-pub use page::{Answers, Forked, Viewer};
+pub use page::{Answers, Control, Outcomes, Viewer};
 
 use crate::{Error, Result, error};
 
-const STOP_CHECK: Duration = Duration::from_millis(50);
+const STOP_CHECK: Duration = Duration::from_millis(200);
 
 /// Listens on loopback. Requests wait until it [serves](Server::serve).
 pub struct Server {
@@ -26,15 +26,15 @@ pub struct Server {
 }
 
 impl Server {
-    /// Port 0 is any free one.
-    pub fn listen(port: u16, package_root: &Path) -> Result<Self> {
+    /// Port 0 is any free one. The page opens on that session, or on the list of them.
+    pub fn listen(port: u16, session: Option<&str>, package_root: &Path) -> Result<Self> {
         let assets = routes::load_assets(&package_root.join("dist").join("page"))?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
             error!(Io, "Cannot listen on port {port}: {cause}", hint = "Choose another with --port")
         })?;
         listener.set_nonblocking(true).map_err(cannot_serve)?;
         let port = listener.local_addr().map_err(cannot_serve)?.port();
-        Ok(Self { listener, port, keys: Arc::new(Keys::new()?), assets })
+        Ok(Self { listener, port, keys: Arc::new(Keys::new(session)?), assets })
     }
 
     pub fn port(&self) -> u16 {

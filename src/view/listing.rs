@@ -41,7 +41,7 @@ fn id_of(ListedSession { session, depth, is_in_use, .. }: &ListedSession) -> Lin
     marked.and(&*session.session_id, if *is_in_use { ACCENT } else { PLAIN })
 }
 
-fn cost_of(row: &ListedSession) -> String {
+pub fn cost_of(row: &ListedSession) -> String {
     row.cost.map_or("-".into(), |cost| format!("{}{}", if row.is_estimate { "~" } else { "" }, dollars(cost)))
 }
 

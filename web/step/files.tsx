@@ -1,10 +1,12 @@
 // The files at a step: what the step did to one, or which step wrote each of its lines.
-import { useState } from "preact/hooks";
-import { type Answer, useAnswer } from "../api.ts";
-import type { At, FileList, FileRow, FileView } from "../models.ts";
-import { Failure, Link, Omitted, RowLabel } from "../parts.tsx";
-import { go, route, stepName } from "../route.ts";
-import { DiffSize, DiffView } from "./diff.tsx";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isExported, useAnswer } from "../api.ts";
+import { DiffSize } from "../code/diff.tsx";
+import { FileContent, FileLabel } from "../code/file.tsx";
+import { moveFocus } from "../keys.tsx";
+import type { At, FileList, FileRow } from "../models.ts";
+import { Clipped, Link, Omitted } from "../parts.tsx";
+import { go, route } from "../route.ts";
 
 const VIEWS = [
   ["diff", "Diff"],
@@ -13,9 +15,17 @@ const VIEWS = [
 
 export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } & FileList) {
   const here = route.use();
-  const path = here.file ?? (changed[0] ?? others[0])?.path;
-  const view = here.view ?? (changed.some((file) => file.path === path) ? "diff" : "blame");
+  const path = here.file ?? (changed[0] ?? (isExported ? undefined : others[0]))?.path;
+  const view = here.view ?? (isExported || changed.some((file) => file.path === path) ? "diff" : "blame");
   const content = useAnswer("file", path === undefined ? undefined : { ...at, path, blame: view === "blame" });
+  const scroller = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo(0, 0);
+  }, [path, view, view === "diff" && at.step]);
+  useLayoutEffect(() => {
+    if (!here.line || !content.isCurrent || !scroller.current) return;
+    return markLine(scroller.current, Number(here.line), here.text ?? "");
+  }, [content.isCurrent, content.data, here.line]);
   if (!hasSnapshot) {
     return (
       <p class="nothing">
@@ -24,12 +34,20 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
       </p>
     );
   }
+  const stop = [...changed, ...others].some((file) => file.path === path) ? path : (changed[0] ?? others[0])?.path;
   const list = (title: string, files: FileRow[]) =>
     files.length > 0 && (
       <>
         <h3>{title}</h3>
         {files.map((file) => (
-          <Link key={file.path} class="file" to={{ file: file.path }} isCurrent={file.path === path} title={file.path}>
+          <Link
+            key={file.path}
+            class="file"
+            to={{ file: file.path, line: undefined, text: undefined }}
+            isCurrent={file.path === path}
+            tabIndex={file.path === stop ? 0 : -1}
+            title={file.path}
+          >
             <FileLabel {...file} />
           </Link>
         ))}
@@ -37,18 +55,19 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
     );
   return (
     <div class="split files">
-      <nav aria-label="Files">
+      <nav aria-label="Files" onKeyDown={moveFocus}>
         {list("Changed in this step", changed)}
-        {list("Unchanged", others)}
+        {!isExported && list("Unchanged", others)}
+        {isExported && changed.length === 0 && <h3>No file changed in this step</h3>}
         <Omitted count={omitted} noun="files" />
         {omitted > 0 && <PathBox />}
       </nav>
       {path !== undefined && (
-        <div class="content">
+        <div class="content scrolls" ref={scroller} tabIndex={0} role="group" aria-label={path}>
           <h3>
-            <code class="clipped">{path}</code>
-            {content.data?.type === "diff" && <DiffSize diff={content.data.diff} />}
-            <span class="group">
+            <Clipped text={path} />
+            {content.data?.type === "diff" && <DiffSize {...content.data.diff} />}
+            <span class="group" hidden={isExported}>
               {VIEWS.map(([name, label]) => (
                 <button type="button" aria-pressed={name === view} onClick={() => go({ view: name, file: path })}>
                   {label}
@@ -56,7 +75,7 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
               ))}
             </span>
           </h3>
-          <FileContent {...content} />
+          <FileContent {...content} path={path} />
         </div>
       )}
     </div>
@@ -78,35 +97,14 @@ function PathBox() {
   );
 }
 
-export const FileLabel = ({ path, change }: FileRow) => (
-  <>
-    <span class="clipped">{path}</span>
-    {change && <span class={`change ${change}`}>{change}</span>}
-  </>
-);
-
-export function FileContent({ data, error }: Answer<FileView>) {
-  if (!data) return <Failure error={error} />;
-  if (data.type === "note") return <p class="nothing">{data.text}</p>;
-  if (data.type === "diff") return <DiffView diff={data.diff} />;
-  return (
-    <div class="blame">
-      {data.stretches.map(({ origin, first, lines }) => (
-        <div class="stretch">
-          <Link class="row" to={{ step: stepName(origin.index) }} title={origin.summary}>
-            <RowLabel row={origin} />
-          </Link>
-          <div class="diff">
-            {lines.map((line, offset) => (
-              <div>
-                <span class="line-number">{first + offset}</span>
-                <span>{line}</span>
-              </div>
-            ))}
-          </div>
-        </div>
-      ))}
-      <Omitted count={data.omitted} noun="lines" />
-    </div>
-  );
+/** A line has another number at the step that wrote it, so this takes the nearest with its text, an added one first. */
+function markLine(content: Element, number: number, text: string) {
+  const distance = (row: HTMLElement) =>
+    Math.abs(Number(row.dataset.line) - number) + (row.matches(".added") ? 0 : 1e6);
+  const rows = [...content.querySelectorAll<HTMLElement>("[data-line]")];
+  const alike = rows.filter((row) => row.lastElementChild?.textContent?.startsWith(text));
+  const [nearest] = alike.sort((a, b) => distance(a) - distance(b));
+  nearest?.setAttribute("aria-current", "true");
+  nearest?.scrollIntoView({ block: "center" });
+  return () => nearest?.removeAttribute("aria-current");
 }

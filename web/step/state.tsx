@@ -1,15 +1,12 @@
 // The state as a tree with the step's changes marked, and the history of one value.
 import { useLayoutEffect } from "preact/hooks";
 import { useAnswer } from "../api.ts";
-import type { At, Fold, TreeNode, TreeRow } from "../models.ts";
+import type { At, TreeNode, TreeRow } from "../models.ts";
 import { Failure, Icon, IconButton, Link, Omitted, reveal, RowLabel } from "../parts.tsx";
-import { go, route, stepName } from "../route.ts";
+import { atStep, go, route } from "../route.ts";
 
-const CLOSED: Fold = [0, 0];
-/** The server picks which children to show. */
-const OPEN: Fold = [0, 1];
-
-type OnFold = (pointer: string, fold: Fold) => void;
+/** `null` closes the node. */
+type OnFold = (pointer: string, children: [number, number][] | null) => void;
 
 export function State({ at, rows, changes, onFold }: { at: At; rows: TreeRow[]; changes: string; onFold: OnFold }) {
   const { pointer } = route.use();
@@ -19,19 +16,19 @@ export function State({ at, rows, changes, onFold }: { at: At; rows: TreeRow[]; 
   }, [at.step]);
   return (
     <div class="split">
-      <div class="tree">
+      <div class="tree scrolls" tabIndex={0} role="group" aria-label="State">
         <p class="aside">{changes} in this step. Choose a value for its history.</p>
         {rows.map((row) =>
           row.type === "node" ? (
             <Node
-              key={`${row.change === "removed"}${row.pointer}`}
+              key={row.change === "removed" ? undefined : row.pointer}
               node={row}
               isChosen={row.pointer === pointer}
               onFold={onFold}
             />
           ) : (
             <div class="node" style={{ "--depth": row.depth }}>
-              <button type="button" class="quiet more" onClick={() => onFold(row.pointer, row.fold)}>
+              <button type="button" class="quiet more" onClick={() => onFold(row.pointer, [row.next])}>
                 {row.text}
               </button>
             </div>
@@ -45,7 +42,7 @@ export function State({ at, rows, changes, onFold }: { at: At; rows: TreeRow[]; 
 
 function Node({ node, isChosen, onFold }: { node: TreeNode; isChosen: boolean; onFold: OnFold }) {
   const { pointer, depth, name, kind, text, before, change, isOpen } = node;
-  const toggle = () => onFold(pointer, isOpen ? CLOSED : OPEN);
+  const toggle = () => onFold(pointer, isOpen ? null : []);
   return (
     <div class="node" data-change={change} style={{ "--depth": depth }}>
       {isOpen !== null && (
@@ -79,11 +76,15 @@ function History({ at, pointer }: { at: At; pointer: string }) {
         <IconButton icon="close" label="Close the history" onClick={() => go({ pointer: undefined })} />
       </h3>
       <Failure error={error} />
-      {data?.value && <pre>{data.value}</pre>}
+      {data?.value && (
+        <pre tabIndex={0} role="group" aria-label="Value">
+          {data.value}
+        </pre>
+      )}
       <ol>
         {data?.changes.map((change) => (
           <li key={change.index} ref={change.isInEffect ? reveal : null}>
-            <Link to={{ step: stepName(change.index) }} isCurrent={change.isInEffect}>
+            <Link to={atStep(change.index)} isCurrent={change.isInEffect}>
               <span class="row">
                 <RowLabel row={change} />
               </span>

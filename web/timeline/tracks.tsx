@@ -1,11 +1,11 @@
 // The run along one axis: the scrubber, the branch graph, the lanes and the chart.
 import type { ComponentChildren } from "preact";
-import { useMemo, useRef } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { useAnswer } from "../api.ts";
-import type { At, Branch, Chart, Lane, Marks, Run } from "../models.ts";
-import { Icon, Link } from "../parts.tsx";
-import { atSession, go, LATEST, stepName } from "../route.ts";
-import { moveTo } from "./transport.tsx";
+import type { At, Bar, Branch, Chart, Lane, Marks, Run } from "../models.ts";
+import { Icon, Link, Omitted } from "../parts.tsx";
+import { atStep, go, LATEST } from "../route.ts";
+import { Bars } from "./bars.tsx";
 
 /** Up to this many steps, each has a dot. */
 const MOST_DOTS = 80;
@@ -13,10 +13,15 @@ const MOST_DOTS = 80;
 /** The distance of that many steps. */
 type Scale = (steps: number) => string;
 
-/** The chart reads the whole run, so it waits for `mayChart`, when the step itself is on screen. */
-export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: boolean }) {
-  const { session, branch } = at;
-  const { data: chart } = useAnswer("chart", mayChart ? { session, branch } : undefined);
+interface Props {
+  at: At;
+  branch: string;
+  run: Run;
+  chart: Chart | undefined;
+  costs: Bar[] | undefined;
+}
+
+export function Tracks({ at, branch, run, chart, costs = [] }: Props) {
   const { data: readings } = useAnswer("readings", chart && at);
   const span = Math.max(2, ...run.branches.map(({ end }) => end)) - 1;
   const scale: Scale = (steps) => `${(100 * steps) / span}%`;
@@ -30,6 +35,7 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
         {chart?.lanes.map((lane) => (
           <LaneTrack lane={lane} scale={scale} />
         ))}
+        <Omitted count={chart?.omittedLanes ?? 0} noun="lanes" />
       </>
     ),
     [run, chart, branch],
@@ -38,7 +44,7 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
 
   function seek(event: MouseEvent) {
     const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
-    moveTo(Math.round(((event.clientX - left) / width) * (run.total - 1)), run.total);
+    go(atStep(Math.round(((event.clientX - left) / width) * (run.total - 1))));
   }
 
   return (
@@ -47,7 +53,7 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
         <div class="marks">{marks}</div>
         <Scrubber step={at.step} total={run.total} width={scale(run.total - 1)} />
       </Track>
-      <div class="scrolling">
+      <div class="scrolling" tabIndex={0} role="group" aria-label="Tracks">
         <div class="cursored">
           {chart?.series.map(({ name, heights }, place) => (
             <Track
@@ -68,6 +74,15 @@ export function Tracks({ at, run, mayChart }: { at: At; run: Run; mayChart: bool
               </svg>
             </Track>
           ))}
+          {costs.length > 0 && (
+            <Track
+              label="Cost per step"
+              value={costs.find(({ step }) => step === at.step)?.amount}
+              class="series costs"
+            >
+              <Bars bars={costs} span={span} isCentered label="Cost per step" />
+            </Track>
+          )}
           {graph}
           <span class="cursor" style={{ "--share": at.step / span }} />
         </div>
@@ -97,25 +112,17 @@ const Legend = () => (
   </>
 );
 
-function Scrubber({ step, total, width }: { step: number; total: number; width: string }) {
-  // A whole drag is one entry in the browser's history.
-  const isDragging = useRef(false);
-  return (
-    <input
-      type="range"
-      aria-label="Step"
-      min={1}
-      max={total}
-      value={step + 1}
-      style={{ "--width": width }}
-      onInput={(event) => {
-        moveTo(event.currentTarget.valueAsNumber - 1, total, isDragging.current);
-        isDragging.current = true;
-      }}
-      onChange={() => (isDragging.current = false)}
-    />
-  );
-}
+const Scrubber = ({ step, total, width }: { step: number; total: number; width: string }) => (
+  <input
+    type="range"
+    aria-label="Step"
+    min={1}
+    max={total}
+    value={step + 1}
+    style={{ "--width": width }}
+    onInput={(event) => go(atStep(event.currentTarget.valueAsNumber - 1), "series")}
+  />
+);
 
 const MarkList = ({ marks, scale, branch }: { marks: Marks; scale: Scale; branch?: string }) => (
   <>
@@ -124,7 +131,7 @@ const MarkList = ({ marks, scale, branch }: { marks: Marks; scale: Scale; branch
         class={`mark ${mark}`}
         title={`Step ${index + 1}: ${mark}`}
         style={{ left: scale(index) }}
-        onClick={() => go({ step: stepName(index), ...(branch && { branch }) })}
+        onClick={() => go({ ...atStep(index), ...(branch && { branch }) })}
       />
     ))}
   </>
@@ -172,7 +179,7 @@ function Graph(props: { branches: Branch[]; active: string; chart: Chart | undef
               <span
                 class="mark dot"
                 style={{ left: scale(index) }}
-                onClick={() => go({ branch: name, step: stepName(index) })}
+                onClick={() => go({ ...atStep(index), branch: name })}
               />
             ))}
             <MarkList marks={marks.get(name) ?? []} scale={scale} branch={name} />
@@ -186,7 +193,7 @@ function Graph(props: { branches: Branch[]; active: string; chart: Chart | undef
 function LaneTrack({ lane: { label, session, first, last, duration, marks }, scale }: { lane: Lane; scale: Scale }) {
   const name = <span class="clipped">{label}</span>;
   const heading = session ? (
-    <Link to={atSession(session)} title={`Open the session of ${label}`}>
+    <Link to={{ session }} title={`Open the session of ${label}`}>
       {name} <Icon name="out" />
     </Link>
   ) : (
@@ -198,7 +205,7 @@ function LaneTrack({ lane: { label, session, first, last, duration, marks }, sca
         class="bar"
         title={`${label}: steps ${first + 1} to ${last + 1}`}
         style={{ left: scale(first), width: scale(last - first) }}
-        onClick={() => go({ step: stepName(first) })}
+        onClick={() => go(atStep(first))}
       />
       <MarkList marks={marks} scale={scale} />
     </Track>

@@ -1,104 +1,113 @@
-// The replay's controls and its clock. The server says how long to stay on a step, and where to pause.
+// The replay's controls and its clock. The server says how long to stay on a step, and where a replay may pause.
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Answer } from "../api.ts";
+import { openDialog, useIsDialogOpen } from "../act/dialogs.tsx";
+import { type Answer, isExported } from "../api.ts";
 import { useKeys } from "../keys.tsx";
-import type { At, ReplaySettings, Step } from "../models.ts";
-import { Icon, IconButton } from "../parts.tsx";
-import { go, indexOf, route, stepName } from "../route.ts";
-import { ForkDialog, type ForkKind } from "./fork.tsx";
+import type { At, ReplaySettings, Run, Step, Stops } from "../models.ts";
+import { Icon, IconButton, isSideOpen } from "../parts.tsx";
+import { atStep, go, indexOf, LATEST, route, stepName } from "../route.ts";
+import { keptSignal } from "../signal.ts";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8, 16, 64];
-const HALTS = {
-  paused_on_decision: "Paused on a decision",
-  paused_on_error: "Paused on an error",
-  paused_on_breakpoint: "Paused on a breakpoint",
-};
 const OPTIONS = [
   ["pauseOnDecision", "Stop at decisions"],
   ["pauseOnError", "Stop at errors"],
   ["recorded", "Use the run's own timing"],
 ] as const;
 
-/** On the last step, the page follows the run. */
-export const moveTo = (index: number, total: number, replace = false) =>
-  go({ step: stepName(index >= total - 1 ? null : Math.max(0, index)) }, { replace });
+/** What the reader has changed of the config's settings. */
+const chosen = keptSignal<Partial<ReplaySettings>>("replay", {});
+const choose = (change: Partial<ReplaySettings>) => chosen.set({ ...chosen.get(), ...change });
 
-interface Props {
-  at: At;
-  total: number;
-  step: Answer<Step>;
-  settings: ReplaySettings;
-  onSettings(settings: ReplaySettings): void;
+function reasonToPause({ halt }: Step, settings: ReplaySettings) {
+  if (halt === "paused_on_decision" && settings.pauseOnDecision) return "Paused on a decision";
+  if (halt === "paused_on_error" && settings.pauseOnError) return "Paused on an error";
 }
 
-function usePlayer({ at, total, step }: Props) {
+/** It names every step by its number, so that a run which grows meanwhile cannot make it skip any. */
+function usePlayer(total: number, step: Answer<Step>, settings: ReplaySettings) {
   // Playing does not halt on the step that it starts from.
   const [playingFrom, setPlayingFrom] = useState<number>();
-  const [halted, setHalted] = useState<Step>();
+  const [note, setNote] = useState<{ step: number; text: string }>();
   const shown = step.isCurrent ? step.data : undefined;
+  const mustStop = useIsDialogOpen() || step.error !== undefined;
   const pause = () => setPlayingFrom(undefined);
 
   useLayoutEffect(() => {
+    if (mustStop) return pause();
     if (playingFrom === undefined || !shown) return;
-    if (shown.index >= total - 1) return pause();
-    if (shown.halt && shown.index !== playingFrom) {
-      setHalted(shown);
-      return pause();
-    }
-    const timer = setTimeout(() => moveTo(shown.index + 1, total, shown.index !== playingFrom), shown.delay);
+    const reason = shown.index !== playingFrom && reasonToPause(shown, settings);
+    if (reason) setNote({ step: shown.index, text: reason });
+    if (reason || shown.index >= total - 1) return pause();
+    const delay = shown.delays[settings.recorded ? 1 : 0] / settings.speed;
+    const timer = setTimeout(() => go(atStep(shown.index + 1), "series"), delay);
     return () => clearTimeout(timer);
-  }, [playingFrom, shown]);
+  }, [playingFrom, shown, mustStop, settings.speed]);
 
-  function play() {
-    const from = at.step < total - 1 ? at.step : 0;
-    moveTo(from, total);
+  function play(from: number) {
+    go(atStep(from), "series");
     setPlayingFrom(from);
   }
-  const isPlaying = playingFrom !== undefined;
-  const halt = halted?.index === at.step && halted.halt;
-  return { isPlaying, play, pause, status: isPlaying ? "Playing" : halt ? HALTS[halt] : "" };
+  return { isPlaying: playingFrom !== undefined, play, pause, note, setNote };
 }
 
-export function Transport(props: Props) {
-  const { at, total, settings, onSettings } = props;
-  const { isPlaying, play, pause, status } = usePlayer(props);
-  const [fork, setFork] = useState<{ kind: ForkKind; at: At }>();
+export function Transport(props: { at: At; run: Run; stops: Stops; step: Answer<Step> }) {
+  const { at, run, stops } = props;
+  const { total } = run;
+  const settings = { ...run.replay, ...chosen.use() };
+  const { isPlaying, play, pause, note, setNote } = usePlayer(total, props.step, settings);
   const speeds = [...new Set([...SPEEDS, settings.speed])].sort((a, b) => a - b);
+  const isFollowing = route.use().step === LATEST;
 
-  const jump = (index: number, replace = false) => (pause(), moveTo(index, total, replace));
   // From the route, which is ahead of `at` when keys come faster than frames.
-  const move = (by: number, replace = false) =>
-    jump(Math.min(indexOf(route.get()) ?? Infinity, total - 1) + by, replace);
-  const shiftSpeed = (by: number) =>
-    onSettings({ ...settings, speed: speeds[speeds.indexOf(settings.speed) + by] ?? settings.speed });
-  const startFork = (kind: ForkKind) => (pause(), setFork({ kind, at }));
+  const position = () => Math.min(indexOf(route.get()) ?? Infinity, total - 1);
+  const jump = (index: number | null, manner?: "series") => (pause(), go(atStep(index), manner));
+  const move = (by: number) => jump(Math.max(0, Math.min(position() + by, total - 1)), "series");
+  const start = () => play(position() < total - 1 ? position() : 0);
+  const shiftSpeed = (by: number) => choose({ speed: speeds[speeds.indexOf(settings.speed) + by] ?? settings.speed });
+  const fork = (kind: "branch" | "scenario") => () => openDialog({ kind, at: { ...at, step: position() } });
+  const seek = (noun: keyof Stops, isForward: boolean) => () => {
+    const [from, steps] = [position(), stops[noun]];
+    const found = isForward ? steps?.find((step) => step > from) : steps?.findLast((step) => step < from);
+    if (found !== undefined) jump(found, "series");
+    else if (steps) setNote({ step: from, text: `No ${isForward ? "later" : "earlier"} ${noun}` });
+  };
   useKeys({
-    "ArrowLeft h k": (event) => move(-1, event.repeat),
-    "ArrowRight l j": (event) => move(1, event.repeat),
+    "ArrowLeft h k": () => move(-1),
+    "ArrowRight l j": () => move(1),
     "Home g": () => jump(0),
-    "End G": () => jump(total),
-    "Space p": isPlaying ? pause : play,
+    "End G": () => jump(null),
+    e: seek("error", true),
+    E: seek("error", false),
+    "]": seek("prompt", true),
+    "[": seek("prompt", false),
+    s: seek("signal", true),
+    S: seek("signal", false),
+    "Space p": isPlaying ? pause : start,
     "+ =": () => shiftSpeed(1),
     "-": () => shiftSpeed(-1),
-    b: () => startFork("branch"),
-    w: () => startFork("scenario"),
+    b: fork("branch"),
+    w: fork("scenario"),
   });
 
   return (
     <div class="transport">
+      <button type="button" class="if-narrow" onClick={() => isSideOpen.set(true)}>
+        <Icon name="list" /> {route.get().q ? "Results" : "Steps"}
+      </button>
       <div class="group">
         <IconButton icon="first" label="First" shortcut="g" onClick={() => jump(0)} />
         <IconButton icon="back" label="Back" shortcut="←" onClick={() => move(-1)} />
         <IconButton icon="forward" label="Forward" shortcut="→" onClick={() => move(1)} />
-        <IconButton icon="last" label="Last" shortcut="G" onClick={() => jump(total)} />
+        <IconButton icon="last" label="Last" shortcut="G" onClick={() => jump(null)} />
       </div>
       <div class="group">
-        <IconButton icon="play" label="Play" shortcut="Space" isPressed={isPlaying} onClick={play} />
+        <IconButton icon="play" label="Play" shortcut="Space" isPressed={isPlaying} onClick={start} />
         <IconButton icon="pause" label="Pause" shortcut="Space" onClick={pause} />
         <select
           aria-label="Speed"
           value={settings.speed}
-          onChange={(event) => onSettings({ ...settings, speed: Number(event.currentTarget.value) })}
+          onChange={(event) => choose({ speed: Number(event.currentTarget.value) })}
         >
           {speeds.map((speed) => (
             <option value={speed}>{speed}×</option>
@@ -110,27 +119,34 @@ export function Transport(props: Props) {
       </div>
       <div id="options" popover="auto">
         {OPTIONS.map(([name, label]) => (
-          <label>
-            <input
-              type="checkbox"
-              checked={settings[name]}
-              onChange={() => onSettings({ ...settings, [name]: !settings[name] })}
-            />{" "}
+          <label class="choice">
+            <input type="checkbox" checked={settings[name]} onChange={() => choose({ [name]: !settings[name] })} />
             {label}
           </label>
         ))}
       </div>
       <span class="position">{`${at.step + 1} / ${total}`}</span>
+      <button
+        type="button"
+        class="follow"
+        hidden={isExported}
+        aria-pressed={isFollowing}
+        title="Go to each new step as it is saved (G)"
+        onClick={() => (pause(), go({ step: stepName(isFollowing ? at.step : null) }))}
+      >
+        {isFollowing ? "Following" : "Follow"}
+      </button>
       <span class="status clipped" role="status">
-        {status}
+        {isPlaying ? "Playing" : note?.step === at.step && note.text}
       </span>
-      <button type="button" title="From this step (b)" onClick={() => startFork("branch")}>
-        <Icon name="branch" /> New branch
-      </button>
-      <button type="button" title="From this step (w)" onClick={() => startFork("scenario")}>
-        New scenario
-      </button>
-      {fork && <ForkDialog {...fork} onClose={() => setFork(undefined)} />}
+      <div class="group" hidden={isExported}>
+        <button type="button" aria-label="New branch" title="From this step (b)" onClick={fork("branch")}>
+          <Icon name="branch" /> <span class="if-wide">New branch</span>
+        </button>
+        <button type="button" title="From this step (w)" onClick={fork("scenario")}>
+          New scenario
+        </button>
+      </div>
     </div>
   );
 }

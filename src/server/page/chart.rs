@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::Viewer;
-use super::sessions::OnBranch;
+use super::{At, OnBranch, Viewer};
 use crate::Result;
 use crate::ops::track::{self, Mark, Point};
 use crate::view::format::{count, dollars, duration};
@@ -40,6 +39,11 @@ pub struct Chart {
     branch_marks: Vec<(Arc<str>, Marks)>,
     series: Vec<Series>,
     lanes: Vec<Lane>,
+    omitted_lanes: usize,
+    /// Every step of each kind, which is what the list of steps folds and filters by.
+    decisions: Vec<usize>,
+    errors: Vec<usize>,
+    edits: Vec<usize>,
 }
 
 #[derive(Serialize, TS)]
@@ -59,9 +63,10 @@ struct Lane {
 }
 
 impl Viewer {
-    pub fn chart(&self, OnBranch { session, branch, .. }: OnBranch) -> Result<Chart> {
+    pub fn chart(&self, OnBranch { session, branch }: OnBranch) -> Result<Chart> {
         let mut tracks = self.tracks.lock();
-        let track::Course { points, marks, lanes } = tracks.course(self.store(), &session, &branch, MOST_LANES)?;
+        let track::Course { points, marks, lanes, omitted_lanes } =
+            tracks.course(self.store(), &session, &branch, MOST_LANES)?;
         let total = points.len();
         let usage: Vec<_> = USAGE.iter().filter_map(|measure| series(measure, &points)).collect();
         let lane = |track::Lane { label, session, first, last, millis, marks }| Lane {
@@ -72,8 +77,14 @@ impl Viewer {
             duration: duration(millis as f64),
             marks: thinned(&marks, total),
         };
+        let marked = |kind| marks.iter().filter(|(_, mark)| *mark == kind).map(|(index, _)| *index).collect();
+        let is_edit = |index: &usize| points[index - 1].files.is_some_and(|files| Some(files) != points[*index].files);
         Ok(Chart {
             total,
+            omitted_lanes,
+            decisions: marked(Mark::Decision),
+            errors: marked(Mark::Error),
+            edits: (1..total).filter(is_edit).collect(),
             marks: thinned(&marks, total),
             series: if usage.is_empty() { series(&SIZE, &points).into_iter().collect() } else { usage },
             lanes: lanes.into_iter().map(lane).collect(),
@@ -82,8 +93,8 @@ impl Viewer {
     }
 
     /// The exact figures at one step.
-    pub fn readings(&self, OnBranch { session, branch, step }: OnBranch) -> Result<Vec<(&'static str, String)>> {
-        let id = self.timeline(&session, &branch, step)?.current_id()?;
+    pub fn readings(&self, at: At) -> Result<Vec<(&'static str, String)>> {
+        let id = self.at(&at)?.current_id()?;
         let point = self.tracks.lock().point_at(self.store(), id)?;
         Ok(USAGE.iter().chain([&SIZE]).map(|Measure { name, of, show }| (*name, show(of(&point)))).collect())
     }

@@ -3,31 +3,36 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::Viewer;
 use super::files::{FileRow, FileView, MOST_FILES};
-use super::tree::brief;
+use super::tree::{brief, told_apart};
+use super::{Viewer, printed};
 use crate::Result;
 use crate::store::MAIN;
 use crate::value::Change;
 use crate::view::Line;
 use crate::view::comparison::{analysis, decision, figures, verdict};
+use crate::view::experiments::{hindrances, not_given};
 use crate::view::files::at_most;
+use crate::view::style::WARNING;
 use crate::whatif::{self, Outcome, WhatIf};
 
 const MOST_DIFFERENCES: usize = 50;
 const MOST_PATHS: usize = 8;
 
 #[derive(Deserialize)]
-pub struct Pair {
+pub struct Wanted {
     session: String,
     a: String,
     b: String,
+    /// How many pages of files.
+    pages: Option<usize>,
 }
 
 #[derive(Deserialize)]
 pub struct OfFile {
-    #[serde(flatten)]
-    pair: Pair,
+    session: String,
+    a: String,
+    b: String,
     path: String,
 }
 
@@ -35,16 +40,21 @@ pub struct OfFile {
 type Paired = (String, Option<String>, Option<String>);
 
 #[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct Comparison {
     sides: [Side; 2],
     figures: Vec<Paired>,
     analysis: Vec<String>,
+    /// The branch to adopt, if the second side has earned that.
+    recommended: Option<String>,
     state: Vec<Paired>,
-    omitted: usize,
-    files: Vec<FileRow>,
+    omitted_places: usize,
+    pub(super) files: Vec<FileRow>,
+    omitted_files: usize,
 }
 
 #[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 struct Side {
     branch: String,
     fork: usize,
@@ -52,44 +62,57 @@ struct Side {
     decision: String,
     success: Option<bool>,
     verdict: String,
+    check_output: Option<String>,
+    warnings: String,
 }
 
 impl Viewer {
-    pub fn comparison(&self, pair: Pair) -> Result<Comparison> {
-        let compared = self.compare(&pair)?;
-        let (a, b, state) = (&compared.scenario1, &compared.scenario2, &compared.comparison.state);
+    pub fn comparison(&self, Wanted { session, a, b, pages }: Wanted) -> Result<Comparison> {
+        let what_if = WhatIf { timeline: &self.timeline(&session, MAIN)? };
+        let compared = what_if.compare(&a, &b)?;
+        let whatif::Comparison { scenario1: a, scenario2: b, comparison } = &compared;
         let difference = |Change { path, before, after }: &Change| {
-            (path.to_string(), before.as_ref().map(brief), after.as_ref().map(brief))
+            let (before, after) = match before.as_ref().zip(after.as_ref()) {
+                Some((before, after)) => Some(told_apart(before, after)).unzip(),
+                None => (before.as_ref().map(brief), after.as_ref().map(brief)),
+            };
+            (path.to_string(), before, after)
         };
-        let files = compared.comparison.files.as_deref().unwrap_or_default();
+        let files = comparison.files.as_deref().unwrap_or_default();
+        let most_files = MOST_FILES.saturating_mul(pages.unwrap_or(1));
         Ok(Comparison {
-            sides: [side(a), side(b)],
+            sides: [self.side(&what_if, a)?, self.side(&what_if, b)?],
             figures: paired(all_figures(a), all_figures(b)),
             analysis: analysis(&compared),
-            state: state.iter().take(MOST_DIFFERENCES).map(difference).collect(),
-            omitted: state.len().saturating_sub(MOST_DIFFERENCES),
-            files: files.iter().take(MOST_FILES).cloned().map(FileRow::from).collect(),
+            recommended: compared.recommended().filter(|_| b.id != whatif::ORIGINAL).map(String::from),
+            state: comparison.state.iter().take(MOST_DIFFERENCES).map(difference).collect(),
+            omitted_places: comparison.state.len().saturating_sub(MOST_DIFFERENCES),
+            files: files.iter().take(most_files).cloned().map(FileRow::from).collect(),
+            omitted_files: files.len().saturating_sub(most_files),
         })
     }
 
-    pub fn compared_file(&self, OfFile { pair, path }: OfFile) -> Result<FileView> {
-        let changes = self.compare(&pair)?.comparison.files.unwrap_or_default();
-        self.diff_among(changes, &path)
+    pub fn compared_file(&self, OfFile { session, a, b, path }: OfFile) -> Result<FileView> {
+        let compared = WhatIf { timeline: &self.timeline(&session, MAIN)? }.compare(&a, &b)?;
+        self.diff_among(compared.comparison.files.unwrap_or_default(), &path)
     }
 
-    fn compare(&self, Pair { session, a, b }: &Pair) -> Result<whatif::Comparison> {
-        WhatIf { timeline: &self.timeline(session, MAIN, None)? }.compare(a, b)
-    }
-}
-
-fn side(outcome: &Outcome) -> Side {
-    Side {
-        branch: outcome.branch.clone(),
-        fork: outcome.fork.index(),
-        end: outcome.end.index(),
-        decision: decision(outcome),
-        success: outcome.success,
-        verdict: verdict(outcome),
+    fn side(&self, what_if: &WhatIf, outcome: &Outcome) -> Result<Side> {
+        let warnings = what_if.find(&outcome.id)?.map(|scenario| {
+            let disturbed = scenario.findings.workspace_changed.iter();
+            let disturbed = disturbed.map(|it| Line::new(it.warning(&self.scope.command_on_store()), WARNING));
+            printed(disturbed.chain(not_given(&scenario.findings)).chain(hindrances(&scenario, outcome)))
+        });
+        Ok(Side {
+            branch: outcome.branch.clone(),
+            fork: outcome.fork.index(),
+            end: outcome.end.index(),
+            decision: decision(outcome),
+            success: outcome.success,
+            verdict: verdict(outcome),
+            check_output: outcome.check.as_ref().map(|check| check.output.clone()),
+            warnings: warnings.unwrap_or_default(),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ pub const LINE_BYTES: usize = 2000;
 
 #[derive(Serialize, TS)]
 pub struct Diff {
-    rows: Vec<Row>,
+    pub rows: Vec<Row>,
     added: usize,
     removed: usize,
     pub omitted: usize,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::diff::{Diff, LINE_BYTES};
+use super::image::Image;
 use super::{Row, Viewer, clip};
 use crate::ops::{questions, show};
 use crate::questions::BlamedLine;
@@ -37,16 +38,27 @@ pub struct FileList {
 
 #[derive(Serialize, TS)]
 pub struct FileRow {
-    path: RelativePath,
+    pub path: RelativePath,
     change: Option<ChangeKind>,
 }
 
 #[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum FileView {
-    Diff { diff: Diff },
-    Blame { stretches: Vec<Stretch>, omitted: usize },
-    Note { text: String },
+    Diff {
+        diff: Diff,
+    },
+    Blame {
+        stretches: Vec<Stretch>,
+        omitted: usize,
+    },
+    /// A picture before and after. A side on which there is none is left out.
+    Images {
+        images: Vec<Image>,
+    },
+    Note {
+        text: String,
+    },
 }
 
 /// Neighbouring lines that one step wrote.
@@ -65,7 +77,7 @@ impl From<FileChange> for FileRow {
 
 impl Viewer {
     pub fn file(&self, OfFile { session, branch, step, path, blame }: OfFile) -> Result<FileView> {
-        let timeline = self.timeline(&session, &branch, Some(step))?;
+        let timeline = self.timeline_at(&session, &branch, step)?;
         if !blame {
             return self.diff_among(show::changed_files(&timeline)?, &path);
         }
@@ -86,6 +98,10 @@ impl Viewer {
         let Some(file) = show::file_diff(self.store(), changes, path)? else {
             return Ok(FileView::Note { text: format!("{path} did not change") });
         };
+        let images = Vec::from_iter([&file.before, &file.after].into_iter().filter_map(|bytes| Image::of(bytes)));
+        if !images.is_empty() {
+            return Ok(FileView::Images { images });
+        }
         Ok(match file.texts() {
             Some([old, new]) => FileView::Diff { diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES) },
             None => {

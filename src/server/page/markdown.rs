@@ -1,6 +1,6 @@
 //! Markdown as a tree of a few harmless elements. HTML stays text, and an image is only its description.
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -26,12 +26,24 @@ pub struct Element {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     start: Option<u64>,
+    /// That of a block of code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    language: Option<String>,
     children: Vec<Node>,
 }
 
 pub fn parse(text: &str) -> Vec<Node> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     children(&mut Parser::new_ext(text, options), 0)
+}
+
+pub fn text_of(nodes: &[Node]) -> String {
+    let text = |node: &Node| match node {
+        Node::Text(text) => text.clone(),
+        Node::Element(element) => text_of(&element.children),
+    };
+    nodes.iter().map(text).collect()
 }
 
 /// Up to the end of the element that the parser is in.
@@ -48,7 +60,7 @@ fn children(events: &mut Parser, depth: usize) -> Vec<Node> {
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 nodes.push(Node::Text(text.into_string()))
             }
-            // People break the lines of a prompt where they mean to.
+            // Models break lines where they mean to.
             Event::SoftBreak | Event::HardBreak => nodes.push(element("br", Vec::new())),
             Event::Rule => nodes.push(element("hr", Vec::new())),
             Event::TaskListMarker(is_done) => nodes.push(Node::Text(if is_done { "☑ " } else { "☐ " }.into())),
@@ -60,11 +72,15 @@ fn children(events: &mut Parser, depth: usize) -> Vec<Node> {
 
 impl Element {
     fn new(tag: Tag, mut children: Vec<Node>) -> Self {
-        let (mut href, mut start) = (None, None);
+        let (mut href, mut start, mut language) = (None, None, None);
         let tag = match tag {
             Tag::Paragraph => "p",
             Tag::Heading { .. } => "h3",
             Tag::BlockQuote(_) => "blockquote",
+            Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
+                language = info.split_whitespace().next().map(String::from);
+                "pre"
+            }
             Tag::CodeBlock(_) | Tag::HtmlBlock => "pre",
             Tag::List(None) => "ul",
             Tag::List(first) => {
@@ -89,7 +105,7 @@ impl Element {
             }
             _ => "span",
         };
-        Self { tag, href, start, children }
+        Self { tag, href, start, language, children }
     }
 }
 

@@ -1,178 +1,84 @@
-//! The sessions, and the outline of one: its branches, its scenarios and its list of steps.
+//! The sessions, as the home page lists them.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use ts_rs::TS;
 
-use super::forks::ScenarioRow;
-use super::{Row, Viewer};
+use super::Viewer;
+use super::run::Wanted;
 use crate::Result;
 use crate::ops::sessions::{self, Filter, ListedSession};
 use crate::time::Time;
-use crate::timeline::BranchInfo;
-use crate::view::format::{counted, duration};
-use crate::whatif::WhatIf;
-
-const MOST_ROWS: usize = 1000;
-
-#[derive(Deserialize)]
-pub struct Wanted {
-    session: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct OnBranch {
-    pub session: String,
-    pub branch: String,
-    pub step: Option<usize>,
-}
-
-#[derive(Deserialize)]
-pub struct Stretch {
-    session: String,
-    branch: String,
-    from: usize,
-    to: usize,
-}
-
-#[derive(Serialize, TS)]
-pub struct Place {
-    session: String,
-    branch: String,
-    step: Option<usize>,
-}
+use crate::view::listing::cost_of;
 
 #[derive(Serialize, TS)]
 pub struct Sessions {
-    project: String,
+    title: String,
     sessions: Vec<SessionRow>,
+    #[serde(flatten)]
+    import: Import,
+}
+
+/// How the import in the background is doing.
+#[derive(Clone, Default, PartialEq, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Import {
+    /// Only the first counts, which may take seconds.
+    pub is_importing: bool,
+    pub import_error: Option<String>,
 }
 
 #[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct SessionRow {
     id: Arc<str>,
+    /// The folder of its store, if it is another project's.
+    project: Option<PathBuf>,
+    project_name: String,
     title: Option<String>,
-    /// The session that started it.
-    parent: Option<String>,
-    checkpoints: String,
-    updated_at: Time,
-}
-
-#[derive(Serialize, TS)]
-pub struct Run {
-    total: usize,
-    branches: Vec<BranchRow>,
-    scenarios: Vec<ScenarioRow>,
-    replay: ReplayDefaults,
-}
-
-#[derive(Serialize, TS)]
-#[ts(rename = "Branch")]
-struct BranchRow {
-    name: Arc<str>,
-    parent: Option<String>,
-    start: usize,
-    end: usize,
-}
-
-#[derive(Serialize, TS)]
-#[serde(rename_all = "camelCase")]
-#[ts(rename = "ReplaySettings")]
-struct ReplayDefaults {
-    speed: f64,
-    recorded: bool,
-    pause_on_decision: bool,
-    pause_on_error: bool,
-}
-
-#[derive(Serialize, TS)]
-pub struct TimedRow {
-    #[serde(flatten)]
-    row: Row,
-    gap: Option<String>,
+    agent: Option<String>,
+    /// How many sessions it stands under.
+    depth: usize,
+    /// Of the last step, its subagents' included.
+    time: Time,
+    steps: usize,
+    cost: Option<String>,
+    signals: usize,
 }
 
 impl Viewer {
-    /// Where the command line left off. `None` in an empty store.
-    pub fn start(&self, Wanted { session }: Wanted) -> Result<Option<Place>> {
-        if !sessions::any(&self.scope)? {
-            return Ok(None);
-        }
-        let timeline = self.scope(session.or(self.scope.session.clone())).timeline()?;
-        let step = timeline.next().and(timeline.position());
-        Ok(Some(Place { session: timeline.session().into(), branch: timeline.branch().into(), step }))
-    }
-
-    /// The latest first, each followed by its workers.
+    /// The latest first, each followed by its subagents.
     pub fn sessions(&self, _: Wanted) -> Result<Sessions> {
-        let sessions = sessions::list(&self.scope, &Filter::default())?.into_iter().map(describe).collect();
-        Ok(Sessions {
-            project: self.scope.project.root.file_name().unwrap_or_default().to_string_lossy().into(),
-            sessions,
-        })
-    }
-
-    pub fn run(&self, OnBranch { session, branch, .. }: OnBranch) -> Result<Run> {
-        let timeline = self.timeline(&session, &branch, None)?;
-        let what_if = WhatIf { timeline: &timeline };
-        let config = &self.scope.project.config.replay;
-        Ok(Run {
-            total: timeline.len(),
-            branches: in_graph_order(timeline.branches()?),
-            scenarios: what_if
-                .list()?
-                .iter()
-                .map(|scenario| self.scenario_row(&what_if, scenario))
-                .collect::<Result<_>>()?,
-            replay: ReplayDefaults {
-                speed: config.default_speed.factor(),
-                recorded: false,
-                pause_on_decision: config.pause_on_decision,
-                pause_on_error: config.pause_on_error,
-            },
-        })
-    }
-
-    pub fn rows(&self, Stretch { session, branch, from, to }: Stretch) -> Result<Vec<TimedRow>> {
-        let with_one_before = from.saturating_sub(1)..to.min(from.saturating_add(MOST_ROWS));
-        let entries = self.timeline(&session, &branch, None)?.entries(with_one_before)?;
-        let has_gaps = self.scope.project.config.visualization.show_durations;
-        let mut earlier = None;
-        let rows = entries.into_iter().map(|entry| {
-            let gap = earlier.replace(entry.time).map(|earlier| duration(entry.time.millis_since(earlier) as f64));
-            TimedRow { row: entry.into(), gap: if has_gaps { gap } else { None } }
-        });
-        Ok(rows.skip(usize::from(from > 0)).collect())
+        let listed = sessions::list(&self.scope, &Filter { all_projects: self.all_projects, ..Filter::default() })?;
+        let scopes = self.scope.reach(self.all_projects);
+        let folder_of = |row: &ListedSession| {
+            let scope = scopes.get(row.place).filter(|_| row.place > 0)?;
+            scope.project.store.dir().map(PathBuf::from)
+        };
+        let describe = |row: ListedSession| SessionRow {
+            project: folder_of(&row),
+            project_name: name_of(&row.project),
+            cost: row.cost.map(|_| cost_of(&row)),
+            id: row.session.session_id,
+            // A program names its own sessions, and an agent's id says nothing.
+            title: row.agent.as_ref().and(row.title),
+            agent: row.agent,
+            depth: row.depth,
+            time: row.session.updated_at,
+            steps: row.session.checkpoints,
+            signals: row.signals,
+        };
+        let mut sessions: Vec<_> = listed.into_iter().map(describe).collect();
+        for family in sessions.chunk_by_mut(|_, next| next.depth > 0) {
+            family[0].time = family.iter().map(|row| row.time).max().unwrap_or_default();
+        }
+        let title = if self.all_projects { "All projects".into() } else { name_of(&self.scope.project.root) };
+        Ok(Sessions { title, sessions, import: self.import.lock().clone() })
     }
 }
 
-/// An agent's session has an id that says nothing, so it goes by its label or its first prompt.
-fn describe(ListedSession { session, title, agent, parent, .. }: ListedSession) -> SessionRow {
-    SessionRow {
-        id: session.session_id,
-        title: agent.and(title),
-        parent,
-        checkpoints: counted(session.checkpoints, "step"),
-        updated_at: session.updated_at,
-    }
-}
-
-/// Each branch under its parent, later forks first, so that no line crosses another.
-fn in_graph_order(branches: Vec<BranchInfo>) -> Vec<BranchRow> {
-    let row = |BranchInfo { name, parent, branch_point, length, .. }| {
-        let start = branch_point.map_or(0, |point| point + 1);
-        BranchRow { name, parent, start, end: start + length }
-    };
-    let (mut next, mut unplaced): (Vec<_>, Vec<_>) =
-        branches.into_iter().map(row).partition(|row| row.parent.is_none());
-    unplaced.reverse();
-    unplaced.sort_by_key(|row| row.start);
-    let mut ordered = Vec::new();
-    while let Some(row) = next.pop() {
-        next.extend(unplaced.extract_if(.., |child| child.parent.as_deref() == Some(&row.name)));
-        ordered.push(row);
-    }
-    ordered
+pub fn name_of(root: &Path) -> String {
+    root.file_name().unwrap_or_default().to_string_lossy().into()
 }

@@ -1,0 +1,93 @@
+//! Restoring, reverting and adopting: what it would do, the command for it, and with `--control` the deed.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::{Viewer, printed};
+use crate::Result;
+use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions};
+use crate::platform::shell_word;
+use crate::store::CheckpointId;
+use crate::view::files as view;
+
+const MOST_LINES: usize = 2000;
+
+#[derive(Deserialize)]
+pub struct Act {
+    session: String,
+    /// An id, an undo's id, or a scenario's branch.
+    checkpoint: String,
+    verb: Verb,
+    #[serde(default)]
+    merge: bool,
+    #[serde(default)]
+    git: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Restore,
+    Revert,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    report: String,
+    /// There is nothing to revert or merge.
+    is_empty: bool,
+    command: String,
+    undo_command: String,
+    /// git is not where it was at that step.
+    can_move_git: bool,
+}
+
+#[derive(Serialize, TS)]
+pub struct Changed {
+    report: String,
+    /// Restoring this goes back.
+    undo: Option<CheckpointId>,
+}
+
+impl Viewer {
+    pub fn preview(&self, act: Act) -> Result<Preview> {
+        let planned = self.act(&act, true)?;
+        let Act { session, checkpoint, verb, merge, git } = act;
+        let verb = match verb {
+            Verb::Restore => "restore",
+            Verb::Revert => "revert",
+        };
+        let [merge, git] = [(merge, " --merge"), (git, " --git")].map(|(is_set, flag)| if is_set { flag } else { "" });
+        let retread = self.scope.command(&session);
+        Ok(Preview {
+            report: report(&planned),
+            is_empty: planned.is_empty,
+            command: format!("{retread} {verb} {}{merge}{git}", shell_word(&checkpoint)),
+            undo_command: format!("{retread} restore --undo"),
+            can_move_git: planned.files.git.is_some_and(|git| git.branch == git.step_branch),
+        })
+    }
+
+    pub fn change_files(&self, act: Act) -> Result<Changed> {
+        self.control()?;
+        let done = self.act(&act, false)?;
+        Ok(Changed { report: report(&done), undo: done.files.undo_id })
+    }
+
+    fn act(&self, Act { session, checkpoint, verb, merge, git }: &Act, is_dry_run: bool) -> Result<Restored> {
+        let (scope, dry_run) = (self.scope(Some(session.clone())), Some(is_dry_run));
+        match verb {
+            Verb::Revert => files::revert(&scope, checkpoint, RevertOptions { dry_run, ..RevertOptions::default() }),
+            Verb::Restore => {
+                let options = RestoreOptions { merge: Some(*merge), git: Some(*git), dry_run, ..Default::default() };
+                files::restore(&scope, Some(checkpoint), options)
+            }
+        }
+    }
+}
+
+fn report(restored: &Restored) -> String {
+    let lines = view::at_most(MOST_LINES, view::restored(restored).into_iter());
+    printed(lines.into_iter().chain(view::conversation(restored, false)))
+}
