@@ -334,7 +334,7 @@ type Durations = {
 /**
  * The stable codes of errors. Callers branch on these, so a name never changes.
  */
-type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_TOO_NEW" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_REFUSED" | "STORE_TOO_NEW" | "STORE_UNREACHABLE" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
 /**
  * A file or link. Folders are not listed.
  */
@@ -1151,6 +1151,10 @@ type StoreStatus = {
      */
     dir: string;
     bytes: number;
+    /**
+     * The database, without its password. `dir` then holds only what belongs to this host.
+     */
+    url: string | null;
     sessions: number;
     place: StorePlace;
     /**
@@ -1334,6 +1338,11 @@ interface Checkpoint extends CheckpointMetadata {
 interface CheckpointManagerOptions {
     /** Default: `$RETREAD_DIR`, else the project's own, outside it. `status()` says where. */
     dir?: string | undefined;
+    /**
+     * A PostgreSQL database as the store: `postgres://user:password@host/name`. `dir` then holds only what belongs to
+     * this host. Default: `$RETREAD_URL`, else SQLite.
+     */
+    url?: string | undefined;
     /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
     durability?: "full" | "normal" | undefined;
     /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */

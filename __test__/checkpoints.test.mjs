@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { CheckpointManager, RetreadError, TimelineManager } from "retread";
 import { finished, runScript, startScript } from "./support/processes.mjs";
-import { folderBytes, openManager, scratchProject, storeOf } from "./support/scratch.mjs";
+import { onFileOnly, folderBytes, openManager, scratchProject, storeOf } from "./support/scratch.mjs";
 
 const save = (manager, state, more) => manager.saveCheckpoint("s", { event: "STEP", state, ...more });
 const noise = (bytes) => randomBytes(bytes * 0.75).toString("base64");
@@ -141,7 +141,7 @@ test("two managers take turns on one branch", async (t) => {
   assert.deepEqual(await statesOf(managers[0]), expected);
 });
 
-test("the store is private, lies at the project root, and is not made by reading", async () => {
+test("the store is private, lies at the project root, and is not made by reading", onFileOnly, async () => {
   const project = scratchProject();
   mkdirSync(join(project, "src"));
   const read = `const manager = new retread.CheckpointManager(); await manager.listSessions(); await manager.deleteSession("s");`;
@@ -156,13 +156,14 @@ test("the store is private, lies at the project root, and is not made by reading
 });
 
 test("the environment sends one session's saves to a branch", async (t) => {
-  const manager = openManager(t);
+  const project = scratchProject();
+  const manager = openManager(t, project);
   await save(manager, 0);
   const timeline = new TimelineManager(manager);
   await timeline.buildTimeline("s").then(() => timeline.createBranch("side"));
   const env = { RETREAD_DIR: manager.dir, RETREAD_SESSION: "s", RETREAD_BRANCH: "side" };
   const body = `for (const id of ["s", "t"]) console.log((await new retread.CheckpointManager().saveCheckpoint(id, { event: "A" })).branch);`;
-  assert.equal(await runScript(scratchProject(), body, { env }), "side\nmain\n");
+  assert.equal(await runScript(project, body, { env }), "side\nmain\n");
 });
 
 test("8 processes create one store at once and lose nothing", async (t) => {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { retread, retreadJson } from "./support/processes.mjs";
-import { folderBytes, openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
+import { onFileOnly, folderBytes, openManager, scratchProject, writeFiles } from "./support/scratch.mjs";
 import { matchCommands } from "./support/snapshot.mjs";
 import { readTree } from "./support/trees.mjs";
 import { workspace } from "./support/workspace.mjs";
@@ -210,7 +210,7 @@ test("a restore by path touches nothing else, and cannot leave the workspace", a
   await assert.rejects(manager.restore(first, { paths: ["nope"] }), { code: "NOT_FOUND" });
 });
 
-test("a copied project restores into itself", async (t) => {
+test("a copied project restores into itself", onFileOnly, async (t) => {
   const { manager, root, snap, write, read } = workspace(t, { a: "1" });
   const first = await snap();
   write({ a: "2" });

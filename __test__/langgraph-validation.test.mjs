@@ -4,6 +4,7 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { langGraphProject, suiteFolder } from "./support/langgraph.mjs";
+import { startPostgres } from "./support/postgres.mjs";
 import { cleanEnv, finished } from "./support/processes.mjs";
 
 async function validate(env) {
@@ -19,3 +20,9 @@ async function validate(env) {
 }
 
 test("LangGraph's validation suite passes on SQLite", () => validate());
+
+test("LangGraph's validation suite passes on PostgreSQL", async (t) => {
+  const server = await startPostgres();
+  t.after(() => server.stop());
+  await validate({ DATABASE: server.url });
+});

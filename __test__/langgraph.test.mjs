@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import { describe, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { CheckpointManager, RetreadError } from "retread";
 import { langGraphProject } from "./support/langgraph.mjs";
+import { startPostgres } from "./support/postgres.mjs";
 import { cleanEnv, finished, retreadJson } from "./support/processes.mjs";
 import { scratchFolder } from "./support/scratch.mjs";
 
@@ -251,4 +252,7 @@ function saverTests(newPlace) {
   });
 }
 
+const server = await startPostgres();
+after(() => server.stop());
+describe("on PostgreSQL", () => saverTests(() => ({ dir: scratchFolder(), url: server.newStore() })));
 describe("on SQLite", () => saverTests(() => ({ dir: scratchFolder() })));

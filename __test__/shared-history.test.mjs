@@ -19,7 +19,7 @@ import {
   use,
 } from "./support/claude-transcripts.mjs";
 import { canMount, cleanEnv, packageRoot, retreadJson, runScript, startScript } from "./support/processes.mjs";
-import { openManager, scratchFolder, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
+import { onFileOnly, openManager, scratchFolder, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 
 const FORK = "c1a0de00-0000-4000-8000-000000000002";
 const RUN = [
@@ -72,10 +72,10 @@ test("a fork keeps its steps, files and subagent when its parent goes, and then 
     hurt: [],
     problems: [],
   });
-  assert.ok(!fileOf().includes("Three."));
+  if (!onFileOnly.skip) assert.ok(!fileOf().includes("Three."));
 });
 
-test("a flipped byte in shared history gives the right answer or a named error", async (t) => {
+test("a flipped byte in shared history gives the right answer or a named error", onFileOnly, async (t) => {
   const { project, listed, states } = await forkedRun(t);
   retreadJson(project, ["rm", SESSION]);
   const [dir, codes] = [storeOf(project), new Set()];
@@ -99,7 +99,7 @@ test("a flipped byte in shared history gives the right answer or a named error",
   assert.ok(codes.has("STORE_CORRUPT"));
 });
 
-test("a kill while removing leaves the others whole, and gc finishes the work", async (t) => {
+test("a kill while removing leaves the others whole, and gc finishes the work", onFileOnly, async (t) => {
   const many = (name) =>
     Object.fromEntries(Array.from({ length: 700 }, (_, index) => [`f${index}`, `${index % 3 ? "" : name}${index}`]));
   const project = scratchProject();

@@ -47,6 +47,11 @@ export interface Checkpoint extends CheckpointMetadata {
 export interface CheckpointManagerOptions {
   /** Default: `$RETREAD_DIR`, else the project's own, outside it. `status()` says where. */
   dir?: string | undefined;
+  /**
+   * A PostgreSQL database as the store: `postgres://user:password@host/name`. `dir` then holds only what belongs to
+   * this host. Default: `$RETREAD_URL`, else SQLite.
+   */
+  url?: string | undefined;
   /** With `full`, the default, a resolved save survives a power cut. With `normal` it survives the process. */
   durability?: "full" | "normal" | undefined;
   /** With `false`, a save resolves to null and writes nothing. Default: the config file's, else `true`. */

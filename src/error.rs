@@ -48,7 +48,9 @@ pub enum Code {
     StoreClosed,
     StoreCorrupt,
     StoreForeign,
+    StoreRefused,
     StoreTooNew,
+    StoreUnreachable,
     UnsafePath,
     UnstorableValue,
 }

@@ -74,7 +74,7 @@ impl Put {
     /// A checkpoint whose parent was never saved follows the latest of its namespace.
     fn find_tip(&self, tx: &mut Writer, thread: &str, now: Time) -> Result<Tip> {
         let (namespace, is_subgraph) = (&self.namespace, !self.namespace.is_empty());
-        if let Some(tip) = self.parent_at.and_then(|parent| tx.tip_at(parent).ok()?) {
+        if let Some(tip) = self.parent_at.map(|parent| tx.tip_at(thread, parent)).transpose()?.flatten() {
             return Ok(tip);
         }
         let parent = match place_of(tx, thread, namespace, self.parent.as_deref())? {
@@ -89,7 +89,7 @@ impl Put {
             let caller = self.caller.as_ref().map(|(namespace, id)| place_of(tx, thread, namespace, Some(id)));
             return branch_off(tx, thread, namespace, caller.transpose()?.flatten(), now);
         };
-        if let Some(tip) = tx.tip_at(parent)? {
+        if let Some(tip) = tx.tip_at(thread, parent)? {
             return Ok(tip);
         }
         let tip = branch_off(tx, thread, if is_subgraph { namespace } else { "fork" }, Some(parent), now)?;

@@ -7,6 +7,7 @@ import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { chromium } from "playwright-core";
+import { installDebianPackages } from "./debian.mjs";
 import { packageRoot, startRetread } from "./processes.mjs";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
@@ -17,24 +18,9 @@ function findBrowser() {
 }
 
 function installBrowser() {
-  const hasDebianPackages =
-    existsSync("/etc/debian_version") && !existsSync("/etc/lsb-release") && process.getuid() === 0;
-  const commands = hasDebianPackages
-    ? [
-        ["apt-get", "update"],
-        ["apt-get", "install", "--yes", "--no-install-recommends", "chromium", "fonts-liberation"],
-      ]
-    : [
-        [
-          process.execPath,
-          join(packageRoot, "node_modules/playwright-core/cli.js"),
-          "install",
-          "--no-shell",
-          "chromium",
-        ],
-      ];
-  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
-  for (const [program, ...args] of commands) spawnSync(program, args, { stdio: ["ignore", 2, 2], env });
+  if (installDebianPackages(["chromium", "fonts-liberation"])) return;
+  const playwright = join(packageRoot, "node_modules/playwright-core/cli.js");
+  spawnSync(process.execPath, [playwright, "install", "--no-shell", "chromium"], { stdio: ["ignore", 2, 2] });
 }
 
 /** Installs one if there is none, and fails if that does not work. */

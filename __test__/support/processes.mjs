@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { storeEnv } from "./scratch.mjs";
+import { database, onServer, storeEnv } from "./scratch.mjs";
 
 export const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
 export const bin = join(packageRoot, "bin", "retread.js");
@@ -14,6 +14,7 @@ export const cleanEnv = (cwd, more = {}) => ({
   PATH: process.env.PATH,
   HOME: join(cwd, "..", "retread-no-home"),
   ...storeEnv,
+  ...(onServer(cwd) && { RETREAD_URL: onServer(cwd).url, RETREAD_DIR: onServer(cwd).dir }),
   COLUMNS: "80",
   ...more,
 });
@@ -25,7 +26,8 @@ export const canMount = () => spawnSync("unshare", ["-rm", "mount", "-t", "tmpfs
 export function retread(cwd, args, { env, input } = {}) {
   const options = { cwd, env: cleanEnv(cwd, env), input, encoding: "utf8", maxBuffer: 2 ** 28 };
   const { status, stdout, stderr } = spawnSync(process.execPath, [bin, ...args], options);
-  return { status, stdout, stderr };
+  // The commands that it prints name the server.
+  return { status, stdout: database ? stdout.replace(/ --url '[^']*' --dir \S+/g, "") : stdout, stderr };
 }
 
 export function retreadJson(cwd, args, options) {

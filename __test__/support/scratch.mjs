@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { CheckpointManager } from "retread";
 
 const folders = [];
@@ -44,9 +44,25 @@ export function storeOf(project) {
   }
 }
 
+/** postgres-store.test.mjs runs other tests again with this server, on which each project has a schema. */
+export const database = process.env.RETREAD_TEST_DATABASE;
+
+export function onServer(folder) {
+  const project = database && folders.find((known) => folder.startsWith(known));
+  return project && { url: `${database}?schema=${basename(project).replaceAll("-", "_")}`, dir: inProject(project) };
+}
+
+/** For a test of what only a SQLite file has. */
+export const onFileOnly = { skip: database && "the store is on a server" };
+
 /** A manager on the project's store, closed when the test ends. */
 export function openManager(t, project = scratchProject(), options = {}) {
-  const manager = new CheckpointManager({ dir: inProject(project), durability: "normal", ...options });
+  const manager = new CheckpointManager({
+    dir: inProject(project),
+    ...onServer(project),
+    durability: "normal",
+    ...options,
+  });
   t.after(() => manager.close());
   return manager;
 }

@@ -177,8 +177,9 @@ export class RetreadSaver extends BaseCheckpointSaver {
     // Only their names are held, since all the states of a long thread would not fit in memory.
     const listed: RunnableConfig[] = [];
     for await (const tuple of source.list(config)) listed.push(tuple.config);
+    const order = (each: RunnableConfig): string => mirrorKey(threadOf(each), getCheckpointId(each));
     let copied = 0;
-    for (const each of listed.sort((a, b) => (getCheckpointId(a) < getCheckpointId(b) ? -1 : 1))) {
+    for (const each of listed.sort((a, b) => (order(a) < order(b) ? -1 : 1))) {
       const [, here] = await this.#find(each);
       const tuple = await source.getTuple(each);
       if (!tuple) continue;

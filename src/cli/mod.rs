@@ -49,6 +49,9 @@ pub struct Cli {
     /// The store's folder [default: $RETREAD_DIR, else the one that `retread status` shows]
     #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
     dir: Option<PathBuf>,
+    /// A PostgreSQL database as the store [default: $RETREAD_URL]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Options everywhere")]
+    url: Option<String>,
     /// The session, or the start of its id [default: the one last used]
     #[arg(long, global = true, value_name = "ID", help_heading = "Options everywhere")]
     session: Option<String>,
@@ -193,8 +196,8 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
     }
 }
 
-fn execute(Cli { dir, session, json, command }: Cli, console: &mut Console) -> Result<Status> {
-    let project = Project::open(&console.cwd, dir.as_deref(), Durability::Full)?;
+fn execute(Cli { dir, url, session, json, command }: Cli, console: &mut Console) -> Result<Status> {
+    let project = Project::open_at(&console.cwd, dir.as_deref(), url.as_deref(), Durability::Full)?;
     let context = &mut Context { project, session, json, console };
     let status = dispatch(command, context);
     maintenance::tidy_up(context);

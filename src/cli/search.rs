@@ -47,7 +47,7 @@ impl Search {
             ..Options::for_person(&text, regex)
         };
         let found = search::run(&scope, &text, &options)?;
-        let dir = context.project.chosen_dir().map(std::path::PathBuf::from);
-        context.report(&found.matches, |width| view::search::hits(&text, &found, page, dir.as_deref(), width))
+        let command = scope.command_on_store();
+        context.report(&found.matches, |width| view::search::hits(&text, &found, page, &command, width))
     }
 }

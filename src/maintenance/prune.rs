@@ -74,7 +74,15 @@ pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Prun
         return Ok(Pruned { bytes_before, bytes_after: bytes_before, is_dry_run, ..Pruned::default() });
     }
     // What a session frees depends on what the others share with it, so only doing it tells.
-    let store = &if is_dry_run { project.store.rehearsal()? } else { project.store.clone() };
+    let can_rehearse = project.store.address().is_none();
+    if is_dry_run && !can_rehearse && limits.max_size.is_some() {
+        crate::bail!(
+            InvalidArgument,
+            "A dry run by size needs a copy of the store, and this one is on a server",
+            hint = "Use --older-than"
+        );
+    }
+    let store = &if is_dry_run && can_rehearse { project.store.rehearsal()? } else { project.store.clone() };
     let mut pruned = Pruned { bytes_before, is_dry_run, ..Pruned::default() };
     let mut families = store.read(Families::read)?;
     let now = Time::now();
@@ -89,6 +97,11 @@ pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Prun
         }
         if let Some(reason) = needed_for {
             pruned.spared.push(Spared { session_id: session, reason });
+            continue;
+        }
+        if is_dry_run && !can_rehearse {
+            let subagents = families.members(&session).split_off(1);
+            pruned.removed.push(Removed { session_id: session, subagents, held_undo: false });
             continue;
         }
         let removed = store.write_ahead(|tx| {
@@ -110,6 +123,9 @@ pub fn prune(project: &Project, limits: Limits, is_dry_run: bool) -> Result<Prun
 
 /// Applies the person's retention, if they have set one and it is due. For after a write, off any hot path.
 pub fn keep_retention(project: &Project) -> Result<()> {
+    if project.store.address().is_some() {
+        return Ok(());
+    }
     let Some(limits) = Limits::retention()? else { return Ok(()) };
     let is_due = project.store.read(|db| {
         let Some(last) = db.record::<LastRetention>("", LAST_RETENTION, "")? else { return Ok(true) };

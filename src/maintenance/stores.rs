@@ -21,7 +21,7 @@ pub enum Place {
     Git,
     /// `.planning/timetravel`.
     Project,
-    /// Given by `dir` or `$RETREAD_DIR`.
+    /// Given by `dir`, `url` or their variables.
     Chosen,
 }
 

@@ -42,6 +42,7 @@ pub fn verify(store: &Store) -> Result<Verified> {
             report.problems.extend(listed.err().map(|error| error.cause));
         }
         report.file_contents = used.len();
+        used.retain(|hash| !db.is_elsewhere(hash).unwrap_or(false));
         used.retain(|hash| db.blob(hash).map_err(|error| report.problems.push(error.cause)).is_err());
         let (are_files_suspect, mut verdicts) = (!report.problems.is_empty(), HashMap::new());
         for branch in &visible {

@@ -21,6 +21,7 @@ use crate::{error, maintenance, ops};
 #[serde(deny_unknown_fields)]
 struct StoreOptions {
     dir: Option<PathBuf>,
+    url: Option<String>,
     durability: Option<Durability>,
     enabled: Option<bool>,
 }
@@ -112,8 +113,9 @@ pub struct NativeStore {
 impl NativeStore {
     #[napi(constructor, catch_unwind)]
     pub fn new(options: String) -> Result<Self> {
-        let StoreOptions { dir, durability, enabled } = from_json(&options)?;
-        let mut project = Project::open(&project::current_dir()?, dir.as_deref(), durability.unwrap_or_default())?;
+        let StoreOptions { dir, url, durability, enabled } = from_json(&options)?;
+        let mut project =
+            Project::open_at(&project::current_dir()?, dir.as_deref(), url.as_deref(), durability.unwrap_or_default())?;
         project.config.enabled = enabled.unwrap_or(project.config.enabled);
         Ok(Self { project, mirrored: Value::null() })
     }
@@ -157,6 +159,12 @@ impl NativeStore {
         let is_light = draft.is_light();
         if is_light {
             draft.pack_ahead();
+        }
+        if self.project.store.address().is_some() {
+            let (settle, promise) = promise(env)?;
+            let (own, store) = (session.clone(), &self.project.store);
+            store.enqueue_session(own, move |tx| tx.save(&session, &branch, step.clone(), draft.clone()), settle);
+            return Ok(Either::B(promise));
         }
         let mut work = move |tx: &mut Writer| tx.save(&session, &branch, step, draft);
         if is_light {
@@ -237,7 +245,7 @@ impl NativeStore {
 
     #[napi(catch_unwind)]
     pub fn has_retention(&self) -> bool {
-        maintenance::Limits::retention().is_ok_and(|limits| limits.is_some())
+        self.project.store.address().is_none() && maintenance::Limits::retention().is_ok_and(|limits| limits.is_some())
     }
 
     #[napi(catch_unwind)]

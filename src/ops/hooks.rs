@@ -12,6 +12,12 @@ use crate::{IoContext, Result, error, maintenance};
 /// `program` is `bin/retread.js`.
 pub fn install(scope: &Scope, agent: &str, program: &Path, namespace: Option<&str>) -> Result<Setup> {
     let project = &scope.project;
+    if project.store.address().is_some() && std::env::var_os(project::URL_VARIABLE).is_none() {
+        let hint = "Set that where the agent runs, and here in place of --url";
+        return Err(
+            error!(InvalidArgument, "Hooks find a database by $RETREAD_URL, since settings are shared").with_hint(hint)
+        );
+    }
     let store = project.chosen_dir();
     hooks_of(agent)?.install(&Installation { root: &project.root, program, store, namespace })
 }

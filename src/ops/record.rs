@@ -16,7 +16,7 @@ use crate::record::{self, FILES_VARIABLE, RECORDED_VARIABLE};
 use crate::store::event;
 use crate::timeline::{agent_line, use_session};
 use crate::workspace::folder_to_snapshot;
-use crate::{Error, Result};
+use crate::{Error, IoContext, Result};
 
 pub struct Request<'a> {
     /// The agent and its arguments.
@@ -60,6 +60,14 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     job.env(PROGRAM_VARIABLE, program_in(request.package_root));
     if let Some(dir) = project.chosen_dir() {
         job.env(DIR_VARIABLE, dir);
+    }
+    let password_file = store
+        .address()
+        .map(|_| tempfile::NamedTempFile::new())
+        .transpose()
+        .cannot("write in", &std::env::temp_dir())?;
+    if let Some((address, file)) = store.address().zip(password_file.as_ref()) {
+        job.env(project::URL_VARIABLE, address.through_file(file.path())?);
     }
     chosen.as_ref().map(|session| job.env(SESSION_VARIABLE, session));
     if !project.config.enabled {

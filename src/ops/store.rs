@@ -22,6 +22,8 @@ pub struct Status {
     /// The store's folder, which the first save makes.
     pub dir: PathBuf,
     pub bytes: u64,
+    /// The database, without its password. `dir` then holds only what belongs to this host.
+    pub url: Option<String>,
     pub sessions: usize,
     pub place: Place,
     /// Why the default store is not in the home folder.
@@ -53,11 +55,12 @@ pub fn status(project: &Project) -> Result<Status> {
     Ok(Status {
         root: project.root.clone(),
         dir: project.store.dir().unwrap_or(Path::new("")).into(),
+        url: project.store.address().map(ToString::to_string),
         sessions: project.store.read(|db| db.session_count())?,
         bytes: project.store.bytes_on_disk(),
         place,
         reason,
-        retention: Limits::retention()?,
+        retention: if project.store.address().is_some() { None } else { Limits::retention()? },
         leftover: maintenance::leftover(project),
         orphans: maintenance::orphans(),
         recording: ADAPTERS.iter().filter(|agent| agent.is_set_up(&project.root)).map(|agent| agent.name()).collect(),

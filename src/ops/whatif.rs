@@ -28,10 +28,7 @@ impl Scope {
 
     /// For a command that names a checkpoint by its id, which needs no session.
     pub fn command_on_store(&self) -> String {
-        match self.project.chosen_dir() {
-            Some(dir) => format!("retread --dir {}", shell_word(&dir.to_string_lossy())),
-            None => "retread".into(),
-        }
+        self.project.store_options().iter().fold("retread".into(), |line, word| format!("{line} {}", shell_word(word)))
     }
 }
 

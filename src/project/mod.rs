@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 pub use root::{find_root, git_folders, identity_of, linked_worktree, worktrees_of};
 
 use crate::config::{self, Config};
-use crate::store::{Durability, Home, MAIN, Store};
+use crate::store::{Address, Durability, Home, MAIN, Store};
 use crate::{IoContext, Result};
 
 pub const PLANNING: &str = ".planning";
 pub const DIR_VARIABLE: &str = "RETREAD_DIR";
+pub const URL_VARIABLE: &str = "RETREAD_URL";
 pub const SESSION_VARIABLE: &str = "RETREAD_SESSION";
 pub const BRANCH_VARIABLE: &str = "RETREAD_BRANCH";
 
@@ -34,10 +35,25 @@ pub struct Worktree(pub String);
 impl Project {
     /// The project around `cwd`. Its store is in `dir`, else in `$RETREAD_DIR`, else in one of its [`places`].
     pub fn open(cwd: &Path, dir: Option<&Path>, durability: Durability) -> Result<Self> {
+        Self::open_at(cwd, dir, None, durability)
+    }
+
+    /// With `url`, or else `$RETREAD_URL`, the store is that database. An empty `url` sets the variable aside.
+    pub fn open_at(cwd: &Path, dir: Option<&Path>, url: Option<&str>, durability: Durability) -> Result<Self> {
         let chosen =
             dir.map(PathBuf::from).or_else(|| variable(DIR_VARIABLE).map(PathBuf::from)).map(|dir| cwd.join(dir));
         let chosen = chosen.map(|dir| std::path::absolute(&dir).cannot("read", &dir)).transpose()?;
         let around = find_root(cwd);
+        if let Some(url) = url.map(String::from).or_else(|| variable(URL_VARIABLE)).filter(|url| !url.is_empty()) {
+            let config = Config::load(&around.join(PLANNING).join(config::FILE_NAME))?;
+            let is_store_chosen = chosen.as_ref().is_some_and(|dir| *dir != host_folder());
+            return Ok(Self {
+                root: around.into(),
+                store: store_at(&url, chosen, durability)?,
+                config,
+                is_store_chosen,
+            });
+        }
         let root = chosen.as_deref().and_then(|dir| root_of_store(dir, around)).unwrap_or_else(|| around.into());
         let (home, is_store_chosen) = match chosen {
             None => (places::home_of(&root, false)?, false),
@@ -66,9 +82,16 @@ impl Project {
         all
     }
 
-    /// Whether a command in the project finds this store without `--dir`.
+    /// Whether a command in the project finds this store without `--dir` or `--url`.
     pub fn has_default_store(&self) -> bool {
-        !self.is_store_chosen
+        !self.is_store_chosen && self.store.address().is_none()
+    }
+
+    /// What another command needs to find this store. It holds no password.
+    pub fn store_options(&self) -> Vec<String> {
+        let dir = self.chosen_dir().map(|dir| ["--dir".into(), dir.to_string_lossy().into()]);
+        let url = self.store.address().map(|address| ["--url".into(), address.to_string()]);
+        url.into_iter().chain(dir).flatten().collect()
     }
 
     /// The store's folder, if another command has to be told it.
@@ -84,6 +107,19 @@ impl Project {
         let lasting = linked_worktree(&self.root).map(|linked| linked.own.join(linked.within));
         Worktree(lasting.as_ref().unwrap_or(&self.root).to_string_lossy().into())
     }
+}
+
+/// The store in that database. `dir` is for what belongs to this host.
+pub fn store_at(url: &str, dir: Option<PathBuf>, durability: Durability) -> Result<Store> {
+    let mut address = Address::parse(url)?;
+    if let Some(Ok(usual)) = variable(URL_VARIABLE).map(|url| Address::parse(&url)) {
+        address.borrow_password(&usual);
+    }
+    Ok(Store::at_url(address, dir.unwrap_or_else(host_folder), durability))
+}
+
+fn host_folder() -> PathBuf {
+    places::stores_folder().map_or_else(|| env::temp_dir().join("retread-host"), |stores| stores.with_file_name("host"))
 }
 
 /// Another project's store brings that project's config along.

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::iter::repeat;
 
 use blake3::Hash;
-use rusqlite::params;
 use serde::de::IgnoredAny;
 
 use super::checkpoints::{ROW_COLUMNS, Row, is_missing};
 use super::snapshots::hashes_in;
-use super::sql::Columns;
+use super::sql::{Columns, Param, params};
 use super::states::Cursor;
 use super::{Branch, CheckpointId, Reader, SnapshotId};
 use crate::Result;

@@ -1,21 +1,23 @@
 //! File contents, stored once each, and caches of what they were read from.
 
 use blake3::Hash;
-use rusqlite::params;
 
 use super::codec::{checksum, compress, decompress};
 use super::delta::{self, Assembly};
 use super::failures::damaged;
+use super::sql::{Param, params};
 use super::{Reader, Writer};
-use crate::Result;
+use crate::{Result, bail};
 
-const GENERATION: &str = "generation";
+pub(super) const GENERATION: &str = "generation";
 /// What reading costs, in bytes of content: each delta on the way, and each stretch followed through one.
 const DELTA_COST: i64 = 256;
 const PIECE_COST: i64 = 8;
 /// The first byte of a stored delta.
 const PLAIN: u8 = 0;
 const COMPRESSED: u8 = 1;
+/// All that a server has of a content that stays on its host.
+const ON_A_HOST: [u8; 1] = [2];
 
 /// Content ready to be stored.
 pub struct Blob {
@@ -44,16 +46,38 @@ impl Blob {
 
 impl Reader<'_> {
     pub fn has_blob(&self, hash: &Hash) -> Result<bool> {
-        Ok(self.blob_number(hash)?.is_some())
+        Ok(self.is_on_a_host(hash)?.is_some())
     }
 
     /// `None` if the content is stored already. `previous` is what the same file held before, if that is known.
     pub fn pack_blob(&self, hash: Hash, content: &[u8], previous: Option<Hash>) -> Result<Option<Blob>> {
-        if self.has_blob(&hash)? {
-            return Ok(None);
+        match self.is_on_a_host(&hash)? {
+            Some(false) => return Ok(None),
+            Some(true) => return Blob::new(hash, content).map(Some),
+            None => {}
         }
         let delta = previous.and_then(|previous| self.as_delta(hash, content, previous));
         delta.map_or_else(|| Blob::new(hash, content), Ok).map(Some)
+    }
+
+    /// Like [`Reader::pack_blob`], for a content that must not leave this host.
+    pub fn pack_private_blob(&self, hash: Hash, content: &[u8], previous: Option<Hash>) -> Result<Option<Blob>> {
+        let Some(host) = self.host() else { return self.pack_blob(hash, content, previous) };
+        if self.is_on_a_host(&hash)? == Some(false) {
+            return Ok(None);
+        }
+        host.keep(&hash, content).map(|()| Some(Blob { hash, data: ON_A_HOST.into(), link: None }))
+    }
+
+    /// Whether only another host has the content.
+    pub fn is_elsewhere(&self, hash: &Hash) -> Result<bool> {
+        Ok(self.host().is_some_and(|host| !host.has(hash)) && self.is_on_a_host(hash)? == Some(true))
+    }
+
+    /// `None` if the store does not know the content.
+    fn is_on_a_host(&self, hash: &Hash) -> Result<Option<bool>> {
+        let select = "SELECT length(data) = 1 FROM blobs WHERE hash = ?1";
+        self.sql.first(select, params![hash.as_bytes()], |row| row.get(0))
     }
 
     /// `None` where a whole copy is better: little is shared, the chain has grown costly, or the base is damaged.
@@ -65,7 +89,7 @@ impl Reader<'_> {
         if cost > 2 * content.len() as i64 {
             return None;
         }
-        let delta = delta::encode(&self.blob(&base).ok()?, content);
+        let delta = delta::encode(&self.assemble(&base).ok()?.filter(|found| blake3::hash(found) == base)?, content);
         if delta.bytes.len() > content.len() / 2 {
             return None;
         }
@@ -77,7 +101,11 @@ impl Reader<'_> {
     }
 
     pub fn blob(&self, hash: &Hash) -> Result<Vec<u8>> {
-        let content = self.assemble(hash)?.filter(|content| blake3::hash(content) == *hash);
+        let content = self.assemble(hash)?.or_else(|| self.host()?.content(hash));
+        if content.is_none() && self.is_elsewhere(hash)? {
+            bail!(NotFound, "The content {hash} is of an ignored or .env file, and stays on the host that saved it");
+        }
+        let content = content.filter(|content| blake3::hash(content) == *hash);
         content.ok_or_else(|| damaged(format_args!("the file content {hash} is missing or fails its checksum")))
     }
 
@@ -112,17 +140,18 @@ impl Reader<'_> {
         })
     }
 
-    fn blob_number(&self, hash: &Hash) -> Result<Option<i64>> {
-        self.sql.first("SELECT id FROM blobs WHERE hash = ?1", params![hash.as_bytes()], |row| row.get(0))
-    }
-
     /// `None` before the first blob.
     pub fn generation(&self) -> Result<Option<Generation>> {
         self.record("", GENERATION, "")
     }
 
+    fn cache_key(&self, key: &str) -> String {
+        format!("{key}{}", self.host().map_or("", |host| host.name()))
+    }
+
     /// A damaged cache is no cache.
     pub fn cached(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let key = self.cache_key(key);
         let found = self.sql.first("SELECT checksum, data FROM caches WHERE key = ?1", params![key], |row| {
             let data = row.bytes(1)?;
             (row.get::<i64>(0)? == checksum(&[], &[key.as_bytes(), data])).then(|| decompress(data)).transpose()
@@ -138,7 +167,7 @@ impl Writer<'_> {
         let Some(Link { base, pieces, cost }) = link else {
             return self
                 .sql
-                .run("INSERT INTO blobs (hash, data) VALUES (?1, ?2) ON CONFLICT DO NOTHING", params![hash, data]);
+                .run("INSERT INTO blobs (hash, data) VALUES (?1, ?2) ON CONFLICT (hash) DO UPDATE SET data = ?2 WHERE length(blobs.data) = 1", params![hash, data]);
         };
         let insert = "INSERT INTO blobs (hash, data) SELECT ?1, ?2 FROM blobs WHERE hash = ?3 ON CONFLICT DO NOTHING";
         self.sql.run(insert, params![hash, data, base.as_bytes()])?;
@@ -149,11 +178,10 @@ impl Writer<'_> {
     }
 
     pub fn put_cache(&mut self, key: &str, content: &[u8]) -> Result<()> {
-        let data = compress(content)?;
-        let values = params![key, checksum(&[], &[key.as_bytes(), &data]), data];
+        let (key, data) = (self.cache_key(key), compress(content)?);
         self.sql.run(
             "INSERT INTO caches VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET checksum = ?2, data = ?3",
-            values,
+            params![key, checksum(&[], &[key.as_bytes(), &data]), data],
         )
     }
 

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::codec::checksum;
 use super::failures::damaged;
-use super::sql::{Columns, Values};
+use super::sql::{Columns, Param, Values, params};
 use super::{CheckpointId, Reader, Tip, Writer};
 use crate::time::Time;
 use crate::value::{from_json, to_json};
@@ -178,7 +177,7 @@ impl Branch {
         }
     }
 
-    fn rank(&self) -> i64 {
+    pub(super) fn rank(&self) -> i64 {
         self.footing.rank.unwrap_or(self.number)
     }
 
@@ -206,36 +205,24 @@ impl Branch {
 impl Reader<'_> {
     /// Oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        self.in_order("WHERE name = 'main' AND standing = 0", &[])?.iter().map(|main| self.session(main)).collect()
+        Ok(self.heads()?.into_iter().map(|head| head.session).collect())
     }
 
     pub fn session_count(&self) -> Result<usize> {
         Ok(self.sql.number("SELECT count(*) FROM branches WHERE name = 'main' AND standing = 0", &[])? as usize)
     }
 
-    fn session(&self, main: &Branch) -> Result<Session> {
-        let (mut checkpoints, mut updated_at) = (0, None);
-        for branch in self.branches(&main.session)? {
-            let last = self.last_row(&branch)?;
-            checkpoints += last.map_or(branch.first_stored(), |row| row.id.index() + 1) - branch.start();
-            let time = match (last, branch.footing.base) {
-                (None, Some(_)) if branch.footing.inherits => Some(branch.created_at),
-                (None, Some(base)) => Some(self.row(base)?.created),
-                _ => last.map(|row| row.created),
-            };
-            updated_at = updated_at.max(time);
-        }
-        let updated_at = updated_at.unwrap_or(main.created_at);
-        Ok(Session { session_id: main.session.clone(), checkpoints, created_at: main.created_at, updated_at })
-    }
-
     pub fn find_session(&self, session: &str) -> Result<Option<Session>> {
-        self.find_branch(session, MAIN)?.map(|main| self.session(&main)).transpose()
+        self.sql.lock(session)?;
+        Ok(self.head(session)?.map(|head| head.session))
     }
 
     /// `main` first, then in the order made.
     pub fn branches(&self, session: &str) -> Result<Vec<Branch>> {
-        self.in_order("WHERE session = ?1 AND standing = 0 AND name <> ''", params![session])
+        let mut branches =
+            self.select_branches("WHERE session = ?1 AND standing = 0 AND name <> ''", params![session])?;
+        branches.sort_by_key(Branch::rank);
+        Ok(branches)
     }
 
     pub fn find_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
@@ -272,13 +259,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn any_branch(&self, session: &str, name: &str) -> Result<Option<Branch>> {
+        self.sql.lock(session)?;
         Ok(self.select_branches("WHERE session = ?1 AND standing = 0 AND name = ?2", params![session, name])?.pop())
-    }
-
-    fn in_order(&self, filter: &str, values: Values) -> Result<Vec<Branch>> {
-        let mut branches = self.select_branches(filter, values)?;
-        branches.sort_by_key(Branch::rank);
-        Ok(branches)
     }
 
     pub(super) fn select_branches(&self, filter: &str, values: Values) -> Result<Vec<Branch>> {
@@ -355,6 +337,7 @@ impl Writer<'_> {
     }
 
     fn write_branch(&mut self, branch: &Branch, on_conflict: &str) -> Result<()> {
+        self.sql.lock(&branch.session)?;
         let (about, base) = (to_json(&branch.about()), branch.base().map(|base| base.branch().cast_signed()));
         let insert = format!("INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) {on_conflict}");
         self.sql.run(

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use rusqlite::params;
-
 use super::codec::checksum;
 use super::failures::damaged;
 use super::lineage::Segment;
-use super::sql::Columns;
+use super::sql::{Columns, Param, params};
 use super::{Branch, Checkpoint, CheckpointId, Lineage, Reader, SnapshotId};
 use crate::time::Time;
 use crate::value::from_json;

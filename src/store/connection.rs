@@ -16,10 +16,10 @@ use crate::{Error, IoContext, Result, bail, platform};
 
 /// "rtrd".
 const APPLICATION_ID: i32 = 0x7274_7264;
-const FORMAT_VERSION: i32 = 2;
+pub(super) const FORMAT_VERSION: i32 = 2;
 /// In place of its format, marks a format 1 store that was copied to another folder.
 pub(super) const COPIED_OUT: i32 = 1001;
-const SCHEMA: &str = concat!(include_str!("kept.sql"), include_str!("schema.sql"));
+pub(super) const SCHEMA: &str = concat!(include_str!("kept.sql"), include_str!("schema.sql"));
 /// With a pause of a millisecond on average, a writer waits about two minutes for its turn.
 const BUSY_RETRIES: i32 = 120_000;
 pub(super) const LONG_LOG_PAGES: i64 = 1000;
@@ -175,15 +175,17 @@ pub(super) fn recognise(sql: &Connection, path: &Path) -> Result<i32> {
     }
     match pragma("user_version")? {
         known @ (1..=FORMAT_VERSION | COPIED_OUT) => Ok(known),
-        newer if newer > FORMAT_VERSION => {
-            bail!(
-                StoreTooNew,
-                "{THE_STORE} has format {newer}, and this retread reads {FORMAT_VERSION}",
-                hint = "Upgrade retread"
-            )
-        }
+        newer if newer > FORMAT_VERSION => Err(too_new(newer.into())),
         _ => Err(damaged("its format version is unknown")),
     }
+}
+
+pub(super) fn too_new(format: i64) -> Error {
+    crate::error!(
+        StoreTooNew,
+        "{THE_STORE} has format {format}, and this retread reads {FORMAT_VERSION}",
+        hint = "Upgrade retread"
+    )
 }
 
 fn create(dir: &Path, home: &Home) -> Result<()> {
@@ -243,7 +245,7 @@ impl Unfinished {
 }
 
 /// Transcripts hold secrets, so the folder is private and git ignores it. Returns its `.gitignore`.
-fn prepare_folder(dir: &Path) -> Result<File> {
+pub(super) fn prepare_folder(dir: &Path) -> Result<File> {
     fs::create_dir_all(dir).cannot("create", dir)?;
     let ignore_path = dir.join(".gitignore");
     // A folder that holds the user's own files keeps its mode, and those files stay visible to git.

@@ -27,9 +27,13 @@ pub fn damage_in(message: &str) -> &str {
 }
 
 /// Adds the file's path to a message about the store.
-pub(super) fn locate(mut error: Error, dir: &Path) -> Error {
+pub(super) fn locate(error: Error, dir: &Path) -> Error {
+    locate_at(error, dir.join(FILE_NAME).display())
+}
+
+pub(super) fn locate_at(mut error: Error, place: impl std::fmt::Display) -> Error {
     if let Some(rest) = error.cause.strip_prefix(THE_STORE).filter(|rest| !rest.starts_with(" at ")) {
-        error.cause = format!("{THE_STORE} at {}{rest}", dir.join(FILE_NAME).display());
+        error.cause = format!("{THE_STORE} at {place}{rest}");
     }
     error
 }

@@ -1,4 +1,4 @@
-//! The checkpoint store: one SQLite file that processes share. No other module speaks SQL.
+//! The checkpoint store: one SQLite file that processes share, or a PostgreSQL schema that hosts do. No other module speaks SQL.
 
 mod audit;
 mod blobs;
@@ -17,6 +17,7 @@ mod locks;
 mod migration;
 mod model;
 mod moving;
+mod postgres;
 mod queue;
 mod records;
 mod removal;
@@ -29,7 +30,7 @@ mod tracker;
 mod watch;
 mod writer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -43,15 +44,19 @@ pub use home::{Home, is_in};
 pub use lineage::Lineage;
 pub use model::{Checkpoint, CheckpointId, Foreign, Meta, SnapshotId, Step, event};
 pub use moving::{Old, copy_out, duplicate, old_store_in};
+pub use postgres::{Address, Heartbeat};
 pub use states::Replayed;
 pub use survey::{Head, Patched};
 pub use tracker::{Draft, Tracker};
 pub use watch::Watch;
 pub use writer::{Tip, Writer};
 
+use self::postgres::Reach;
 use crate::{Code, Result};
 
 pub const FILE_NAME: &str = "retread.db";
+/// The first holds the session's lock before it looks, so only a lost connection calls for another.
+const RETRIES_OF_A_SAVE: usize = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,6 +75,8 @@ pub struct Store(Arc<Shared>);
 struct Shared {
     /// `None` for a store in memory, whose one connection is `writer`.
     home: Option<Home>,
+    /// With one, `home` has no database, and only what belongs to this host.
+    server: Option<Arc<postgres::Server>>,
     durability: Durability,
     readers: Mutex<Vec<Connection>>,
     writer: Mutex<Option<Connection>>,
@@ -85,17 +92,28 @@ pub struct Reader<'a> {
 
 impl Store {
     pub fn new(home: impl Into<Home>, durability: Durability) -> Self {
-        Self::with(Some(home.into()), durability)
+        Self::with(Some(home.into()), None, durability)
+    }
+
+    /// A store on a PostgreSQL server. `dir` is for what belongs to this host.
+    pub fn at_url(address: Address, dir: PathBuf, durability: Durability) -> Self {
+        Self::with(Some(dir.clone().into()), Some(postgres::Server::new(address, dir).into()), durability)
+    }
+
+    /// `None` unless it is on a server.
+    pub fn address(&self) -> Option<&Address> {
+        Some(&self.0.server.as_ref()?.address)
     }
 
     /// Holds the branches and scenarios of a checkpoint manager that is not ours.
     pub fn in_memory() -> Self {
-        Self::with(None, Durability::Normal)
+        Self::with(None, None, Durability::Normal)
     }
 
-    fn with(home: Option<Home>, durability: Durability) -> Self {
+    fn with(home: Option<Home>, server: Option<Arc<postgres::Server>>, durability: Durability) -> Self {
         Self(Arc::new(Shared {
             home,
+            server,
             durability,
             readers: Mutex::default(),
             writer: Mutex::default(),
@@ -121,6 +139,13 @@ impl Store {
 
     /// Runs `work` on one snapshot. A store that does not exist reads as empty, and is not created.
     pub fn read<T>(&self, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        if let Some(server) = &self.0.server {
+            return self.locate(match server.has_tables() {
+                Ok(true) => server.read(|sql| work(&Reader { sql, cache: &self.0.cache })),
+                Ok(false) => Self::in_memory().read(work),
+                Err(error) => Err(error),
+            });
+        }
         let Some(dir) = self.dir() else { return self.write(|tx| work(tx)) };
         let pooled = self.0.readers.lock().pop().filter(connection::is_current);
         let (sql, is_reusable) =
@@ -143,11 +168,40 @@ impl Store {
 
     /// Runs `work` as one transaction on this thread, creating the store if need be. Calls must not nest.
     pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
-        self.with_writer(|sql| self.transact(sql, work))
+        match &self.0.server {
+            Some(server) => self.write_on(server, self.0.durability, Reach::WholeStore, work),
+            None => self.with_writer(|sql| self.transact(sql, work)),
+        }
+    }
+
+    /// Like [`Store::write`], for work on that session's steps and records alone. On a server it waits for no other
+    /// session, and a save is one round trip. If another writer was quicker, `work` runs again.
+    pub fn write_session<T>(&self, session: &str, mut work: impl FnMut(&mut Writer) -> Result<T>) -> Result<T> {
+        let Some(server) = &self.0.server else { return self.write(work) };
+        let mut outcome = self.write_on(server, self.0.durability, Reach::Remembered(&[session]), &mut work);
+        for _ in 0..RETRIES_OF_A_SAVE {
+            if outcome.as_ref().is_err_and(|error| error.code == Code::Conflict) {
+                outcome = self.write_on(server, self.0.durability, Reach::Session(session), &mut work);
+            }
+        }
+        outcome
+    }
+
+    fn write_on<T>(
+        &self,
+        server: &postgres::Server,
+        durability: Durability,
+        reach: Reach,
+        work: impl FnOnce(&mut Writer) -> Result<T>,
+    ) -> Result<T> {
+        self.locate(server.write(durability, reach, |sql| work(&mut Writer(Reader { sql, cache: &self.0.cache }))))
     }
 
     /// Like [`Store::write`], but leaves the sync to the next write. For what only that write will refer to.
     pub fn write_ahead<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        if let Some(server) = &self.0.server {
+            return self.write_on(server, Durability::Normal, Reach::WholeStore, work);
+        }
         self.with_writer(|sql| {
             connection::set_durability(sql, Durability::Normal)?;
             let outcome = self.transact(sql, work);
@@ -164,9 +218,12 @@ impl Store {
         connection::commit_after(sql, || work(&mut Writer(Reader { sql, cache: &self.0.cache })))
     }
 
-    /// Whether the store's file exists, for callers that would write only to an existing store.
+    /// Whether the store exists, for callers that would write only to one that does. A silent server may have one.
     pub fn exists(&self) -> bool {
-        self.dir().is_none_or(is_in)
+        self.0
+            .server
+            .as_ref()
+            .map_or_else(|| self.dir().is_none_or(is_in), |server| server.has_tables().unwrap_or(true))
     }
 
     /// Whether this handle has written since it was opened or closed.
@@ -176,6 +233,9 @@ impl Store {
 
     /// The database and its log.
     pub fn bytes_on_disk(&self) -> u64 {
+        if let Some(server) = &self.0.server {
+            return server.bytes_on_disk().unwrap_or(0);
+        }
         let size = |suffix| self.dir()?.join(format!("{FILE_NAME}{suffix}")).metadata().ok().map(|file| file.len());
         ["", "-wal"].into_iter().filter_map(size).sum()
     }
@@ -183,6 +243,7 @@ impl Store {
     /// Waits for queued work, then lets go of the file and the cache. Later use opens the store again.
     pub fn close(&self) {
         self.flush();
+        self.0.server.as_deref().map(postgres::Server::close);
         self.0.readers.lock().clear();
         if let Some(sql) = self.0.writer.lock().take() {
             connection::empty_log(&sql);
@@ -206,9 +267,10 @@ impl Store {
     }
 
     fn locate<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.map_err(|error| match self.dir() {
-            Some(dir) => failures::locate(error, dir),
-            None => error,
+        outcome.map_err(|error| match (self.address(), self.dir()) {
+            (Some(address), _) => failures::locate_at(error, address),
+            (None, Some(dir)) => failures::locate(error, dir),
+            (None, None) => error,
         })
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::connection::{BEGIN_WRITE, LONG_LOG_PAGES, impatiently, is_current, run, settle_log};
-use super::{Durability, Store, Writer};
-use crate::{Error, Result, contain_panic, error};
+use super::{Durability, Reach, Store, Writer};
+use crate::{Code, Error, Result, contain_panic, error};
 
 /// Other processes get their turn at least this often.
 const LARGEST_BATCH: usize = 512;
@@ -52,24 +52,32 @@ enum Job {
 }
 
 trait Write: Send {
+    /// The one that it is confined to. Only then can it run more than once.
+    fn session(&self) -> Option<&str>;
     fn run(&mut self, tx: &mut Writer) -> Result<()>;
     fn report(self: Box<Self>, commit: Result<()>);
 }
 
 struct Pending<T, W, D> {
-    work: Option<W>,
+    session: Option<String>,
+    work: W,
     outcome: Option<Result<T>>,
     done: D,
 }
 
-impl<T: Send, W: FnOnce(&mut Writer) -> Result<T> + Send, D: FnOnce(Result<T>) + Send> Write for Pending<T, W, D> {
+impl<T: Send, W: FnMut(&mut Writer) -> Result<T> + Send, D: FnOnce(Result<T>) + Send> Write for Pending<T, W, D> {
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref()
+    }
+
     fn run(&mut self, tx: &mut Writer) -> Result<()> {
-        self.outcome = self.work.take().map(|work| contain_panic(|| work(tx)));
+        self.outcome = Some(contain_panic(|| (self.work)(tx)));
         self.outcome.as_ref().and_then(|outcome| outcome.as_ref().err().cloned()).map_or(Ok(()), Err)
     }
 
     fn report(self: Box<Self>, commit: Result<()>) {
         (self.done)(match (self.outcome, commit) {
+            (_, Err(error)) if error.code == Code::StoreUnreachable => Err(error),
             (Some(Err(error)), _) | (_, Err(error)) => Err(error),
             (Some(Ok(value)), Ok(())) => Ok(value),
             (None, Ok(())) => Err(error!(Internal, "A queued write was never run")),
@@ -84,22 +92,19 @@ impl Store {
         work: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        self.push(Job::Write(Box::new(Pending { work: Some(work), outcome: None, done })));
+        let mut work = Some(work);
+        let work = move |tx: &mut Writer| work.take().ok_or_else(|| error!(Internal, "A write was run twice"))?(tx);
+        self.push(Job::Write(Box::new(Pending { session: None, work, outcome: None, done })));
     }
 
     /// Like [`Store::enqueue`], for work that [`Store::write_session`] would take.
     pub fn enqueue_session<T: Send + 'static>(
         &self,
-        _session: String,
+        session: String,
         work: impl Fn(&mut Writer) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
-        self.enqueue(work, done);
-    }
-
-    /// Like [`Store::write`], for work on that session's steps and records alone.
-    pub fn write_session<T>(&self, _session: &str, work: impl Fn(&mut Writer) -> Result<T>) -> Result<T> {
-        self.write(work)
+        self.push(Job::Write(Box::new(Pending { session: Some(session), work, outcome: None, done })));
     }
 
     /// Like [`Store::enqueue`], for work that opens its own transactions or does slow things between them.
@@ -186,9 +191,29 @@ impl Store {
                         batch.push(next);
                     }
                     drop(state);
-                    self.commit(batch);
+                    if self.0.server.is_some() { self.send(batch) } else { self.commit(batch) }
                 }
             }
+        }
+    }
+
+    /// To a server, saves go together in one round trip. If any of them fails, each goes again by itself.
+    fn send(&self, mut batch: Vec<Box<dyn Write>>) {
+        let sessions: Option<Vec<String>> = batch.iter().map(|job| job.session().map(Into::into)).collect();
+        if let (Some(server), Some(sessions @ [_, _, ..])) = (&self.0.server, sessions.as_deref()) {
+            let reach = Reach::Remembered(&Vec::from_iter(sessions.iter().map(String::as_str)));
+            let commit =
+                self.write_on(server, self.0.durability, reach, |tx| batch.iter_mut().try_for_each(|job| job.run(tx)));
+            if !commit.as_ref().is_err_and(|error| error.code != Code::StoreUnreachable) {
+                return batch.into_iter().for_each(|job| job.report(commit.clone()));
+            }
+        }
+        for mut job in batch {
+            let commit = match job.session().map(String::from) {
+                Some(session) => self.write_session(&session, |tx| job.run(tx)),
+                None => self.write(|tx| job.run(tx)),
+            };
+            job.report(commit);
         }
     }
 

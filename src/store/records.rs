@@ -6,13 +6,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use rusqlite::{ToSql, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::blobs::GENERATION;
 use super::codec::{checksum, compress, decompress};
 use super::failures::damaged;
-use super::sql::{Columns, Values};
+use super::postgres::Host;
+use super::removal::TOMBSTONE;
+use super::sql::{Columns, Param, Values, params};
 use super::{Reader, Writer};
 use crate::Result;
 use crate::value::{from_json, to_json};
@@ -51,15 +53,30 @@ impl<T: DeserializeOwned> Record<T> {
 }
 
 impl Reader<'_> {
+    /// On a server, most of the store's own records are about one host's folders and habits, so each has its own.
+    fn owner<'a>(&'a self, session: &'a str, kind: &str) -> &'a str {
+        match self.host() {
+            Some(host) if session.is_empty() && ![TOMBSTONE, GENERATION].contains(&kind) => host.name(),
+            _ => session,
+        }
+    }
+
+    pub(super) fn host(&self) -> Option<&Host> {
+        Some(&self.sql.remote()?.server.host)
+    }
+
     pub fn record<T: DeserializeOwned>(&self, session: &str, kind: &str, key: &str) -> Result<Option<T>> {
-        let mut found =
-            self.select_records("WHERE session = ?1 AND kind = ?2 AND key = ?3", params![session, kind, key])?;
+        let mut found = self.select_records(
+            "WHERE session = ?1 AND kind = ?2 AND key = ?3",
+            params![self.owner(session, kind), kind, key],
+        )?;
         found.pop().map(|record| Ok(record?.value)).transpose()
     }
 
     /// In the order first written.
     pub fn records<T: DeserializeOwned>(&self, session: &str, kind: &str) -> Result<Vec<T>> {
-        let found = self.select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", params![session, kind])?;
+        let found = self
+            .select_records("WHERE session = ?1 AND kind = ?2 ORDER BY id", params![self.owner(session, kind), kind])?;
         found.into_iter().map(|record| Ok(record?.value)).collect()
     }
 
@@ -73,7 +90,7 @@ impl Reader<'_> {
     ) -> Result<Vec<(String, T)>> {
         let filter =
             format!("WHERE session = ?1 AND kind = ?2 AND key >= ?3 AND key < ?4 ORDER BY key DESC LIMIT {limit}");
-        let found = self.select_records(&filter, params![session, kind, keys.start, keys.end])?;
+        let found = self.select_records(&filter, params![self.owner(session, kind), kind, keys.start, keys.end])?;
         let mut found = found.into_iter().collect::<Result<Vec<Record<T>>>>()?;
         found.sort_by_key(|record| record.order);
         Ok(found.into_iter().map(|record| (record.key, record.value)).collect())
@@ -83,7 +100,11 @@ impl Reader<'_> {
     /// damaged ones, so that one session's damage does not stop what is done to another.
     pub fn all_records<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(String, T)>> {
         let found = self.select_records("WHERE kind = ?1 AND kind < '~' ORDER BY id", params![kind])?;
-        Ok(found.into_iter().flatten().map(|record| (record.session, record.value)).collect())
+        let in_sight = |Record { session, value, .. }| match self.host() {
+            Some(host) if session.starts_with('\0') => (session == host.name()).then(|| (String::new(), value)),
+            _ => Some((session, value)),
+        };
+        Ok(found.into_iter().flatten().filter_map(in_sight).collect())
     }
 
     /// Each is checked by itself.
@@ -99,18 +120,19 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     pub fn put_record(&mut self, session: &str, kind: &str, key: &str, value: &impl Serialize) -> Result<()> {
-        let value = to_json(value);
+        let (session, value) = (self.owner(session, kind), to_json(value));
         let upsert = "INSERT INTO records (session, kind, key, checksum, value) VALUES (?1, ?2, ?3, ?4, ?5)
                       ON CONFLICT (session, kind, key) DO UPDATE SET checksum = ?4, value = ?5";
         let checksum = record_checksum([session, kind, key, &value]);
-        let frames = (value.len() >= SMALLEST_COMPRESSED).then(|| compress(value.as_bytes())).transpose()?;
-        let stored: &dyn ToSql = if frames.is_some() { &frames } else { &value };
-        self.sql.run(upsert, params![session, kind, key, checksum, stored])
+        if value.len() < SMALLEST_COMPRESSED {
+            return self.sql.run(upsert, params![session, kind, key, checksum, value]);
+        }
+        self.sql.run(upsert, params![session, kind, key, checksum, compress(value.as_bytes())?])
     }
 
     pub fn delete_record(&mut self, session: &str, kind: &str, key: &str) -> Result<()> {
         let delete = "DELETE FROM records WHERE session = ?1 AND kind = ?2 AND key = ?3";
-        self.sql.run(delete, params![session, kind, key])
+        self.sql.run(delete, params![self.owner(session, kind), kind, key])
     }
 }
 

@@ -7,15 +7,15 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
-use rusqlite::params;
 
 use super::branches::{About, Footing, Standing};
 use super::failures::damaged;
+use super::sql::{Param, params};
 use super::{Branch, MAIN, Reader, SnapshotId, Store, Writer, connection};
 use crate::time::Time;
 use crate::{Result, bail};
 
-const TOMBSTONE: &str = "removed";
+pub(super) const TOMBSTONE: &str = "removed";
 const TURN: Duration = Duration::from_millis(15);
 /// Committing takes its time by the bytes that were freed, so a turn is bounded by those too.
 const PAGES_A_TURN: i64 = 1024;
@@ -63,6 +63,10 @@ impl Store {
     /// Gives free pages back to the file system.
     pub fn shrink(&self) -> Result<()> {
         self.sweep_derived()?;
+        if let Some(server) = &self.0.server {
+            self.read(|db| server.host.drop_contents(|hash| db.has_blob(hash)))?;
+            return self.locate(server.tidy());
+        }
         // Each step of the statement frees one page.
         let vacuum = format!("PRAGMA incremental_vacuum({})", PAGES_A_TURN / 2);
         self.in_turns(|tx, _| {
@@ -170,6 +174,7 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// False if there is no such session. [`Store::reclaim`] gives its space back.
     pub fn delete_session(&mut self, session: &str) -> Result<bool> {
+        self.sql.lock(session)?;
         let numbers =
             self.sql.numbers("SELECT number FROM branches WHERE session = ?1 AND standing < 2", params![session])?;
         let branches =
@@ -275,9 +280,9 @@ impl Writer<'_> {
         );
         let (mut heirs, mut below) = (None, i64::MAX);
         loop {
-            let values = params![branch.number, from as i64, below];
             let uses: Vec<(i64, Option<[u8; 32]>)> =
-                self.sql.all(&select, values, |row| Ok((row.get(0)?, row.get(1)?)))?;
+                self.sql
+                    .all(&select, params![branch.number, from as i64, below], |row| Ok((row.get(0)?, row.get(1)?)))?;
             if uses.is_empty() {
                 return Ok(true);
             }

@@ -6,9 +6,9 @@
 use std::collections::HashSet;
 
 use blake3::Hash;
-use rusqlite::params;
 
 use super::branches::{About, Footing, SNAPSHOTS};
+use super::sql::{Param, params};
 use super::writer::Encoded;
 use super::{Branch, Draft, Meta, Reader, SnapshotId, Step, Tip, Writer};
 use crate::Result;
@@ -98,8 +98,10 @@ impl Writer<'_> {
     pub(super) fn hold(&self, holder: &Branch, SnapshotId(id): SnapshotId) -> Result<Option<SnapshotId>> {
         let has_contents = |branch: &Branch| branch.footing.held.is_none_or(|held| id.index() < held);
         let Some(held) = self.stored_branch(id)?.filter(has_contents) else { return Ok(None) };
-        let values = params![holder.number, held.uid.cast_signed()];
-        self.sql.run("INSERT INTO holds VALUES (?1, ?2) ON CONFLICT DO NOTHING", values)?;
+        self.sql.run(
+            "INSERT INTO holds VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+            params![holder.number, held.uid.cast_signed()],
+        )?;
         Ok(Some(SnapshotId(held.id_at(id.index()))))
     }
 }

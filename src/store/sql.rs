@@ -4,13 +4,49 @@
 //! `ON CONFLICT (columns)`, and a value is an integer, a text or bytes. On a server each read is a round trip.
 
 use rusqlite::types::{FromSql, ValueRef};
-use rusqlite::{Connection, ToSql};
+use rusqlite::{Connection, params_from_iter};
 
 use super::failures::damaged;
+use super::postgres::Transaction;
 use crate::Result;
 
-/// As `params!` makes them.
-pub(super) type Values<'a> = &'a [&'a dyn ToSql];
+/// As [`params!`] makes them.
+pub(super) type Values<'a> = &'a [ValueRef<'a>];
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => {
+        &[$($value.as_param()),*]
+    };
+}
+pub(super) use params;
+
+pub(super) trait Param {
+    fn as_param(&self) -> ValueRef<'_>;
+}
+
+impl Param for i64 {
+    fn as_param(&self) -> ValueRef<'_> {
+        ValueRef::Integer(*self)
+    }
+}
+
+impl Param for Option<i64> {
+    fn as_param(&self) -> ValueRef<'_> {
+        self.map_or(ValueRef::Null, ValueRef::Integer)
+    }
+}
+
+impl Param for str {
+    fn as_param(&self) -> ValueRef<'_> {
+        ValueRef::Text(self.as_bytes())
+    }
+}
+
+impl Param for [u8] {
+    fn as_param(&self) -> ValueRef<'_> {
+        ValueRef::Blob(self)
+    }
+}
 
 /// An open transaction.
 pub(super) trait Sql {
@@ -26,10 +62,22 @@ pub(super) trait Sql {
     fn bytes_in_use(&self) -> Result<u64>;
 
     /// For what only a file has: pages, a log, an older format.
-    fn file(&self) -> Option<&Connection>;
+    fn file(&self) -> Option<&Connection> {
+        None
+    }
+
+    /// For what only a server has: several hosts, and writers side by side.
+    fn remote(&self) -> Option<&Transaction<'_>> {
+        None
+    }
 }
 
 impl dyn Sql + '_ {
+    /// Keeps other writers off the session until this write ends. A file has one writer anyway.
+    pub fn lock(&self, session: &str) -> Result<()> {
+        self.remote().map_or(Ok(()), |tx| tx.lock(session))
+    }
+
     pub fn all<T>(&self, select: &str, values: Values, mut read: impl FnMut(&Columns) -> Result<T>) -> Result<Vec<T>> {
         let mut found = Vec::new();
         self.each(select, values, &mut |columns| read(columns).map(|row| found.push(row)))?;
@@ -85,7 +133,7 @@ fn wrong_type(column: usize) -> crate::Error {
 impl Sql for Connection {
     fn each(&self, select: &str, values: Values, visit: &mut dyn FnMut(&Columns) -> Result<()>) -> Result<()> {
         let mut select = self.prepare_cached(select)?;
-        let mut rows = select.query(values)?;
+        let mut rows = select.query(params_from_iter(values))?;
         while let Some(row) = rows.next()? {
             visit(&Columns(&|column| row.get_ref(column).ok()))?;
         }
@@ -93,7 +141,7 @@ impl Sql for Connection {
     }
 
     fn run(&self, statement: &str, values: Values) -> Result<()> {
-        self.prepare_cached(statement)?.execute(values)?;
+        self.prepare_cached(statement)?.execute(params_from_iter(values))?;
         Ok(())
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::checkpoints::{ROW_COLUMNS, Row};
 use super::codec::checksum;
+use super::sql::{Param, Values, params};
 use super::states::patch_of;
-use super::{Branch, CheckpointId, Lineage, MAIN, Reader, Session, SnapshotId};
+use super::{CheckpointId, Lineage, MAIN, Reader, Session, SnapshotId};
 use crate::Result;
 
 /// A session as of one moment.
@@ -30,18 +31,31 @@ pub struct Patched<'a> {
 impl Reader<'_> {
     /// Every session, oldest first.
     pub fn heads(&self) -> Result<Vec<Head>> {
-        self.heads_of(self.select_branches("WHERE standing = 0 AND name <> ''", &[])?)
+        self.heads_where("standing = 0 AND name <> ''", &[])
     }
 
     pub fn head(&self, session: &str) -> Result<Option<Head>> {
-        Ok(self.heads_of(self.branches(session)?)?.pop())
+        Ok(self.heads_where("session = ?1 AND standing = 0 AND name <> ''", params![session])?.pop())
     }
 
-    fn heads_of(&self, mut branches: Vec<Branch>) -> Result<Vec<Head>> {
-        branches.sort_by_key(|branch| (*branch.name != *MAIN, branch.footing.rank.unwrap_or(branch.number)));
+    fn heads_where(&self, filter: &str, values: Values) -> Result<Vec<Head>> {
+        let mut branches = self.select_branches(&format!("WHERE {filter}"), values)?;
+        branches.sort_by_key(|branch| (*branch.name != *MAIN, branch.rank()));
+        let by_number: HashMap<_, _> = branches.iter().map(|branch| (branch.number, branch)).collect();
+        let select = format!(
+            "SELECT {ROW_COLUMNS} FROM branches CROSS JOIN checkpoints WHERE {filter} AND place =
+             (SELECT max(place) FROM checkpoints WHERE place BETWEEN number << 32 AND (number << 32) + 4294967295)"
+        );
+        let mut last_rows = HashMap::new();
+        self.sql.each(&select, values, &mut |columns| {
+            if let Some(branch) = by_number.get(&(columns.get::<i64>(0)? >> 32)) {
+                last_rows.insert(branch.number, Row::read(branch, columns)?.0);
+            }
+            Ok(())
+        })?;
         let (mut heads, mut places) = (Vec::<Head>::new(), HashMap::<Arc<str>, usize>::new());
         for branch in branches {
-            let last = self.last_row(&branch)?;
+            let last = last_rows.get(&branch.number);
             let end = last.map_or(branch.first_stored(), |row| row.id.index() + 1);
             let time = match (last, branch.footing.base) {
                 (None, Some(_)) if branch.footing.inherits => Some(branch.created_at),

@@ -78,7 +78,7 @@ fn the_outline_of_a_long_run_is_stored() {
         let head = tip.head().unwrap();
         tx.finish(tip, tracker.state()).map(|()| head)
     });
-    store.write(|tx| tx.sql.run("UPDATE checkpoints SET patch = x'00'", rusqlite::params![])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE checkpoints SET patch = x'00'", &[])).unwrap();
     assert_eq!(store.read(|db| db.outline(head.unwrap())).unwrap().json(), r#"{"log":1500}"#);
 }
 
@@ -120,7 +120,7 @@ fn a_step_of_a_long_run_reads_the_same_from_its_sketch() {
     }
 
     // Without the start of the chain, only a sketch can answer.
-    store.write(|tx| tx.sql.run("UPDATE checkpoints SET patch = x'00' WHERE depth < 9", rusqlite::params![])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE checkpoints SET patch = x'00' WHERE depth < 9", &[])).unwrap();
     *store.0.cache.lock() = cache::Cache::default();
     let answered = steps().filter(|pair| store.read(|db| db.changes(pair[0], pair[1])).is_ok()).count();
     assert!((60..expected.len()).contains(&answered), "{answered}");
@@ -130,7 +130,7 @@ fn a_step_of_a_long_run_reads_the_same_from_its_sketch() {
 fn a_session_with_a_damaged_branch_can_be_removed() {
     let (_folder, store) = new_store();
     save(&store, MAIN, &counter(0));
-    store.write(|tx| tx.sql.run("UPDATE branches SET about = '{'", rusqlite::params![])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE branches SET about = '{'", &[])).unwrap();
     assert!(crate::maintenance::delete_session(&store, "run").unwrap());
     let verified = crate::maintenance::verify(&store).unwrap();
     assert_eq!((verified.ok, verified.checkpoints), (true, 0));

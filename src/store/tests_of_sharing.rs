@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use blake3::Hash;
 use fastrand::Rng;
 
+use super::sql::{Param, params};
 use super::*;
 use crate::maintenance::verify;
 use crate::time::Time;
@@ -248,10 +249,10 @@ fn a_flipped_bit_in_a_delta_or_its_link_is_never_read_as_content() {
     for bit in 0..stored.len() * 8 {
         let mut hurt = stored.clone();
         hurt[bit / 8] ^= 1 << (bit % 8);
-        store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", rusqlite::params![hurt])).unwrap();
+        store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", params![hurt])).unwrap();
         assert!(read() == Err(Code::StoreCorrupt) || read() == Ok(new.clone()), "bit {bit}");
     }
-    store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", rusqlite::params![&stored])).unwrap();
-    store.write(|tx| tx.sql.run("UPDATE deltas SET base = 2", rusqlite::params![])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE blobs SET data = ?1 WHERE id = 2", params![&stored])).unwrap();
+    store.write(|tx| tx.sql.run("UPDATE deltas SET base = 2", &[])).unwrap();
     assert_eq!(read(), Err(Code::StoreCorrupt));
 }

@@ -1,11 +1,14 @@
 //! Noticing that someone has committed to the store.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 
 use super::{FILE_NAME, Store, connection};
 use crate::Result;
+
+/// To a server. Its notifications would make every commit take turns, and do not pass a pooler.
+const BETWEEN_QUESTIONS: Duration = Duration::from_millis(250);
 
 /// Has a connection of its own, since SQLite counts the commits of every other one.
 pub struct Watch {
@@ -23,6 +26,11 @@ impl Watch {
 
     /// Whether the store was written, created or deleted since the last call. It never creates one.
     pub fn has_changed(&mut self) -> Result<bool> {
+        if let Some(server) = &self.store.0.server {
+            std::thread::sleep(BETWEEN_QUESTIONS);
+            let version = server.version()?;
+            return Ok(std::mem::replace(&mut self.version, version) != version);
+        }
         let Some(dir) = self.store.dir() else { return Ok(false) };
         let born = dir.join(FILE_NAME).metadata().ok().map(|file| file.created().unwrap_or(SystemTime::UNIX_EPOCH));
         let is_replaced = std::mem::replace(&mut self.born, born) != born;

@@ -2,11 +2,10 @@
 
 use std::ops::Deref;
 
-use rusqlite::params;
-
 use super::branches::{About, Footing};
 use super::checkpoints::Row;
 use super::codec::pack;
+use super::sql::{Param, params};
 use super::states::{OUTLINE_RECORD, StoredOutline, state_checksum};
 use super::tracker::{Offered, Seal};
 use super::{Branch, Checkpoint, CheckpointId, Draft, MAIN, Reader, Step};
@@ -24,6 +23,7 @@ const DEPTH_WORTH_AN_OUTLINE: i64 = 1024;
 pub struct Writer<'a>(pub(super) Reader<'a>);
 
 /// The end of a branch. It is true only inside the transaction that it came from.
+#[derive(Clone)]
 pub struct Tip {
     pub(super) branch: Branch,
     pub(super) last: Option<Row>,
@@ -94,6 +94,9 @@ impl Writer<'_> {
 
     /// Starts a run of [`Writer::append`] calls. A session that does not exist yet begins at `start`.
     pub fn tip(&mut self, session: &str, branch: &str, start: Time) -> Result<Tip> {
+        if let Some(tip) = self.remembered_tip(session, |tip| *tip.branch.name == *branch)? {
+            return Ok(tip);
+        }
         let branch = match self.find_branch(session, branch)? {
             Some(branch) => branch,
             None if branch == MAIN => self.insert_branch(session, MAIN, About::root(start, Footing::default()))?,
@@ -102,10 +105,17 @@ impl Writer<'_> {
         self.tip_of(branch)
     }
 
-    /// `None` if its branch has gone on past that checkpoint.
-    pub fn tip_at(&mut self, id: CheckpointId) -> Result<Option<Tip>> {
-        let tip = self.tip_of(self.branch_of(id)?)?;
-        Ok((tip.head == Some(id) && tip.branch.is_current()).then_some(tip))
+    /// `None` if its branch has gone on past that checkpoint, or is gone.
+    pub fn tip_at(&mut self, session: &str, id: CheckpointId) -> Result<Option<Tip>> {
+        if let Some(tip) = self.remembered_tip(session, |tip| tip.head == Some(id))? {
+            return Ok(Some(tip));
+        }
+        let current = self.stored_branch(id)?.filter(Branch::is_current);
+        Ok(current.map(|branch| self.tip_of(branch)).transpose()?.filter(|tip| tip.head == Some(id)))
+    }
+
+    fn remembered_tip(&self, session: &str, is_wanted: impl Fn(&Tip) -> bool) -> Result<Option<Tip>> {
+        self.sql.remote().map_or(Ok(None), |tx| tx.remembered_tip(session, is_wanted))
     }
 
     pub fn append(&mut self, tip: &mut Tip, step: Step, draft: Draft) -> Result<Checkpoint> {
@@ -134,6 +144,9 @@ impl Writer<'_> {
 
     /// Ends a run of appends, given the last state.
     pub fn finish(&mut self, tip: Tip, state: &Value) -> Result<()> {
+        if let Some(tx) = self.sql.remote() {
+            tx.server.remember(&tip);
+        }
         match tip.last.zip(tip.head) {
             Some((row, id)) if row.depth >= DEPTH_WORTH_AN_OUTLINE && state.is_quick_to_outline() => {
                 let stored = StoredOutline { id, outline: state.outline() };
@@ -144,6 +157,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn tip_of(&self, branch: Branch) -> Result<Tip> {
+        self.sql.lock(&branch.session)?;
         if let Some(own) = self.last_row(&branch)? {
             return Ok(Tip { branch, last: Some(own), head: Some(own.id), sketch: None });
         }

@@ -11,8 +11,10 @@ use crate::ops::store::Status;
 /// `set_aside` is where a take-over has just put the project's own store.
 pub fn status(status: &Status, set_aside: Option<&Path>) -> Vec<Line> {
     let field = |label: &str, text: String| Line::new(format!("{label:<10} "), DIM).and(text, PLAIN);
-    let mut lines =
-        vec![field("Project", status.root.display().to_string()), field("Store", status.dir.display().to_string())];
+    let mut lines = vec![
+        field("Project", status.root.display().to_string()),
+        field("Store", status.url.clone().unwrap_or_else(|| status.dir.display().to_string())),
+    ];
     if let Some(reason) = status.reason {
         let place =
             if status.place == Place::Git { "the git folder" } else { "the project, where `git clean -x` deletes it" };

@@ -1,7 +1,5 @@
 //! The answer of `search`.
 
-use std::path::Path;
-
 use super::Line;
 use super::format::{counted, local_minute};
 use super::questions::step;
@@ -10,8 +8,8 @@ use crate::ops::search::{Found, Match};
 use crate::platform::shell_word;
 use crate::store::MAIN;
 
-/// `dir` is the store's folder, if a command must be told it.
-pub fn hits(text: &str, found: &Found, page: usize, dir: Option<&Path>, width: usize) -> Vec<Line> {
+/// `retread` is the start of a command that finds this store.
+pub fn hits(text: &str, found: &Found, page: usize, retread: &str, width: usize) -> Vec<Line> {
     let Some(first) = found.matches.first() else {
         return vec![Line::plain(match (found.sessions, page) {
             (0, _) => "No session is stored yet. Start with `retread import` or `retread record`.".into(),
@@ -33,8 +31,8 @@ pub fn hits(text: &str, found: &Found, page: usize, dir: Option<&Path>, width: u
     if found.has_more {
         lines.push(Line::new(format!("There is more: add --page {}, or --all", page + 1), DIM));
     }
-    let store = first.dir.as_deref().or(dir).map(|dir| format!(" --dir {}", shell_word(&dir.to_string_lossy())));
-    let command = format!("retread{} show {}", store.unwrap_or_default(), first.hit.checkpoint_id);
+    let other = first.dir.as_ref().map(|dir| format!("retread --dir {}", shell_word(&dir.to_string_lossy())));
+    let command = format!("{} show {}", other.as_deref().unwrap_or(retread), first.hit.checkpoint_id);
     lines.push(Line::new("The first of these: ", DIM).and(command, ACCENT));
     lines
 }

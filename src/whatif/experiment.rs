@@ -15,7 +15,7 @@ use super::copies::{Guard, copy_of};
 use super::request::Plan;
 use super::{Check, Disturbance, Request, Run, Scenario, Status, WhatIf, fork};
 use crate::process::{Ending, Job, Program, Stop, Stream};
-use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE};
+use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE, URL_VARIABLE};
 use crate::record::{COPY_VARIABLE, FILES_VARIABLE, RECORDED_VARIABLE};
 use crate::store::{CheckpointId, Meta, event};
 use crate::value::{Value, to_json};
@@ -275,5 +275,9 @@ pub(super) fn introduce(run: &Run, scratch: &Scratch, job: &mut Job) -> Result<(
     if let Some(dir) = run.timeline.store.dir() {
         job.env(DIR_VARIABLE, dir);
     }
+    match run.timeline.store.address() {
+        Some(address) => job.env(URL_VARIABLE, address.through_file(&scratch.beside("pgpass"))?),
+        None => job.env_remove(URL_VARIABLE),
+    };
     Ok(())
 }

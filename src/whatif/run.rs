@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::copies::{Guard, copy_of};
 use super::{SCENARIO, Scenario, Status, WhatIf, commits, put};
 use crate::process::Fence;
-use crate::store::{self, CheckpointId, Meta, Step, event};
+use crate::store::{self, CheckpointId, Heartbeat, Meta, Step, event};
 use crate::time::Time;
 use crate::timeline::Timeline;
 use crate::value::Value;
@@ -18,7 +18,8 @@ use crate::{Result, bail};
 pub struct Run {
     pub(super) timeline: Timeline,
     pub scenario: Scenario,
-    lease: Option<Lease>,
+    /// A lock for this host, or a heartbeat for all that share the store.
+    lease: (Option<Lease>, Option<Heartbeat>),
     /// Where a flow engine works.
     copy: Option<(Scratch, Guard)>,
 }
@@ -27,7 +28,10 @@ impl WhatIf<'_> {
     /// Claims the scenario, unless someone else has run it since it was `seen` or is running it now.
     pub fn start(&self, seen: &Scenario) -> Result<Run> {
         let lease_name = format!("{}-run-{:016x}", store::FILE_NAME, fastrand::u64(..));
-        let lease = self.lease_path(&lease_name).map(Lease::take).transpose()?;
+        let lease = match self.timeline.store.lease(&lease_name)? {
+            None => (self.lease_path(&lease_name).map(Lease::take).transpose()?, None),
+            heartbeat => (None, heartbeat),
+        };
         let scenario = self.timeline.store.write(|tx| {
             let stored = tx.record::<Scenario>(&seen.session_id, SCENARIO, &seen.id)?;
             let is_taken = |it: &Scenario| it.status == Status::Running && !self.has_lost_its_runner(it);
@@ -43,6 +47,9 @@ impl WhatIf<'_> {
 
     /// Clears away the lease of one that has.
     pub(super) fn has_lost_its_runner(&self, scenario: &Scenario) -> bool {
+        if let Some(is_held) = scenario.lease.as_ref().and_then(|name| self.timeline.store.is_leased(name)) {
+            return !is_held;
+        }
         let lease = scenario.lease.as_ref().and_then(|name| self.lease_path(name));
         lease.filter(|lease| !Lease::is_held(lease)).inspect(|lease| _ = fs::remove_file(lease)).is_some()
     }
@@ -89,14 +96,14 @@ impl Run {
     pub(super) fn finish_as(&mut self, status: Status, results: Option<Value>, error: Option<String>) -> Result<()> {
         self.scenario.finish(status, results, error, Time::now());
         let saved = self.what_if().save(&self.scenario);
-        self.lease = None;
+        self.lease = (None, None);
         saved
     }
 
     /// Keeps what can be kept of a run that will not go on.
     pub fn abandon(&mut self) {
         self.leave_copy().ok();
-        self.lease = None;
+        self.lease = (None, None);
     }
 
     /// `source` is a checkpoint or a snapshot.

@@ -34,6 +34,9 @@ pub(super) struct Manifest {
     /// Files and folders that were deleted as they came to be ignored, and are still absent.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub gone: BTreeSet<RelativePath>,
+    /// In a store on a server: the files whose contents stayed on the host that took the snapshot.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub private: BTreeSet<RelativePath>,
     /// In a restore's safety snapshot: what the restore did.
     pub undo: Option<Vec<Operation>>,
     /// And where git was, if the restore moved it.
@@ -62,7 +65,27 @@ impl Files {
         pointer
     }
 
+    /// A file whose content only another host has counts as skipped.
     pub fn load(db: &Reader, id: SnapshotId) -> Result<Self> {
+        let Self { mut tree, mut manifest, .. } = Self::as_stored(db, id)?;
+        let is_elsewhere = |entry: Option<Entry>| {
+            entry.and_then(|entry| entry.hash()).map_or(Ok(false), |hash| db.is_elsewhere(&hash))
+        };
+        for path in &manifest.private {
+            if is_elsewhere(tree.get(path)?)? {
+                tree = tree.grafted(&Tree::default(), path);
+                manifest.skipped.push(Skipped::new(path, "it is private, and stays on the host that saved it"));
+            }
+        }
+        for (path, first) in manifest.first_seen.clone() {
+            if is_elsewhere(first)? {
+                manifest.first_seen.remove(&path);
+            }
+        }
+        Ok(Self { id, tree, manifest })
+    }
+
+    pub(super) fn as_stored(db: &Reader, id: SnapshotId) -> Result<Self> {
         let state = db.state(id.0)?;
         let fields = state.fields();
         match &fields[..] {

@@ -45,10 +45,12 @@ pub(super) struct Unread {
     pub size: u64,
     /// What it held before, which the new content may be stored as a change to.
     pub previous: Option<blake3::Hash>,
+    /// Whether it is known to be neither ignored nor a `.env` file. Nothing else is sent to a server.
+    pub is_public: bool,
 }
 
 pub(super) struct Intake<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub generation: Generation,
     /// Contents that go in with the manifest.
     pending: Vec<Blob>,
@@ -100,7 +102,7 @@ impl<'a> Intake<'a> {
 
     pub fn add(&mut self, content: &[u8], previous: Option<blake3::Hash>) -> Result<blake3::Hash> {
         let hash = blake3::hash(content);
-        self.pending.extend(self.store.read(|db| db.pack_blob(hash, content, previous))?);
+        self.pending.extend(self.store.read(|db| db.pack_private_blob(hash, content, previous))?);
         Ok(hash)
     }
 
@@ -114,13 +116,19 @@ fn put(tx: &mut Writer, blobs: &[Blob]) -> Result<()> {
     blobs.iter().try_for_each(|blob| tx.put_blob(blob))
 }
 
-fn take_in(store: &Store, Unread { path, previous, .. }: &Unread) -> Result<(Outcome, Option<Blob>)> {
+fn take_in(store: &Store, Unread { path, previous, is_public, .. }: &Unread) -> Result<(Outcome, Option<Blob>)> {
     let (content, mode, stamp) = match read_file(path) {
         Ok(read) => read,
         Err(cause) => return Ok((Err(cause), None)),
     };
     let hash = blake3::hash(&content);
-    let blob = store.read(|db| db.pack_blob(hash, &content, *previous))?;
+    let blob = store.read(|db| {
+        if *is_public {
+            db.pack_blob(hash, &content, *previous)
+        } else {
+            db.pack_private_blob(hash, &content, *previous)
+        }
+    })?;
     Ok((Ok((Entry::File { mode, hash }, stamp)), blob))
 }
 

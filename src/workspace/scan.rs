@@ -125,7 +125,7 @@ impl Folder {
                 Node::Folder(folder) if folder.has_changed => folder.unread(&path.join(name), &last_of(name), found),
                 Node::Unread(size) => {
                     let previous = last.get(&Key::new(name)).and_then(|node| Entry::of(node).ok()?.hash());
-                    found.push(Unread { path: path.join(name), size: *size, previous });
+                    found.push(Unread { path: path.join(name), size: *size, previous, is_public: false });
                 }
                 _ => {}
             }

@@ -14,6 +14,7 @@ use super::location::Site;
 use super::rules::{Kept, Patterns};
 use super::scan::{Folder, Visit};
 use super::{Files, RelativePath, Rules, Tree};
+use crate::secrets::is_env_file;
 use crate::store::{Generation, Reader, SnapshotId, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::{IoContext, Result, error};
@@ -69,7 +70,7 @@ pub(super) struct Scanned {
 impl Live {
     /// Nothing if the snapshot is gone or damaged.
     fn load(db: &Reader, base: SnapshotId) -> Option<Self> {
-        let (files, manifests) = (Files::load(db, base).ok()?, db.tracker_at(base.0).ok()?);
+        let (files, manifests) = (Files::as_stored(db, base).ok()?, db.tracker_at(base.0).ok()?);
         let (git_index, manifest) = (files.git_index(), Some(files.manifest));
         Some(Self { git_index, tree: files.tree, manifest, manifests, ..Self::default() })
     }
@@ -116,7 +117,18 @@ impl Scanner {
             self.live.has_news = true;
             self.root.unread(&site.folder, &self.live.tree.0, &mut unread);
         }
+        let mut private = self.live.manifest.as_ref().map(|last| last.private.clone()).unwrap_or_default();
+        if intake.store.address().is_some() {
+            for file in &mut unread {
+                let names =
+                    file.path.strip_prefix(&site.folder).into_iter().flatten().map(|name| name.to_string_lossy());
+                let path = RelativePath::try_from(Vec::from_iter(names).join("/"))?;
+                file.is_public = !is_env_file(path.as_str()) && !rules.ignore(path.as_str(), false, &rules.kept);
+                _ = if file.is_public { private.remove(&path) } else { private.insert(path) };
+            }
+        }
         let tree = Tree(self.root.settle(self.live.tree.0.clone(), &mut intake.read_files(&unread)?.into_iter()));
+        private.retain(|path| tree.get(path).is_ok_and(|entry| entry.is_some()));
         let mut skipped = Vec::new();
         self.root.report("", &mut rules, &mut skipped);
         self.read_git_index(site, intake)?;
@@ -128,6 +140,7 @@ impl Scanner {
             gone: self.gone(site, &rules, &tree)?,
             rules,
             skipped,
+            private,
             first_seen: Seen::new(),
             undo: None,
             undo_git: None,
@@ -187,7 +200,7 @@ impl Scanner {
         let read = match path.and_then(|path| Some((path.metadata().ok()?, path))) {
             Some((metadata, _)) if self.git_index == Some(stamp(&metadata)) => return Ok(()),
             Some((metadata, path)) => {
-                let index = Unread { path, size: metadata.len(), previous: self.live.git_index };
+                let index = Unread { path, size: metadata.len(), previous: self.live.git_index, is_public: true };
                 intake.read_files(&[index])?.pop().and_then(std::io::Result::ok)
             }
             None => None,

@@ -81,7 +81,7 @@ pub(super) fn inspect<'a>(
                     Ok(Some(metadata)) if metadata.is_symlink() => read_link(&on_disk).map(Some),
                     Ok(Some(metadata)) => check_file(&metadata).map(|()| {
                         files.push(step.clone());
-                        to_read.push(Unread { path: on_disk, size: metadata.len(), previous: None });
+                        to_read.push(Unread { path: on_disk, size: metadata.len(), previous: None, is_public: false });
                         None
                     }),
                 }

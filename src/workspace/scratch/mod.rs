@@ -68,6 +68,8 @@ pub struct Scratch {
     environments: Vec<PathBuf>,
     /// Keeps the copy's jobs from changing the real workspace.
     fence: Option<Fence>,
+    /// The variables that hold the store's password, as its jobs get them.
+    without_password: Vec<(String, Option<String>)>,
 }
 
 /// A private folder that holds the copy and the files that go with it.
@@ -97,6 +99,7 @@ impl Scratch {
             saved: Vec::new(),
             environments: Vec::new(),
             fence,
+            without_password: store.address().map(|address| address.secret_variables()).unwrap_or_default(),
         };
         scratch.saved = files.tree.entries()?;
         scratch.fill(store, files, moment, &Kept::default()).map(|()| scratch)
@@ -163,6 +166,12 @@ impl Scratch {
             if let Ok(joined) = env::join_paths(paths) {
                 job.env(name, joined);
             }
+        }
+        for (name, value) in &self.without_password {
+            match value {
+                Some(value) => job.env(name, value),
+                None => job.env_remove(name),
+            };
         }
         let imported = python::imported_folders(&self.environments).filter_map(|folder| self.counterpart(&folder));
         python::put_first(&mut job, imported.collect());
