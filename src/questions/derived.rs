@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use rayon::prelude::*;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Digest, search};
@@ -22,7 +22,7 @@ pub trait Derived: Serialize + DeserializeOwned + Send {
 }
 
 /// A session as of one moment.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Head {
     pub session: Session,
     pub source: Option<Source>,
@@ -33,7 +33,7 @@ pub struct Head {
 impl Head {
     /// Oldest first.
     pub fn all(store: &Store) -> Result<Vec<Self>> {
-        store.read(|db| {
+        store.read_or_recall("heads", |db| {
             let mut sources: HashMap<_, _> = Source::all(db)?.into_iter().collect();
             let with_source = |head: crate::store::Head| Self::new(sources.remove(&*head.session.session_id), head);
             Ok(db.heads()?.into_iter().map(with_source).collect())

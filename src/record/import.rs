@@ -12,7 +12,7 @@ use super::watch::WATCH;
 use super::{Recorder, Sightings, Source, Target, recorder};
 use crate::Result;
 use crate::agents::{self, Adapter, Flow, Found, Run, Skipped, Transcript};
-use crate::store::{Checkpoint, MAIN, Reader, Step, Store, Tracker, Writer};
+use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::timeline::{Following, agent_line, follow_agent};
 use crate::workspace::scratch::Relocation;
@@ -60,8 +60,8 @@ pub enum Asking {
 }
 
 impl Receipt {
-    pub fn all(db: &Reader) -> Result<Vec<Self>> {
-        db.records("", RECEIPT)
+    pub fn all(store: &Store) -> Result<Vec<Self>> {
+        store.read_or_recall(RECEIPT, |db| db.records("", RECEIPT))
     }
 
     /// Another release may read more out of the same file.

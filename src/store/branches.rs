@@ -94,7 +94,7 @@ pub(super) struct About {
     pub footing: Footing,
 }
 
-#[derive(Debug, Clone, Serialize, TS)]
+#[derive(Debug, Clone, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 #[ts(rename = "SessionInfo")]
 pub struct Session {

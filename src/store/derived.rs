@@ -6,14 +6,21 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::{FILE_NAME, Store};
-use crate::Result;
+use super::{FILE_NAME, Reader, Store};
+use crate::value::to_json;
+use crate::{Result, platform};
 
 /// After the content: the stamp, then a checksum of both.
 const TRAILER_BYTES: usize = 16;
+/// More than a tick of the file system's clock, where that has fractions of a second and where it has none.
+const FINE_TICK: Duration = Duration::from_millis(50);
+const COARSE_TICK: Duration = Duration::from_secs(3);
 
 impl Store {
     /// What `make` gave for that stamp, or gives now. It gets the content of an earlier stamp, to go on from.
@@ -37,6 +44,33 @@ impl Store {
         write(&folder, &file, &content).ok();
         content.truncate(length);
         Ok(content)
+    }
+
+    /// Like [`Store::read`], but without opening the database if nothing has been written to it since the last such call.
+    /// Opening one takes longer than most questions about it.
+    pub fn read_or_recall<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        work: impl Fn(&Reader) -> Result<T>,
+    ) -> Result<T> {
+        let Some(stamp) = self.stamp_at_rest() else { return self.read(work) };
+        let json = self.derived(kind, "", stamp, |_| Ok(to_json(&self.read(&work)?).into()))?;
+        serde_json::from_slice(&json).or_else(|_| self.read(work))
+    }
+
+    /// `None` while the log holds commits, or a second write could still get the time of the last.
+    fn stamp_at_rest(&self) -> Option<u64> {
+        let dir = self.dir().filter(|_| self.address().is_none())?;
+        // The log comes first: what leaves it after this look has changed the file by the next.
+        if dir.join(format!("{FILE_NAME}-wal")).metadata().is_ok_and(|log| log.len() > 0) {
+            return None;
+        }
+        let file = dir.join(FILE_NAME).metadata().ok()?;
+        let written = file.modified().ok()?;
+        let time = written.duration_since(UNIX_EPOCH).ok()?;
+        let tick = if time.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
+        let identity = to_json(&(time, file.len(), platform::file_number(&file), env!("CARGO_PKG_VERSION")));
+        (written.elapsed().ok()? > tick).then(|| xxh3_64(identity.as_bytes()))
     }
 
     /// Deletes what was derived from sessions that are gone, since it tells of what they held.
@@ -79,7 +113,7 @@ fn read(file: &Path) -> Option<(Vec<u8>, u64)> {
 /// Without a sync: the checksum tells what a power cut has left.
 fn write(folder: &Path, file: &Path, bytes: &[u8]) -> std::io::Result<()> {
     if fs::create_dir(folder).is_ok() {
-        crate::platform::make_folder_private(folder)?;
+        platform::make_folder_private(folder)?;
     }
     let mut new = tempfile::NamedTempFile::new_in(folder)?;
     new.write_all(bytes)?;

@@ -193,7 +193,7 @@ impl<'a> Scanner<'a> {
 
     /// Consumes white space, and gives the byte after it.
     #[inline(always)]
-    fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
                 byte @ b'!'.. => return Some(byte),

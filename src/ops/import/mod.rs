@@ -6,6 +6,7 @@ mod work;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -95,11 +96,18 @@ fn carry_out(plan: &Plan, request: &Request, progress: &(dyn Fn(f64) + Sync)) ->
         session.into_iter().for_each(|session| sessions.entry(job.project).or_default().push(session));
     }
     report.projects = sessions.len();
-    for (place, sessions) in sessions {
-        if !request.is_background || were_new[place] {
-            use_newest(&plan.projects[place], &sessions)?;
+    sessions.into_par_iter().try_for_each(|(place, sessions)| {
+        let project = &plan.projects[place];
+        let is_asked_about = !request.is_background && (place == 0 || project.store.has_been_written());
+        if is_asked_about || were_new[place] {
+            use_newest(project, &sessions)?;
         }
-    }
+        // Each has a log to move into its file, and they need not wait for each other.
+        if place > 0 {
+            project.store.close();
+        }
+        Ok::<_, Error>(())
+    })?;
     Ok(report)
 }
 

@@ -133,7 +133,7 @@ impl Plan {
 
     /// A store that cannot be read has none, and fails when a run is stored in it.
     fn load_receipts(&mut self) {
-        let of = |project: &Project| project.store.read(Receipt::all).unwrap_or_default();
+        let of = |project: &Project| Receipt::all(&project.store).unwrap_or_default();
         let all: Vec<_> = self.projects.par_iter().map(of).collect();
         for (place, receipts) in all.into_iter().enumerate().rev() {
             self.receipts.extend(receipts.into_iter().map(|receipt| (receipt.path.clone(), (receipt, place))));

@@ -125,8 +125,11 @@ impl Query<'_> {
                 }
                 let mut look = |place: Place, text: &str| {
                     let Some(excerpt) = self.needle.new_occurrence("", text) else { return };
-                    let file = if let Place::File(file) = place { Some(file.into()) } else { None };
-                    found.push(Hit { file, ..Hit::new(branch, step.id, place.pointer(), excerpt) });
+                    let (path, file) = match place {
+                        Place::State(path) => (path.pointer(), None),
+                        Place::File(file) => (Pointer::default(), Some(file.into())),
+                    };
+                    found.push(Hit { file, ..Hit::new(branch, step.id, path, excerpt) });
                 };
                 words::visit(db, &lineage, &step, &mut look).map(drop)
             })?;

@@ -14,30 +14,34 @@ const ARGUMENTS: [&str; 3] = ["arguments", "input", "args"];
 const LARGEST_FILE_BYTES: usize = 1 << 20;
 
 pub(super) enum Place<'a> {
-    /// Below a message of the state's list.
-    Message {
-        index: usize,
-        path: &'a [Token<'a>],
-    },
+    State(&'a Path<'a>),
     File(&'a str),
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Token<'a> {
+/// The way to a value. Few are ever spelt out, so it allocates nothing.
+pub(super) struct Path<'a> {
+    above: Option<&'a Path<'a>>,
+    token: Token<'a>,
+    depth: usize,
+}
+
+enum Token<'a> {
     Key(&'a str),
     Index(usize),
 }
 
-impl Place<'_> {
+impl Path<'_> {
+    const MESSAGES: Self = Self { above: None, token: Token::Key("messages"), depth: 0 };
+
+    fn below<'a>(&'a self, token: Token<'a>) -> Path<'a> {
+        Path { above: Some(self), token, depth: self.depth + 1 }
+    }
+
     pub fn pointer(&self) -> Pointer {
-        let mut pointer = Pointer::default();
-        if let Self::Message { index, path } = self {
-            for token in [Token::Key("messages"), Token::Index(*index)].iter().chain(*path) {
-                match token {
-                    Token::Key(key) => pointer.push(*key),
-                    Token::Index(index) => pointer.push(index.to_string()),
-                }
-            }
+        let mut pointer = self.above.map(Path::pointer).unwrap_or_default();
+        match self.token {
+            Token::Key(key) => pointer.push(key),
+            Token::Index(index) => pointer.push(index.to_string()),
         }
         pointer
     }
@@ -52,7 +56,8 @@ pub(super) fn visit(
 ) -> Result<bool> {
     let mut is_of_file_tool = false;
     let mut take = |index: usize, message: Json| {
-        walk(message, false, &mut Vec::new(), &mut |path, text| found(Place::Message { index, path }, text));
+        let path = Path::MESSAGES.below(Token::Index(index));
+        Scanner::whole(message.text(), |it| walk(it, false, &path, &mut |path, text| found(Place::State(path), text)));
         let tool = step.files.and_then(|_| Some(Message::parse(message.text())?.result()?.call.kind()));
         is_of_file_tool |= matches!(tool, Some(ToolKind::Write | ToolKind::Edit));
     };
@@ -97,34 +102,30 @@ fn edits_of(patch: &str) -> Vec<Vec<Json<'_>>> {
     edits
 }
 
-fn walk<'a>(value: Json<'a>, is_argument: bool, path: &mut Vec<Token<'a>>, found: &mut dyn FnMut(&[Token], &str)) {
-    let mut enter = |token, child, is_argument| {
-        path.push(token);
-        if path.len() < MAX_DEPTH {
-            walk(child, is_argument, path, found);
+/// Consumes one value, in one pass.
+fn walk(scanner: &mut Scanner, is_argument: bool, path: &Path, found: &mut dyn FnMut(&Path, &str)) -> Option<()> {
+    match scanner.peek()? {
+        b'[' if path.depth < MAX_DEPTH => {
+            let mut indexes = 0..;
+            scanner.items(|scanner| walk(scanner, is_argument, &path.below(Token::Index(indexes.next()?)), found))?;
         }
-        path.pop();
-    };
-    match value.kind() {
-        Kind::Array => {
-            value
-                .items()
-                .into_iter()
-                .enumerate()
-                .for_each(|(index, item)| enter(Token::Index(index), item, is_argument));
-        }
-        Kind::Object => {
-            for (key, child) in value.fields() {
-                let key = &key.text()[1..key.text().len() - 1];
+        b'{' if path.depth < MAX_DEPTH => {
+            scanner.fields(|scanner, key| {
                 let is_argument = is_argument || ARGUMENTS.contains(&key);
-                if is_argument || WORDS.contains(&key) {
-                    enter(Token::Key(key), child, is_argument);
+                if !is_argument && !WORDS.contains(&key) {
+                    return scanner.skip().map(drop);
                 }
+                walk(scanner, is_argument, &path.below(Token::Key(key)), found)
+            })?;
+        }
+        _ => {
+            let value = Json::trusted(scanner.skip()?);
+            if matches!(value.kind(), Kind::String | Kind::Number) {
+                found(path, &value.as_text());
             }
         }
-        Kind::String | Kind::Number => found(path, &value.as_text()),
-        Kind::Bool | Kind::Null => {}
     }
+    Some(())
 }
 
 fn added_lines(
