@@ -35,7 +35,10 @@ async function assertSameAsSent({ json }, requests) {
     contexts.set(context.index, context);
   }
   const given = [...contexts.values()].reverse().map(({ messages }) => marksIn(messages));
-  assert.deepEqual(given, requests.map(({ messages }) => marksIn(messages)));
+  assert.deepEqual(
+    given,
+    requests.map(({ messages }) => marksIn(messages)),
+  );
   assert.ok(given.at(-1).includes("MARK_SUMMARY") && !given.at(-1).includes("MARK_ONE"));
 }
 
@@ -68,7 +71,10 @@ test("Claude Code, through a resume and a compaction", async (t) => {
   claude.requests.length = beforeCompaction;
   await claude.run(lab.project, "MARK_THREE", ["-c"]);
   await lab.json(["import"]);
-  await assertSameAsSent(lab, claude.requests.filter(({ tools }) => tools?.length));
+  await assertSameAsSent(
+    lab,
+    claude.requests.filter(({ tools }) => tools?.length),
+  );
 });
 
 test("shares add up to the provider's count, and a reply that broke off is not sent", async (t) => {
@@ -85,10 +91,17 @@ test("shares add up to the provider's count, and a reply that broke off is not s
   const steps = await manager.listCheckpoints("run");
   const { index, tokens, window, shares, messages, sources } = await manager.context(steps.at(-1).checkpointId);
   assert.deepEqual([index, tokens, window, messages.length], [8, 11_000, 200_000, 6]);
-  assert.deepEqual(sources.map(({ index }) => index), [1, 2, 4, 5, 6, 7]);
+  assert.deepEqual(
+    sources.map(({ index }) => index),
+    [1, 2, 4, 5, 6, 7],
+  );
   assert.deepEqual(
     shares.slice(0, 3).map(({ kind, share }) => [kind.split(",")[0], share.toFixed(2)]),
-    [["read results", "0.68"], ["bash results", "0.23"], ["system prompt", "0.09"]],
+    [
+      ["read results", "0.68"],
+      ["bash results", "0.23"],
+      ["system prompt", "0.09"],
+    ],
   );
   await assert.rejects(manager.context(steps[1].checkpointId), { code: "NOT_FOUND", message: /No model had replied/ });
 });

@@ -67,7 +67,10 @@ async function save(t, lists) {
 
 for (const [name, messages] of Object.entries(SHAPES)) {
   test(name, async (t) => {
-    const { project, manager, ids } = await save(t, [1, 2, 3, 4].map((count) => messages.slice(0, count)));
+    const { project, manager, ids } = await save(
+      t,
+      [1, 2, 3, 4].map((count) => messages.slice(0, count)),
+    );
     const { title, turns, usage, signals } = await manager.summary("chat");
     assert.deepEqual([title, turns.length, turns[0].calls], ["clean up", 1, 1]);
     assert.equal(turns[0].failedCalls, name.startsWith("OpenAI") ? 0 : 1);
@@ -83,7 +86,11 @@ for (const [name, messages] of Object.entries(SHAPES)) {
 test("a list that is trimmed, or whose last reply is filled in, counts each reply once", async (t) => {
   const ask = (content) => ({ role: "user", content });
   const reply = (content, output_tokens) => ({ role: "assistant", content, usage: { output_tokens } });
-  const [one, two, three] = [[ask("1"), reply("a", 1)], [ask("2"), reply("b", 10)], [ask("3"), reply("c", 100)]];
+  const [one, two, three] = [
+    [ask("1"), reply("a", 1)],
+    [ask("2"), reply("b", 10)],
+    [ask("3"), reply("c", 100)],
+  ];
   const lists = [one, [...one, two[0], reply("", 4)], [...one, ...two], [...two, three[0]], [...two, ...three], []];
   const { manager, ids } = await save(t, lists);
   assert.equal((await manager.summary("chat")).usage.output, 111);

@@ -50,7 +50,11 @@ test("a runner's output decides where a pipe hides its status", async (t) => {
     const first = [bash(`${command} 2>&1 | tail -20`, good), edit("a.js")];
     const broken = await signalsOf(t, "regression", ...first, bash(`${command} 2>&1 | tail -5`, bad));
     assert.deepEqual(spans(broken), ["regression 3-7"], command);
-    assert.deepEqual(await signalsOf(t, "regression unverified", ...first, bash(`${command} | tail`, good)), [], command);
+    assert.deepEqual(
+      await signalsOf(t, "regression unverified", ...first, bash(`${command} | tail`, good)),
+      [],
+      command,
+    );
   }
 });
 
@@ -65,13 +69,17 @@ test("what only looks like a regression is none", async (t) => {
     refused: [bash("npm test"), edit("a.js"), bash("npm test", "This command requires approval", true)],
     "only written down": [bash("cat > x <<'E'\nnpm test\nE"), edit("a.js"), bash("npm test", "", true)],
   };
-  for (const [name, steps] of Object.entries(cases)) assert.deepEqual(await signalsOf(t, "regression", ...steps), [], name);
+  for (const [name, steps] of Object.entries(cases))
+    assert.deepEqual(await signalsOf(t, "regression", ...steps), [], name);
   const program = [bash("node shop.js"), edit("a.js"), bash("node shop.js", "", true)];
   assert.deepEqual(spans(await signalsOf(t, "regression", ...program)), ["regression 3-7"]);
 });
 
 test("a loop is the same call with nothing changed, and failures come in a row", async (t) => {
-  const [failing, read] = [(ms) => bash("npm test", `1 failed in ${ms}ms`, true), () => tool("read", { path: "a" }, "a")];
+  const [failing, read] = [
+    (ms) => bash("npm test", `1 failed in ${ms}ms`, true),
+    () => tool("read", { path: "a" }, "a"),
+  ];
   const found = async (...steps) => spans(await signalsOf(t, "loop failures", ...steps));
   assert.deepEqual(await found(failing(1), failing(22), failing(3)), ["loop 3-7"]);
   assert.deepEqual(await found(read(), bash("ls"), read(), bash("pwd"), read()), ["loop 3-11"]);

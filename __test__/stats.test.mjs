@@ -90,7 +90,12 @@ test("a total does not stand for an earlier run that gave none, nor for a later 
   const { stats } = imported({ "run.jsonl": lines.toSpliced(6, 0, total(30)).toSpliced(4, 0, total(17)).join("") });
   assert.deepEqual(
     stats("prompt").map(({ usage, isEstimate }) => [usage.cost, isEstimate]),
-    [[18, true], [17, false], [13, false], [18, true]],
+    [
+      [18, true],
+      [17, false],
+      [13, false],
+      [18, true],
+    ],
   );
 });
 
@@ -100,10 +105,13 @@ test("a reply counts once across forks and resumes, and a side branch counts", (
     "1.jsonl": claude.transcriptText([...shared, said("again", { parentUuid: "u1" }), reply("c")]),
     "2.jsonl": claude.transcriptText([...shared, said("fork"), reply("d")], { sessionId: "fork" }),
     // It repeats a reply, but not from the start.
-    "3.jsonl": claude.transcriptText([said("lost"), said("lost too"), said("two"), reply("b"), said("on"), reply("e")], {
-      sessionId: "resumed",
-      prefix: "r",
-    }),
+    "3.jsonl": claude.transcriptText(
+      [said("lost"), said("lost too"), said("two"), reply("b"), said("on"), reply("e")],
+      {
+        sessionId: "resumed",
+        prefix: "r",
+      },
+    ),
   });
   assert.deepEqual(costs(stats("day")), { "2025-06-01": 5 * 18 });
   assert.deepEqual(costs(stats("session")), { [SESSION]: 54, fork: 18, resumed: 18 });
@@ -147,7 +155,10 @@ test("the real Claude Code's total is ours, across a resume", async (t) => {
   const { total_cost_usd: own } = JSON.parse(stdout.trim().split("\n").at(-1));
   retreadJson(project, ["import"], { env: agent.env });
   const rows = retreadJson(project, ["stats"], { env: agent.env });
-  assert.deepEqual(rows.map(({ key, isEstimate }) => `${key} ${isEstimate}`), ["one false", "two false"]);
+  assert.deepEqual(
+    rows.map(({ key, isEstimate }) => `${key} ${isEstimate}`),
+    ["one false", "two false"],
+  );
   assert.ok(own > 0 && Math.abs(sum(rows, "cost") - own) < 1e-7);
 });
 

@@ -57,7 +57,7 @@ pub fn status(project: &Project) -> Result<Status> {
         dir: project.store.dir().unwrap_or(Path::new("")).into(),
         url: project.store.address().map(ToString::to_string),
         sessions: project.store.read(|db| db.session_count())?,
-        bytes: project.store.bytes_on_disk(),
+        bytes: project.store.bytes_on_disk() + project.store.derived_bytes(),
         place,
         reason,
         retention: if project.store.address().is_some() { None } else { Limits::retention()? },

@@ -80,16 +80,24 @@ pub fn folder_to_snapshot(store: &Store, previous: Option<&Files>, cwd: &Path) -
     previous.map(|files| files.workspace(store)).filter(is_own).unwrap_or_else(|| root.into())
 }
 
+pub fn is_in_scratch_copy(folder: &Path) -> bool {
+    copied_from(folder).is_some()
+}
+
+/// The folder that this one is a scratch copy of, and the copy's mark.
+fn copied_from(folder: &Path) -> Option<(PathBuf, CopyMark)> {
+    folder.ancestors().skip(1).find_map(|above| {
+        let mark: CopyMark = from_json(&fs::read_to_string(above.join(COPY_MARK)).ok()?).ok()?;
+        Some((mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect(), mark))
+    })
+}
+
 impl Site {
     pub fn new(store: &Store, folder: &Path) -> Result<Self> {
         let folder = dunce::canonicalize(folder).cannot("read", folder)?;
         check_workspace(&folder)?;
-        let copied_from = folder.ancestors().skip(1).find_map(|above| {
-            let mark: CopyMark = from_json(&fs::read_to_string(above.join(COPY_MARK)).ok()?).ok()?;
-            Some((mark.workspace.join(folder.strip_prefix(&mark.copy).ok()?).components().collect(), mark))
-        });
         let (workspace, CopyMark { original_targets, given, .. }) =
-            copied_from.unwrap_or_else(|| (folder.clone(), CopyMark::default()));
+            copied_from(&folder).unwrap_or_else(|| (folder.clone(), CopyMark::default()));
         Ok(Self { workspace, folder, store: real_dir(store), original_targets, given })
     }
 

@@ -28,7 +28,7 @@ pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, 
 pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
-pub use location::{folder_to_snapshot, mark_as_copy};
+pub use location::{folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
 pub use rewrite::{
     GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on,
 };

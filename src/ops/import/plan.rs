@@ -11,7 +11,7 @@ use crate::ops::Scope;
 use crate::project::Project;
 use crate::record::{Asking, Receipt};
 use crate::store::Durability;
-use crate::{Result, bail};
+use crate::{Result, bail, workspace};
 
 pub(super) struct Plan {
     /// The first is the one that was asked in.
@@ -147,6 +147,10 @@ impl Plan {
         }
         if let Some(place) = self.by_folder.get(&folder) {
             return Some(*place);
+        }
+        // A what-if that is under way records its own run.
+        if workspace::is_in_scratch_copy(&folder) {
+            return None;
         }
         let project = Project::open(&folder, None, Durability::Full).ok()?;
         let known = self.projects.iter().position(|known| known.store.dir() == project.store.dir());
