@@ -122,7 +122,7 @@ test("on a live pi run, every command that the page offers works, with another s
 test("with --control, the page forks Claude Code, cancels a fork, adopts another and undoes that", async (t) => {
   const project = scratchProject(SHOP);
   const claude = await prepareClaude(t, SCRIPT);
-  assert.equal(retread(project, ["init"], { env: claude.env }).status, 0);
+  assert.equal(retread(project, ["init", "claude"], { env: claude.env }).status, 0);
   assert.equal((await claude.run(project, "tidy the cart")).status, 0);
   const [{ sessionId }] = retreadJson(project, ["sessions"]);
   const args = ["--session", sessionId, "--control", "--check", "node test.js", "--allow", "Bash"];

@@ -154,8 +154,8 @@ const Welcome = ({ isImporting }: { isImporting: boolean }) => (
     <h2>{isImporting ? "Looking for your agents' runs…" : "No sessions yet"}</h2>
     <p>An agent's run in this project appears here by itself. For those of every project:</p>
     <Command text="retread ui --all-projects" />
-    <p>To save the files of each step too, set your agent up once:</p>
-    <Command text="retread init" />
+    <p>To save the files of each step too, set your agent up once, as for Claude Code:</p>
+    <Command text="retread init claude" />
     <p>Or save checkpoints from your own code:</p>
     <Command text={'await new CheckpointManager().saveCheckpoint("my-run", { event: "FLOW_START", state })'} />
   </div>

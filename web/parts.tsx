@@ -1,6 +1,7 @@
 // Small pieces that the whole page uses.
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { terminal } from "./code/terminal.tsx";
 import type { Row } from "./models.ts";
 import { addressOf, go, type Route } from "./route.ts";
 import { signal } from "./signal.ts";
@@ -87,7 +88,7 @@ export const RowLabel = ({ row }: { row: Row }) => (
 /** One line. A path, alone or after a tool's name, gives up its folders before its file's name. */
 export function Clipped({ text }: { text: string }) {
   const [, folders, name] = /^((?:\S+ )?\S+)(\/[^/\s]+(?: ✓| failed)?)$/.exec(text) ?? [];
-  if (!name) return <span class="clipped">{text}</span>;
+  if (!name) return <span class="clipped">{terminal(text)}</span>;
   return (
     <span class="clipped path">
       <span class="clipped">{folders}</span>

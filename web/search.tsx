@@ -1,6 +1,7 @@
 // Where a text first entered a run.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAnswer } from "./api.ts";
+import { terminal } from "./code/terminal.tsx";
 import { moveFocus, useKeys } from "./keys.tsx";
 import type { Hit } from "./models.ts";
 import { Clipped, counted, Failure, Icon, IconButton, isSideOpen, Link, RowLabel } from "./parts.tsx";
@@ -133,7 +134,7 @@ function HitLink({ hit, isEverywhere, isTabStop }: { hit: Hit; isEverywhere: boo
         <RowLabel row={hit} />
       </span>
       <span class="excerpt">
-        {excerpt.split(matched).flatMap((part, at) => (at > 0 ? [<mark>{matched}</mark>, part] : part))}
+        {excerpt.split(matched).flatMap((part, at) => (at > 0 ? [<mark>{matched}</mark>, terminal(part)] : terminal(part)))}
       </span>
       {place && (
         <span class="row aside">

@@ -20,15 +20,14 @@ export function Conversation({ at, messages, earlierPages }: { at: At; messages:
   const [moreWanted, setMoreWanted] = useState(0);
   const more = Math.min(moreWanted, earlierPages);
 
-  // What the step added ends at the bottom if it fits, and is else read from its start.
+  // The tracks arrive late and take some of its height, so it is placed again unless the reader has scrolled.
   useLayoutEffect(() => {
     const list = scroller.current;
-    const own = [...(list?.querySelectorAll<HTMLElement>(".current") ?? [])];
-    const [first, last] = [own[0], own.at(-1)];
     if (!list) return;
-    if (!first || !last) return list.scrollTo(0, list.scrollHeight);
-    const end = last.offsetTop + last.offsetHeight + LEAD_PIXELS - list.clientHeight;
-    list.scrollTo(0, Math.min(end, first.offsetTop - LEAD_PIXELS));
+    let placedAt = showOwn(list);
+    const sizes = new ResizeObserver(() => list.scrollTop === placedAt && (placedAt = showOwn(list)));
+    sizes.observe(list);
+    return () => sizes.disconnect();
   }, [at.step, at.branch]);
 
   if (messages.length === 0) return <p class="nothing">The state has no messages at this step.</p>;
@@ -52,6 +51,15 @@ export function Conversation({ at, messages, earlierPages }: { at: At; messages:
   );
 }
 
+/** What the step added ends at the bottom if it fits, and is else read from its start. Gives the position. */
+function showOwn(list: HTMLElement) {
+  const own = [...list.querySelectorAll<HTMLElement>(".current")];
+  const [first, last] = [own[0], own.at(-1)];
+  const end = last ? last.offsetTop + last.offsetHeight + LEAD_PIXELS - list.clientHeight : list.scrollHeight;
+  list.scrollTo(0, Math.min(end, first ? first.offsetTop - LEAD_PIXELS : end));
+  return list.scrollTop;
+}
+
 function EarlierPage({ at, page }: { at: At; page: number }) {
   const { data, error } = useAnswer("earlier", { ...at, page });
   const holder = useRef<HTMLDivElement>(null);
@@ -59,7 +67,7 @@ function EarlierPage({ at, page }: { at: At; page: number }) {
   useLayoutEffect(() => {
     if (data) holder.current?.parentElement?.scrollBy(0, holder.current.offsetHeight);
   }, [data === undefined]);
-  return <div ref={holder}>{data ? <Messages at={at} messages={data} /> : <Failure error={error} />}</div>;
+  return <div class="page" ref={holder}>{data ? <Messages at={at} messages={data} /> : <Failure error={error} />}</div>;
 }
 
 function Messages({ at, messages }: { at: At; messages: Message[] }) {

@@ -7,7 +7,7 @@ const MOST_MARKS = 500;
 const OWN = ".current > div, .content, .history pre, .node [aria-current]";
 
 /** As in `retread search`, a text in lower case matches any case. */
-export const patternOf = (text: string) =>
+const patternOf = (text: string) =>
   new RegExp(
     text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s*"),
     text === text.toLowerCase() ? "gi" : "g",
@@ -62,7 +62,9 @@ export function useMarks(panel: RefObject<HTMLElement | null>, text: string | un
     }
     const observer = new MutationObserver(mark);
     observer.observe(root, { subtree: true, childList: true, characterData: true });
-    mark();
-    return () => (observer.disconnect(), reader.abort(), void CSS.highlights.delete("found"));
+    // The tracks arrive late, and take some of the tab's height.
+    const sizes = new ResizeObserver(() => ((centered = undefined), mark()));
+    sizes.observe(root);
+    return () => (observer.disconnect(), sizes.disconnect(), reader.abort(), void CSS.highlights.delete("found"));
   }, [text, place]);
 }

@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { openDialog } from "../act/dialogs.tsx";
 import { isExported } from "../api.ts";
+import { terminal } from "../code/terminal.tsx";
 import { useKeys } from "../keys.tsx";
 import type { Step } from "../models.ts";
 import { Icon, Link } from "../parts.tsx";
@@ -46,7 +47,7 @@ export function StepView({ step, tab, children }: { step: Step; tab: Tab; childr
       <header>
         <span class={`event ${step.mark ?? ""}`}>{step.event}</span>
         <h2 class="clipped" title={step.summary}>
-          {step.summary}
+          {terminal(step.summary)}
         </h2>
         {step.time && (
           <time class="aside" dateTime={step.time} title={step.time}>

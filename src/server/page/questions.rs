@@ -126,7 +126,9 @@ impl Viewer {
             limit: Some(PAGE_HITS.saturating_mul(pages)),
             ..Options::for_person(&text, false)
         };
-        let search::Found { matches, has_more, sessions } = search::run(&self.scope, &text, &options)?;
+        let search::Found { mut matches, has_more, sessions } = search::run(&self.scope, &text, &options)?;
+        // An edit often has the text on both its sides.
+        matches.dedup_by_key(|Match { hit, .. }| (hit.checkpoint_id, hit.file.clone(), hit.excerpt.clone()));
         let row = |Match { hit, step, title, timestamp, dir, .. }| {
             let Hit { session_id, path, file, excerpt, matched, .. } = hit;
             // Only an agent's session has a title. A program's step may add more messages than a conversation shows.
