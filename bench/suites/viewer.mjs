@@ -7,7 +7,7 @@ import { scratchProject, storeOf } from "../../__test__/support/scratch.mjs";
 import { median, ms, seededRandom, table } from "../measure.mjs";
 import { longSession, textMaker } from "../runs.mjs";
 
-const [OPENINGS, MOVES, LIVE_SAVES, LONG] = [3, 25, 9, 100_000];
+const [OPENINGS, MOVES, LIVE_SAVES, LONG, SESSIONS] = [3, 25, 9, 100_000, 1500];
 
 function imported(messages) {
   const project = scratchProject({ "run.jsonl": sessionText(messages, { id: "run" }) });
@@ -43,6 +43,17 @@ async function flow(count) {
   return project;
 }
 
+function manySessions() {
+  const messages = shortMessages(40);
+  const files = Array.from({ length: SESSIONS }, (_, number) => {
+    const own = [user(`Task ${number}`), ...messages.slice(1)];
+    return [`runs/${number}.jsonl`, sessionText(own, { id: `run-${number}` })];
+  });
+  const project = scratchProject(Object.fromEntries(files));
+  retreadJson(project, ["import", "runs"]);
+  return project;
+}
+
 /** Runs in the page. `painted(test)` gives the epoch time just after the first frame in which the test holds. */
 function watchPaints() {
   const afterFrame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
@@ -57,9 +68,9 @@ function watchPaints() {
     return now();
   };
   const sinceOpening = (time) => time - performance.timeOrigin;
-  globalThis.opening = Promise.all([painted(shownStep), painted(() => document.querySelector(".series"))]).then(
-    (times) => times.map(sinceOpening),
-  );
+  const parts = location.search.includes("session=") ? ["[data-step]", ".series", ".facts"] : [".sessions a"];
+  const paints = parts.map((part) => painted(() => document.querySelector(part)));
+  globalThis.opening = Promise.all(paints).then((times) => times.map(sinceOpening));
 }
 
 /** Presses a key or moves the scrubber, and waits for that step's content. */
@@ -96,27 +107,33 @@ async function live(page, project) {
   return delay;
 }
 
-async function opened(project, work) {
+async function opened(project, args, work) {
   const [{ address, stop }, page] = await Promise.all([
-    startViewer(project),
+    startViewer(project, { args: ["--no-open", ...args] }),
     browser.newPage({ viewport: { width: 1440, height: 900 } }),
   ]);
   await page.addInitScript(watchPaints);
   await page.goto(address);
-  return work(page, await page.evaluate(() => opening)).finally(() => Promise.all([page.close(), stop()]));
+  return work(page, await page.evaluate(() => globalThis.opening)).finally(() => Promise.all([page.close(), stop()]));
+}
+
+/** The median time of each part of the page. */
+async function firstPaints(project, args) {
+  const all = [];
+  for (let round = 0; round < OPENINGS; round++) all.push(await opened(project, args, async (_, times) => times));
+  return all[0].map((_, part) => ms(median(all.map((times) => times[part]))));
 }
 
 async function measure(name, project) {
-  const openings = [];
-  for (let round = 0; round < OPENINGS; round++) openings.push(await opened(project, async (_, times) => times));
-  const random = seededRandom(3);
-  const moves = await opened(project, async (page) => [
+  const [args, random] = [["--session", "run"], seededRandom(3)];
+  const paints = await firstPaints(project, args);
+  const moves = await opened(project, args, async (page) => [
     await medianOf(MOVES, () => move(page, "ArrowLeft")),
     await medianOf(MOVES, () => move(page, "ArrowRight")),
     await medianOf(MOVES, () => move(page, random())),
     await live(page, project),
   ]);
-  row(name, ...[0, 1].map((kind) => ms(median(openings.map((times) => times[kind])))), ...moves.map(ms));
+  row(name, ...paints, ...moves.map(ms));
 }
 
 const browser = await launchBrowser();
@@ -124,6 +141,7 @@ const row = table("The viewer, until the frame is drawn (medians)", [
   "",
   "First paint",
   "Its chart",
+  "Its summary",
   "Step back",
   "Step forward",
   "Jump",
@@ -133,5 +151,6 @@ const { name, messages } = longSession();
 await measure(name.replace(/^a/, "A"), imported(messages));
 await measure("100,000 checkpoints of a flow", await flow(LONG));
 await measure("A conversation of 100,000 messages", imported(shortMessages(LONG)));
-row("Goal", "1 s", "", "50 ms", "50 ms", "", "200 ms");
+row("The home page of 1,500 sessions", ...(await firstPaints(manySessions(), [])), "", "", "", "", "", "");
+row("Goal", "500 ms", "", "", "50 ms", "50 ms", "", "200 ms");
 await browser.close();
