@@ -74,6 +74,12 @@ test("on a live pi run, every command that the page offers works, with another s
   await see("bash results");
   await assertAccessible();
 
+  await page.getByRole("searchbox").fill("(a, b) => a - b");
+  await link(/a - b; cart\.js$/, page.getByRole("region", { name: "Results" })).click();
+  await page.waitForFunction(() => CSS.highlights.get("found")?.size > 0 && document.querySelector(".content .added"));
+  await assertAccessible();
+  await page.keyboard.press("Escape");
+  await page.getByLabel("Show", { exact: true }).selectOption({ label: "File changes · 2" });
   await link(/sed -i.*✓/, page.getByRole("navigation", { name: "Steps" })).click();
   await page.getByRole("heading", { name: /sed -i/, level: 2 }).waitFor();
   for (const name of ["Files", "State"]) {

@@ -156,9 +156,8 @@ test("every hit opens on its match, marked and in view, wherever the page would 
     answer(`${lines(80, "\nsaid")}[a link](https://example.test/a_needle_)`),
   ]);
   const manager = openManager(t, project);
-  const save = (state) => manager.saveCheckpoint("flow", { event: "X", state, workspace: project });
+  const save = (state) => manager.saveCheckpoint("flow", { event: "X", state });
   await save({});
-  writeFiles(project, { "long.txt": `${lines(400, "line")}a_needle_\n${lines(400, "more")}` });
   await save({ deep: { note: `${lines(3000, "saved")}a_needle_` } });
   const { page, see, isAt } = await openViewer(t, project, { args: ["--session", "pi-run"] });
   await isAt("8 / 8");
@@ -179,7 +178,7 @@ test("every hit opens on its match, marked and in view, wherever the page would 
         const { left, top } = range.getBoundingClientRect();
         const { parentElement } = range.startContainer;
         return (
-          parentElement.closest(".current, .content, .history pre") &&
+          parentElement.closest(".current, .history pre") &&
           document.elementFromPoint(left + 2, top + 4) === parentElement
         );
       }),

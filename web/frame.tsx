@@ -47,7 +47,7 @@ export function TopBar({ title, children }: { title: string | undefined; childre
 /** In place of a run that has not come yet, or cannot be shown. The children are other ways on. */
 export const Lost = ({ error, children }: { error: string | undefined; children?: ComponentChildren }) => (
   <>
-    <TopBar title={error ? "Not found" : ""} />
+    <TopBar title={error ? "Cannot be shown" : ""} />
     <main class="welcome">
       <Failure error={error} />
       {error && (

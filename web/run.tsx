@@ -52,7 +52,12 @@ function Loaded({ session, branch, run }: { session: string; branch: string; run
   const whole = (step.data ?? step.error) ? { session, branch } : undefined;
   const [{ data: chart }, summary] = [useAnswer("chart", whole), useAnswer("summary", whole)];
   const stops = useMemo(
-    () => ({ prompt: chart?.decisions, error: chart?.errors, signal: summary.data?.signalSteps, edit: chart?.edits }),
+    () => ({
+      prompt: chart?.decisions,
+      error: chart?.errors,
+      signal: summary.data?.signalSteps,
+      edit: summary.data?.editSteps,
+    }),
     [chart, summary.data],
   );
   usePolling(run.scenarios.some(isRunning));

@@ -81,8 +81,8 @@ export function SearchResults({ session, text }: { session?: string; text: strin
       <Failure error={error} />
       {isCurrent && data?.hits.length === 0 && (
         <p class="nothing">
-          Nothing in {searched} holds “{text}”. Messages, saved values and changes to files were searched, on every
-          branch, {data.ignoresCase ? "in any case" : "with those capitals"}.
+          Nothing in {searched} holds “{text}”. Messages, saved values and an agent's changes to files were searched, on
+          every branch, {data.ignoresCase ? "in any case" : "with those capitals"}.
         </p>
       )}
       <div onKeyDown={moveFocus}>
@@ -134,7 +134,9 @@ function HitLink({ hit, isEverywhere, isTabStop }: { hit: Hit; isEverywhere: boo
         <RowLabel row={hit} />
       </span>
       <span class="excerpt">
-        {excerpt.split(matched).flatMap((part, at) => (at > 0 ? [<mark>{matched}</mark>, terminal(part)] : terminal(part)))}
+        {excerpt
+          .split(matched)
+          .flatMap((part, at) => (at > 0 ? [<mark>{matched}</mark>, terminal(part)] : terminal(part)))}
       </span>
       {place && (
         <span class="row aside">

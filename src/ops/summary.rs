@@ -73,6 +73,7 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
         missing_subagents: named.len() - accounts.len(),
         signals,
         costs,
+        edit_steps: run.edits.iter().map(|edit| edit.step).collect(),
     })
 }
 

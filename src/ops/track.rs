@@ -9,7 +9,7 @@ use ts_rs::TS;
 use crate::Result;
 use crate::conversation::{Usage, message_list};
 use crate::record::Source;
-use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, SnapshotId, Store, event};
+use crate::store::{Branch, Checkpoint, CheckpointId, Reader, Replayed, Store, event};
 use crate::time::Time;
 use crate::value::{Json, Value};
 
@@ -39,7 +39,6 @@ pub struct Point {
     /// The tokens that the model was last given.
     pub context: u64,
     pub state_bytes: usize,
-    pub files: Option<SnapshotId>,
 }
 
 /// A checkpoint that belongs to a task, an agent or a subagent.
@@ -176,8 +175,8 @@ impl Track {
     }
 
     fn take(&mut self, step: &Replayed, at_fork: Point) -> Result<()> {
-        let Checkpoint { index, created_at: time, meta, files, .. } = step.checkpoint()?;
-        self.points.push(Point { files, ..self.points.last().unwrap_or(&at_fork).next(step.state, time)? });
+        let Checkpoint { index, created_at: time, meta, .. } = step.checkpoint()?;
+        self.points.push(self.points.last().unwrap_or(&at_fork).next(step.state, time)?);
         let mark = Mark::of(&meta.event);
         self.marks.extend(mark.map(|mark| (index, mark)));
         let (node, agent) = (meta.node_id.as_ref().map(Value::describe), meta.agent_id.as_ref().map(Value::describe));
@@ -235,7 +234,7 @@ impl Point {
         let added = usage.prompt_tokens().saturating_sub(self.usage.prompt_tokens());
         // The sum can also grow by what was spent beside the replies, so a reply's own figure comes first.
         let context = if added == 0 { self.context } else { last_prompt_tokens(state)?.unwrap_or(added) };
-        Ok(Self { time, usage, context, state_bytes: state.size(), files: None })
+        Ok(Self { time, usage, context, state_bytes: state.size() })
     }
 }
 

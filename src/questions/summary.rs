@@ -40,6 +40,9 @@ pub struct Summary {
     /// What each step spent, with its subagents, for those that spent anything.
     #[serde(skip)]
     pub costs: BTreeMap<usize, Spent>,
+    /// The positions of the steps that changed a file.
+    #[serde(skip)]
+    pub edit_steps: BTreeSet<usize>,
 }
 
 /// A prompt, and all that followed until the next.

@@ -67,7 +67,11 @@ function EarlierPage({ at, page }: { at: At; page: number }) {
   useLayoutEffect(() => {
     if (data) holder.current?.parentElement?.scrollBy(0, holder.current.offsetHeight);
   }, [data === undefined]);
-  return <div class="page" ref={holder}>{data ? <Messages at={at} messages={data} /> : <Failure error={error} />}</div>;
+  return (
+    <div class="page" ref={holder}>
+      {data ? <Messages at={at} messages={data} /> : <Failure error={error} />}
+    </div>
+  );
 }
 
 function Messages({ at, messages }: { at: At; messages: Message[] }) {

@@ -43,7 +43,6 @@ pub struct Chart {
     /// Every step of each kind, which is what the list of steps folds and filters by.
     decisions: Vec<usize>,
     errors: Vec<usize>,
-    edits: Vec<usize>,
 }
 
 #[derive(Serialize, TS)]
@@ -78,13 +77,11 @@ impl Viewer {
             marks: thinned(&marks, total),
         };
         let marked = |kind| marks.iter().filter(|(_, mark)| *mark == kind).map(|(index, _)| *index).collect();
-        let is_edit = |index: &usize| points[index - 1].files.is_some_and(|files| Some(files) != points[*index].files);
         Ok(Chart {
             total,
             omitted_lanes,
             decisions: marked(Mark::Decision),
             errors: marked(Mark::Error),
-            edits: (1..total).filter(is_edit).collect(),
             marks: thinned(&marks, total),
             series: if usage.is_empty() { series(&SIZE, &points).into_iter().collect() } else { usage },
             lanes: lanes.into_iter().map(lane).collect(),

@@ -51,6 +51,7 @@ pub struct Summary {
     omitted_signals: usize,
     /// Where each signal ends, the omitted ones too.
     signal_steps: BTreeSet<usize>,
+    edit_steps: BTreeSet<usize>,
     turns: Vec<TurnRow>,
     turn_bars: Vec<Bar>,
     step_bars: Vec<Bar>,
@@ -118,6 +119,7 @@ impl Viewer {
             step_bars: bars(costs.iter().map(|(step, spent)| (*step, *step, spent)).collect(), |step| {
                 tokens(&costs[&step].usage)
             }),
+            edit_steps: summary.edit_steps,
             turns: turns.iter().map(TurnRow::of).collect(),
             omitted_files: files.len().saturating_sub(MOST_FILES),
             files: files.into_iter().take(MOST_FILES).collect(),
