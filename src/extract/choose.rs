@@ -36,6 +36,14 @@ pub(super) fn choose<'a>(text: &str, found: Findings<'a>, schema: Option<&Schema
             mismatch(correction, schema)
         });
     }
+    // A reply that ends on an object of its own leaves in doubt whether a fence before it was the answer.
+    let is_rival = |last: &Candidate| {
+        let is_offered = last.rank <= Rank::Presented && !last.is_aside && last.text.starts_with('{') && fits(last);
+        is_offered && !tail.contains(char::is_alphanumeric) && !is_same(answer, last)
+    };
+    if answer.rank > Rank::Marked && later.last().is_some_and(is_rival) {
+        return Err(Miss::Ambiguous);
+    }
     if answer.is_aside || !next_words.trim_ascii().is_empty() && cues::RETRACTION.is_match(next_words) {
         return Err(if candidates.len() > 1 { Miss::Ambiguous } else { Miss::NoValue });
     }

@@ -42,7 +42,7 @@ cue! {
         | (?:use|follow|(?:reply|respond|answer)_(?:in|with|using))_(?:this|the_following)_(?:format|shape|form)
     )\b | \b(?:
         examples? | sample | template | draft | e\.g\. | such_as | looks?_like | ejemplo | borrador
-        | input | the_request | body | payload | fixture | logs? | config | contain(?:s|ed) | return(?:s|ed) | with
+        | input | the_request | body | payload | fixture | logs? | config | contain(?:s|ed) | return(?:s|ed) | with | if_.*_would_\w+ | tool\x5Fcall>
     ) (?:_(?:is|was|of_\w+|output|response|answer))? [*:,)\ ]* $
     | ^ [\#*\ ]* (?:the_)? (?:\w+_){0,2} (?:format|schema) (?:_is|_was)? [*:\ ]* $ | ví_dụ | 例如 | 示例"
 }
@@ -61,6 +61,6 @@ cue! {
     RETRACTION = r"(?:^|[.!?\n]) [*(,\ ]* (?:(?:no|wait|actually|hmm+|sorry|oops|oh|but|so|please)[,:.!—–\ -]+)* (?:
         (?:that|this|the_above) (?:_answer|_result)? (?:'s|_is|_was) _(?:wrong|incorrect|not_(?:right|correct))
         | (?:scratch|strike|disregard|ignore|forget)_(?:that|this|the_above) (?:_answer|_result)?
-        | i_(?:was_wrong|spoke_too_soon|take_(?:that|it)_back)
+        | (?:actually|wait),?_no | i_(?:was_wrong|spoke_too_soon|take_(?:that|it)_back)
     ) \ * (?:$|[.!,;:\n—–-]|because)"
 }

@@ -56,6 +56,7 @@ impl Setting<'_> {
             _ if is_marked => Rank::Marked,
             _ if self.is_code() => return None,
             (Shape::Schema, _) => Rank::Reported,
+            (Shape::Citation, _) if is_set_off && !self.is_last_word() => Rank::Reported,
             _ if is_set_off => Rank::Presented,
             (Shape::List | Shape::Empty, _) if follows_colon && self.ends_line() && is_short => Rank::Presented,
             (Shape::Citation | Shape::Empty, _) if !(follows_colon && self.ends_line()) => return None,
