@@ -69,7 +69,7 @@ for (const [how, move] of Object.entries({
     move(root, moved);
     assert.equal(run(moved, "restore", "1").workspace, moved);
     assert.deepEqual([read(moved, "cart.js"), existsSync(join(root, "cart.js"))], ["saved", false]);
-    assert.deepEqual(run(moved, "status").orphans, []);
+    assert.equal(run(moved, "status").orphans.length, how === "renamed" ? 0 : 1);
   });
 }
 
@@ -110,6 +110,23 @@ test("a repository that is deleted and cloned again keeps its history", () => {
   writeFiles(root, { "cart.js": "broken" });
   assert.deepEqual([run(root, "restore", "1").workspace, read(root, "cart.js")], [root, "saved"]);
   assert.deepEqual(sessionsIn(run, join(above, "copy")), []);
+});
+
+test("a backup that is used after its original is deleted leaves that one its history", () => {
+  const { above, root, run } = savedProject();
+  cpSync(root, join(above, "backup"), { recursive: true });
+  rmSync(root, { recursive: true });
+  assert.deepEqual(sessionsIn(run, join(above, "backup")), ["snapshots"]);
+  git(above, "init", "-q", "app");
+  assert.deepEqual([run(root, "restore", "main").workspace, read(root, "cart.js")], [root, "saved"]);
+});
+
+test("a repository that moves keeps its session in use, though its worktree was used last", () => {
+  const { above, root, run } = savedProject();
+  git(root, "worktree", "add", "-q", "../tree");
+  run(join(above, "tree"), "snapshot");
+  renameSync(root, join(above, "moved"));
+  assert.equal(run(join(above, "moved"), "show").sessionId, "snapshots");
 });
 
 test("a copy of a repository starts afresh, and leaves its original the history", () => {

@@ -104,8 +104,9 @@ impl Project {
         if self.is_store_chosen {
             return Worktree::default();
         }
-        let lasting = linked_worktree(&self.root).map(|linked| linked.own.join(linked.within));
-        Worktree(lasting.as_ref().unwrap_or(&self.root).to_string_lossy().into())
+        // Git's own name for it stays the same when it or the repository moves.
+        let name = linked_worktree(&self.root).map(|linked| linked.own.file_name().unwrap_or_default().to_owned());
+        Worktree(format!("/{}", name.unwrap_or_default().display()))
     }
 }
 

@@ -266,17 +266,18 @@ impl Owner {
         let newcomer = there.into_iter().find(|there| there.root == before.root && there.is_among(&users));
         // If this fails, another process did it, or `status` lists the store.
         match newcomer.and_then(|newcomer| born_at(&newcomer.git?.folder)) {
-            Some(arrival) => _ = self.take_copy(&old, arrival),
-            None => _ = self.take_over(&old),
+            None if self.is_among(&users) => _ = self.take_over(&old),
+            // A backup of a deleted project looks just like one that was moved to another disk.
+            arrival => _ = self.take_copy(&old, arrival.unwrap_or(Duration::MAX)),
         }
     }
 
-    /// Takes the sessions that began before that time, from a store that another repository has used since.
+    /// Takes the sessions that began before that time, from a store that stays at its path.
     fn take_copy(&self, old: &Path, until: Duration) -> Result<()> {
         let Some(new) = in_home(&self.root).filter(|new| !store::is_in(new)) else { return Ok(()) };
         store::duplicate(old, &new, |dir| copy_conversations(old, dir).and_then(|()| self.claim(dir)))?;
         Store::new(new, Durability::Full).write(|tx| {
-            let mut later = tx.sessions()?.into_iter().filter(|it| it.created_at.millis() > until.as_millis() as i64);
+            let mut later = tx.sessions()?.into_iter().filter(|it| it.created_at.millis() as u128 > until.as_millis());
             later.try_for_each(|session| tx.delete_session(&session.session_id).map(drop))
         })
     }
