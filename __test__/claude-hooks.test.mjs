@@ -245,6 +245,7 @@ test("a restore and a snapshot between a rewind and the next prompt belong to th
   const claude = afterOneTurn(t);
   claude.turn("two", { "b.txt": "2" });
   const before = await claude.story();
+  retreadJson(claude.project, ["snapshot", "-m", "first"]);
   retreadJson(claude.project, ["restore", "5"]);
   writeFiles(claude.project, { "c.txt": "mine" });
   retreadJson(claude.project, ["snapshot", "-m", "by hand"]);
@@ -253,7 +254,9 @@ test("a restore and a snapshot between a rewind and the next prompt belong to th
   claude.hook("Stop");
   assert.deepEqual(await claude.story(), before);
   assert.deepEqual((await claude.story(SESSION, "side-1")).slice(4), [
-    "Rolled back to: the files of main:5",
+    "Kept the files of main:9 [b.txt]",
+    "first",
+    "Rolled back to: the files of main:5 [b.txt]",
     "by hand [c.txt]",
     "instead",
   ]);

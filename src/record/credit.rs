@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::conversation::{Message, Role, ToolKind};
-use crate::store::{Checkpoint, MAIN, Meta, Reader, SnapshotId, Step, Writer, event};
+use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Reader, SnapshotId, Step, Writer, event};
 use crate::time::Time;
 use crate::timeline::agent_line;
 use crate::workspace::{changed_paths, differ, graft, note_moved_rewrite};
 
 const LEFT_LINE: &str = "left-line";
+/// By branch: its last step of files alone that the recorder made, and not the person.
+const LAST_APART: &str = "last-apart";
 /// By branch: a tool has run since its last snapshot.
 const UNWATCHED: &str = "unwatched";
 
@@ -94,10 +96,11 @@ fn kept_of(
 }
 
 /// An agent tells of a rewind only with the next prompt, so the restores and snapshots since its last message were made
-/// for the line that starts now. They are put on it, and the line that was left ends before the first restore.
+/// for the line that starts now. They move there.
 pub(super) fn take_along(tx: &mut Writer, session: &str, left: &str, branch: &str) -> Result<()> {
+    let last_recorded = tx.record::<CheckpointId>(session, LAST_APART, left)?;
     let is_own = |step: &Checkpoint| {
-        [event::SNAPSHOT, event::ROLLBACK].contains(&&*step.meta.event) && step.meta.links().is_empty()
+        [event::SNAPSHOT, event::ROLLBACK].contains(&&*step.meta.event) && Some(step.id) != last_recorded
     };
     let (mut steps, mut last) = (Vec::new(), head(tx, session, left)?);
     while let Some(step) = last.take_if(|step| is_own(step)) {
@@ -119,7 +122,7 @@ pub(super) fn take_along(tx: &mut Writer, session: &str, left: &str, branch: &st
         let moved = save(tx, step.meta.clone(), step.created_at, step.files)?;
         note_moved_rewrite(tx, session, step.id, moved.id)?;
     }
-    if let Some(end) = steps.iter().find(|step| step.meta.event == event::ROLLBACK).and_then(|step| step.parent_id) {
+    if let Some(end) = first.parent_id {
         tx.supersede(session, left, end)?;
     }
     tx.delete_record(session, LEFT_LINE, "")
@@ -156,11 +159,16 @@ impl Delegated<'_> {
         if files != base {
             let mut meta = Meta::with_summary(event::SNAPSHOT, &format!("A subagent's {}", self.label));
             meta.link(vec![self.subagent.into()]);
-            let step = Step { files: Some(files), ..Step::now(meta) };
-            tx.save(session, branch, step, tx.unchanged_state(session, branch)?)?;
+            save_apart(tx, session, branch, meta, files)?;
         }
         Ok(())
     }
+}
+
+pub(super) fn save_apart(tx: &mut Writer, session: &str, branch: &str, meta: Meta, files: SnapshotId) -> Result<()> {
+    let step = Step { files: Some(files), ..Step::now(meta) };
+    let saved = tx.save(session, branch, step, tx.unchanged_state(session, branch)?)?;
+    tx.put_record(session, LAST_APART, branch, &saved.id)
 }
 
 /// The files that a subagent's session has got to.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::{Call, Item, Message, Role, ToolKind};
-use crate::store::{Meta, Reader, SnapshotId, Step, Writer, event};
+use crate::store::{Meta, Reader, SnapshotId, Writer, event};
 use crate::workspace::scratch::Relocation;
 use crate::{Result, workspace};
 
@@ -196,8 +196,7 @@ impl Sightings {
         for Sighting { files, summary, .. } in std::mem::take(&mut self.list) {
             let Some(head) = tx.lineage(session, branch)?.head() else { break };
             if workspace::differ(tx, tx.checkpoint(head)?.files, files)? {
-                let step = Step { files: Some(files), ..Step::now(Meta::with_summary(event::SNAPSHOT, &summary)) };
-                tx.save(session, branch, step, tx.unchanged_state(session, branch)?)?;
+                super::credit::save_apart(tx, session, branch, Meta::with_summary(event::SNAPSHOT, &summary), files)?;
             }
         }
         Ok(())
