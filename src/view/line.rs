@@ -36,6 +36,10 @@ fn cells(text: &str) -> usize {
 
 /// The longest start of `text` that fits, in time that depends on `width` alone.
 fn start_within(text: &str, width: usize) -> &str {
+    // One more byte tells that no mark joins the last character.
+    if text.as_bytes()[..text.len().min(width.saturating_add(1))].is_ascii() {
+        return &text[..text.len().min(width)];
+    }
     let mut used = 0;
     let overflow = text.grapheme_indices(true).find(|(_, grapheme)| {
         used += grapheme.width();

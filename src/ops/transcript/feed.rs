@@ -43,7 +43,6 @@ pub enum Update {
 impl Feed {
     /// `target` is a transcript file, a crew's run folder or a task id. Without one, the stored session.
     pub fn open(scope: &Scope, target: Option<&str>) -> Result<Self> {
-        scope.bring_up_to_date();
         let (project, cwd, session) = (&scope.project, &scope.cwd, scope.session.as_deref());
         let latest_run = || project_runs(cwd).last().map(|folder| Run::open(folder)).transpose();
         let Some(target) = target.filter(|target| !target.is_empty()) else {
