@@ -18,7 +18,7 @@ const FILES = {
   "b.js": "old\n",
 };
 const write = (path, content = "new\n") => ({ name: "write", args: { path, content } });
-const RESET = "cd . && cp a.js .env; echo new > old.log; cat kept.log > new.log";
+const RESET = "cd . && if true; then cp a.js .env; fi; echo new >> old.log; cat kept.log > new.log";
 const SCRIPT = [
   { match: "go on", steps: [{ text: "Went on." }] },
   { match: "otherwise", steps: [{ tools: [write("a.js", "forked\n")] }, { text: "Did otherwise." }] },
@@ -55,6 +55,7 @@ for (const version of PI_VERSIONS) {
     assert.match(retread(root, ["blame", "b.js:2"]).stdout, /Written by you, before #\d+ ◆ go on/);
     const [tax, prompt] = ["tax.js:1", "b.js:2"].map((line) => String(writerOf(root, line).index + 1));
     assert.match(retread(root, ["diff", prompt]).stdout, /1 changed by you, before this prompt/);
+    assert.match(retread(root, ["bisect", "--", "! grep hand b.js"]).stdout, /go on[^]*changes are your own/);
     retreadJson(root, ["revert", tax]);
     assert.deepEqual(["a.js", "tax.js", "b.js"].map(read), ["new\n", "old\n", "new\nby hand\n"]);
     assert.match(retread(root, ["revert", prompt]).stdout, /wrote b\.js\nThis takes back your own edits/);

@@ -94,6 +94,11 @@ test("a file that is deleted as it comes to be ignored is a change, and one that
   retreadJson(root, ["snapshot"]);
   assert.deepEqual(changes("3", "4"), []);
   assert.deepEqual(retreadJson(root, ["restore", "2"]).deleted, []);
+
+  retreadJson(root, ["restore", "1", "lib/a.js"]);
+  sh("echo edited > lib/a.js");
+  assert.equal(retreadJson(root, ["snapshot"]).filesChanged, 1);
+  assert.deepEqual(retreadJson(root, ["restore", "2"]).deleted, ["lib/a.js"]);
 });
 
 test("adopting a what-if deletes no ignored file that its copy merely lacked", (t) => {

@@ -10,8 +10,8 @@ pub struct Command {
     pub typed: String,
     /// Whether its output goes to a file.
     pub is_redirected: bool,
-    /// The files that its redirections empty first.
-    pub truncated: Vec<String>,
+    /// The files that its redirections write to.
+    pub outputs: Vec<String>,
     pub has_document: bool,
     pub then: Joint,
 }
@@ -44,8 +44,8 @@ pub fn commands(line: &str) -> Vec<Command> {
             if matches!(sign, "<<" | "<<-") {
                 open.has_document = true;
                 document_ends.push(name);
-            } else if sign == ">" {
-                open.truncated.push(name);
+            } else if matches!(sign, ">" | ">>") {
+                open.outputs.push(name);
             }
             rest = after;
         } else if rest.is_empty() || rest.starts_with(is_separator) {
@@ -58,7 +58,7 @@ pub fn commands(line: &str) -> Vec<Command> {
             ];
             let (sign, then) =
                 joints.into_iter().find(|(sign, _)| rest.starts_with(sign)).unwrap_or((";", Joint::Other));
-            if !open.words.is_empty() || !open.truncated.is_empty() {
+            if !open.words.is_empty() || !open.outputs.is_empty() {
                 all.push(Command { then, ..std::mem::take(&mut open) });
             }
             let Some(after) = rest.get(sign.len()..) else { return all };
@@ -72,10 +72,12 @@ pub fn commands(line: &str) -> Vec<Command> {
     }
 }
 
-/// The files that a line which starts in `cwd` plainly names to overwrite or delete.
+/// The files that a line which starts in `cwd` plainly names to change or delete.
 pub fn overwritten(line: &str, cwd: &Path) -> Vec<PathBuf> {
     let (mut cwd, mut files) = (cwd.to_owned(), Vec::new());
-    for Command { words, truncated, .. } in commands(line) {
+    for Command { words, outputs, .. } in commands(line) {
+        let leads_in = |word: &&String| ["if", "then", "else", "do", "{", "sudo"].contains(&word.as_str());
+        let words = &words[words.iter().take_while(leads_in).count()..];
         let operands: Vec<_> = words.iter().skip(1).filter(|word| !word.starts_with('-')).collect();
         let edits_in_place = || words.iter().any(|word| word.starts_with("-i") || word.starts_with("--in-place"));
         let named = match (words.first().map_or("", String::as_str), &operands[..]) {
@@ -88,7 +90,12 @@ pub fn overwritten(line: &str, cwd: &Path) -> Vec<PathBuf> {
             ("sed", all) if edits_in_place() => all,
             _ => &[],
         };
-        files.extend(named.iter().copied().chain(&truncated).map(|name| cwd.join(name)));
+        if let ("cp" | "mv", [sources @ .., folder]) = (words.first().map_or("", String::as_str), &operands[..]) {
+            files.extend(
+                sources.iter().filter_map(|source| Some(cwd.join(folder).join(Path::new(source).file_name()?))),
+            );
+        }
+        files.extend(named.iter().copied().chain(&outputs).map(|name| cwd.join(name)));
     }
     files
 }

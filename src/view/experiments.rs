@@ -142,11 +142,15 @@ fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
     Line::new(word, style).and(format!(" {}", step(checkpoint)), PLAIN).cut(width)
 }
 
-pub fn culprit(Culprit { first_bad, last_good, skipped, changes }: &Culprit, file_diffs: &[FileDiff]) -> Vec<Line> {
+pub fn culprit(
+    Culprit { first_bad, is_by_person, last_good, skipped, changes }: &Culprit,
+    file_diffs: &[FileDiff],
+) -> Vec<Line> {
     let mut lines = vec![
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
+    lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that prompt", WARNING)));
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));
     lines.extend(left_out(&first_bad.left_out));
     lines.extend(output("The command", &first_bad.check));

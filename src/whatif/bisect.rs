@@ -8,6 +8,7 @@ use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
 use super::{Check, Progress, Setting};
 use crate::process::Program;
+use crate::questions::is_by_person;
 use crate::store::{Checkpoint, CheckpointId, SnapshotId};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
@@ -35,6 +36,8 @@ pub struct Try {
 
 pub struct Culprit {
     pub first_bad: Try,
+    /// It is a prompt, whose changes are the edits that were made before it.
+    pub is_by_person: bool,
     pub last_good: Checkpoint,
     /// Steps between the two that the command skipped. Any of them may be the real cause.
     pub skipped: Vec<Checkpoint>,
@@ -169,6 +172,7 @@ impl Bisection<'_> {
             }
         };
         Ok(Culprit {
+            is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad].0))?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             last_good: steps[good].0.clone(),
             skipped: steps[good + 1..bad].iter().map(|(checkpoint, _)| checkpoint.clone()).collect(),

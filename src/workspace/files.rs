@@ -166,17 +166,20 @@ impl Files {
     pub(super) fn unseen<'a>(&self, other: &'a Self) -> Result<Vec<(&'a RelativePath, &'a Option<Entry>)>> {
         let mut unseen = Vec::new();
         for (path, first) in &other.manifest.first_seen {
-            if self.rules().covers(path, false) && self.tree.get(path)?.is_none() {
+            if self.rules().covers(path, false) && !self.knows_gone(path) && self.tree.get(path)?.is_none() {
                 unseen.push((path, first));
             }
         }
         Ok(unseen)
     }
 
+    fn knows_gone(&self, path: &RelativePath) -> bool {
+        path.ancestors().chain([path.clone()]).any(|part| self.manifest.gone.contains(&part))
+    }
+
     /// Whether the path's absence from the tree says nothing: it was ignored or skipped.
     pub fn is_blind_to(&self, path: &RelativePath, is_folder: bool) -> bool {
-        let is_gone = || path.ancestors().chain([path.clone()]).any(|part| self.manifest.gone.contains(&part));
-        (self.rules().covers(path, is_folder) && !is_gone())
+        (self.rules().covers(path, is_folder) && !self.knows_gone(path))
             || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
     }
 }

@@ -28,7 +28,7 @@ use self::plan::{Found, Wanted, inspect, plan};
 use self::undo::Journal;
 use super::intake::Intake;
 use super::location::check_workspace;
-use super::{Entry, Files, RelativePath, Selection, Skipped, snapshot};
+use super::{Entry, Files, RelativePath, Selection, Skipped, follow, snapshot};
 use crate::store::{self, CheckpointId, Meta, SnapshotId, Step, Store, event};
 use crate::value::Value;
 use crate::{IoContext, Result, bail, platform};
@@ -159,6 +159,9 @@ impl Turn<'_> {
         }
         outcome.git = git.map(|git| git.carry_out(self.request.is_dry_run)).transpose()?;
         if !self.request.is_dry_run {
+            // Git may no longer track an ignored file that has come back.
+            let written = journal.done.iter().filter(|it| is_file(&it.after) && now.rules().covers(&it.path, false));
+            follow(store, &self.root, &Vec::from_iter(written.map(|it| it.path.under(&self.root))))?;
             let after = snapshot(store, session, &self.root)?.id;
             self.record(&journal, after)?;
             outcome.skipped.extend(self.note_exposed(&now, after, &journal.done)?);
