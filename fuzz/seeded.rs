@@ -8,6 +8,7 @@ use std::path::Path;
 use fastrand::Rng;
 
 mod checks {
+    pub mod export;
     pub mod extractor;
     pub mod framing;
     pub mod patch;
@@ -40,6 +41,11 @@ fn run(name: &str, rounds: usize, check: fn(&[u8])) {
     for input in samples.iter().cloned().chain((0..rounds).map(|_| mutated(&samples, &mut random))) {
         assert!(catch_unwind(|| check(&input)).is_ok(), "on {:?}", String::from_utf8_lossy(&input));
     }
+}
+
+#[test]
+fn export() {
+    run("export", 3000, checks::export::check);
 }
 
 #[test]

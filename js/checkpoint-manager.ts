@@ -10,6 +10,8 @@ import type {
 import type {
   BlamedLine,
   DiffOptions,
+  ExportOptions,
+  ExportResult,
   FileChange,
   FilesPatch,
   FileStat,
@@ -36,6 +38,7 @@ import type {
   SnapshotFacts,
   SnapshotOptions,
   ImportResult,
+  ImportSharedOptions,
 } from "./generated/types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
 import { once } from "./once.ts";
@@ -243,6 +246,18 @@ export class CheckpointManager<State = unknown> {
   /** Imports what is new in this project, in `paths` or in all projects, and lists it. The session in use stays. */
   importHistory(options: ImportOptions = {}): Promise<{ imported: ImportResult[]; failures: string[] }> {
     return this.#store.write((store) => store.importHistory(encodeOptions(options)));
+  }
+
+  /** Writes a session with its branches, scenarios, subagents and files to a file, without the secrets that it finds. */
+  exportSession(sessionId: string, path: string, options: ExportOptions = {}): Promise<ExportResult> {
+    return this.#store.write((store) =>
+      store.exportSession(checkString("sessionId", sessionId), checkString("path", path), encodeOptions(options)),
+    );
+  }
+
+  /** Imports an export or a store's folder, and trusts neither. Lists each session after its subagents. */
+  importShared(path: string, options: ImportSharedOptions = {}): Promise<ImportResult[]> {
+    return this.#store.write((store) => store.importShared(checkString("path", path), encodeOptions(options)));
   }
 
   /** Newest first, each with its title and cost, and followed by its subagents. */

@@ -24,6 +24,7 @@ pub mod record;
 pub mod screens;
 pub mod secrets;
 pub mod server;
+pub mod share;
 pub mod store;
 pub mod time;
 pub mod timeline;

@@ -13,8 +13,10 @@ pub fn check(input: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let (path, store) = (folder.path().join("run.jsonl"), Store::in_memory());
     std::fs::write(&path, input).unwrap();
-    let import =
-        || agents::read(&path, &mut drop).and_then(|run| store.write(|tx| record::store_run(tx, run, &mut drop)));
+    let import = || {
+        agents::read(&path, &mut drop)
+            .and_then(|run| store.write(|tx| record::store_run(tx, run, &mut Default::default(), &mut drop)))
+    };
     match import() {
         Err(error) => assert_eq!(error.code, Code::InvalidTranscript, "{error}"),
         Ok(imported) => {

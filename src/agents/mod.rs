@@ -27,6 +27,21 @@ use crate::Result;
 
 pub const ADAPTERS: [&dyn Adapter; 3] = [&pi::Pi, &claude::Claude, &crew::Crew];
 
+/// What would make an agent, or retread, run something or allow it. None is taken from someone else's run.
+pub const SETTINGS_FILES: &[&str] = &[
+    ".claude",
+    ".mcp.json",
+    ".pi",
+    ".crew",
+    ".codex",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+    ".planning/config.json",
+];
+/// Nor are these fields of a step's asides.
+pub const PERMISSION_SETTINGS: &[&str] = &["permissionMode"];
+
 /// An adapter offers what its agent can do, and leaves the rest as it is here.
 pub trait Adapter: Sync {
     /// As a session's source stores it.

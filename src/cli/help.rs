@@ -2,7 +2,7 @@
 
 /// The first command of each group, in the order of [`super::Command`], and what a person is trying to do there.
 const GROUPS: [(&str, &str); 8] = [
-    ("import", "Record runs"),
+    ("import", "Record and share runs"),
     ("sessions", "Choose a run"),
     ("show", "Step through it"),
     ("summary", "Find out what happened"),

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Context, FAILURE, SUCCESS, Status};
-use crate::Result;
 use crate::ops::import::{self, Report, Request};
+use crate::ops::share::is_shared;
 use crate::record::Imported;
 use crate::view::Line;
 use crate::view::format::{count, counted};
 use crate::view::style::{ACCENT, DIM, PLAIN};
+use crate::{Result, bail};
 
 const BAR_STEPS: u64 = 200;
 /// Of sessions, and of skipped lines.
@@ -18,20 +19,30 @@ const MOST_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// Transcripts, folders of them, or pi-crew run folders [default: what is new in this project]
+    /// Transcripts, folders of them, pi-crew run folders, exports or stores [default: what is new in this project]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Every project's runs, each into its own project's store
     #[arg(long)]
     all_projects: bool,
+    /// For an export or a store: your own copy of its project. Without it, nothing can be restored
+    #[arg(long, value_name = "FOLDER")]
+    workspace: Option<PathBuf>,
 }
 
 impl Import {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self { paths, all_projects } = self;
+        let Self { paths, all_projects, workspace } = self;
+        let (shared, paths): (Vec<_>, _) =
+            paths.into_iter().partition(|path| is_shared(&context.console.cwd.join(path)));
+        if workspace.is_some() && shared.is_empty() {
+            bail!(InvalidArgument, "--workspace is for an export or a store. A transcript names its own folder");
+        }
         let request = Request { paths, all_projects, lists_unchanged: context.json, ..Request::default() };
-        let mut report = with_progress(&request, context)?;
-        let is_of_one = request.paths.len() == 1 && !report.has_folder;
+        let has_runs = shared.is_empty() || !request.paths.is_empty();
+        let mut report = if has_runs { with_progress(&request, context)? } else { Report::default() };
+        shared.iter().try_for_each(|path| super::share::import(path, workspace.clone(), &mut report, context))?;
+        let is_of_one = request.paths.len() + shared.len() == 1 && !report.has_folder;
         if is_of_one && report.imported.is_empty() && report.failures.len() == 1 {
             return Err(report.failures.remove(0));
         }

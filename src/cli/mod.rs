@@ -17,6 +17,7 @@ mod reply;
 mod screen;
 mod search;
 mod sessions;
+mod share;
 mod show;
 pub mod slash;
 mod summary;
@@ -66,6 +67,8 @@ pub struct Cli {
 enum Command {
     /// Import runs of pi, Claude Code and pi-crew
     Import(import::Import),
+    /// Write the session to a file for someone else, without its secrets
+    Export(share::Export),
     /// Run an agent that prints a JSON stream, and record it with its files
     ///
     /// The agent is `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
@@ -216,6 +219,7 @@ fn dispatch(command: Option<Command>, context: &mut Context) -> Result<Status> {
     let Some(command) = command else { return summary::home(context) };
     match command {
         Command::Import(command) => command.run(context),
+        Command::Export(command) => command.run(context),
         Command::Record(command) => command.run(context),
         Command::Hooks(command) => command.run(context),
         Command::Sessions(command) => command.run(context),

@@ -15,6 +15,7 @@ mod langgraph;
 mod mailbox;
 mod questions;
 mod replay;
+mod share;
 mod summary;
 mod text;
 mod timeline;

@@ -10,6 +10,7 @@ pub mod questions;
 pub mod record;
 pub mod search;
 pub mod sessions;
+pub mod share;
 pub mod show;
 pub mod store;
 pub mod summary;

@@ -131,7 +131,7 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
 }
 
 /// `lines` gets each session whose agent has gone on in another branch, with that branch.
-fn store_run(
+pub fn store_run(
     tx: &mut Writer,
     run: Run,
     lines: &mut BTreeMap<String, String>,

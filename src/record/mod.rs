@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use appender::Appender;
 pub use hook::{HookOptions, await_answer, record_hook};
-pub use import::{Asking, Imported, Receipt, catch_up, import, import_fork};
+pub use import::{Asking, Imported, Receipt, catch_up, import, import_fork, store_run};
 pub use live::{Live, LiveMoment};
 pub use recorder::{Recorder, Target};
 pub use sightings::{Cue, Sightings};

@@ -1,11 +1,18 @@
 //! The secrets in a `.env` file.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use super::judge::{Named, is_stand_in, looks_random};
 use super::pattern;
+
+/// Where a workspace is searched for `.env` files.
+const DEEPEST_FOLDER: usize = 4;
+const MOST_FOLDERS: usize = 5000;
+const LARGEST_ENV_FILE: u64 = 1 << 20;
 
 /// `.env`, `.env.local`, `prod.env` and `.envrc`, but not a template such as `.env.example`.
 pub fn is_env_file(path: &str) -> bool {
@@ -14,10 +21,11 @@ pub fn is_env_file(path: &str) -> bool {
     (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc" || name == ".dev.vars") && !is_template
 }
 
-/// The values that have a secret's name or look random. A line that is commented out counts too.
+/// The values that have a secret's name or look random. A line counts too if it is commented out, or numbered
+/// as a tool shows it.
 pub(super) fn secrets_in(file: &[u8]) -> impl Iterator<Item = &[u8]> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"(?m)^(?:\xEF\xBB\xBF)?[ \t#]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*";
+        let name = r"(?m)^(?:\xEF\xBB\xBF)?(?: *\d+(?:\t|\xE2\x86\x92|[:|]))?[ \t#+-]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*";
         pattern(&format!(r#"{name}(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`|(\S+(?:[ \t]+[^\s#]\S*)*))"#))
     });
     LINE.captures_iter(file).filter_map(|groups| {
@@ -28,4 +36,23 @@ pub(super) fn secrets_in(file: &[u8]) -> impl Iterator<Item = &[u8]> {
         };
         ((is_named || value.len() >= 16 && looks_random(value)) && !is_stand_in(value)).then_some(value)
     })
+}
+
+/// The nearest first.
+pub(super) fn files_in(top: &Path) -> Vec<PathBuf> {
+    let (mut folders, mut files, mut next) = (vec![(top.to_owned(), 0)], Vec::new(), 0);
+    while let Some((folder, depth)) = folders.get(next).filter(|_| next < MOST_FOLDERS).cloned() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let is_own = !matches!(&*name, ".git" | "node_modules" | ".venv");
+                folders.extend((is_own && depth < DEEPEST_FOLDER).then_some((path, depth + 1)));
+            } else if is_env_file(&name) && path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_ENV_FILE)
+            {
+                files.push(path);
+            }
+        }
+        next += 1;
+    }
+    files
 }

@@ -8,6 +8,8 @@ use regex::bytes::Regex;
 use super::judge::{is_made_up, looks_random};
 use super::{Found, pattern};
 
+pub(super) const PRIVATE_KEY: &str = "private-key";
+
 /// The first that matches names the kind.
 const FORMATS: &[(&str, &str)] = &[
     ("anthropic-key", r"sk-ant-[\w-]{20,}"),
@@ -22,7 +24,7 @@ const FORMATS: &[(&str, &str)] = &[
     ("google-key", r"AIza[\w-]{35}|GOCSPX-[\w-]{28}|ya29\.[\w.-]{30,}"),
     ("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"),
     ("npm-token", r"npm_[A-Za-z0-9]{36,}"),
-    ("private-key", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    (PRIVATE_KEY, r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
     ("pypi-token", r"pypi-AgE[\w-]{50,}"),
     ("sendgrid-key", r"SG\.[\w-]{16,}\.[\w-]{32,}"),
     ("slack-token", r"(?:xox[abeoprs]|xapp)-\d[\w-]{16,}"),
@@ -86,7 +88,7 @@ pub(super) fn private_keys(text: &[u8]) -> Vec<Found> {
         let end = after.first().filter(|marker| is_end(marker) && marker.start() < body.end + KEY_GAP);
         begin.or(end)?;
         let range = begin.map_or(body.start, |marker| marker.start())..end.map_or(body.end, |marker| marker.end());
-        Some(Found::new(range, "private-key"))
+        Some(Found::new(range, PRIVATE_KEY))
     });
     keys.collect()
 }

@@ -4,47 +4,71 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::judge::Named;
 use crate::value::{Json, Kind, to_json};
 
-/// A string, with what its place says about it.
-pub(super) struct Place<'a> {
-    pub text: &'a [u8],
-    pub named: Option<Named>,
+/// What the way to a value says about it. The default is the top of a document.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Place {
+    /// Stands for the keys on the way, so an array's items share it. 0 outside any field.
+    pub(super) path: u64,
+    pub(super) named: Option<Named>,
+    /// It is the base64 of a buffer.
+    pub holds_bytes: bool,
 }
 
-pub(super) type Rewrite<'a> = dyn FnMut(Place) -> Option<Vec<u8>> + 'a;
+impl Place {
+    pub fn field(self, name: &str) -> Self {
+        // What lies deeper under `password` may as well be its description.
+        let inherited = self.named.map(|named| if named == Named::Password { Named::Key } else { named });
+        Self {
+            path: xxh3_64_with_seed(name.as_bytes(), self.path),
+            named: Named::of(name.as_bytes()).or(inherited),
+            holds_bytes: matches!(name, "\0Buffer" | "\0Uint8Array" | "\0ArrayBuffer"),
+        }
+    }
 
-/// Nothing if no string changed. `key` is the field that holds `json`.
-pub(super) fn rewrite(json: Json, key: &str, named: Option<Named>, change: &mut Rewrite) -> Option<String> {
+    fn announced_by(self, name: Option<Cow<str>>) -> Self {
+        Self { named: name.and_then(|name| Named::of(name.as_bytes())).or(self.named), ..self }
+    }
+}
+
+pub(super) type Change<'a> = dyn FnMut(&[u8], Place) -> Option<Vec<u8>> + 'a;
+
+/// Nothing if no string changed.
+pub(super) fn rewrite(json: Json, place: Place, change: &mut Change) -> Option<String> {
     let mut changes: Vec<(Json, String)> = Vec::new();
-    // What lies deeper under `password` may as well be its description.
-    let inherited = named.map(|named| if named == Named::Password { Named::Key } else { named });
+    // A name may stand beside its value: in a `Map`, a list of headers or variables, a command's arguments.
+    let mut beside = None;
     match json.kind() {
-        Kind::String => return rewrite_string(json, key, named, change),
-        Kind::Number if named == Some(Named::Password) => {
-            return change(Place { text: json.text().as_bytes(), named }).map(|text| literal(&text));
+        Kind::String => return rewrite_string(json, place, change),
+        Kind::Number if place.named == Some(Named::Password) => {
+            return change(json.text().as_bytes(), place).map(|text| literal(&text));
         }
         Kind::Array => {
-            // A name and its value may be neighbours: in a `Map`, a list of headers, a command's arguments.
             let items = json.items();
-            let mut announced = None;
             for &item in &items {
-                changes.extend(rewrite(item, key, announced.or(inherited), change).map(|new| (item, new)));
-                announced = name_in(item).filter(|name| items.len() == 2 || name.starts_with("--")).and_then(named_by);
+                changes.extend(rewrite(item, place.announced_by(beside), change).map(|new| (item, new)));
+                beside = name_in(item).filter(|name| items.len() == 2 || name.starts_with("--"));
             }
         }
         Kind::Object => {
-            let mut announced = None;
-            for (field, value) in json.fields() {
-                let name = field.as_str().unwrap_or_default();
-                let own = if name == "value" { announced } else { named_by(name.clone()) };
-                changes.extend(rewrite_string(field, "", None, change).map(|new| (field, new)));
-                changes.extend(rewrite(value, &name, own.or(inherited), change).map(|new| (value, new)));
-                if name == "name" || name == "key" {
-                    announced = name_in(value).and_then(named_by);
+            let mut has_new_thinking = false;
+            for (key, value) in json.fields() {
+                let name = key.as_str().unwrap_or_default();
+                let inner = place.field(&name).announced_by(if name == "value" { beside.take() } else { None });
+                let mut new = rewrite(value, inner, change);
+                match &*name {
+                    "name" | "key" => beside = name_in(value),
+                    "thinking" => has_new_thinking = new.is_some(),
+                    // It has the old text inside, and the provider would refuse it for the new.
+                    "thinkingSignature" | "signature" if has_new_thinking => new = Some(to_json("")),
+                    _ => {}
                 }
+                changes.extend(rewrite_string(key, Place::default(), change).map(|new| (key, new)));
+                changes.extend(new.map(|new| (value, new)));
             }
         }
         _ => {}
@@ -61,13 +85,14 @@ pub(super) fn rewrite(json: Json, key: &str, named: Option<Named>, change: &mut 
     Some(out + &json.text()[done..])
 }
 
-fn rewrite_string(string: Json, key: &str, named: Option<Named>, change: &mut Rewrite) -> Option<String> {
+fn rewrite_string(string: Json, place: Place, change: &mut Change) -> Option<String> {
     let text = string.as_str()?;
-    let is_bytes = matches!(key, "\0Buffer" | "\0Uint8Array" | "\0ArrayBuffer");
-    if is_bytes && let Ok(bytes) = STANDARD.decode(&*text) {
-        return change(Place { text: &bytes, named }).map(|bytes| to_json(&STANDARD.encode(bytes)));
+    if place.holds_bytes
+        && let Ok(bytes) = STANDARD.decode(&*text)
+    {
+        return change(&bytes, place).map(|bytes| to_json(&STANDARD.encode(bytes)));
     }
-    change(Place { text: text.as_bytes(), named }).map(|text| literal(&text))
+    change(text.as_bytes(), place).map(|text| literal(&text))
 }
 
 fn literal(text: &[u8]) -> String {
@@ -76,8 +101,4 @@ fn literal(text: &[u8]) -> String {
 
 fn name_in(json: Json<'_>) -> Option<Cow<'_, str>> {
     if json.text().len() > 64 { None } else { json.as_str().filter(|name| !name.contains(' ')) }
-}
-
-fn named_by(name: Cow<str>) -> Option<Named> {
-    Named::of(name.as_bytes())
 }

@@ -1,6 +1,7 @@
 //! Secrets that were seen once, found again where nothing gives them away: bare, encoded, or in part.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
@@ -26,6 +27,8 @@ pub(super) struct Known {
 pub(super) struct Secret {
     pub value: Vec<u8>,
     pub kind: &'static str,
+    /// Wherever it was seen, the text ended with it.
+    may_be_cut: bool,
 }
 
 struct Index {
@@ -36,12 +39,35 @@ struct Index {
 }
 
 impl Known {
-    pub fn add(&mut self, value: &[u8], kind: &'static str) {
-        let is_distinct = value.len() >= PIECE || value.len() >= START && is_mixed(value);
-        if is_distinct && !self.numbers.contains_key(value) {
+    pub fn add(&mut self, value: &[u8], kind: &'static str, may_be_cut: bool) {
+        if let Some(&number) = self.numbers.get(value) {
+            self.secrets[number].may_be_cut &= may_be_cut;
+        } else if value.len() >= PIECE || value.len() >= START && is_mixed(value) {
             self.numbers.insert(value.into(), self.secrets.len());
-            self.secrets.push(Secret { value: value.into(), kind });
+            self.secrets.push(Secret { value: value.into(), kind, may_be_cut });
             self.index.take();
+        }
+    }
+
+    pub fn has(&self, value: &[u8]) -> bool {
+        self.numbers.contains_key(value)
+    }
+
+    /// `secret` may since have turned out to be the start of another.
+    pub fn part_of(&self, secret: &[u8], range: Range<usize>) -> Option<Found> {
+        let longer = || self.secrets.iter().position(|whole| whole.value.starts_with(secret));
+        let number = self.numbers.get(secret).copied().or_else(longer)?;
+        Some(Found { range, kind: self.secrets[number].kind, known: Some(number) })
+    }
+
+    /// Forgets what was only the start of a secret that was still arriving.
+    pub fn drop_starts(&mut self) {
+        let mut all = std::mem::take(self).secrets;
+        all.sort_by(|a, b| a.value.cmp(&b.value));
+        for (at, Secret { value, kind, may_be_cut }) in all.iter().enumerate() {
+            if !(*may_be_cut && all.get(at + 1).is_some_and(|next| next.value.starts_with(value))) {
+                self.add(value, kind, *may_be_cut);
+            }
         }
     }
 
@@ -65,8 +91,9 @@ impl Known {
                 let starts_word = !ends_in_word(&text[..range.start]);
                 let ends_word = !text.get(range.end).is_some_and(u8::is_ascii_alphanumeric);
                 let is_whole = part.len() == secret.len() && (starts_word && ends_word || part.len() >= 2 * PIECE);
-                let is_arriving = back == offset && starts_word && range.end == text.len() && !is_one_word(part);
-                if is_whole || is_arriving || part.len() >= 2 * PIECE && looks_random(part) {
+                let is_arriving = back == offset && starts_word && range.end == text.len() && !is_commonplace(part);
+                let is_telling = |line: &[u8]| line.len() >= 2 * PIECE && looks_random(line);
+                if is_whole || is_arriving || part.split(u8::is_ascii_whitespace).any(is_telling) {
                     found.push(Found { range, kind: self.secrets[*number].kind, known: Some(*number) });
                 }
             }
@@ -75,8 +102,10 @@ impl Known {
     }
 }
 
-fn is_one_word(part: &[u8]) -> bool {
-    part.len() < 2 * PIECE && part[1..].iter().all(u8::is_ascii_lowercase)
+/// A text may well end in a short word, a number or a rule that some secret starts with.
+fn is_commonplace(part: &[u8]) -> bool {
+    let is_word = part[1..].iter().all(u8::is_ascii_lowercase);
+    part.len() < 2 * PIECE && (is_word || !part.iter().any(u8::is_ascii_alphabetic))
 }
 
 /// The letter of a spelt-out escape or of a terminal's colour is no part of a word.

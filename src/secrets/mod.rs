@@ -6,24 +6,35 @@ mod formats;
 mod json;
 mod judge;
 mod known;
+mod pieces;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
 pub use env::is_env_file;
-use json::Place;
-use judge::Named;
+pub use json::Place;
+use judge::{Named, is_mixed, looks_random};
 use known::Known;
+use pieces::Pieces;
 
-use crate::value::Json;
+use crate::value::{Json, to_json};
+
+const HOME: &str = "~";
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[REDACTED-([a-z-]+)-[0-9a-f]{8}\]"));
 
 /// By default it knows no secret beforehand, and writes `***`.
 #[derive(Default)]
 pub struct Redactor {
     known: Known,
+    pieces: Pieces,
+    /// Makes the placeholders. Without it, nobody can test a guess at a secret against one.
+    key: Option<[u8; 32]>,
+    home: Option<Regex>,
 }
 
 #[derive(Debug)]
@@ -40,47 +51,117 @@ impl Found {
     }
 }
 
+/// Each placeholder in the text, with its secret's kind.
+pub fn placeholders(text: &[u8]) -> impl Iterator<Item = (&str, &str)> {
+    let as_str = |bytes| str::from_utf8(bytes).unwrap_or_default();
+    PLACEHOLDER.captures_iter(text).map(|groups| groups.extract()).map(move |(all, [kind])| (as_str(all), as_str(kind)))
+}
+
+/// Visits each key and string, and the bytes of each buffer. The caller bounds the depth, here and below.
+pub fn each_text(json: Json, place: Place, mut visit: impl FnMut(&[u8], Place)) {
+    json::rewrite(json, place, &mut |text, place| {
+        visit(text, place);
+        None
+    });
+}
+
+pub fn holds_placeholder(text: &[u8]) -> bool {
+    PLACEHOLDER.is_match(text)
+}
+
 impl Redactor {
+    /// It gives each secret a placeholder of its own, and writes `~` for the home folder.
+    pub fn for_sharing(key: [u8; 32], home: Option<&str>) -> Self {
+        let home = home.map(|home| home.trim_end_matches(['/', '\\'])).filter(|home| home.len() > 3).map(|home| {
+            // Agents also name folders after a path, with dashes for its slashes.
+            let dashed = home.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+            let spellings = [home, to_json(home).trim_matches('"'), &home.replace('\\', "/")].map(regex::escape);
+            let start = r"(?:^|[^\w.~-]|\\[nrt]|[\[;]\d*m| -[A-Z])";
+            pattern(&format!(r"{start}((?u:{}))([\w-]|\.\w)?|/-?({dashed})\b", spellings.join("|")))
+        });
+        Self { key: Some(key), home, ..Self::default() }
+    }
+
     /// From now on the secrets of this `.env` file are removed wherever they appear.
     pub fn learn_env(&mut self, file: &[u8]) {
         for found in recognise(file, None) {
-            self.known.add(&file[found.range], found.kind);
+            self.known.add(&file[found.range], found.kind, false);
         }
         for value in env::secrets_in(file) {
-            self.known.add(value, "env-value");
+            self.known.add(value, "env-value", false);
         }
+    }
+
+    /// The same for those in and below the folder. Snapshots seldom have them, since they are ignored.
+    pub fn learn_env_files_in(&mut self, top: &Path) {
+        env::files_in(top).into_iter().for_each(|file| self.learn_env(&std::fs::read(file).unwrap_or_default()));
+    }
+
+    /// Likewise for the secrets that this text gives away, but not for plain words such as `postgres`.
+    pub fn learn(&mut self, text: &[u8], place: Place) {
+        for Found { range, kind, .. } in recognise(text, place.named) {
+            let may_be_cut = range.end == text.len() && place.named.is_none() || kind == formats::PRIVATE_KEY;
+            let value = &text[range];
+            if is_mixed(value) || looks_random(value) || value.len() >= 12 {
+                self.known.add(value, kind, may_be_cut);
+            }
+        }
+        self.pieces.hear(text, place);
+    }
+
+    pub fn learn_json(&mut self, json: Json, place: Place) {
+        each_text(json, place, |text, place| self.learn(text, place));
+    }
+
+    /// Puts together what arrived in pieces, once all has been learnt.
+    pub fn finish_learning(&mut self) {
+        self.pieces.join(&mut self.known);
+        self.known.drop_starts();
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let redacted = self.replace(Place { text: text.as_bytes(), named: None });
+        let redacted = self.bytes(text.as_bytes(), Place::default());
         redacted.map_or(text.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned().into())
     }
 
-    /// Keys and strings are redacted, and the shape stays. The caller bounds the depth.
+    /// Keys and strings are redacted, and the shape stays.
     pub fn json<'a>(&self, json: Json<'a>) -> Cow<'a, str> {
-        self.field("", json)
+        self.json_at(json, Place::default())
     }
 
-    /// The value of a field, whose name may say that it is a secret.
-    pub fn field<'a>(&self, name: &str, value: Json<'a>) -> Cow<'a, str> {
-        let redacted = json::rewrite(value, name, Named::of(name.as_bytes()), &mut |place| self.replace(place));
-        redacted.map_or(value.text().into(), Cow::Owned)
+    pub fn json_at<'a>(&self, json: Json<'a>, place: Place) -> Cow<'a, str> {
+        json::rewrite(json, place, &mut |text, place| self.bytes(text, place)).map_or(json.text().into(), Cow::Owned)
     }
 
-    fn replace(&self, Place { text, named }: Place) -> Option<Vec<u8>> {
-        let mut found = self.known.find(text);
-        found.extend(recognise(text, named));
+    /// Nothing if there is nothing to change.
+    pub fn bytes(&self, text: &[u8], place: Place) -> Option<Vec<u8>> {
+        let mut found = self.pieces.find(text, place, &self.known);
+        found.extend(self.known.find(text).into_iter().chain(recognise(text, place.named)).chain(self.homes(text)));
         if found.is_empty() {
             return None;
         }
         let (mut out, mut done) = (Vec::new(), 0);
         for found in without_overlaps(found) {
             out.extend(&text[done..found.range.start]);
-            out.extend(b"***");
+            out.extend(self.placeholder(&found, text).as_bytes());
             done = found.range.end;
         }
         out.extend(&text[done..]);
         Some(out)
+    }
+
+    fn homes(&self, text: &[u8]) -> impl Iterator<Item = Found> {
+        let whole = self.home.iter().flat_map(|home| home.captures_iter(text)).filter(|groups| groups.get(2).is_none());
+        whole.filter_map(|groups| Some(Found::new(groups.get(1).or(groups.get(3))?.range(), HOME)))
+    }
+
+    fn placeholder(&self, found: &Found, text: &[u8]) -> String {
+        let secret = found.known.map_or(&text[found.range.clone()], |number| &self.known.secrets[number].value);
+        match &self.key {
+            _ if found.kind == HOME => HOME.into(),
+            Some(key) => format!("[REDACTED-{}-{}]", found.kind, &blake3::keyed_hash(key, secret).to_hex()[..8]),
+            None => "***".into(),
+        }
     }
 }
 

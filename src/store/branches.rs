@@ -336,7 +336,7 @@ impl Writer<'_> {
         self.write_branch(branch, "ON CONFLICT (number) DO UPDATE SET standing = ?5, about = ?7, checksum = ?8")
     }
 
-    fn write_branch(&mut self, branch: &Branch, on_conflict: &str) -> Result<()> {
+    pub(super) fn write_branch(&mut self, branch: &Branch, on_conflict: &str) -> Result<()> {
         self.sql.lock(&branch.session)?;
         let (about, base) = (to_json(&branch.about()), branch.base().map(|base| base.branch().cast_signed()));
         let insert = format!("INSERT INTO branches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) {on_conflict}");

@@ -27,6 +27,7 @@ mod sql;
 mod states;
 mod survey;
 mod tracker;
+mod transfer;
 mod watch;
 mod writer;
 
@@ -48,6 +49,7 @@ pub use postgres::{Address, Heartbeat};
 pub use states::Replayed;
 pub use survey::{Head, Patched};
 pub use tracker::{Draft, Tracker};
+pub use transfer::BranchOutline;
 pub use watch::Watch;
 pub use writer::{Tip, Writer};
 

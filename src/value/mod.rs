@@ -42,7 +42,7 @@ use crate::{Result, bail};
 pub const MAX_STATE_BYTES: usize = 256 << 20;
 pub const MAX_DEPTH: usize = 500;
 /// Bounds every recursion here. One level of a `Map` is three levels of its tagged form.
-const MAX_NESTING: usize = 3 * MAX_DEPTH + 8;
+pub const MAX_NESTING: usize = 3 * MAX_DEPTH + 8;
 
 /// A JSON value with JavaScript's key order. Cloning copies a pointer.
 #[derive(Clone)]

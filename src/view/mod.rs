@@ -14,6 +14,7 @@ pub mod picker;
 pub mod questions;
 pub mod screen;
 pub mod search;
+pub mod share;
 pub mod spending;
 pub mod status;
 pub mod style;

@@ -16,6 +16,7 @@ use crate::store::{Checkpoint, Lineage};
 use crate::timeline::summarize;
 use crate::value::{Json, shorten, to_json};
 use crate::workspace::scratch::{Relocation, Scratch};
+use crate::workspace::{Files, RelativePath, is_received};
 use crate::{IoContext, Result, bail};
 
 /// An agent runs only when told something.
@@ -54,10 +55,20 @@ pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tel
     };
     let recorded =
         turns::recorded_cwd(&store.read(|db| db.state(scenario.fork))?).unwrap_or_else(|| scratch.workspace().into());
-    let cwd = dunce::canonicalize(&recorded).unwrap_or(recorded.clone());
+    let mut cwd = dunce::canonicalize(&recorded).unwrap_or(recorded.clone());
 
     // The project may have moved since it was recorded, or have been reached through a link.
     let mut stand_ins = vec![(scratch.workspace().to_owned(), scratch.root().to_owned())];
+    if store.read(|db| is_received(db, &scenario.session_id))? {
+        // Its paths are another machine's, and nothing is made outside the copy on their word.
+        let files = store.read(|db| Files::at(db, scenario.files_from()))?;
+        let origin = files.as_ref().and_then(Files::origin).unwrap_or(&recorded);
+        let inside =
+            recorded.strip_prefix(origin).ok().and_then(|it| RelativePath::try_from(it.to_str()?.to_owned()).ok());
+        cwd = inside.map_or(scratch.workspace().into(), |inside| inside.under(scratch.workspace()));
+        stand_ins
+            .extend((origin.starts_with("~") || origin != recorded).then(|| (origin.into(), scratch.root().into())));
+    }
     let holds = |inner: &Path| inner.starts_with(&recorded);
     if recorded.is_absolute()
         && !recorded.starts_with(scratch.workspace())

@@ -11,6 +11,7 @@ mod experiment;
 mod fork;
 mod outcome;
 mod own_edits;
+mod portable;
 mod request;
 mod run;
 mod scenario;

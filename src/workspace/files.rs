@@ -89,7 +89,10 @@ impl Files {
         let state = db.state(id.0)?;
         let fields = state.fields();
         match &fields[..] {
-            [about, tree] => Ok(Self { id, tree: Tree(tree.value.clone()), manifest: about.value.read()? }),
+            [about, tree] => {
+                let mut manifest: Manifest = about.value.read()?;
+                manifest.location.settle(db).map(|()| Self { id, tree: Tree(tree.value.clone()), manifest })
+            }
             _ => Err(error!(StoreCorrupt, "Snapshot {} is no manifest", id.0)),
         }
     }

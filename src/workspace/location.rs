@@ -37,10 +37,13 @@ pub(super) struct Site {
     given: HashSet<PathBuf>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Location {
-    path: PathBuf,
+    pub path: PathBuf,
+    /// For files from another machine: their folder there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<PathBuf>,
     /// The store's path and the workspace's, from a project folder that holds both.
     within: Option<(PathBuf, PathBuf)>,
     /// The workspace's path from the project that the store is the default one of.
@@ -124,17 +127,21 @@ impl Site {
         let worktree = linked.map(|linked| (linked.common, linked.within));
         if let Some(owner) = self.store.as_deref().and_then(places::owner_of) {
             let in_project = path.strip_prefix(owner).ok().map(Into::into);
-            return Location { path, within: None, in_project, identity, worktree };
+            return Location { in_project, identity, worktree, ..Location::at(path, None) };
         }
         let within = self.store.as_deref().and_then(|store| {
             let project = if store.starts_with(&path) { &path } else { project::find_root(store) };
             Some((store.strip_prefix(project).ok()?.into(), path.strip_prefix(project).ok()?.into()))
         });
-        Location { path, within, in_project: None, identity, worktree }
+        Location { within, identity, worktree, ..Location::at(path, None) }
     }
 }
 
 impl Location {
+    pub fn at(path: PathBuf, origin: Option<PathBuf>) -> Self {
+        Self { path, origin, ..Self::default() }
+    }
+
     /// A store that was moved on its own still means the old folder, not whatever now lies above it.
     pub fn resolve(&self, store: &Store) -> PathBuf {
         let moved = real_dir(store).and_then(|dir| {
@@ -168,6 +175,13 @@ impl Location {
 
     /// Refuses to make a removed worktree again, or to write one repository's files into another.
     fn check(&self, store: &Store, now: &Path) -> Result<()> {
+        if self.is_nowhere() {
+            bail!(
+                UnsafePath,
+                "These files came from someone else's run, so they have no workspace here",
+                hint = "Import it again with --workspace FOLDER to give them one. Otherwise {CHECKOUT_HINT}"
+            );
+        }
         let top = self.worktree.as_ref().and_then(|(_, within)| now.ancestors().nth(within.components().count()));
         if let Some(top) = top.filter(|top| !top.exists()) {
             bail!(

@@ -10,6 +10,7 @@ mod intake;
 mod kept;
 mod location;
 mod patch;
+mod portable;
 mod rewrite;
 mod rules;
 mod scan;
@@ -29,6 +30,7 @@ pub use files::Files;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
 pub use location::{folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
+pub use portable::{ALTERED, Nowhere, Sieve, is_received};
 pub use rewrite::{
     GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on,
 };

@@ -10,7 +10,7 @@ use crate::value::{Key, Kind, Value, changes};
 use crate::{Error, Result, bail, error};
 
 /// Holds a folder's own mode. No file can have this name.
-const MODE_KEY: &str = "/";
+pub(super) const MODE_KEY: &str = "/";
 
 /// A path inside a workspace, with `/` between its names. It cannot lead outside, or into a `.git`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Masks secrets before they reach the disk.
 
 use super::Message;
-use crate::secrets::Redactor;
+use crate::secrets::{Place, Redactor};
 use crate::value::{Json, MAX_DEPTH, Value, from_json};
 use crate::{Result, bail};
 
@@ -17,7 +17,11 @@ pub(super) fn message(message: &Message) -> Result<String> {
     let redactor = Redactor::default();
     let fields = json.fields().into_iter().map(|(key, value)| {
         let name = key.as_str().unwrap_or_default();
-        let value = if ADDRESSES.contains(&&*name) { value.text().into() } else { redactor.field(&name, value) };
+        let value = if ADDRESSES.contains(&&*name) {
+            value.text().into()
+        } else {
+            redactor.json_at(value, Place::default().field(&name))
+        };
         format!("{}:{value}", key.text())
     });
     Ok(format!("{{{}}}", fields.collect::<Vec<_>>().join(",")))

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::Scope;
+use super::{Scope, share};
 use crate::project::Project;
 use crate::record::Imported;
 use crate::store::MAIN;
@@ -72,6 +72,14 @@ pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result
 
 /// Imports each run that the path stands for, and reports on the newest. The session in use stays.
 pub fn quietly(scope: &Scope, path: &Path) -> Result<Imported> {
+    if share::is_shared(&scope.cwd.join(path)) {
+        let families = share::import(scope, path, &Default::default())?.into_iter().collect::<Result<Vec<_>>>()?;
+        return families
+            .into_iter()
+            .flatten()
+            .last()
+            .ok_or_else(|| error!(NotFound, "{} holds no run", path.display()));
+    }
     let request = Request { paths: vec![path.into()], lists_unchanged: true, ..Request::default() };
     let plan = Plan::make(scope, &request, &mut Seen::default())?;
     let outcomes = work::import_all(&plan, &request, &drop).into_iter().collect::<Result<Vec<_>>>()?;

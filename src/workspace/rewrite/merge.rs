@@ -53,7 +53,8 @@ impl Rewrite<'_> {
             if !conflicts.is_empty() {
                 bail!(Conflict, "Nothing was changed: later edits conflict with {doing} in {}", conflicts.join(", "));
             }
-            Ok(goal)
+            intake.flush()?;
+            turn.spare_from_altered(&mut goal, to).map(|()| goal)
         };
         turn.run(git, decide).map(Some)
     }

@@ -10,6 +10,7 @@ use super::branch::{self, GitMove};
 use super::plan::{Operation, Wanted, inspect};
 use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
+use crate::workspace::portable::WAS_ALTERED;
 use crate::workspace::{Entry, Files, RelativePath, Selection, Skipped};
 use crate::{IoContext, Result, bail, platform};
 
@@ -36,7 +37,11 @@ impl Rewrite<'_> {
                 turn.spare_exposed(&mut goal, files)?;
             }
             turn.spare_locked(&mut goal);
-            Ok(Goal { found: inspect(root, goal.wanted.keys(), intake)?, ..goal })
+            goal.found = inspect(root, goal.wanted.keys(), intake)?;
+            if undo.is_none() {
+                turn.spare_from_altered(&mut goal, files)?;
+            }
+            Ok(goal)
         })?;
         if outcome.git.is_none() && undo.is_none() && selection.is_whole() {
             outcome.git = branch::drift(root, files.git_head(), self.is_dry_run);
@@ -61,8 +66,10 @@ pub fn checkout(store: &Store, files: &Files, folder: &Path) -> Result<Rewritten
         let Entry::Folder { mode } = entry else { continue };
         platform::set_mode(&path.under(&root), *mode).cannot("change the mode of", &path.under(&root))?;
     }
+    let altered = files.altered_among(store, others.iter().map(|(path, entry)| (path, entry)))?;
+    let notes = altered.iter().map(|path| Skipped::new(path, WAS_ALTERED)).collect();
     let written = others.into_iter().map(|(path, _)| path).collect();
-    Ok(Rewritten { workspace: root, written, skipped: files.skipped().into(), ..Rewritten::default() })
+    Ok(Rewritten { workspace: root, written, notes, skipped: files.skipped().into(), ..Rewritten::default() })
 }
 
 fn undoing(operations: &[Operation]) -> Goal {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{Goal, Turn};
-use crate::platform;
+use crate::workspace::portable::WAS_ALTERED;
 use crate::workspace::rules::Patterns;
-use crate::workspace::{RelativePath, Skipped, git};
+use crate::workspace::{Files, RelativePath, Skipped, git};
+use crate::{Result, platform};
 
 /// SQLite keeps a database's latest commits in these, and locks the database.
 const COMPANIONS: [&str; 3] = ["-wal", "-shm", "-journal"];
@@ -41,6 +42,22 @@ impl Turn<'_> {
 
     pub(super) fn is_named(&self, part: &RelativePath) -> bool {
         self.request.selection.paths().iter().any(|it| it.is_within(part.as_str()))
+    }
+
+    /// Spares a file from a version that had something taken out. `goal.found` must be known.
+    pub(super) fn spare_from_altered(&self, goal: &mut Goal, files: &Files) -> Result<()> {
+        let wanted = goal.wanted.iter().filter_map(|(path, entry)| Some((path, entry.as_ref()?)));
+        for path in files.altered_among(self.request.store, wanted)? {
+            match &goal.found[&path] {
+                Ok(None) => goal.notes.push(Skipped::new(&path, WAS_ALTERED)),
+                Ok(found) if *found == goal.wanted[&path] => {}
+                _ => {
+                    goal.wanted.remove(&path);
+                    goal.skipped.push(Skipped::new(&path, WAS_ALTERED));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Spares a database in use: its program would go on writing to a file that is no longer there.

@@ -15,8 +15,9 @@ impl Relocation {
     /// Each move is from the first folder to the second.
     pub fn new<'a>(moves: impl IntoIterator<Item = (&'a Path, &'a Path)>) -> Self {
         let spelled = |folder: &Path| folder.components().as_path().to_string_lossy().into_owned();
-        // Every path starts with the root.
-        let real = moves.into_iter().filter(|(from, to)| from != to && from.is_absolute() && from.parent().is_some());
+        // Every path starts with the root. An export writes `~` for the home folder.
+        let is_folder = |from: &Path| (from.is_absolute() || from.starts_with("~")) && from.components().count() > 1;
+        let real = moves.into_iter().filter(|(from, to)| from != to && is_folder(from));
         let mut moves: Vec<_> = real.map(|(from, to)| (spelled(from), spelled(to))).collect();
         moves.sort_by_key(|(from, _)| std::cmp::Reverse(from.len()));
         Self(moves)

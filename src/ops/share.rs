@@ -1,0 +1,150 @@
+//! Giving a session to someone else, and taking one in.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::Scope;
+use crate::project::Worktree;
+use crate::record::{Imported, Source};
+use crate::share::{self, Admission, FileReader, FileWriter, Removal, Report, Sending};
+use crate::store::{self, Durability, Store};
+use crate::timeline::choose_session;
+use crate::{Code, Error, IoContext, Result, agents, bail, error};
+
+#[derive(Default, Deserialize, TS)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ExportOptions {
+    /// False leaves the snapshots of files out.
+    #[ts(optional, type = "boolean | undefined")]
+    pub files: Option<bool>,
+    /// False keeps secrets, ignored files and the home folder's path.
+    #[ts(optional, type = "boolean | undefined")]
+    pub redact: Option<bool>,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "ExportResult")]
+pub struct Exported {
+    pub path: PathBuf,
+    #[ts(type = "number")]
+    pub bytes: u64,
+    /// The session, then its subagents.
+    pub sessions: Vec<String>,
+    pub is_redacted: bool,
+    /// The secrets that were found. There may be others.
+    pub removed: Vec<Removal>,
+    /// The files that had a secret or the home folder's path taken out, at some step.
+    pub altered: Vec<String>,
+    /// The `.env` files and other ignored ones that a snapshot had.
+    pub left_out: Vec<String>,
+}
+
+#[derive(Default, Deserialize, TS)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[ts(rename = "ImportSharedOptions")]
+pub struct ImportOptions {
+    /// Only this session, with its subagents. The start of an id will do.
+    #[ts(optional, type = "string | undefined")]
+    pub session_id: Option<String>,
+    /// Your own copy of the run's project. Without it, nothing can be restored.
+    #[ts(optional, type = "string | undefined")]
+    pub workspace: Option<PathBuf>,
+}
+
+/// Writes the scope's session to a file, whole or not at all. The default is named after the session.
+pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions) -> Result<Exported> {
+    let (store, session) = (&scope.project.store, scope.timeline()?.session().to_owned());
+    let plain_name = session.chars().take(100).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
+    let default = PathBuf::from(String::from_iter(plain_name).trim_start_matches('-').to_owned() + ".retread");
+    let path = scope.cwd.join(output.unwrap_or(&default));
+    if path.extension().is_none_or(|extension| extension != "retread") {
+        bail!(InvalidArgument, "{} does not end in .retread", path.display());
+    }
+    if path.symlink_metadata().is_ok() && !share::has_header(&path) {
+        bail!(AlreadyExists, "{} exists, and is no earlier export", path.display(), hint = "Name another file");
+    }
+    let sessions = store.read(|db| share::family(db, &session))?;
+    let is_redacted = options.redact != Some(false);
+    let sending =
+        Sending { has_files: options.files != Some(false), redacts_for: is_redacted.then_some(&scope.project.root) };
+
+    let unfinished = tempfile::NamedTempFile::new_in(path.with_file_name("")).cannot("write", &path)?;
+    let mut file = FileWriter::new(BufWriter::new(unfinished.as_file())).cannot("write", &path)?;
+    let report = share::send(store, &sessions, sending, &mut |item| file.write(&item).cannot("write", &path))?;
+    file.finish().and_then(|mut out| out.flush()).cannot("write", &path)?;
+    unfinished.persist(&path).map_err(|failure| failure.error).cannot("write", &path)?;
+
+    let Report { removed, altered, left_out, .. } = report;
+    let (bytes, altered, left_out) =
+        (fs::metadata(&path).cannot("read", &path)?.len(), Vec::from_iter(altered), Vec::from_iter(left_out));
+    Ok(Exported { path, bytes, sessions, is_redacted, removed, altered, left_out })
+}
+
+/// Whether [`import`] is for this path: an export, or a store's folder.
+pub fn is_shared(path: &Path) -> bool {
+    store::is_in(path) || path.extension().is_some_and(|extension| extension == "retread") || share::has_header(path)
+}
+
+/// Gives each session with its subagents before it, or why it was not taken. The session in use stays.
+pub fn import(scope: &Scope, path: &Path, options: &ImportOptions) -> Result<Vec<Result<Vec<Imported>>>> {
+    let (path, target) = (scope.cwd.join(path), &scope.project.store);
+    let workspace = options.workspace.as_ref().map(|it| dunce::canonicalize(scope.cwd.join(it)).cannot("read", it));
+    let workspace = workspace.transpose()?;
+    let admission = Admission { workspace: workspace.as_deref(), settings: agents::SETTINGS_FILES };
+    let named = options.session_id.as_deref();
+    let refusal = |error: Error| {
+        // What the store says of a bad item is about the file.
+        let is_ours = matches!(error.code, Code::NotFound | Code::StoreCorrupt | Code::InvalidPatch);
+        let cause = format!("{} was not imported: {}", path.display(), error.cause);
+        Error { code: if is_ours { Code::InvalidArgument } else { error.code }, cause, hint: error.hint }
+    };
+    let families = if store::is_in(&path) {
+        copy(&Store::new(path.clone(), Durability::Full), named, target, admission)?
+    } else {
+        let mut file = FileReader::open(File::open(&path).cannot("read", &path)?).map_err(refusal)?;
+        // What expands too far is refused before the store is touched.
+        file.read(&mut |_| Ok(())).map_err(refusal)?;
+        if named.is_some() {
+            let (_folder, whole) = temporary_store()?;
+            share::receive(&whole, Admission::default(), |sink| file.read(sink)).map_err(refusal)?;
+            copy(&whole, named, target, admission)?
+        } else {
+            vec![share::receive(target, admission, |sink| file.read(sink))]
+        }
+    };
+    Ok(families.into_iter().map(|family| family.map(|all| all.into_iter().rev().collect()).map_err(refusal)).collect())
+}
+
+/// The named session or else each one, oldest first, as it is.
+fn copy(from: &Store, named: Option<&str>, to: &Store, admission: Admission) -> Result<Vec<Result<Vec<Imported>>>> {
+    let families = from.read(|db| {
+        let mut tops = Vec::new();
+        if named.is_some() {
+            tops.push(choose_session(db, &Worktree::default(), named)?);
+        } else {
+            for session in db.sessions()? {
+                let parent = Source::of(db, &session.session_id)?.and_then(|source| source.parent);
+                if parent.map(|parent| db.find_session(&parent)).transpose()?.flatten().is_none() {
+                    tops.push(session.session_id.to_string());
+                }
+            }
+        }
+        tops.iter().map(|top| share::family(db, top)).collect::<Result<Vec<_>>>()
+    })?;
+    let sending = Sending { has_files: true, redacts_for: None };
+    let take =
+        |family: &Vec<_>| share::receive(to, admission, |sink| share::send(from, family, sending, sink).map(drop));
+    Ok(families.iter().map(take).collect())
+}
+
+/// It lasts as long as the folder.
+fn temporary_store() -> Result<(tempfile::TempDir, Store)> {
+    let folder = tempfile::tempdir().map_err(|cause| error!(Io, "Cannot make a temporary folder: {cause}"))?;
+    let store = Store::new(folder.path().join("store"), Durability::Normal);
+    Ok((folder, store))
+}

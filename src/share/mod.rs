@@ -1,0 +1,65 @@
+//! Sessions on their way from one store to another, or through a file.
+//!
+//! There is one copy: a source tells a sink of [`Item`]s in order. Each end is a store or a file.
+
+mod file;
+mod learn;
+mod receive;
+mod report;
+mod send;
+mod states;
+
+use serde::{Deserialize, Serialize};
+
+pub use file::{FileReader, FileWriter, has_header};
+pub use receive::{Admission, receive};
+pub use report::{Removal, RemovedAt, Report};
+pub use send::{Sending, family, send};
+
+use crate::Result;
+use crate::store::{BranchOutline, Meta};
+use crate::time::Time;
+use crate::value::Value;
+
+/// As a line of JSON, this is the format of the file. docs/sharing.md describes it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Item {
+    /// What follows is that session's.
+    Session(String),
+    /// The steps that follow are its own.
+    Branch(BranchOutline),
+    Content {
+        size: usize,
+        /// The hash of what the same file held before.
+        previous: Option<String>,
+        #[serde(skip)]
+        bytes: Vec<u8>,
+    },
+    /// A patch from the last manifest to that of the next step or record.
+    Files(Value),
+    Step {
+        created_at: Time,
+        meta: Box<Meta>,
+        patch: Value,
+    },
+    Record {
+        kind: String,
+        key: String,
+        value: Value,
+    },
+}
+
+pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
+
+const SOURCE: &str = "source";
+const SCENARIO: &str = "scenario";
+/// The branch that the agent was last on.
+const LINE: &str = "line";
+/// Evidence of files, which go only with them.
+const EXHIBITS: &str = "exhibits";
+/// These go as they are. Any kind that is not named in this file is a cache, or is about one machine.
+const PLAIN_RECORDS: [&str; 4] = [EXHIBITS, crate::workspace::ALTERED, "~checkpoint", "~writes"];
+
+#[cfg(test)]
+mod tests;
