@@ -1,7 +1,6 @@
 //! What one session spent, a reply at a time, on all its branches. [`super::stats`] adds accounts up.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};

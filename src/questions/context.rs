@@ -64,12 +64,22 @@ pub fn context(db: &Reader, lineage: &Lineage, at: CheckpointId) -> Result<Conte
     let Some((said, reply)) = said.find(|(_, message)| message.role == Role::Assistant && !message.is_inner()) else {
         bail!(NotFound, "No model had replied by checkpoint #{}", at.index() + 1, hint = "Name a later checkpoint");
     };
-    let mut earlier = messages_in(&db.state(reading.step(said.step).id)?);
+    let is_still_there = reading.last_messages().get(said.place).is_some_and(|it| it.json() == said.text());
+    let mut earlier = if is_still_there {
+        reading.last_messages().to_vec()
+    } else {
+        messages_in(&db.state(reading.step(said.step).id)?)
+    };
     earlier.truncate(said.place);
-    let by_place: HashMap<_, _> = reading.said.iter().map(|said| ((said.place, said.text()), said.step)).collect();
+    let by_place: HashMap<_, _> = reading.said.iter().map(|said| (said.place, said)).collect();
     let step_of = |place, text: &str| {
         let moved = || reading.said.iter().rfind(|said| said.text() == text).map(|said| said.step);
-        by_place.get(&(place, text)).copied().or_else(moved).unwrap_or(said.step)
+        by_place
+            .get(&place)
+            .filter(|said| said.text() == text)
+            .map(|said| said.step)
+            .or_else(moved)
+            .unwrap_or(said.step)
     };
     let earlier = earlier.into_iter().enumerate().map(|(place, message)| (step_of(place, &message.json()), message));
     let (steps, messages): (Vec<_>, Vec<_>) = given(&reading, earlier.collect(), said.step).into_iter().unzip();

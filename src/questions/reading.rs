@@ -40,7 +40,8 @@ impl Said {
 
 impl Reading {
     pub fn of(db: &Reader, lineage: &Lineage, positions: Range<usize>) -> Result<Self> {
-        let mut reading = Self::default();
+        let count = positions.end.min(lineage.len()).saturating_sub(positions.start);
+        let mut reading = Self { steps: Vec::with_capacity(count), ..Self::default() };
         let (first, mut last_total) = (positions.start, Value::null());
         db.replay(lineage, first.saturating_sub(1)..positions.end, |step| {
             let position = step.id.index();
@@ -68,6 +69,11 @@ impl Reading {
 
     pub fn step(&self, position: usize) -> &Checkpoint {
         &self.steps[position - self.steps[0].index]
+    }
+
+    /// The messages of the last step.
+    pub fn last_messages(&self) -> &[Value] {
+        &self.held
     }
 
     /// An agent's list only grows. A program's may also lose messages, or have its last one filled in.

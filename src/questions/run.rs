@@ -1,14 +1,14 @@
 //! What an agent did on one branch: its turns, each call with its result, and each change of a file.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Component, Path, PathBuf};
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::reading::Reading;
+use super::reading::{Reading, Said};
 use super::shell::{Script, Verdict};
 use crate::Result;
 use crate::conversation::{Call, Message, Role, ToolKind, ToolResult, text_in};
@@ -26,6 +26,8 @@ pub struct Run<'a> {
     pub root: PathBuf,
     /// Each with its step.
     pub messages: Vec<(usize, Message<'a>)>,
+    /// The same steps, where a search finds them in the processor's cache.
+    message_steps: Vec<usize>,
     pub turns: Vec<Turn>,
     /// These two are in the order of their steps.
     pub acts: Vec<Act<'a>>,
@@ -67,13 +69,13 @@ impl<'a> Run<'a> {
     pub fn of(store: &Store, db: &Reader, reading: &'a Reading) -> Result<Self> {
         let snapshot = reading.steps.last().and_then(|last| last.files).map(|id| Files::load(db, id)).transpose()?;
         let root = snapshot.map_or_else(|| reading.cwd.clone().into(), |files| files.workspace(store));
-        let messages = reading
-            .said
-            .par_iter()
-            .with_min_len(WORTH_SHARING)
-            .filter_map(|said| Some((said.step, Message::parse(said.text())?)));
+        let parse = |said: &'a Said| Some((said.step, Message::parse(said.text())?));
+        let parsed: Vec<_> = reading.said.par_iter().with_min_len(WORTH_SHARING).map(parse).collect();
+        #[expect(clippy::filter_map_identity, reason = "unlike flatten, it collects in place")]
+        let messages: Vec<_> = parsed.into_iter().filter_map(|message| message).collect();
+        let message_steps = messages.iter().map(|(step, _)| *step).collect();
         let (turns, acts, edits) = (Vec::new(), Vec::new(), Vec::new());
-        let mut run = Self { reading, root, messages: messages.collect(), turns, acts, edits };
+        let mut run = Self { reading, root, messages, message_steps, turns, acts, edits };
         run.turns = run.split_into_turns();
         run.acts = run.pair_calls();
         run.edits = run.find_edits(db)?;
@@ -86,15 +88,15 @@ impl<'a> Run<'a> {
     }
 
     pub fn acts_in(&self, steps: &RangeInclusive<usize>) -> &[Act<'a>] {
-        within(&self.acts, steps, |act| act.step)
+        &self.acts[within(&self.acts, steps, |act| act.step)]
     }
 
     pub fn edits_in(&self, steps: &RangeInclusive<usize>) -> &[Edit] {
-        within(&self.edits, steps, |edit| edit.step)
+        &self.edits[within(&self.edits, steps, |edit| edit.step)]
     }
 
     pub fn messages_in(&self, steps: &RangeInclusive<usize>) -> &[(usize, Message<'a>)] {
-        within(&self.messages, steps, |(step, _)| *step)
+        &self.messages[within(&self.message_steps, steps, |step| *step)]
     }
 
     /// The first prompt that asks for something.
@@ -143,7 +145,8 @@ impl<'a> Run<'a> {
     }
 
     fn pair_calls(&self) -> Vec<Act<'a>> {
-        let (mut acts, mut open) = (Vec::<Act>::new(), HashMap::<&str, usize>::new());
+        let (mut acts, mut open) =
+            (Vec::<Act>::with_capacity(self.messages.len() / 2), HashMap::<&str, usize>::default());
         for (step, message) in &self.messages {
             for call in message.calls() {
                 open.insert(&call.id, acts.len());
@@ -178,7 +181,7 @@ impl<'a> Run<'a> {
                 act.verdict = script.verdict(result.has_failed, || act.output());
             }
         });
-        acts.sort_by_key(|act| act.step);
+        acts.sort_by_cached_key(|act| act.step);
         acts
     }
 
@@ -283,7 +286,7 @@ fn version_of(entry: Option<Entry>) -> Option<u64> {
     entry.map(|entry| xxh3_64(String::from(entry).as_bytes()))
 }
 
-fn within<'a, T>(items: &'a [T], steps: &RangeInclusive<usize>, step_of: fn(&T) -> usize) -> &'a [T] {
-    let rest = &items[items.partition_point(|item| step_of(item) < *steps.start())..];
-    &rest[..rest.partition_point(|item| step_of(item) <= *steps.end())]
+fn within<T>(items: &[T], steps: &RangeInclusive<usize>, step_of: impl Fn(&T) -> usize) -> Range<usize> {
+    let start = items.partition_point(|item| step_of(item) < *steps.start());
+    start..items.partition_point(|item| step_of(item) <= *steps.end()).max(start)
 }

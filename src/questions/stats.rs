@@ -1,7 +1,6 @@
 //! Accounts added up: each reply once, with a subagent's under the session and the prompt that started it.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
