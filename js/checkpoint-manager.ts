@@ -169,7 +169,9 @@ export class CheckpointManager<State = unknown> {
   }
 
   /** Tokens and cost of a session with its subagents. By day, session or project, of the store unless one is named. */
-  stats(options: { sessionId?: string | undefined; by?: StatsGrouping | undefined; allProjects?: boolean | undefined } = {}): Promise<StatsRow[]> {
+  stats(
+    options: { sessionId?: string | undefined; by?: StatsGrouping | undefined; allProjects?: boolean | undefined } = {},
+  ): Promise<StatsRow[]> {
     return this.#store.read((store) => decode(store.stats(encodeOptions(options))));
   }
 
