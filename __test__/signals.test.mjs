@@ -154,6 +154,7 @@ test("destructive commands are told from their harmless kin", async (t) => {
 test("unverified edits are those of code after the last passing check", async (t) => {
   const found = async (...steps) => (await signalsOf(t, "unverified", ...steps)).map(({ text }) => text);
   assert.deepEqual(await found(edit("a.js"), bash("npm test"), edit("README.md"), edit("/tmp/x.js")), []);
+  assert.deepEqual(await found(edit("a.js"), bash(`node -e "assert(require('./a'))"`)), []);
   assert.deepEqual(await found(bash("npm test"), edit("a.js"), bash("npm install")), [
     "Edited after `npm test` last passed, at #4: a.js (#6)",
   ]);

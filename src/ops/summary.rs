@@ -119,7 +119,7 @@ fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &S
 
 /// With theirs, each after the one that started it.
 fn subagents_of(store: &Store, own: &Account) -> Result<Vec<Digest>> {
-    let sources = store.read(|db| Source::all(db))?;
+    let sources = store.read(Source::all)?;
     let (mut seen, mut found, mut done) = (HashSet::from([own.session.clone()]), Vec::<Digest>::new(), 0);
     let mut next = Some(own);
     while let Some(parent) = next {

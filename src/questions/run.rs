@@ -13,6 +13,7 @@ use super::shell::{Script, Verdict};
 use crate::Result;
 use crate::conversation::{Call, Message, Role, ToolKind, ToolResult, text_in};
 use crate::platform::shell_word;
+use crate::project;
 use crate::store::{Reader, Store, event};
 use crate::timeline::summarize;
 use crate::workspace::{self, Entry, FileChange, Files};
@@ -68,7 +69,7 @@ pub struct Edit {
 impl<'a> Run<'a> {
     pub fn of(store: &Store, db: &Reader, reading: &'a Reading) -> Result<Self> {
         let snapshot = reading.steps.last().and_then(|last| last.files).map(|id| Files::load(db, id)).transpose()?;
-        let root = snapshot.map_or_else(|| reading.cwd.clone().into(), |files| files.workspace(store));
+        let root = snapshot.map_or_else(|| root_around(reading.cwd.as_ref()), |files| files.workspace(store));
         let parse = |said: &'a Said| Some((said.step, Message::parse(said.text())?));
         let parsed: Vec<_> = reading.said.par_iter().with_min_len(WORTH_SHARING).map(parse).collect();
         #[expect(clippy::filter_map_identity, reason = "unlike flatten, it collects in place")]
@@ -133,6 +134,12 @@ impl<'a> Run<'a> {
         if starts.is_empty() {
             let decisions = steps.iter().filter(|step| step.meta.event == event::DECISION);
             starts.extend(decisions.map(|step| (step.index, Some(summarize(&step.meta)))));
+            // What led up to the first decision is work too.
+            if let ([start, second, ..], Some((decision, _))) = (&steps[..], starts.first())
+                && second.index < *decision
+            {
+                starts.insert(0, (start.index, Some(summarize(&start.meta))));
+            }
         }
         let first_reply = self.messages.iter().find(|(_, message)| message.role == Role::Assistant);
         if let Some((step, _)) = first_reply.filter(|(step, _)| starts.first().is_none_or(|(first, _)| step < first)) {
@@ -280,6 +287,10 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidied
+}
+
+fn root_around(cwd: &Path) -> PathBuf {
+    if cwd.is_absolute() && cwd.is_dir() { project::find_root(cwd) } else { cwd }.into()
 }
 
 fn version_of(entry: Option<Entry>) -> Option<u64> {

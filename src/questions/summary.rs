@@ -84,9 +84,12 @@ pub fn signals_with(run: &mut Run, own: &Account, subagents: &[Digest]) -> Vec<S
     let steps = run.reading.steps.iter();
     let mut heard: HashMap<_, _> = steps.flat_map(|step| step.meta.links().iter().map(|it| (it, step.index))).collect();
     let (mut worries, mut verified_at) = (Vec::new(), None);
-    for Digest { account, files, title, worries: own_worries, is_verified, .. } in subagents {
+    for Digest { account, cwd, files, title, worries: own_worries, is_verified, .. } in subagents {
         let Some(&step) = heard.get(&account.session).or_else(|| heard.get(account.parent.as_ref()?)) else { continue };
         heard.insert(&account.session, step);
+        if run.root.as_os_str().is_empty() {
+            run.root = cwd.into();
+        }
         run.add_edits(step, files.keys());
         verified_at = verified_at.max(is_verified.then_some(step));
         worries.extend(own_worries.iter().map(|(kind, text)| {

@@ -105,7 +105,8 @@ mod tests {
 
         #[test]
         fn what_is_quoted_is_not_run(text in r#"(npm test|rm -rf x|[ \n"\\$()|&;<>#]){0,24}"#) {
-            prop_assert!(Script::parse(&format!("echo '{text}'")).only_looks());
+            let script = Script::parse(&format!("echo '{text}'"));
+            prop_assert!(script.only_looks());
         }
     }
 }

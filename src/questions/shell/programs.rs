@@ -68,6 +68,7 @@ impl Purpose {
                 _ => Self::Run,
             },
             _ if is_in(INTERPRETERS, program) => match (arguments.first().map(String::as_str), operands().next()) {
+                (Some("-e" | "-c"), Some(code)) if code.contains("assert") || code.contains("exit(") => Self::Check,
                 (Some("-e" | "-c" | "-p"), _) => Self::Run,
                 _ if has_option(arguments, "--test") || has_option(arguments, "--check") => Self::Check,
                 (_, Some(script)) if is_in(CHECKERS, script) || file_name(script) => Self::Check,
