@@ -239,7 +239,7 @@ type ContextSource = {
     tokens: number;
 };
 /**
- * The conversation that the agent's `-c` now continues.
+ * The conversation that goes with the files now.
  */
 type ContinuedConversation = {
     /**
@@ -247,13 +247,17 @@ type ContinuedConversation = {
      */
     file: string;
     /**
-     * Goes on with it even once another is the latest. Null for one that retread did not write.
+     * Goes on with it even once another is the latest. May be null if `isLatest`.
      */
     command: string | null;
     /**
      * Goes on with it from inside the agent, where retread cannot switch by itself.
      */
     typed: string | null;
+    /**
+     * Whether the agent now takes it for its latest.
+     */
+    isLatest: boolean;
     /**
      * In the store.
      */
@@ -1168,6 +1172,10 @@ type StoreStatus = {
      * The agents that are set up to record here.
      */
     recording: Array<string>;
+    /**
+     * For each of those that passes over its hooks: why, and what to do.
+     */
+    skippedHooks: Array<string>;
     /**
      * When a hook or an extension last failed to record, and why.
      */

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { packageRoot } from "./support/processes.mjs";
 
+const OPENCODE_DATABASE = "src/agents/opencode/database.rs";
 const read = (path) => readFileSync(join(packageRoot, path), "utf8");
 const filesIn = (folder, pattern) =>
   readdirSync(join(packageRoot, folder), { recursive: true })
@@ -84,9 +85,20 @@ test("the models do not know each other, and adapters and pi-crew's files do not
   assert.deepEqual(holding(/\bstore::(\{[^;]*)?\b(Store|Reader|Writer)\b|\.store\b/, isStoreless), []);
 });
 
-test("SQL is only in store, napi only in node, and the terminal only in cli", () => {
+test("opencode's adapter reads only the session tables of opencode's database, and cannot write", () => {
+  const { code } = sources.find(({ path }) => path === OPENCODE_DATABASE);
+  const tables = new Set(code.match(/(?<=\b(FROM|JOIN) )\w+/g));
+  assert.deepEqual(tables, new Set(["sqlite_schema", "session", "message", "part", "session_v2", "session_message"]));
+  assert.deepEqual(code.match(/Connection::open.*/g), [
+    "Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;",
+  ]);
+});
+
+test("other SQL is only in store, napi only in node, and the terminal only in cli", () => {
   const outside = (home) => (module) => module !== home;
-  assert.deepEqual(holding(/\brusqlite\b|"\s*(SELECT|INSERT|UPDATE|DELETE|PRAGMA) /, outside("store")), []);
+  assert.deepEqual(holding(/\brusqlite\b|"\s*(SELECT|INSERT|UPDATE|DELETE|PRAGMA) /, outside("store")), [
+    OPENCODE_DATABASE,
+  ]);
   assert.deepEqual(holding(/\bnapi(_derive)?::/, outside("node")), []);
   assert.deepEqual(holding(/\b(e?println!|crossterm::terminal)/, outside("cli")), []);
 });

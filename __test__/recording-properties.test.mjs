@@ -6,6 +6,8 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { EventStreamBridge, TimelineManager } from "retread";
 import * as claude from "./support/claude-transcripts.mjs";
+import { event, rollout } from "./support/codex-rollouts.mjs";
+import { exportText } from "./support/opencode-sessions.mjs";
 import * as pi from "./support/pi-sessions.mjs";
 import { retread } from "./support/processes.mjs";
 import { openManager, scratchProject } from "./support/scratch.mjs";
@@ -70,12 +72,49 @@ function piLines(plan) {
   return pi.sessionText(entries, { id: claude.SESSION });
 }
 
+function codexLines(plan, isLegacy) {
+  const thread = rollout({ id: claude.SESSION, isLegacy });
+  for (const [turn, [kind, count]] of [["ask", 0], ...plan].entries()) {
+    const calls = Array.from({ length: count + 1 }, (_, index) => `c${index}`);
+    if (kind === "compact") thread.compact(`Summary ${turn}`);
+    if (kind === "rewind" && isLegacy) thread.add(event("thread_rolled_back", { num_turns: count + 1 }));
+    thread.ask(`prompt ${count}`);
+    if (kind === "parallel") {
+      thread.think(`sealed ${turn}`).say("On it");
+      calls.forEach((id) => thread.run(id, "ls"));
+      thread.spend();
+      calls.forEach((id) => thread.output(id, `Exit code: ${count}`));
+    }
+    for (const id of kind === "scripts" ? calls : [])
+      thread.say("On it").custom(id, "exec", "…").spend().inner(`${turn}${id}`, "ls").output(id, "Script completed");
+    if (kind === "interrupt") thread.say("Let me").context("<turn_aborted>").add(event("turn_aborted"));
+    else if (kind === "error") thread.add(event("task_complete", { error: { message: "Overloaded" } }));
+    else thread.answer("Done");
+  }
+  return thread.text();
+}
+
+/** What `opencode export` prints at a share of the run. It writes a reply while that is still under way. */
+function opencodeAt(plan, generation) {
+  const steps = [["ask", 0], ...plan].flatMap(([kind, count]) => {
+    const tools = Array.from({ length: count + 1 }, (_, exit) => ({ name: "bash", input: { command: "ls" }, exit }));
+    return [`prompt ${count}`, ...(kind === "tools" ? [{ text: "On it", tools }] : []), { text: "Done" }];
+  });
+  return (share) => {
+    const [written, isHalf] = [steps.slice(0, Math.ceil(share * steps.length)), (share * 1000) % 2 >= 1];
+    const { text, tools } = written.at(-1) ?? {};
+    if (isHalf && text)
+      written.splice(-1, 1, { text: tools ? text : "Do", tools: tools?.slice(0, 2), isRunning: true });
+    return exportText(generation, written, { id: "ses_" });
+  };
+}
+
 /** Each line of the session, whatever its branch is called: its steps, and the state at its end. */
-async function linesOf(manager) {
+async function linesOf(manager, session) {
   const timeline = new TimelineManager(manager);
-  await timeline.buildTimeline(claude.SESSION);
+  await timeline.buildTimeline(session);
   const lines = timeline.listBranches().map(async ({ name }) => {
-    const steps = await manager.listCheckpoints(claude.SESSION, { branch: name });
+    const steps = await manager.listCheckpoints(session, { branch: name });
     const { state } = await manager.loadCheckpoint(steps.at(-1).checkpointId);
     return { steps: steps.map(({ event, summary }) => `${event} ${summary}`), state };
   });
@@ -85,7 +124,8 @@ async function linesOf(manager) {
 const WAYS = {
   import: ({ manager, path }) =>
     manager.importSession(path).catch(({ code }) => assert.equal(code, "INVALID_TRANSCRIPT")),
-  hook({ project, path }) {
+  "hook codex": (place) => WAYS.hook(place, ["codex"]),
+  hook({ project, path }, agent = []) {
     const payload = {
       session_id: claude.SESSION,
       transcript_path: path,
@@ -93,7 +133,7 @@ const WAYS = {
       hook_event_name: "SessionStart",
       source: "resume",
     };
-    assert.equal(retread(project, ["hook"], { input: JSON.stringify(payload) }).stdout, "");
+    assert.equal(retread(project, ["hook", ...agent], { input: JSON.stringify(payload) }).stdout, "");
   },
   /** What pi prints from its start up to here. */
   async stream({ manager, written }) {
@@ -108,16 +148,17 @@ const WAYS = {
   },
 };
 
+/** `whole` is the text, or gives it for a share of the run. */
 async function assertSameAsOneImport(t, whole, cuts, lastWay) {
   const [project, folder] = [scratchProject(), scratchProject()];
   const [manager, plain, path] = [openManager(t, project), openManager(t), join(folder, `${claude.SESSION}.jsonl`)];
   for (const [cut, way] of [...cuts.toSorted(([a], [b]) => a - b), [1000, lastWay]]) {
-    const written = whole.slice(0, Math.round((whole.length * cut) / 1000));
+    const written = whole.slice?.(0, Math.round((whole.length * cut) / 1000)) ?? whole(cut / 1000);
     writeFileSync(path, written);
     await WAYS[way]({ manager, project, path, written });
   }
-  await plain.importSession(path);
-  assert.deepEqual(await linesOf(manager), await linesOf(plain));
+  const { sessionId } = await plain.importSession(path);
+  assert.deepEqual(await linesOf(manager, sessionId), await linesOf(plain, sessionId));
   assert.equal((await manager.importSession(path)).added, 0);
   await Promise.all([manager.close(), plain.close()]);
 }
@@ -130,6 +171,20 @@ test("Claude Code's transcript, cut anywhere, through hooks and imports", (t) =>
     pieces("import", "hook"),
     fc.constantFrom("import", "hook"),
     (plan, cuts, last) => assertSameAsOneImport(t, claudeLines(plan), cuts, last),
+  ));
+
+test("Codex's rollout, cut anywhere, through hooks and imports", (t) =>
+  holds(
+    turns("ask", "parallel", "scripts", "interrupt", "error", "compact", "rewind"),
+    fc.boolean(),
+    pieces("import", "hook codex"),
+    fc.constantFrom("import", "hook codex"),
+    (plan, isLegacy, cuts, last) => assertSameAsOneImport(t, codexLines(plan, isLegacy), cuts, last),
+  ));
+
+test("opencode's session, at any moment, through imports", (t) =>
+  holds(turns("ask", "tools"), fc.constantFrom(1, 2), pieces("import"), (plan, generation, cuts) =>
+    assertSameAsOneImport(t, opencodeAt(plan, generation), cuts, "import"),
   ));
 
 test("pi's session, cut anywhere, through imports", (t) =>

@@ -117,10 +117,7 @@ test("without a check the exit status decides, and a name runs once", async (t) 
   ]) {
     assert.equal((await run(["whatif", "x", ...wrong])).status, 2);
   }
-  assert.match(
-    (await run(["whatif", "x", "--model", "m"])).stderr,
-    /--model is for forking a pi or Claude Code session/,
-  );
+  assert.match((await run(["whatif", "x", "--model", "m"])).stderr, /--model is for forking an agent's session/);
 });
 
 test("a branch point without a snapshot is refused, unless the current files are asked for", async (t) => {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::{IoContext, Result};
@@ -96,7 +96,7 @@ pub fn read_lines_from(
     if start > 0 {
         file.seek(SeekFrom::Start(start)).cannot("read", path)?;
     }
-    let mut reader = BufReader::with_capacity(256 << 10, file);
+    let mut reader = BufReader::with_capacity(256 << 10, unpacked(file, path).cannot("read", path)?);
     let (mut framer, mut read) = (Framer { start, ..Framer::default() }, 0);
     loop {
         let chunk = reader.fill_buf().cannot("read", path)?;
@@ -112,6 +112,16 @@ pub fn read_lines_from(
         read += length;
         progress((read as f64 / size).min(1.0));
     }
+}
+
+pub fn first_line(path: &Path) -> Option<String> {
+    BufReader::new(File::open(path).ok()?.take(MAX_LINE_BYTES as u64)).lines().next()?.ok()
+}
+
+/// The text of the file at `path`, which may be compressed.
+pub fn unpacked(file: File, path: &Path) -> io::Result<Box<dyn Read>> {
+    let is_compressed = path.extension().is_some_and(|extension| extension == "zst");
+    Ok(if is_compressed { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) })
 }
 
 impl fmt::Display for BadLine {

@@ -13,8 +13,12 @@ const PI = {
   "1.x": [installed(`node-${platform}/bin/node`), installed("@earendil-works/pi-coding-agent/dist/bundle/cli.js")],
 };
 export const PI_VERSIONS = Object.keys(PI);
+export const OPENCODE = {
+  1: installed(`opencode-${platform}/bin/opencode`),
+  2: installed(`@opencode/cli-${platform}/bin/opencode`),
+};
 
-/** A PATH on which `pi`, `claude` and `node` are ours, from a folder in the scratch home. */
+/** A PATH on which `pi`, `claude`, `codex` and `node` are ours, from a folder in the scratch home. */
 export function pathWithAgents(home, piVersion = "0.73") {
   const addresses = Object.values(networkInterfaces()).flat();
   assert.ok(
@@ -26,6 +30,7 @@ export function pathWithAgents(home, piVersion = "0.73") {
   const pi = PI[piVersion].map((word) => `'${word}'`).join(" ");
   writeFileSync(join(bin, "pi"), `#!/bin/sh\nexec ${pi} "$@"\n`, { mode: 0o755 });
   symlinkSync(installed(`@anthropic-ai/claude-code-${platform}/claude`), join(bin, "claude"));
+  symlinkSync(installed("@openai/codex/bin/codex.js"), join(bin, "codex"));
   symlinkSync(process.execPath, join(bin, "node"));
   return `${bin}:/usr/bin:/bin`;
 }

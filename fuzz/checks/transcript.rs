@@ -15,7 +15,7 @@ pub fn check(input: &[u8]) {
     std::fs::write(&path, input).unwrap();
     let import = || {
         agents::read(&path, &mut drop)
-            .and_then(|run| store.write(|tx| record::store_run(tx, run, &mut Default::default(), &mut drop)))
+            .and_then(|run| store.write(|tx| record::store_run(&store, tx, run, &mut Default::default(), &mut drop)))
     };
     match import() {
         Err(error) => assert_eq!(error.code, Code::InvalidTranscript, "{error}"),

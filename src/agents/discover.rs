@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::read::MOST_UNKNOWN_LINES;
 use super::{ADAPTERS, Decoder, Transcript, recognise};
+use crate::lines::unpacked;
 use crate::project;
 use crate::time::Time;
 
@@ -136,7 +137,7 @@ impl Found {
     pub fn folder(&self) -> Option<PathBuf> {
         self.cwd.clone().or_else(|| {
             let start = read_until(&self.path, |start| !start.nodes.is_empty())?;
-            start.parent.is_none().then(|| start.cwd.unwrap_or_default().into())
+            (start.parent.is_none() && !start.is_scratch).then(|| start.cwd.unwrap_or_default().into())
         })
     }
 
@@ -169,7 +170,7 @@ pub(super) fn read_until(path: &Path, is_enough: impl Fn(&Transcript) -> bool) -
     let mut decoder: Option<Box<dyn Decoder>> = None;
     // Opening a pipe would wait for a writer.
     let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
-    for (number, line) in BufReader::new(file).split(b'\n').map_while(Result::ok).enumerate() {
+    for (number, line) in BufReader::new(unpacked(file, path).ok()?).split(b'\n').map_while(Result::ok).enumerate() {
         let line = String::from_utf8_lossy(&line);
         let line = line.trim_start_matches('\u{feff}');
         decoder = decoder.or_else(|| recognise(line, path));

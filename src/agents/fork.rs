@@ -15,6 +15,9 @@ pub trait Forking: Sync {
     /// Writes what the agent needs into [`Fork::folder`], and says how to start it for one prompt.
     fn launch(&self, fork: &Fork) -> Result<Launch>;
 
+    /// Removes what a run left outside [`Fork::folder`].
+    fn clean_up(&self, _transcript: &Path) {}
+
     /// The calls that a line of its output says it was denied.
     fn denials(&self, _line: &str) -> Vec<Need> {
         Vec::new()
@@ -27,6 +30,14 @@ pub trait Forking: Sync {
 
     /// A new session of the person's with that conversation, for where the agent looks for its latest one.
     fn continuation(&self, past: &[Told], cwd: &Path, cost: f64) -> Continuation;
+
+    /// Tells the agent of a continuation that has just been written.
+    fn register(&self, _file: &Path) {}
+
+    /// Only for an agent whose latest session is not the one whose file changed last: what goes on with that one.
+    fn way_to(&self, _session: &str) -> Option<String> {
+        None
+    }
 }
 
 /// A stored message, with the paths of the place where it is to be told again.

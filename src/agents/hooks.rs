@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::Result;
 
@@ -17,17 +18,28 @@ pub trait Hooks: Sync {
 
     fn is_installed(&self, root: &Path) -> bool;
 
+    /// Why the agent will not run the hooks that are installed, and what the person can do about it.
+    fn obstacle(&self, _root: &Path) -> Option<String> {
+        None
+    }
+
     /// Reads what the agent writes to a hook's standard input. `None` for an event that is none of ours.
     fn parse(&self, payload: &str, cwd: &Path) -> Result<Option<Hook>>;
 
     /// The words after our own slash command, if the prompt is that. A plugin and a project each answer their own.
-    fn command_in<'a>(&self, prompt: &'a str, root: &Path, is_plugin: bool) -> Option<&'a str>;
+    fn command_in<'a>(&self, _prompt: &'a str, _root: &Path, _is_plugin: bool) -> Option<&'a str> {
+        None
+    }
 
     /// What to print so that the person sees `text`, and the model neither that nor the prompt.
-    fn answer(&self, text: &str) -> String;
+    fn answer(&self, text: &str) -> String {
+        json!({ "decision": "block", "reason": text }).to_string()
+    }
 
     /// What to print so that the person sees `text`, and the agent carries on.
-    fn warning(&self, text: &str) -> String;
+    fn warning(&self, text: &str) -> String {
+        json!({ "systemMessage": text }).to_string()
+    }
 
     /// Whether this run shows no warning, but does print why the hook at its end has failed.
     fn is_unattended(&self) -> bool {
@@ -48,7 +60,7 @@ pub struct Installation<'a> {
 #[derive(Serialize)]
 pub struct Setup {
     pub settings: PathBuf,
-    /// The slash command, unless it was removed.
+    /// The slash command, if there is one now.
     pub command: Option<String>,
     /// The files that were written or deleted.
     pub changed: Vec<PathBuf>,
@@ -79,8 +91,8 @@ pub enum Moment {
     Notice,
     BeforeTool {
         call: String,
-        /// The file that it says it will change.
-        writes: Option<PathBuf>,
+        /// The files that it says it will change.
+        writes: Vec<PathBuf>,
     },
     AfterTool {
         call: String,

@@ -1,12 +1,15 @@
 //! What each agent's files and output mean. An agent is one folder here and one line in [`ADAPTERS`].
 
 pub mod claude;
+mod codex;
 pub mod crew;
 mod discover;
 mod evidence;
 mod fork;
+mod hook_file;
 mod hooks;
 mod object;
+mod opencode;
 pub mod pi;
 mod read;
 mod stream;
@@ -21,11 +24,11 @@ pub use fork::{Continuation, Fork, Forking, Launch, Need, Told};
 pub use hooks::{Hook, Hooks, Installation, Moment, PROGRAM_VARIABLE, Setup, program_in};
 pub use read::{Flow, FlowStep, Run, read, read_on, recognise, runs_at};
 pub use stream::{Header, News, Stream, StreamLine};
-pub use transcript::{Decoder, Heard, Node, Skipped, Subagent, Transcript};
+pub use transcript::{Decoder, Heard, Node, Skipped, StepTrees, Subagent, Transcript};
 
 use crate::Result;
 
-pub const ADAPTERS: [&dyn Adapter; 3] = [&pi::Pi, &claude::Claude, &crew::Crew];
+pub const ADAPTERS: [&dyn Adapter; 5] = [&pi::Pi, &claude::Claude, &codex::Codex, &opencode::Opencode, &crew::Crew];
 
 /// What would make an agent, or retread, run something or allow it. None is taken from someone else's run.
 pub const SETTINGS_FILES: &[&str] = &[
@@ -40,7 +43,7 @@ pub const SETTINGS_FILES: &[&str] = &[
     ".planning/config.json",
 ];
 /// Nor are these fields of a step's asides.
-pub const PERMISSION_SETTINGS: &[&str] = &["permissionMode"];
+pub const PERMISSION_SETTINGS: &[&str] = &["permissionMode", "turn_context"];
 
 /// An adapter offers what its agent can do, and leaves the rest as it is here.
 pub trait Adapter: Sync {
@@ -113,6 +116,9 @@ pub trait Adapter: Sync {
     fn recording_arguments(&self, _program: &str, _package_root: &Path) -> Option<Vec<OsString>> {
         None
     }
+
+    /// Adds to the person's arguments what makes the agent print a stream, where that changes nothing else.
+    fn ask_for_stream(&self, _arguments: &mut Vec<OsString>) {}
 }
 
 pub fn named(name: &str) -> Option<&'static dyn Adapter> {

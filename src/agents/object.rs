@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Result;
-use crate::conversation::Item;
+use crate::conversation::{Item, Usage};
 use crate::value::{Json, Value, to_json};
 
 pub(super) struct Object(String);
@@ -19,6 +19,27 @@ impl Object {
 
     pub fn block(kind: &str) -> Self {
         Self(String::new()).with("type", kind)
+    }
+
+    /// A message of the agent's program.
+    pub fn note(kind: &str) -> Self {
+        Self::message("custom").with("customType", kind).with("display", true)
+    }
+
+    /// With those of the fields whose names are wanted.
+    pub fn of<'a>(fields: impl IntoIterator<Item = (Json<'a>, Json<'a>)>, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let named = fields.into_iter().map(|(key, value)| (&key.text()[1..key.text().len() - 1], value));
+        named.filter(|(name, _)| is_wanted(name)).fold(Self::new(), |all, (name, value)| all.raw(name, value.text()))
+    }
+
+    /// As pi stores it. A cost of 0 says that the agent gave none.
+    pub fn usage(self, usage: Usage) -> Self {
+        let counts = Self::new().with("input", usage.input).with("output", usage.output);
+        let counts = counts.with("cacheRead", usage.cache_read).with("cacheWrite", usage.cache_write);
+        self.nest(
+            "usage",
+            counts.with("totalTokens", usage.tokens()).nest("cost", Self::new().with("total", usage.cost)),
+        )
     }
 
     pub fn with(self, name: &str, value: impl Serialize) -> Self {
@@ -40,9 +61,13 @@ impl Object {
     }
 
     /// `blocks` are JSON texts.
-    pub fn content(mut self, blocks: &[String]) -> Self {
-        self = self.raw("content", "[");
-        for (index, block) in blocks.iter().enumerate() {
+    pub fn content(self, blocks: &[String]) -> Self {
+        self.list("content", blocks)
+    }
+
+    pub fn list(mut self, name: &str, items: &[String]) -> Self {
+        self = self.raw(name, "[");
+        for (index, block) in items.iter().enumerate() {
             self.0.extend([if index == 0 { "" } else { "," }, block]);
         }
         self.0.push(']');

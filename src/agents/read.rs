@@ -50,11 +50,17 @@ pub fn read(path: &Path, progress: &mut dyn FnMut(f64)) -> Result<Run> {
     if let Some(run) = ADAPTERS.iter().find_map(|adapter| adapter.read_folder(path, progress)) {
         return run;
     }
-    let (mut transcripts, companions, mut skipped) = read_file(path, progress)?;
-    for file in companions {
+    let (mut transcripts, mut companions, mut skipped) = read_file(path, progress)?;
+    let mut next = 0;
+    while let Some(file) = companions.get(next).cloned() {
+        next += 1;
         let name = file.file_name().unwrap_or_default().display();
         let (more, in_file) = match read_file(&file, &mut drop) {
-            Ok((more, _, in_file)) => (more, in_file),
+            Ok((more, mut theirs, in_file)) => {
+                theirs.retain(|theirs| theirs != path && !companions.contains(theirs));
+                companions.extend(theirs);
+                (more, in_file)
+            }
             Err(error) if error.code == Code::InvalidTranscript => continue,
             Err(error) => (Vec::new(), vec![Skipped { line: 1, reason: error.to_string() }]),
         };

@@ -56,8 +56,13 @@ pub struct Transcript {
     pub leaf: Option<usize>,
     pub subagents: Vec<Subagent>,
     pub exhibits: Exhibits,
+    /// For an agent that takes its own snapshots: the git repositories that hold them, and each reply's, in order.
+    pub repositories: Vec<PathBuf>,
+    pub trees: Vec<StepTrees>,
     /// In a what-if's fork: how many of its first messages it was given by us.
     pub inherited: usize,
+    /// It is a what-if's, which had to be put among the person's own.
+    pub is_scratch: bool,
     /// Later lines are not expected to change a node before this one.
     pub open_node: usize,
     /// The offset of that node's first line. A new decoder can start there.
@@ -77,6 +82,15 @@ pub struct Node {
     pub item: Item,
     /// Of it and its ancestors.
     bytes: usize,
+}
+
+/// The ids of the git trees from before a reply, and from after its calls.
+pub struct StepTrees {
+    /// The node of the prompt that the reply follows at once.
+    pub prompt: Option<usize>,
+    pub reply: usize,
+    pub before: Option<String>,
+    pub after: Option<String>,
 }
 
 #[derive(Debug, Clone)]

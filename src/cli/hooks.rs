@@ -33,7 +33,10 @@ pub enum Commands {
         remove: bool,
     },
     /// Record the agent's event on standard input, and never block the agent
-    Hook,
+    Hook {
+        /// The agent, as for `init` [default: the first]
+        agent: Option<String>,
+    },
 }
 
 impl Commands {
@@ -44,12 +47,15 @@ impl Commands {
         } else {
             hooks::install(&context.scope(), &agent, &program_in(&context.console.package_root), namespace.as_deref())?
         };
+        let obstacle = hooks::obstacle(&context.project.root, &agent);
         context.report(&setup, |_| {
             let verb = |path: &Path| if path.exists() { "Wrote" } else { "Deleted" };
             let changed = setup.changed.iter().map(|path| format!("{} {}", verb(path), path.display()));
-            let outcome = match &setup.command {
-                Some(command) => format!("New {agent} sessions here are recorded. Try {command} show"),
-                None => format!("The hooks for {agent} are gone. What was recorded is kept"),
+            let outcome = match (&setup.command, &obstacle) {
+                _ if remove => format!("The hooks for {agent} are gone. What was recorded is kept"),
+                (_, Some(obstacle)) => format!("Nothing is recorded yet. {obstacle}"),
+                (Some(command), _) => format!("New {agent} sessions here are recorded. Try {command} show"),
+                (None, _) => format!("New {agent} sessions here are recorded"),
             };
             changed.chain([outcome]).map(Line::plain).collect()
         })
@@ -67,8 +73,9 @@ pub fn serve_hook(arguments: &[String], console: &mut Console) -> Option<Status>
     };
     let has = |flag: &str| arguments.iter().any(|word| word == flag);
     let is_value = |index: usize| index > 0 && matches!(&*arguments[index - 1], "--dir" | "--session");
-    let command = (0..arguments.len()).find(|index| !arguments[*index].starts_with('-') && !is_value(*index));
-    if command.is_none_or(|index| arguments[index] != "hook") || has("--help") || has("-h") {
+    let places = (0..arguments.len()).filter(|index| !arguments[*index].starts_with('-') && !is_value(*index));
+    let mut words = places.map(|index| &*arguments[index]);
+    if words.next() != Some("hook") || has("--help") || has("-h") {
         return None;
     }
     let mut payload = Vec::new();
@@ -77,7 +84,8 @@ pub fn serve_hook(arguments: &[String], console: &mut Console) -> Option<Status>
     }
     let payload = String::from_utf8_lossy(&payload);
     let dir = value_of("--dir").map(|dir| console.cwd.join(dir));
-    let Ok(Some(call)) = contain_panic(|| HookCall::parse(&payload, &console.cwd, dir, has(PLUGIN))) else {
+    let Ok(Some(call)) = contain_panic(|| HookCall::parse(words.next(), &payload, &console.cwd, dir, has(PLUGIN)))
+    else {
         return Some(SUCCESS);
     };
     if has(AWAIT_ANSWER) {

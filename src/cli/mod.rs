@@ -65,13 +65,13 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Import runs of pi, Claude Code and pi-crew
+    /// Import agents' runs
     Import(import::Import),
     /// Write the session to a file for someone else, without its secrets
     Export(share::Export),
     /// Run an agent that prints a JSON stream, and record it with its files
     ///
-    /// The agent is `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
+    /// The agent is such as `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
     /// command's input and its Ctrl-C, and its exit status is passed on. The session takes the agent's own id,
     /// or the one that --session gives, and becomes the one in use.
     Record(record::Record),

@@ -13,7 +13,7 @@ use crate::view::{comparison, experiments};
 use crate::whatif::{MOST_REPEATS, News, Progress, Request, Setting};
 
 #[derive(clap::Args)]
-#[command(after_help = "It runs when given a command, or on a session of pi or Claude Code a decision or a model. \
+#[command(after_help = "It runs when given a command, or on an agent's session a decision or a model. \
     Otherwise it only creates the scenario. Once it has run it exits 0 whatever the check says, unless --exit-code is \
     given.")]
 pub struct WhatIf {

@@ -339,7 +339,7 @@ pub fn unanswered_calls(messages: &[Value]) -> HashSet<String> {
     let mut answered = HashSet::new();
     for message in messages.iter().rev().map(Value::json) {
         match Message::parse(&message) {
-            Some(reply) if reply.role == Role::Assistant => {
+            Some(reply) if reply.role == Role::Assistant && !reply.is_inner() => {
                 return reply.calls().map(|call| call.id.to_string()).filter(|id| !answered.contains(id)).collect();
             }
             Some(prompt) if prompt.role == Role::User => break,

@@ -46,8 +46,18 @@ impl ToolKind {
 
 impl<'a> Call<'a> {
     /// The arguments that [`Call::edits`] is made from.
-    pub const EDIT_ARGUMENTS: [&'static str; 9] =
-        ["edits", "content", "oldText", "newText", "old_string", "new_string", "oldString", "newString", "patchText"];
+    pub const EDIT_ARGUMENTS: [&'static str; 10] = [
+        "edits",
+        "content",
+        "oldText",
+        "newText",
+        "old_string",
+        "new_string",
+        "oldString",
+        "newString",
+        "patchText",
+        "input",
+    ];
 
     pub fn new(id: Option<Json<'a>>, name: Option<Json<'a>>, arguments: Option<Json<'a>>) -> Self {
         let text = |json: Option<Json<'a>>| json.and_then(Json::as_str).unwrap_or_default();
@@ -84,7 +94,11 @@ impl<'a> Call<'a> {
 
     /// What `apply_patch` is to do to each file.
     pub fn patch(&self) -> Vec<FilePatch> {
-        let text = if self.name == "apply_patch" { self.arguments.and_then(|it| it.field("patchText")) } else { None };
+        let text = if self.name == "apply_patch" {
+            self.arguments.and_then(|it| it.pick(["input", "patchText", "command"]).into_iter().flatten().next())
+        } else {
+            None
+        };
         text.and_then(Json::as_str).map_or(Vec::new(), |text| patch::parse(&text))
     }
 
@@ -157,6 +171,9 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, cwd: &str) -> Option<String> {
+        if self.name == "apply_patch" {
+            return None;
+        }
         let words = Json::trusted(&self.given()?).pick(SUBJECTS).into_iter().flatten().find_map(preview_of);
         let words = words.or_else(|| preview_of(Json::trusted(&crate::value::to_json(&self.command()?))))?;
         Some(words.strip_prefix(&format!("cd {cwd} && ")).unwrap_or(&words).into())

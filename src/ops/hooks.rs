@@ -19,16 +19,23 @@ pub fn install(scope: &Scope, agent: &str, program: &Path, namespace: Option<&st
         );
     }
     let store = project.chosen_dir();
-    hooks_of(agent)?.install(&Installation { root: &project.root, program, store, namespace })
+    hooks_of(Some(agent))?.1.install(&Installation { root: &project.root, program, store, namespace })
 }
 
 pub fn uninstall(scope: &Scope, agent: &str) -> Result<Setup> {
-    hooks_of(agent)?.uninstall(&scope.project.root)
+    hooks_of(Some(agent))?.1.uninstall(&scope.project.root)
 }
 
-fn hooks_of(agent: &str) -> Result<&'static dyn Hooks> {
-    let found = ADAPTERS.iter().filter_map(|adapter| adapter.hooks()).find(|hooks| hooks.word() == agent);
-    found.ok_or_else(|| error!(InvalidArgument, "{agent} has no hooks"))
+/// Why that agent passes over the hooks that are installed for it.
+pub fn obstacle(root: &Path, agent: &str) -> Option<String> {
+    let (_, hooks) = hooks_of(Some(agent)).ok()?;
+    if hooks.is_installed(root) { hooks.obstacle(root) } else { None }
+}
+
+fn hooks_of(agent: Option<&str>) -> Result<(&'static dyn Adapter, &'static dyn Hooks)> {
+    let mut all = ADAPTERS.into_iter().filter_map(|adapter| Some((adapter, adapter.hooks()?)));
+    let found = all.find(|(_, hooks)| agent.is_none_or(|agent| hooks.word() == agent));
+    found.ok_or_else(|| error!(InvalidArgument, "{} has no hooks", agent.unwrap_or_default()))
 }
 
 /// One call of `retread hook`.
@@ -42,15 +49,18 @@ pub struct HookCall {
 }
 
 impl HookCall {
-    /// `None` for an event that records nothing.
-    pub fn parse(payload: &str, cwd: &Path, dir: Option<PathBuf>, is_plugin: bool) -> Result<Option<Self>> {
-        for (adapter, hooks) in ADAPTERS.into_iter().filter_map(|adapter| Some((adapter, adapter.hooks()?))) {
-            if let Some(hook) = hooks.parse(payload, cwd)? {
-                hook.folder.metadata().cannot("read", &hook.folder)?;
-                return Ok(Some(Self { hook, hooks, dir, adapter, is_plugin }));
-            }
-        }
-        Ok(None)
+    /// `None` for an event that records nothing. The first agent with hooks needs no name.
+    pub fn parse(
+        agent: Option<&str>,
+        payload: &str,
+        cwd: &Path,
+        dir: Option<PathBuf>,
+        is_plugin: bool,
+    ) -> Result<Option<Self>> {
+        let (adapter, hooks) = hooks_of(agent)?;
+        let Some(hook) = hooks.parse(payload, cwd)? else { return Ok(None) };
+        hook.folder.metadata().cannot("read", &hook.folder)?;
+        Ok(Some(Self { hook, hooks, dir, adapter, is_plugin }))
     }
 
     /// Says whether the turn's answer is still to be awaited.

@@ -51,9 +51,8 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     let (project, store) = (&scope.project, &scope.project.store);
     let chosen = scope.session.clone().or_else(project::redirected_session);
     let mut recording = Recording::new(project, chosen.clone(), None);
-    let own_arguments = if project.config.enabled { recording_arguments(request) } else { None };
-    let words = request.command.iter().map(OsString::from);
-    let words = words.clone().take(1).chain(own_arguments.clone().unwrap_or_default()).chain(words.skip(1));
+    let own_command = if project.config.enabled { recording_command(request) } else { None };
+    let words = own_command.clone().unwrap_or_else(|| request.command.iter().map(OsString::from).collect());
     let mut job = Job::new(Program::words(words), &scope.cwd);
     job.mode = Mode::Foreground { pipes_stderr: request.pipes_stderr };
     job.env(FILES_VARIABLE, if request.keeps_files { "1" } else { "0" }).env_remove(RECORDED_VARIABLE);
@@ -72,7 +71,7 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     chosen.as_ref().map(|session| job.env(SESSION_VARIABLE, session));
     if !project.config.enabled {
         watcher.warning("Nothing is recorded: timeTravel.enabled is false");
-    } else if own_arguments.is_some() {
+    } else if own_command.is_some() {
         recording.hold();
     } else if request.keeps_files {
         recording.keep_files(folder_to_snapshot(store, None, &scope.cwd));
@@ -155,9 +154,15 @@ impl Run<'_> {
 }
 
 /// What makes the agent record itself. It then waits for each snapshot, and its transcript has more than it prints.
-fn recording_arguments(request: &Request) -> Option<Vec<OsString>> {
-    let program = Path::new(request.command.first()?).file_stem()?.to_str()?;
-    ADAPTERS.iter().find_map(|adapter| adapter.recording_arguments(program, request.package_root))
+fn recording_command(request: &Request) -> Option<Vec<OsString>> {
+    let (program, arguments) = request.command.split_first()?;
+    let name = Path::new(program).file_stem()?.to_str()?;
+    ADAPTERS.iter().find_map(|adapter| {
+        let own = adapter.recording_arguments(name, request.package_root)?;
+        let mut arguments = arguments.iter().map(OsString::from).collect();
+        adapter.ask_for_stream(&mut arguments);
+        Some([vec![program.into()], own, arguments].concat())
+    })
 }
 
 fn cost_of(scope: &Scope, session: &str) -> Option<f64> {

@@ -33,6 +33,8 @@ pub struct Status {
     pub orphans: Vec<Orphan>,
     /// The agents that are set up to record here.
     pub recording: Vec<&'static str>,
+    /// For each of those that passes over its hooks: why, and what to do.
+    pub skipped_hooks: Vec<String>,
     /// When a hook or an extension last failed to record, and why.
     pub last_failure: Option<String>,
 }
@@ -64,6 +66,10 @@ pub fn status(project: &Project) -> Result<Status> {
         leftover: maintenance::leftover(project),
         orphans: maintenance::orphans(),
         recording: ADAPTERS.iter().filter(|agent| agent.is_set_up(&project.root)).map(|agent| agent.name()).collect(),
+        skipped_hooks: ADAPTERS
+            .iter()
+            .filter_map(|agent| super::hooks::obstacle(&project.root, agent.hooks()?.word()))
+            .collect(),
         last_failure: record::last_failure(&project.store),
     })
 }

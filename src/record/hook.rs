@@ -50,7 +50,7 @@ pub(super) struct Visit<'a> {
 pub fn record_hook(project: &Project, hook: &Hook, options: &HookOptions) -> Result<bool> {
     let target = Target::from_environment();
     let written = match &hook.moment {
-        Moment::BeforeTool { writes: Some(path), .. } => vec![hook.cwd.join(path)],
+        Moment::BeforeTool { writes, .. } => writes.clone(),
         _ => Vec::new(),
     };
     let holder = target.as_ref().map_or(&hook.session, |target| &target.session);

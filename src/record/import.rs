@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::hook::PLACE;
 use super::watch::WATCH;
-use super::{Recorder, Sightings, Source, Target, recorder};
+use super::{Recorder, Sightings, Source, Target, recorder, trees};
 use crate::Result;
 use crate::agents::{self, Adapter, Flow, Found, Run, Skipped, Transcript};
 use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
@@ -73,6 +73,7 @@ impl Receipt {
 /// Stores a run that was read from `found`. `None` for a session that was removed, or that is recorded whole under
 /// another name, unless it is asked for by name.
 pub fn import(
+    store: &Store,
     tx: &mut Writer,
     found: &Found,
     mut run: Run,
@@ -86,7 +87,7 @@ pub fn import(
     if asking == Asking::ByName || !(tx.was_removed(&run.head.session)? || recorder::is_held_by_target(tx, &run.head)?)
     {
         run.others.retain(|other| asking == Asking::ByName || !tx.was_removed(&other.session).unwrap_or(false));
-        imported = Some(store_run(tx, run, &mut unfollowed, progress)?);
+        imported = Some(store_run(store, tx, run, &mut unfollowed, progress)?);
     }
     if asking != Asking::InBackground {
         follow(tx, std::mem::take(&mut unfollowed))?;
@@ -112,7 +113,7 @@ pub fn import_fork(store: &Store, path: &Path, step: &Checkpoint) -> Result<Stri
     store.write(|tx| {
         tx.fork_session(&run.head.session, step.id, Time::now())?;
         let mut lines = BTreeMap::new();
-        let imported = store_run(tx, run, &mut lines, &mut drop)?;
+        let imported = store_run(store, tx, run, &mut lines, &mut drop)?;
         follow(tx, lines).map(|()| imported.session_id)
     })
 }
@@ -132,6 +133,7 @@ pub fn catch_up(store: &Store, adapter: &dyn Adapter, path: &Path, target: Targe
 
 /// `lines` gets each session whose agent has gone on in another branch, with that branch.
 pub fn store_run(
+    store: &Store,
     tx: &mut Writer,
     run: Run,
     lines: &mut BTreeMap<String, String>,
@@ -142,21 +144,27 @@ pub fn store_run(
     let before = count(tx)?;
     match flow {
         Some(flow) => store_flow(tx, &head, &*flow)?,
-        None => store_transcript(tx, &head, lines)?,
+        None => store_transcript(store, tx, &head, lines)?,
     }
     for (done, transcript) in others.iter().enumerate() {
         progress((done + 1) as f64 / (others.len() + 1) as f64);
-        store_transcript(tx, transcript, lines)?;
+        store_transcript(store, tx, transcript, lines)?;
     }
     let checkpoints = count(tx)?;
     Ok(Imported { session_id: head.session.clone(), checkpoints, added: checkpoints.saturating_sub(before), skipped })
 }
 
-fn store_transcript(tx: &mut Writer, transcript: &Transcript, lines: &mut BTreeMap<String, String>) -> Result<()> {
+fn store_transcript(
+    store: &Store,
+    tx: &mut Writer,
+    transcript: &Transcript,
+    lines: &mut BTreeMap<String, String>,
+) -> Result<()> {
     let session = &transcript.session;
     let mut sightings = Sightings::load(tx, session)?;
+    let mut own = (!transcript.trees.is_empty()).then(|| trees::sightings(store, tx, transcript)).transpose()?;
     let before = tx.find_session(session)?.map(|found| found.checkpoints);
-    let branch = Recorder::default().take(tx, transcript, &mut sightings)?;
+    let branch = Recorder::default().take(tx, transcript, own.as_mut().unwrap_or(&mut sightings))?;
     if let Some(branch) = branch
         && before.is_some()
         && before != tx.find_session(session)?.map(|found| found.checkpoints)

@@ -13,6 +13,7 @@ mod source;
 mod stored;
 mod stretch;
 mod tree;
+mod trees;
 mod watch;
 
 use std::env;

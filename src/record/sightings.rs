@@ -1,5 +1,6 @@
 //! Snapshots that wait for their message. Files must be taken at the moment, but a transcript tells of it later.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -145,13 +146,14 @@ impl Sightings {
         {
             return Some(*files);
         }
+        let own_identity = LazyCell::new(|| message.fingerprint().identity);
         let is_for_it = |position: usize, cue: &Cue| match cue {
             Cue::Result(id) => answered.as_deref() == Some(id),
             _ if is_stored => false,
             Cue::Start => false,
             Cue::Next => position == 0,
             Cue::Call(id) => makes_call(&message, id),
-            Cue::Identity(identity) => message.fingerprint().identity == *identity,
+            Cue::Identity(identity) => *own_identity == *identity,
             Cue::Prompt(_) => {
                 message.role == Role::User
                     && later().filter(|role| *role == Role::User).nth(self.prompts() - 1).is_none()

@@ -168,6 +168,11 @@ pub fn text_of(field: Option<Json>) -> Option<String> {
     field?.as_str().map(Cow::into_owned)
 }
 
+/// A string's content, or nothing.
+pub fn word(field: Option<Json<'_>>) -> Cow<'_, str> {
+    field.and_then(Json::as_str).unwrap_or_default()
+}
+
 pub fn is_true(field: Option<Json>) -> bool {
     field.and_then(Json::as_bool) == Some(true)
 }

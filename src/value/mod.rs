@@ -28,7 +28,7 @@ use serde_json::value::RawValue;
 pub use apply::{Edit, Effect};
 pub use changes::{Change, changes};
 pub use diff::{Effort, diff};
-pub use json::{Json, Kind, from_json, is_true, text_of, to_json};
+pub use json::{Json, Kind, from_json, is_true, text_of, to_json, word};
 pub use key::Key;
 pub use outline::shorten;
 pub use patch::Patch;

@@ -163,6 +163,9 @@ pub fn conversation(restored: &Restored, is_in_agent: bool) -> Option<Line> {
     };
     Some(Line::plain(match (&conversation.typed, &conversation.command) {
         (Some(typed), _) if is_in_agent => format!("To go on with the conversation of these files, type: {typed}"),
+        (_, Some(command)) if !conversation.is_latest => {
+            format!("To go on with the conversation of these files, run: {command}")
+        }
         (_, Some(command)) => format!("The agent's -c now continues the adopted conversation, as does: {command}"),
         (_, None) => "The agent's -c continues the earlier conversation again".into(),
     }))

@@ -25,6 +25,7 @@ pub fn status(status: &Status, set_aside: Option<&Path>) -> Vec<Line> {
     let nobody = "no agent by itself. See `retread init --help`";
     let agents = Some(status.recording.join(", ")).filter(|names| !names.is_empty());
     lines.push(field("Records", agents.unwrap_or(nobody.into())));
+    lines.extend(status.skipped_hooks.iter().map(|why| field("But", why.clone())));
     lines.extend(status.last_failure.clone().map(|failure| field("Failed", failure)));
     lines.extend(status.leftover.iter().flat_map(|old| [Line::default(), leftover(old)]));
     if let Some(dir) = set_aside {

@@ -22,17 +22,19 @@ const SWITCH: &str = "conversation-switch";
 const WRITTEN: &str = "adopted-as";
 const ADOPTION: &str = "adoption";
 
-/// The conversation that the agent's `-c` now continues.
+/// The conversation that goes with the files now.
 #[derive(Debug, Clone, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 #[ts(rename = "ContinuedConversation")]
 pub struct Continued {
     /// The agent's own session file.
     pub file: PathBuf,
-    /// Goes on with it even once another is the latest. Null for one that retread did not write.
+    /// Goes on with it even once another is the latest. May be null if `isLatest`.
     pub command: Option<String>,
     /// Goes on with it from inside the agent, where retread cannot switch by itself.
     pub typed: Option<String>,
+    /// Whether the agent now takes it for its latest.
+    pub is_latest: bool,
     /// In the store.
     pub session_id: String,
 }
@@ -68,7 +70,11 @@ pub fn adopt(
     };
     let to =
         written.filter(is_as_written).map_or_else(|| write_session(line, step, workspace, forking), |it| Ok(it.0))?;
-    let earlier = latest_beside(&to.file);
+    let command = forking.way_to(line.session());
+    let earlier = match command {
+        Some(_) => store.read(|db| record::Source::of(db, line.session()))?.and_then(|source| source.path),
+        None => latest_beside(&to.file),
+    };
     make_latest(&to.file)?;
 
     // After a merge they are not the step's, and the difference must not pass for the person's own edits.
@@ -83,8 +89,8 @@ pub fn adopt(
         tx.put_record(&to.session_id, ADOPTION, "", &undo)
     })?;
     if let Some(file) = earlier {
-        let from =
-            Continued { typed: forking.typed_resume(&file), file, command: None, session_id: line.session().into() };
+        let (typed, is_latest) = (forking.typed_resume(&file), command.is_none());
+        let from = Continued { typed, file, command, is_latest, session_id: line.session().into() };
         remember(store, &step.session_id, undo, Switch { from, to: to.clone() })?;
     }
     Ok(Some(to))
@@ -101,7 +107,9 @@ fn write_session(line: &Timeline, step: &Checkpoint, workspace: &Path, forking: 
     let Continuation { file, text, command } = forking.continuation(&past, cwd, cost);
     write_atomically(&file, text.as_bytes())?;
     let session_id = record::import_fork(store, &file, step)?;
-    let written = Continued { typed: forking.typed_resume(&file), file, command: Some(command), session_id };
+    forking.register(&file);
+    let (typed, is_latest) = (forking.typed_resume(&file), forking.way_to(&session_id).is_none());
+    let written = Continued { typed, file, command: Some(command), is_latest, session_id };
     store.write(|tx| tx.put_record(&step.session_id, WRITTEN, &step.id.to_string(), &(&written, text.len())))?;
     Ok(written)
 }

@@ -148,7 +148,15 @@ impl Forked<'_> {
     }
 
     fn take_turn(&mut self, run: &mut Run, turn: &Turn, number: usize) -> Result<Ran> {
-        let Launch { words, input, variables, transcript, not_carried } = self.launch(run, turn, number)?;
+        let launch = self.launch(run, turn, number)?;
+        let transcript = launch.transcript.clone();
+        let ran = self.run_agent(run, turn, launch);
+        self.agent.1.clean_up(&transcript);
+        ran
+    }
+
+    fn run_agent(&mut self, run: &mut Run, turn: &Turn, launch: Launch) -> Result<Ran> {
+        let Launch { words, input, variables, transcript, not_carried } = launch;
         let mut job = self.scratch.job(Program::Words(words), &self.cwd, input);
         introduce(run, self.scratch, &mut job)?;
         for (name, value) in variables {

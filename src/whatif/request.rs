@@ -186,7 +186,7 @@ impl Request {
         match for_agents.into_iter().find(|(_, is_given)| *is_given && !forks_agent) {
             Some((option, _)) => Err(error!(
                 InvalidArgument,
-                "{option} is for forking a pi or Claude Code session",
+                "{option} is for forking an agent's session",
                 hint = "Give a command what it needs in its own arguments"
             )),
             None => Ok(()),

@@ -47,7 +47,7 @@ impl ForkPoint {
             if let Some(call) = message.answered_call() {
                 unanswered.remove(&*call);
                 fork = next;
-            } else if matches!(message.role, Role::User | Role::Assistant) {
+            } else if matches!(message.role, Role::User | Role::Assistant) && !message.is_inner() {
                 break;
             }
         }

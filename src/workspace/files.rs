@@ -7,7 +7,7 @@ use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::kept::Seen;
-use super::location::Location;
+use super::location::{Location, Site};
 use super::rewrite::{GitPosition, Operation};
 use super::tree::Difference;
 use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
@@ -52,6 +52,22 @@ pub struct Files {
 }
 
 impl Manifest {
+    pub fn blank(site: &Site) -> Self {
+        Self {
+            location: site.location(),
+            taken_at: Time::now(),
+            git: None,
+            git_index: None,
+            rules: Rules::default(),
+            skipped: Vec::new(),
+            first_seen: Seen::new(),
+            gone: BTreeSet::new(),
+            private: BTreeSet::new(),
+            undo: None,
+            undo_git: None,
+        }
+    }
+
     pub fn with_tree(&self, tree: Tree) -> Value {
         Value::object([("about".into(), Value::of(self)), ("tree".into(), tree.0)])
     }
@@ -107,7 +123,7 @@ impl Files {
     /// Like [`Files::at`], for callers that cannot do without.
     pub fn required_at(db: &Reader, id: CheckpointId) -> Result<Self> {
         Self::at(db, id)?.ok_or_else(|| {
-            let way_out = "Files are kept by `retread snapshot`, `retread record`, the pi extension, the Claude Code hooks, or `workspace` on a save";
+            let way_out = "Files are kept by `retread snapshot`, `retread record`, an agent's extension or hooks, or `workspace` on a save";
             error!(NotFound, "Checkpoint #{} ({id}) has no snapshot of files. {way_out}", id.index() + 1)
         })
     }

@@ -24,10 +24,8 @@ pub(super) fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
 
 /// Like [`run`], for bytes. git must read all of `input` before it prints much.
 pub(super) fn run_on(folder: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-    let mut command = Command::new("git");
-    OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove).current_dir(folder);
-    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let spawned =
+        command(folder).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.cannot("run", Path::new("git"))?;
     // If it stops reading, its own complaint says why.
     child.stdin.take().map(|mut stdin| stdin.write_all(input));
@@ -37,6 +35,13 @@ pub(super) fn run_on(folder: &Path, arguments: &[&str], input: &[u8]) -> Result<
         bail!(CommandFailed, "`git {}` failed: {}", arguments.join(" "), complaint.trim());
     }
     Ok(output.stdout)
+}
+
+pub(super) fn command(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    OUTER_VARIABLES.into_iter().fold(&mut command, Command::env_remove).current_dir(folder);
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+    command
 }
 
 pub(super) struct Repository {

@@ -5,6 +5,7 @@
 mod blend;
 mod changes;
 mod files;
+mod foreign;
 mod git;
 mod intake;
 mod kept;
@@ -27,6 +28,7 @@ use ts_rs::TS;
 pub use blend::{blend, changed_paths, graft};
 pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, diff_files, differ, read_file_at};
 pub use files::Files;
+pub use foreign::GitTrees;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
 pub use location::{folder_to_snapshot, is_in_scratch_copy, mark_as_copy};

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::agents::object::Object;
 use crate::conversation::Call;
 use crate::time::Time;
+pub(super) use crate::value::word;
 use crate::value::{Json, Scanner};
 use crate::{Result, bail};
 
@@ -221,11 +222,6 @@ impl<'a> Block<'a> {
         };
         block.into_text()
     }
-}
-
-/// A string's content, or nothing.
-pub(super) fn word(field: Field<'_>) -> Cow<'_, str> {
-    field.and_then(Json::as_str).unwrap_or_default()
 }
 
 fn keep<'a>(scanner: &mut Scanner<'a>, field: &mut Field<'a>) -> Option<()> {

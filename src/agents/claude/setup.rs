@@ -3,14 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde_json::ser::{PrettyFormatter, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::hook::EVENTS;
+use crate::agents::hook_file::{HookFile, shell_word};
 use crate::agents::{Installation, Setup};
 use crate::files::{read_text, write_atomically};
-use crate::{IoContext, Result, bail, error};
+use crate::{IoContext, Result, bail};
 
 const SHARED: &str = "settings.json";
 /// Started in a subfolder of a repository, Claude Code takes hooks from this file of its root, but not from the other.
@@ -18,23 +17,12 @@ const LOCAL: &str = "settings.local.json";
 const COMMAND: &str = "timetravel";
 /// Tells our command file from one of the same name that a person wrote.
 const MARK: &str = "<!-- Written by `retread init claude`, which rewrites or removes this file. -->";
-const TIMEOUT_SECONDS: u32 = 60;
-/// A prompt may be `/timetravel bisect`.
-const PROMPT_TIMEOUT_SECONDS: u32 = 3600;
-
-/// A settings file, and how it was laid out.
-struct Settings {
-    path: PathBuf,
-    text: String,
-    fields: Map<String, Value>,
-    as_read: Map<String, Value>,
-}
 
 pub(super) fn install(&Installation { root, program, store, namespace }: &Installation) -> Result<Setup> {
     if let Some(name) = namespace.filter(|name| !is_plain_name(name)) {
         bail!(InvalidArgument, "{name:?} cannot be a namespace. Use letters, digits, - and _");
     }
-    let (mut shared, mut local) = (Settings::read(root, SHARED)?, Settings::read(root, LOCAL)?);
+    let (mut shared, mut local) = (settings(root, SHARED)?, settings(root, LOCAL)?);
     let file = command_file(&commands_folder(root).join(namespace.unwrap_or_default()));
     if file.exists() && !is_ours(&file) {
         bail!(
@@ -51,10 +39,10 @@ pub(super) fn install(&Installation { root, program, store, namespace }: &Instal
         Ok(inside) => format!("\"${{CLAUDE_PROJECT_DIR:-.}}\"/{}", shell_word(inside)),
         Err(_) => shell_word(path),
     };
-    shared.set_hooks(Some(&format!("{} hook", retread(&from_root))))?;
+    shared.set_hooks(&EVENTS, Some(&format!("{} hook", retread(&from_root))))?;
     if root.join(".git").exists() {
         let has_shared = format!("grep -qs retread.js \"$CLAUDE_PROJECT_DIR\"/.claude/{SHARED}");
-        local.set_hooks(Some(&format!("{has_shared} || {} hook", retread(&shell_word))))?;
+        local.set_hooks(&EVENTS, Some(&format!("{has_shared} || {} hook", retread(&shell_word))))?;
     }
     let mut changed: Vec<_> = [shared.write()?, local.write()?].into_iter().flatten().collect();
     let instructions = instructions(&retread(&|path| shell_word(path.strip_prefix(root).unwrap_or(path))));
@@ -68,9 +56,9 @@ pub(super) fn install(&Installation { root, program, store, namespace }: &Instal
 
 /// Takes out the hooks and the command, in whatever namespace, and the folders that this leaves empty.
 pub(super) fn uninstall(root: &Path) -> Result<Setup> {
-    let (mut shared, mut local) = (Settings::read(root, SHARED)?, Settings::read(root, LOCAL)?);
-    shared.set_hooks(None)?;
-    local.set_hooks(None)?;
+    let (mut shared, mut local) = (settings(root, SHARED)?, settings(root, LOCAL)?);
+    shared.set_hooks(&EVENTS, None)?;
+    local.set_hooks(&EVENTS, None)?;
     let mut changed: Vec<_> = [shared.write()?, local.write()?].into_iter().flatten().collect();
     let commands = commands_folder(root);
     let namespaces = fs::read_dir(&commands).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -84,11 +72,12 @@ pub(super) fn uninstall(root: &Path) -> Result<Setup> {
     Ok(Setup { settings: shared.path, command: None, changed })
 }
 
+fn settings(root: &Path, name: &str) -> Result<HookFile> {
+    HookFile::read(root.join(".claude").join(name))
+}
+
 pub(super) fn is_installed(root: &Path) -> bool {
-    [SHARED, LOCAL].into_iter().filter_map(|name| Settings::read(root, name).ok()).any(|settings| {
-        let groups = settings.fields.get("hooks").and_then(|events| events["Stop"].as_array());
-        groups.into_iter().flatten().filter_map(|group| group["hooks"].as_array()).flatten().any(is_our_hook)
-    })
+    [SHARED, LOCAL].into_iter().any(|name| settings(root, name).is_ok_and(|file| file.has_ours()))
 }
 
 /// Whether the person's own settings, in `config`, turn our plugin on.
@@ -121,11 +110,6 @@ fn is_ours(file: &Path) -> bool {
     fs::read_to_string(file).is_ok_and(|text| text.contains(MARK))
 }
 
-/// Claude Code runs hooks in a POSIX shell on Windows too, so the platform's own quoting will not do.
-fn shell_word(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
-}
-
 fn instructions(retread: &str) -> String {
     format!(
         "---
@@ -143,81 +127,4 @@ and that they can run this in a terminal, from the project's root:
 ```
 "
     )
-}
-
-fn is_our_hook(hook: &Value) -> bool {
-    hook["command"].as_str().is_some_and(|command| command.contains("retread.js") && command.ends_with(" hook"))
-}
-
-impl Settings {
-    fn read(root: &Path, name: &str) -> Result<Self> {
-        let path = root.join(".claude").join(name);
-        let text = read_text(&path)?.unwrap_or_default();
-        let json = if text.trim().is_empty() { "{}" } else { &text };
-        let fields: Map<_, _> = serde_json::from_str(json).map_err(|cause| {
-            error!(InvalidConfig, "{} is not a JSON object, so nothing was changed: {cause}", path.display())
-        })?;
-        Ok(Self { path, text, as_read: fields.clone(), fields })
-    }
-
-    /// Leaves one hook of ours on each event, where it was if it was there, or none.
-    fn set_hooks(&mut self, command: Option<&str>) -> Result<()> {
-        let misshapen = |key: &str| {
-            error!(
-                InvalidConfig,
-                "{key} in {} is not as Claude Code expects, so nothing was changed",
-                self.path.display()
-            )
-        };
-        if command.is_none() && !self.fields.contains_key("hooks") {
-            return Ok(());
-        }
-        let events =
-            self.fields.entry("hooks").or_insert(json!({})).as_object_mut().ok_or_else(|| misshapen("hooks"))?;
-        let had_events = !events.is_empty();
-        for event in EVENTS {
-            if command.is_none() && !events.contains_key(event) {
-                continue;
-            }
-            let groups = events.entry(event).or_insert(json!([])).as_array_mut().ok_or_else(|| misshapen(event))?;
-            let (had_groups, mut unplaced) = (!groups.is_empty(), command);
-            let timeout = if event == "UserPromptSubmit" { PROMPT_TIMEOUT_SECONDS } else { TIMEOUT_SECONDS };
-            let ours = |command| json!({ "type": "command", "command": command, "timeout": timeout });
-            groups.retain_mut(|group| {
-                let hooks = group.get_mut("hooks").and_then(Value::as_array_mut);
-                let Some(hooks) = hooks.filter(|hooks| !hooks.is_empty()) else { return true };
-                hooks.retain_mut(|hook| !is_our_hook(hook) || unplaced.take().map(|it| *hook = ours(it)).is_some());
-                !hooks.is_empty()
-            });
-            groups.extend(unplaced.map(|command| match event.contains("ToolUse") {
-                true => json!({ "matcher": "*", "hooks": [ours(command)] }),
-                false => json!({ "hooks": [ours(command)] }),
-            }));
-            if had_groups && groups.is_empty() {
-                events.shift_remove(event);
-            }
-        }
-        if had_events && events.is_empty() {
-            self.fields.shift_remove("hooks");
-        }
-        Ok(())
-    }
-
-    /// Keeps the file's indentation and line ends. Gives its path if it changed.
-    fn write(&self) -> Result<Option<PathBuf>> {
-        if self.fields == self.as_read {
-            return Ok(None);
-        }
-        if self.fields.is_empty() && !self.path.is_symlink() {
-            return fs::remove_file(&self.path).cannot("delete", &self.path).map(|()| Some(self.path.clone()));
-        }
-        let mut indents = self.text.lines().filter_map(|line| line.split_once('"')).map(|(before, _)| before);
-        let indent = indents.find(|before| !before.is_empty() && before.trim().is_empty()).unwrap_or("  ");
-        let mut json = Vec::new();
-        let mut serializer = Serializer::with_formatter(&mut json, PrettyFormatter::with_indent(indent.as_bytes()));
-        self.fields.serialize(&mut serializer).expect("JSON values serialise into memory");
-        let line_end = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let text = (String::from_utf8_lossy(&json) + "\n").replace('\n', line_end);
-        write_atomically(&self.path, text.as_bytes()).map(|()| Some(self.path.clone()))
-    }
 }

@@ -114,7 +114,7 @@ impl<'a> Work<'a> {
         let project = &self.plan.projects[job.project];
         let keeps_session = job.asking == Asking::InBackground && self.had_store[job.project];
         let write = |tx: &mut Writer| {
-            let import = |tx: &mut Writer| record::import(tx, &job.found, run, job.asking, progress);
+            let import = |tx: &mut Writer| record::import(&project.store, tx, &job.found, run, job.asking, progress);
             if keeps_session { keeping_session(tx, project, import) } else { import(tx) }
         };
         if turn + 1 == self.expected[job.project] {
