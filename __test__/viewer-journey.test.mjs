@@ -152,6 +152,8 @@ test("with --control, the page forks Claude Code, cancels a fork, adopts another
   await button("Run").click();
   await button("Adopt swap").click();
   await see("would write cart.js");
+  await page.waitForTimeout(1500);
+  await assert.rejects(page.waitForRequest(/./, { timeout: 1500 }), /Timeout/, "the page is idle");
   assert.equal(read(project, "cart.js"), BAD);
   await button("Adopt now").click();
   await see("continues the adopted conversation");

@@ -330,6 +330,7 @@ test("a real pi session shows at both ends, with its chart", { skip: session.ski
   const { page, button, isAt, see } = await openViewer(t, project);
   await isAt("915 / 915");
   const { cost } = retreadJson(project, ["state", "--path", "/usage"]);
+  await page.keyboard.press("0");
   await see(`$${cost.toFixed(2)}`);
   await page.getByRole("img", { name: "Context along the run" }).waitFor();
   await button("First").click();

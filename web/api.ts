@@ -7,6 +7,8 @@ import { signal } from "./signal.ts";
 
 /** After a change, a question waits this many times as long as its last answer took. */
 const REST = 4;
+/** A message stays as it is. A preview scans the workspace, and that itself writes to the store's cache. */
+const ASKED_ONCE: (keyof Answers)[] = ["message", "preview"];
 const POLL_MILLIS = 500;
 
 export const isExported = embedded !== undefined;
@@ -143,7 +145,7 @@ export function useAnswer<Name extends keyof Answers>(name: Name, values: object
     if (wait <= 0) return void ask();
     const timer = setTimeout(ask, wait);
     return () => clearTimeout(timer);
-  }, [address, name === "message" && !last.error ? 0 : changes]);
+  }, [address, ASKED_ONCE.includes(name) ? 0 : changes]);
 
   return { data, error: last.error, isCurrent: last.address === address };
 }

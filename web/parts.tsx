@@ -133,7 +133,7 @@ export function Command({ text }: { text: string }) {
   const [copied, setCopied] = useState<string>();
   return (
     <div class="command">
-      <code>{text}</code>
+      <code>{text.split(/( +)/).map((word, place) => (place % 2 ? word : <span>{word}</span>))}</code>
       <button type="button" onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(text))}>
         {copied === text ? "Copied" : "Copy"}
       </button>

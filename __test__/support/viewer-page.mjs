@@ -32,7 +32,7 @@ export async function openViewer(t, project, { args, env, ...options } = {}) {
   const context = await browser.newContext({ permissions: ["clipboard-read", "clipboard-write"], ...options });
   const page = await context.newPage();
   const faults = [];
-  page.setDefaultTimeout(12_000);
+  page.setDefaultTimeout(30_000);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
   page.on(

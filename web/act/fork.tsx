@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import { useAction } from "../api.ts";
 import type { At, Branched, Run } from "../models.ts";
-import { closeDialog, Command, Dialog, Failure, focus } from "../parts.tsx";
+import { Command, Dialog, Failure, focus } from "../parts.tsx";
 import { go, LATEST } from "../route.ts";
 import { Launcher } from "./launcher.tsx";
 
@@ -43,7 +43,7 @@ export function ForkDialog({ kind, at, run, onClose }: Fork & { run: Run; onClos
         </form>
       ) : (
         <div class="stack">
-          <p role="status">
+          <p role="status" tabIndex={-1} ref={focus}>
             Created <b>{typeof created === "string" ? created : created.branch}</b>.
             {typeof created === "object" && " To go to it in a terminal:"}
           </p>
@@ -52,11 +52,6 @@ export function ForkDialog({ kind, at, run, onClose }: Fork & { run: Run; onClos
           ) : (
             <Command text={created.command} />
           )}
-          <div class="buttons">
-            <button type="button" ref={focus} onClick={closeDialog}>
-              Done
-            </button>
-          </div>
         </div>
       )}
     </Dialog>

@@ -20,14 +20,16 @@ export function Conversation({ at, messages, earlierPages }: { at: At; messages:
   const [moreWanted, setMoreWanted] = useState(0);
   const more = Math.min(moreWanted, earlierPages);
 
-  // The tracks arrive late and take some of its height, so it is placed again unless the reader has scrolled.
+  // The tracks and the images arrive late and take room, so it is placed again unless the reader has scrolled.
   useLayoutEffect(() => {
     const list = scroller.current;
     if (!list) return;
     let placedAt = showOwn(list);
-    const sizes = new ResizeObserver(() => list.scrollTop === placedAt && (placedAt = showOwn(list)));
+    const placeAgain = () => list.scrollTop === placedAt && (placedAt = showOwn(list));
+    const sizes = new ResizeObserver(placeAgain);
     sizes.observe(list);
-    return () => sizes.disconnect();
+    list.addEventListener("load", placeAgain, true);
+    return () => (sizes.disconnect(), list.removeEventListener("load", placeAgain, true));
   }, [at.step, at.branch]);
 
   if (messages.length === 0) return <p class="nothing">The state has no messages at this step.</p>;

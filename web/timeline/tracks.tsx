@@ -42,6 +42,9 @@ export function Tracks({ at, branch, run, chart, costs = [] }: Props) {
   );
   const marks = useMemo(() => chart && <MarkList marks={chart.marks} scale={scale} />, [chart, span]);
 
+  // Some agents give a sum only at the end of a turn, and the priced steps tell more.
+  const series = chart?.series.filter(({ name }) => name !== "Cost" || costs.length === 0);
+
   function seek(event: MouseEvent) {
     const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
     go(atStep(Math.round(((event.clientX - left) / width) * (run.total - 1))));
@@ -55,7 +58,7 @@ export function Tracks({ at, branch, run, chart, costs = [] }: Props) {
       </Track>
       <div class="scrolling" tabIndex={0} role="group" aria-label="Tracks">
         <div class="cursored">
-          {chart?.series.map(({ name, heights }, place) => (
+          {series?.map(({ name, heights }, place) => (
             <Track
               key={name}
               label={name}
