@@ -1,12 +1,13 @@
 // Runs every example of the README and the manual, in a project that has retread installed and the real pi at hand.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { CrewRun, answer } from "./support/crew-runs.mjs";
 import { agentsProject, crewProject, said, screenAfter } from "./support/crew-views.mjs";
+import { installBeside } from "./support/langgraph.mjs";
 import { demoScript } from "./support/mock-model.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { CART_RUN, sessionText } from "./support/pi-sessions.mjs";
@@ -65,6 +66,10 @@ const recordedByPi = ({ shell }) => shell('echo "tidy up" | pi -e ./node_modules
 
 /** What a page's examples take for granted. */
 const PREPARE = {
+  "docs/langgraph.md": ({ cwd }) => {
+    rmSync(join(cwd, "node_modules/retread"));
+    installBeside(cwd);
+  },
   "docs/files.md": recordedByPi,
   "docs/questions.md": ({ shell }) => shell('echo "tidy up" | pi -p'),
   "docs/what-if.md": recordedByPi,

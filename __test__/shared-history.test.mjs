@@ -133,9 +133,12 @@ test("a kill while removing leaves the others whole, and gc finishes the work", 
   }
 });
 
-test("a full disk refuses a file's next version, and keeps those before", { skip: !canMount() }, () => {
-  const project = scratchProject({ "work/file": "", "small/.keep": "" });
-  const script = `const fs = require("fs"), { randomBytes } = require("crypto");
+test(
+  "a full disk refuses a file's next version, and keeps those before",
+  { skip: onFileOnly.skip || !canMount() },
+  () => {
+    const project = scratchProject({ "work/file": "", "small/.keep": "" });
+    const script = `const fs = require("fs"), { randomBytes } = require("crypto");
     const manager = new (require(${JSON.stringify(packageRoot)}).CheckpointManager)({ dir: "small/store" });
     const saved = [];
     const grow = async (session, bytes) => {
@@ -152,10 +155,11 @@ test("a full disk refuses a file's next version, and keeps those before", { skip
       await grow("b", 100);
       for (const [id, content] of saved) console.log(content.equals(await manager.readFileAt(id, "file")));
     })();`;
-  const shell = 'mount -t tmpfs -o size=4m small small && exec "$0" -e "$1"';
-  const options = { cwd: project, env: cleanEnv(project), encoding: "utf8" };
-  assert.equal(
-    execFileSync("unshare", ["-rm", "sh", "-c", shell, process.execPath, script], options),
-    "DISK_FULL\ntrue\ntrue\ntrue\n",
-  );
-});
+    const shell = 'mount -t tmpfs -o size=4m small small && exec "$0" -e "$1"';
+    const options = { cwd: project, env: cleanEnv(project), encoding: "utf8" };
+    assert.equal(
+      execFileSync("unshare", ["-rm", "sh", "-c", shell, process.execPath, script], options),
+      "DISK_FULL\ntrue\ntrue\ntrue\n",
+    );
+  },
+);

@@ -13,7 +13,7 @@ const all = () => readdirSync(join(root, "__test__")).map((name) => join("__test
 const files = named.length > 0 ? named : all().filter((path) => path.endsWith(".test.mjs"));
 // Once, here: test files that run side by side would each start an installer.
 const browser = files.some((path) => path.includes("viewer-")) ? { RETREAD_TEST_BROWSER: ensureBrowser() } : {};
-if (files.some((path) => /postgres|langgraph|docs/.test(path))) ensurePostgres();
+if (files.some((path) => /postgres|langgraph/.test(path))) ensurePostgres();
 
 const flags = ["--test", "--test-reporter=spec", "--test-concurrency=2", "--test-timeout=600000", ...options];
 // Installing needs the registry and the Rust toolchain, and starts no agent.

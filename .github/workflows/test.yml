@@ -38,4 +38,4 @@ jobs:
         run: |
           node scripts/setup.mjs
           cargo test --release --locked
-          node scripts/test.mjs $(grep -LE 'real-agents|support/(pi|claude|terminal|browser|viewer-page)\.mjs' __test__/*.test.mjs)
+          node scripts/test.mjs $(grep -LE 'real-agents|support/(pi|claude|terminal|browser|viewer-page|postgres)\.mjs' __test__/*.test.mjs)

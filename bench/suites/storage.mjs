@@ -1,13 +1,15 @@
 // What a year of history takes on disk, and what removing some of it costs those who go on writing.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { appendFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { realData } from "../../__test__/support/real-data.mjs";
 import { madeUpMessages, textMaker } from "../runs.mjs";
 import { sessionText } from "../../__test__/support/pi-sessions.mjs";
-import { finished, startScript } from "../../__test__/support/processes.mjs";
+import { finished, startRetread, startScript } from "../../__test__/support/processes.mjs";
 import { folderBytes, scratchProject, storeOf } from "../../__test__/support/scratch.mjs";
 import retread from "../../index.js";
 import { bytes, median, ms, seededRandom, table, time, times } from "../measure.mjs";
@@ -157,7 +159,24 @@ async function manySessions() {
     await longestWait(store, () => manager.deleteSession("first")),
     waits,
   );
+  row("`gc` of these sessions", await longestWait(store, () => collect(store)), waits);
   row("Pruning all the rest", await longestWait(store, () => manager.prune({ olderThan: "1d" })), waits);
 }
 
-for (const measure of [oneLineEdits, growingLog, forks, manySessions]) await measure();
+const collect = ({ dir }) => finished(startRetread(scratchProject(), ["--dir", dir, "gc"]));
+
+/** A snapshot that is killed leaves contents that nothing names. */
+async function killedSnapshot() {
+  const [store, root] = [newStore(), scratchProject()];
+  for (let file = 0; file < 60; file++) writeFileSync(join(root, `${file}`), randomBytes(file === 0 ? 99e6 : 10e6));
+  const child = startRetread(root, ["--dir", store.dir, "--session", "killed", "snapshot"]);
+  const size = () => statSync(join(store.dir, "retread.db"), { throwIfNoEntry: false })?.size ?? 0;
+  while (size() < 300e6) await setTimeout(5);
+  child.kill("SIGKILL");
+  await finished(child);
+  const waited = await longestWait(store, () => collect(store));
+  assert.ok((await store.size()) < 1e6);
+  row("`gc` of a killed snapshot's 300 MB, with one file of 99 MB", waited, "a writer waits 100 ms");
+}
+
+for (const measure of [oneLineEdits, growingLog, forks, manySessions, killedSnapshot]) await measure();
