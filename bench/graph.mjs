@@ -10,12 +10,12 @@ import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import { RetreadSaver } from "retread/langgraph";
 
 /** `task` is "long" (one invoke), "turns" (one for each user message), "read" or "setup". */
-const { saver, isDelta, dir, url, schema, task, threads, length, durability } = JSON.parse(process.argv[2]);
+const { saver, isDelta, dir, url, schema, commits, task, threads, length, durability } = JSON.parse(process.argv[2]);
 const transcript = JSON.parse(readFileSync("transcript.json", "utf8")).slice(0, length);
 
 const SAVERS = {
   none: () => undefined,
-  retread: () => new RetreadSaver({ dir, url: url && `${url}?schema=${schema}` }),
+  retread: () => new RetreadSaver({ dir, durability: commits, url: url && `${url}?schema=${schema}` }),
   sqlite: () => SqliteSaver.fromConnString(`${dir}/checkpoints.db`),
   postgres: () => PostgresSaver.fromConnString(url, { schema }),
 };
