@@ -339,6 +339,37 @@ type Durations = {
  * The stable codes of errors. Callers branch on these, so a name never changes.
  */
 type ErrorCode = "ALREADY_EXISTS" | "BINARY_MISSING" | "COMMAND_FAILED" | "CONFLICT" | "DEADLINE" | "DISABLED" | "DISK_FULL" | "INTERNAL" | "INVALID_ARGUMENT" | "INVALID_CONFIG" | "INVALID_PATCH" | "INVALID_POSITION" | "INVALID_SCHEMA" | "INVALID_STATE" | "INVALID_TRANSCRIPT" | "IO" | "LIMIT_EXCEEDED" | "NOT_FOUND" | "READ_ONLY" | "STORE_BUSY" | "STORE_CLOSED" | "STORE_CORRUPT" | "STORE_FOREIGN" | "STORE_REFUSED" | "STORE_TOO_NEW" | "STORE_UNREACHABLE" | "UNSAFE_PATH" | "UNSTORABLE_VALUE";
+type ExportOptions = {
+    /**
+     * False leaves the snapshots of files out.
+     */
+    files?: boolean | undefined;
+    /**
+     * False keeps secrets, ignored files and the home folder's path.
+     */
+    redact?: boolean | undefined;
+};
+type ExportResult = {
+    path: string;
+    bytes: number;
+    /**
+     * The session, then its subagents.
+     */
+    sessions: Array<string>;
+    isRedacted: boolean;
+    /**
+     * The secrets that were found. There may be others.
+     */
+    removed: Array<RemovedSecret>;
+    /**
+     * The files that had a secret or the home folder's path taken out, at some step.
+     */
+    altered: Array<string>;
+    /**
+     * The `.env` files and other ignored ones that a snapshot had.
+     */
+    leftOut: Array<string>;
+};
 /**
  * A file or link. Folders are not listed.
  */
@@ -442,6 +473,16 @@ type ImportResult = {
      * The lines that could not be read.
      */
     skipped: Array<SkippedLine>;
+};
+type ImportSharedOptions = {
+    /**
+     * Only this session, with its subagents. The start of an id will do.
+     */
+    sessionId?: string | undefined;
+    /**
+     * Your own copy of the run's project. Without it, nothing can be restored.
+     */
+    workspace?: string | undefined;
 };
 /**
  * A store in `.planning/timetravel` beside the one in use.
@@ -630,6 +671,22 @@ type PruneResult = {
     bytesBefore: number;
     bytesAfter: number;
     isDryRun: boolean;
+};
+type RemovedAt = {
+    sessionId: string;
+    branch: string;
+    index: number;
+};
+/**
+ * One secret.
+ */
+type RemovedSecret = {
+    kind: string;
+    placeholder: string;
+    /**
+     * The steps that brought it into a state, their metadata or a file. Empty if only a record had it.
+     */
+    steps: Array<RemovedAt>;
 };
 type RemovedSession = {
     sessionId: string;
@@ -1463,6 +1520,10 @@ declare class CheckpointManager<State = unknown> {
         imported: ImportResult[];
         failures: string[];
     }>;
+    /** Writes a session with its branches, scenarios, subagents and files to a .retread or .html file, without secrets. */
+    exportSession(sessionId: string, path: string, options?: ExportOptions): Promise<ExportResult>;
+    /** Imports an export or a store's folder, and trusts neither. Lists each session after its subagents. */
+    importShared(path: string, options?: ImportSharedOptions): Promise<ImportResult[]>;
     /** Newest first, each with its title and cost, and followed by its subagents. */
     sessions(options?: SessionFilter): Promise<ListedSession[]>;
     /** Oldest first. */
@@ -2299,4 +2360,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExportOptions, ExportResult, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ImportSharedOptions, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RemovedAt, RemovedSecret, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };

@@ -72,6 +72,7 @@ const PREPARE = {
   },
   "docs/files.md": recordedByPi,
   "docs/questions.md": ({ shell }) => shell('echo "tidy up" | pi -p'),
+  "docs/sharing.md": recordedByPi,
   "docs/what-if.md": recordedByPi,
   "docs/crews.md": ({ cwd }) => {
     const run = new CrewRun({ explore: "explorer", plan: "planner" }, { runId: "RUN_ID" });

@@ -41,6 +41,7 @@ import type {
   ImportSharedOptions,
 } from "./generated/types.ts";
 import { METADATA_KEYS } from "./metadata.ts";
+import { packageRoot } from "./native.ts";
 import { once } from "./once.ts";
 import { scenarioBranch } from "./scenario-scope.ts";
 import { registerHandle, StoreHandle } from "./store-handle.ts";
@@ -250,10 +251,15 @@ export class CheckpointManager<State = unknown> {
     return this.#store.write((store) => store.importHistory(encodeOptions(options)));
   }
 
-  /** Writes a session with its branches, scenarios, subagents and files to a file, without the secrets that it finds. */
+  /** Writes a session with its branches, scenarios, subagents and files to a .retread or .html file, without secrets. */
   exportSession(sessionId: string, path: string, options: ExportOptions = {}): Promise<ExportResult> {
     return this.#store.write((store) =>
-      store.exportSession(checkString("sessionId", sessionId), checkString("path", path), encodeOptions(options)),
+      store.exportSession(
+        checkString("sessionId", sessionId),
+        checkString("path", path),
+        encodeOptions(options),
+        packageRoot,
+      ),
     );
   }
 

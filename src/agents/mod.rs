@@ -40,7 +40,7 @@ pub const SETTINGS_FILES: &[&str] = &[
     ".opencode",
     "opencode.json",
     "opencode.jsonc",
-    ".planning/config.json",
+    ".planning/timetravel-config.json",
 ];
 /// Nor are these fields of a step's asides.
 pub const PERMISSION_SETTINGS: &[&str] = &["permissionMode", "turn_context"];

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use super::{Context, Status};
 use crate::ops::import::Report;
 use crate::ops::share::{self, ExportOptions, ImportOptions};
+use crate::server::Viewer;
 use crate::timeline::use_session;
 use crate::{Result, view};
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// FILE.retread, for `retread import` [default: SESSION.retread]
+    /// FILE.retread for `retread import`, or FILE.html for a browser [default: SESSION.retread]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Leave the snapshots of files out
@@ -24,7 +25,8 @@ pub struct Export {
 impl Export {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let options = ExportOptions { files: Some(!self.no_files), redact: Some(!self.no_redact) };
-        let exported = share::export(&context.scope(), self.output.as_deref(), &options)?;
+        let page = |scope, first: &str| Viewer::new(scope).standalone_page(first, &context.console.package_root);
+        let exported = share::export(&context.scope(), self.output.as_deref(), &options, &page)?;
         let cwd = context.console.cwd.clone();
         context.report(&exported, |_| view::share::exported(&exported, &cwd))
     }

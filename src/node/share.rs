@@ -6,6 +6,7 @@ use napi_derive::napi;
 use super::checkpoints::NativeStore;
 use super::{Promised, in_turn};
 use crate::ops::{Scope, share};
+use crate::server::Viewer;
 use crate::value::from_json;
 use crate::{Result, project};
 
@@ -18,10 +19,12 @@ impl NativeStore {
         session: String,
         path: String,
         options: String,
+        package_root: String,
     ) -> Result<Promised<'env>> {
         let scope = Scope { project: self.project.clone(), cwd: project::current_dir()?, session: Some(session) };
         let options = from_json(&options)?;
-        in_turn(env, &self.project.store, move |_| share::export(&scope, Some(path.as_ref()), &options))
+        let page = move |scope, first: &str| Viewer::new(scope).standalone_page(first, package_root.as_ref());
+        in_turn(env, &self.project.store, move |_| share::export(&scope, Some(path.as_ref()), &options, &page))
     }
 
     #[napi(catch_unwind)]

@@ -1,19 +1,21 @@
 //! Giving a session to someone else, and taking one in.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Scope;
-use crate::project::Worktree;
+use crate::project::{Project, Worktree};
 use crate::record::{Imported, Source};
-use crate::share::{self, Admission, FileReader, FileWriter, Removal, Report, Sending};
+use crate::share::{self, Admission, FileReader, FileWriter, HEADER, PAGE_START, Removal, Report, Sending, Sink};
 use crate::store::{self, Durability, Store};
 use crate::timeline::choose_session;
 use crate::{Code, Error, IoContext, Result, agents, bail, error};
+
+const MOST_STEPS_IN_A_PAGE: usize = 20_000;
 
 #[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -56,38 +58,63 @@ pub struct ImportOptions {
     pub workspace: Option<PathBuf>,
 }
 
+/// Makes the viewer's page of a scope's store, open on that session.
+pub type PageMaker<'a> = &'a dyn Fn(Scope, &str) -> Result<String>;
+
 /// Writes the scope's session to a file, whole or not at all. The default is named after the session.
-pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions) -> Result<Exported> {
+pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions, page: PageMaker) -> Result<Exported> {
     let (store, session) = (&scope.project.store, scope.timeline()?.session().to_owned());
     let plain_name = session.chars().take(100).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
     let default = PathBuf::from(String::from_iter(plain_name).trim_start_matches('-').to_owned() + ".retread");
     let path = scope.cwd.join(output.unwrap_or(&default));
-    if path.extension().is_none_or(|extension| extension != "retread") {
-        bail!(InvalidArgument, "{} does not end in .retread", path.display());
-    }
-    if path.symlink_metadata().is_ok() && !share::has_header(&path) {
+    let is_page = match path.extension().map(|it| it.to_ascii_lowercase()).as_deref().and_then(|it| it.to_str()) {
+        Some("retread") => false,
+        Some("html") => true,
+        _ => bail!(InvalidArgument, "{} ends in neither .retread nor .html", path.display()),
+    };
+    if path.symlink_metadata().is_ok() && !starts_with(&path, if is_page { PAGE_START.as_bytes() } else { HEADER }) {
         bail!(AlreadyExists, "{} exists, and is no earlier export", path.display(), hint = "Name another file");
     }
     let sessions = store.read(|db| share::family(db, &session))?;
     let is_redacted = options.redact != Some(false);
     let sending =
         Sending { has_files: options.files != Some(false), redacts_for: is_redacted.then_some(&scope.project.root) };
+    let send = |sink: &mut Sink| share::send(store, &sessions, sending, sink);
 
     let unfinished = tempfile::NamedTempFile::new_in(path.with_file_name("")).cannot("write", &path)?;
-    let mut file = FileWriter::new(BufWriter::new(unfinished.as_file())).cannot("write", &path)?;
-    let report = share::send(store, &sessions, sending, &mut |item| file.write(&item).cannot("write", &path))?;
-    file.finish().and_then(|mut out| out.flush()).cannot("write", &path)?;
+    let Report { removed, altered, left_out, .. } = if is_page {
+        let (text, report) = page_of(send, page)?;
+        unfinished.as_file().write_all(text.as_bytes()).cannot("write", &path).map(|()| report)?
+    } else {
+        let mut file = FileWriter::new(BufWriter::new(unfinished.as_file())).cannot("write", &path)?;
+        let report = send(&mut |item| file.write(&item).cannot("write", &path))?;
+        file.finish().and_then(|mut out| out.flush()).cannot("write", &path).map(|()| report)?
+    };
     unfinished.persist(&path).map_err(|failure| failure.error).cannot("write", &path)?;
-
-    let Report { removed, altered, left_out, .. } = report;
     let (bytes, altered, left_out) =
         (fs::metadata(&path).cannot("read", &path)?.len(), Vec::from_iter(altered), Vec::from_iter(left_out));
     Ok(Exported { path, bytes, sessions, is_redacted, removed, altered, left_out })
 }
 
+/// The page is made from a copy, so it can show nothing that a file would not hold.
+fn page_of(send: impl FnOnce(&mut Sink) -> Result<Report>, page: PageMaker) -> Result<(String, Report)> {
+    let ((_folder, project), mut report) = (temporary_project()?, Report::default());
+    let sessions = share::receive(&project.store, Admission::default(), |sink| send(sink).map(|sent| report = sent))?;
+    if sessions.iter().map(|session| session.checkpoints).sum::<usize>() > MOST_STEPS_IN_A_PAGE {
+        bail!(LimitExceeded, "A page holds {MOST_STEPS_IN_A_PAGE} steps at most", hint = "Export a .retread file");
+    }
+    page(Scope { cwd: project.root.clone(), project, session: None }, &sessions[0].session_id)
+        .map(|text| (text, report))
+}
+
+fn starts_with(path: &Path, start: &[u8]) -> bool {
+    let mut found = vec![0; start.len()];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
+}
+
 /// Whether [`import`] is for this path: an export, or a store's folder.
 pub fn is_shared(path: &Path) -> bool {
-    store::is_in(path) || path.extension().is_some_and(|extension| extension == "retread") || share::has_header(path)
+    store::is_in(path) || path.extension().is_some_and(|extension| extension == "retread") || starts_with(path, HEADER)
 }
 
 /// Gives each session with its subagents before it, or why it was not taken. The session in use stays.
@@ -110,7 +137,7 @@ pub fn import(scope: &Scope, path: &Path, options: &ImportOptions) -> Result<Vec
         // What expands too far is refused before the store is touched.
         file.read(&mut |_| Ok(())).map_err(refusal)?;
         if named.is_some() {
-            let (_folder, whole) = temporary_store()?;
+            let (_folder, Project { store: whole, .. }) = temporary_project()?;
             share::receive(&whole, Admission::default(), |sink| file.read(sink)).map_err(refusal)?;
             copy(&whole, named, target, admission)?
         } else {
@@ -143,8 +170,8 @@ fn copy(from: &Store, named: Option<&str>, to: &Store, admission: Admission) -> 
 }
 
 /// It lasts as long as the folder.
-fn temporary_store() -> Result<(tempfile::TempDir, Store)> {
+fn temporary_project() -> Result<(tempfile::TempDir, Project)> {
     let folder = tempfile::tempdir().map_err(|cause| error!(Io, "Cannot make a temporary folder: {cause}"))?;
-    let store = Store::new(folder.path().join("store"), Durability::Normal);
-    Ok((folder, store))
+    let project = Project::around(Store::new(folder.path().join("store"), Durability::Normal));
+    Ok((folder, project))
 }

@@ -67,6 +67,11 @@ impl Project {
         Ok(Self { config, root, store: Store::new(home, durability), is_store_chosen })
     }
 
+    /// For a copy of some sessions. Its root is no folder of this machine, so no answer names one.
+    pub fn around(store: Store) -> Self {
+        Self { root: "/Shared run".into(), store, config: Config::default(), is_store_chosen: false }
+    }
+
     /// This project and all others with a store in the home folder. A store that was chosen stands alone.
     pub fn with_all_others(&self) -> Vec<Self> {
         let folders =

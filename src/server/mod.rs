@@ -4,6 +4,7 @@ mod guard;
 mod live;
 mod page;
 mod routes;
+mod standalone;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;

@@ -1,8 +1,6 @@
 //! The `.retread` file: lines of JSON in one zstd frame, between a header and a checksum that zstd skips.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::Path;
 
 use blake3::{Hasher, OUT_LEN};
 
@@ -12,7 +10,7 @@ use crate::{Error, Result, bail, error};
 
 const SKIPPABLE_FRAME: [u8; 4] = [0x50, 0x2A, 0x4D, 0x18];
 /// Such a frame of 8 bytes: the name, and then the version.
-const HEADER: &[u8; 15] = b"\x50\x2A\x4D\x18\x08\0\0\0retread";
+pub const HEADER: &[u8; 15] = b"\x50\x2A\x4D\x18\x08\0\0\0retread";
 const VERSION: u8 = 1;
 const LEVEL: i32 = 7;
 /// 32 MB, to find a file's last version again.
@@ -24,11 +22,6 @@ const COST_A_BYTE: u64 = 100;
 /// A value takes about this much memory, however short its text.
 const COST_A_COMMA: u64 = 48;
 const LONGEST_ITEM: u64 = MAX_STATE_BYTES as u64 + (16 << 20);
-
-pub fn has_header(path: &Path) -> bool {
-    let mut start = [0; HEADER.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *HEADER
-}
 
 fn cost_of(line: &[u8]) -> u64 {
     line.len() as u64 + COST_A_COMMA * memchr::memchr2_iter(b',', b'[', line).count() as u64

@@ -11,7 +11,7 @@ mod states;
 
 use serde::{Deserialize, Serialize};
 
-pub use file::{FileReader, FileWriter, has_header};
+pub use file::{FileReader, FileWriter, HEADER};
 pub use receive::{Admission, receive};
 pub use report::{Removal, RemovedAt, Report};
 pub use send::{Sending, family, send};
@@ -51,6 +51,9 @@ pub enum Item {
 }
 
 pub type Sink<'a> = dyn FnMut(Item) -> Result<()> + 'a;
+
+/// How an exported page starts.
+pub const PAGE_START: &str = "<!doctype html>\n<!-- Exported by retread -->\n";
 
 const SOURCE: &str = "source";
 const SCENARIO: &str = "scenario";
