@@ -74,13 +74,15 @@ interface WhatIfRunOptions extends ProgramOptions {
     repeat?: number | undefined;
     replayPrompts?: boolean | undefined;
     allow?: string[] | undefined;
-    files?: "current" | undefined;
+    files?: "current" | "rebuilt" | undefined;
 }
 interface BisectOptions extends ProgramOptions {
     /** A position whose files pass. Default: the first with files. */
     from?: number | undefined;
     /** A position whose files fail. Default: the latest. */
     to?: number | undefined;
+    /** Lets it try steps that have no snapshot, on files rebuilt from the transcript. */
+    files?: "rebuilt" | undefined;
 }
 /** The first checkpoint whose files fail. */
 interface BisectResult extends Checkpoint {
@@ -176,6 +178,10 @@ type BlamedLine = {
      * The person wrote it, before the prompt or the restore that this checkpoint is.
      */
     isByPerson: boolean;
+    /**
+     * Where the file was rebuilt: the worst grade among the versions that the answer rests on.
+     */
+    grade?: FileGrade;
 };
 type BranchInfo = {
     name: string;
@@ -201,12 +207,22 @@ type ChangedFile = {
      * Null, as the counts of lines are, where the file's contents are not known.
      */
     change: ChangeKind | null;
+    /**
+     * Where it was rebuilt.
+     */
+    grade?: FileGrade;
     added: number | null;
     removed: number | null;
     /**
      * How many steps changed it.
      */
     edits: number;
+};
+type CheckoutOptions = {
+    /**
+     * Where the files are rebuilt, write the likely ones too.
+     */
+    files?: "rebuilt" | undefined;
 };
 type ComparedSide = {
     id: string;
@@ -376,6 +392,22 @@ type ExportResult = {
 type FileChange = {
     path: string;
     change: ChangeKind;
+    /**
+     * Where a side was rebuilt: the worse of the two. Where it is unknown, a step says that it wrote the file.
+     */
+    grade?: FileGrade;
+};
+/**
+ * How a file's content is known. The first is the best.
+ */
+type FileGrade = "recorded" | "earliest" | "exact" | "likely" | "unknown";
+/**
+ * How many of a step's files have each grade.
+ */
+type FileGrades = {
+    exact: number;
+    likely: number;
+    unknown: number;
 };
 type FileStat = {
     /**
@@ -385,6 +417,10 @@ type FileStat = {
     removed: number | null;
     path: string;
     change: ChangeKind;
+    /**
+     * Where a side was rebuilt: the worse of the two. Where it is unknown, a step says that it wrote the file.
+     */
+    grade?: FileGrade;
 };
 type FilesPatch = {
     /**
@@ -392,6 +428,10 @@ type FilesPatch = {
      */
     patch: string;
     skipped: Array<SkippedPath>;
+    /**
+     * The rebuilt files in it that are not exact.
+     */
+    likely?: Array<string>;
 };
 type FilesWritten = {
     /**
@@ -405,6 +445,10 @@ type FilesWritten = {
      * What there is to know about some of the files that were written or deleted.
      */
     notes: Array<SkippedPath>;
+    /**
+     * Where the files were rebuilt: how many of the step's have each grade.
+     */
+    grades?: FileGrades;
     /**
      * Null where git is at the step's commit already, or either commit is unknown.
      */
@@ -746,6 +790,10 @@ type RestoreOptions = {
      */
     git?: boolean | undefined;
     /**
+     * Where the files are rebuilt, write the likely ones too.
+     */
+    files?: "rebuilt" | undefined;
+    /**
      * Say what would change, and change nothing.
      */
     dryRun?: boolean | undefined;
@@ -783,6 +831,10 @@ type RestoreResult = {
      */
     adoptsConversation: boolean;
     /**
+     * Where only exact files were written and others differ: the command that writes the likely ones too.
+     */
+    rebuiltCommand?: string;
+    /**
      * The folder that changed.
      */
     workspace: string;
@@ -793,6 +845,10 @@ type RestoreResult = {
      * What there is to know about some of the files that were written or deleted.
      */
     notes: Array<SkippedPath>;
+    /**
+     * Where the files were rebuilt: how many of the step's have each grade.
+     */
+    grades?: FileGrades;
     /**
      * Null where git is at the step's commit already, or either commit is unknown.
      */
@@ -1494,7 +1550,13 @@ declare class CheckpointManager<State = unknown> {
     blameFile(id: string, path: string): Promise<BlamedLine[]>;
     /** The files and links that differ between two checkpoints' snapshots, sorted by path. */
     diffFiles(fromId: string, toId: string): Promise<FileChange[]>;
-    /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */
+    /** What `retread cat --json` gives: a file as of a checkpoint, and how that is known. It rejects if there is none. */
+    fileAt(id: string, path: string): Promise<{
+        content: string;
+        encoding: "utf8" | "base64";
+        grade: FileGrade;
+    }>;
+    /** The bytes of `fileAt`, or a link's target, or undefined. `path` is absolute or from the workspace. */
     readFileAt(id: string, path: string): Promise<Buffer | undefined>;
     /** The files that differ between two checkpoints, each with the lines added and removed. */
     diffStat(fromId: string, toId: string, options?: DiffOptions): Promise<FileStat[]>;
@@ -1512,7 +1574,7 @@ declare class CheckpointManager<State = unknown> {
     /** Undoes the file changes of a step or a range and keeps the later ones. A conflict rejects and changes nothing. */
     revert(id: string, options?: RevertOptions): Promise<RestoreResult>;
     /** Writes a checkpoint's files into a new or empty folder. */
-    checkout(id: string, folder: string): Promise<FilesWritten>;
+    checkout(id: string, folder: string, options?: CheckoutOptions): Promise<FilesWritten>;
     /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */
     importSession(path: string): Promise<ImportResult>;
     /** Imports what is new in this project, in `paths` or in all projects, and lists it. The session in use stays. */
@@ -1520,7 +1582,7 @@ declare class CheckpointManager<State = unknown> {
         imported: ImportResult[];
         failures: string[];
     }>;
-    /** Writes a session with its branches, scenarios, subagents and files to a .retread or .html file, without secrets. */
+    /** Writes a session with its branches, scenarios, subagents and files to a file, without the secrets that it finds. */
     exportSession(sessionId: string, path: string, options?: ExportOptions): Promise<ExportResult>;
     /** Imports an export or a store's folder, and trusts neither. Lists each session after its subagents. */
     importShared(path: string, options?: ImportSharedOptions): Promise<ImportResult[]>;
@@ -2360,4 +2422,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExportOptions, ExportResult, ExtractedResult, FileChange, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ImportSharedOptions, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RemovedAt, RemovedSecret, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, CheckoutOptions, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExportOptions, ExportResult, ExtractedResult, FileChange, FileGrade, FileGrades, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ImportSharedOptions, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RemovedAt, RemovedSecret, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };

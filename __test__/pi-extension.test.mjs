@@ -80,7 +80,7 @@ test("`pi install` is the whole set-up, and a resumed session goes on with a per
   assertImportAddsNothing(project, pi.home);
 });
 
-test("history from before the extension is kept, and gets no files that it never had", async (t) => {
+test("history from before the extension is kept, and its files are rebuilt", async (t) => {
   const [pi, project] = [await prepareRecordedPi(t, SCRIPT), scratchProject()];
   await pi.run(project, "say one", { args: [] });
   await pi.run(project, "say two", { args: [...EXTENSION, "--continue"] });
@@ -89,8 +89,8 @@ test("history from before the extension is kept, and gets no files that it never
   const wordAt = (summary) =>
     manager.readFileAt(steps.find((step) => step.summary === summary).checkpointId, "word.txt").catch(() => undefined);
   assert.deepEqual(
-    [await wordAt("Said one."), String(await wordAt("say two")), String(await wordAt("Said two."))],
-    [undefined, "one\n", "two\n"],
+    [String(await wordAt("Said one.")), String(await wordAt("say two")), String(await wordAt("Said two."))],
+    ["one\n", "one\n", "two\n"],
   );
   assertImportAddsNothing(project, pi.home);
 });

@@ -10,9 +10,11 @@ import type {
 import type {
   BlamedLine,
   DiffOptions,
+  CheckoutOptions,
   ExportOptions,
   ExportResult,
   FileChange,
+  FileGrade,
   FilesPatch,
   FileStat,
   FilesWritten,
@@ -193,7 +195,12 @@ export class CheckpointManager<State = unknown> {
     );
   }
 
-  /** A file's bytes, or a link's target, as of a checkpoint. `path` is absolute or from the workspace. */
+  /** What `retread cat --json` gives: a file as of a checkpoint, and how that is known. It rejects if there is none. */
+  fileAt(id: string, path: string): Promise<{ content: string; encoding: "utf8" | "base64"; grade: FileGrade }> {
+    return this.#store.read((store) => decode(store.fileAt(checkString("id", id), checkString("path", path))));
+  }
+
+  /** The bytes of `fileAt`, or a link's target, or undefined. `path` is absolute or from the workspace. */
   readFileAt(id: string, path: string): Promise<Buffer | undefined> {
     return this.#store.read((store) => store.readFileAt(checkString("id", id), checkString("path", path)) ?? undefined);
   }
@@ -237,8 +244,8 @@ export class CheckpointManager<State = unknown> {
   }
 
   /** Writes a checkpoint's files into a new or empty folder. */
-  checkout(id: string, folder: string): Promise<FilesWritten> {
-    return this.#store.write((store) => store.checkout(checkString("id", id), checkString("folder", folder)));
+  checkout(id: string, folder: string, options: CheckoutOptions = {}): Promise<FilesWritten> {
+    return this.#store.write((store) => store.checkout(checkString("id", id), checkString("folder", folder), encodeOptions(options)));
   }
 
   /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */

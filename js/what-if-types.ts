@@ -82,7 +82,7 @@ export interface WhatIfRunOptions extends ProgramOptions {
   repeat?: number | undefined;
   replayPrompts?: boolean | undefined;
   allow?: string[] | undefined;
-  files?: "current" | undefined;
+  files?: "current" | "rebuilt" | undefined;
 }
 
 export interface BisectOptions extends ProgramOptions {
@@ -90,6 +90,8 @@ export interface BisectOptions extends ProgramOptions {
   from?: number | undefined;
   /** A position whose files fail. Default: the latest. */
   to?: number | undefined;
+  /** Lets it try steps that have no snapshot, on files rebuilt from the transcript. */
+  files?: "rebuilt" | undefined;
 }
 
 /** The first checkpoint whose files fail. */

@@ -27,6 +27,7 @@ fn main() {
         catalogue::Catalogue,
         dependencies::Context,
         mailbox::Direction,
+        files::CheckoutOptions,
         files::DiffOptions,
         files::FileStat,
         files::Patch,

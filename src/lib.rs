@@ -20,6 +20,7 @@ pub mod platform;
 pub mod process;
 pub mod project;
 pub mod questions;
+pub mod rebuild;
 pub mod record;
 pub mod screens;
 pub mod secrets;

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::whatif::{Running, interrupted_status};
 use super::{Context, Status};
 use crate::Result;
+use crate::ops::files::WhichFiles;
 use crate::ops::whatif as ops;
 use crate::process::Program;
 use crate::view::experiments;
@@ -21,6 +22,9 @@ pub struct Bisect {
     /// A checkpoint whose files fail [default: the active branch's latest]
     #[arg(long, value_name = "N")]
     to: Option<String>,
+    /// Try steps without a snapshot too, on files rebuilt from the transcript
+    #[arg(long, value_name = "WHICH")]
+    files: Option<WhichFiles>,
     #[command(flatten)]
     running: Running,
     /// The program that judges the files and its arguments, or one line for the shell [default: timeTravel.check]
@@ -33,7 +37,8 @@ impl Bisect {
         let (scope, stop, package_root) = (context.scope(), self.running.stop(), context.console.package_root.clone());
         let setting = self.running.setting(&scope, &package_root, &stop);
         let (ends, mut first_failure) = ([self.from.as_deref(), self.to.as_deref()], None);
-        let culprit = ops::bisect(&scope, ends, Program::typed(self.command), &setting, |progress| {
+        let guessing = context.guessing(self.files.is_some());
+        let culprit = ops::bisect(&scope, ends, Program::typed(self.command), &guessing, &setting, |progress| {
             if let Progress::Tried(tried) = &progress
                 && tried.verdict == Verdict::Bad
             {

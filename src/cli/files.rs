@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Context, FAILURE, SUCCESS, Status, WRONG_USE, screen};
-use crate::ops::files::{self, Grade, RestoreOptions, Restored, RevertOptions, SnapshotOptions};
+use crate::ops::files::{self, CheckoutOptions, RestoreOptions, Restored, RevertOptions, SnapshotOptions, WhichFiles};
 use crate::screens::RestorePicker;
-use crate::view::files as view;
+use crate::view::style::DIM;
+use crate::view::{Line, files as view};
+use crate::workspace::Grade;
 use crate::{Result, bail, error};
 
 #[derive(clap::Args)]
@@ -29,6 +31,9 @@ pub struct Restore {
     /// Also put the git branch at the commit of the time
     #[arg(long, conflicts_with_all = ["undo", "paths"])]
     git: bool,
+    /// For a step without a snapshot, write the likely files as well as the exact ones
+    #[arg(long, value_name = "WHICH", conflicts_with = "undo")]
+    files: Option<WhichFiles>,
     /// Put back what the last restore or revert changed
     #[arg(long)]
     undo: bool,
@@ -66,6 +71,9 @@ pub struct Checkout {
     checkpoint: String,
     /// A new or empty folder
     folder: PathBuf,
+    /// For a step without a snapshot, write the likely files as well as the exact ones
+    #[arg(long, value_name = "WHICH")]
+    files: Option<WhichFiles>,
 }
 
 impl Snapshot {
@@ -77,7 +85,7 @@ impl Snapshot {
 
 impl Restore {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let Self { mut checkpoint, paths, merge, git, dry_run, undo } = self;
+        let Self { mut checkpoint, paths, merge, git, files, dry_run, undo } = self;
         if checkpoint.is_none() && !undo {
             if !context.console.is_interactive || context.json {
                 let hint =
@@ -90,7 +98,7 @@ impl Restore {
             let Some(picked) = picker.picked else { return Ok(status) };
             checkpoint = Some(picked.to_string());
         }
-        let options = RestoreOptions { paths, merge: Some(merge), git: Some(git), dry_run: Some(dry_run) };
+        let options = RestoreOptions { paths, merge: Some(merge), git: Some(git), files, dry_run: Some(dry_run) };
         let restored = match &context.console.live {
             Some(live) => {
                 crate::ops::conversation::restore(&context.scope(), &mut live.lock(), checkpoint.as_deref(), options)?
@@ -131,8 +139,15 @@ impl Cat {
         if context.json {
             context.console.json(&file)?
         } else {
-            if matches!(file.grade, Grade::Earliest) {
-                context.console.warn("That step did not save the file, so this is its earliest known content");
+            match file.grade {
+                Grade::Earliest => {
+                    context.console.warn("That step did not save the file, so this is its earliest known content")
+                }
+                Grade::Likely => {
+                    context.console.warn("Rebuilt from the transcript: likely, but it may have changed unseen")
+                }
+                Grade::Exact => context.console.note(Line::new("Rebuilt from the transcript: exact", DIM)),
+                Grade::Recorded | Grade::Unknown => {}
             }
             context.console.verbatim(&file.bytes)?
         }
@@ -142,7 +157,8 @@ impl Cat {
 
 impl Checkout {
     pub fn run(self, context: &mut Context) -> Result<Status> {
-        let written = files::checkout(&context.scope(), &self.checkpoint, &self.folder)?;
-        context.report(&written, |_| view::checkout(&written))
+        let written =
+            files::checkout(&context.scope(), &self.checkpoint, &self.folder, CheckoutOptions { files: self.files })?;
+        context.report(&written, |_| view::checkout(&written, self.files.is_none()))
     }
 }

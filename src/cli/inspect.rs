@@ -42,6 +42,9 @@ impl Diff {
                 return context.console.json(&patch).map(|()| SUCCESS);
             }
             patch.skipped.iter().for_each(|skipped| context.console.note(view::skipped_line(skipped)));
+            for path in &patch.likely {
+                context.console.warn(&format!("The change of {path} is rebuilt from the transcript, and only likely"));
+            }
             return context.console.verbatim(patch.patch.as_bytes()).map(|()| SUCCESS);
         }
         if context.json {

@@ -31,7 +31,9 @@ use clap::{Parser, Subcommand};
 pub use console::Console;
 
 use crate::ops::Scope;
+use crate::platform::shell_word;
 use crate::project::Project;
+use crate::rebuild::Guessing;
 use crate::store::Durability;
 use crate::{Result, contain_panic};
 
@@ -156,10 +158,21 @@ struct Context<'a> {
     project: Project,
     session: Option<String>,
     json: bool,
+    /// What was typed after `retread`.
+    words: Vec<String>,
     console: &'a mut Console,
 }
 
 impl Context<'_> {
+    /// `is_allowed` says that `--files rebuilt` was given.
+    fn guessing(&self, is_allowed: bool) -> Guessing {
+        let mut words = Vec::from_iter(self.words.iter().map(|word| shell_word(word).to_string()));
+        words.insert(self.words.iter().position(|word| word == "--").unwrap_or(words.len()), "--files rebuilt".into());
+        // A store's address may hold a password.
+        let has_address = self.words.iter().any(|word| word.starts_with("--url"));
+        Guessing { is_allowed, offer: (!has_address).then(|| format!("retread {}", words.join(" "))) }
+    }
+
     fn scope(&self) -> Scope {
         Scope { project: self.project.clone(), cwd: self.console.cwd.clone(), session: self.session.clone() }
     }
@@ -187,8 +200,8 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
     if let Some(status) = hooks::serve_hook(&arguments, console) {
         return status;
     }
-    match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments)) {
-        Ok(cli) => contain_panic(|| execute(cli, console)).unwrap_or_else(|error| {
+    match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments.clone())) {
+        Ok(cli) => contain_panic(|| execute(cli, arguments, console)).unwrap_or_else(|error| {
             console.error(&error);
             FAILURE
         }),
@@ -199,9 +212,9 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
     }
 }
 
-fn execute(Cli { dir, url, session, json, command }: Cli, console: &mut Console) -> Result<Status> {
+fn execute(Cli { dir, url, session, json, command }: Cli, words: Vec<String>, console: &mut Console) -> Result<Status> {
     let project = Project::open_at(&console.cwd, dir.as_deref(), url.as_deref(), Durability::Full)?;
-    let context = &mut Context { project, session, json, console };
+    let context = &mut Context { project, session, json, words, console };
     let status = dispatch(command, context);
     maintenance::tidy_up(context);
     status
@@ -209,8 +222,9 @@ fn execute(Cli { dir, url, session, json, command }: Cli, console: &mut Console)
 
 /// Runs the command that a person chose in a view.
 fn run_chosen(words: Vec<String>, context: &mut Context) -> Result<Status> {
-    let parsed = Cli::try_parse_from(["retread".into()].into_iter().chain(words));
+    let parsed = Cli::try_parse_from(["retread".into()].into_iter().chain(words.clone()));
     let Cli { session, command, .. } = parsed.map_err(|usage| crate::error!(Internal, "{usage}"))?;
+    context.words = words;
     context.session = session.or(context.session.take());
     dispatch(command, context)
 }

@@ -48,8 +48,8 @@ pub struct WhatIf {
     exit_code: bool,
     #[command(flatten)]
     running: Running,
-    /// Start from the workspace as it is now, not from the checkpoint's snapshot
-    #[arg(long, value_name = "WHICH", value_parser = ["current"])]
+    /// In place of a snapshot, start from the workspace as it is now, or from files rebuilt from the transcript
+    #[arg(long, value_name = "WHICH", value_parser = ["current", "rebuilt"])]
     files: Option<String>,
     /// The program to run in the copy. It gets RETREAD_STATE (a JSON file), RETREAD_DIR, RETREAD_SESSION and
     /// RETREAD_BRANCH
@@ -112,7 +112,8 @@ impl WhatIf {
             model: self.model,
             command: Program::typed(self.command),
             check: self.check.map(Program::Shell),
-            uses_current_files: self.files.is_some(),
+            uses_current_files: self.files.as_deref() == Some("current"),
+            guessing: context.guessing(self.files.as_deref() == Some("rebuilt")),
             repeat: self.repeat.map(usize::from),
             replays_prompts: self.replay_prompts,
             allowed: self.allow,

@@ -13,18 +13,27 @@ use crate::ops::Scope;
 use crate::ops::files::{self, Comparison};
 use crate::store::CheckpointId;
 use crate::value::{from_json, to_json};
-use crate::{Result, project, workspace};
+use crate::{Code, Result, project};
 
 #[napi]
 impl NativeStore {
     #[napi(catch_unwind)]
     pub fn diff_files(&self, from: String, to: String) -> Result<String> {
-        Ok(to_json(&self.project.store.read(|db| workspace::diff_files(db, from.parse()?, to.parse()?))?))
+        Ok(to_json(&files::changed_files(&self.files_scope(), &comparison(from, to, "{}")?)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn file_at(&self, id: String, path: String) -> Result<String> {
+        Ok(to_json(&files::cat(&self.files_scope(), &only_id(id)?, Path::new(&path))?))
     }
 
     #[napi(catch_unwind)]
     pub fn read_file_at(&self, id: String, path: String) -> Result<Option<Buffer>> {
-        Ok(workspace::read_file_at(&self.project.store, id.parse()?, Path::new(&path))?.map(Buffer::from))
+        self.project.store.read(|db| db.checkpoint(id.parse()?))?;
+        match files::cat(&self.files_scope(), &id, Path::new(&path)) {
+            Err(error) if matches!(error.code, Code::NotFound | Code::UnsafePath | Code::InvalidArgument) => Ok(None),
+            found => Ok(Some(found?.bytes.into())),
+        }
     }
 
     #[napi(catch_unwind)]
@@ -57,9 +66,16 @@ impl NativeStore {
     }
 
     #[napi(catch_unwind)]
-    pub fn checkout<'env>(&self, env: &'env Env, id: String, folder: String) -> Result<Promised<'env>> {
+    pub fn checkout<'env>(
+        &self,
+        env: &'env Env,
+        id: String,
+        folder: String,
+        options: String,
+    ) -> Result<Promised<'env>> {
         let (id, folder) = (only_id(id)?, project::current_dir()?.join(folder));
-        self.change_files(env, move |scope| files::checkout(&scope, &id, &folder))
+        let options = from_json(&options)?;
+        self.change_files(env, move |scope| files::checkout(&scope, &id, &folder, options))
     }
 }
 

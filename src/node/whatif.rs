@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::timeline::NativeTimeline;
 use super::{Promised, in_turn, promise, wire};
 use crate::process::{Cancel, Program, Stop};
+use crate::rebuild::Guessing;
 use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::value::{Value, from_json, to_json};
@@ -43,10 +44,11 @@ struct TryOptions {
     allow: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum WhichFiles {
     Current,
+    Rebuilt,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +57,7 @@ struct BisectOptions {
     command: Option<Command>,
     from: Option<Value>,
     to: Option<Value>,
+    files: Option<crate::ops::files::WhichFiles>,
 }
 
 #[derive(Default, Deserialize)]
@@ -152,7 +155,8 @@ impl NativeTimeline {
             model: options.model,
             command: options.command.map(Command::program),
             check: options.check.map(Command::program),
-            uses_current_files: options.files.is_some(),
+            uses_current_files: options.files == Some(WhichFiles::Current),
+            guessing: Guessing { is_allowed: options.files == Some(WhichFiles::Rebuilt), offer: None },
             repeat: options.repeat,
             replays_prompts: options.replay_prompts,
             allowed: options.allow,
@@ -166,17 +170,24 @@ impl NativeTimeline {
     /// Resolves to the result, and a warning or null.
     #[napi(catch_unwind)]
     pub fn bisect<'env>(&self, env: &'env Env, options: String, host: &ProgramHost) -> Result<Promised<'env>> {
-        let (BisectOptions { command, from, to }, mut timeline) = (from_json(&options)?, self.0.clone());
+        let (BisectOptions { command, from, to, files }, mut timeline) = (from_json(&options)?, self.0.clone());
         timeline.refresh()?;
         let position = |given: Option<Value>, default| timeline.check_position(&given.unwrap_or(Value::of(&default)));
         let positions = position(from, 0)?..=position(to, timeline.len().saturating_sub(1))?;
         host.run(env, move |setting| {
             let mut warning = None;
-            let culprit = bisect(&timeline, positions, command.map(Command::program), setting, |progress| {
-                if let Progress::Disturbed(disturbance) = progress {
-                    warning = Some(disturbance.warning("retread"));
-                }
-            });
+            let culprit = bisect(
+                &timeline,
+                positions,
+                command.map(Command::program),
+                &Guessing { is_allowed: files.is_some(), offer: None },
+                setting,
+                |progress| {
+                    if let Progress::Disturbed(disturbance) = progress {
+                        warning = Some(disturbance.warning("retread"));
+                    }
+                },
+            );
             match culprit {
                 Ok(culprit) => Ok((Value::of(&culprit.public()), warning)),
                 Err(error) => Err(Error { hint: warning.or(error.hint), ..error }),

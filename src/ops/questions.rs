@@ -8,8 +8,7 @@ use crate::questions::{self, BlamedLine, ValueChange};
 use crate::store::CheckpointId;
 use crate::timeline::{Entry, Timeline};
 use crate::value::{MAX_STATE_BYTES, Pointer, Value};
-use crate::workspace::Files;
-use crate::{Result, bail};
+use crate::{Result, bail, rebuild};
 
 pub type Steps = HashMap<CheckpointId, Entry>;
 
@@ -30,7 +29,7 @@ impl Subject {
     pub fn parse(scope: &Scope, timeline: &Timeline, text: &str) -> Result<Self> {
         let with_line = text.rsplit_once(':').and_then(|(file, line)| Some((file, Some(line.parse().ok()?))));
         let (file, line) = with_line.unwrap_or((text, None));
-        let files = timeline.store.read(|db| Files::at(db, timeline.current_id()?))?;
+        let files = rebuild::files_at(&timeline.store, timeline.current_id()?)?;
         let workspace = files.map(|files| files.workspace(&timeline.store));
         let is_in_workspace = |path: &Path| workspace.as_ref().is_some_and(|workspace| path.starts_with(workspace));
         if text.is_empty() || (text.starts_with('/') && !is_in_workspace(Path::new(file))) {

@@ -11,8 +11,8 @@ use crate::store::{Checkpoint, Store};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Current, Entry, Timeline};
 use crate::value::{Pointer, Value};
-use crate::workspace::{FileChange, FileDiff, Files, RelativePath, StepFiles};
-use crate::{Result, bail, error};
+use crate::workspace::{FileChange, FileDiff, RelativePath, StepFiles};
+use crate::{Result, bail, error, rebuild};
 
 /// The checkpoints around the cursor, and the details of the one under it.
 pub struct Overview {
@@ -52,7 +52,9 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
         time_before: shown.start.checked_sub(1).map(time_at).transpose()?,
         entries: timeline.entries(shown)?,
         started_at: time_at(0)?,
-        files: timeline.store.read(|db| StepFiles::of(db, &current))?,
+        // A store that cannot take the rebuilt files is still shown.
+        files: rebuild::step_files(&timeline.store, &current)
+            .or_else(|_| timeline.store.read(|db| StepFiles::of(db, &current)))?,
         current,
         outline,
         branches: timeline.branches()?,
@@ -85,7 +87,7 @@ pub fn state(timeline: &Timeline, path: &Pointer) -> Result<Value> {
 /// The files that the step under the cursor changed.
 pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
     let checkpoint = timeline.checkpoint()?;
-    Ok(match timeline.store.read(|db| StepFiles::of(db, &checkpoint))? {
+    Ok(match rebuild::step_files(&timeline.store, &checkpoint)? {
         StepFiles::Changed(changes) => changes,
         StepFiles::NoSnapshot | StepFiles::First => Vec::new(),
     })
@@ -93,7 +95,7 @@ pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
 
 /// The files at the cursor that are not among `changed`. `None` without a snapshot.
 pub fn other_files(timeline: &Timeline, changed: &[FileChange]) -> Result<Option<Vec<RelativePath>>> {
-    let Some(files) = timeline.store.read(|db| Files::at(db, timeline.current_id()?))? else { return Ok(None) };
+    let Some(files) = rebuild::files_at(&timeline.store, timeline.current_id()?)? else { return Ok(None) };
     let changed: HashSet<_> = changed.iter().map(|change| change.path.as_str()).collect();
     let mut entries = files.tree.entries()?;
     entries.retain(|(path, entry)| !entry.is_folder() && !changed.contains(path.as_str()));

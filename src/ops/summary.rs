@@ -13,6 +13,7 @@ use crate::platform::shell_word;
 use crate::questions::derived::{self, Head};
 use crate::questions::summary::{self, ChangedFile};
 use crate::questions::{self, Account, By, Closer, Context, Digest, Ledger, Reading, Row, Run, Signal, Summary, log};
+use crate::rebuild::History;
 use crate::record::Source;
 use crate::store::{MAIN, Store};
 use crate::timeline::{Entry, Timeline};
@@ -51,7 +52,10 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     })?;
     let subagents = subagents_of(store, &own)?;
     let mut signals = summary::signals_with(&mut run, &own, &subagents);
-    signals.iter_mut().for_each(|signal| signal.command = command_for(scope, timeline, &reading, signal));
+    let history = rebuilt(timeline);
+    signals
+        .iter_mut()
+        .for_each(|signal| signal.command = command_for(scope, timeline, &reading, history.as_ref(), signal));
     let accounts = Vec::from_iter([own].into_iter().chain(subagents.into_iter().map(|digest| digest.account)));
     let ledger = Ledger::of(&accounts);
     let costs = summary::costs(&run, &accounts[0], &ledger);
@@ -80,8 +84,15 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
 /// From the branch's first files to its last. `None` if it has none.
 pub fn whole_run(timeline: &Timeline) -> Result<Option<Comparison>> {
     let first = timeline.store.read(|db| db.snapshots(timeline.lineage()))?.first().map(|(id, _)| *id);
+    let first =
+        rebuilt(timeline).and_then(|history| timeline.lineage().id_at(0).filter(|id| history.holds(*id))).or(first);
     let [from, to] = [first, timeline.lineage().head()].map(|id| id.map(String::from));
     Ok(first.map(|_| Comparison { from, to, ..Comparison::default() }))
+}
+
+/// A store that cannot take the rebuilt files is still summed up.
+fn rebuilt(timeline: &Timeline) -> Option<History> {
+    History::up_to(&timeline.store, timeline.lineage().head()?).ok()?
 }
 
 fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>> {
@@ -90,6 +101,7 @@ fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>
     let changed = |FileStat { file, added, removed, .. }| ChangedFile {
         path: file.path.to_string(),
         change: Some(file.change),
+        grade: file.grade,
         added,
         removed,
         edits: 0,
@@ -97,12 +109,19 @@ fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>
     Ok(stats.into_iter().map(changed).collect())
 }
 
-fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &Signal) -> String {
+fn command_for(
+    scope: &Scope,
+    timeline: &Timeline,
+    reading: &Reading,
+    history: Option<&History>,
+    signal: &Signal,
+) -> String {
     let name = |position: usize| match timeline.branch() {
         MAIN => (position + 1).to_string(),
         branch => shell_word(&format!("{branch}:{}", position + 1)).to_string(),
     };
-    let has_files = reading.step(signal.from.saturating_sub(1)).files.is_some();
+    let has_files = reading.step(signal.from.saturating_sub(1)).files.is_some() || history.is_some();
+    let is_rebuilt = history.is_some_and(|it| [signal.from, signal.to].iter().any(|at| it.past().is_unrecorded(*at)));
     let rest = match &signal.closer {
         Closer::Session(subagent) => return format!("{} summary", scope.command(subagent)),
         Closer::Step(step) => format!("show {}", name(*step)),
@@ -111,7 +130,8 @@ fn command_for(scope: &Scope, timeline: &Timeline, reading: &Reading, signal: &S
         Closer::Diff if has_files => format!("diff {} {}", name(signal.from.saturating_sub(1)), name(signal.to)),
         Closer::Diff => format!("show {}", name(signal.to)),
         Closer::Bisect(line) => {
-            format!("bisect --from {} --to {} -- {}", name(signal.from), name(signal.to), shell_word(line))
+            let files = if is_rebuilt { " --files rebuilt" } else { "" };
+            format!("bisect --from {} --to {}{files} -- {}", name(signal.from), name(signal.to), shell_word(line))
         }
     };
     format!("{} {rest}", scope.command(timeline.session()))

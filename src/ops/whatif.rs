@@ -3,6 +3,7 @@
 use super::Scope;
 use crate::platform::shell_word;
 use crate::process::Program;
+use crate::rebuild::Guessing;
 use crate::store::Store;
 use crate::whatif::{self, Comparison, Culprit, ORIGINAL, Progress, Request, Scenario, Setting, WhatIf};
 use crate::workspace::{FileChange, FileDiff};
@@ -73,6 +74,7 @@ pub fn bisect(
     scope: &Scope,
     [from, to]: [Option<&str>; 2],
     command: Option<Program>,
+    guessing: &Guessing,
     setting: &Setting,
     heard: impl FnMut(Progress),
 ) -> Result<Culprit> {
@@ -82,7 +84,7 @@ pub fn bisect(
     if !timeline.lineage().contains(first) {
         bail!(InvalidPosition, "Invalid position: --from is not on {}, the branch of --to", timeline.branch());
     }
-    whatif::bisect(&timeline, first.index()..=timeline.current_id()?.index(), command, setting, heard)
+    whatif::bisect(&timeline, first.index()..=timeline.current_id()?.index(), command, guessing, setting, heard)
 }
 
 /// The first few, with their contents.

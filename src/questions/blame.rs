@@ -7,9 +7,10 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::visit_changes;
+use crate::rebuild::{self, History};
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store, event};
-use crate::workspace::{Entry, Files, RelativePath, rewrites_on, text};
+use crate::workspace::{Entry, Files, Grade, RelativePath, rewrites_on, text};
 use crate::{Result, bail, error};
 
 #[derive(Debug, Serialize, TS)]
@@ -24,6 +25,10 @@ pub struct BlamedLine {
     pub is_from_start: bool,
     /// The person wrote it, before the prompt or the restore that this checkpoint is.
     pub is_by_person: bool,
+    /// Where the file was rebuilt: the worst grade among the versions that the answer rests on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub grade: Option<Grade>,
 }
 
 struct Version {
@@ -31,6 +36,8 @@ struct Version {
     entry: Option<Entry>,
     /// A restore or revert found the file so, and did not make it so.
     is_found: bool,
+    /// When it began, and when it ended.
+    grades: [Grade; 2],
 }
 
 /// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
@@ -41,11 +48,16 @@ pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
 
 /// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
 pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usize>) -> Result<Vec<BlamedLine>> {
+    let (files, history) = (rebuild::required_at(store, id)?, History::up_to(store, id)?);
     store.read(|db| {
         let missing =
             || error!(NotFound, "{} is not a file in the snapshot of checkpoint #{}", path.display(), id.index() + 1);
-        let path = RelativePath::inside(&Files::required_at(db, id)?.workspace(store), path)?.ok_or_else(missing)?;
-        let versions = versions(db, id, &path)?;
+        let path = RelativePath::inside(&files.workspace(store), path)?.ok_or_else(missing)?;
+        if files.grade(&path) == Grade::Unknown {
+            bail!(NotFound, "What {path} held at checkpoint #{} is unknown: the run does not show it", id.index() + 1);
+        }
+        let versions = versions(db, id, &path, history.as_ref())?;
+        let worst = |grades: &[Grade]| grades.iter().copied().max().filter(|grade| *grade != Grade::Recorded);
         let content_of = |entry: &Option<Entry>| entry.as_ref().map_or(Ok(None), |entry| entry.content(db));
         let mut content =
             versions.last().map(|last| content_of(&last.entry)).transpose()?.flatten().ok_or_else(missing)?;
@@ -62,6 +74,7 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
                 index: first.index(),
                 is_from_start: true,
                 is_by_person: false,
+                grade: worst(&[files.grade(&path), versions[0].grades[1]]),
             }
         };
         let all = lines(&content);
@@ -91,6 +104,8 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
                     None => {
                         (blamed.checkpoint_id, blamed.index, blamed.is_from_start) = (writer, writer.index(), false);
                         blamed.is_by_person = is_own_edit;
+                        blamed.grade =
+                            worst(&[files.grade(&path), versions[place - 1].grades[1], versions[place].grades[0]]);
                     }
                 }
                 blamed.is_from_start
@@ -112,7 +127,7 @@ fn origins(versions: &[Version]) -> Vec<usize> {
 }
 
 /// The first checkpoint that saw the path, then each one that changed what is there.
-fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<Version>> {
+fn versions(db: &Reader, id: CheckpointId, path: &RelativePath, history: Option<&History>) -> Result<Vec<Version>> {
     let lineage = db.lineage_of(id)?;
     let mut snapshots = Vec::from_iter(db.snapshots(&lineage)?.into_iter().map(|(step, files)| (step, files, false)));
     for past in rewrites_on(db, &lineage)? {
@@ -120,7 +135,7 @@ fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<Ve
     }
     snapshots.sort_by_key(|(step, _, is_found)| (step.index(), !is_found));
     let entries = entries_in(db, snapshots.iter().map(|(_, snapshot, _)| *snapshot).collect(), path)?;
-    let mut versions = Vec::new();
+    let (mut versions, grades) = (Vec::new(), [Grade::Recorded; 2]);
     for (place, &(step, snapshot, is_found)) in snapshots.iter().enumerate() {
         let entry = &entries[&snapshot];
         let previous = place.checked_sub(1).map(|place| snapshots[place].1);
@@ -129,11 +144,28 @@ fn versions(db: &Reader, id: CheckpointId, path: &RelativePath) -> Result<Vec<Ve
         {
             // It came into view here, which is not to say that it was written here.
             let first = Files::load(db, snapshot)?.first_seen(path).unwrap_or(entry).clone();
-            versions = vec![Version { step, entry: first, is_found }];
+            versions = vec![Version { step, entry: first, is_found, grades }];
         }
-        versions.push(Version { step, entry: entry.clone(), is_found });
+        versions.push(Version { step, entry: entry.clone(), is_found, grades });
     }
-    versions.dedup_by(|later, earlier| later.entry == earlier.entry);
+    if let Some(past) = history.map(History::past) {
+        let spans = past.spans(path, id.index());
+        for (span, step) in spans.iter().filter_map(|span| Some((span, lineage.id_at(span.from)?))) {
+            if past.is_unrecorded(span.from) {
+                versions.push(Version { step, entry: span.entry.clone(), is_found: false, grades: [span.grade; 2] });
+            }
+        }
+        versions.sort_by_key(|version| version.step.index());
+        // Nothing is known of who wrote what it held when it came into view.
+        versions.drain(..versions.iter().rposition(|it| it.grades[0] == Grade::Unknown).map_or(0, |at| at + 1));
+    }
+    versions.dedup_by(|later, earlier| {
+        let is_same = later.entry == earlier.entry;
+        if is_same && later.grades[1] != Grade::Recorded {
+            earlier.grades[1] = later.grades[1];
+        }
+        is_same
+    });
     Ok(versions)
 }
 

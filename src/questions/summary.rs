@@ -11,7 +11,7 @@ use super::{Account, Closer, Digest, Ledger, Signal, SignalKind, Spent};
 use crate::conversation::Role;
 use crate::time::Time;
 use crate::value::shorten;
-use crate::workspace::ChangeKind;
+use crate::workspace::{ChangeKind, Grade};
 
 const NAME_CHARS: usize = 40;
 
@@ -72,6 +72,10 @@ pub struct ChangedFile {
     pub path: String,
     /// Null, as the counts of lines are, where the file's contents are not known.
     pub change: Option<ChangeKind>,
+    /// Where it was rebuilt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub grade: Option<Grade>,
     pub added: Option<usize>,
     pub removed: Option<usize>,
     /// How many steps changed it.
@@ -158,6 +162,7 @@ pub fn files(run: &Run, compared: Vec<ChangedFile>) -> Vec<ChangedFile> {
     files.extend(unseen.map(|(path, (edits, _))| ChangedFile {
         path: path.into(),
         change: None,
+        grade: None,
         added: None,
         removed: None,
         edits,

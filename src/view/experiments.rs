@@ -18,6 +18,7 @@ const DIFF_LINES: usize = 200;
 pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: usize) -> Line {
     match progress {
         Progress::UsesCheck(command) => Line::new("The check, from timeTravel.check: ", DIM).and(*command, PLAIN),
+        Progress::Rebuilt(grades) => files::uncertainty(grades).and(". Take the result as a hint", PLAIN),
         Progress::Tried(attempt) => tried(attempt, width),
         Progress::Disturbed(disturbance) => Line::new("warning: ", WARNING).and(disturbance.warning(retread), PLAIN),
         Progress::InScenario { name, news } => {

@@ -5,7 +5,7 @@ use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
-use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Rewritten, Skipped};
+use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped};
 
 /// The most signs that stand for a file's changed lines.
 const LONGEST_BAR: usize = 20;
@@ -19,8 +19,11 @@ pub(super) fn sign(kind: ChangeKind) -> (&'static str, Style) {
 }
 
 /// `M src/cart.ts`, with a change of mode or kind spelt out.
-pub fn change_line(FileChange { path, change, before, after }: &FileChange) -> Line {
+pub fn change_line(FileChange { path, change, grade, before, after, replacements }: &FileChange) -> Line {
     let note = match (before, after) {
+        _ if !replacements.is_empty() => ": only the edited text is known".into(),
+        (None, Some(_)) if *grade == Some(Grade::Unknown) => " before this".into(),
+        _ if grade.is_some() => String::new(),
         (Some(Entry::File { mode: old, .. }), Some(Entry::File { mode: new, .. })) if old != new => {
             format!("  mode {old:o} → {new:o}")
         }
@@ -29,7 +32,19 @@ pub fn change_line(FileChange { path, change, before, after }: &FileChange) -> L
         _ => String::new(),
     };
     let (letter, style) = sign(*change);
-    Line::new(format!("{letter} "), style).and(path.as_str(), PLAIN).and(note, DIM)
+    Line::new(format!("{letter} "), style).and(path.as_str(), PLAIN).append(graded(*grade)).and(note, DIM)
+}
+
+/// What follows a rebuilt file's name.
+pub fn graded(grade: Option<Grade>) -> Line {
+    let style = if grade == Some(Grade::Exact) { DIM } else { WARNING };
+    grade.map(|grade| Line::new(format!("  {}", grade.word()), style)).unwrap_or_default()
+}
+
+/// How much of a step's rebuilt files is uncertain.
+pub fn uncertainty(Grades { exact, likely, unknown }: &Grades) -> Line {
+    let counts = format!("{} exact, {} likely, {} unknown", count(*exact), count(*likely), count(*unknown));
+    Line::new("The files are rebuilt from the transcript: ", WARNING).and(counts, PLAIN)
 }
 
 /// At most `most` lines, and a count of the rest.
@@ -117,23 +132,25 @@ pub fn snapshot(SnapshotTaken { saved, workspace, is_first, files_changed, files
     [line].into_iter().chain(saved.skipped.iter().map(skipped_line)).collect()
 }
 
-pub fn checkout(Rewritten { workspace, written, skipped, .. }: &Rewritten) -> Vec<Line> {
+pub fn checkout(Rewritten { workspace, written, skipped, grades, .. }: &Rewritten, is_exact_only: bool) -> Vec<Line> {
     let line =
         Line::plain(format!("Wrote {} to ", counted(written.len(), "file"))).and(workspace.to_string_lossy(), BOLD);
-    [line].into_iter().chain(skipped.iter().map(skipped_line)).collect()
+    let offer = "With --files rebuilt it writes the likely files too, and those that the run does not show";
+    let offer = (grades.is_some() && is_exact_only).then(|| Line::new(offer, DIM));
+    grades.iter().map(uncertainty).chain([line]).chain(skipped.iter().map(skipped_line)).chain(offer).collect()
 }
 
 pub fn restored(restored: &Restored) -> Vec<Line> {
     let Restored { files, is_dry_run, program, .. } = restored;
-    let Rewritten { workspace, written, deleted, skipped, notes, git, undo_id } = files;
+    let Rewritten { workspace, written, deleted, skipped, notes, grades, git, undo_id } = files;
     if restored.is_empty {
         let subject = if restored.is_whole { "No file" } else { "None of those files" };
         let (place, verb) = if restored.is_merge { ("on that branch", "merge") } else { ("there", "revert") };
         return vec![Line::plain(format!("{subject} changed {place}, so there is nothing to {verb}"))];
     }
     let (write, delete) = if *is_dry_run { ("would write", "would delete") } else { ("wrote", "deleted") };
-    let mut lines =
-        vec![Line::plain(if *is_dry_run { "Dry run, in " } else { "In " }).and(workspace.to_string_lossy(), BOLD)];
+    let mut lines = Vec::from_iter(grades.iter().map(uncertainty));
+    lines.push(Line::plain(if *is_dry_run { "Dry run, in " } else { "In " }).and(workspace.to_string_lossy(), BOLD));
     for (verb, style, paths) in [(write, GOOD, written), (delete, BAD, deleted)] {
         lines.extend(paths.iter().map(|path| Line::new(format!("  {verb} "), style).and(path.as_str(), PLAIN)));
     }
@@ -147,6 +164,9 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
         Line::new(format!("This takes back your own edits, made before the prompt #{}", index + 1), WARNING)
     }));
     lines.extend(git.iter().flat_map(|git| git_lines(git, restored)));
+    lines.extend(
+        restored.rebuilt_command.iter().map(|it| Line::new(format!("To write the likely files too: {it}"), DIM)),
+    );
     let has_moved_git = git.as_ref().is_some_and(|git| git.kept_as.is_some());
     if (!is_unchanged || has_moved_git)
         && let Some(id) = undo_id

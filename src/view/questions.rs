@@ -2,11 +2,12 @@
 
 use super::Line;
 use super::format::{bytes, count, counted};
-use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
+use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ops::questions::{LastChanges, Steps};
 use crate::questions::BlamedLine;
 use crate::timeline::Entry;
 use crate::value::{Kind, Pointer, Value};
+use crate::workspace::Grade;
 
 /// A list or object larger than this is shown by its length.
 const LARGEST_SHOWN: usize = 200;
@@ -53,6 +54,7 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
     let lines = if let [line] = blamed {
         let entry = &steps[&line.checkpoint_id];
         let lead = match (line.is_from_start, line.is_by_person) {
+            (true, _) if line.grade.is_some() => "Already there when the run first shows the file, ",
             (true, _) => "Already there in the first snapshot, ",
             (false, true) => "Written by you, before ",
             (false, false) => "Written by ",
@@ -67,9 +69,16 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
                 (false, true) => Line::plain("you, before ").and(format!("#{}", entry.index + 1), ACCENT),
                 (false, false) => step(entry),
             };
-            origin.fit(width / 3).and(format!(" {:>digits$} │ ", line.line), DIM).and(&line.text, PLAIN)
+            let bar = if line.grade == Some(Grade::Likely) { "~" } else { "│" };
+            origin.fit(width / 3).and(format!(" {:>digits$} {bar} ", line.line), DIM).and(&line.text, PLAIN)
         };
         blamed.iter().map(row).collect()
     };
-    lines.into_iter().map(|line| line.cut(width)).collect()
+    let likely = blamed.iter().filter(|line| line.grade == Some(Grade::Likely)).count();
+    let grade = blamed.iter().any(|line| line.grade.is_some()).then(|| match (likely, blamed.len()) {
+        (0, _) => Line::new("Rebuilt from the transcript: exact", DIM),
+        (likely, all) if likely == all => Line::new("Rebuilt from the transcript: likely", WARNING),
+        _ => Line::new("Rebuilt from the transcript: exact, but likely where marked ~", WARNING),
+    });
+    lines.into_iter().chain(grade).map(|line| line.cut(width)).collect()
 }

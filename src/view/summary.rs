@@ -153,6 +153,7 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
             .append(Line::plain(path).fit(column))
             .and(if file.edits > 0 { format!("  {:>8}", counted(file.edits, "edit")) } else { String::new() }, DIM)
             .append(lines_of(file).map(counts).unwrap_or_default())
+            .append(super::files::graded(file.grade))
     };
     let heading = Line::new(format!("{} changed", counted(files.len(), "file")), BOLD)
         .append(total.map(counts).unwrap_or_default());

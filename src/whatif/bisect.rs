@@ -9,10 +9,11 @@ use super::search::{Found, Verdict, search};
 use super::{Check, Progress, Setting};
 use crate::process::Program;
 use crate::questions::is_by_person;
-use crate::store::{Checkpoint, CheckpointId, SnapshotId};
+use crate::rebuild::{self, Guessing, History};
+use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{FileChange, Files, Skipped, changes_between, differ};
+use crate::workspace::{FileChange, Files, Skipped};
 use crate::{Result, bail, error};
 
 /// As in `git bisect run`.
@@ -23,6 +24,7 @@ struct Bisection<'a> {
     command: Program,
     setting: &'a Setting<'a>,
     guard: Guard,
+    history: Option<History>,
 }
 
 /// One run of the command.
@@ -77,6 +79,7 @@ pub fn bisect(
     timeline: &Timeline,
     positions: RangeInclusive<usize>,
     command: Option<Program>,
+    guessing: &Guessing,
     setting: &Setting,
     mut heard: impl FnMut(Progress),
 ) -> Result<Culprit> {
@@ -87,10 +90,19 @@ pub fn bisect(
             hint = "Give one, as in `retread bisect -- npm test`, or set timeTravel.check in the config"
         );
     };
-    let (store, steps) = (&timeline.store, steps_that_changed_files(timeline, &positions)?);
-    let workspace = store.read(|db| Files::load(db, steps[0].1))?.workspace(store);
+    let (store, (first, last)) = (&timeline.store, positions.clone().into_inner());
+    if first > last {
+        bail!(InvalidPosition, "Invalid position: --from {} comes after --to {}", first + 1, last + 1);
+    }
+    let history = History::up_to(store, timeline.id_at(last)?)?;
+    let steps = steps_that_changed_files(timeline, positions, history.as_ref(), guessing)?;
+    let mut rebuilt = steps.iter().rev().filter_map(|step| Some((step, history.as_ref()?.at(step.index)?)));
+    if let Some((step, files)) = rebuilt.next() {
+        rebuild::whole(store, step, files)?.grades()?.into_iter().for_each(|grades| heard(Progress::Rebuilt(grades)));
+    }
+    let workspace = files_of(store, history.as_ref(), &steps[0])?.workspace(store);
     let guard = Guard::begin(store, timeline.session(), &workspace, setting.leaves_workspace_writable)?;
-    let bisection = Bisection { timeline, command, setting, guard };
+    let bisection = Bisection { timeline, command, setting, guard, history };
     let culprit = bisection.find(&steps, |tried| heard(Progress::Tried(tried)));
     bisection.guard.end()?.iter().for_each(|disturbance| heard(Progress::Disturbed(disturbance)));
     culprit
@@ -99,44 +111,62 @@ pub fn bisect(
 /// At least two: the first with files, and each that changed them.
 fn steps_that_changed_files(
     timeline: &Timeline,
-    positions: &RangeInclusive<usize>,
-) -> Result<Vec<(Checkpoint, SnapshotId)>> {
-    let (first, last) = (*positions.start(), *positions.end());
-    if first > last {
-        bail!(InvalidPosition, "Invalid position: --from {} comes after --to {}", first + 1, last + 1);
+    positions: RangeInclusive<usize>,
+    history: Option<&History>,
+    guessing: &Guessing,
+) -> Result<Vec<Checkpoint>> {
+    let (store, (first, last)) = (&timeline.store, positions.into_inner());
+    let is_rebuilt = |step: &Checkpoint| history.is_some_and(|history| history.holds(step.id));
+    let mut all = store.read(|db| db.checkpoints(timeline.lineage(), first..last + 1))?;
+    // Without leave to guess, the steps before the first snapshot are passed over, if that leaves any that differ.
+    let mut recorded = all.iter().filter(|step| !is_rebuilt(step) && step.meta.event != event::ROLLBACK);
+    let has_recorded = recorded.nth(1).is_some();
+    if let Some(step) = all.iter().rfind(|step| is_rebuilt(step) && (step.files.is_some() || !has_recorded)) {
+        guessing.require(step.id, "")?;
     }
-    let store = &timeline.store;
-    store.read(|db| Files::required_at(db, timeline.id_at(last)?))?;
-    let mut steps: Vec<(Checkpoint, SnapshotId)> = Vec::new();
-    store.read(|db| {
-        let mut previous: Option<Files> = None;
-        for checkpoint in db.checkpoints(timeline.lineage(), first..last + 1)? {
-            let Some(id) = checkpoint.files.filter(|id| previous.as_ref().is_none_or(|it| it.id != *id)) else {
-                continue;
-            };
-            let files = Files::load(db, id)?;
-            if previous.is_none() || !FileChange::between(previous.as_ref(), Some(&files))?.is_empty() {
-                steps.push((checkpoint, id));
-            }
-            previous = Some(files);
+    rebuild::required_at(store, timeline.id_at(last)?)?;
+    all.retain(|step| if is_rebuilt(step) { guessing.is_allowed } else { step.files.is_some() });
+    let turning_points = history.map(|history| history.past().turning_points()).unwrap_or_default();
+    let (mut steps, mut previous) = (Vec::new(), None::<Files>);
+    for step in all {
+        let is_same = |it: &Files| {
+            if is_rebuilt(&step) { !turning_points.contains(&step.index) } else { Some(it.id) == step.files }
+        };
+        if previous.as_ref().is_some_and(is_same) {
+            continue;
         }
-        Ok(())
-    })?;
+        let files = files_of(store, history, &step)?;
+        if previous.is_none() || is_rebuilt(&step) || !FileChange::between(previous.as_ref(), Some(&files))?.is_empty()
+        {
+            steps.push(step);
+        }
+        previous = Some(files);
+    }
     if steps.len() < 2 {
         bail!(InvalidState, "No step from #{} to #{} changed any file, so the ends do not differ", first + 1, last + 1);
     }
     Ok(steps)
 }
 
+fn files_of(store: &Store, history: Option<&History>, step: &Checkpoint) -> Result<Files> {
+    history
+        .and_then(|history| history.at(step.index))
+        .map_or_else(|| store.read(|db| Files::required_at(db, step.id)), Ok)
+}
+
 impl Bisection<'_> {
-    fn find(&self, steps: &[(Checkpoint, SnapshotId)], mut heard: impl FnMut(&Try)) -> Result<Culprit> {
+    fn find(&self, steps: &[Checkpoint], mut heard: impl FnMut(&Try)) -> Result<Culprit> {
         let (mut tries, mut copy) = (vec![None; steps.len()], None);
         let mut verdict_of = |step: usize| {
             if let Some(Try { verdict, .. }) = tries[step] {
                 return Ok(verdict);
             }
-            let next = next_copy(&self.timeline.store, steps[step].0.id, &self.guard, copy.take())?;
-            let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step].0)?);
+            let source = match self.history.as_ref().and_then(|history| history.at(steps[step].index)) {
+                Some(rebuilt) => rebuild::whole(&self.timeline.store, &steps[step], rebuilt)?.id.0,
+                None => steps[step].id,
+            };
+            let next = next_copy(&self.timeline.store, source, &self.guard, copy.take())?;
+            let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step])?);
             heard(tried);
             Ok(tried.verdict)
         };
@@ -148,7 +178,7 @@ impl Bisection<'_> {
         {
             found = turn;
         }
-        let number = |step: usize| steps[step].0.index + 1;
+        let number = |step: usize| steps[step].index + 1;
         let (good, bad) = match found {
             Found::Turn { last_good, first_bad } => (last_good, first_bad),
             Found::AllSkipped => bail!(CommandFailed, "The command skipped every step, by exiting with {SKIP_STATUS}"),
@@ -172,21 +202,26 @@ impl Bisection<'_> {
             }
         };
         Ok(Culprit {
-            is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad].0))?,
+            is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad]))?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
-            last_good: steps[good].0.clone(),
-            skipped: steps[good + 1..bad].iter().map(|(checkpoint, _)| checkpoint.clone()).collect(),
-            changes: self.timeline.store.read(|db| changes_between(db, steps[good].1, steps[bad].1))?,
+            last_good: steps[good].clone(),
+            skipped: steps[good + 1..bad].to_vec(),
+            changes: self.changes(&steps[good], &steps[bad])?,
         })
     }
 
-    fn earlier_with_same_files(&self, steps: &[(Checkpoint, SnapshotId)], step: usize) -> Result<Option<usize>> {
-        for (earlier, (_, files)) in steps[..step].iter().enumerate() {
-            if !self.timeline.store.read(|db| differ(db, Some(*files), steps[step].1))? {
+    fn earlier_with_same_files(&self, steps: &[Checkpoint], step: usize) -> Result<Option<usize>> {
+        for (earlier, checkpoint) in steps[..step].iter().enumerate() {
+            if self.changes(checkpoint, &steps[step])?.is_empty() {
                 return Ok(Some(earlier));
             }
         }
         Ok(None)
+    }
+
+    fn changes(&self, from: &Checkpoint, to: &Checkpoint) -> Result<Vec<FileChange>> {
+        let files = |step| files_of(&self.timeline.store, self.history.as_ref(), step);
+        FileChange::between(Some(&files(from)?), Some(&files(to)?))
     }
 
     fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {

@@ -1,5 +1,6 @@
 //! Runs scenarios side by side, each as a child in its own scratch copy, and checks them and the original.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,11 +17,12 @@ use super::request::Plan;
 use super::{Check, Disturbance, Request, Run, Scenario, Status, WhatIf, fork};
 use crate::process::{Ending, Job, Program, Stop, Stream};
 use crate::project::{BRANCH_VARIABLE, DIR_VARIABLE, SESSION_VARIABLE, URL_VARIABLE};
+use crate::rebuild;
 use crate::record::{COPY_VARIABLE, FILES_VARIABLE, RECORDED_VARIABLE};
-use crate::store::{CheckpointId, Meta, event};
+use crate::store::{CheckpointId, Meta, SnapshotId, event};
 use crate::value::{Value, to_json};
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{Files, folder_to_snapshot, snapshot};
+use crate::workspace::{Grades, folder_to_snapshot, snapshot};
 use crate::{IoContext, Result, contain_panic, platform};
 
 const STATE_VARIABLE: &str = "RETREAD_STATE";
@@ -46,6 +48,8 @@ pub enum Progress<'a> {
         name: &'a str,
         news: News,
     },
+    /// The files of the step that it starts from, or of a bisect's last, have no snapshot.
+    Rebuilt(Grades),
     Tried(&'a super::Try),
     Disturbed(&'a Disturbance),
 }
@@ -72,6 +76,8 @@ pub(super) struct Experiment<'a> {
     guard: Guard,
     /// A snapshot to start from in place of each branch point's.
     current_files: Option<CheckpointId>,
+    /// For each step that is needed and has no snapshot, one of its rebuilt files.
+    rebuilt: HashMap<CheckpointId, SnapshotId>,
     is_agents: bool,
 }
 
@@ -103,12 +109,26 @@ impl WhatIf<'_> {
             return Ok(asked_for);
         }
         let (store, session) = (&self.timeline.store, self.timeline.session());
-        let workspace = match store.read(|db| Files::at(db, asked_for[0].files_from()))? {
-            Some(files) => files.workspace(store),
-            None => folder_to_snapshot(store, None, setting.cwd),
+        let workspace = match rebuild::files_at(store, asked_for[0].files_from())? {
+            Some(files) if files.past().is_none() || !request.uses_current_files => files.workspace(store),
+            _ => folder_to_snapshot(store, None, setting.cwd),
         };
         let current_files = request.uses_current_files.then(|| snapshot(store, session, &workspace)).transpose()?;
+        let mut rebuilt = HashMap::new();
+        for scenario in asked_for.iter_mut().filter(|_| request.guessing.is_allowed) {
+            let (start, end) = (scenario.files_from(), self.stretch(scenario, true)?.end().id);
+            for id in [start, end] {
+                let files = rebuild::required_at(store, id)?;
+                if files.past().is_some() && !rebuilt.contains_key(&id) {
+                    let files = rebuild::whole(store, &store.read(|db| db.checkpoint(id))?, files)?;
+                    files.grades()?.filter(|_| id == start).into_iter().for_each(|it| heard(Progress::Rebuilt(it)));
+                    rebuilt.insert(id, files.id);
+                }
+            }
+            scenario.rebuilt_end = rebuilt.get(&end).copied();
+        }
         let experiment = Experiment {
+            rebuilt,
             what_if: self,
             request,
             setting,
@@ -152,10 +172,19 @@ impl Experiment<'_> {
     /// The original's last step, and the checkpoint or snapshot that holds its last files, if any does.
     fn original_end(&self, scenario: &Scenario) -> Result<(CheckpointId, Option<CheckpointId>)> {
         let stretch = self.what_if.stretch(scenario, true)?;
-        let (end, start) = (stretch.end(), self.current_files.unwrap_or(scenario.files_from()));
+        let (end, start) = (stretch.end(), self.start_of(scenario));
+        if let Some(rebuilt) = scenario.rebuilt_end {
+            return Ok((end.id, Some(rebuilt.0)));
+        }
         let has_own_files = end.files.is_some();
         // Where nothing followed, the original ends with the files that the scenario starts from.
         Ok((end.id, if has_own_files { Some(end.id) } else { stretch.steps.is_empty().then_some(start) }))
+    }
+
+    /// The checkpoint or snapshot whose files it starts from.
+    fn start_of(&self, scenario: &Scenario) -> CheckpointId {
+        let own = scenario.files_from();
+        self.current_files.or(self.rebuilt.get(&own).map(|files| files.0)).unwrap_or(own)
     }
 
     /// After an error or a stop, no further task is begun.
@@ -191,7 +220,7 @@ impl Experiment<'_> {
 
     fn run_one(&self, scenario: &mut Scenario, tell: &dyn Fn(News)) -> Result<()> {
         let mut run = self.what_if.start(scenario)?;
-        let copy = run.make_copy(self.current_files.unwrap_or(scenario.files_from()), self.guard.fence());
+        let copy = run.make_copy(self.start_of(scenario), self.guard.fence());
         let outcome = copy.and_then(|scratch| self.run_in(&mut run, &scratch, tell));
         match &outcome {
             Err(_) if !run.has_recorded()? => return self.what_if.save(scenario).and(outcome),

@@ -160,9 +160,10 @@ impl WhatIf<'_> {
         let findings = &scenario.findings;
         let check = if is_original { &findings.original_check } else { &findings.check }.clone();
         let (start, files) = self.timeline.store.read(|db| {
-            let own_start = if is_original { None } else { scenario.start_files };
+            let rebuilt_end = scenario.rebuilt_end.filter(|_| is_original).and_then(|id| Files::load(db, id).ok());
+            let own_start = if is_original && rebuilt_end.is_none() { None } else { scenario.start_files };
             let start = Files::at(db, own_start.map_or(scenario.files_from(), |files| files.0))?;
-            let end = if stretch.steps.is_empty() { start.clone() } else { Files::at(db, end.id)? };
+            let end = if stretch.steps.is_empty() { start.clone() } else { rebuilt_end.or(Files::at(db, end.id)?) };
             Ok((start, end))
         })?;
         let changes =

@@ -5,16 +5,15 @@ use std::fs;
 use super::turns;
 use crate::store::{Checkpoint, Store};
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{Entry, FileChange, FileDiff, Files};
-use crate::{IoContext, Result, platform};
+use crate::workspace::{Entry, FileChange, FileDiff};
+use crate::{IoContext, Result, platform, rebuild};
 
 /// Makes those before `prompt` wherever the copy has the file as the person found it. Returns the other paths.
 pub(super) fn replay(store: &Store, prompt: &Checkpoint, scratch: &Scratch) -> Result<Vec<String>> {
-    let changes =
-        store.read(|db| match (Files::at(db, turns::last_work_before(db, prompt)?)?, Files::at(db, prompt.id)?) {
-            (Some(before), Some(after)) => FileChange::between(Some(&before), Some(&after)),
-            _ => Ok(Vec::new()),
-        })?;
+    let changes = match rebuild::ends(store, Some(store.read(|db| turns::last_work_before(db, prompt))?), prompt.id)? {
+        (Some(before), Some(after)) => FileChange::between(Some(&before), Some(&after))?,
+        _ => Vec::new(),
+    };
     let mut missed = Vec::new();
     for change in changes {
         let diff = store.read(|db| FileDiff::load(db, change))?;

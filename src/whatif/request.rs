@@ -8,9 +8,11 @@ use super::turns::ForkPoint;
 use super::{Alternatives, Scenario, Status, WhatIf, put};
 use crate::platform::shell_word;
 use crate::process::Program;
+use crate::rebuild::{self, Guessing, History};
 use crate::store::{CheckpointId, Origin, Writer};
 use crate::timeline::Entry;
 use crate::value::Value;
+use crate::workspace::Files;
 use crate::{Result, bail, error};
 
 pub const MOST_REPEATS: usize = 100;
@@ -29,6 +31,7 @@ pub struct Request {
     /// Without one, the config's is used.
     pub check: Option<Program>,
     pub uses_current_files: bool,
+    pub guessing: Guessing,
     /// How often to run each scenario, and as often the original's own prompt.
     pub repeat: Option<usize>,
     pub replays_prompts: bool,
@@ -75,6 +78,7 @@ impl WhatIf<'_> {
         let wanted = request.named_decisions();
         wanted.iter().try_for_each(|(name, _)| self.check_new(name, &request.alternatives(None)))?;
         let known = self.list_with_repeats()?;
+        let history = History::up_to(&self.timeline.store, cursor)?;
 
         self.timeline.store.write(|tx| {
             let mut asked_for = Vec::new();
@@ -102,7 +106,14 @@ impl WhatIf<'_> {
             let stored = self.read_all(tx)?;
             for scenario in asked_for.iter().chain(&repeats) {
                 if can_run && !request.uses_current_files {
-                    require_files(tx, scenario.files_from())?;
+                    match scenario.files_from() {
+                        start if history.as_ref().is_some_and(|history| history.holds(start)) => {
+                            request
+                                .guessing
+                                .require(start, ". Or give --files current, for the workspace as it is now")?;
+                        }
+                        start => require_files(tx, start)?,
+                    }
                 }
                 // Someone may have started it since it was listed.
                 stored.iter().find(|it| it.id == scenario.id).map(|it| unrun(it, None)).transpose()?;
@@ -159,16 +170,26 @@ impl WhatIf<'_> {
     }
 
     pub fn launch(&self, scenario: &Scenario) -> Result<Launch> {
-        let has_files = self.timeline.store.read(|db| db.checkpoint(scenario.files_from()))?.files.is_some();
+        let files = rebuild::files_at(&self.timeline.store, scenario.files_from())?;
+        let (option, is_rebuilt) = match files.as_ref().map(Files::past) {
+            Some(None) => ("", false),
+            Some(Some(past)) if past.is_here => (" --files rebuilt", true),
+            _ => (" --files current", false),
+        };
         // Such a name would be read as an option.
         let name = if scenario.name.starts_with('-') { &scenario.branch } else { &scenario.name };
         Ok(Launch {
-            words: format!("whatif {}{}", shell_word(name), if has_files { "" } else { " --files current" }),
+            words: format!("whatif {}{option}", shell_word(name)),
             lacks: match self.can_fork_agent()? {
                 true => scenario.alternatives.decision.is_none().then_some(Lack::Decision),
                 false => Some(Lack::Program),
             },
-            request: Request { name: scenario.name.clone(), uses_current_files: !has_files, ..Request::default() },
+            request: Request {
+                name: scenario.name.clone(),
+                uses_current_files: !option.is_empty() && !is_rebuilt,
+                guessing: Guessing { is_allowed: is_rebuilt, offer: None },
+                ..Request::default()
+            },
         })
     }
 }

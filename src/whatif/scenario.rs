@@ -72,6 +72,9 @@ pub struct Scenario {
     pub(super) lease: Option<String>,
     /// What the latest run's scratch copy began with.
     pub(super) start_files: Option<SnapshotId>,
+    /// The original's last files, where those were rebuilt for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rebuilt_end: Option<SnapshotId>,
     /// The original's last checkpoint when it was checked.
     pub(super) original_end: Option<CheckpointId>,
     pub findings: Findings,
@@ -179,6 +182,7 @@ impl Scenario {
             comparison: None,
             lease: None,
             start_files: None,
+            rebuilt_end: None,
             original_end: None,
             findings: Findings::default(),
         }
@@ -196,6 +200,11 @@ impl Scenario {
     /// The checkpoint whose files it starts from. A person may have edited them before typing the prompt.
     pub fn files_from(&self) -> CheckpointId {
         self.replaces.unwrap_or(self.fork)
+    }
+
+    /// The checkpoint or snapshot that its changes are counted from.
+    pub fn merge_base(&self) -> CheckpointId {
+        self.rebuilt_end.and(self.start_files).map_or(self.files_from(), |rebuilt| rebuilt.0)
     }
 
     pub fn is_finished(&self) -> bool {

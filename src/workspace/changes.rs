@@ -1,14 +1,13 @@
-//! Which files differ between two checkpoints, and what a file held at one.
+//! Which files differ between two checkpoints.
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Entry, Files, RelativePath, Tree, text};
+use super::{Entry, Files, Grade, RelativePath, Tree, text};
 use crate::Result;
-use crate::store::{Checkpoint, CheckpointId, Reader, SnapshotId, Store};
+use crate::store::{Checkpoint, Reader, SnapshotId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
@@ -24,10 +23,17 @@ pub enum ChangeKind {
 pub struct FileChange {
     pub path: RelativePath,
     pub change: ChangeKind,
+    /// Where a side was rebuilt: the worse of the two. Where it is unknown, a step says that it wrote the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub grade: Option<Grade>,
     #[serde(skip)]
     pub before: Option<Entry>,
     #[serde(skip)]
     pub after: Option<Entry>,
+    /// The old and new text of the edits, where those are all that is known.
+    #[serde(skip)]
+    pub replacements: Vec<(String, String)>,
 }
 
 impl FileChange {
@@ -41,6 +47,7 @@ impl FileChange {
             old.zip(new).is_some_and(|(old, new)| new.is_blind_to(path, false) && old.first_seen(path).is_none())
         };
         let differences = match (old, new) {
+            (Some(old), Some(new)) if old.past().or(new.past()).is_some() => return old.graded_changes(new),
             (Some(old), Some(new)) => old.differences(new)?,
             _ => tree(old).differences(&tree(new))?,
         };
@@ -58,13 +65,14 @@ impl FileChange {
                 (_, None) => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,
             };
-            Some(Self { path: difference.path, change, before, after })
+            let grade = old.or(new).map(|files| files.grade(&difference.path)).filter(|it| *it != Grade::Recorded);
+            Some(Self { path: difference.path, change, grade, before, after, replacements: Vec::new() })
         });
         Ok(changes.collect())
     }
 }
 
-/// A change with the contents of both sides. A missing side is empty.
+/// A change with the contents of both sides. A missing side is empty. Where only edits are known, it has their texts.
 pub struct FileDiff {
     pub change: FileChange,
     pub before: Vec<u8>,
@@ -73,6 +81,13 @@ pub struct FileDiff {
 
 impl FileDiff {
     pub fn load(db: &Reader, change: FileChange) -> Result<Self> {
+        if !change.replacements.is_empty() {
+            let lines =
+                |text: &str| if text.is_empty() || text.ends_with('\n') { text.into() } else { format!("{text}\n") };
+            let (old, new): (String, String) =
+                change.replacements.iter().map(|(old, new)| (lines(old), lines(new))).unzip();
+            return Ok(Self { before: old.into(), after: new.into(), change });
+        }
         let content = |entry: &Option<Entry>| {
             entry.as_ref().map_or(Ok(None), |entry| entry.content(db)).map(Option::unwrap_or_default)
         };
@@ -81,22 +96,28 @@ impl FileDiff {
 
     /// Whether there are two different contents to compare: not for a link, a mode alone or a side too large to save.
     pub fn has_contents(&self) -> bool {
-        !self.is_one_sided() && !matches!(self.change.after, Some(Entry::Link { .. })) && self.before != self.after
+        let is_comparable = !self.is_one_sided() || (self.change.grade.is_some() && !self.after.is_empty());
+        (is_comparable || !self.change.replacements.is_empty())
+            && !matches!(self.change.after, Some(Entry::Link { .. }))
+            && self.before != self.after
     }
 
     /// How many lines came and went. Nothing for a binary file, or if one side is unknown.
     pub fn line_counts(&self) -> Option<(usize, usize)> {
-        if self.is_one_sided() || self.before.contains(&0) || self.after.contains(&0) {
+        if (self.is_one_sided() && self.change.replacements.is_empty())
+            || self.before.contains(&0)
+            || self.after.contains(&0)
+        {
             return None;
         }
         let hunks = text::hunks(&text::lines(&self.before), &text::lines(&self.after));
         Some((hunks.iter().map(|hunk| hunk.new.len()).sum(), hunks.iter().map(|hunk| hunk.old.len()).sum()))
     }
 
-    /// Whether a side was too large to save.
+    /// Whether a side was too large to save, or is unknown.
     pub fn is_one_sided(&self) -> bool {
-        let FileChange { change, before, after, .. } = &self.change;
-        *change == ChangeKind::Modified && (before.is_none() || after.is_none())
+        let FileChange { change, grade, before, after, .. } = &self.change;
+        *grade == Some(Grade::Unknown) || *change == ChangeKind::Modified && (before.is_none() || after.is_none())
     }
 
     /// The two contents, if there are any and neither is binary.
@@ -126,19 +147,6 @@ impl StepFiles {
             (Some(old), Some(new)) => Self::Changed(changes_between(db, old, new)?),
         })
     }
-}
-
-pub fn diff_files(db: &Reader, from: CheckpointId, to: CheckpointId) -> Result<Vec<FileChange>> {
-    FileChange::between(Files::at(db, from)?.as_ref(), Files::at(db, to)?.as_ref())
-}
-
-/// `path` is absolute or from the workspace. A link gives its target.
-pub fn read_file_at(store: &Store, id: CheckpointId, path: &Path) -> Result<Option<Vec<u8>>> {
-    store.read(|db| {
-        let Some(files) = Files::at(db, id)? else { return Ok(None) };
-        let Ok(Some(path)) = RelativePath::inside(&files.workspace(store), path) else { return Ok(None) };
-        files.tree.get(&path)?.map_or(Ok(None), |entry| entry.content(db))
-    })
 }
 
 /// Whether any file is not as it was, or there were none.

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::kept::Seen;
-use super::location::{Location, Site};
+use super::location::Location;
+use super::past::{Moment, Past};
 use super::rewrite::{GitPosition, Operation};
 use super::tree::Difference;
-use super::{Entry, GitHead, RelativePath, Rules, Skipped, Tree};
+use super::{Entry, GitHead, Grade, RelativePath, Rules, Skipped, Tree};
 use crate::store::{CheckpointId, Reader, SnapshotId, Store};
 use crate::time::Time;
 use crate::value::{Pointer, Value};
@@ -42,6 +44,9 @@ pub(super) struct Manifest {
     /// And where git was, if the restore moved it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo_git: Option<GitPosition>,
+    /// In place of a tree: what was rebuilt of a whole branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past: Option<Arc<Past>>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,22 +54,24 @@ pub struct Files {
     pub id: SnapshotId,
     pub tree: Tree,
     pub(super) manifest: Manifest,
+    pub(super) moment: Moment,
 }
 
 impl Manifest {
-    pub fn blank(site: &Site) -> Self {
+    pub fn new(location: Location, taken_at: Time, rules: Rules) -> Self {
         Self {
-            location: site.location(),
-            taken_at: Time::now(),
+            location,
+            taken_at,
             git: None,
             git_index: None,
-            rules: Rules::default(),
+            rules,
             skipped: Vec::new(),
             first_seen: Seen::new(),
             gone: BTreeSet::new(),
             private: BTreeSet::new(),
             undo: None,
             undo_git: None,
+            past: None,
         }
     }
 
@@ -98,7 +105,7 @@ impl Files {
                 manifest.first_seen.remove(&path);
             }
         }
-        Ok(Self { id, tree, manifest })
+        Ok(Self { id, tree, manifest, moment: Moment::default() })
     }
 
     pub(super) fn as_stored(db: &Reader, id: SnapshotId) -> Result<Self> {
@@ -107,7 +114,12 @@ impl Files {
         match &fields[..] {
             [about, tree] => {
                 let mut manifest: Manifest = about.value.read()?;
-                manifest.location.settle(db).map(|()| Self { id, tree: Tree(tree.value.clone()), manifest })
+                manifest.location.settle(db).map(|()| Self {
+                    id,
+                    tree: Tree(tree.value.clone()),
+                    manifest,
+                    moment: Moment::default(),
+                })
             }
             _ => Err(error!(StoreCorrupt, "Snapshot {} is no manifest", id.0)),
         }
@@ -198,6 +210,9 @@ impl Files {
 
     /// Whether the path's absence from the tree says nothing: it was ignored or skipped.
     pub fn is_blind_to(&self, path: &RelativePath, is_folder: bool) -> bool {
+        if self.past().is_some() {
+            return self.grade(path) == Grade::Unknown;
+        }
         (self.rules().covers(path, is_folder) && !self.knows_gone(path))
             || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
     }

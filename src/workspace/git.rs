@@ -18,12 +18,12 @@ pub(super) const OUTER_VARIABLES: [&str; 6] =
 const NO_REFERENCE: &str = "refs/heads/.invalid";
 
 /// What git prints in that folder, trimmed. It runs none of the repository's hooks.
-pub(super) fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
+pub fn run(folder: &Path, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&run_on(folder, arguments, &[])?).trim().into())
 }
 
 /// Like [`run`], for bytes. git must read all of `input` before it prints much.
-pub(super) fn run_on(folder: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+pub fn run_on(folder: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
     let spawned =
         command(folder).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.cannot("run", Path::new("git"))?;

@@ -56,11 +56,16 @@ pub(super) struct Intake<'a> {
     pending: Vec<Blob>,
 }
 
+/// A store has one from its first blob on.
+pub(super) fn ensure_generation(tx: &mut Writer) -> Result<Generation> {
+    tx.generation()?.map_or_else(|| tx.start_generation(), Ok)
+}
+
 impl<'a> Intake<'a> {
     pub fn begin(store: &'a Store) -> Result<Self> {
         let generation = match store.read(|db| db.generation())? {
             Some(generation) => generation,
-            None => store.write_ahead(|tx| tx.generation()?.map_or_else(|| tx.start_generation(), Ok))?,
+            None => store.write_ahead(ensure_generation)?,
         };
         Ok(Self { store, generation, pending: Vec::new() })
     }

@@ -210,6 +210,9 @@ impl Files {
     /// that has nothing to do with it, so the new place must show that it is that project. Not inside a transaction.
     pub fn workspace_to_write(&self, store: &Store) -> Result<PathBuf> {
         let (location, now) = (&self.manifest.location, self.workspace(store));
+        if self.past().is_some_and(|past| !past.is_here) {
+            bail!(NotFound, "That run worked in {}, which is no project here", now.display(), hint = "{CHECKOUT_HINT}");
+        }
         location.check(store, &now)?;
         let path = &location.path;
         if location.within.is_none() || now == *path || location.is_of(&now) {
@@ -271,7 +274,7 @@ fn real_dir(store: &Store) -> Option<PathBuf> {
     dunce::canonicalize(store.dir()?).ok()
 }
 
-pub(super) fn check_workspace(folder: &Path) -> Result<()> {
+pub fn check_workspace(folder: &Path) -> Result<()> {
     let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let refused = if folder.parent().is_none() {
         "the root of a file system"

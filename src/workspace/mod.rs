@@ -6,10 +6,11 @@ mod blend;
 mod changes;
 mod files;
 mod foreign;
-mod git;
+pub mod git;
 mod intake;
 mod kept;
 mod location;
+mod past;
 mod patch;
 mod portable;
 mod rewrite;
@@ -26,12 +27,13 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use blend::{blend, changed_paths, graft};
-pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, diff_files, differ, read_file_at};
+pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, differ};
 pub use files::Files;
 pub use foreign::GitTrees;
 pub use git::{GitHead, git_head};
 pub use kept::follow;
-pub use location::{folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
+pub use location::{check_workspace, folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
+pub use past::{Grade, Grades, Past, Span};
 pub use portable::{ALTERED, Nowhere, Sieve, is_received};
 pub use rewrite::{
     GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on,

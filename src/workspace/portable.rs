@@ -164,7 +164,7 @@ impl Sieve {
 
     /// The manifest to store. `settings` are the names, or ends of paths, that would make a program run something.
     pub fn incoming(&mut self, db: &Reader, sent: &Value, nowhere: &Nowhere, settings: &[&str]) -> Result<Value> {
-        let mut manifest: Manifest = sent.field("about").unwrap_or_default().read()?;
+        let mut manifest = Manifest { past: None, ..sent.field("about").unwrap_or_default().read()? };
         let tree = self.root.sift(&sent.field("tree").unwrap_or_default(), "", &mut |path, entry, _| {
             let plain = plain_name(path.as_str());
             Ok(match entry {

@@ -128,6 +128,19 @@ impl Rules {
         files.into_iter().rev().filter_map(read).collect()
     }
 
+    /// Those that bear on these paths today.
+    pub fn for_paths<'a>(workspace: &Path, paths: impl Iterator<Item = &'a RelativePath>) -> Self {
+        let folders = paths.flat_map(RelativePath::ancestors).map(|folder| folder.to_string()).chain([String::new()]);
+        let read = |folder: String| Patterns::read(&workspace.join(&folder).join(IGNORE_FILE)).map(|it| (folder, it));
+        let inner = BTreeSet::from_iter(folders).into_iter().filter_map(read).collect();
+        Self { outer: Self::above(workspace), inner, ..Self::default() }
+    }
+
+    /// Whether a store on a server must not be given the file's content.
+    pub fn is_private(&self, path: &RelativePath) -> bool {
+        crate::secrets::is_env_file(path.as_str()) || self.ignore(path.as_str(), false, &self.kept)
+    }
+
     /// Whether a snapshot under these rules would leave the path out.
     pub fn covers(&self, path: &RelativePath, is_folder: bool) -> bool {
         let path = path.as_str();

@@ -9,12 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::files::Manifest;
 use super::git::{AskedHead, Repository};
 use super::intake::{Intake, Stamp, Unread, stamp};
-use super::kept::{Followed, Seen, Sources};
+use super::kept::{Followed, Sources};
 use super::location::Site;
 use super::rules::{Kept, Patterns};
 use super::scan::{Folder, Visit};
 use super::{Files, RelativePath, Rules, Tree};
-use crate::secrets::is_env_file;
 use crate::store::{Generation, Reader, SnapshotId, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::{IoContext, Result, error};
@@ -123,7 +122,7 @@ impl Scanner {
                 let names =
                     file.path.strip_prefix(&site.folder).into_iter().flatten().map(|name| name.to_string_lossy());
                 let path = RelativePath::try_from(Vec::from_iter(names).join("/"))?;
-                file.is_public = !is_env_file(path.as_str()) && !rules.ignore(path.as_str(), false, &rules.kept);
+                file.is_public = !rules.is_private(&path);
                 _ = if file.is_public { private.remove(&path) } else { private.insert(path) };
             }
         }
@@ -133,17 +132,12 @@ impl Scanner {
         self.root.report("", &mut rules, &mut skipped);
         self.read_git_index(site, intake)?;
         let manifest = Manifest {
-            location: site.location(),
-            taken_at,
             git: self.head.read(&site.folder),
             git_index: self.live.git_index.map(|hash| hash.to_string()),
             gone: self.gone(site, &rules, &tree)?,
-            rules,
             skipped,
             private,
-            first_seen: Seen::new(),
-            undo: None,
-            undo_git: None,
+            ..Manifest::new(site.location(), taken_at, rules)
         };
         self.live.has_news |= known != (self.head.clone(), self.git_index);
         self.live.files_read += unread.len();

@@ -1,5 +1,6 @@
 //! A folder's contents as a state tree: a folder is an object, and anything else a string.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
@@ -139,6 +140,13 @@ impl Tree {
         Value::object([(Key::new(MODE_KEY), Value::of(&Entry::Folder { mode }))].into_iter().chain(children))
     }
 
+    /// A folder that is not listed gets the usual mode, and one that holds something wins over a file of its name.
+    pub(super) fn of(entries: &BTreeMap<RelativePath, Entry>) -> Self {
+        let mut listed = Vec::from_iter(entries.iter().map(|(path, entry)| (Vec::from_iter(path.0.split('/')), entry)));
+        listed.sort_by(|a, b| a.0.cmp(&b.0));
+        Self(nest(&listed, 0))
+    }
+
     pub fn get(&self, path: &RelativePath) -> Result<Option<Entry>> {
         path.0
             .split('/')
@@ -161,7 +169,7 @@ impl Tree {
 
     /// Sorted by path. It costs what changed, since unchanged folders are shared.
     pub(super) fn differences(&self, newer: &Self) -> Result<Vec<Difference>> {
-        let mut found = std::collections::BTreeMap::new();
+        let mut found = BTreeMap::new();
         for change in changes(&self.0, &newer.0) {
             let path =
                 change.path.tokens().iter().filter(|name| *name != MODE_KEY).cloned().collect::<Vec<_>>().join("/");
@@ -182,6 +190,18 @@ impl Tree {
         }
         Ok(found.into_iter().map(|(path, [before, after])| Difference { path, before, after }).collect())
     }
+}
+
+/// `entries` are sorted, and share their first `depth` names.
+fn nest(entries: &[(Vec<&str>, &Entry)], depth: usize) -> Value {
+    let (own, below) = entries.split_at(entries.partition_point(|(names, _)| names.len() == depth));
+    let mode = match own {
+        [(_, Entry::Folder { mode })] => *mode,
+        [(_, entry)] if below.is_empty() => return Value::of(entry),
+        _ => 0o755,
+    };
+    let children = below.chunk_by(|a, b| a.0[depth] == b.0[depth]);
+    Tree::folder(mode, children.map(|child| (Key::new(child[0].0[depth]), nest(child, depth + 1))))
 }
 
 fn graft(own: Option<Value>, other: Option<Value>, names: &[&str]) -> Option<Value> {

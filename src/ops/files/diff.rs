@@ -12,8 +12,8 @@ use crate::questions::is_by_person;
 use crate::store::CheckpointId;
 use crate::timeline::Entry;
 use crate::value::{Change, Value, changes};
-use crate::workspace::{FileChange, FileDiff, Files, Skipped};
-use crate::{Result, bail};
+use crate::workspace::{FileChange, FileDiff, Files, Grade, RelativePath, Skipped};
+use crate::{Result, bail, rebuild};
 
 /// Without `to`, what the one step `from` changed. Without either, the step under the cursor.
 #[derive(Default)]
@@ -67,6 +67,10 @@ pub struct Patch {
     /// What `git apply` takes in the workspace.
     pub patch: String,
     pub skipped: Vec<Skipped>,
+    /// The rebuilt files in it that are not exact.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub likely: Vec<RelativePath>,
 }
 
 /// Loads the contents of at most `most_files` files.
@@ -97,18 +101,26 @@ fn files_between(
     (from, to): (Option<CheckpointId>, CheckpointId),
     most_files: usize,
 ) -> Result<ComparedFiles> {
+    let (old, new) = match rebuild::ends(&scope.project.store, from, to)? {
+        (Some(old), Some(new)) => (old, new),
+        (None, Some(new)) if new.past().is_none() => return Ok(ComparedFiles::OneSnapshot),
+        (None, _) => return Ok(ComparedFiles::NoSnapshots),
+        _ => return Ok(ComparedFiles::OneSnapshot),
+    };
     scope.project.store.read(|db| {
-        let (old, new) = match (from.map(|from| Files::at(db, from)).transpose()?.flatten(), Files::at(db, to)?) {
-            (None, None) => return Ok(ComparedFiles::NoSnapshots),
-            (Some(old), Some(new)) => (old, new),
-            _ => return Ok(ComparedFiles::OneSnapshot),
-        };
         let mut first = comparison.between(scope, Some(&old), &new)?;
         let rest = first.split_off(most_files.min(first.len()));
         let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
         let end = db.checkpoint(to)?;
         Ok(ComparedFiles::Changed { shown, rest, is_by_person: end.parent_id == from && is_by_person(db, &end)? })
     })
+}
+
+/// Without their contents. A step without files counts as having none.
+pub fn changed_files(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileChange>> {
+    let (from, to) = comparison.ends(scope)?;
+    let (old, new) = rebuild::ends(&scope.project.store, from, to)?;
+    FileChange::between(old.as_ref(), new.as_ref())
 }
 
 pub fn diff_stat(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileStat>> {
@@ -120,11 +132,17 @@ pub fn diff_stat(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileStat>
 
 pub fn diff_patch(scope: &Scope, comparison: &Comparison) -> Result<Patch> {
     let parts = comparison.each_file(scope, |diff| {
-        let reason = "one side was too large to save".into();
-        (diff.patch(), diff.is_one_sided().then(|| Skipped { path: diff.change.path.to_string(), reason }))
+        let is_unknown = diff.change.grade == Some(Grade::Unknown);
+        let reason = if is_unknown { "what it held is unknown" } else { "one side was too large to save" }.into();
+        let likely = (diff.change.grade == Some(Grade::Likely)).then(|| diff.change.path.clone());
+        (diff.patch(), likely, diff.is_one_sided().then(|| Skipped { path: diff.change.path.to_string(), reason }))
     })?;
-    let (patch, skipped): (String, Vec<_>) = parts.into_iter().unzip();
-    Ok(Patch { patch, skipped: skipped.into_iter().flatten().collect() })
+    let (patch, likely, skipped): (String, Vec<_>, Vec<_>) = parts.into_iter().collect();
+    Ok(Patch {
+        patch,
+        skipped: skipped.into_iter().flatten().collect(),
+        likely: likely.into_iter().flatten().collect(),
+    })
 }
 
 impl Comparison {
@@ -139,7 +157,8 @@ impl Comparison {
     fn between(&self, scope: &Scope, old: Option<&Files>, new: &Files) -> Result<Vec<FileChange>> {
         let selection = select(scope, new, self.options.paths.as_deref())?;
         for path in selection.paths() {
-            if old.map_or(Ok(None), |old| old.tree.get(path))?.or(new.tree.get(path)?).is_none() {
+            if new.past().is_none() && old.map_or(Ok(None), |old| old.tree.get(path))?.or(new.tree.get(path)?).is_none()
+            {
                 bail!(NotFound, "{path} is in neither snapshot");
             }
         }
@@ -151,8 +170,9 @@ impl Comparison {
     /// Only as many contents are in memory as there are cores.
     fn each_file<T: Send>(&self, scope: &Scope, convert: impl Fn(FileDiff) -> T + Sync) -> Result<Vec<T>> {
         let (store, (from, to)) = (&scope.project.store, self.ends(scope)?);
-        let (old, new) = store
-            .read(|db| Ok((from.map(|from| Files::required_at(db, from)).transpose()?, Files::required_at(db, to)?)))?;
+        let (old, new) = rebuild::ends(store, from, to)?;
+        let new = new.map_or_else(|| rebuild::required_at(store, to), Ok)?;
+        let old = from.map(|from| old.map_or_else(|| rebuild::required_at(store, from), Ok)).transpose()?;
         let changes = self.between(scope, old.as_ref(), &new)?.into_par_iter();
         changes.map(|change| store.read(|db| FileDiff::load(db, change)).map(&convert)).collect()
     }

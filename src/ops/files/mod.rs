@@ -8,9 +8,10 @@ mod snapshot;
 use std::path::{Path, PathBuf};
 
 pub use diff::{
-    Compared, ComparedFiles, Comparison, DiffOptions, FileStat, Patch, diff, diff_files, diff_patch, diff_stat,
+    Compared, ComparedFiles, Comparison, DiffOptions, FileStat, Patch, changed_files, diff, diff_files, diff_patch,
+    diff_stat,
 };
-pub use read::{FileContent, Grade, cat, checkout};
+pub use read::{CheckoutOptions, FileContent, WhichFiles, cat, checkout};
 pub use restore::{RestoreOptions, Restored, RevertOptions, Target, restorable_steps, restore, revert};
 pub use snapshot::{SnapshotOptions, SnapshotTaken, snapshot, snapshot_in};
 

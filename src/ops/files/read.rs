@@ -4,22 +4,14 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{as_typed, resolve};
 use crate::ops::Scope;
-use crate::workspace::{self, Files, RelativePath, Rewritten};
-use crate::{Result, bail, error};
-
-/// How a file's content is known.
-#[derive(Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Grade {
-    /// A snapshot saved it.
-    Recorded,
-    /// It was ignored at that step, and this is what it held when a later one first saved it.
-    Earliest,
-}
+use crate::store::{CheckpointId, Store};
+use crate::workspace::{self, Entry, Files, Grade, RelativePath, Rewritten};
+use crate::{Result, bail, error, rebuild};
 
 #[derive(Serialize)]
 pub struct FileContent {
@@ -29,33 +21,78 @@ pub struct FileContent {
     pub grade: Grade,
 }
 
+/// Which files a step without a snapshot may be given, beyond the exact ones.
+#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum WhichFiles {
+    Rebuilt,
+}
+
+#[derive(Default, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+pub struct CheckoutOptions {
+    /// Where the files are rebuilt, write the likely ones too.
+    #[ts(optional, type = "\"rebuilt\" | undefined")]
+    pub files: Option<WhichFiles>,
+}
+
+impl WhichFiles {
+    pub(super) fn worst_grade(which: Option<Self>) -> Grade {
+        which.map_or(Grade::Exact, |Self::Rebuilt| Grade::Likely)
+    }
+}
+
 pub fn cat(scope: &Scope, checkpoint: &str, path: &Path) -> Result<FileContent> {
     let (store, id) = (&scope.project.store, resolve(scope, checkpoint)?);
-    store.read(|db| {
-        let (files, step) = (Files::required_at(db, id)?, id.index() + 1);
-        let workspace = files.workspace(store);
-        let folder = || error!(InvalidArgument, "{} is a folder", path.display());
-        let path = RelativePath::inside(&workspace, &as_typed(scope, &workspace, path))?.ok_or_else(folder)?;
-        let (entry, grade) = match files.tree.get(&path)? {
-            Some(entry) => (entry, Grade::Recorded),
-            None if files.is_blind_to(&path, false) => {
-                let latest = Files::required_at(db, db.lineage_to_end(&db.branch_of(id)?)?.head().unwrap_or(id))?;
-                let is_comparable = latest.workspace(store) == workspace && files.rules().covers(&path, false);
-                let (Some(Some(first)), true) = (latest.first_seen(&path), is_comparable) else {
-                    bail!(NotFound, "{path} was ignored or skipped at checkpoint #{step}, so what it held is unknown")
-                };
-                (first.clone(), Grade::Earliest)
-            }
-            None => bail!(NotFound, "{path} did not exist at checkpoint #{step}"),
-        };
-        Ok(FileContent { bytes: entry.content(db)?.ok_or_else(folder)?, grade })
-    })
+    let (mut files, step) = (rebuild::required_at(store, id)?, id.index() + 1);
+    let workspace = files.workspace(store);
+    let folder = || error!(InvalidArgument, "{} is a folder", path.display());
+    let typed = as_typed(scope, &workspace, path);
+    let path = RelativePath::inside(&workspace, &typed)?.ok_or_else(folder)?;
+    if files.past().is_some_and(|past| !past.paths.contains_key(&path)) {
+        files = whole_at(store, id, files)?;
+    }
+    let (entry, grade) = match (files.tree.get(&path)?, files.grade(&path)) {
+        (_, Grade::Unknown) => {
+            bail!(NotFound, "What {path} held at checkpoint #{step} is unknown: the run does not show it")
+        }
+        (Some(entry), grade) => (entry, grade),
+        (None, Grade::Likely) => bail!(NotFound, "{path} likely did not exist at checkpoint #{step}"),
+        _ if files.is_blind_to(&path, false) => (earliest(store, id, &files, &path)?, Grade::Earliest),
+        _ => bail!(NotFound, "{path} did not exist at checkpoint #{step}"),
+    };
+    Ok(FileContent { bytes: store.read(|db| entry.content(db))?.ok_or_else(folder)?, grade })
 }
 
 /// `folder` is new or empty.
-pub fn checkout(scope: &Scope, checkpoint: &str, folder: &Path) -> Result<Rewritten> {
+pub fn checkout(scope: &Scope, checkpoint: &str, folder: &Path, options: CheckoutOptions) -> Result<Rewritten> {
     let (store, id) = (&scope.project.store, resolve(scope, checkpoint)?);
-    workspace::checkout(store, &store.read(|db| Files::required_at(db, id))?, &scope.cwd.join(folder))
+    let mut files = rebuild::required_at(store, id)?;
+    if options.files.is_some() {
+        files = whole_at(store, id, files)?;
+    }
+    let grades = files.grades()?;
+    let files = files.limited_to(WhichFiles::worst_grade(options.files))?;
+    Ok(Rewritten { grades, ..workspace::checkout(store, &files, &scope.cwd.join(folder))? })
+}
+
+fn whole_at(store: &Store, id: CheckpointId, files: Files) -> Result<Files> {
+    rebuild::whole(store, &store.read(|db| db.checkpoint(id))?, files)
+}
+
+/// What a file that was ignored at that step held when a later one first saved it.
+fn earliest(store: &Store, id: CheckpointId, files: &Files, path: &RelativePath) -> Result<Entry> {
+    let latest =
+        store.read(|db| Files::required_at(db, db.lineage_to_end(&db.branch_of(id)?)?.head().unwrap_or(id)))?;
+    let is_comparable = latest.workspace(store) == files.workspace(store) && files.rules().covers(path, false);
+    match latest.first_seen(path) {
+        Some(Some(first)) if is_comparable => Ok(first.clone()),
+        _ => bail!(
+            NotFound,
+            "{path} was ignored or skipped at checkpoint #{}, so what it held is unknown",
+            id.index() + 1
+        ),
+    }
 }
 
 /// JSON holds only Unicode, so other bytes go in base64.

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{is_of_another_worktree, own_line, resolve, scenario_of, select};
+use super::{WhichFiles, is_of_another_worktree, own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
 use crate::platform::shell_word;
+use crate::project::Project;
 use crate::questions::is_by_person;
-use crate::store::{Checkpoint, CheckpointId, Reader};
+use crate::store::{Checkpoint, CheckpointId, Reader, Store};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::Continued;
-use crate::workspace::{self, Files, Rewrite, Rewritten, Selection, last_undo_id, make_last_undo};
-use crate::{Code, Result, bail, error, project, whatif};
+use crate::workspace::{self, Files, Grade, Rewrite, Rewritten, Selection, last_undo_id, make_last_undo};
+use crate::{Code, Result, bail, error, project, rebuild, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -28,6 +29,9 @@ pub struct RestoreOptions {
     /// Also put the git branch at the commit of the time.
     #[ts(optional, type = "boolean | undefined")]
     pub git: Option<bool>,
+    /// Where the files are rebuilt, write the likely ones too.
+    #[ts(optional, type = "\"rebuilt\" | undefined")]
+    pub files: Option<WhichFiles>,
     /// Say what would change, and change nothing.
     #[ts(optional, type = "boolean | undefined")]
     pub dry_run: Option<bool>,
@@ -74,6 +78,10 @@ pub struct Restored {
     pub conversation: Option<Continued>,
     /// The step is of a what-if whose conversation comes, or in a dry run would come, with its files.
     pub adopts_conversation: bool,
+    /// Where only exact files were written and others differ: the command that writes the likely ones too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub rebuilt_command: Option<String>,
     /// What a command that is to be pasted starts with.
     #[serde(skip)]
     pub program: String,
@@ -92,11 +100,13 @@ pub struct Target {
 /// The steps of the scope's timeline that have files, oldest first. There is at least one.
 pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
     let timeline = scope.timeline()?;
+    let head = timeline.id_at(timeline.len().saturating_sub(1))?;
+    let (latest, history) =
+        (rebuild::required_at(&timeline.store, head)?, rebuild::History::up_to(&timeline.store, head)?);
     timeline.store.read(|db| {
-        let latest = Files::required_at(db, timeline.id_at(timeline.len().saturating_sub(1))?)?;
         refuse_another_worktree(scope, &latest, &format!("restore --session {}", shell_word(timeline.session())))?;
         let steps = db.checkpoints(timeline.lineage(), 0..timeline.len())?.into_iter();
-        Ok(steps.filter(|step| step.files.is_some()).map(Entry::from).collect())
+        Ok(steps.filter(|step| step.files.is_some() || history.is_some()).map(Entry::from).collect())
     })
 }
 
@@ -104,12 +114,25 @@ pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
 pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
     let store = &scope.project.store;
     let id = checkpoint.map_or_else(|| store.read(|db| last_undo(scope, db)), |name| resolve(scope, name))?;
-    let (target, files) = store.read(|db| Ok((db.checkpoint(id)?, Files::required_at(db, id)?)))?;
+    let (target, files) = (store.read(|db| db.checkpoint(id))?, rebuild::required_at(store, id)?);
     let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));
-    if !checkpoint.is_some_and(is_id) {
+    let command = |uses_likely: bool| {
         let flags = [("--merge", options.merge), ("--git", options.git), ("--dry-run", options.dry_run)];
-        refuse_another_worktree(scope, &files, &format!("restore {id}{}", arguments(&flags, &options.paths)))?;
+        format!(
+            "restore {id}{}{}",
+            if uses_likely { " --files rebuilt" } else { "" },
+            arguments(&flags, &options.paths)
+        )
+    };
+    if !checkpoint.is_some_and(is_id) {
+        refuse_another_worktree(scope, &files, &command(options.files.is_some()))?;
     }
+    refuse_another_project(scope, &files)?;
+    if files.past().is_some() && !files.graded()?.values().any(|(_, grade)| *grade == Grade::Exact) {
+        let offer = Some(format!("{} {}", scope.command_on_store(), command(true)));
+        rebuild::Guessing { is_allowed: options.files.is_some(), offer }.require(id, "")?;
+    }
+    let files = if is_merge { files } else { rebuild::whole(store, &target, files)? };
     let selection = select(scope, &files, options.paths.as_deref())?;
     if moves_git && !selection.is_whole() {
         bail!(InvalidArgument, "git can be moved only with all the files", hint = "Leave out the paths, or --git");
@@ -128,13 +151,17 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         whatif::bring_commits(store, &target, &files.workspace(store))?;
     }
     let line = own_line(scope, &target.session_id)?;
-    let rewrite = Rewrite { moves_git, ..rewrite(&line, id, summary, selection, options.dry_run) };
+    let worst = WhichFiles::worst_grade(options.files);
+    let rewrite = Rewrite { moves_git, worst, ..rewrite(&line, id, summary, selection, options.dry_run) };
     let outcome = if is_merge {
         rewrite.merge(&merge_base(&line, &target, &files)?, &files, &format!("merging {}", name_of(&target)))?
     } else {
         Some(rewrite.restore(&files)?)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
+    if options.files.is_none() && restored.files.skipped.iter().any(|skipped| files.is_likely(&skipped.path)) {
+        restored.rebuilt_command = Some(format!("{} {}", restored.program, command(true)));
+    }
     restored.adopts_conversation =
         restored.is_whole && !restored.is_undo && whatif::brings_conversation(&line, &target)?;
     if restored.is_whole && !restored.is_dry_run {
@@ -153,13 +180,15 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let store = &scope.project.store;
     let first = resolve(scope, checkpoint)?;
     let last = options.to.as_deref().map_or(Ok(first), |name| resolve(scope, name))?;
-    let (steps, later) = store.read(|db| Ok((steps_between(db, first, last)?, Files::required_at(db, last)?)))?;
+    let steps = store.read(|db| steps_between(db, first, last))?;
+    let (earlier, later) = rebuild::ends(store, steps[0].parent_id, last)?;
+    let mut later = later.map_or_else(|| rebuild::required_at(store, last), Ok)?;
+    refuse_another_project(scope, &later)?;
     let rest = arguments(&[("--dry-run", options.dry_run)], &options.paths);
     if !is_id(checkpoint) {
         refuse_another_worktree(scope, &later, &format!("revert {first}..{last}{rest}"))?;
     }
-    let earlier = store.read(|db| steps[0].parent_id.map_or(Ok(None), |parent| Files::at(db, parent)))?;
-    let Some(earlier) = earlier.filter(|earlier| earlier.workspace(store) == later.workspace(store)) else {
+    let Some(mut earlier) = earlier.filter(|earlier| earlier.workspace(store) == later.workspace(store)) else {
         let unknown = error!(
             NotFound,
             "No snapshot of the workspace precedes checkpoint #{}, so what it changed is unknown",
@@ -180,8 +209,9 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let summary = format!("Reverted the files of {}:{}", steps[steps.len() - 1].branch, name(".."));
     let line = own_line(scope, &steps[0].session_id)?;
     let rewrite = rewrite(&line, first, summary, select(scope, &later, options.paths.as_deref())?, options.dry_run);
+    rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
     let outcome = rewrite.merge(&later, &earlier, &format!("reverting #{}", name(" to #")))?;
-    let own_edits = store.read(|db| own_edits(db, &steps, &rewrite.selection))?;
+    let own_edits = own_edits(store, &steps, &rewrite.selection)?;
     Ok(Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) })
 }
 
@@ -189,7 +219,7 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
 fn revertible_part(scope: &Scope, steps: &[Checkpoint], later: &Files) -> Result<Option<String>> {
     let (store, last) = (&scope.project.store, &steps[steps.len() - 1]);
     for (before, step) in steps.iter().zip(&steps[1..]) {
-        let files = store.read(|db| Files::at(db, before.id))?;
+        let files = rebuild::files_at(store, before.id)?;
         if files.is_some_and(|files| files.workspace(store) == later.workspace(store)) {
             let is_in_use = scope.session.is_none() && scope.timeline()?.lineage().contains(last.id);
             let name = |step: &Checkpoint| if is_in_use { (step.index + 1).to_string() } else { step.id.to_string() };
@@ -212,6 +242,18 @@ fn refuse_another_worktree(scope: &Scope, files: &Files, command: &str) -> Resul
     let refusal =
         error!(InvalidState, "Nothing was changed: those files are of another worktree, {}", workspace.display());
     Err(refusal.with_hint(format!("To change them there: `{} {command}`", scope.command_on_store())))
+}
+
+/// Nothing but a transcript's word says where rebuilt files belong, and anyone can write a transcript.
+fn refuse_another_project(scope: &Scope, files: &Files) -> Result<()> {
+    let (Project { store, root, .. }, Some(_)) = (&scope.project, files.past()) else { return Ok(()) };
+    let workspace = files.workspace_to_write(store)?;
+    let mut own = [&*scope.cwd, root].into_iter().chain(store.dir()).filter_map(|it| dunce::canonicalize(it).ok());
+    if own.any(|folder| folder.starts_with(&workspace)) || is_of_another_worktree(scope, files) {
+        return Ok(());
+    }
+    let refusal = error!(UnsafePath, "Nothing was changed: that run worked in another folder, {}", workspace.display());
+    Err(refusal.with_hint("Run this there, or write the files to a new folder with `retread checkout N FOLDER`"))
 }
 
 /// The end of a command that is to be pasted.
@@ -238,6 +280,7 @@ fn rewrite(
         selection,
         foreign: crate::agents::own_files(),
         moves_git: false,
+        worst: Grade::Exact,
         is_dry_run: dry_run == Some(true),
     }
 }
@@ -261,6 +304,7 @@ fn answer(
         is_dry_run: rewrite.is_dry_run,
         own_edits: Vec::new(),
         continue_command: None,
+        rebuilt_command: None,
         conversation: None,
         adopts_conversation: false,
         program: scope.command_on_store(),
@@ -320,7 +364,7 @@ fn merge_base(line: &Timeline, target: &Checkpoint, files: &Files) -> Result<Fil
     let own_fork = side.lineage().branch().and_then(|branch| branch.fork);
     let mut earlier = (0..target.index).rev().filter_map(|position| side.lineage().id_at(position));
     let start = match scenario_of(&side)? {
-        Some(scenario) => Some(scenario.files_from()),
+        Some(scenario) => Some(scenario.merge_base()),
         None if line.lineage().contains(target.id) => own_fork,
         None => earlier.find(|id| line.lineage().contains(*id)),
     };
@@ -357,11 +401,11 @@ fn steps_between(db: &Reader, first: CheckpointId, last: CheckpointId) -> Result
     db.checkpoints(&lineage, first.index()..last.index() + 1)
 }
 
-fn own_edits(db: &Reader, steps: &[Checkpoint], selection: &Selection) -> Result<Vec<usize>> {
+fn own_edits(store: &Store, steps: &[Checkpoint], selection: &Selection) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for step in steps {
-        if is_by_person(db, step)?
-            && let workspace::StepFiles::Changed(changes) = workspace::StepFiles::of(db, step)?
+        if store.read(|db| is_by_person(db, step))?
+            && let workspace::StepFiles::Changed(changes) = rebuild::step_files(store, step)?
             && changes.iter().any(|change| selection.holds(change.path.as_str()))
         {
             positions.push(step.index);

@@ -2,19 +2,37 @@
 
 use super::branch::GitMove;
 use super::plan::inspect;
+use super::restore::NOT_DELETED;
 use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
 use crate::workspace::intake::Intake;
 use crate::workspace::tree::Difference;
-use crate::workspace::{Entry, Files, Skipped, text};
+use crate::workspace::{Entry, FileChange, Files, Grade, Skipped, text};
 use crate::{Result, bail};
 
 impl Rewrite<'_> {
     /// Makes the change that leads from `from` to `to`. Nothing if there is none.
     /// On a conflict it names the files and changes nothing. `doing` is what the message calls this.
     pub fn merge(&self, from: &Files, to: &Files, doing: &str) -> Result<Option<Rewritten>> {
-        let (mut differences, mut unknown) = (Vec::new(), Vec::new());
-        for difference in from.differences(to)? {
+        let (mut differences, mut unknown, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        let is_rebuilt = from.past().or(to.past()).is_some();
+        for FileChange { path, grade, before, after, .. } in
+            if is_rebuilt { from.graded_changes(to)? } else { Vec::new() }
+        {
+            let is_guessed_away =
+                after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty();
+            match grade {
+                _ if !self.selection.holds(path.as_str()) => {}
+                Some(Grade::Unknown) => unknown.push(Skipped::for_grade(&path, Grade::Unknown)),
+                _ if is_guessed_away => unknown.push(Skipped::new(&path, NOT_DELETED)),
+                _ => {
+                    let note = || Skipped::new(&path, "the change that was taken back is only likely that step's");
+                    notes.extend((grade == Some(Grade::Likely)).then(note));
+                    differences.push(Difference { path, before, after });
+                }
+            }
+        }
+        for difference in if is_rebuilt { Vec::new() } else { from.differences(to)? } {
             let Difference { path, before, after } = &difference;
             let is_folder = before.iter().chain(after).all(Entry::is_folder);
             let is_hidden = |side: &Files, entry: &Option<Entry>, other: &Files| {
@@ -39,7 +57,8 @@ impl Rewrite<'_> {
             .transpose()?;
         let decide = |now: &Files, intake: &mut Intake| {
             let wanted = differences.iter().map(|difference| (difference.path.clone(), difference.after.clone()));
-            let mut goal = Goal { wanted: wanted.collect(), skipped: unknown.clone(), ..Goal::default() };
+            let mut goal =
+                Goal { wanted: wanted.collect(), skipped: unknown.clone(), notes: notes.clone(), ..Goal::default() };
             turn.spare_others(&mut goal);
             turn.spare_locked(&mut goal);
             let unspared = std::mem::take(&mut goal.wanted);

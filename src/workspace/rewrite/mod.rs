@@ -28,7 +28,7 @@ use self::plan::{Found, Wanted, inspect, plan};
 use self::undo::Journal;
 use super::intake::Intake;
 use super::location::check_workspace;
-use super::{Entry, Files, RelativePath, Selection, Skipped, follow, snapshot};
+use super::{Entry, Files, Grade, Grades, RelativePath, Selection, Skipped, follow, snapshot};
 use crate::store::{self, CheckpointId, Meta, SnapshotId, Step, Store, event};
 use crate::value::Value;
 use crate::{IoContext, Result, bail, platform};
@@ -48,6 +48,8 @@ pub struct Rewrite<'a> {
     /// Ignore patterns for files that belong to someone else. They change only if the selection names them.
     pub foreign: Vec<&'a str>,
     pub moves_git: bool,
+    /// Of rebuilt files, a restore writes those of this grade or better.
+    pub worst: Grade,
     pub is_dry_run: bool,
 }
 
@@ -62,6 +64,10 @@ pub struct Rewritten {
     pub skipped: Vec<Skipped>,
     /// What there is to know about some of the files that were written or deleted.
     pub notes: Vec<Skipped>,
+    /// Where the files were rebuilt: how many of the step's have each grade.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub grades: Option<Grades>,
     /// Null where git is at the step's commit already, or either commit is unknown.
     pub git: Option<GitOutcome>,
     /// Restoring this puts back what changed. Null in a dry run, and for a revert of nothing.

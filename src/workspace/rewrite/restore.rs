@@ -10,9 +10,12 @@ use super::branch::{self, GitMove};
 use super::plan::{Operation, Wanted, inspect};
 use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
+use crate::workspace::intake::read_entry;
 use crate::workspace::portable::WAS_ALTERED;
-use crate::workspace::{Entry, Files, RelativePath, Selection, Skipped};
+use crate::workspace::{Entry, Files, Grade, RelativePath, Selection, Skipped};
 use crate::{IoContext, Result, bail, platform};
+
+pub(super) const NOT_DELETED: &str = "it was likely not there, but nothing is deleted on a guess";
 
 impl Rewrite<'_> {
     /// `files` are a checkpoint's, or the safety snapshot of the rewrite to undo.
@@ -25,9 +28,16 @@ impl Rewrite<'_> {
             _ => None,
         };
         let mut outcome = turn.run(git, |now, intake| {
-            let mut goal = undo.map_or_else(|| reaching(now, files), |operations| Ok(undoing(operations)))?;
+            let mut goal = match undo {
+                Some(operations) => undoing(operations),
+                None if files.past().is_some() => approaching(root, now, files, self.worst)?,
+                None => reaching(now, files)?,
+            };
             for path in selection.paths() {
-                if !goal.wanted.contains_key(path) && files.tree.get(path)?.or(now.tree.get(path)?).is_none() {
+                if !goal.wanted.contains_key(path)
+                    && !goal.skipped.iter().any(|it| it.path == path.as_str())
+                    && files.tree.get(path)?.or(now.tree.get(path)?).is_none()
+                {
                     bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
                 }
             }
@@ -46,7 +56,7 @@ impl Rewrite<'_> {
         if outcome.git.is_none() && undo.is_none() && selection.is_whole() {
             outcome.git = branch::drift(root, files.git_head(), self.is_dry_run);
         }
-        Ok(outcome)
+        Ok(Rewritten { grades: files.grades()?, ..outcome })
     }
 }
 
@@ -96,6 +106,33 @@ fn reaching(now: &Files, target: &Files) -> Result<Goal> {
                 &unseen_part(&difference.path, target, &goal.wanted),
                 "it was ignored at that step",
             ));
+        }
+    }
+    Ok(goal)
+}
+
+/// Like [`reaching`], for rebuilt files. It deletes only what is known for sure not to have been there.
+fn approaching(root: &Path, now: &Files, target: &Files, worst: Grade) -> Result<Goal> {
+    let (mut goal, graded) = (Goal::default(), target.graded()?);
+    let later =
+        now.tree.entries()?.into_iter().filter(|(path, entry)| !entry.is_folder() && !graded.contains_key(path));
+    let later = Vec::from_iter(later.map(|(path, _)| (path, (None, Grade::Likely))));
+    for (path, (mut entry, grade)) in graded.into_iter().chain(later) {
+        let ignored = || path.under(root).is_file().then(|| read_entry(&path.under(root)).ok()).flatten();
+        let current = now.tree.get(&path)?.or_else(ignored);
+        // No transcript tells a mode.
+        if let (Some(Entry::File { mode, .. }), Some(Entry::File { mode: own, .. })) = (&mut entry, &current) {
+            *mode = *own;
+        }
+        match entry {
+            _ if grade == Grade::Unknown => goal.skipped.push(Skipped::for_grade(&path, grade)),
+            _ if entry == current => {}
+            None if grade != Grade::Exact => goal.skipped.push(Skipped::new(&path, NOT_DELETED)),
+            _ if grade > worst => goal.skipped.push(Skipped::for_grade(&path, grade)),
+            _ => {
+                goal.notes.extend((grade != Grade::Exact).then(|| Skipped::for_grade(&path, grade)));
+                goal.wanted.insert(path, entry);
+            }
         }
     }
     Ok(goal)

@@ -1,0 +1,140 @@
+// The real agents do seeded work while they are recorded. Their bare transcripts then go into another store, and every
+// rebuilt file of every step is compared with the recorded one. SEED and RUNS choose other work, and more.
+import assert from "node:assert/strict";
+import { appendFileSync, existsSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import fc from "fast-check";
+import { CheckpointManager } from "retread";
+import { prepareClaude } from "./support/claude.mjs";
+import { EXTENSION, prepareRecordedPi } from "./support/pi-extension.mjs";
+import { retreadJson } from "./support/processes.mjs";
+import { PI_VERSIONS } from "./support/real-agents.mjs";
+import { openManager, scratchFolder } from "./support/scratch.mjs";
+import { bash, edit, read, transcriptIn, write } from "./support/unrecorded.mjs";
+import { repository, workspace } from "./support/workspace.mjs";
+
+const SEED = Number(process.env.SEED ?? 7);
+const RUNS = Number(process.env.RUNS ?? 2);
+
+const lines = (name, end = "\n") => [1, 2, 3, 4, 5, 6].map((number) => `\t${name} <${number}>${end}`).join("");
+const FILES = {
+  "a.txt": lines("a"),
+  "src/b.txt": `${lines("b")}say “hi”  \nno end`,
+  "crlf.txt": lines("c", "\r\n"),
+  "marked.txt": `\ufeff${lines("m")}`,
+  "mixed.txt": lines("x").replace("<2>\n", "<2>\r\n"),
+};
+const PATHS = [...Object.keys(FILES), "new.txt"];
+const FORMAT = "sed -i s/ugly/nice/ *.txt src/*.txt; true";
+
+const path = fc.constantFrom(...PATHS);
+const mark = fc.integer({ min: 1, max: 6 }).map((number) => `<${number}>`);
+const word = fc.constantFrom(" ugly", " $& 1", "\n\tmore", " é", "\n\n");
+const change = fc.oneof(
+  { weight: 4, arbitrary: fc.tuple(path, mark, word).map(([file, at, added]) => edit(file, at, at + added)) },
+  fc.tuple(path, mark).map(([file, at]) => edit(file, at, "")),
+  fc.tuple(path, word).map(([file, added]) => write(file, lines("w") + added)),
+  fc.constant(edit("src/b.txt", 'say "hi"', 'say "bye"')),
+);
+const command = fc.oneof(
+  fc.tuple(path, mark).map(([file, at]) => `sed -i 's/${at}/${at} sed/' ${file}`),
+  fc.tuple(path, path).map(([from, to]) => `mv ${from} ${to}`),
+  fc.tuple(path, path).map(([from, to]) => `cp ${from} ${to}`),
+  path.chain((file) =>
+    fc.constantFrom(`rm ${file}`, `echo more >> ${file}`, `cat ${file}`, `cat > ${file} <<'E'\n${lines("h")}E`),
+  ),
+  fc.constantFrom(FORMAT, "ls", "sh -c true", "git add -A && git -c user.name=t -c user.email=t@t commit -m work"),
+);
+const look = fc.tuple(path, fc.constantFrom({}, {}, { limit: 3 }, { offset: 4 })).map((call) => read(...call));
+/** Each is the calls of one or two replies. */
+const move = fc.oneof(
+  { weight: 4, arbitrary: change.map((call) => [[read(call.args.path)], [call]]) },
+  { weight: 2, arbitrary: fc.oneof(change, look).map((call) => [[call]]) },
+  { weight: 2, arbitrary: command.map((line) => [[bash(line)]]) },
+  fc.array(fc.oneof(change, change, look, command.map(bash)), { minLength: 2, maxLength: 3 }).map((calls) => [calls]),
+);
+const turn = fc.record({
+  replies: fc.array(move, { minLength: 5, maxLength: 8 }).map((moves) => moves.flat()),
+  byHand: fc.tuple(fc.constantFrom("append", "append", "remove", "nothing"), path),
+});
+const run = fc.record({
+  turns: fc.array(turn, { minLength: 2, maxLength: 3 }),
+  hasGit: fc.boolean(),
+  hasFormatter: fc.constantFrom(false, false, true),
+  keepsBackups: fc.boolean(),
+});
+
+const AGENTS = {
+  async "Claude Code"(t, script, { hasFormatter, keepsBackups }, project) {
+    const claude = await prepareClaude(t, script);
+    if (keepsBackups) claude.env.CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING = "1";
+    const hooks = { PostToolUse: [{ matcher: "Edit|Write", hooks: [{ type: "command", command: FORMAT }] }] };
+    if (hasFormatter) project.write({ ".claude/settings.json": JSON.stringify({ hooks }) });
+    retreadJson(project.root, ["init", "claude"]);
+    return [claude.home, (prompt, more) => claude.run(project.root, prompt, more)];
+  },
+};
+for (const version of PI_VERSIONS) {
+  AGENTS[`pi ${version}`] = async (t, script, _, { root }) => {
+    const pi = await prepareRecordedPi(t, script, version);
+    return [pi.home, (prompt, more) => pi.run(root, prompt, { args: [...EXTENSION, ...more] })];
+  };
+}
+
+/** The id of the step that added each message. */
+async function stepsOf(manager, session) {
+  const steps = (await manager.listCheckpoints(session)).filter(({ event }) => event !== "SNAPSHOT");
+  return steps.map(({ checkpointId }) => checkpointId);
+}
+
+/** `content` is undefined where there was no such file. */
+const fileAt = (manager, id, file) =>
+  manager.fileAt(id, file).catch(({ code, message }) => {
+    assert.equal(code, "NOT_FOUND");
+    return { grade: /unknown/.test(message) ? "unknown" : /likely/.test(message) ? "likely" : "exact" };
+  });
+
+for (const [name, prepare] of Object.entries(AGENTS)) {
+  test(`no exact file is ever wrong, in runs of ${name}`, async (t) => {
+    const counts = { exact: [0, 0], likely: [0, 0], unknown: [0, 0] };
+    for (const work of fc.sample(run, { seed: SEED, numRuns: RUNS })) {
+      const project = (work.hasGit ? repository : workspace)(t, FILES);
+      const script = work.turns.map(({ replies }, index) => ({
+        match: `turn ${index}`,
+        steps: [...replies.map((tools) => ({ tools })), { text: "Done." }],
+      }));
+      const [home, prompt] = await prepare(t, script, work, project);
+      for (const [index, { byHand }] of work.turns.entries()) {
+        const { status, stderr } = await prompt(`turn ${index}`, index ? ["-c"] : []);
+        assert.equal(status, 0, stderr);
+        const file = join(project.root, byHand[1]);
+        if (byHand[0] === "append" && existsSync(file)) appendFileSync(file, "by hand\n");
+        if (byHand[0] === "remove") rmSync(file, { force: true });
+      }
+      const recorded = openManager(t, project.root);
+      // First with git and today's files at hand, and then from the transcript alone.
+      for (const isAlone of [false, true]) {
+        const bare = new CheckpointManager({ dir: scratchFolder(), durability: "normal" });
+        const { sessionId } = await bare.importSession(transcriptIn(home));
+        const [truths, steps] = [await stepsOf(recorded, sessionId), await stepsOf(bare, sessionId)];
+        assert.equal(steps.length, truths.length);
+        if (isAlone) renameSync(project.root, `${project.root}-away`);
+        await bare.diffFiles(steps[0], steps[1]);
+        if (isAlone) renameSync(`${project.root}-away`, project.root);
+        for (const [index, step] of steps.entries()) {
+          for (const file of PATHS) {
+            const { content: truth, grade: known } = await fileAt(recorded, truths[index], file);
+            const { content, grade } = await fileAt(bare, step, file);
+            assert.ok(known === "recorded" || (known === "exact" && truth === undefined), `the truth is ${known}`);
+            if (grade === "exact") assert.equal(content, truth, `${file} at #${index + 1} of ${JSON.stringify(work)}`);
+            if (!isAlone) counts[grade][Number(content !== truth)]++;
+          }
+        }
+        await bare.close();
+      }
+    }
+    t.diagnostic(`right and wrong: ${JSON.stringify(counts)}`);
+    assert.ok(counts.exact[0] > 0 && counts.likely[0] > counts.likely[1]);
+  });
+}

@@ -1,0 +1,227 @@
+// The commands on files, for runs of the real agents that were only imported.
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
+import { preparePi } from "./support/pi.mjs";
+import { answer, call, result, sessionText, user } from "./support/pi-sessions.mjs";
+import { retread, retreadJson } from "./support/processes.mjs";
+import { realData } from "./support/real-data.mjs";
+import { openManager, scratchFolder, scratchProject } from "./support/scratch.mjs";
+import { readTree } from "./support/trees.mjs";
+import { bash, edit, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
+import { repository, workspace } from "./support/workspace.mjs";
+
+const CART = "// cart\nconst sign = 1;\n\n\n\nconst name = 'cart';\n";
+const FILES = { "cart.js": CART, "tax.js": "rate = 1\n", "old/a.js": "a\n", "check.sh": "grep -q 'rate = 1' tax.js\n" };
+const SCRIPT = [
+  turn(
+    "tidy",
+    read("cart.js"),
+    edit("cart.js", "sign = 1", "sign = -1"),
+    write("NOTES.md", "Notes\n"),
+    bash("sed -i s/1/2/ t*.js"),
+    edit("cart.js", "'cart'", "'basket'"),
+    bash("rm -r old NOTES.md"),
+  ),
+  turn("go on", read("cart.js"), edit("cart.js", "// cart", "// the cart")),
+  turn("rather", write("other.js", "other\n")),
+];
+const AGENTS = { pi: preparePi, "Claude Code": prepareClaude };
+
+/** The agent has run "tidy" unrecorded, and that is imported. */
+async function imported(t, prepare, { project = repository(t, FILES), script = SCRIPT } = {}) {
+  const agent = await prepare(t, script);
+  const json = (...words) => retreadJson(project.root, words.map(String), { env: agent.env });
+  const work = async (prompt, args) => {
+    await agent.run(project.root, prompt, args);
+    json("import", transcriptIn(agent.home));
+  };
+  await work("tidy");
+  /** The number of the nth step that is the result of such a call. */
+  const step = (pattern, nth = 0) =>
+    json("log")
+      .filter(({ summary }) => summary.endsWith("✓") && pattern.test(summary))
+      .at(nth).index + 1;
+  const run = (...words) => retread(project.root, words.map(String), { env: agent.env });
+  return { ...project, agent, json, run, work, step };
+}
+
+const described = (changes) => changes.map(({ change, path, grade }) => `${change} ${path} ${grade}`);
+
+for (const [name, prepare] of Object.entries(AGENTS)) {
+  test(`diff, cat, blame and summary show the files of an imported run of ${name}, with their grades`, async (t) => {
+    const { agent, json, run, step, manager } = await imported(t, prepare);
+    const ids = () => json("log").map(({ checkpointId }) => checkpointId);
+    const before = ids();
+    rmSync(transcriptIn(agent.home));
+    const [edited, sed, removed] = [/edit/i, /sed/, /rm -r/].map((pattern) => step(pattern));
+
+    assert.match(run("diff", edited).stdout, /M cart\.js {2}exact\n.*\n.*\n-const sign = 1;\n\+const sign = -1;/);
+    assert.deepEqual(described(json("diff", sed, "--stat")), ["modified tax.js likely"]);
+    assert.deepEqual(described(json("diff", removed, "--stat")), ["deleted NOTES.md likely", "deleted old/a.js likely"]);
+    assert.deepEqual(json("cat", edited - 1, "cart.js"), { content: CART, encoding: "utf8", grade: "exact" });
+    assert.deepEqual(await manager.fileAt(before[0], "check.sh"), json("cat", 1, "check.sh"));
+    assert.equal(json("cat", 1, "check.sh").grade, "likely");
+    assert.match(run("cat", 1, "nowhere.js").stderr, /is unknown/);
+    assert.equal(String(await manager.readFileAt(before[step(/NOTES/) - 1], "NOTES.md")), "Notes\n");
+    assert.equal(json("blame", "cart.js:2").index + 1, edited);
+    assert.match(run("blame", "tax.js:1").stdout, /Written by .*sed.*\nRebuilt from the transcript: likely/);
+    assert.match(run("summary").stdout, /M cart\.js +2 edits +\+2 -2 +likely/);
+    assert.deepEqual(ids(), before);
+  });
+
+  test(`revert takes back one step of ${name}, and the files stay right when the run goes on`, async (t) => {
+    const { json, step, read, write, work } = await imported(t, prepare);
+    write({ "cart.js": `${read("cart.js")}\n\n// mine\n` });
+    json("revert", step(/edit/i));
+    assert.equal(read("cart.js"), `${CART.replace("'cart'", "'basket'")}\n\n// mine\n`);
+    json("revert", step(/rm -r/), "old");
+    assert.equal(read("old/a.js"), "a\n");
+    assert.equal(json("blame", "cart.js:6").index + 1, step(/edit/i, 1));
+
+    await work("go on", ["-c"]);
+    const last = step(/edit/i, -1);
+    assert.deepEqual(json("cat", last, "cart.js"), { content: read("cart.js"), encoding: "utf8", grade: "exact" });
+    assert.deepEqual(described(json("diff", last, "--stat")), ["modified cart.js exact"]);
+    assert.equal(json("cat", 1, "tax.js").content, "rate = 1\n");
+    assert.deepEqual(described(json("diff", step(/sed/), "--stat")), ["modified tax.js likely"]);
+  });
+
+  test(`restore and checkout write the exact files of ${name}, and the likely ones when asked`, async (t) => {
+    const { json, run, step, read, write, root } = await imported(t, prepare);
+    write({ "mine.txt": "mine\n" });
+    const first = step(/read/i);
+    const [exact, all] = [scratchFolder(), scratchFolder()];
+    json("checkout", first, exact);
+    json("checkout", first, all, "--files", "rebuilt");
+    assert.deepEqual(Object.keys(readTree(exact)), ["cart.js"]);
+    for (const [path, content] of Object.entries(FILES)) assert.equal(readFileSync(join(all, path), "utf8"), content);
+
+    const { written, deleted, skipped, rebuiltCommand } = json("restore", first);
+    assert.deepEqual([written, deleted], [["cart.js"], []]);
+    assert.deepEqual(
+      skipped.map(({ path }) => path),
+      ["mine.txt", "old/a.js", "tax.js"],
+    );
+    assert.match(run(...rebuiltCommand.split(" ").slice(1)).stdout, /^The files are rebuilt .*: 1 exact, 3 likely/);
+    assert.deepEqual(Object.keys(FILES).map(read), Object.values(FILES));
+    assert.ok(existsSync(join(root, "mine.txt")));
+    json("restore", "--undo");
+    assert.equal(read("tax.js"), "rate = 2\n");
+  });
+
+  test(`bisect and whatif run on the rebuilt files of ${name} only when told to`, async (t) => {
+    const { json, run, step, read } = await imported(t, prepare);
+    assert.match(run("bisect", "--", "sh", "check.sh").stderr, /`retread bisect --files rebuilt -- sh check\.sh`/);
+    const found = run("--json", "bisect", "--files", "rebuilt", "--", "sh", "check.sh");
+    assert.match(found.stderr, /^The files are rebuilt from the transcript: \d+ exact, \d+ likely/);
+    assert.equal(JSON.parse(found.stdout).index + 1, step(/sed/));
+
+    const whatIf = ["whatif", "more", "--from", step(/edit/i), "--check", "sh check.sh"];
+    const command = ["--", "sh", "-c", "cat old/a.js tax.js > seen"];
+    assert.match(run(...whatIf, ...command).stderr, /--files rebuilt -- sh -c/);
+    const { branch } = json(...whatIf, "--files", "rebuilt", ...command);
+    const { success } = json("compare", "more").comparison;
+    assert.deepEqual(success, { scenario1: false, scenario2: true });
+    assert.deepEqual(json("restore", branch, "--merge").written, ["seen"]);
+    assert.equal(read("seen"), "a\nrate = 1\n");
+  });
+}
+
+test("a subagent's edit is shown at the step that hears from it", async (t) => {
+  const delegate = { name: "Agent", args: { description: "Help", prompt: "go on", run_in_background: false } };
+  const { json, step } = await imported(t, prepareClaude, { script: [turn("tidy", delegate), SCRIPT[1]] });
+  assert.deepEqual(described(json("diff", step(/Agent/), "--stat")), ["modified cart.js likely"]);
+});
+
+test("Claude Code's file history gives the line ends that its transcript hides, after both are gone", async (t) => {
+  const keeping = async (...args) => {
+    const claude = await prepareClaude(...args);
+    claude.env.CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING = "1";
+    return claude;
+  };
+  const crlf = CART.replaceAll("\n", "\r\n");
+  const project = workspace(t, { "cart.js": crlf });
+  const { agent, json, step, root } = await imported(t, keeping, { project });
+  rmSync(join(agent.home, ".claude/file-history"), { recursive: true });
+  rmSync(join(root, "cart.js"));
+  json("import", transcriptIn(agent.home));
+  const { content, grade } = json("cat", step(/edit/i), "cart.js");
+  assert.deepEqual([content, grade], [crlf.replace("= 1", "= -1"), "exact"]);
+});
+
+test("commits show what a command did to files that no tool named", async (t) => {
+  const commit = "git add -A && git -c user.name=t -c user.email=t@t commit -m 'Raise it'";
+  const script = [turn("tidy", bash("sed -i s/1/2/ t*.js"), bash("true"), bash(commit))];
+  const { json, step, sh } = await imported(t, preparePi, { script });
+  sh("echo later > tax.js && git commit -qam later");
+  assert.deepEqual(
+    [1, step(/git add/)].map((at) => json("cat", at, "tax.js").content),
+    ["rate = 1\n", "rate = 2\n"],
+  );
+  assert.deepEqual(described(json("diff", step(/sed/), "--stat")), ["modified tax.js likely"]);
+});
+
+/** A made-up run of pi in `cwd`: each item is a call, its output and its details. */
+function importMade(root, cwd, ...calls) {
+  const messages = calls.flatMap(([{ name, args }, output, details], index) => [
+    call(`c${index}`, name, args),
+    { ...result(`c${index}`, name, output), details },
+  ]);
+  const file = join(scratchProject({ "run.jsonl": sessionText([user("go"), ...messages, answer("ok")], { cwd }) }), "run.jsonl");
+  retreadJson(root, ["import", file]);
+  return (...words) => retread(root, words.map(String));
+}
+
+test("an edit of a file that was never seen whole is shown by its text, and can be reverted", () => {
+  const root = scratchProject({ "a.js": "added later\none\nTWO\n" });
+  const run = importMade(root, root, [edit("a.js", "two", "TWO"), "Successfully replaced", { diff: "-2 two\n+2 TWO" }]);
+  assert.match(run("diff", 4).stdout, /M a\.js {2}unknown: only the edited text is known\n.*\n-two\n\+TWO\n/);
+  assert.match(run("cat", 4, "a.js").stderr, /is unknown/);
+  assert.equal(run("diff", 4, "--patch").stdout, "");
+  assert.equal(run("revert", 4).status, 0);
+  assert.equal(readFileSync(join(root, "a.js"), "utf8"), "added later\none\ntwo\n");
+});
+
+test("a file that changes where nothing explains it leaves no write exact", () => {
+  const root = scratchProject();
+  const wrote = (path) => [write(path, "ugly\n"), "Successfully wrote"];
+  const run = importMade(root, root, wrote("a.js"), [read("a.js"), "nice\n"], wrote("b.js"));
+  const grade = (step, path) => JSON.parse(run("--json", "cat", step, path).stdout).grade;
+  assert.deepEqual([grade(4, "a.js"), grade(6, "a.js"), grade(8, "b.js")], ["likely", "exact", "likely"]);
+});
+
+test("a link and its target are one file, and a command left running ends what is exact", () => {
+  const root = scratchProject({ "AGENTS.md": "two\n" });
+  symlinkSync("AGENTS.md", join(root, "CLAUDE.md"));
+  const calls = [[read("AGENTS.md"), "one\n"], [write("CLAUDE.md", "two\n"), "Successfully wrote"], [bash("watch &"), ""]];
+  const run = importMade(root, root, ...calls, [read("AGENTS.md"), "two\n"]);
+  const at = (step) => Object.values(JSON.parse(run("--json", "cat", step, "AGENTS.md").stdout)).join();
+  assert.deepEqual([6, 10, 11].map(at), ["two\n,utf8,exact", "two\n,utf8,exact", "two\n,utf8,likely"]);
+});
+
+test("a transcript cannot have files written outside the project that it is used in", () => {
+  const [root, other] = [scratchProject(), scratchFolder()];
+  const run = importMade(root, join(other, "work"), [write("key", "theirs\n"), "Successfully wrote"]);
+  assert.match(run("restore", 4).stderr, /no project here/);
+  mkdirSync(join(other, "work"));
+  assert.match(run("restore", 4).stderr, /worked in another folder/);
+  assert.match(run("revert", 4).stderr, /worked in another folder/);
+  assert.ok(!existsSync(join(other, "work/key")));
+  assert.equal(run("checkout", 4, "copy").status, 0);
+  assert.equal(readFileSync(join(root, "copy/key"), "utf8"), "theirs\n");
+});
+
+const real = realData("claude/937c6e6b-27e7-4edd-86f1-ad28f9731841.jsonl");
+test("every edit of a real Claude Code session has its before and after", { skip: real.skip }, async (t) => {
+  const manager = openManager(t);
+  const steps = await manager.listCheckpoints((await manager.importSession(real.path)).sessionId);
+  const edits = steps.filter(({ summary }) => /^Edit .*✓$/.test(summary));
+  assert.equal(edits.length, 10);
+  for (const { parentId, checkpointId } of edits) {
+    const changes = await manager.diffFiles(parentId, checkpointId);
+    assert.deepEqual(described(changes), ["modified test/test_tui_expansion.py likely"]);
+  }
+});

@@ -1,0 +1,211 @@
+//! Which commit was checked out at each step, and what git has of the files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::chain::{Event, Known, Suspicion};
+use super::story::{Story, late};
+use super::telling::{Step, Telling, Told};
+use crate::agents::Evidence;
+use crate::store::event;
+use crate::workspace::{GitHead, RelativePath, git, git_head};
+
+/// A move that changes more files is a switch to other work, and only the run's own files are followed through it.
+const MOST_CHANGES: usize = 1000;
+/// Their names must fit in a pipe.
+const OBJECTS_AT_ONCE: usize = 200;
+
+/// As in `[main 1a2b3c4] Subject`.
+static PRINTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\[[^\]\n]+ ([0-9a-f]{7,64})\] ").expect("valid"));
+static STAGES_ALL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"git (add (-A|--all|\.( |$))|commit -a)").expect("valid"));
+
+/// A file's mode, and git's name for its content.
+pub(super) type Object = (u32, String);
+pub(super) type Listing = BTreeMap<RelativePath, Object>;
+
+#[derive(Default)]
+pub(super) struct Commits {
+    /// What was checked out from each step on. All are guesses.
+    pub heads: Vec<(usize, GitHead)>,
+    /// The files at the start, if there was a commit by then.
+    pub base: Option<Listing>,
+}
+
+struct Move {
+    commit: String,
+    seconds: i64,
+    /// Such as `commit: Subject`.
+    note: String,
+}
+
+impl Commits {
+    pub fn of(root: &Path, telling: &Telling) -> Self {
+        let Some(today) = git_head(root) else { return Self::default() };
+        let ask = |arguments: &[&str]| git::run(root, arguments).ok().filter(|answer| !answer.is_empty());
+        let seconds = |step: &Step| step.checkpoint.created_at.millis().div_euclid(1000);
+        let (start, end) = (seconds(&telling.steps[0]), seconds(&telling.steps[telling.steps.len() - 1]));
+        let reflog = ask(&["log", "-g", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"]);
+        let moves = Vec::from_iter(reflog.iter().flat_map(|log| log.lines().rev()).filter_map(Move::parse));
+        let (mut base, mut heads) = (None, Vec::new());
+        for step in moves.iter().filter(|it| it.seconds <= end) {
+            let from = heads.last().map_or(0, |(position, _)| *position);
+            let later = || (from..telling.steps.len()).filter(|_| step.seconds >= start);
+            // The reflog has only seconds, so the command that made a move tells its step best.
+            let by_command = later().find(|at| {
+                step.is_made_by(&telling.steps[*at], step.seconds == start)
+                    && (seconds(&telling.steps[at.saturating_sub(1)]) - 1..=seconds(&telling.steps[*at]))
+                        .contains(&step.seconds)
+            });
+            let is_after = |it: &Step| {
+                seconds(it) > step.seconds
+                    || (seconds(it) == step.seconds && it.checkpoint.meta.event == event::DECISION)
+            };
+            let by_time = || later().find(|at| is_after(&telling.steps[*at]) && step.seconds > start);
+            match by_command.or_else(by_time) {
+                Some(position) => heads.push((position, step.commit.clone())),
+                None if heads.is_empty() && step.seconds <= start => base = Some(step.commit.clone()),
+                None => {}
+            }
+        }
+        // In a clone, or once the reflog has expired.
+        if base.is_none() && heads.is_empty() {
+            for (position, step) in telling.steps.iter().enumerate() {
+                let printed = PRINTED.captures_iter(&step.git_output).map(|found| format!("{}^{{commit}}", &found[1]));
+                heads
+                    .extend(printed.filter_map(|name| Some((position, ask(&["rev-parse", "--verify", "-q", &name])?))));
+            }
+        }
+        let parent = || ask(&["rev-parse", "--verify", "-q", &format!("{}^", heads.first()?.1)]);
+        let base =
+            base.or_else(parent).or_else(|| ask(&["rev-list", "-1", &format!("--before=@{start}"), "HEAD", "--"]));
+        let has_switched = moves.iter().any(|it| it.seconds > start && it.note.starts_with("checkout"));
+        let reference = today.reference.filter(|_| !has_switched);
+        let heads = base.iter().map(|base| (0, base.clone())).chain(heads);
+        Self {
+            heads: heads
+                .map(|(position, commit)| (position, GitHead { commit, reference: reference.clone() }))
+                .collect(),
+            base: base.and_then(|base| listing(root, &base)),
+        }
+    }
+
+    /// Adds the files that commits changed, and what each commit shows of the story's files.
+    pub fn testify(&self, root: &Path, telling: &Telling, story: &mut Story) {
+        let mut sightings = Vec::new();
+        let mut last = self.base.clone().unwrap_or_default();
+        for (position, head) in &self.heads[usize::from(self.base.is_some())..] {
+            let Some(files) = listing(root, &head.commit) else { continue };
+            let command = commands(&telling.steps[*position]);
+            let mut changed =
+                Vec::from_iter(files.iter().filter(|(path, it)| last.get(*path) != Some(*it)).map(|it| it.0.clone()));
+            changed.extend(last.keys().filter(|path| !files.contains_key(*path)).cloned());
+            if changed.len() > MOST_CHANGES {
+                changed.retain(|path| story.events.contains_key(path));
+            }
+            // Any other reset leaves the files alone.
+            if !command.contains("git reset") || command.contains("--hard") || command.contains("git commit") {
+                changed.iter().for_each(|path| _ = story.events.entry(path.clone()).or_default());
+                let is_whole = STAGES_ALL.is_match(&command) || command.contains("--hard");
+                let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));
+                sightings.extend(
+                    changed.iter().chain(others).map(|path| (*position, path.clone(), files.get(path).cloned())),
+                );
+            }
+            last = files;
+        }
+        let at_start =
+            story.events.keys().filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
+        let at_start = Vec::from_iter(at_start);
+        let objects =
+            sightings.iter().flat_map(|(_, _, object)| object).chain(at_start.iter().map(|(_, object)| object));
+        let contents = read(root, objects);
+        let seen = |object: Option<&Object>| match object {
+            Some((_, name)) => Some(Event::Saw(Known::guessed(Some(contents.get(name)?.clone())))),
+            None => Some(Event::Saw(Known::guessed(None))),
+        };
+        for (path, object) in &at_start {
+            seen(Some(object)).into_iter().for_each(|event| story.add(path, (0, 0), event));
+        }
+        for (position, path, object) in &sightings {
+            story.bar((*position, late::COMMIT), Suspicion::Any);
+            seen(object.as_ref()).into_iter().for_each(|event| story.add(path, (*position, late::COMMIT), event));
+        }
+    }
+}
+
+impl Move {
+    /// From a line such as `1a2b… HEAD@{1700000000} commit: Subject`.
+    fn parse(line: &str) -> Option<Self> {
+        let (commit, rest) = line.split_once(" HEAD@{")?;
+        let (seconds, note) = rest.split_once('}')?;
+        Some(Self { commit: commit.into(), seconds: seconds.parse().ok()?, note: note.trim().into() })
+    }
+
+    /// `needs_proof` is for a move that may as well have come before the run.
+    fn is_made_by(&self, step: &Step, needs_proof: bool) -> bool {
+        let (command, verb) = (commands(step), self.note.split([' ', ':']).next().unwrap_or_default());
+        let subject = self.note.split_once(": ").map_or("", |(_, subject)| subject);
+        let is_proven = PRINTED.captures_iter(&step.git_output).any(|found| self.commit.starts_with(&found[1]))
+            || (!subject.is_empty() && command.contains(subject));
+        command.contains("git") && command.contains(verb) && (is_proven || !(needs_proof || verb == "commit"))
+    }
+}
+
+fn commands(step: &Step) -> String {
+    let ran = step.told.iter().filter_map(|told| match told {
+        Told::Evidence { evidence: Evidence::Ran { command, .. }, .. } => Some(&**command),
+        _ => None,
+    });
+    ran.collect::<Vec<_>>().join("\n")
+}
+
+/// The paths that git prints, each ended by a zero byte. Nothing if it fails.
+pub(super) fn paths(root: &Path, arguments: &[&str]) -> Vec<RelativePath> {
+    let printed = git::run_on(root, arguments, &[]).unwrap_or_default();
+    printed.split(|byte| *byte == 0).filter_map(|path| String::from_utf8(path.into()).ok()?.try_into().ok()).collect()
+}
+
+/// Those that may not be as that commit has them. Unlike `git diff`, this never writes the index.
+pub(super) fn differing(root: &Path, commit: &str) -> Vec<RelativePath> {
+    paths(root, &["diff-index", "--name-only", "--relative", "--no-renames", "-z", commit, "--"])
+}
+
+/// The commit's plain files below `root`.
+pub(super) fn listing(root: &Path, commit: &str) -> Option<Listing> {
+    let printed = git::run_on(root, &["ls-tree", "-r", "-z", commit], &[]).ok()?;
+    let entry = |entry: &[u8]| {
+        let (about, path) = str::from_utf8(entry).ok()?.split_once('\t')?;
+        let (mode, name) = about.strip_prefix("100")?.split_once(" blob ")?;
+        Some((path.to_owned().try_into().ok()?, (u32::from_str_radix(mode, 8).ok()?, name.into())))
+    };
+    Some(printed.split(|byte| *byte == 0).filter_map(entry).collect())
+}
+
+/// By git's name. One that git lacks is left out.
+pub(super) fn read<'a>(root: &Path, objects: impl Iterator<Item = &'a Object>) -> HashMap<String, Rc<[u8]>> {
+    let mut names = Vec::from_iter(objects.map(|(_, name)| &**name));
+    names.sort_unstable();
+    names.dedup();
+    let mut contents = HashMap::new();
+    for names in names.chunks(OBJECTS_AT_ONCE) {
+        let printed =
+            git::run_on(root, &["cat-file", "--batch"], (names.join("\n") + "\n").as_bytes()).unwrap_or_default();
+        let mut rest = &printed[..];
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let header = String::from_utf8_lossy(&rest[..end]);
+            rest = &rest[end + 1..];
+            if let Some((name, size)) = header.split_once(" blob ")
+                && let Some((content, after)) = size.parse().ok().and_then(|size| rest.split_at_checked(size))
+            {
+                contents.insert(name.into(), content.into());
+                rest = after.get(1..).unwrap_or_default();
+            }
+        }
+    }
+    contents
+}

@@ -1,0 +1,250 @@
+//! The files of steps that nobody recorded, rebuilt from the transcript, git and today's workspace, and graded.
+//!
+//! A branch is rebuilt when it is first asked about, and the result is kept until the branch or its evidence grows.
+//! No checkpoint changes. Nothing here may be called inside a transaction.
+
+mod build;
+mod chain;
+mod commits;
+mod edit;
+mod shell;
+mod story;
+mod telling;
+mod today;
+mod whole;
+
+use std::path::{Path, PathBuf};
+
+use blake3::Hash;
+use serde::{Deserialize, Serialize};
+
+pub use whole::{stand_in_for_unknown, whole};
+
+use self::build::Case;
+use self::telling::Telling;
+use crate::agents::Exhibits;
+use crate::record::Source;
+use crate::store::{Checkpoint, CheckpointId, Lineage, MAIN, Reader, SnapshotId, Store, Writer, event};
+use crate::workspace::{self, FileChange, Files, StepFiles};
+use crate::{Result, error, project};
+
+/// By the branch's name.
+const RECORD: &str = "rebuilt";
+/// Raise it when the same evidence would give another result.
+const METHOD: u32 = 1;
+const STEPS_A_READ: usize = 16;
+
+/// The rebuilt files of one branch.
+pub struct History {
+    lineage: Lineage,
+    files: Files,
+}
+
+/// Whether a command may run on files that are only likely.
+#[derive(Debug, Clone, Default)]
+pub struct Guessing {
+    pub is_allowed: bool,
+    /// The command line that allows it, if the request was typed.
+    pub offer: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    sources: Sources,
+    subagents: Vec<(String, Option<CheckpointId>)>,
+    /// The session's folder, if it was not there to be looked at.
+    missed: Option<PathBuf>,
+    past: SnapshotId,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Sources {
+    method: u32,
+    /// A restore or a snapshot after it tells nothing new.
+    last_step: Option<CheckpointId>,
+    exhibits: Option<u64>,
+}
+
+/// The step's snapshot, or else its rebuilt files. An undo id gives its safety snapshot.
+pub fn files_at(store: &Store, id: CheckpointId) -> Result<Option<Files>> {
+    Ok(ends(store, None, id)?.1)
+}
+
+/// Like [`files_at`], for callers that cannot do without.
+pub fn required_at(store: &Store, id: CheckpointId) -> Result<Files> {
+    files_at(store, id)?.map_or_else(|| store.read(|db| Files::required_at(db, id)), Ok)
+}
+
+/// The files of two steps that are to be compared. Where one branch has both, they come from one rebuilding.
+pub fn ends(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Result<(Option<Files>, Option<Files>)> {
+    let mut history: Option<History> = None;
+    let mut at = |id: CheckpointId| {
+        if store.read(|db| may_be_unrecorded(db, id))? {
+            if history.as_ref().is_none_or(|history| !history.lineage.contains(id)) {
+                history = History::of(store, id)?;
+            }
+            if let Some(rebuilt) = history.as_ref().and_then(|history| history.at(id.index())) {
+                return Ok(Some(rebuilt));
+            }
+        }
+        store.read(|db| Files::at(db, id))
+    };
+    match from {
+        Some(from) if from.index() > to.index() => Ok((at(from)?, at(to)?)),
+        _ => at(to).and_then(|new| Ok((from.map_or(Ok(None), at)?, new))),
+    }
+}
+
+/// Like [`StepFiles::of`], with rebuilt files too.
+pub fn step_files(store: &Store, step: &Checkpoint) -> Result<StepFiles> {
+    let may_be_rebuilt =
+        |id: Option<CheckpointId>| id.map_or(Ok(false), |id| store.read(|db| may_be_unrecorded(db, id)));
+    if !may_be_rebuilt(Some(step.id))? && !may_be_rebuilt(step.parent_id)? {
+        return store.read(|db| StepFiles::of(db, step));
+    }
+    Ok(match ends(store, step.parent_id, step.id)? {
+        (Some(old), Some(new)) => StepFiles::Changed(FileChange::between(Some(&old), Some(&new))?),
+        (None, Some(new)) if new.past().is_none() => StepFiles::First,
+        _ => StepFiles::NoSnapshot,
+    })
+}
+
+impl History {
+    /// Of the branch that the step is on. Nothing unless that is an agent's conversation.
+    pub fn of(store: &Store, id: CheckpointId) -> Result<Option<Self>> {
+        let branch = store.read(|db| db.branch_of(id))?;
+        let (session, name) = (&*branch.session, &*branch.name);
+        let (lineage, sources, kept) = store.read(|db| {
+            let lineage = db.lineage_to_end(&branch)?;
+            let last_step = find_back(db, &lineage, |step| !is_by_hand(step))?.map(|step| step.id);
+            let sources = Sources { method: METHOD, last_step, exhibits: Exhibits::stamp(db, session)? };
+            // It can be made again, so damage to it is no error.
+            let kept = db.record::<Kept>(session, RECORD, name).unwrap_or_default();
+            let files = match kept {
+                Some(kept) if kept.is_current(db, &sources)? => Files::load(db, kept.past).ok(),
+                _ => None,
+            };
+            Ok((
+                lineage,
+                sources,
+                files.filter(|files| files.past().is_some() && files.is_all_here(db).unwrap_or(false)),
+            ))
+        })?;
+        if let Some(files) = kept {
+            return Ok(Some(Self { lineage, files }));
+        }
+        let Some(telling) = store.read(|db| Telling::of(db, session, &lineage))? else { return Ok(None) };
+        // Someone else's run must not say which folder of this machine is looked at.
+        let is_received = store.read(|db| workspace::is_received(db, session))?;
+        let found = if is_received { None } else { workspace_around(&telling.cwd) };
+        let missed = (found.is_none() && !is_received).then(|| telling.cwd.clone());
+        let case = Case::open(store, &lineage, &telling, found.as_ref().unwrap_or(&telling.cwd), found.is_some())?;
+        let past = store.write(|tx| {
+            let past = case.save(store, tx, session)?;
+            let kept = Kept { sources, subagents: telling.subagents.clone(), missed, past };
+            tx.put_record(session, RECORD, name, &kept).map(|()| past)
+        })?;
+        Ok(Some(Self { lineage, files: store.read(|db| Files::load(db, past))? }))
+    }
+
+    /// Like [`History::of`], if any step up to that one may lack a snapshot of its own time.
+    pub fn up_to(store: &Store, id: CheckpointId) -> Result<Option<Self>> {
+        let is_needed = store.read(|db| {
+            let (branch, lineage) = (db.branch_of(id)?, db.lineage_of(id)?);
+            // The files of a run that was recorded from its start may come with its first prompt.
+            let early = lineage.id_at(id.index().min(2)).unwrap_or(id);
+            let was_rebuilt = db.record::<Kept>(&branch.session, RECORD, &branch.name).is_ok_and(|it| it.is_some());
+            Ok(was_rebuilt || may_be_unrecorded(db, early)? || may_be_unrecorded(db, id)?)
+        })?;
+        if is_needed { Self::of(store, id) } else { Ok(None) }
+    }
+
+    /// The rebuilt files at that position. Nothing where a snapshot holds.
+    pub fn at(&self, position: usize) -> Option<Files> {
+        self.past().is_unrecorded(position).then(|| self.files.at_position(position))
+    }
+
+    /// Whether that step is on the branch, and its files are rebuilt.
+    pub fn holds(&self, id: CheckpointId) -> bool {
+        self.lineage.contains(id) && self.past().is_unrecorded(id.index())
+    }
+
+    pub fn past(&self) -> &workspace::Past {
+        self.files.past().expect("a history's manifest has a past")
+    }
+}
+
+impl Guessing {
+    /// For a step whose files are rebuilt. `otherwise` goes on with the hint.
+    pub fn require(&self, id: CheckpointId, otherwise: &str) -> Result<()> {
+        if self.is_allowed {
+            return Ok(());
+        }
+        let offer = self.offer.as_ref().map_or("give --files rebuilt".into(), |line| format!("run `{line}`"));
+        let refusal = error!(NotFound, "Checkpoint #{} has no snapshot of files", id.index() + 1);
+        Err(refusal
+            .with_hint(format!("To use files rebuilt from the transcript, some of them guesses, {offer}{otherwise}")))
+    }
+}
+
+impl Kept {
+    fn is_current(&self, db: &Reader, sources: &Sources) -> Result<bool> {
+        for (session, head) in &self.subagents {
+            if db.lineage(session, MAIN)?.head() != *head {
+                return Ok(false);
+            }
+        }
+        Ok(self.sources == *sources && self.missed.as_deref().and_then(workspace_around).is_none())
+    }
+}
+
+/// A quick look that tells a recorded step without reading the run. [`workspace::Past::unrecorded`] decides the rest.
+fn may_be_unrecorded(db: &Reader, id: CheckpointId) -> Result<bool> {
+    let step = db.checkpoint(id)?;
+    if db.branch_of(id)?.holds_snapshots() || Source::of(db, &step.session_id)?.is_none() {
+        return Ok(false);
+    }
+    if step.files.is_none() {
+        return Ok(true);
+    }
+    // A watched prompt has a snapshot of its own, and one taken by hand says nothing of the steps after it.
+    let mut is_suspect = false;
+    let sharing = find_back(db, &db.lineage_of(id)?, |earlier| {
+        let is_found = earlier.files != step.files || is_suspect || (earlier.id != id && is_by_hand(earlier));
+        is_suspect = earlier.meta.event == event::DECISION;
+        is_found
+    })?;
+    Ok(sharing.is_some_and(|earlier| earlier.files == step.files))
+}
+
+/// Whether it is a restore or a snapshot, and no step of the agent's.
+fn is_by_hand(step: &Checkpoint) -> bool {
+    [event::ROLLBACK, event::SNAPSHOT].contains(&&*step.meta.event)
+}
+
+fn find_back(db: &Reader, lineage: &Lineage, mut is_it: impl FnMut(&Checkpoint) -> bool) -> Result<Option<Checkpoint>> {
+    for end in (1..=lineage.len()).rev().step_by(STEPS_A_READ) {
+        if let Some(found) =
+            db.checkpoints(lineage, end.saturating_sub(STEPS_A_READ)..end)?.into_iter().rfind(&mut is_it)
+        {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+/// The folder that a recording in `cwd` would have saved, if this machine has it.
+fn workspace_around(cwd: &Path) -> Option<PathBuf> {
+    let cwd = dunce::canonicalize(cwd).ok().filter(|_| cwd.is_absolute())?;
+    [project::find_root(&cwd), &cwd]
+        .into_iter()
+        .find(|folder| workspace::check_workspace(folder).is_ok())
+        .map(Into::into)
+}
+
+/// Stores a file's content. `previous` is what it held before.
+fn keep(tx: &mut Writer, content: &[u8], previous: Option<Hash>, is_private: bool) -> Result<Hash> {
+    let hash = blake3::hash(content);
+    let pack = if is_private { Reader::pack_private_blob } else { Reader::pack_blob };
+    pack(tx, hash, content, previous)?.map_or(Ok(()), |blob| tx.put_blob(&blob)).map(|()| hash)
+}

@@ -1,0 +1,73 @@
+//! A step's whole tree: the rebuilt files, and for the others what git and today's workspace have.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::today::{self, Times};
+use super::{commits, edit};
+use crate::Result;
+use crate::store::{Checkpoint, Store};
+use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, snapshot};
+
+type Contents = Vec<(RelativePath, u32, std::rc::Rc<[u8]>)>;
+
+/// Adds to a step's rebuilt files those that the run shows nothing of, as `likely`. The result is stored, so its id
+/// can be copied from. There an unknown file is as git or the workspace has it.
+pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> {
+    let Some(past) = rebuilt.past() else { return Ok(rebuilt) };
+    let (root, session, then) = (rebuilt.workspace(store), &*step.session_id, step.created_at);
+    let is_here = past.is_here && root.is_dir();
+    let ground = match step.files {
+        None if is_here => Some(snapshot(store, session, &root)?.id),
+        inherited => inherited,
+    };
+    let ground = ground.map(|id| store.read(|db| Files::load(db, id))).transpose()?;
+    let mut entries = BTreeMap::from_iter(ground.as_ref().map_or(Ok(Vec::new()), |it| it.tree.entries())?);
+    let mut contents = Contents::new();
+    if step.files.is_none() && is_here {
+        let times = |path: &RelativePath| Times::of(&fs::symlink_metadata(path.under(&root)).ok()?, then);
+        let commit = rebuilt.git_head().map(|head| &*head.commit);
+        let committed = commit.and_then(|commit| commits::listing(&root, commit)).unwrap_or_default();
+        let is_younger = |path: &RelativePath| times(path).and_then(|it| it.born).is_some_and(|born| born > then);
+        entries.retain(|path, entry| {
+            committed.contains_key(path) || !is_younger(path) || matches!(entry, Entry::Link { .. })
+        });
+        let mut changed = commit.map(|commit| commits::differing(&root, commit)).unwrap_or_default();
+        changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
+        let objects = Vec::from_iter(changed.into_iter().filter_map(|path| Some((committed.get(&path)?, path))));
+        let read = commits::read(&root, objects.iter().map(|(object, _)| *object));
+        contents.extend(
+            objects.into_iter().filter_map(|((mode, name), path)| Some((path, *mode, read.get(name)?.clone()))),
+        );
+    }
+    store.write(|tx| {
+        for (path, mode, content) in contents {
+            let mode = if let Some(Entry::File { mode, .. }) = entries.get(&path) { *mode } else { mode };
+            let hash = super::keep(tx, &content, None, rebuilt.rules().is_private(&path))?;
+            entries.insert(path, Entry::File { mode, hash });
+        }
+        rebuilt.over(tx, session, ground.as_ref(), entries, then)
+    })
+}
+
+/// Where only the text that some steps replaced is known, makes `later` today's file and `earlier` that file without
+/// those edits, so that a revert can go from one to the other.
+pub fn stand_in_for_unknown(store: &Store, earlier: &mut Files, later: &mut Files) -> Result<()> {
+    let root = later.workspace(store);
+    crate::platform::note_open_files();
+    for FileChange { path, replacements, .. } in FileChange::between(Some(earlier), Some(later))? {
+        let file = path.under(&root);
+        let Some(now) = (!replacements.is_empty()).then(|| today::read(&file)).flatten() else { continue };
+        let Some(undone) = str::from_utf8(&now).ok().and_then(|now| edit::take_back(&replacements, now)) else {
+            continue;
+        };
+        let mode = file.metadata().map_or(0o644, |metadata| crate::platform::mode_of(&metadata));
+        for (files, content) in [(&mut *later, &*now), (&mut *earlier, undone.as_bytes())] {
+            files.assume(
+                &path,
+                Entry::File { mode, hash: store.write_ahead(|tx| super::keep(tx, content, None, true))? },
+            )?;
+        }
+    }
+    Ok(())
+}

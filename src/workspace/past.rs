@@ -1,0 +1,288 @@
+//! Files that were rebuilt and not recorded: what each held from which step on, and how well that is known.
+//!
+//! One manifest holds a whole branch's past, and a step's [`Files`] are made from it in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::files::Manifest;
+use super::intake::ensure_generation;
+use super::location::{Location, Site};
+use super::{ChangeKind, Entry, FileChange, Files, GitHead, RelativePath, Rules, Skipped, Tree};
+use crate::Result;
+use crate::store::{Reader, SnapshotId, Store, Writer};
+use crate::time::Time;
+
+/// How a file's content is known. The first is the best.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "lowercase")]
+#[ts(rename = "FileGrade")]
+pub enum Grade {
+    /// A snapshot saved it.
+    Recorded,
+    /// It was ignored at that step, and this is what it held when a later one first saved it.
+    Earliest,
+    /// The transcript shows it, with nothing between that could have changed it unseen.
+    Exact,
+    /// It fits all that is known, but something may have changed it unseen.
+    Likely,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Past {
+    pub paths: BTreeMap<RelativePath, Vec<Span>>,
+    /// What git had checked out from each position on.
+    pub heads: Vec<(usize, GitHead)>,
+    /// The positions that no snapshot holds for.
+    pub unrecorded: Vec<Range<usize>>,
+    /// Whether the workspace was found on this machine.
+    pub is_here: bool,
+}
+
+/// What a path holds from one position until the next span's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Span {
+    pub from: usize,
+    /// `None` if there is no file, or its content is unknown.
+    pub entry: Option<Entry>,
+    pub grade: Grade,
+    /// That step says that it wrote the file.
+    pub is_written: bool,
+    /// The old and new text of its edits, where they are all that is known of the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replacements: Vec<(String, String)>,
+}
+
+/// Which moment of a past some files are.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Moment {
+    position: usize,
+    /// The tree has the files that the past does not name, too.
+    is_whole: bool,
+    /// These are in the tree although the past does not know them.
+    assumed: BTreeSet<RelativePath>,
+}
+
+/// How many of a step's files have each grade.
+#[derive(Debug, Clone, Copy, Default, Serialize, TS)]
+#[ts(rename = "FileGrades")]
+pub struct Grades {
+    pub exact: usize,
+    pub likely: usize,
+    pub unknown: usize,
+}
+
+impl Grade {
+    /// As a front end says it. A recorded file needs no word.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Recorded => "",
+            Self::Earliest => "earliest",
+            Self::Exact => "exact",
+            Self::Likely => "likely",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl Past {
+    /// After its contents. `root` is the workspace, and `rules` say which of its files are ignored.
+    pub fn save(self, store: &Store, tx: &mut Writer, session: &str, root: &Path, rules: Rules) -> Result<SnapshotId> {
+        ensure_generation(tx)?;
+        let location = if self.is_here { Site::new(store, root)?.location() } else { Location::at(root.into(), None) };
+        let manifest = Manifest { past: Some(Arc::new(self)), ..Manifest::new(location, Time::now(), rules) };
+        tx.save_snapshot(session, manifest.with_tree(Tree::of(&BTreeMap::new())))
+    }
+
+    pub fn is_unrecorded(&self, position: usize) -> bool {
+        self.unrecorded.iter().any(|range| range.contains(&position))
+    }
+
+    /// The path's spans that have begun by that position.
+    pub fn spans(&self, path: &RelativePath, position: usize) -> &[Span] {
+        self.paths.get(path).map_or(&[], |spans| &spans[..spans.partition_point(|span| span.from <= position)])
+    }
+
+    /// The positions at which some file changed.
+    pub fn turning_points(&self) -> BTreeSet<usize> {
+        let pairs = self.paths.values().flat_map(|spans| spans.windows(2));
+        let changes = pairs.filter(|pair| pair[0].entry != pair[1].entry).map(|pair| pair[1].from);
+        changes.chain(self.heads.iter().map(|(position, _)| *position)).collect()
+    }
+
+    fn entries(&self, position: usize) -> impl Iterator<Item = (RelativePath, Entry)> {
+        self.paths
+            .keys()
+            .filter_map(move |path| Some((path.clone(), self.spans(path, position).last()?.entry.clone()?)))
+    }
+}
+
+impl Files {
+    /// `None` for recorded files.
+    pub fn past(&self) -> Option<&Past> {
+        self.manifest.past.as_deref()
+    }
+
+    /// In a store on a server, the host that rebuilt them has kept the private files' contents to itself.
+    pub fn is_all_here(&self, db: &Reader) -> Result<bool> {
+        let private =
+            self.past().into_iter().flat_map(|past| &past.paths).filter(|(path, _)| self.rules().is_private(path));
+        for hash in private.flat_map(|(_, spans)| spans).filter_map(|span| span.entry.as_ref()?.hash()) {
+            if db.is_elsewhere(&hash)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The same past at another position.
+    pub fn at_position(&self, position: usize) -> Self {
+        let mut files = Self { moment: Moment { position, ..Moment::default() }, ..self.clone() };
+        if let Some(past) = self.past() {
+            files.tree = Tree::of(&past.entries(position).collect());
+            files.manifest.git = past.heads.iter().rfind(|(from, _)| *from <= position).map(|(_, head)| head.clone());
+        }
+        files
+    }
+
+    /// Of what the tree has at that path, or of its having nothing there.
+    pub fn grade(&self, path: &RelativePath) -> Grade {
+        let Some(past) = self.past() else { return Grade::Recorded };
+        let is_filled_in = || self.moment.is_whole && self.tree.get(path).is_ok_and(|entry| entry.is_some());
+        match past.spans(path, self.moment.position).last() {
+            _ if self.moment.assumed.contains(path) => Grade::Likely,
+            Some(span) => span.grade,
+            None if is_filled_in() => Grade::Likely,
+            None => Grade::Unknown,
+        }
+    }
+
+    /// Whether there is a file at that path, and it is a likely one.
+    pub fn is_likely(&self, path: &str) -> bool {
+        let is_there = |path: &RelativePath| self.tree.get(path).is_ok_and(|entry| entry.is_some());
+        RelativePath::try_from(path.to_owned()).is_ok_and(|path| self.grade(&path) == Grade::Likely && is_there(&path))
+    }
+
+    /// Every file that is or may be there, and every one that is known not to be.
+    pub fn graded(&self) -> Result<BTreeMap<RelativePath, (Option<Entry>, Grade)>> {
+        let mut entries =
+            BTreeMap::from_iter(self.past().iter().flat_map(|past| past.paths.keys()).map(|it| (it.clone(), None)));
+        let files = self.tree.entries()?.into_iter().filter(|(_, entry)| !entry.is_folder());
+        entries.extend(files.map(|(path, entry)| (path, Some(entry))));
+        Ok(entries.into_iter().map(|(path, entry)| (path.clone(), (entry, self.grade(&path)))).collect())
+    }
+
+    /// `None` for recorded files.
+    pub fn grades(&self) -> Result<Option<Grades>> {
+        let mut grades = Grades::default();
+        for (entry, grade) in
+            self.past().map(|_| self.graded()).transpose()?.into_iter().flat_map(BTreeMap::into_values)
+        {
+            match grade {
+                Grade::Unknown => grades.unknown += 1,
+                Grade::Exact => grades.exact += usize::from(entry.is_some()),
+                _ => grades.likely += usize::from(entry.is_some()),
+            }
+        }
+        Ok(self.past().map(|_| grades))
+    }
+
+    /// Keeps the files of that grade or better, and names the others as skipped.
+    pub fn limited_to(mut self, worst: Grade) -> Result<Self> {
+        if self.past().is_none() {
+            return Ok(self);
+        }
+        let mut kept = BTreeMap::new();
+        for (path, (entry, grade)) in self.graded()? {
+            match entry {
+                Some(entry) if grade <= worst => _ = kept.insert(path, entry),
+                None if grade != Grade::Unknown => {}
+                _ => self.manifest.skipped.push(Skipped::for_grade(&path, grade)),
+            }
+        }
+        Ok(Self { tree: Tree::of(&kept), ..self })
+    }
+
+    /// Takes the path to hold that, as a guess.
+    pub fn assume(&mut self, path: &RelativePath, entry: Entry) -> Result<()> {
+        self.tree = self.tree.grafted(&Tree::of(&BTreeMap::from([(path.clone(), entry)])), path);
+        self.moment.assumed.insert(path.clone());
+        Ok(())
+    }
+
+    /// Lays these files over `entries`, which stem from `ground`, and stores the whole as a snapshot of that time.
+    pub fn over(
+        &self,
+        tx: &mut Writer,
+        session: &str,
+        ground: Option<&Self>,
+        mut entries: BTreeMap<RelativePath, Entry>,
+        time: Time,
+    ) -> Result<Self> {
+        entries.retain(|path, _| self.grade(path) == Grade::Unknown);
+        entries.extend(self.past().iter().flat_map(|past| past.entries(self.moment.position)));
+        let (tree, rules) = (Tree::of(&entries), ground.unwrap_or(self).rules().clone());
+        let manifest = Manifest {
+            git: self.manifest.git.clone(),
+            private: entries.into_keys().filter(|path| rules.is_private(path)).collect(),
+            ..Manifest::new(self.manifest.location.clone(), time, rules)
+        };
+        let id = tx.save_snapshot(session, manifest.with_tree(tree.clone()))?;
+        let manifest = Manifest { past: self.manifest.past.clone(), ..manifest };
+        Ok(Self { id, tree, manifest, moment: Moment { is_whole: true, ..self.moment.clone() } })
+    }
+
+    /// What differs where one side or both are rebuilt. Of an unknown file, only a write is known to be a change.
+    pub(super) fn graded_changes(&self, newer: &Self) -> Result<Vec<FileChange>> {
+        let paths =
+            BTreeSet::from_iter([self, newer].into_iter().filter_map(Self::past).flat_map(|past| past.paths.keys()));
+        let mut changes = Vec::new();
+        for path in paths {
+            let [old, new] = [self, newer].map(|files| match files.past() {
+                None if files.is_blind_to(path, false) => Grade::Unknown,
+                _ => files.grade(path),
+            });
+            let file = |files: &Self| files.tree.get(path).map(|entry| entry.filter(|entry| !entry.is_folder()));
+            let (before, mut after, grade) = (file(self)?, file(newer)?, old.max(new));
+            // A rebuilt file's mode is today's.
+            if let (Some(Entry::File { mode: old, .. }), Some(Entry::File { mode, .. })) = (&before, &mut after) {
+                *mode = *old;
+            }
+            let writes = self.writes_until(newer, path);
+            let change = match (&before, &after) {
+                _ if grade == Grade::Unknown && writes.is_empty() => continue,
+                _ if grade != Grade::Unknown && before == after => continue,
+                (None, _) if old != Grade::Unknown => ChangeKind::Added,
+                (_, None) if new != Grade::Unknown => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            let is_all_told =
+                self.moment.position < newer.moment.position && writes.iter().all(|it| !it.replacements.is_empty());
+            let told = writes.iter().filter(|_| is_all_told && grade == Grade::Unknown);
+            let replacements = told.flat_map(|span| span.replacements.clone()).collect();
+            changes.push(FileChange { path: path.clone(), change, grade: Some(grade), before, after, replacements });
+        }
+        Ok(changes)
+    }
+
+    /// The steps between two moments of one past, in either order, that wrote the path.
+    pub(super) fn writes_until(&self, other: &Self, path: &RelativePath) -> Vec<&Span> {
+        let Some(past) = self.past().filter(|_| self.id == other.id) else { return Vec::new() };
+        let (own, other) = (self.moment.position, other.moment.position);
+        past.spans(path, own.max(other)).iter().filter(|span| span.is_written && span.from > own.min(other)).collect()
+    }
+}
+
+impl Skipped {
+    pub(super) fn for_grade(path: &RelativePath, grade: Grade) -> Self {
+        Self::new(path, if grade == Grade::Unknown { "what it held is unknown" } else { "what it held is only likely" })
+    }
+}
