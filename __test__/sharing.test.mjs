@@ -42,7 +42,10 @@ test("a colleague gets the same ids, states, files and scenarios, and can check 
 
   assert.deepEqual(await theirs.json(["import", file]), { sessionId: SESSION, checkpoints: 4, added: 4, skipped: [] });
   for (const branch of ["main", "whatif_mend"]) {
-    assert.deepEqual(await everything(theirs.manager, SESSION, branch), await everything(mine.manager, SESSION, branch));
+    assert.deepEqual(
+      await everything(theirs.manager, SESSION, branch),
+      await everything(mine.manager, SESSION, branch),
+    );
   }
   for (const args of [["branches"], ["compare", "mend"], ["diff", "1", "3", "--stat"], ["blame", "a.txt"]]) {
     assert.deepEqual(await theirs.json(args), await mine.json(args), args[0]);
@@ -53,7 +56,11 @@ test("a colleague gets the same ids, states, files and scenarios, and can check 
   const own = await theirs.json(["whatif", "own", "--from", "2", ...check, "--", "touch", "new"]);
   assert.deepEqual([own.check.passed, own.originalCheck.passed], [true, false]);
 
-  for (const args of [["restore", "2"], ["revert", "3"], ["restore", "whatif_own"]]) {
+  for (const args of [
+    ["restore", "2"],
+    ["revert", "3"],
+    ["restore", "whatif_own"],
+  ]) {
     assert.match((await theirs.run(args)).stderr, /no workspace here.*--workspace FOLDER/s);
   }
   assert.deepEqual(readdirSync(theirs.project), [".planning"]);
@@ -75,7 +82,13 @@ test("a second import adds nothing, a longer export adds the rest, and a session
   await save(mine.manager, { token: githubToken(1) });
   await mine.manager.exportSession("s", long);
 
-  for (const [file, count] of [[short, 2], [short, 0], [long, 2], [short, 0], [long, 0]]) {
+  for (const [file, count] of [
+    [short, 2],
+    [short, 0],
+    [long, 2],
+    [short, 0],
+    [long, 0],
+  ]) {
     assert.equal(await added(theirs, file), count);
   }
   const steps = await everything(theirs, "s");
@@ -125,7 +138,11 @@ test("secrets go from every place, under one placeholder each, and the report na
   const [placeholder] = second.summary.match(PLACEHOLDER);
   assert.deepEqual(Object.keys(third.state), ["url", placeholder, "path"]);
   assert.match(String(third.state[placeholder]), PLACEHOLDER);
-  assert.deepEqual(masked([third.state.url, third.state.path, third.metadata.line]), ["postgres://app:#@host", `~/a ${home}2`, "#"]);
+  assert.deepEqual(masked([third.state.url, third.state.path, third.metadata.line]), [
+    "postgres://app:#@host",
+    `~/a ${home}2`,
+    "#",
+  ]);
   assert.equal(masked(await theirs.json(["cat", "2", "config.js"])).content, 'connect("#", 3000, "#");\n#\n');
   assert.equal((await theirs.json(["cat", "2", "lex.ts"])).content, "lex(token: Token, apiKey: string)");
   const compared = JSON.stringify(await theirs.json(["compare", "x"]));
@@ -138,8 +155,12 @@ test("secrets go from every place, under one placeholder each, and the report na
     const { skipped } = await theirs.json(["restore", step]);
     assert.deepEqual(skipped.map(({ path }) => path).slice(-2), ["api/.env.local", "config.js"]);
   }
-  for (const path of ["config.js", ".env", "api/.env.local"]) assert.equal(readFileSync(join(theirs.project, path), "utf8"), "real");
-  assert.deepEqual((await theirs.json(["checkout", "2", join(theirs.outside, "out")])).notes.map(({ path }) => path), ["config.js"]);
+  for (const path of ["config.js", ".env", "api/.env.local"])
+    assert.equal(readFileSync(join(theirs.project, path), "utf8"), "real");
+  assert.deepEqual(
+    (await theirs.json(["checkout", "2", join(theirs.outside, "out")])).notes.map(({ path }) => path),
+    ["config.js"],
+  );
 
   const whole = laboratory(t);
   assert.match((await run(["export", "-o", file, "--no-redact", "--no-files"])).stdout, /Nothing was removed/);
@@ -151,12 +172,20 @@ test("secrets go from every place, under one placeholder each, and the report na
 
 test("a .env file that is gone is known from the calls that showed it", () => {
   const id = randomText(5, 24);
-  const run = [user("look"), call("c1", "bash", { command: "cat .env" }), result("c1", "bash", `A=${id}\n`), answer(`It is ${id}`)];
+  const run = [
+    user("look"),
+    call("c1", "bash", { command: "cat .env" }),
+    result("c1", "bash", `A=${id}\n`),
+    answer(`It is ${id}`),
+  ];
   const [mine, theirs] = [scratchProject({ "run.jsonl": sessionText(run) }), scratchProject()];
   const { sessionId } = retreadJson(mine, ["import", "run.jsonl"]);
   const { path, removed } = retreadJson(mine, ["export"]);
   assert.equal(path, join(mine, `${sessionId}.retread`));
-  assert.deepEqual(removed.map(({ kind, steps }) => [kind, steps.map(({ index }) => index)]), [["env-value", [3, 4]]]);
+  assert.deepEqual(
+    removed.map(({ kind, steps }) => [kind, steps.map(({ index }) => index)]),
+    [["env-value", [3, 4]]],
+  );
   retreadJson(theirs, ["import", path]);
   assert.doesNotMatch(retread(theirs, ["state"]).stdout, new RegExp(id));
 });
@@ -176,9 +205,16 @@ test("a secret that arrives in pieces leaves no piece behind", async (t) => {
     fc.integer({ min: 3, max: 45 }),
     async (secret, form, size) => {
       const pieces = `Take ${secret} and go`.match(new RegExp(`.{1,${size}}`, "gs"));
-      const { arrived, removed } = await passOn(t, pieces.map((_, last) => forms[form](pieces.slice(0, last + 1))));
-      const [seen, hidden] = [JSON.stringify(masked(arrived)), secret.replace(/^sk-ant-api03-|^ghp_|-----.*?-----/g, "")];
-      for (let at = 0; at + 4 <= hidden.length; at++) assert.ok(!seen.includes(hidden.slice(at, at + 4)), seen.slice(-600));
+      const { arrived, removed } = await passOn(
+        t,
+        pieces.map((_, last) => forms[form](pieces.slice(0, last + 1))),
+      );
+      const [seen, hidden] = [
+        JSON.stringify(masked(arrived)),
+        secret.replace(/^sk-ant-api03-|^ghp_|-----.*?-----/g, ""),
+      ];
+      for (let at = 0; at + 4 <= hidden.length; at++)
+        assert.ok(!seen.includes(hidden.slice(at, at + 4)), seen.slice(-600));
       assert.equal(removed.length, 1);
       if (arrived.at(-1).text) assert.match(masked(arrived.at(-1).text), /Take # and go$/);
     },
@@ -188,37 +224,50 @@ test("a secret that arrives in pieces leaves no piece behind", async (t) => {
 
 test("secrets that follow each other stay apart, and a word after one stays", async (t) => {
   const [first, second] = [10, 11].map((seed) => `sk-${randomText(seed, 40)}`);
-  const { arrived, removed } = await passOn(t, [first, second, "OK then", first, "Thanks"].map((text) => ({ text })));
+  const { arrived, removed } = await passOn(
+    t,
+    [first, second, "OK then", first, "Thanks"].map((text) => ({ text })),
+  );
   const [one, other] = removed.map(({ placeholder }) => placeholder);
-  assert.deepEqual(arrived.map(({ text }) => text), [one, other, "OK then", one, "Thanks"]);
+  assert.deepEqual(
+    arrived.map(({ text }) => text),
+    [one, other, "OK then", one, "Thanks"],
+  );
 });
 
 test("whatever the edits, a state arrives with its secrets replaced and all else the same", async (t) => {
   const token = githubToken(9);
   const word = fc.constantFrom(` ${token} `, "plain ", "é😀\n", "x ".repeat(300));
   const edit = fc.tuple(fc.constantFrom("append", "cut", "push", "shift", "set", "delete"), fc.nat(3), word);
-  const property = fc.asyncProperty(fc.array(fc.array(edit, { maxLength: 3 }), { minLength: 1, maxLength: 25 }), async (steps) => {
-    const state = { words: [], list: [], map: {} };
-    const states = steps.map((edits) => {
-      for (const [kind, key, text] of edits) {
-        if (kind === "append") state.words.push(text);
-        if (kind === "cut") state.words.splice(key, 1);
-        if (kind === "push") state.list.splice(key, 0, { text });
-        if (kind === "shift") state.list.shift();
-        if (kind === "set") state.map[`k${key}`] = [text];
-        if (kind === "delete") delete state.map[`k${key}`];
-      }
-      return structuredClone({ log: state.words.join(""), list: state.list, map: state.map });
-    });
-    assert.deepEqual(masked((await passOn(t, states)).arrived), JSON.parse(JSON.stringify(states).replaceAll(token, "#")));
-  });
+  const property = fc.asyncProperty(
+    fc.array(fc.array(edit, { maxLength: 3 }), { minLength: 1, maxLength: 25 }),
+    async (steps) => {
+      const state = { words: [], list: [], map: {} };
+      const states = steps.map((edits) => {
+        for (const [kind, key, text] of edits) {
+          if (kind === "append") state.words.push(text);
+          if (kind === "cut") state.words.splice(key, 1);
+          if (kind === "push") state.list.splice(key, 0, { text });
+          if (kind === "shift") state.list.shift();
+          if (kind === "set") state.map[`k${key}`] = [text];
+          if (kind === "delete") delete state.map[`k${key}`];
+        }
+        return structuredClone({ log: state.words.join(""), list: state.list, map: state.map });
+      });
+      assert.deepEqual(
+        masked((await passOn(t, states)).arrived),
+        JSON.parse(JSON.stringify(states).replaceAll(token, "#")),
+      );
+    },
+  );
   await fc.assert(property, { seed: 17, numRuns: 25 });
 });
 
 test("a store's folder gives all its sessions or one, and one that differs does not stop the rest", async (t) => {
   const [mine, theirs] = [workspace(t, { a: "1" }), scratchProject()];
   await mine.save();
-  for (const session of ["other", "taken"]) await mine.manager.saveCheckpoint(session, { event: "STEP", state: githubToken(1) });
+  for (const session of ["other", "taken"])
+    await mine.manager.saveCheckpoint(session, { event: "STEP", state: githubToken(1) });
   const ids = (list) => list.map(({ sessionId, added }) => `${sessionId} ${added}`);
   assert.deepEqual(ids([retreadJson(theirs, ["import", storeOf(mine.root), "--session", "oth"])]), ["other 1"]);
   assert.equal(retreadJson(theirs, ["state"]), githubToken(1));
@@ -234,10 +283,16 @@ test("a cut or foreign file is refused by name and makes no store, and an export
   await mine.save();
   await mine.manager.exportSession("s", file);
   await mine.manager.exportSession("s", file);
-  for (const [bytes, cause] of [[readFileSync(file).subarray(0, -1), /cut short or damaged/], ["notes", /not a file that/]]) {
+  for (const [bytes, cause] of [
+    [readFileSync(file).subarray(0, -1), /cut short or damaged/],
+    ["notes", /not a file that/],
+  ]) {
     writeFileSync(file, bytes);
     const { status, stderr } = retread(theirs, ["import", file]);
-    assert.deepEqual([status, cause.test(stderr), stderr.includes(file), existsSync(storeOf(theirs))], [1, true, true, false]);
+    assert.deepEqual(
+      [status, cause.test(stderr), stderr.includes(file), existsSync(storeOf(theirs))],
+      [1, true, true, false],
+    );
   }
   await assert.rejects(mine.manager.exportSession("s", file), { code: "ALREADY_EXISTS" });
   await assert.rejects(mine.manager.exportSession("s", `${file}.zip`), { code: "INVALID_ARGUMENT" });
@@ -253,5 +308,8 @@ test("the real session is small, has no false hit, and arrives as it was", { ski
   await theirs.importSession(file);
   const steps = await mine.listCheckpoints(sessionId);
   assert.deepEqual(await theirs.listCheckpoints(sessionId), steps);
-  assert.deepEqual(await theirs.loadCheckpoint(steps.at(-1).checkpointId), await mine.loadCheckpoint(steps.at(-1).checkpointId));
+  assert.deepEqual(
+    await theirs.loadCheckpoint(steps.at(-1).checkpointId),
+    await mine.loadCheckpoint(steps.at(-1).checkpointId),
+  );
 });

@@ -76,6 +76,8 @@ async function run(graph, thread_id) {
 const checkpointer = SAVERS[saver]();
 if (task === "setup") await checkpointer?.setup?.();
 const graph = buildGraph(checkpointer);
+// Or loading the modules leaves a collection due.
+globalThis.gc();
 const [cpu, start] = [process.cpuUsage(), performance.now()];
 if (task !== "setup") await Promise.all(threads.map((thread) => run(graph, thread)));
 const { user, system } = process.cpuUsage(cpu);

@@ -32,6 +32,10 @@ pub struct Put {
     time: Value,
 }
 
+/// With the namespace and the id of the checkpoint that they follow.
+#[derive(Deserialize)]
+pub struct TaskWrites(String, String, Value);
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Query {
@@ -121,8 +125,11 @@ fn branch_off(tx: &mut Writer, thread: &str, stem: &str, fork: Option<Checkpoint
     tx.tip(thread, &name, now)
 }
 
-pub fn put_writes(tx: &mut Writer, thread: &str, (namespace, id): (&str, &str), writes: &Value) -> Result<()> {
-    tx.put_record(thread, WRITES, &format!("{}\n{:x}", key_of(namespace, id), fastrand::u64(..1 << 48)), writes)
+impl TaskWrites {
+    pub fn save(&self, tx: &mut Writer, thread: &str) -> Result<()> {
+        let Self(namespace, id, writes) = self;
+        tx.put_record(thread, WRITES, &format!("{}\n{:x}", key_of(namespace, id), fastrand::u64(..1 << 48)), writes)
+    }
 }
 
 impl Query {

@@ -49,7 +49,7 @@ function serverCpu() {
 
 async function work(options) {
   const { status, stdout, stderr } = await finished(
-    spawn(process.execPath, ["graph.mjs", JSON.stringify(options)], { cwd, env: cleanEnv(cwd) }),
+    spawn(process.execPath, ["--expose-gc", "graph.mjs", JSON.stringify(options)], { cwd, env: cleanEnv(cwd) }),
   );
   assert.equal(status, 0, stderr);
   return JSON.parse(stdout);

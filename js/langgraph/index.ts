@@ -15,6 +15,7 @@ import {
   TASKS,
 } from "@langchain/langgraph-checkpoint";
 import { checkObject, checkString, wrongArgument } from "../arguments.ts";
+import type { NativeTracker } from "../generated/addon.ts";
 import type { SessionInfo } from "../generated/types.ts";
 import { StoreHandle } from "../store-handle.ts";
 import { SaveMirrors } from "../values/save-mirrors.ts";
@@ -39,6 +40,20 @@ interface Mirrored {
   progress?: Progress;
 }
 
+/** Tasks' writes wait for the end of the tick, since their checkpoint usually comes by then and can share a commit. */
+interface Unsent {
+  writes: string[];
+  isAwaited: boolean;
+  saved: Promise<unknown>;
+  settle: (saved: Promise<unknown>) => void;
+}
+
+function newUnsent(isAwaited: boolean): Unsent {
+  let settle!: Unsent["settle"];
+  const saved = new Promise((resolve) => (settle = resolve));
+  return { writes: [], isAwaited, saved, settle };
+}
+
 interface Query {
   namespace: string | undefined;
   id?: string | undefined;
@@ -52,6 +67,9 @@ const PAGE = 128;
 export class RetreadSaver extends BaseCheckpointSaver {
   readonly #store: StoreHandle;
   readonly #mirrors = new SaveMirrors<Mirrored>();
+  /** By thread. */
+  readonly #unsent = new Map<string, Unsent>();
+  #hasDeltaChannels = false;
 
   constructor(options: RetreadSaverOptions = {}) {
     super();
@@ -117,25 +135,31 @@ export class RetreadSaver extends BaseCheckpointSaver {
       meta: describeStep(metadata?.source, before?.progress, mirrored.progress!),
       time: rest.ts,
     };
-    mirrored.at = await this.#store.write<string>((store) =>
-      store.putGraphCheckpoint(
-        thread,
-        encode(put, "The checkpoint"),
-        this.#mirrors.capture(key, values, mirrored),
-        isAwaited(config),
-      ),
-    );
+    this.#store.checkOpen();
+    const [json, tracker] = [encode(put, "The checkpoint"), this.#mirrors.capture(key, values, mirrored)];
+    this.#hasDeltaChannels ||= metadata?.counters_since_delta_snapshot !== undefined;
+    mirrored.at = await this.#save(thread, isAwaited(config), json, tracker);
     this.#store.keepRetention();
     return configOf(thread, namespace, id);
   }
 
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
     const [thread, id] = [threadOf(config), checkString("checkpoint_id", config.configurable?.checkpoint_id)];
-    const json = encode([checkString("taskId", taskId), taskPath, writes], "A task's writes");
-    await this.#store.write((store) => store.putGraphWrites(thread, namespaceOf(config), id, json, isAwaited(config)));
+    const json = encode(
+      [namespaceOf(config), id, [checkString("taskId", taskId), taskPath, writes]],
+      "A task's writes",
+    );
+    const unsent = this.#unsent.get(thread) ?? newUnsent(isAwaited(config));
+    this.#unsent.set(thread, unsent);
+    unsent.writes.push(json);
+    // Before a checkpoint, LangGraph waits for the writes to a delta channel.
+    if (this.#hasDeltaChannels) this.#sendWrites();
+    else if (unsent.writes.length === 1) process.nextTick(() => this.#sendWrites());
+    await unsent.saved;
   }
 
   async deleteThread(threadId: string): Promise<void> {
+    this.#sendWrites();
     await this.#store.write((store) => store.deleteSession(threadOf({ configurable: { thread_id: threadId } })));
   }
 
@@ -200,8 +224,24 @@ export class RetreadSaver extends BaseCheckpointSaver {
 
   /** Waits for queued saves and lets go of the store. A process may also exit without it. */
   close(): Promise<void> {
+    this.#sendWrites();
     this.#mirrors.clear();
     return this.#store.close();
+  }
+
+  /** Takes the thread's unsent writes along. Resolves to our id of the checkpoint, if there is one. */
+  #save(thread: string, isAwaited: boolean, put?: string, tracker?: NativeTracker): Promise<string> {
+    const unsent = this.#unsent.get(thread);
+    this.#unsent.delete(thread);
+    const writes = `[${unsent?.writes.join() ?? ""}]`;
+    const saved = this.#store.write<string>((store) => store.saveGraphStep(thread, isAwaited, writes, put, tracker));
+    unsent?.settle(saved);
+    return saved;
+  }
+
+  /** A failure goes to those who wait for the writes. */
+  #sendWrites(): void {
+    for (const [thread, { isAwaited }] of this.#unsent) this.#save(thread, isAwaited).catch(() => {});
   }
 
   async #threads(): Promise<string[]> {
@@ -216,6 +256,7 @@ export class RetreadSaver extends BaseCheckpointSaver {
   }
 
   async #page(thread: string, query: Query): Promise<Entry[]> {
+    this.#sendWrites();
     const json = await this.#store.read((store) => store.graphCheckpoints(thread, JSON.stringify(query)));
     const found = await thaw<(Pick<Entry, "at" | "about" | "writes"> & { key: string })[]>(
       JSON.parse(json),

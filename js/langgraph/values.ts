@@ -1,8 +1,8 @@
 // LangChain's objects in a state. They are stored in LangChain's own JSON, so that its tools and ours read them.
 import * as messages from "@langchain/core/messages";
 import { DeltaSnapshot, type SerializerProtocol } from "@langchain/langgraph-checkpoint";
-import { Form, reviveMarked, teachReducer } from "../values/tags.ts";
-import { Fields, isMarked, type Node, put } from "../values/tree.ts";
+import { Form, reviveMarked, teach } from "../values/tags.ts";
+import { Fields, isMarked, MARK, type Node, type Plain, put } from "../values/tree.ts";
 
 type Members = Record<string, unknown>;
 type MessageClass = new (fields: never) => object;
@@ -30,8 +30,10 @@ function messageId(value: Members): string[] | null {
   return id;
 }
 
-// A message's `toJSON` costs ten times the walk, and misses a field that was first set after its construction.
-teachReducer((object) => {
+teach({ formOf, isSame });
+
+/** A message's `toJSON` costs ten times the walk, and misses a field that was first set after its construction. */
+function formOf(object: object): Form | undefined {
   const value = object as Members;
   const id = messageId(value);
   if (id) {
@@ -46,7 +48,69 @@ teachReducer((object) => {
   if (value.lg_name !== "Send") return undefined;
   const { node, args, timeout } = value;
   return new Form({ node, args, ...(timeout !== undefined && { timeout }) }, 0);
-});
+}
+
+/** In a flat list: an object's keys and members follow, an array's items do, that has ended, or nothing can match. */
+const [OBJECT, ARRAY, END, OTHER] = [{}, {}, {}, {}];
+
+/** Most of a save is finding that the earlier messages are as they were, and one flat list is quick to run along. */
+function isSame(value: unknown, stored: Node): boolean {
+  if (!(stored instanceof Fields) || typeof value !== "object" || value === null) return false;
+  const id = messageId(value as Members);
+  if (!id) return false;
+  const flat = (stored.flat ??= flattenMessage(stored.toJSON()));
+  if (flat[0] !== id[2] || flat[1] !== OBJECT) return false;
+  let at = 2;
+  for (const key in value) {
+    const field = (value as Members)[key];
+    if (key === flat[at]) at = matchEnd(field, flat, at + 1);
+    else if (field !== undefined && !isOfItsClass(key)) return false;
+    if (at < 0) return false;
+  }
+  return flat[at] === END;
+}
+
+/** Where in `flat` the value ends that starts at `at`, or -1 if it is another. */
+function matchEnd(value: unknown, flat: unknown[], at: number): number {
+  const expected = flat[at++];
+  if (typeof value !== "object" || value === null) return Object.is(value, expected) ? at : -1;
+  if (expected === ARRAY && Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) if ((at = matchEnd(value[index], flat, at)) < 0) return -1;
+  } else if (expected === OBJECT && value.constructor === Object) {
+    for (const key in value) {
+      if (key !== flat[at] || (at = matchEnd((value as Members)[key], flat, at + 1)) < 0) return -1;
+    }
+  } else return -1;
+  return flat[at] === END ? at + 1 : -1;
+}
+
+/** The name of its class, then its fields. */
+function flattenMessage({ lc, type, id, kwargs, ...more }: Plain): unknown[] {
+  const isMessage = lc === 1 && type === "constructor" && classOf(id) && Object.keys(more).length === 0;
+  return isMessage && kwargs ? flatten(kwargs, [(id as string[])[2]]) : [OTHER];
+}
+
+function flatten(node: Node, flat: unknown[]): unknown[] {
+  if (typeof node !== "object" || node === null) flat.push(node);
+  else if (Array.isArray(node)) {
+    flat.push(ARRAY);
+    for (const item of node) flatten(item, flat);
+    flat.push(END);
+  } else {
+    const members = node instanceof Fields ? node.toJSON() : node;
+    const keys = Object.keys(members);
+    if (keys.some(isMarked)) flat.push(keys[0] === `${MARK}undefined` ? undefined : OTHER);
+    else {
+      flat.push(OBJECT);
+      for (const key of keys) {
+        flat.push(key);
+        flatten(members[key]!, flat);
+      }
+      flat.push(END);
+    }
+  }
+  return flat;
+}
 
 function isOfItsClass(key: string): boolean {
   return (

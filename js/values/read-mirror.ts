@@ -33,7 +33,9 @@ export function apply(holder: Node[], edit: Edit): void {
   let siblings = holder;
   let at = 0;
   for (const position of edit[0]) {
-    siblings = childrenOf(openAt(siblings, at) as Node[] | Fields);
+    const parent = openAt(siblings, at) as Node[] | Fields;
+    if (parent instanceof Fields) parent.flat = undefined;
+    siblings = childrenOf(parent);
     at = position;
   }
   if (edit.length === 2) {
@@ -47,6 +49,7 @@ export function apply(holder: Node[], edit: Edit): void {
     siblings[at] = target.slice(0, from) + (inserted[0] as string) + target.slice(from + count);
   } else if (target instanceof Fields) {
     splice(target.keys, from, count, inserted.filter((_, index) => index % 2 === 0) as string[]);
+    target.flat = undefined;
     target.hasMarkedKey = target.keys.some(isMarked);
     splice(
       target.values,

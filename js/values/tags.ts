@@ -2,7 +2,7 @@
 import { types } from "node:util";
 import { bytesOf, reviveBytes } from "./bytes.ts";
 import { hiddenKindOf } from "./opaque.ts";
-import { escapeKey, isMarked, MARK, put } from "./tree.ts";
+import { escapeKey, isMarked, MARK, type Node, put } from "./tree.ts";
 
 type Members = Record<string, unknown>;
 
@@ -54,16 +54,23 @@ export function reduce(value: unknown, useToJSON = true): null | boolean | numbe
   }
 }
 
-let reduceKnown: ((value: object) => Form | undefined) | undefined;
+/** A framework's own objects. */
+export interface Known {
+  formOf(value: object): Form | undefined;
+  /** A quick test, which may say no to a value that is the same. */
+  isSame(value: unknown, stored: Node): boolean;
+}
 
-/** Gives a framework's own objects their stored form, for all of this bundle. */
-export function teachReducer(reducer: typeof reduceKnown): void {
-  reduceKnown = reducer;
+export let known: Known | undefined;
+
+/** For all of this bundle. */
+export function teach(framework: Known): void {
+  known = framework;
 }
 
 function reduceObject(value: object, useToJSON: boolean): ReturnType<typeof reduce> {
-  const known = reduceKnown?.(value);
-  if (known) return known;
+  const form = known?.formOf(value);
+  if (form) return form;
   if (types.isDate(value)) return tag("Date", Number.isNaN(value.getTime()) ? null : value.getTime());
   if (types.isMap(value)) return tag("Map", [...value], 2);
   if (types.isSet(value)) return tag("Set", [...value]);

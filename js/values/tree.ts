@@ -18,6 +18,8 @@ export class Fields {
   values: Node[];
   /** A user's key could be mistaken for one of these, so they are never compared unescaped. */
   hasMarkedKey: boolean;
+  /** All that it holds in one list, once something has wanted that. An edit in place must drop it. */
+  flat: unknown[] | undefined = undefined;
 
   constructor(keys: string[], values: Node[]) {
     this.keys = keys;

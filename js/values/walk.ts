@@ -4,7 +4,7 @@ import { types } from "node:util";
 import { Copier } from "./copy.ts";
 import { Rebuild } from "./rebuild.ts";
 import { spliceText } from "./splice-text.ts";
-import { Form, isOrdinary, reduce, refuseHidden } from "./tags.ts";
+import { Form, isOrdinary, known, reduce, refuseHidden } from "./tags.ts";
 import { type Edit, escapeKey, Fields, type Node, openAt } from "./tree.ts";
 
 /** What an edit's path and punctuation weigh. */
@@ -63,7 +63,7 @@ export class Walk extends Copier {
       const item = items[index];
       if (at === old.length) {
         (rebuild ??= new Rebuild(this.#edits, old)).insert(at, this.copy(item, depth + 1));
-      } else if (isSameScalar(item, old[at])) {
+      } else if (isSameScalar(item, old[at]) || known?.isSame(item, old[at]!)) {
         at++;
       } else if (rebuild?.isBlindAt(at)) {
         rebuild.swap(at++, this.copy(item, depth + 1));

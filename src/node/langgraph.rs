@@ -3,11 +3,10 @@
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
 use napi::{Either, Env, JsError, Task};
 use napi_derive::napi;
-use serde::Serialize;
 
 use super::checkpoints::{NativeStore, NativeTracker};
-use super::{Promised, promise, wire};
-use crate::langgraph::{self, Put, Query};
+use super::{Promised, promise};
+use crate::langgraph::{Put, Query, TaskWrites};
 use crate::store::{Reader, Store, Writer};
 use crate::value::{from_json, to_json};
 use crate::{Result, contain_panic};
@@ -32,33 +31,30 @@ impl<T: ToNapiValue + TypeName + Send + 'static> Task for Reading<T> {
 
 #[napi]
 impl NativeStore {
+    /// Unless the graph waits for it, a save that came back later would delay the next, whose state may change meanwhile.
     #[napi(catch_unwind)]
-    pub fn put_graph_checkpoint<'env>(
+    pub fn save_graph_step<'env>(
         &self,
         env: &'env Env,
         thread: String,
-        put: String,
-        tracker: &mut NativeTracker,
         is_awaited: bool,
-    ) -> Result<Either<String, Promised<'env>>> {
-        let (put, draft, session): (Put, _, _) = (from_json(&put)?, tracker.take_draft()?, thread.clone());
-        self.write_thread(env, session, is_awaited, move |tx| put.save(tx, &thread, draft.clone()))
-    }
-
-    #[napi(catch_unwind)]
-    pub fn put_graph_writes<'env>(
-        &self,
-        env: &'env Env,
-        thread: String,
-        namespace: String,
-        id: String,
         writes: String,
-        is_awaited: bool,
+        put: Option<String>,
+        tracker: Option<&mut NativeTracker>,
     ) -> Result<Either<String, Promised<'env>>> {
-        let (writes, session) = (wire(&writes)?, thread.clone());
-        self.write_thread(env, session, is_awaited, move |tx| {
-            langgraph::put_writes(tx, &thread, (&namespace, &id), &writes)
-        })
+        let (writes, session): (Vec<TaskWrites>, _) = (from_json(&writes)?, thread.clone());
+        let put: Option<Put> = put.as_deref().map(from_json).transpose()?;
+        let checkpoint = put.zip(tracker.map(NativeTracker::take_draft).transpose()?);
+        let work = move |tx: &mut Writer| {
+            writes.iter().try_for_each(|writes| writes.save(tx, &thread))?;
+            checkpoint.as_ref().map(|(put, draft)| put.save(tx, &thread, draft.clone())).transpose()
+        };
+        if !is_awaited {
+            return Ok(Either::A(to_json(&self.project.store.write_session(&session, work)?)));
+        }
+        let (settle, promise) = promise(env)?;
+        self.project.store.enqueue_session(session, work, settle);
+        Ok(Either::B(promise))
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<string>")]
@@ -72,21 +68,5 @@ impl NativeStore {
     pub fn tracker_at(&self, id: String) -> AsyncTask<Reading<NativeTracker>> {
         let read = move |db: &Reader| Ok(db.tracker_at(id.parse()?)?.into());
         AsyncTask::new(Reading(self.project.store.clone(), Box::new(read)))
-    }
-
-    /// Unless the graph waits for it, a save that came back later would delay the next, whose state may change meanwhile.
-    fn write_thread<'env, T: Serialize + Send + 'static>(
-        &self,
-        env: &'env Env,
-        thread: String,
-        is_awaited: bool,
-        work: impl Fn(&mut Writer) -> Result<T> + Send + 'static,
-    ) -> Result<Either<String, Promised<'env>>> {
-        if !is_awaited {
-            return Ok(Either::A(to_json(&self.project.store.write_session(&thread, work)?)));
-        }
-        let (settle, promise) = promise(env)?;
-        self.project.store.enqueue_session(thread, work, settle);
-        Ok(Either::B(promise))
     }
 }
