@@ -13,6 +13,7 @@ pub mod files;
 pub mod langgraph;
 pub mod lines;
 pub mod maintenance;
+pub mod mcp;
 #[cfg(not(test))]
 pub mod node;
 pub mod ops;

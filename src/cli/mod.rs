@@ -9,6 +9,7 @@ mod hooks;
 mod import;
 mod inspect;
 mod maintenance;
+mod mcp;
 mod navigate;
 mod questions;
 mod record;
@@ -135,6 +136,8 @@ enum Command {
 
     /// Open the web viewer, and serve it until Ctrl-C
     Ui(ui::Ui),
+    /// Let an agent ask about runs, as an MCP server on standard input and output
+    Mcp(mcp::Mcp),
     #[command(flatten)]
     Browse(browse::Commands),
     /// Answer a message in a crew's mailbox
@@ -266,6 +269,7 @@ fn dispatch(command: Option<Command>, context: &mut Context) -> Result<Status> {
         Command::Bisect(command) => command.run(context),
 
         Command::Ui(command) => command.run(context),
+        Command::Mcp(command) => command.run(context),
         Command::Browse(command) => command.run(context),
         Command::Reply(command) => command.run(context),
 

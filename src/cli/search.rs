@@ -39,8 +39,9 @@ impl Search {
         let is_paged = !all && (!context.json || page.is_some());
         let (limit, page) = (limit.map(usize::from).or(is_paged.then_some(PAGE)), page.map_or(1, usize::from));
         let options = Options {
-            // `/timetravel` always names the session at hand.
-            session_id: if all_projects { None } else { scope.named_session()? },
+            session_id: scope.named_session().or_else(|unknown| {
+                scope.reach(all_projects).iter().find_map(|other| other.named_session().ok()).ok_or(unknown)
+            })?,
             offset: (page - 1).saturating_mul(limit.unwrap_or(0)),
             limit,
             all_projects,

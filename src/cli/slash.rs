@@ -6,7 +6,7 @@ use super::Cli;
 use crate::{Result, bail};
 
 /// These start an agent, serve until they are stopped, or are for an agent to call.
-const TERMINAL_ONLY: [&str; 3] = ["record", "ui", "hook"];
+const TERMINAL_ONLY: [&str; 4] = ["record", "ui", "mcp", "hook"];
 
 pub fn commands() -> Vec<String> {
     let all = Cli::command();
@@ -16,7 +16,7 @@ pub fn commands() -> Vec<String> {
         .collect()
 }
 
-/// The command line for what was typed. It is about `session` unless it names another.
+/// The command line for what was typed. It is about `session` unless it names another, or all projects.
 pub fn words(typed: &str, session: Option<&str>) -> Result<Vec<String>> {
     let mut words = split(typed)?;
     if words.is_empty() {
@@ -26,7 +26,7 @@ pub fn words(typed: &str, session: Option<&str>) -> Result<Vec<String>> {
         bail!(InvalidArgument, "Usage: /timetravel COMMAND [--help]. The commands are {}", commands().join(", "));
     }
     let mut own = words.iter().take_while(|word| *word != "--");
-    let names_session = own.any(|word| word.split('=').next() == Some("--session"));
+    let names_session = own.any(|word| matches!(word.split('=').next(), Some("--session" | "--all-projects")));
     if !names_session && let Some(session) = session {
         words.insert(1, format!("--session={session}"));
     }

@@ -12,6 +12,8 @@ pub struct Command {
     pub is_redirected: bool,
     /// The files that its redirections write to.
     pub outputs: Vec<String>,
+    /// Those that they read.
+    pub inputs: Vec<String>,
     pub has_document: bool,
     pub then: Joint,
 }
@@ -46,6 +48,8 @@ pub fn commands(line: &str) -> Vec<Command> {
                 document_ends.push(name);
             } else if matches!(sign, ">" | ">>") {
                 open.outputs.push(name);
+            } else if sign == "<" {
+                open.inputs.push(name);
             }
             rest = after;
         } else if rest.is_empty() || rest.starts_with(is_separator) {

@@ -2,6 +2,7 @@
 
 pub mod conversation;
 pub mod files;
+pub mod for_model;
 pub mod home;
 pub mod hooks;
 pub mod import;

@@ -18,7 +18,7 @@ use crate::timeline::Entry;
 /// Sessions are searched side by side, in rounds that start at this size and double, until the page is full.
 const FIRST_ROUND: usize = 4;
 
-#[derive(Debug, Default, Deserialize, TS)]
+#[derive(Debug, Clone, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 #[ts(rename = "SearchOptions")]
 pub struct Options {
@@ -72,6 +72,10 @@ pub struct Found {
 }
 
 impl Options {
+    pub(super) fn needle(&self, text: &str) -> Result<Needle> {
+        Needle::new(text, Manner { is_regex: self.regex, ignores_case: self.ignore_case, finds_keys: !self.skips_keys })
+    }
+
     /// Newest first, and in any case if the text has no capital.
     pub fn for_person(text: &str, regex: bool) -> Self {
         let mut chars = text.chars();
@@ -85,8 +89,7 @@ impl Options {
 }
 
 pub fn run(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
-    let manner = Manner { is_regex: options.regex, ignores_case: options.ignore_case, finds_keys: !options.skips_keys };
-    let (needle, scopes) = (Needle::new(text, manner)?, scope.reach(options.all_projects));
+    let (needle, scopes) = (options.needle(text)?, scope.reach(options.all_projects));
     let mut heads = heads(&scopes, options.session_id.as_deref())?;
     if options.newest_first {
         heads.reverse();

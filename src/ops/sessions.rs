@@ -192,6 +192,13 @@ impl Family {
     }
 }
 
+/// The session with the latest step, of those that no other started.
+pub fn latest(scope: &Scope) -> Result<Option<String>> {
+    let heads = Head::all(&scope.project.store)?;
+    let own = heads.iter().filter(|head| head.source.as_ref().is_none_or(|source| source.parent.is_none()));
+    Ok(own.max_by_key(|head| head.session.updated_at).map(|head| head.id().into()))
+}
+
 pub fn any(scope: &Scope) -> Result<bool> {
     Ok(scope.project.store.read(|db| db.session_count())? > 0)
 }

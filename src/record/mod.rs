@@ -49,6 +49,11 @@ pub fn is_recorded_by_parent() -> bool {
     env::var_os(RECORDED_VARIABLE).is_some_and(|value| value == "1")
 }
 
+/// Whether `retread record` or a what-if started the agent that this process belongs to.
+pub fn was_started_by_retread() -> bool {
+    parent_wants_files().is_some()
+}
+
 /// What `retread record` asks of the agent that it started.
 fn parent_wants_files() -> Option<bool> {
     env::var_os(FILES_VARIABLE).map(|value| value != "0")

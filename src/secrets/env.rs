@@ -39,7 +39,7 @@ pub(super) fn secrets_in(file: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The nearest first.
-pub(super) fn files_in(top: &Path) -> Vec<PathBuf> {
+pub fn files_in(top: &Path) -> Vec<PathBuf> {
     let (mut folders, mut files, mut next) = (vec![(top.to_owned(), 0)], Vec::new(), 0);
     while let Some((folder, depth)) = folders.get(next).filter(|_| next < MOST_FOLDERS).cloned() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

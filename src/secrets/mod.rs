@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-pub use env::is_env_file;
+pub use env::{files_in as env_files_in, is_env_file};
 pub use json::Place;
 use judge::{Named, is_mixed, looks_random};
 use known::Known;

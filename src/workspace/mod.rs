@@ -7,6 +7,7 @@ mod changes;
 mod files;
 mod foreign;
 pub mod git;
+mod ignored;
 mod intake;
 mod kept;
 mod location;
@@ -31,6 +32,7 @@ pub use changes::{ChangeKind, FileChange, FileDiff, StepFiles, changes_between, 
 pub use files::Files;
 pub use foreign::GitTrees;
 pub use git::{GitHead, git_head};
+pub use ignored::Ignored;
 pub use kept::follow;
 pub use location::{check_workspace, folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
 pub use past::{Grade, Grades, Past, Span};

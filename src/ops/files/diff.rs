@@ -168,7 +168,7 @@ impl Comparison {
     }
 
     /// Only as many contents are in memory as there are cores.
-    fn each_file<T: Send>(&self, scope: &Scope, convert: impl Fn(FileDiff) -> T + Sync) -> Result<Vec<T>> {
+    pub fn each_file<T: Send>(&self, scope: &Scope, convert: impl Fn(FileDiff) -> T + Sync) -> Result<Vec<T>> {
         let (store, (from, to)) = (&scope.project.store, self.ends(scope)?);
         let (old, new) = rebuild::ends(store, from, to)?;
         let new = new.map_or_else(|| rebuild::required_at(store, to), Ok)?;

@@ -33,7 +33,7 @@ pub struct Needle {
 }
 
 /// A match with some of what surrounds it, on one line.
-pub(super) struct Excerpt {
+pub struct Excerpt {
     pub text: String,
     pub matched: String,
 }
@@ -80,7 +80,7 @@ impl Needle {
     }
 
     /// Around the first occurrence in `text` beyond as many as `earlier` had.
-    pub(super) fn new_occurrence(&self, earlier: &str, text: &str) -> Option<Excerpt> {
+    pub fn new_occurrence(&self, earlier: &str, text: &str) -> Option<Excerpt> {
         let found = self.pattern.find_iter(text).nth(self.pattern.find_iter(earlier).count())?;
         let after = |at: usize, chars| text[at..].char_indices().nth(chars).map_or(text.len(), |(to, _)| at + to);
         let (at, end) = (found.start(), found.end().min(after(found.start(), self.length)));

@@ -1,0 +1,133 @@
+//! The answers that need more than redacting before a model may have them.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+
+use super::Scope;
+use super::search::{self, Found, Match, Options};
+use crate::Result;
+use crate::conversation::{Block, Call, Message, text_in};
+use crate::questions::Discretion;
+use crate::questions::search::Needle;
+use crate::store::Store;
+use crate::timeline::Timeline;
+use crate::value::{Json, Kind, to_json};
+
+/// So many hits are fetched at a time, and at most so many looked at.
+const HITS_A_ROUND: usize = 100;
+const MOST_HITS: usize = 10_000;
+
+/// A hit counts only if the text is still there in what may be served, so that no search spells a secret out.
+pub fn search(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
+    let (store, needle) = (&scope.project.store, options.needle(text)?);
+    let (general, mut by_branch) = (Discretion::in_project(&scope.project.root), HashMap::new());
+    let end = options.offset.saturating_add(options.limit.unwrap_or(MOST_HITS));
+    let mut served = Found { matches: Vec::new(), has_more: true, sessions: 0 };
+    let mut offset = 0;
+    while served.has_more && served.matches.len() <= end && offset < MOST_HITS {
+        let limit = offset.max(HITS_A_ROUND);
+        let found = search::run(scope, text, &Options { offset, limit: Some(limit), ..options.clone() })?;
+        (served.has_more, served.sessions, offset) = (found.has_more, found.sessions, offset + limit);
+        for found in found.matches {
+            if served.matches.len() > end {
+                break;
+            }
+            let discretion = match by_branch.entry((found.hit.session_id.clone(), found.hit.branch.clone())) {
+                Occupied(known) => known.into_mut(),
+                Vacant(new) => {
+                    let lineage = store.read(|db| db.lineage(&new.key().0, &new.key().1))?;
+                    new.insert(general.about(store, &lineage)?)
+                }
+            };
+            served.matches.extend(screen(found, store, &needle, discretion)?);
+        }
+    }
+    served.has_more = served.matches.len() > end;
+    served.matches = served.matches.into_iter().take(end).skip(options.offset).collect();
+    Ok(served)
+}
+
+fn screen(mut found: Match, store: &Store, needle: &Needle, discretion: &Discretion) -> Result<Option<Match>> {
+    let hit = &mut found.hit;
+    let whole = match &hit.file {
+        Some(file) if discretion.hides(file.as_ref()) => return Ok(None),
+        Some(file) => {
+            let content = crate::workspace::read_file_at(store, hit.checkpoint_id, file.as_ref())?;
+            discretion.file(&String::from_utf8_lossy(&content.unwrap_or_default()))
+        }
+        None if discretion.withheld(hit.index).is_some() => return Ok(None),
+        None => {
+            let value = store.read(|db| db.state(hit.checkpoint_id))?.get(&hit.path).unwrap_or_default();
+            let name = hit.path.tokens().last().map_or("", String::as_str);
+            discretion.field(name, Json::trusted(&value.json()))
+        }
+    };
+    let Some(excerpt) = needle.new_occurrence("", &whole) else { return Ok(None) };
+    (hit.excerpt, hit.matched) = (excerpt.text, excerpt.matched);
+    found.title = found.title.map(|title| discretion.previews(&title));
+    found.step.summary = discretion.summary(&found.step);
+    Ok(Some(found))
+}
+
+/// All that the step under the cursor says. A call comes with its result, whichever of the two the step is.
+pub fn step(timeline: &Timeline, discretion: &Discretion) -> Result<String> {
+    let entry = timeline.entry(timeline.current_id()?)?;
+    let mut parts = vec![format!("#{} {} {}", entry.index + 1, entry.time, discretion.summary(&entry))];
+    parts.extend(entry.linked_session.iter().map(|session| format!("Its subagent is session {session}")));
+    let messages: Vec<_> =
+        discretion.said().iter().filter_map(|it| Some((it.step, Message::parse(it.text())?))).collect();
+    let (before, from_here) = messages.split_at(messages.partition_point(|(step, _)| *step < entry.index));
+    let own: Vec<_> = from_here.iter().take_while(|(step, _)| *step == entry.index).map(|(_, it)| it).collect();
+    let exchange = |call: &Call| {
+        let result = from_here.iter().flat_map(|(_, it)| it.results()).find(|result| result.call.id == call.id);
+        if let Some(note) = discretion.withheld_call(&call.id) {
+            return format!("Call of {} {note}", call.name);
+        }
+        let outcome = result.map_or("It has no result".into(), |result| {
+            let output = discretion.text(&result.output.map(text_in).unwrap_or_default());
+            format!("{}:\n{output}", if result.has_failed { "It failed" } else { "Its result" })
+        });
+        format!("Call of {}\n{}\n{outcome}", call.name, arguments_of(call, discretion))
+    };
+    for message in &own {
+        if let Some(command) = message.command() {
+            let output = message.results().filter_map(|result| result.output.map(text_in)).collect::<String>();
+            let shown = || discretion.text(&format!("$ {command}\n{output}"));
+            parts.push(discretion.withheld(entry.index).unwrap_or_else(shown));
+            continue;
+        }
+        for result in message.results() {
+            let asked = before.iter().rev().flat_map(|(_, it)| it.calls()).find(|call| call.id == result.call.id);
+            parts.push(exchange(asked.unwrap_or(&result.call)));
+        }
+        for block in message.blocks.iter().filter(|_| message.result().is_none()) {
+            parts.extend(match block {
+                Block::Text(text) => Some(format!("{}:\n{}", message.role_name, discretion.text(&text.as_text()))),
+                Block::Thinking(text) => Some(format!("thinking:\n{}", discretion.text(&text.as_text()))),
+                Block::Call(call) => Some(exchange(call)),
+                Block::Image => Some("[image]".into()),
+                Block::Result(_) => None,
+            });
+        }
+        parts.extend(message.error().map(|error| discretion.text(&error)));
+    }
+    if own.is_empty()
+        && let Some(parent) = timeline.previous()
+    {
+        let changes = timeline.store.read(|db| db.changes(timeline.id_at(parent)?, entry.id))?;
+        let shown =
+            |changes| format!("Changes of the state:\n{}", discretion.field("", Json::trusted(&to_json(changes))));
+        parts.extend((!changes.is_empty()).then(|| shown(&changes)));
+    }
+    Ok(parts.join("\n\n"))
+}
+
+fn arguments_of(call: &Call, discretion: &Discretion) -> String {
+    let Some(arguments) = call.arguments else { return String::new() };
+    if arguments.kind() != Kind::Object {
+        return discretion.field("", arguments);
+    }
+    let field =
+        |(name, value): (Json, Json)| format!("{}: {}", name.as_text(), discretion.field(&name.as_text(), value));
+    arguments.fields().into_iter().map(field).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,189 @@
+//! What of a run may go to a model: no secret, and nothing of an ignored file.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use regex::{Captures, Regex};
+
+use super::reading::{Reading, Said};
+use crate::Result;
+use crate::conversation::{Call, Message, shell};
+use crate::project::find_root;
+use crate::secrets::{Place, Redactor, each_text, env_files_in, is_env_file};
+use crate::store::{Lineage, Store};
+use crate::timeline::Entry;
+use crate::value::Json;
+use crate::workspace::{Files, Ignored};
+
+/// The first file that these are given is run, not shown.
+const INTERPRETERS: [&str; 8] = ["node", "bun", "deno", "python", "python3", "ruby", "bash", "sh"];
+
+pub struct Discretion {
+    redactor: Redactor,
+    root: PathBuf,
+    /// The contents of the project's `.env` files, as they are today.
+    env_files: Arc<Vec<Vec<u8>>>,
+    /// Of the run's workspace, and of the project.
+    ignored: Vec<Ignored>,
+    reading: Reading,
+    /// The ignored file that each names: the calls by id, and the steps of those and of their results.
+    calls: HashMap<String, String>,
+    steps: HashMap<usize, String>,
+}
+
+impl Discretion {
+    pub fn in_project(root: &Path) -> Self {
+        Self::new(root, Arc::new(env_files_in(root).iter().flat_map(std::fs::read).collect()), Reading::default())
+    }
+
+    fn new(root: &Path, env_files: Arc<Vec<Vec<u8>>>, reading: Reading) -> Self {
+        let mut redactor = Redactor::default();
+        env_files.iter().for_each(|file| redactor.learn_env(file));
+        let (calls, steps) = (HashMap::new(), HashMap::new());
+        Self {
+            redactor,
+            root: root.into(),
+            env_files,
+            ignored: vec![Ignored::in_folder(root, Vec::new())],
+            reading,
+            calls,
+            steps,
+        }
+    }
+
+    /// One that also knows what that branch has read, written and given away.
+    pub fn about(&self, store: &Store, lineage: &Lineage) -> Result<Self> {
+        let (reading, snapshots) = store.read(|db| {
+            let reading = Reading::of(db, lineage, 0..usize::MAX)?;
+            let mut ids = reading.steps.iter().filter_map(|step| step.files);
+            let ends = ids.next().into_iter().chain(ids.next_back()).map(|id| Files::load(db, id));
+            ends.collect::<Result<Vec<_>>>().map(|snapshots| (reading, snapshots))
+        })?;
+        let cwd = self.root.join(&reading.cwd);
+        let workspace = snapshots.last().map_or_else(|| find_root(&cwd).into(), |files| files.workspace(store));
+        let mut this = Self::new(&self.root, self.env_files.clone(), Reading::default());
+        this.ignored.insert(0, Ignored::in_folder(&workspace, snapshots.iter().map(|it| it.rules().clone()).collect()));
+        reading.said.iter().for_each(|said| this.hear(said, &cwd));
+        this.redactor.finish_learning();
+        Ok(Self { reading, ..this })
+    }
+
+    fn hear(&mut self, said: &Said, cwd: &Path) {
+        let json = Json::trusted(said.text());
+        self.redactor.learn_json(json, Place::default());
+        let Some(message) = Message::parse(said.text()) else { return };
+        let mut files = Vec::from_iter(message.command().and_then(|line| self.hidden_in_line(&line, cwd)));
+        for call in message.calls() {
+            let file = self.hidden_in_call(call, cwd);
+            self.calls.extend(file.clone().map(|file| (call.id.to_string(), file)));
+            files.extend(file);
+        }
+        files.extend(message.results().filter_map(|result| self.calls.get(&*result.call.id).cloned()));
+        if files.iter().any(|file| is_env_file(file)) {
+            each_text(json, Place::default(), |text, _| self.redactor.learn_env(text));
+        }
+        self.steps.extend(files.pop().map(|file| (said.step, file)));
+    }
+
+    fn hidden_in_call(&self, call: &Call, cwd: &Path) -> Option<String> {
+        let mut named = call.path().into_iter().chain(call.written_paths().into_iter().map(|(path, _)| path));
+        let in_line = || self.hidden_in_line(&call.command()?, &cwd.join(call.workdir().unwrap_or_default()));
+        named.find(|path| self.hides(&cwd.join(path))).or_else(in_line)
+    }
+
+    /// Any word of a shell line may be a file that it prints, but for the programs that it runs.
+    fn hidden_in_line(&self, line: &str, cwd: &Path) -> Option<String> {
+        let mut cwd = cwd.to_owned();
+        for shell::Command { words, inputs, outputs, .. } in shell::commands(line) {
+            let program = words.first().map_or("", |word| word.rsplit('/').next().unwrap_or(word));
+            if program == "cd" {
+                cwd.extend(words.get(1));
+                continue;
+            }
+            let runs_a_file = INTERPRETERS.contains(&program) && words.get(1).is_some_and(|it| !it.starts_with('-'));
+            let operands = words.iter().skip(if runs_a_file { 2 } else { 1 }).chain(&inputs).chain(&outputs);
+            let mut names =
+                operands.flat_map(|word| word.split(|c: char| c.is_whitespace() || "=:,;'\"`()<>|".contains(c)));
+            // `npm run build` names no file, whatever is ignored.
+            let is_hidden = |name: &&str| {
+                let path = cwd.join(name.trim_end_matches('*'));
+                !name.is_empty()
+                    && (self.hides(&path) || self.hides(&cwd.join(name)))
+                    && (name.contains(['.', '/']) || path.is_file() || self.hides(&cwd.join("_")))
+            };
+            if let Some(name) = names.find(is_hidden) {
+                return Some(name.trim_end_matches('*').into());
+            }
+        }
+        None
+    }
+
+    /// Whether the file is ignored, or is a `.env` file. The path is absolute or from the workspace.
+    pub fn hides(&self, path: &Path) -> bool {
+        // The run may have been in another copy of the project.
+        let within = self.ignored[0].relative(path);
+        is_env_file(&path.to_string_lossy())
+            || self
+                .ignored
+                .iter()
+                .any(|ignored| ignored.relative(path).or(within.clone()).is_some_and(|it| ignored.holds(&it)))
+    }
+
+    /// What to show in place of a step that must not be shown.
+    pub fn withheld(&self, step: usize) -> Option<String> {
+        self.steps.get(&step).map(|file| self.note(file))
+    }
+
+    pub fn withheld_call(&self, id: &str) -> Option<String> {
+        self.calls.get(id).map(|file| self.note(file))
+    }
+
+    fn note(&self, file: &str) -> String {
+        format!("[withheld: it names {}, which is ignored]", self.redactor.text(file))
+    }
+
+    pub fn said(&self) -> &[Said] {
+        &self.reading.said
+    }
+
+    pub fn file(&self, content: &str) -> String {
+        self.redactor.text(content).into()
+    }
+
+    /// A file's lines, each in its place. A secret that spans several takes them all.
+    pub fn lines(&self, lines: Vec<&mut String>) {
+        let whole = self.file(&lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+        let left: HashSet<_> = whole.lines().collect();
+        for line in lines {
+            *line =
+                Some(self.file(line)).filter(|line| left.contains(line.trim_end_matches('\r'))).unwrap_or("***".into());
+        }
+    }
+
+    /// What was said or printed. A line that `grep` quotes from an ignored file goes too.
+    pub fn text(&self, text: &str) -> String {
+        static QUOTED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m)^([^\s:]*?[./][^\s:]*?)(?::|-\d+-).*").expect("it is valid"));
+        let cwd = self.root.join(&self.reading.cwd);
+        let screen =
+            |line: &Captures| if self.hides(&cwd.join(&line[1])) { self.note(&line[1]) } else { line[0].into() };
+        self.file(&QUOTED.replace_all(text, screen))
+    }
+
+    /// A value as text. Its name may give it away as a secret.
+    pub fn field(&self, name: &str, value: Json) -> String {
+        let redacted = self.redactor.json_at(value, Place::default().field(name));
+        self.text(&Json::trusted(&redacted).as_text())
+    }
+
+    /// Texts that were cut short before now. Half a secret cannot be recognised, so a word that was cut goes.
+    pub fn previews(&self, text: &str) -> String {
+        static CUT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\S+…").expect("it is valid"));
+        self.file(&CUT.replace_all(text, "…"))
+    }
+
+    pub fn summary(&self, entry: &Entry) -> String {
+        self.withheld(entry.index).unwrap_or_else(|| self.previews(&entry.summary))
+    }
+}
