@@ -52,13 +52,7 @@ impl HookFile {
 
     /// Leaves one hook of ours on each event, where it was if it was there, or none.
     pub fn set_hooks(&mut self, wanted: &[Event], command: Option<&str>) -> Result<()> {
-        let misshapen = |key: &str| {
-            error!(
-                InvalidConfig,
-                "{key} in {} is not as the agent expects, so nothing was changed",
-                self.path.display()
-            )
-        };
+        let misshapen = |key: &str| misshapen(key, &self.path);
         if command.is_none() && !self.fields.contains_key("hooks") {
             return Ok(());
         }
@@ -92,6 +86,24 @@ impl HookFile {
         Ok(())
     }
 
+    /// Changes one field, which starts as `empty` if it is absent, and goes if it becomes that.
+    pub fn edit(&mut self, key: &str, empty: Value, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let before = self.fields.get(key).unwrap_or(&empty);
+        if std::mem::discriminant(before) != std::mem::discriminant(&empty) {
+            return Err(misshapen(key, &self.path));
+        }
+        let mut after = before.clone();
+        change(&mut after);
+        if after != *before {
+            if after == empty {
+                self.fields.shift_remove(key)
+            } else {
+                self.fields.insert(key.into(), after)
+            };
+        }
+        Ok(())
+    }
+
     /// Keeps the file's indentation and line ends. Gives its path if it changed.
     pub fn write(&self) -> Result<Option<PathBuf>> {
         if self.fields == self.as_read {
@@ -109,6 +121,10 @@ impl HookFile {
         let text = (String::from_utf8_lossy(&json) + "\n").replace('\n', line_end);
         write_atomically(&self.path, text.as_bytes()).map(|()| Some(self.path.clone()))
     }
+}
+
+fn misshapen(key: &str, file: &Path) -> crate::Error {
+    error!(InvalidConfig, "{key} in {} is not as the agent expects, so nothing was changed", file.display())
 }
 
 pub(super) fn is_our_hook(hook: &Value) -> bool {

@@ -57,6 +57,23 @@ pub struct Installation<'a> {
     pub namespace: Option<&'a str>,
 }
 
+impl Installation<'_> {
+    /// Node's arguments for `retread mcp`. The file that holds them goes to everyone who clones the project, and an
+    /// agent starts a server without a shell in any folder of it. So a program inside is looked for upward.
+    pub fn server_arguments(&self) -> Vec<String> {
+        const UPWARD: &str = "let p = require('path'), d = process.cwd(), f; \
+            while (!require('fs').existsSync(f = p.join(d, process.argv[1])) && d !== (d = p.dirname(d))); require(f)";
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut arguments = match self.program.strip_prefix(self.root) {
+            Ok(inside) => vec!["-e".into(), UPWARD.into(), text(inside).replace('\\', "/")],
+            Err(_) => vec![text(self.program)],
+        };
+        arguments.extend(self.store.into_iter().flat_map(|dir| ["--dir".into(), text(dir)]));
+        arguments.push("mcp".into());
+        arguments
+    }
+}
+
 #[derive(Serialize)]
 pub struct Setup {
     pub settings: PathBuf,

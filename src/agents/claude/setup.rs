@@ -1,9 +1,9 @@
-//! Adds retread's hooks and its /timetravel command to a project's `.claude` folder, and takes them out again.
+//! Adds retread's hooks, its /timetravel command and its MCP server to a project, and takes them out again.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::hook::EVENTS;
 use crate::agents::hook_file::{HookFile, shell_word};
@@ -15,10 +15,12 @@ const SHARED: &str = "settings.json";
 /// Started in a subfolder of a repository, Claude Code takes hooks from this file of its root, but not from the other.
 const LOCAL: &str = "settings.local.json";
 const COMMAND: &str = "timetravel";
+const SERVER: &str = "retread";
 /// Tells our command file from one of the same name that a person wrote.
 const MARK: &str = "<!-- Written by `retread init claude`, which rewrites or removes this file. -->";
 
-pub(super) fn install(&Installation { root, program, store, namespace }: &Installation) -> Result<Setup> {
+pub(super) fn install(installation: &Installation) -> Result<Setup> {
+    let &Installation { root, program, store, namespace } = installation;
     if let Some(name) = namespace.filter(|name| !is_plain_name(name)) {
         bail!(InvalidArgument, "{name:?} cannot be a namespace. Use letters, digits, - and _");
     }
@@ -44,7 +46,8 @@ pub(super) fn install(&Installation { root, program, store, namespace }: &Instal
         let has_shared = format!("grep -qs retread.js \"$CLAUDE_PROJECT_DIR\"/.claude/{SHARED}");
         local.set_hooks(&EVENTS, Some(&format!("{has_shared} || {} hook", retread(&shell_word))))?;
     }
-    let mut changed: Vec<_> = [shared.write()?, local.write()?].into_iter().flatten().collect();
+    let servers = set_server(root, &mut local, Some(installation.server_arguments()))?;
+    let mut changed: Vec<_> = [shared.write()?, local.write()?, servers.write()?].into_iter().flatten().collect();
     let instructions = instructions(&retread(&|path| shell_word(path.strip_prefix(root).unwrap_or(path))));
     if read_text(&file)?.as_ref() != Some(&instructions) {
         write_atomically(&file, instructions.as_bytes())?;
@@ -59,7 +62,8 @@ pub(super) fn uninstall(root: &Path) -> Result<Setup> {
     let (mut shared, mut local) = (settings(root, SHARED)?, settings(root, LOCAL)?);
     shared.set_hooks(&EVENTS, None)?;
     local.set_hooks(&EVENTS, None)?;
-    let mut changed: Vec<_> = [shared.write()?, local.write()?].into_iter().flatten().collect();
+    let servers = set_server(root, &mut local, None)?;
+    let mut changed: Vec<_> = [shared.write()?, local.write()?, servers.write()?].into_iter().flatten().collect();
     let commands = commands_folder(root);
     let namespaces = fs::read_dir(&commands).into_iter().flatten().flatten().map(|entry| entry.path());
     for file in namespaces.chain([commands]).map(|folder| command_file(&folder)).filter(|file| is_ours(file)) {
@@ -70,6 +74,26 @@ pub(super) fn uninstall(root: &Path) -> Result<Setup> {
         _ = file.ancestors().skip(1).take_while(|folder| *folder != root).try_for_each(fs::remove_dir);
     }
     Ok(Setup { settings: shared.path, command: None, changed })
+}
+
+/// Gives `.mcp.json` with our server, or without. Claude Code would ask the person about it, who has just asked for
+/// it. A server of that name that is not ours stays as it is.
+fn set_server(root: &Path, local: &mut HookFile, arguments: Option<Vec<String>>) -> Result<HookFile> {
+    let (mut file, mut is_ours, is_wanted) = (HookFile::read(root.join(".mcp.json"))?, false, arguments.is_some());
+    file.edit("mcpServers", json!({}), |servers| {
+        is_ours = servers.get(SERVER).is_none_or(|server| server["args"].to_string().contains("retread.js"));
+        match (arguments, servers.as_object_mut().filter(|_| is_ours)) {
+            (Some(args), Some(all)) => _ = all.insert(SERVER.into(), json!({ "command": "node", "args": args })),
+            (None, Some(all)) => _ = all.shift_remove(SERVER),
+            (_, None) => {}
+        }
+    })?;
+    local.edit("enabledMcpjsonServers", json!([]), |names| match names.as_array_mut().filter(|_| is_ours) {
+        Some(names) if !is_wanted => names.retain(|name| name != SERVER),
+        Some(names) if !names.contains(&SERVER.into()) => names.push(SERVER.into()),
+        _ => {}
+    })?;
+    Ok(file)
 }
 
 fn settings(root: &Path, name: &str) -> Result<HookFile> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Codex, NAME, files, trust};
+use super::{Codex, NAME, files, server, trust};
 use crate::agents::hook_file::{self, Event, HookFile, is_our_hook, shell_word};
 use crate::agents::{Hook, Hooks, Installation, Setup};
 use crate::{Result, bail};
@@ -36,7 +36,8 @@ impl Hooks for Codex {
         NAME
     }
 
-    fn install(&self, &Installation { root, program, store, namespace }: &Installation) -> Result<Setup> {
+    fn install(&self, installation: &Installation) -> Result<Setup> {
+        let &Installation { root, program, store, namespace } = installation;
         if namespace.is_some() {
             bail!(InvalidArgument, "Codex has no slash command to name", hint = "Leave --namespace out");
         }
@@ -50,13 +51,14 @@ impl Hooks for Codex {
         let store = store.map(|dir| format!(" --dir {}", named(dir))).unwrap_or_default();
         let mut file = file_in(root)?;
         file.set_hooks(&EVENTS, Some(&format!("node {}{store} hook {NAME}", named(program))))?;
-        Ok(Setup { changed: Vec::from_iter(file.write()?), settings: file.path, command: None })
+        let changed = [server::set(root, Some(installation.server_arguments()))?, file.write()?];
+        Ok(Setup { changed: changed.into_iter().flatten().collect(), settings: file.path, command: None })
     }
 
     fn uninstall(&self, root: &Path) -> Result<Setup> {
         let mut file = file_in(root)?;
         file.set_hooks(&EVENTS, None)?;
-        let changed = Vec::from_iter(file.write()?);
+        let changed = [server::set(root, None)?, file.write()?].into_iter().flatten().collect();
         _ = fs::remove_dir(root.join(".codex"));
         Ok(Setup { changed, settings: file.path, command: None })
     }

@@ -8,6 +8,7 @@ mod items;
 mod line;
 mod resume;
 mod rollout;
+mod server;
 mod stream;
 mod tokens;
 mod trust;
