@@ -181,10 +181,11 @@ test("wrong arguments are told to the model, and wrong messages to the client", 
   );
 });
 
+// An agent writes its transcript a moment late.
 const asksForLog = (name) => [
-  { match: "look back", steps: [tool("bash", { command: "echo marker" }), tool(name, { text: "marker" })] },
+  { match: "look back", steps: [tool("bash", { command: "echo marker; sleep 0.5" }), tool(name, { text: "marker" })] },
 ];
-const heard = ({ requests }) => JSON.stringify(requests.at(-1));
+const heard = ({ requests }) => JSON.stringify(requests.at(-1).messages?.slice(-2) ?? requests.at(-1).input.slice(-1));
 
 test("init registers it beside other servers, Claude Code asks it about its own run, and --remove takes it out", async (t) => {
   const others = `${JSON.stringify({ mcpServers: { other: { command: "true" } } }, null, 4)}\n`;
@@ -239,7 +240,7 @@ test("init codex registers it, Codex asks it, and --remove leaves the person's c
   const own = "# mine\n[mcp_servers.other]\ncommand = 'true'\nenabled = false\n";
   const project = scratchProject({ ".codex/config.toml": own });
   const steps = [
-    tool("bash", { command: "echo marker" }),
+    tool("bash", { command: "echo marker; sleep 0.5" }),
     { tools: [{ namespace: "mcp__retread", name: "search", args: { text: "marker" } }] },
   ];
   const codex = await prepareCodex(t, [{ match: "look back", steps }]);

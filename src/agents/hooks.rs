@@ -63,12 +63,13 @@ impl Installation<'_> {
     pub fn server_arguments(&self) -> Vec<String> {
         const UPWARD: &str = "let p = require('path'), d = process.cwd(), f; \
             while (!require('fs').existsSync(f = p.join(d, process.argv[1])) && d !== (d = p.dirname(d))); require(f)";
+        let Self { root, program, store, .. } = *self;
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let mut arguments = match self.program.strip_prefix(self.root) {
+        let mut arguments = match program.strip_prefix(root) {
             Ok(inside) => vec!["-e".into(), UPWARD.into(), text(inside).replace('\\', "/")],
-            Err(_) => vec![text(self.program)],
+            Err(_) => vec![text(program)],
         };
-        arguments.extend(self.store.into_iter().flat_map(|dir| ["--dir".into(), text(dir)]));
+        arguments.extend(store.into_iter().flat_map(|dir| ["--dir".into(), text(dir)]));
         arguments.push("mcp".into());
         arguments
     }
