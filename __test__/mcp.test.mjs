@@ -56,7 +56,7 @@ test("each tool answers about a recorded run, and none changes the workspace", a
   assert.match(await ask("search", { text: "a - b" }), /#3 edit cart\.js\n.*a - b/);
   assert.match(await ask("diff", { from: 4 }), /M cart\.js\n.*a \+ b\n.*a - b/s);
   assert.match(await ask("blame", { path: "cart.js", line: 2 }), /By #4 edit cart\.js ✓:\n +2 {2}\ta - b/);
-  assert.match(await ask("file", { path: "cart.js", step: 2 }), /"recorded":\nfirst\n\ta \+ b\n/);
+  assert.match(await ask("file", { path: "cart.js", step: 2 }), /\(recorded\):\nfirst\n\ta \+ b\n/);
 
   for (const name of ["file", "blame"])
     assert.match(await ask(name, { path: "src/../local.txt" }), /^ERROR .*ignored file/);

@@ -15,6 +15,7 @@ use crate::store::MAIN;
 use crate::timeline::Timeline;
 use crate::view::format::local_minute;
 use crate::view::{self, Line};
+use crate::workspace::Grade;
 use crate::{Result, bail};
 
 /// Wide enough that no view cuts what it shows.
@@ -183,7 +184,10 @@ impl<'a> Asked<'a> {
                 (_, true) => writeln!(text, "By the person, before #{}:", entry.index + 1),
                 _ => writeln!(text, "By #{} {}:", entry.index + 1, self.discretion.summary(entry)),
             };
-            run.iter().for_each(|line| _ = writeln!(text, "{:>6}  {}", line.line, line.text));
+            for line in run {
+                let doubt = if line.grade == Some(Grade::Likely) { "  (likely)" } else { "" };
+                _ = writeln!(text, "{:>6}  {}{doubt}", line.line, line.text);
+            }
         }
         Ok(text)
     }
@@ -195,6 +199,6 @@ impl<'a> Asked<'a> {
             true => format!("(binary, {} bytes)", file.bytes.len()),
             false => self.discretion.file(&String::from_utf8_lossy(&file.bytes)),
         };
-        Ok(format!("At step {}, with the grade {}:\n{content}", id.index() + 1, crate::value::to_json(&file.grade)))
+        Ok(format!("At step {} ({}):\n{content}", id.index() + 1, file.grade.word()))
     }
 }

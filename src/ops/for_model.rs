@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
-use super::Scope;
 use super::search::{self, Found, Match, Options};
+use super::{Scope, files};
 use crate::Result;
 use crate::conversation::{Block, Call, Message, text_in};
 use crate::questions::Discretion;
 use crate::questions::search::Needle;
-use crate::store::Store;
 use crate::timeline::Timeline;
 use crate::value::{Json, Kind, to_json};
 
@@ -39,7 +38,7 @@ pub fn search(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
                     new.insert(general.about(store, &lineage)?)
                 }
             };
-            served.matches.extend(screen(found, store, &needle, discretion)?);
+            served.matches.extend(screen(found, scope, &needle, discretion)?);
         }
     }
     served.has_more = served.matches.len() > end;
@@ -47,17 +46,17 @@ pub fn search(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
     Ok(served)
 }
 
-fn screen(mut found: Match, store: &Store, needle: &Needle, discretion: &Discretion) -> Result<Option<Match>> {
+fn screen(mut found: Match, scope: &Scope, needle: &Needle, discretion: &Discretion) -> Result<Option<Match>> {
     let hit = &mut found.hit;
     let whole = match &hit.file {
         Some(file) if discretion.hides(file.as_ref()) => return Ok(None),
         Some(file) => {
-            let content = crate::workspace::read_file_at(store, hit.checkpoint_id, file.as_ref())?;
-            discretion.file(&String::from_utf8_lossy(&content.unwrap_or_default()))
+            let content = files::cat(scope, &hit.checkpoint_id.to_string(), file.as_ref());
+            discretion.file(&String::from_utf8_lossy(&content.map(|it| it.bytes).unwrap_or_default()))
         }
         None if discretion.withheld(hit.index).is_some() => return Ok(None),
         None => {
-            let value = store.read(|db| db.state(hit.checkpoint_id))?.get(&hit.path).unwrap_or_default();
+            let value = scope.project.store.read(|db| db.state(hit.checkpoint_id))?.get(&hit.path).unwrap_or_default();
             let name = hit.path.tokens().last().map_or("", String::as_str);
             discretion.field(name, Json::trusted(&value.json()))
         }
