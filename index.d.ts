@@ -1582,7 +1582,7 @@ declare class CheckpointManager<State = unknown> {
         imported: ImportResult[];
         failures: string[];
     }>;
-    /** Writes a session with its branches, scenarios, subagents and files to a file, without the secrets that it finds. */
+    /** Writes a session with its branches, scenarios, subagents and files to a .retread or .html file, without secrets. */
     exportSession(sessionId: string, path: string, options?: ExportOptions): Promise<ExportResult>;
     /** Imports an export or a store's folder, and trusts neither. Lists each session after its subagents. */
     importShared(path: string, options?: ImportSharedOptions): Promise<ImportResult[]>;

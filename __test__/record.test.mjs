@@ -178,7 +178,7 @@ test("a home folder is recorded without its files, as is any folder on request",
       [0, isHome ? 1 : undefined],
     );
     assert.equal(eventsOf(project).length, 9);
-    assert.match(retread(project, ["restore", "1"]).stderr, isHome ? /no project here/ : /has no snapshot/);
+    assert.match(retread(project, ["restore", "1"]).stderr, /no project here/);
   }
 });
 

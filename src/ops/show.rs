@@ -89,7 +89,7 @@ pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
     let checkpoint = timeline.checkpoint()?;
     Ok(match rebuild::step_files(&timeline.store, &checkpoint)? {
         StepFiles::Changed(changes) => changes,
-        StepFiles::NoSnapshot | StepFiles::First => Vec::new(),
+        StepFiles::NoSnapshot | StepFiles::First | StepFiles::NoKnownChange => Vec::new(),
     })
 }
 

@@ -103,7 +103,10 @@ pub fn step_files(store: &Store, step: &Checkpoint) -> Result<StepFiles> {
         return store.read(|db| StepFiles::of(db, step));
     }
     Ok(match ends(store, step.parent_id, step.id)? {
-        (Some(old), Some(new)) => StepFiles::Changed(FileChange::between(Some(&old), Some(&new))?),
+        (Some(old), Some(new)) => match FileChange::between(Some(&old), Some(&new))? {
+            changes if changes.is_empty() && old.past().or(new.past()).is_some() => StepFiles::NoKnownChange,
+            changes => StepFiles::Changed(changes),
+        },
         (None, Some(new)) if new.past().is_none() => StepFiles::First,
         _ => StepFiles::NoSnapshot,
     })

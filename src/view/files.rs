@@ -92,10 +92,11 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
     match files {
         ComparedFiles::NoSnapshots => vec![Line::new("Files: neither side has a snapshot", DIM)],
         ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
-        ComparedFiles::Changed { shown, rest, is_by_person } => {
+        ComparedFiles::Changed { shown, rest, is_by_person, is_rebuilt } => {
             let total = shown.len() + rest.len();
+            let known = if *is_rebuilt { "known to have " } else { "" };
             let author = if *is_by_person && total > 0 { " by you, before this prompt" } else { "" };
-            let mut lines = vec![Line::new(format!("Files: {} changed{author}", count(total)), BOLD)];
+            let mut lines = vec![Line::new(format!("Files: {} {known}changed{author}", count(total)), BOLD)];
             lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
             lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
             lines
@@ -146,7 +147,8 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     if restored.is_empty {
         let subject = if restored.is_whole { "No file" } else { "None of those files" };
         let (place, verb) = if restored.is_merge { ("on that branch", "merge") } else { ("there", "revert") };
-        return vec![Line::plain(format!("{subject} changed {place}, so there is nothing to {verb}"))];
+        let known = if grades.is_some() { "is known to have " } else { "" };
+        return vec![Line::plain(format!("{subject} {known}changed {place}, so there is nothing to {verb}"))];
     }
     let (write, delete) = if *is_dry_run { ("would write", "would delete") } else { ("wrote", "deleted") };
     let mut lines = Vec::from_iter(grades.iter().map(uncertainty));

@@ -96,6 +96,7 @@ impl Overview {
         lines.extend(facts.iter().flat_map(|(label, text)| field(&format!("• {label}"), text)));
         match &self.files {
             StepFiles::NoSnapshot => {}
+            StepFiles::NoKnownChange => lines.extend(field("Files", "rebuilt, and none is known to have changed")),
             StepFiles::First => lines.extend(field("Files", "first snapshot")),
             StepFiles::Changed(changes) if changes.is_empty() => lines.extend(field("Files", "unchanged by this step")),
             StepFiles::Changed(changes) => {

@@ -133,6 +133,8 @@ pub enum StepFiles {
     NoSnapshot,
     /// There is no earlier snapshot to compare with.
     First,
+    /// The files are rebuilt, and none of those that are known changed.
+    NoKnownChange,
     Changed(Vec<FileChange>),
 }
 

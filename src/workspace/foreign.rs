@@ -67,7 +67,7 @@ impl GitTrees {
         let mut git = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
         let known = tx.record::<(String, SnapshotId)>("", LAST_TREE, &folder.to_string_lossy()).ok().flatten();
         let known = known.and_then(|(object, id)| Some((object, Files::load(tx, id).ok()?)));
-        let mut manifest = Manifest::new(site.location(), crate::time::Time::now(), super::Rules::default());
+        let mut manifest = Manifest::new(site.location(), Time::now(), Rules::default());
         if let Some((_, Files { manifest: last, .. })) = &known {
             (manifest.rules, manifest.private) = (last.rules.clone(), last.private.clone());
         }

@@ -49,6 +49,8 @@ pub enum ComparedFiles {
         rest: Vec<FileChange>,
         /// They are the person's own edits, made before the prompt `to`.
         is_by_person: bool,
+        /// Other files may have changed unseen.
+        is_rebuilt: bool,
     },
 }
 
@@ -112,7 +114,12 @@ fn files_between(
         let rest = first.split_off(most_files.min(first.len()));
         let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
         let end = db.checkpoint(to)?;
-        Ok(ComparedFiles::Changed { shown, rest, is_by_person: end.parent_id == from && is_by_person(db, &end)? })
+        Ok(ComparedFiles::Changed {
+            shown,
+            rest,
+            is_rebuilt: old.past().or(new.past()).is_some(),
+            is_by_person: end.parent_id == from && is_by_person(db, &end)?,
+        })
     })
 }
 

@@ -212,7 +212,11 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
     let outcome = rewrite.merge(&later, &earlier, &format!("reverting #{}", name(" to #")))?;
     let own_edits = own_edits(store, &steps, &rewrite.selection)?;
-    Ok(Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) })
+    let mut reverted = Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) };
+    if reverted.is_empty {
+        reverted.files.grades = later.grades()?;
+    }
+    Ok(reverted)
 }
 
 /// The range of those steps that follow a snapshot of the same workspace: by number, if numbers mean them.
