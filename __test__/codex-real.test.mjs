@@ -14,6 +14,7 @@ const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwH
 const write = (path, content) => ({ name: "write", args: { path, content } });
 const bash = (command) => ({ name: "bash", args: { command } });
 const team = (name, args) => ({ tools: [{ name, namespace: "collaboration", args }] });
+const MODES = Object.entries({ "direct calls": [], "code mode": CODE_MODE });
 const SCRIPT = [
   { match: "Continue.", steps: [] },
   {
@@ -138,6 +139,34 @@ test("an interrupt, a model error, a person's command, a compaction and a rollba
   assert.deepEqual(comparable(codex.requests.at(-1), project), comparable(real, project));
 });
 
+for (const [mode, model] of MODES) {
+  test(`${mode}: the bare rollout gives each patch's files, and no exact one is wrong`, async (t) => {
+    const patch = (body) => ({ tools: [{ name: "apply_patch", args: `*** Begin Patch\n${body}\n*** End Patch\n` }] });
+    const steps = [
+      { tools: [write("a.txt", "1\n2\n")] },
+      patch("*** Update File: a.txt\n*** Move to: b.txt\n@@\n-1\n+one\n*** Delete File: AGENTS.md"),
+      { tools: [bash("sed -i s/2/two/ b.txt")] },
+      { tools: [bash("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: c.txt\n+c\n*** End Patch\nEOF")] },
+    ];
+    const { codex, record, manager, outside } = await stage(t, [{ match: "work", steps }]);
+    const { sessionId } = await record(...model, "work");
+    const bare = openManager(t, outside);
+    await bare.importSession(codex.rollouts()[0]);
+    const [real, rebuilt] = await Promise.all([manager, bare].map((it) => it.listCheckpoints(sessionId)));
+    const exact = new Set();
+    for (const index of real.keys()) {
+      for (const path of ["a.txt", "b.txt", "c.txt", "AGENTS.md"]) {
+        const fileIn = (store, steps) => store.fileAt(steps[index].checkpointId, path).catch(() => null);
+        const [truth, guess] = [await fileIn(manager, real), await fileIn(bare, rebuilt)];
+        if (guess?.grade !== "exact") continue;
+        assert.equal(guess.content, truth?.content, `${path} at ${index}`);
+        exact.add(`${path} ${guess.content}`);
+      }
+    }
+    assert.deepEqual(exact, new Set(["a.txt 1\n2\n", "AGENTS.md Be kind.\n", "c.txt c\n"]));
+  });
+}
+
 /** Without the ids that Codex makes up, and what it tells the model of its sandbox and folder when they change. */
 function comparable({ model, reasoning, input }, project) {
   const copy = new RegExp(`/[\\w/.-]*/retread-scratch-\\w+/${basename(project)}`, "g");
@@ -153,10 +182,7 @@ function comparable({ model, reasoning, input }, project) {
   return JSON.parse(text.replace(/ path=\\".*?\\"/g, ""));
 }
 
-for (const [mode, model] of [
-  ["direct calls", []],
-  ["code mode", CODE_MODE],
-]) {
+for (const [mode, model] of MODES) {
   test(`${mode}: a fork's first request is the one that the run sent at that step`, async (t) => {
     const { project, outside, codex, record, json, manager } = await stage(t);
     writeFiles(outside, { "pixel.png": Buffer.from(PIXEL, "base64") });

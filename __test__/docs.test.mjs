@@ -73,7 +73,9 @@ const PREPARE = {
   "docs/files.md": recordedByPi,
   "docs/questions.md": ({ shell }) => shell('echo "tidy up" | pi -p'),
   "docs/rebuilding.md": ({ shell }) =>
-    shell('git init -q && git add *.js && git -c user.name=t -c user.email=t@t commit -qm first; echo "tidy up" | pi -p'),
+    shell(
+      'git init -q && git add *.js && git -c user.name=t -c user.email=t@t commit -qm first; echo "tidy up" | pi -p',
+    ),
   "docs/sharing.md": recordedByPi,
   "docs/what-if.md": recordedByPi,
   "docs/crews.md": ({ cwd }) => {

@@ -45,6 +45,17 @@ for (const name of ["cart", "code-mode", "lifecycle", "v0.130", "v0.29"]) {
   });
 }
 
+test("a thread that Codex has compressed is found and read", () => {
+  const { json } = withHome((cwd) => {
+    const text = Buffer.from(rollout({ cwd }).ask("one").answer("Done").text());
+    // A Zstandard frame whose one block is stored as it is.
+    const frame = Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0, 0x38, 0, 0, 0]);
+    frame.writeUIntLE((text.length << 3) | 1, 6, 3);
+    return { [`${rolloutPath(THREAD)}.zst`]: Buffer.concat([frame, text]) };
+  });
+  assert.equal(json("import")[0].checkpoints, 3);
+});
+
 test("a project's threads are found unaided, archived ones too, and no other project's", () => {
   const { json } = withHome((cwd) => ({
     [rolloutPath(THREAD)]: rollout({ cwd }).ask("one").answer("Done").text(),

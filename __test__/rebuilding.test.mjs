@@ -60,7 +60,10 @@ for (const [name, prepare] of Object.entries(AGENTS)) {
 
     assert.match(run("diff", edited).stdout, /M cart\.js {2}exact\n.*\n.*\n-const sign = 1;\n\+const sign = -1;/);
     assert.deepEqual(described(json("diff", sed, "--stat")), ["modified tax.js likely"]);
-    assert.deepEqual(described(json("diff", removed, "--stat")), ["deleted NOTES.md likely", "deleted old/a.js likely"]);
+    assert.deepEqual(described(json("diff", removed, "--stat")), [
+      "deleted NOTES.md likely",
+      "deleted old/a.js likely",
+    ]);
     assert.deepEqual(json("cat", edited - 1, "cart.js"), { content: CART, encoding: "utf8", grade: "exact" });
     assert.deepEqual(await manager.fileAt(before[0], "check.sh"), json("cat", 1, "check.sh"));
     assert.equal(json("cat", 1, "check.sh").grade, "likely");
@@ -170,7 +173,10 @@ function importMade(root, cwd, ...calls) {
     call(`c${index}`, name, args),
     { ...result(`c${index}`, name, output), details },
   ]);
-  const file = join(scratchProject({ "run.jsonl": sessionText([user("go"), ...messages, answer("ok")], { cwd }) }), "run.jsonl");
+  const file = join(
+    scratchProject({ "run.jsonl": sessionText([user("go"), ...messages, answer("ok")], { cwd }) }),
+    "run.jsonl",
+  );
   retreadJson(root, ["import", file]);
   return (...words) => retread(root, words.map(String));
 }
@@ -196,7 +202,11 @@ test("a file that changes where nothing explains it leaves no write exact", () =
 test("a link and its target are one file, and a command left running ends what is exact", () => {
   const root = scratchProject({ "AGENTS.md": "two\n" });
   symlinkSync("AGENTS.md", join(root, "CLAUDE.md"));
-  const calls = [[read("AGENTS.md"), "one\n"], [write("CLAUDE.md", "two\n"), "Successfully wrote"], [bash("watch &"), ""]];
+  const calls = [
+    [read("AGENTS.md"), "one\n"],
+    [write("CLAUDE.md", "two\n"), "Successfully wrote"],
+    [bash("watch &"), ""],
+  ];
   const run = importMade(root, root, ...calls, [read("AGENTS.md"), "two\n"]);
   const at = (step) => Object.values(JSON.parse(run("--json", "cat", step, "AGENTS.md").stdout)).join();
   assert.deepEqual([6, 10, 11].map(at), ["two\n,utf8,exact", "two\n,utf8,exact", "two\n,utf8,likely"]);

@@ -75,7 +75,13 @@ test("Claude Code's run brings its subagent, and its fork has none of its permis
   writeFileSync(answers, JSON.stringify({ ...JSON.parse(readFileSync(answers)), projects }));
   await theirs.json(["import", file, "--workspace", "."]);
   const listed = await theirs.json(["sessions"]);
-  assert.deepEqual(listed.map(({ sessionId, parent }) => [sessionId, parent ?? null]), [[sessions[0], null], [sessions[1], sessions[0]]]);
+  assert.deepEqual(
+    listed.map(({ sessionId, parent }) => [sessionId, parent ?? null]),
+    [
+      [sessions[0], null],
+      [sessions[1], sessions[0]],
+    ],
+  );
   await theirs.json(["restore", "main"]);
   const { status, check } = await theirs.json(["whatif", "shell", "--from", "main", "--decision", "use the shell"]);
   assert.deepEqual([status, check, readdirSync(marks)], ["blocked", undefined, before]);

@@ -245,7 +245,9 @@ export class CheckpointManager<State = unknown> {
 
   /** Writes a checkpoint's files into a new or empty folder. */
   checkout(id: string, folder: string, options: CheckoutOptions = {}): Promise<FilesWritten> {
-    return this.#store.write((store) => store.checkout(checkString("id", id), checkString("folder", folder), encodeOptions(options)));
+    return this.#store.write((store) =>
+      store.checkout(checkString("id", id), checkString("folder", folder), encodeOptions(options)),
+    );
   }
 
   /** Imports an agent's transcript, whole or not at all. Importing again adds only what is missing. */

@@ -30,8 +30,20 @@ function* sights(lines) {
     const [first] = blocksOf(line);
     const call = message?.toolCallId ?? first?.tool_use_id;
     const { path, file_path, offset, limit } = (call && calls.get(call)) ?? {};
-    const sight = (content, hidden) => ({ index, call, path: path ?? file_path, content, hidden: { ...line, ...hidden } });
-    if (message?.toolName === "read" && !message.isError && !offset && !limit && !/Use offset=\d+.*$/.test(first.text)) {
+    const sight = (content, hidden) => ({
+      index,
+      call,
+      path: path ?? file_path,
+      content,
+      hidden: { ...line, ...hidden },
+    });
+    if (
+      message?.toolName === "read" &&
+      !message.isError &&
+      !offset &&
+      !limit &&
+      !/Use offset=\d+.*$/.test(first.text)
+    ) {
       yield sight(first.text, { message: { ...message, isError: true, content: [] } });
     } else if (file?.startLine === 1 && file.numLines === file.totalLines) {
       const failed = { ...first, is_error: true, content: "" };
@@ -48,7 +60,14 @@ async function withImport(file, work) {
   return work(manager, steps).finally(() => manager.close());
 }
 
-const hiding = table("One sight hidden at a time", ["", "Sights", "Right", "Wrong, marked", "Wrong, unmarked", "No answer"]);
+const hiding = table("One sight hidden at a time", [
+  "",
+  "Sights",
+  "Right",
+  "Wrong, marked",
+  "Wrong, unmarked",
+  "No answer",
+]);
 for (const transcript of transcripts) {
   const lines = readJsonLines(transcript);
   const cwd = lines.find((line) => line.cwd).cwd;
@@ -72,7 +91,10 @@ for (const transcript of transcripts) {
     }
   }
   for (const [name, counts] of Object.entries({ retread: ours, "claude-file-recovery": theirs })) {
-    const [all, label] = [Object.values(counts).reduce((a, b) => a + b), `${basename(transcript).slice(0, 16)}, ${name}`];
+    const [all, label] = [
+      Object.values(counts).reduce((a, b) => a + b),
+      `${basename(transcript).slice(0, 16)}, ${name}`,
+    ];
     const right = `${counts.right} (${Math.round((100 * counts.right) / all)}%)`;
     if (all > 0) hiding(label, all, right, counts.marked, counts.unmarked, counts.none);
   }

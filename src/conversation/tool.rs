@@ -92,14 +92,16 @@ impl<'a> Call<'a> {
         text_of(self.arguments?.field("workdir"))
     }
 
-    /// What `apply_patch` is to do to each file.
+    /// What `apply_patch` is to do to each file, as a tool or as a command.
     pub fn patch(&self) -> Vec<FilePatch> {
-        let text = if self.name == "apply_patch" {
-            self.arguments.and_then(|it| it.pick(["input", "patchText", "command"]).into_iter().flatten().next())
-        } else {
-            None
+        let Some(arguments) = self.arguments.filter(|it| it.text().contains("*** Begin Patch")) else {
+            return Vec::new();
         };
-        text.and_then(Json::as_str).map_or(Vec::new(), |text| patch::parse(&text))
+        let text = match &*self.name {
+            "apply_patch" => text_of(arguments.pick(["input", "patchText", "command"]).into_iter().flatten().next()),
+            _ => self.command().filter(|line| line.starts_with("apply_patch ")),
+        };
+        text.map_or(Vec::new(), |text| patch::parse(&text))
     }
 
     /// Every file that it says it will change, with `Write` for one that it gives whole.
@@ -171,7 +173,7 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, cwd: &str) -> Option<String> {
-        if self.name == "apply_patch" {
+        if !self.patch().is_empty() {
             return None;
         }
         let words = Json::trusted(&self.given()?).pick(SUBJECTS).into_iter().flatten().find_map(preview_of);

@@ -42,6 +42,9 @@ impl Forking for Codex {
         if !hook::others_in(&copy.join(".codex")).is_empty() {
             not_carried.push("the hooks in .codex/hooks.json, which Codex trusts only in the workspace".into());
         }
+        if !fork.allowed.is_empty() {
+            not_carried.push("--allow: Codex has a sandbox in the place of such rules".into());
+        }
         words.push("resume".into());
         let input = prompt(fork, &mut words)?;
         words.extend([thread.clone().into(), "-".into()]);
