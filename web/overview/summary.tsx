@@ -4,7 +4,7 @@ import { type Answer, isExported, useAnswer } from "../api.ts";
 import { DiffSize } from "../code/diff.tsx";
 import { FileContent, FileLabel } from "../code/file.tsx";
 import { moveFocus } from "../keys.tsx";
-import type { Signal, Summary, TurnRow } from "../models.ts";
+import type { SignalRow, Summary, TurnRow } from "../models.ts";
 import { Command, counted, Failure, Folded, Link, Omitted } from "../parts.tsx";
 import { atStep } from "../route.ts";
 import { Bars } from "../timeline/bars.tsx";
@@ -12,7 +12,7 @@ import { Bars } from "../timeline/bars.tsx";
 const FIRST_SIGNALS = 5;
 const FIRST_TURNS = 100;
 const MOST_STEP_LINKS = 8;
-const GRAVE: Signal["kind"][] = ["regression", "destructive"];
+const GRAVE: SignalRow["kind"][] = ["regression", "destructive"];
 
 export function SummaryView({ session, branch, data, error }: { session: string; branch: string } & Answer<Summary>) {
   if (!data) return error ? <Failure error={error} /> : <p class="nothing">Reading the run…</p>;
@@ -66,25 +66,25 @@ const ChangedFile = ({ question }: { question: { path: string; session: string; 
   <FileContent {...useAnswer("changed-file", question)} path={question.path} />
 );
 
-const stepLink = (step: number) => (
-  <Link class="linked" to={atStep(step)} tabIndex={-1}>
+const stepLink = (step: number, session?: string | null) => (
+  <Link class="linked" to={{ ...atStep(step), ...(session && { session }) }} tabIndex={-1}>
     #{step + 1}
   </Link>
 );
 
 /** Commands are in backticks. The steps that the text names become links, and if it names none they follow it. */
-function SignalText({ text, steps }: Signal) {
+function SignalText({ text, steps, subagent }: SignalRow) {
   const parts = text.split(/(`[^`]+`|#\d+)/);
   const isStep = (part: string) => /^#\d+$/.test(part);
   const shown = parts.map((part, place) => {
     if (place % 2 === 0) return part;
-    return isStep(part) ? stepLink(Number(part.slice(1)) - 1) : <code>{part.slice(1, -1)}</code>;
+    return isStep(part) ? stepLink(Number(part.slice(1)) - 1, subagent) : <code>{part.slice(1, -1)}</code>;
   });
   const rest = parts.some(isStep) ? [] : steps.slice(-MOST_STEP_LINKS).map((step) => [" ", stepLink(step)]);
   return <p>{[shown, rest]}</p>;
 }
 
-function Signals({ signals, omitted }: { signals: Signal[]; omitted: number }) {
+function Signals({ signals, omitted }: { signals: SignalRow[]; omitted: number }) {
   const [showsAll, setShowsAll] = useState(false);
   return (
     <section aria-label="Signals">

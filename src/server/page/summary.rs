@@ -13,7 +13,7 @@ use crate::ops::summary as ops;
 use crate::questions::context::{Share, Source as Given};
 use crate::questions::derived::{self, Head};
 use crate::questions::summary::{ChangedFile, Turn};
-use crate::questions::{self, Digest, Signal, Spent};
+use crate::questions::{self, Closer, Digest, Signal, Spent};
 use crate::record::Source;
 use crate::view::format::{count, counted, duration, local_minute};
 use crate::view::spending::{cost, footnotes, tokens};
@@ -47,7 +47,7 @@ pub struct Summary {
     origin: Option<Origin>,
     facts: Vec<(&'static str, String)>,
     notes: Vec<String>,
-    signals: Vec<Signal>,
+    signals: Vec<SignalRow>,
     omitted_signals: usize,
     /// Where each signal ends, the omitted ones too.
     signal_steps: BTreeSet<usize>,
@@ -57,6 +57,14 @@ pub struct Summary {
     step_bars: Vec<Bar>,
     pub(super) files: Vec<ChangedFile>,
     omitted_files: usize,
+}
+
+#[derive(Serialize, TS)]
+struct SignalRow {
+    #[serde(flatten)]
+    signal: Signal,
+    /// The session whose steps its text names, if that is not this one.
+    subagent: Option<String>,
 }
 
 /// The session that started this one, or that it was forked from.
@@ -114,7 +122,7 @@ impl Viewer {
             notes: footnotes(&spent).into_iter().chain((missing_subagents > 0).then_some(missing)).collect(),
             omitted_signals: signals.len().saturating_sub(MOST_SIGNALS),
             signal_steps: signals.iter().map(|signal| signal.to).collect(),
-            signals: signals.into_iter().take(MOST_SIGNALS).collect(),
+            signals: signals.into_iter().take(MOST_SIGNALS).map(SignalRow::of).collect(),
             turn_bars: bars(turn_costs.collect(), |place| turns[place].prompt.clone().unwrap_or_default()),
             step_bars: bars(costs.iter().map(|(step, spent)| (*step, *step, spent)).collect(), |step| {
                 tokens(&costs[&step].usage)
@@ -183,6 +191,13 @@ fn facts(summary: &questions::Summary) -> Vec<(&'static str, String)> {
         ("Usage", is_spent.then(|| tokens(&spent.usage))),
     ];
     facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+impl SignalRow {
+    fn of(signal: Signal) -> Self {
+        let subagent = if let Closer::Session(session) = &signal.closer { Some(session.clone()) } else { None };
+        Self { signal, subagent }
+    }
 }
 
 impl TurnRow {
