@@ -195,6 +195,24 @@ test("the page takes in a transcript by itself, from any project, and moves nobo
   assert.equal(retreadJson(elsewhere, ["show"]).current.branch, "side");
 });
 
+test("a run that nobody recorded shows the grade of each file, and can be reverted", async (t) => {
+  const project = scratchProject(SHOP);
+  const edit = { path: "cart.js", edits: [{ oldText: "a + b", newText: "a - b" }] };
+  const steps = [tool("read", { path: "cart.js" }), tool("edit", edit), { text: "Edited." }];
+  const claude = await prepareClaude(t, [{ match: "edit it", steps }]);
+  assert.equal((await claude.run(project, "edit it")).status, 0);
+  const { page, link, tab, button, see, paste } = await openViewer(t, project, { args: [], env: claude.env });
+  await link(/^edit it/).click();
+  await see(/exact|likely/, page.getByRole("region", { name: "Overall change" }).locator("summary"));
+  await link(/Edit cart\.js ✓/).click();
+  await tab("Files").click();
+  await link("cart.js exact modified").waitFor();
+  await see("Rebuilt from the transcript");
+  await button("Revert").click();
+  await paste(/revert \w/);
+  assert.equal(read(project, "cart.js"), GOOD);
+});
+
 test("a comparison keeps up with its scenarios: killed, with many files, or disturbing the workspace", async (t) => {
   const lab = laboratory(t, { "a.txt": "a\n" });
   await lab.save("start");

@@ -73,8 +73,7 @@ pub fn summary(summary: &Summary, limits: Limits, width: usize) -> Vec<Line> {
 }
 
 fn heading(summary: &Summary, width: usize) -> Vec<Line> {
-    let Summary { session_id, branch, title, agent, steps, started_at, spent, subagents, missing_subagents, .. } =
-        summary;
+    let Summary { session_id, branch, title, agent, steps, started_at, spent, subagents, .. } = summary;
     let working: i64 = summary.turns.iter().map(|turn| turn.duration).sum();
     let elapsed = duration(summary.ended_at.millis_since(*started_at) as f64);
     let time =
@@ -99,10 +98,14 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
             Line::new(cost(spent), BOLD).and(format!(" · {}{helpers}", tokens(&spent.usage)), PLAIN).wrap(width, 2),
         );
     }
-    let missing = format!("The tokens leave out {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
-    let notes = footnotes(spent).into_iter().chain((*missing_subagents > 0).then_some(missing));
-    lines.extend(notes.flat_map(|note| Line::new(note, DIM).wrap(width, 2)));
+    lines.extend(notes(summary).into_iter().flat_map(|note| Line::new(note, DIM).wrap(width, 2)));
     lines
+}
+
+/// What its figures do not tell.
+pub fn notes(Summary { spent, missing_subagents, .. }: &Summary) -> Vec<String> {
+    let missing = format!("The tokens leave out {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
+    footnotes(spent).into_iter().chain((*missing_subagents > 0).then_some(missing)).collect()
 }
 
 /// Of a long run: the last ones, the first, and the costliest between.

@@ -18,7 +18,7 @@ const WORDS = {
 
 export function FilesDialog(props: FilesAct & { session: string; run: Run; onClose(): void }) {
   const { session, checkpoint, run } = props;
-  const [options, setOptions] = useState({ merge: false, git: false });
+  const [options, setOptions] = useState({ merge: false, git: false, likely: false });
   const [done, setDone] = useState<Changed & { isUndone?: boolean }>();
   const act = { session, checkpoint, verb: props.verb === "revert" ? "revert" : "restore", ...options };
   const preview = useAnswer("preview", done ? undefined : act);
@@ -64,6 +64,7 @@ export function FilesDialog(props: FilesAct & { session: string; run: Run; onClo
           <p>{meaning} Whatever it replaces is saved first.</p>
           {props.verb === "adopt" && option("merge", "Bring in only its changes, and keep my other work")}
           {(plan?.canMoveGit || options.git) && option("git", "Also move the git branch")}
+          {(plan?.hasLikelyFiles || options.likely) && option("likely", "Also write the files that are only likely")}
           <Failure error={preview.error ?? change.error} />
           {plan && <Printed text={plan.report} label="Preview" />}
           {plan && !plan.isEmpty && (

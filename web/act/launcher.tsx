@@ -33,6 +33,9 @@ export function Launcher({ session, name, run }: { session: string; name: string
         </label>
       )}
       {data.usesCurrentFiles && <p class="modified">That step has no saved files, so it starts from today's.</p>}
+      {data.usesRebuiltFiles && (
+        <p class="modified">It starts from files rebuilt from the transcript, which may be wrong.</p>
+      )}
       {data.check ? (
         <p>
           It is judged by <code>{data.check}</code>.

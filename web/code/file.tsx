@@ -1,7 +1,7 @@
 // One file: its name in a list, and its diff, blame or picture.
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../api.ts";
-import type { FileRow, FileView, Stretch } from "../models.ts";
+import type { FileGrade, FileRow, FileView, Stretch } from "../models.ts";
 import { Clipped, Failure, Link, Omitted, RowLabel } from "../parts.tsx";
 import { atStep } from "../route.ts";
 import { DiffView } from "./diff.tsx";
@@ -10,9 +10,23 @@ import { highlightLines } from "./highlight.tsx";
 /** Enough of a line to know it again at another step. */
 const TELLING_CHARS = 60;
 
-export const FileLabel = ({ path, change }: FileRow) => (
+const GRADES: Partial<Record<FileGrade, string>> = {
+  exact: "Rebuilt: the transcript shows it, and nothing could have changed it unseen",
+  likely: "Rebuilt: it fits all that is known, but something may have changed it unseen",
+  unknown: "The transcript does not show all that it held",
+};
+
+export const Grade = ({ grade }: { grade: FileGrade | null | undefined }) =>
+  grade && (
+    <span class={`badge ${grade}`} title={GRADES[grade]}>
+      {grade}
+    </span>
+  );
+
+export const FileLabel = ({ path, change, grade }: FileRow) => (
   <>
     <Clipped text={path} />
+    <Grade grade={grade} />
     {change && <span class={`change ${change}`}>{change}</span>}
   </>
 );
@@ -20,7 +34,14 @@ export const FileLabel = ({ path, change }: FileRow) => (
 export function FileContent({ data, error, path }: Answer<FileView> & { path: string }) {
   if (!data) return <Failure error={error} />;
   if (data.type === "note") return <p class="nothing">{data.text}</p>;
-  if (data.type === "diff") return <DiffView diff={data.diff} path={path} />;
+  if (data.type === "diff") {
+    return (
+      <>
+        {data.isPartial && <p class="omitted">The run shows only this much of the change.</p>}
+        <DiffView diff={data.diff} path={path} isFragment={data.isPartial} />
+      </>
+    );
+  }
   if (data.type === "images") return <Images images={data.images} name={path} />;
   return <Blame stretches={data.stretches} omitted={data.omitted} path={path} />;
 }
@@ -49,7 +70,7 @@ function Blame({ stretches, omitted, path }: { stretches: Stretch[]; omitted: nu
         {stretches.map((stretch) => (
           <div class="stretch">
             <Link class="row" to={toOrigin(stretch)} title={stretch.origin.summary}>
-              <RowLabel row={stretch.origin} />
+              <RowLabel row={stretch.origin} /> <Grade grade={stretch.grade} />
             </Link>
             <div class="diff">
               {stretch.lines.map((_, offset) => (

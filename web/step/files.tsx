@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isExported, useAnswer } from "../api.ts";
 import { DiffSize } from "../code/diff.tsx";
-import { FileContent, FileLabel } from "../code/file.tsx";
+import { FileContent, FileLabel, Grade } from "../code/file.tsx";
 import { moveFocus } from "../keys.tsx";
 import type { At, FileList, FileRow } from "../models.ts";
 import { Clipped, Link, Omitted } from "../parts.tsx";
@@ -13,7 +13,7 @@ const VIEWS = [
   ["blame", "Blame"],
 ] as const;
 
-export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } & FileList) {
+export function Files({ at, hasSnapshot, isRebuilt, changed, others, omitted }: { at: At } & FileList) {
   const here = route.use();
   const path = here.file ?? (changed[0] ?? (isExported ? undefined : others[0]))?.path;
   const view = here.view ?? (isExported || changed.some((file) => file.path === path) ? "diff" : "blame");
@@ -34,7 +34,8 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
       </p>
     );
   }
-  const stop = [...changed, ...others].some((file) => file.path === path) ? path : (changed[0] ?? others[0])?.path;
+  const chosen = [...changed, ...others].find((file) => file.path === path);
+  const stop = (chosen ?? changed[0] ?? others[0])?.path;
   const list = (title: string, files: FileRow[]) =>
     files.length > 0 && (
       <>
@@ -56,6 +57,7 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
   return (
     <div class="split files">
       <nav aria-label="Files" onKeyDown={moveFocus}>
+        {isRebuilt && <h3>Rebuilt from the transcript, as no snapshot was taken</h3>}
         {list("Changed in this step", changed)}
         {!isExported && list("Unchanged", others)}
         {isExported && changed.length === 0 && <h3>No file changed in this step</h3>}
@@ -66,6 +68,7 @@ export function Files({ at, hasSnapshot, changed, others, omitted }: { at: At } 
         <div class="content scrolls" ref={scroller} tabIndex={0} role="group" aria-label={path}>
           <h3>
             <Clipped text={path} />
+            <Grade grade={chosen?.grade} />
             {content.data?.type === "diff" && <DiffSize {...content.data.diff} />}
             <span class="group" hidden={isExported}>
               {VIEWS.map(([name, label]) => (

@@ -70,7 +70,7 @@ export function Tracks({ at, branch, run, chart, costs = [] }: Props) {
                 preserveAspectRatio="none"
                 role="img"
                 aria-label={`${name} along the run`}
-                style={{ width: scale(chart.total - 1) }}
+                style={{ width: scale((chart?.total ?? 1) - 1) }}
                 onClick={seek}
               >
                 <Area heights={heights} />

@@ -5,7 +5,7 @@ use ts_rs::TS;
 
 use super::{Viewer, printed};
 use crate::Result;
-use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions};
+use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, WhichFiles};
 use crate::platform::shell_word;
 use crate::store::CheckpointId;
 use crate::view::files as view;
@@ -22,6 +22,9 @@ pub struct Act {
     merge: bool,
     #[serde(default)]
     git: bool,
+    /// Also write the rebuilt files that are only likely.
+    #[serde(default)]
+    likely: bool,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +44,7 @@ pub struct Preview {
     undo_command: String,
     /// git is not where it was at that step.
     can_move_git: bool,
+    has_likely_files: bool,
 }
 
 #[derive(Serialize, TS)]
@@ -53,18 +57,20 @@ pub struct Changed {
 impl Viewer {
     pub fn preview(&self, act: Act) -> Result<Preview> {
         let planned = self.act(&act, true)?;
-        let Act { session, checkpoint, verb, merge, git } = act;
+        let Act { session, checkpoint, verb, merge, git, likely } = act;
         let verb = match verb {
             Verb::Restore => "restore",
             Verb::Revert => "revert",
         };
-        let [merge, git] = [(merge, " --merge"), (git, " --git")].map(|(is_set, flag)| if is_set { flag } else { "" });
+        let flags = [(merge, " --merge"), (git, " --git"), (likely, " --files rebuilt")];
+        let flags: String = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).collect();
         let retread = self.scope.command(&session);
         Ok(Preview {
             report: report(&planned),
             is_empty: planned.is_empty,
-            command: format!("{retread} {verb} {}{merge}{git}", shell_word(&checkpoint)),
+            command: format!("{retread} {verb} {}{flags}", shell_word(&checkpoint)),
             undo_command: format!("{retread} restore --undo"),
+            has_likely_files: planned.rebuilt_command.is_some(),
             can_move_git: planned.files.git.is_some_and(|git| git.branch == git.step_branch),
         })
     }
@@ -75,12 +81,18 @@ impl Viewer {
         Ok(Changed { report: report(&done), undo: done.files.undo_id })
     }
 
-    fn act(&self, Act { session, checkpoint, verb, merge, git }: &Act, is_dry_run: bool) -> Result<Restored> {
+    fn act(&self, Act { session, checkpoint, verb, merge, git, likely }: &Act, is_dry_run: bool) -> Result<Restored> {
         let (scope, dry_run) = (self.scope(Some(session.clone())), Some(is_dry_run));
         match verb {
             Verb::Revert => files::revert(&scope, checkpoint, RevertOptions { dry_run, ..RevertOptions::default() }),
             Verb::Restore => {
-                let options = RestoreOptions { merge: Some(*merge), git: Some(*git), dry_run, ..Default::default() };
+                let options = RestoreOptions {
+                    merge: Some(*merge),
+                    git: Some(*git),
+                    dry_run,
+                    files: likely.then_some(WhichFiles::Rebuilt),
+                    paths: None,
+                };
                 files::restore(&scope, Some(checkpoint), options)
             }
         }

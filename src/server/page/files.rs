@@ -12,8 +12,8 @@ use crate::ops::{questions, show};
 use crate::questions::BlamedLine;
 use crate::timeline::{Entry, Timeline};
 use crate::view::{self, text_diff};
-use crate::workspace::{ChangeKind, FileChange, RelativePath};
-use crate::{Code, Result};
+use crate::workspace::{ChangeKind, FileChange, Grade, RelativePath};
+use crate::{Code, Result, rebuild};
 
 pub const MOST_FILES: usize = 200;
 const MOST_LINES: usize = 5000;
@@ -31,6 +31,7 @@ pub struct OfFile {
 #[serde(rename_all = "camelCase")]
 pub struct FileList {
     has_snapshot: bool,
+    is_rebuilt: bool,
     changed: Vec<FileRow>,
     others: Vec<FileRow>,
     omitted: usize,
@@ -40,13 +41,19 @@ pub struct FileList {
 pub struct FileRow {
     pub path: RelativePath,
     change: Option<ChangeKind>,
+    /// If it was rebuilt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    grade: Option<Grade>,
 }
 
 #[derive(Serialize, TS)]
-#[serde(tag = "type", rename_all = "lowercase")]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum FileView {
     Diff {
         diff: Diff,
+        /// Only the edited text is known, or only what the file held afterwards.
+        is_partial: bool,
     },
     Blame {
         stretches: Vec<Stretch>,
@@ -65,13 +72,14 @@ pub enum FileView {
 #[derive(Serialize, TS)]
 pub struct Stretch {
     origin: Row,
+    grade: Option<Grade>,
     first: usize,
     lines: Vec<String>,
 }
 
 impl From<FileChange> for FileRow {
-    fn from(FileChange { path, change, .. }: FileChange) -> Self {
-        Self { path, change: Some(change) }
+    fn from(FileChange { path, change, grade, .. }: FileChange) -> Self {
+        Self { path, change: Some(change), grade }
     }
 }
 
@@ -89,7 +97,7 @@ impl Viewer {
             blamed => blamed?,
         };
         let (shown, rest) = lines.split_at(lines.len().min(MOST_LINES));
-        let stretches = shown.chunk_by(|a, b| a.checkpoint_id == b.checkpoint_id);
+        let stretches = shown.chunk_by(|a, b| (a.checkpoint_id, a.grade) == (b.checkpoint_id, b.grade));
         let stretches = stretches.map(|lines| stretch(lines, &steps[&lines[0].checkpoint_id])).collect();
         Ok(FileView::Blame { stretches, omitted: rest.len() })
     }
@@ -103,7 +111,10 @@ impl Viewer {
             return Ok(FileView::Images { images });
         }
         Ok(match file.texts() {
-            Some([old, new]) => FileView::Diff { diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES) },
+            Some([old, new]) => FileView::Diff {
+                diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES),
+                is_partial: file.is_one_sided(),
+            },
             None => {
                 let lines: Vec<_> =
                     view::files::diff(&file, MOST_LINES).iter().map(|line| line.render(false)).collect();
@@ -120,16 +131,25 @@ fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
     } else if lines[0].is_by_person {
         (origin.summary, origin.mark) = ("Your own edits, before this prompt".into(), None);
     }
-    Stretch { origin, first: lines[0].line, lines: lines.iter().map(|line| clip(&line.text, LINE_BYTES)).collect() }
+    Stretch {
+        origin,
+        grade: lines[0].grade,
+        first: lines[0].line,
+        lines: lines.iter().map(|line| clip(&line.text, LINE_BYTES)).collect(),
+    }
 }
 
 pub fn list(timeline: &Timeline) -> Result<FileList> {
     let changed = show::changed_files(timeline)?;
     let Some(others) = show::other_files(timeline, &changed)? else { return Ok(FileList::default()) };
+    let files = rebuild::required_at(&timeline.store, timeline.current_id()?)?;
+    let unchanged =
+        |path| FileRow { grade: Some(files.grade(&path)).filter(|it| *it != Grade::Recorded), path, change: None };
     Ok(FileList {
         has_snapshot: true,
+        is_rebuilt: files.past().is_some(),
         omitted: changed.len().saturating_sub(MOST_FILES) + others.len().saturating_sub(MOST_FILES),
         changed: changed.into_iter().take(MOST_FILES).map(FileRow::from).collect(),
-        others: others.into_iter().take(MOST_FILES).map(|path| FileRow { path, change: None }).collect(),
+        others: others.into_iter().take(MOST_FILES).map(unchanged).collect(),
     })
 }

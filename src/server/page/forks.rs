@@ -62,6 +62,7 @@ pub struct Launch {
     check: Option<String>,
     /// The step has no files, so it would start from today's.
     uses_current_files: bool,
+    uses_rebuilt_files: bool,
 }
 
 impl Viewer {
@@ -95,6 +96,7 @@ impl Viewer {
             lacks: launch.lacks,
             command: rest.map(|rest| format!("{} {}{options}{rest}", self.scope.command(&session), launch.words)),
             check: check.or(self.scope.project.config.check.clone()),
+            uses_rebuilt_files: launch.request.guessing.is_allowed,
             uses_current_files: launch.request.uses_current_files,
         })
     }

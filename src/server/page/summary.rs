@@ -16,7 +16,8 @@ use crate::questions::summary::{ChangedFile, Turn};
 use crate::questions::{self, Closer, Digest, Signal, Spent};
 use crate::record::Source;
 use crate::view::format::{count, counted, duration, local_minute};
-use crate::view::spending::{cost, footnotes, tokens};
+use crate::view::spending::{cost, tokens};
+use crate::view::summary::notes;
 use crate::{Code, Result};
 
 const MOST_SIGNALS: usize = 200;
@@ -111,15 +112,14 @@ pub struct Context {
 impl Viewer {
     pub fn summary(&self, OnBranch { session, branch }: OnBranch) -> Result<Summary> {
         let summary = ops::summary(&self.scope, &self.timeline(&session, &branch)?)?;
-        let (facts, origin) = (facts(&summary), self.origin_of(&session)?);
-        let questions::Summary { title, agent, turns, files, spent, signals, costs, missing_subagents, .. } = summary;
-        let missing = format!("Not counted: {} whose transcript is gone.", counted(missing_subagents, "subagent"));
+        let (facts, notes, origin) = (facts(&summary), notes(&summary), self.origin_of(&session)?);
+        let questions::Summary { title, agent, turns, files, signals, costs, .. } = summary;
         let turn_costs = turns.iter().enumerate().map(|(place, turn)| (place, turn.from, &turn.spent));
         Ok(Summary {
             title: agent.and(title).unwrap_or(session),
             origin,
             facts,
-            notes: footnotes(&spent).into_iter().chain((missing_subagents > 0).then_some(missing)).collect(),
+            notes,
             omitted_signals: signals.len().saturating_sub(MOST_SIGNALS),
             signal_steps: signals.iter().map(|signal| signal.to).collect(),
             signals: signals.into_iter().take(MOST_SIGNALS).map(SignalRow::of).collect(),
