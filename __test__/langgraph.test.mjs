@@ -228,6 +228,13 @@ function saverTests(newPlace) {
       branches.map(({ name }) => name.replace(ids, "ID")),
       ["main", "sub:ID", "fork"],
     );
+    const { turns } = retreadJson(project, [...flags, "summary"]);
+    const hits = retreadJson(project, [...flags, "search", "x spoke"]);
+    assert.deepEqual([turns.length, hits.length > 0], [1, true]);
+    const elsewhere = { dir: scratchFolder() };
+    retreadJson(project, [...flags, "export", "-o", join(elsewhere.dir, "t.retread")]);
+    retreadJson(project, ["--dir", elsewhere.dir, "import", join(elsewhere.dir, "t.retread")]);
+    assert.deepEqual(await everything(opener(t, elsewhere)()), await everything(open()));
     assert.equal(retreadJson(project, [...flags, "verify"]).ok, true);
 
     await open().deleteThread("t");

@@ -283,6 +283,30 @@ test("files reach another host, but for ignored and .env files, which their own 
   assert.deepEqual(now(), ["one", "KEY=first"]);
 });
 
+test("a session goes from a laptop to the team's store and on to another, without its private files", () => {
+  const [url, laptop, other] = [
+    server.newStore(),
+    scratchProject({ "a.txt": "one", ".env": "KEY=x" }),
+    scratchProject(),
+  ];
+  const run = (cwd, ...args) => {
+    const { status, stdout, stderr } = retread(cwd, args);
+    assert.deepEqual([status, hasPassword(stdout + stderr)], [0, false], stderr);
+    return stdout;
+  };
+  const ids = (cwd, ...args) => retreadJson(cwd, [...args, "--session", "run", "log"]).map((step) => step.checkpointId);
+  for (const flags of [[], ["--json"]]) {
+    run(laptop, "--session", "run", "snapshot");
+    run(laptop, ...flags, "export", "--no-redact", "-o", url);
+    run(other, ...flags, "import", url);
+    assert.deepEqual([ids(other), ids(other, "--url", url)], [ids(laptop), ids(laptop)]);
+  }
+  assert.equal(run(other, "cat", "2", "a.txt"), "one");
+  assert.notEqual(retread(other, ["--url", url, "cat", "2", ".env"]).status, 0);
+  const failed = retread(other, ["import", `${server.url}-absent`]);
+  assert.deepEqual([failed.status, hasPassword(failed.stderr)], [1, false]);
+});
+
 test("each host has its own session in use", async (t) => {
   const url = server.newStore();
   const [manager, project, hosts] = [open(t, url), scratchProject(), [hostOf(url), hostOf(url)]];

@@ -107,7 +107,9 @@ impl Put {
 /// Without an id, of the namespace's latest.
 fn place_of(db: &Reader, thread: &str, namespace: &str, id: Option<&str>) -> Result<Option<CheckpointId>> {
     let query = Query { namespace: Some(namespace.into()), id: id.map(Into::into), before: None, limit: 1 };
-    Ok(query.checkpoints(db, thread)?.pop().map(|(_, (at, _))| at))
+    let Some((_, (at, _))) = query.checkpoints(db, thread)?.pop() else { return Ok(None) };
+    // The record may have come from someone else's file.
+    Ok((*db.branch_of(at)?.session == *thread).then_some(at))
 }
 
 /// A new branch of that name, with a number after it if it is taken.

@@ -23,7 +23,9 @@ const FLOOR = { name: "No checkpointer", saver: "none" };
 /** Goals are for one invoke, one a turn, disk and a cold read. */
 const GROUPS = [
   [
-    { name: "RetreadSaver", saver: "retread" },
+    // SqliteSaver leaves its commits unsynced.
+    { name: 'RetreadSaver, "normal"', saver: "retread", commits: "normal" },
+    { name: 'RetreadSaver, "full"', saver: "retread" },
     { name: "SqliteSaver", saver: "sqlite", goals: [5, 7, 250, 10] },
     { name: "SqliteSaver, DeltaChannel", saver: "sqlite", isDelta: true, goals: [1, 3, 2.5, 5] },
   ],

@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// Transcripts, folders of them, pi-crew run folders, exports or stores [default: what is new in this project]
+    /// Transcripts, folders of them, pi-crew run folders, exports, stores or their URLs [default: what is new in this project]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Every project's runs, each into its own project's store
@@ -33,8 +33,7 @@ pub struct Import {
 impl Import {
     pub fn run(self, context: &mut Context) -> Result<Status> {
         let Self { paths, all_projects, workspace } = self;
-        let (shared, paths): (Vec<_>, _) =
-            paths.into_iter().partition(|path| is_shared(&context.console.cwd.join(path)));
+        let (shared, paths): (Vec<_>, _) = paths.into_iter().partition(|path| is_shared(&context.console.cwd, path));
         if workspace.is_some() && shared.is_empty() {
             bail!(InvalidArgument, "--workspace is for an export or a store. A transcript names its own folder");
         }

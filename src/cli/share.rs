@@ -6,12 +6,13 @@ use super::{Context, Status};
 use crate::ops::import::Report;
 use crate::ops::share::{self, ExportOptions, ImportOptions};
 use crate::server::Viewer;
+use crate::store::Address;
 use crate::timeline::use_session;
 use crate::{Result, view};
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// FILE.retread for `retread import`, or FILE.html for a browser [default: SESSION.retread]
+    /// FILE.retread for `retread import`, FILE.html for a browser, or a database's URL [default: SESSION.retread]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Leave the snapshots of files out
@@ -35,13 +36,14 @@ impl Export {
 /// The last session that it takes becomes the one in use.
 pub fn import(path: &Path, workspace: Option<PathBuf>, report: &mut Report, context: &Context) -> Result<()> {
     let options = ImportOptions { session_id: context.session.clone(), workspace };
-    report.has_folder |= context.console.cwd.join(path).is_dir() && options.session_id.is_none();
+    let is_store = context.console.cwd.join(path).is_dir() || path.to_str().is_some_and(Address::is_url);
+    report.has_folder |= is_store && options.session_id.is_none();
     let mut last = None;
     for family in share::import(&context.scope(), path, &options).unwrap_or_else(|error| vec![Err(error)]) {
         match family {
             Ok(sessions) => {
                 last = sessions.last().map(|top| top.session_id.clone());
-                report.imported.extend(sessions.into_iter().map(|imported| (path.into(), imported)));
+                report.imported.extend(sessions.into_iter().map(|imported| (share::shown(path), imported)));
             }
             Err(error) => report.failures.push(error),
         }

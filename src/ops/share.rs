@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Scope;
-use crate::project::{Project, Worktree};
+use crate::project::{self, Project, Worktree};
 use crate::record::{Imported, Source};
 use crate::share::{self, Admission, FileReader, FileWriter, HEADER, PAGE_START, Removal, Report, Sending, Sink};
-use crate::store::{self, Durability, Store};
+use crate::store::{self, Address, Durability, Store};
 use crate::timeline::choose_session;
 use crate::{Code, Error, IoContext, Result, agents, bail, error};
 
@@ -32,7 +32,9 @@ pub struct ExportOptions {
 #[serde(rename_all = "camelCase")]
 #[ts(rename = "ExportResult")]
 pub struct Exported {
+    /// Or the database, without its password.
     pub path: PathBuf,
+    /// 0 for a database.
     #[ts(type = "number")]
     pub bytes: u64,
     /// The session, then its subagents.
@@ -61,9 +63,48 @@ pub struct ImportOptions {
 /// Makes the viewer's page of a scope's store, open on that session.
 pub type PageMaker<'a> = &'a dyn Fn(Scope, &str) -> Result<String>;
 
-/// Writes the scope's session to a file, whole or not at all. The default is named after the session.
+/// Writes the scope's session to a file or a database, whole or not at all. The default is named after the session.
 pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions, page: PageMaker) -> Result<Exported> {
     let (store, session) = (&scope.project.store, scope.timeline()?.session().to_owned());
+    let sessions = store.read(|db| share::family(db, &session))?;
+    let (is_redacted, server) = (options.redact != Some(false), output.and_then(store_at).transpose()?);
+    let sending = Sending {
+        has_files: options.files != Some(false),
+        redacts_for: is_redacted.then_some(&scope.project.root),
+        is_for_server: server.is_some(),
+    };
+    let send = |sink: &mut Sink| share::send(store, &sessions, sending, sink);
+    let (path, bytes, Report { removed, altered, left_out, .. }) = match server {
+        Some(server) => {
+            let mut report = Report::default();
+            share::receive(&server, Admission::default(), |sink| send(sink).map(|sent| report = sent))?;
+            (server.address().map(ToString::to_string).unwrap_or_default().into(), 0, report)
+        }
+        None => to_file(scope, &session, output, send, page)?,
+    };
+    let (altered, left_out) = (Vec::from_iter(altered), Vec::from_iter(left_out));
+    Ok(Exported { path, bytes, sessions, is_redacted, removed, altered, left_out })
+}
+
+/// `None` for a path that is no URL of a database.
+fn store_at(path: &Path) -> Option<Result<Store>> {
+    path.to_str().filter(|text| Address::is_url(text)).map(|url| project::store_at(url, None, Durability::Full))
+}
+
+/// The path as it may be shown: a URL loses its password.
+pub fn shown(path: &Path) -> PathBuf {
+    let url = path.to_str().filter(|text| Address::is_url(text));
+    url.map_or(path.into(), |url| Address::parse(url).map_or("the URL".into(), |address| address.to_string().into()))
+}
+
+/// Gives its path and its size too.
+fn to_file(
+    scope: &Scope,
+    session: &str,
+    output: Option<&Path>,
+    send: impl FnOnce(&mut Sink) -> Result<Report>,
+    page: PageMaker,
+) -> Result<(PathBuf, u64, Report)> {
     let plain_name = session.chars().take(100).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
     let default = PathBuf::from(String::from_iter(plain_name).trim_start_matches('-').to_owned() + ".retread");
     let path = scope.cwd.join(output.unwrap_or(&default));
@@ -75,14 +116,8 @@ pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions, pag
     if path.symlink_metadata().is_ok() && !starts_with(&path, if is_page { PAGE_START.as_bytes() } else { HEADER }) {
         bail!(AlreadyExists, "{} exists, and is no earlier export", path.display(), hint = "Name another file");
     }
-    let sessions = store.read(|db| share::family(db, &session))?;
-    let is_redacted = options.redact != Some(false);
-    let sending =
-        Sending { has_files: options.files != Some(false), redacts_for: is_redacted.then_some(&scope.project.root) };
-    let send = |sink: &mut Sink| share::send(store, &sessions, sending, sink);
-
     let unfinished = tempfile::NamedTempFile::new_in(path.with_file_name("")).cannot("write", &path)?;
-    let Report { removed, altered, left_out, .. } = if is_page {
+    let report = if is_page {
         let (text, report) = page_of(send, page)?;
         unfinished.as_file().write_all(text.as_bytes()).cannot("write", &path).map(|()| report)?
     } else {
@@ -91,9 +126,8 @@ pub fn export(scope: &Scope, output: Option<&Path>, options: &ExportOptions, pag
         file.finish().and_then(|mut out| out.flush()).cannot("write", &path).map(|()| report)?
     };
     unfinished.persist(&path).map_err(|failure| failure.error).cannot("write", &path)?;
-    let (bytes, altered, left_out) =
-        (fs::metadata(&path).cannot("read", &path)?.len(), Vec::from_iter(altered), Vec::from_iter(left_out));
-    Ok(Exported { path, bytes, sessions, is_redacted, removed, altered, left_out })
+    let bytes = fs::metadata(&path).cannot("read", &path)?.len();
+    Ok((path, bytes, report))
 }
 
 /// The page is made from a copy, so it can show nothing that a file would not hold.
@@ -112,14 +146,19 @@ fn starts_with(path: &Path, start: &[u8]) -> bool {
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
 }
 
-/// Whether [`import`] is for this path: an export, or a store's folder.
-pub fn is_shared(path: &Path) -> bool {
+/// Whether [`import`] is for this path: an export, a store's folder, or a database's URL.
+pub fn is_shared(cwd: &Path, path: &Path) -> bool {
+    if path.to_str().is_some_and(Address::is_url) {
+        return true;
+    }
+    let path = &cwd.join(path);
     store::is_in(path) || path.extension().is_some_and(|extension| extension == "retread") || starts_with(path, HEADER)
 }
 
 /// Gives each session with its subagents before it, or why it was not taken. The session in use stays.
 pub fn import(scope: &Scope, path: &Path, options: &ImportOptions) -> Result<Vec<Result<Vec<Imported>>>> {
-    let (path, target) = (scope.cwd.join(path), &scope.project.store);
+    let (server, target) = (store_at(path).transpose()?, &scope.project.store);
+    let path = if server.is_some() { shown(path) } else { scope.cwd.join(path) };
     let workspace = options.workspace.as_ref().map(|it| dunce::canonicalize(scope.cwd.join(it)).cannot("read", it));
     let workspace = workspace.transpose()?;
     let admission = Admission { workspace: workspace.as_deref(), settings: agents::SETTINGS_FILES };
@@ -130,13 +169,15 @@ pub fn import(scope: &Scope, path: &Path, options: &ImportOptions) -> Result<Vec
         let cause = format!("{} was not imported: {}", path.display(), error.cause);
         Error { code: if is_ours { Code::InvalidArgument } else { error.code }, cause, hint: error.hint }
     };
-    let families = if store::is_in(&path) {
+    let families = if let Some(server) = server {
+        copy(&server, named, target, admission)?
+    } else if store::is_in(&path) {
         copy(&Store::new(path.clone(), Durability::Full), named, target, admission)?
     } else {
         let mut file = FileReader::open(File::open(&path).cannot("read", &path)?).map_err(refusal)?;
         // What expands too far is refused before the store is touched.
         file.read(&mut |_| Ok(())).map_err(refusal)?;
-        if named.is_some() {
+        if named.is_some() || target.address().is_some() {
             let (_folder, Project { store: whole, .. }) = temporary_project()?;
             share::receive(&whole, Admission::default(), |sink| file.read(sink)).map_err(refusal)?;
             copy(&whole, named, target, admission)?
@@ -163,7 +204,7 @@ fn copy(from: &Store, named: Option<&str>, to: &Store, admission: Admission) -> 
         }
         tops.iter().map(|top| share::family(db, top)).collect::<Result<Vec<_>>>()
     })?;
-    let sending = Sending { has_files: true, redacts_for: None };
+    let sending = Sending { has_files: true, redacts_for: None, is_for_server: to.address().is_some() };
     let take =
         |family: &Vec<_>| share::receive(to, admission, |sink| share::send(from, family, sending, sink).map(drop));
     Ok(families.iter().map(take).collect())

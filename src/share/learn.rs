@@ -53,7 +53,7 @@ pub(super) fn learn(
             for snapshot in snapshots {
                 let files = Files::load(db, snapshot)?;
                 own_folders.push(files.workspace(store));
-                sieve.outgoing(files, None, |path, hash, _| {
+                sieve.outgoing(files, None, false, |path, hash, _| {
                     if is_env_file(path.as_str()) {
                         redactor.learn_env(&db.blob(&hash)?);
                     } else if contents.insert(hash) {

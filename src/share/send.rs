@@ -21,6 +21,8 @@ pub struct Sending<'a> {
     pub has_files: bool,
     /// Secrets are removed, those of the `.env` files in this folder among them. `None` removes nothing.
     pub redacts_for: Option<&'a Path>,
+    /// Ignored and `.env` files then stay behind, even where nothing else is removed.
+    pub is_for_server: bool,
 }
 
 /// The session, then its subagents and theirs.
@@ -61,6 +63,7 @@ pub fn send(store: &Store, sessions: &[String], sending: Sending, sink: &mut Sin
             },
             redactor: redactor.as_ref(),
             has_files: sending.has_files,
+            withholds_private: sending.is_for_server || redactor.is_some(),
             sieve: Sieve::default(),
             manifest: Value::null(),
             contents: HashMap::new(),
@@ -78,6 +81,7 @@ struct Sender<'a, 'b> {
     sink: &'a mut Sink<'b>,
     redactor: Option<&'a Redactor>,
     has_files: bool,
+    withholds_private: bool,
     sieve: Sieve,
     /// The last that was sent.
     manifest: Value,
@@ -151,22 +155,28 @@ impl Sender<'_, '_> {
             return Ok(());
         }
         let Self { db, sink, redactor, contents, altered, .. } = self;
-        let manifest = self.sieve.outgoing(Files::load(db, snapshot)?, *redactor, |path, hash, previous| {
-            let mut note = |sent: Hash| altered.extend((sent != hash).then(|| (sent.to_string(), path.to_string())));
-            if let Some(sent) = contents.get(&hash) {
-                note(*sent);
-                return Ok(*sent);
-            }
-            let original = db.blob(&hash)?;
-            let (sent, bytes) = match redactor.and_then(|redactor| redactor.bytes(&original, Place::default())) {
-                Some(bytes) => (blake3::hash(&bytes), bytes),
-                None => (hash, original),
-            };
-            note(sent);
-            contents.insert(hash, sent);
-            sink(Item::Content { size: bytes.len(), previous: previous.map(|hash| hash.to_string()), bytes })?;
-            Ok(sent)
-        })?;
+        let manifest = self.sieve.outgoing(
+            Files::load(db, snapshot)?,
+            *redactor,
+            self.withholds_private,
+            |path, hash, previous| {
+                let mut note =
+                    |sent: Hash| altered.extend((sent != hash).then(|| (sent.to_string(), path.to_string())));
+                if let Some(sent) = contents.get(&hash) {
+                    note(*sent);
+                    return Ok(*sent);
+                }
+                let original = db.blob(&hash)?;
+                let (sent, bytes) = match redactor.and_then(|redactor| redactor.bytes(&original, Place::default())) {
+                    Some(bytes) => (blake3::hash(&bytes), bytes),
+                    None => (hash, original),
+                };
+                note(sent);
+                contents.insert(hash, sent);
+                sink(Item::Content { size: bytes.len(), previous: previous.map(|hash| hash.to_string()), bytes })?;
+                Ok(sent)
+            },
+        )?;
         let patch = diff(&self.manifest, &manifest, Effort::Thorough).into_text();
         self.manifest = manifest;
         (self.sink)(Item::Files(Value::raw(&patch)))

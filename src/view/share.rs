@@ -16,7 +16,8 @@ pub fn exported(exported: &Exported, cwd: &Path) -> Vec<Line> {
     let Exported { path, sessions, removed, altered, left_out, .. } = exported;
     let others =
         if sessions.len() > 1 { format!(" with {}", counted(sessions.len() - 1, "subagent")) } else { String::new() };
-    let file = format!("{others} to {} ({})", path.strip_prefix(cwd).unwrap_or(path).display(), bytes(exported.bytes));
+    let size = if exported.bytes > 0 { format!(" ({})", bytes(exported.bytes)) } else { String::new() };
+    let file = format!("{others} to {}{size}", path.strip_prefix(cwd).unwrap_or(path).display());
     let mut lines = vec![Line::plain("Exported session ").and(&sessions[0], ACCENT).and(file, PLAIN)];
     if !exported.is_redacted {
         lines.push(Line::new("Nothing was removed: it holds every secret that the run saw.", WARNING));

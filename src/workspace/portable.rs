@@ -127,14 +127,16 @@ type Judge<'a> = dyn FnMut(&RelativePath, Entry, Option<Hash>) -> Result<Verdict
 
 impl Sieve {
     /// The manifest to send. `send` is given each new content with the one before it, and says what it became.
+    /// Private are the ignored files and the `.env` files.
     pub fn outgoing(
         &mut self,
         files: Files,
         redactor: Option<&Redactor>,
+        withholds_private: bool,
         mut send: impl FnMut(&RelativePath, Hash, Option<Hash>) -> Result<Hash>,
     ) -> Result<Value> {
         let Files { tree, mut manifest, .. } = files;
-        let kept = if redactor.is_some() { std::mem::take(&mut manifest.rules.kept) } else { Kept::default() };
+        let kept = if withholds_private { std::mem::take(&mut manifest.rules.kept) } else { Kept::default() };
         if kept != self.kept {
             (self.kept, self.root) = (kept, Sieved::default());
         }
@@ -144,7 +146,7 @@ impl Sieve {
             let verdict = match entry {
                 _ if kept.reaches(path.as_str()) && rules.covers(path, entry.is_folder()) => Verdict::Ignore,
                 _ if text(path.as_str()) != path.as_str() => Verdict::Skip("its name holds a secret"),
-                Entry::File { .. } if redactor.is_some() && secrets::is_env_file(path.as_str()) => {
+                Entry::File { .. } if withholds_private && secrets::is_env_file(path.as_str()) => {
                     Verdict::Skip("it may hold secrets, so it was not exported")
                 }
                 Entry::File { mode, hash } => Verdict::Keep(Entry::File { mode, hash: send(path, hash, previous)? }),

@@ -72,7 +72,7 @@ pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result
 
 /// Imports each run that the path stands for, and reports on the newest. The session in use stays.
 pub fn quietly(scope: &Scope, path: &Path) -> Result<Imported> {
-    if share::is_shared(&scope.cwd.join(path)) {
+    if share::is_shared(&scope.cwd, path) {
         let families = share::import(scope, path, &Default::default())?.into_iter().collect::<Result<Vec<_>>>()?;
         return families
             .into_iter()
