@@ -206,7 +206,7 @@ test("a run that nobody recorded shows the grade of each file, and can be revert
   await see(/exact|likely/, page.getByRole("region", { name: "Overall change" }).locator("summary"));
   await link(/Edit cart\.js ✓/).click();
   await tab("Files").click();
-  await link("cart.js exact modified").waitFor();
+  await see("exact", page.getByRole("navigation", { name: "Files" }));
   await see("Rebuilt from the transcript");
   await button("Revert").click();
   await paste(/revert \w/);

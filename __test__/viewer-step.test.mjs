@@ -189,7 +189,7 @@ test("every hit opens on its match, marked and in view, wherever the page would 
   await see(/Nothing in 2 sessions holds “Never said”.*with those capitals/);
   await Promise.all(
     Array.from({ length: 120 }, (_, step) =>
-      manager.saveCheckpoint("flow", { event: "X", state: { text: `${step} Never said` } }),
+      manager.saveCheckpoint("flow", { event: "X", state: { [step]: "Never said" } }),
     ),
   );
   for (const count of ["50+", "100+"]) {
