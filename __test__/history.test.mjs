@@ -83,6 +83,7 @@ test("a folder gives the transcripts of every agent below it, and a removed one 
   ask(project, "rm", "one");
   claude("/elsewhere", "one", [...chat("first"), ...chat("more")]);
   assert.deepEqual(ids(ask(project, "import", home)), ["two", "boss"]);
+  assert.match(run(project, "import", home).stdout, /^Nothing is new in 2 runs.*\nLeft out 1 run: removed/);
   assert.equal(ask(project, "import", file).checkpoints, 5);
   assert.match(run(project, "import", join(home, "notes")).stderr, /notes holds no agent's transcript/);
 });
@@ -180,6 +181,7 @@ test("sessions are newest first with subagents under their parent, and narrow by
   );
   assert.match(run(project, "sessions").stdout, /^ {2}boss .*\n {2}└ agent-a1-boss /m);
   assert.deepEqual(listed(project, "--file", "src/cart.ts"), ["old"]);
+  assert.deepEqual(listed(project, "--file", "cart.ts"), ["new", "old"]);
   assert.deepEqual(listed(join(project, "src"), "--file", "../src/./cart.ts"), ["old"]);
   assert.deepEqual(listed(project, "--file", "src"), ["boss", "agent-a1-boss", "old"]);
   assert.deepEqual(
@@ -234,4 +236,54 @@ test("a save through the library derives nothing", async (t) => {
   await manager.saveCheckpoint("s", { event: "STEP", state: { messages: [user("hello")] } });
   await manager.close();
   assert.ok(!readdirSync(manager.dir).includes("retread.db-derived"));
+});
+
+test("a run that a folder brought into another project's store still reaches its own, and counts once", () => {
+  const [{ pi, home, ask }, shop, blog] = [prepareHistory(), scratchProject(), scratchProject()];
+  pi(shop, "one", CART_RUN);
+  pi(blog, "two", [user("a needle"), answer("Done")]);
+  ask(shop, "import", join(home, ".pi"));
+  ask(shop, "import", "--all-projects");
+  assert.deepEqual(ids(ask(blog, "sessions")), ["two"]);
+  assert.deepEqual(
+    ask(shop, "search", "needle", "--all-projects").map(({ project }) => project),
+    [blog],
+  );
+  const costs = ask(shop, "stats", "--by", "project", "--all-projects").map(({ key, usage }) => [key, usage.cost]);
+  assert.deepEqual(Object.fromEntries(costs), { [shop]: 1, [blog]: 0.25 });
+});
+
+test("what a fork shares is found in the session that made it, and in the fork once that is gone", () => {
+  const [{ pi, ask }, project] = [prepareHistory(), scratchProject()];
+  const shared = writing("a needle", "a.js").map((message, timestamp) => ({ ...message, timestamp }));
+  pi(project, "parent", shared);
+  pi(project, "fork", [...shared, user("go on")]);
+  ask(project, "import");
+  const found = () => [ask(project, "search", "needle"), ask(project, "sessions", "--file", "a.js")].map(ids);
+  assert.deepEqual(
+    [...found(), ids(ask(project, "search", "needle", "--session", "fork"))],
+    [["parent"], ["parent"], ["fork"]],
+  );
+  ask(project, "rm", "parent");
+  assert.deepEqual(found(), [["fork"], ["fork"]]);
+});
+
+test("a title is the person's name for it, else the agent's, else the first prompt without its tags", () => {
+  const [{ claude, pi, ask }, project] = [prepareHistory(), scratchProject()];
+  const outside = (line) => ({ uuid: undefined, parentUuid: undefined, ...line });
+  const generated = outside({ type: "ai-title", aiTitle: "Generated" });
+  const summary = (leafUuid) => outside({ type: "summary", summary: `Up to ${leafUuid}`, leafUuid });
+  claude(project, "a", [...chat("a"), outside({ type: "custom-title", customTitle: "Renamed" }), generated]);
+  claude(project, "b", [...chat("b"), generated]);
+  claude(project, "c", [...chat("c"), summary("c1"), summary("another")]);
+  claude(project, "d", chat("<task>\nreal thing\n</task>"));
+  claude(project, "e", chat("<b> is not bold"));
+  pi(project, "f", [user("f"), { type: "session_info", name: "Named" }]);
+  ask(project, "import");
+  assert.deepEqual(
+    ask(project, "sessions")
+      .map(({ title }) => title)
+      .toReversed(),
+    ["Renamed", "Generated", "Up to c1", "real thing", "<b> is not bold", "Named"],
+  );
 });

@@ -33,7 +33,8 @@ pub struct Found {
     pub stamp: u64,
     pub bytes: u64,
     pub born: SystemTime,
-    cwd: Option<PathBuf>,
+    /// Where it ran, if that is known without reading it.
+    pub cwd: Option<PathBuf>,
     /// It lies in the folder that its agent, by this rule, names after the project.
     name_for: Option<fn(&Path) -> String>,
 }

@@ -83,13 +83,22 @@ fn describe(report: &Report, request: &Request, context: &mut Context) -> Result
     }
     let unchanged = counted(report.unchanged, "run");
     match (lines.is_empty(), report.unchanged) {
-        (true, 0) if report.failures.is_empty() => lines.push(Line::plain(match request.all_projects {
-            true => "No run of an agent was found".into(),
-            false => format!("No run of an agent was found for {}", context.project.root.display()),
-        })),
+        (true, 0) if report.failures.is_empty() && report.left_out == 0 => {
+            lines.push(Line::plain(match request.all_projects {
+                true => "No run of an agent was found".into(),
+                false => format!("No run of an agent was found for {}", context.project.root.display()),
+            }))
+        }
         (_, 0) => {}
         (true, _) => lines.push(Line::plain(format!("Nothing is new in {unchanged}{place}"))),
         (false, _) => lines.push(Line::new(format!("{unchanged} had not changed"), DIM)),
+    }
+    if report.left_out > 0 {
+        let runs = counted(report.left_out, "run");
+        lines.push(Line::new(
+            format!("Left out {runs}: removed, or recorded under another name. Name a file to import it"),
+            DIM,
+        ));
     }
     context.console.lines(&lines)
 }

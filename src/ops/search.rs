@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::Scope;
+use super::{Scope, sessions};
 use crate::Result;
 use crate::questions::Digest;
-use crate::questions::derived::{self, Head};
+use crate::questions::derived;
 use crate::questions::search::{self, Hit, Manner, Needle, Query};
 use crate::time::Time;
 use crate::timeline::Entry;
@@ -90,7 +90,7 @@ impl Options {
 
 pub fn run(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
     let (needle, scopes) = (options.needle(text)?, scope.reach(options.all_projects));
-    let mut heads = heads(&scopes, options.session_id.as_deref())?;
+    let mut heads = sessions::heads(&scopes, options.session_id.as_deref())?;
     if options.newest_first {
         heads.reverse();
         heads.sort_by_key(|(_, head)| Reverse(head.session.updated_at));
@@ -101,7 +101,12 @@ pub fn run(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
         let now;
         (now, rest) = rest.split_at(round.min(rest.len()));
         let limit = (end - hits.len()).saturating_add(1);
-        let query = Query { needle: &needle, newest_first: options.newest_first, limit };
+        let query = Query {
+            needle: &needle,
+            newest_first: options.newest_first,
+            limit,
+            skips_shared: options.session_id.is_none(),
+        };
         let found = now.par_iter().map(|(place, head)| search::in_session(&scopes[*place].project.store, head, &query));
         for (session, found) in now.iter().zip(found.collect::<Result<Vec<_>>>()?) {
             hits.extend(found.into_iter().map(|hit| (session, hit)));
@@ -125,14 +130,4 @@ pub fn run(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
         })?;
     }
     Ok(Found { matches, has_more, sessions: heads.len() })
-}
-
-/// The sessions of those scopes, or just that one, each with its scope's place.
-pub(super) fn heads(scopes: &[Scope], session: Option<&str>) -> Result<Vec<(usize, Head)>> {
-    let of = |(place, scope): (usize, &Scope)| {
-        let store = &scope.project.store;
-        let heads = session.map_or_else(|| Head::all(store), |session| Head::of(store, session).map(Vec::from_iter))?;
-        Ok(heads.into_iter().map(|head| (place, head)).collect())
-    };
-    Ok(scopes.par_iter().enumerate().map(of).collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
 }

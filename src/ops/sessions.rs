@@ -1,8 +1,8 @@
 //! The stored sessions, and the one that commands use.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use rayon::prelude::*;
@@ -11,8 +11,9 @@ use ts_rs::TS;
 
 use super::Scope;
 use crate::maintenance::Age;
+use crate::project::Project;
 use crate::questions::derived::{self, Head};
-use crate::questions::{Digest, Ledger, rounded};
+use crate::questions::{Digest, Ledger, rounded, tidy};
 use crate::store::Session;
 use crate::time::Time;
 use crate::timeline::{choose_session, use_session};
@@ -97,24 +98,57 @@ impl TryFrom<String> for Since {
     }
 }
 
+/// The sessions of those scopes, or just that one, each with its scope's place. An agent's run that is in several stores
+/// counts where it is longest, and else in the project that it ran in.
+pub(super) fn heads(scopes: &[Scope], session: Option<&str>) -> Result<Vec<(usize, Head)>> {
+    let of = |scope: &Scope| {
+        let store = &scope.project.store;
+        session.map_or_else(|| Head::all(store), |session| Head::of(store, session).map(Vec::from_iter))
+    };
+    let claim = |(place, head): &(usize, Head)| {
+        let Project { store, root, .. } = &scopes[*place].project;
+        (
+            head.session.checkpoints,
+            derived::of::<Digest>(store, head).is_ok_and(|it| Path::new(&it.cwd).starts_with(root)),
+        )
+    };
+    let (mut all, mut runs) = (Vec::new(), HashMap::new());
+    for (place, heads) in scopes.par_iter().map(of).collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
+        for head in heads {
+            let at = if head.source.is_some() {
+                *runs.entry(head.session.session_id.clone()).or_insert(all.len())
+            } else {
+                all.len()
+            };
+            let found = (place, head);
+            match all.get_mut(at) {
+                Some(known) if claim(&found) > claim(known) => *known = found,
+                Some(_) => {}
+                None => all.push(found),
+            }
+        }
+    }
+    Ok(all)
+}
+
 /// Newest first, each followed by its subagents. A session is listed with any subagent that the filter keeps.
 pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
     let scopes = scope.reach(filter.all_projects);
-    let heads = super::search::heads(&scopes, None)?;
+    let heads = heads(&scopes, None)?;
+    // A damaged session is listed all the same, so that it can be removed.
+    let digest = |(place, head): &(usize, Head)| derived::of(&scopes[*place].project.store, head).unwrap_or_default();
+    let digests: Vec<Digest> = heads.par_iter().map(digest).collect();
+    let on_file = filter.file.as_ref().map(|file| have_changed(scope, file, &heads, &digests));
     let in_use = scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), scope.session.as_deref()));
-    let file = filter.file.as_ref().map(|file| without_dots(&scope.cwd.join(file)));
-    let describe = |(place, head): (usize, Head)| {
-        let project = &scopes[place].project;
-        // A damaged session is listed all the same, so that it can be removed.
-        let mut digest = derived::of::<Digest>(&project.store, &head).unwrap_or_default();
+    let describe = |(at, ((place, head), mut digest)): (usize, ((usize, Head), Digest))| {
         let is_kept = filter.since.is_none_or(|Since(since)| head.session.updated_at >= since)
-            && file.as_ref().is_none_or(|file| has_changed(&digest, file, &scope.project.root));
+            && on_file.as_ref().is_none_or(|on_file| on_file[at]);
         let is_in_use = place == 0 && in_use.as_deref().is_ok_and(|in_use| in_use == head.id());
         let source = head.source;
         let row = ListedSession {
             session: head.session,
             title: digest.title,
-            project: project.root.clone(),
+            project: scopes[place].project.root.clone(),
             parent: source.as_ref().and_then(|source| source.parent.clone()),
             forked_from: source.as_ref().and_then(|source| source.forked_from.clone()),
             agent: source.map(|source| source.agent),
@@ -128,7 +162,7 @@ pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
         digest.account.project = place.to_string();
         ((row, is_kept), digest.account)
     };
-    let (mut rows, accounts): (Vec<_>, Vec<_>) = heads.into_par_iter().map(describe).unzip();
+    let (mut rows, accounts): (Vec<_>, Vec<_>) = heads.into_iter().zip(digests).enumerate().map(describe).unzip();
     let costs = Ledger::of(&accounts).of_each_session();
     for ((row, _), account) in rows.iter_mut().zip(&accounts) {
         if let Some(spent) = costs.get(&(&account.project, &account.session)) {
@@ -138,19 +172,25 @@ pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
     Ok(in_families(rows))
 }
 
-/// A run in another worktree, another project or another machine's copy counts by the path from its own folder.
-fn has_changed(digest: &Digest, wanted: &Path, root: &Path) -> bool {
-    let cwd = Path::new(&digest.cwd);
-    let elsewhere = wanted.strip_prefix(root).ok().filter(|_| !cwd.starts_with(root)).map(|within| cwd.join(within));
-    let mut files = digest.files.keys().map(|file| without_dots(file.as_ref()));
-    files.any(|file| file.starts_with(wanted) || elsewhere.as_ref().is_some_and(|there| file.starts_with(there)))
-}
-
-/// The file may be gone, so its real path cannot be asked for.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    path.components().for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
-    plain
+/// Whether each session has changed that file or one below it, or, if none has, one whose path ends so.
+fn have_changed(scope: &Scope, typed: &Path, heads: &[(usize, Head)], digests: &[Digest]) -> Vec<bool> {
+    let (wanted, root) = (tidy(&scope.cwd.join(typed)), &scope.project.root);
+    let stored: HashSet<_> = heads.iter().map(|(_, head)| head.id()).collect();
+    let each = |is_wanted: &dyn Fn(&Path, &Path) -> bool| {
+        let has = |((_, head), digest): (&(usize, Head), &Digest)| {
+            let has_parent =
+                head.source.as_ref().and_then(|it| it.forked_from.as_deref()).is_some_and(|it| stored.contains(it));
+            let mut files = digest.files.keys().filter(|file| !has_parent || digest.own_files.contains(*file));
+            files.any(|file| is_wanted(digest.cwd.as_ref(), file.as_ref()))
+        };
+        heads.iter().zip(digests).map(has).collect::<Vec<_>>()
+    };
+    // A run in another worktree, another project or another machine's copy counts by the path from its own folder.
+    let exact = each(&|cwd, file| {
+        let elsewhere = wanted.strip_prefix(root).is_ok_and(|within| file.starts_with(cwd.join(within)));
+        file.starts_with(&wanted) || elsewhere && !cwd.starts_with(root)
+    });
+    if exact.contains(&true) { exact } else { each(&|_, file| file.ends_with(typed)) }
 }
 
 /// `rows` are oldest first, each with whether the filter keeps it.

@@ -173,22 +173,22 @@ pub fn stats(scope: &Scope, by: By, all_projects: bool) -> Result<Vec<Row>> {
         );
     }
     let is_of_session = !all_projects && (scope.session.is_some() || matches!(by, By::Prompt | By::Tool | By::Model));
-    let accounts_in = |scope: &Scope| {
+    let scopes = scope.reach(all_projects);
+    let digests: Vec<(usize, Digest)> = if is_of_session {
         let store = &scope.project.store;
-        let digests: Vec<Digest> = if is_of_session {
-            let own = digest_of(store, scope.timeline()?.session())?.unwrap_or_default();
-            let subagents = subagents_of(store, &own.account)?;
-            [own].into_iter().chain(subagents).collect()
-        } else {
-            scope.bring_up_to_date();
-            derived::all(store)?.into_iter().map(|(_, digest)| digest).collect()
-        };
-        let mut accounts: Vec<_> = digests.into_iter().map(|digest| digest.account).collect();
-        accounts.iter_mut().for_each(|account| account.project = scope.project.root.to_string_lossy().into());
-        Ok(accounts)
+        let own = digest_of(store, scope.timeline()?.session())?.unwrap_or_default();
+        let subagents = subagents_of(store, &own.account)?;
+        [own].into_iter().chain(subagents).map(|digest| (0, digest)).collect()
+    } else {
+        scope.bring_up_to_date();
+        let digest = |(place, head): (usize, Head)| Ok((place, derived::of(&scopes[place].project.store, &head)?));
+        super::sessions::heads(&scopes, None)?.into_par_iter().map(digest).collect::<Result<_>>()?
     };
-    let accounts: Vec<_> = scope.reach(all_projects).par_iter().map(accounts_in).collect::<Result<_>>()?;
-    Ok(Ledger::of(&Vec::from_iter(accounts.into_iter().flatten())).rows(by))
+    let account = |(place, Digest { mut account, .. }): (usize, Digest)| {
+        account.project = scopes[place].project.root.to_string_lossy().into();
+        account
+    };
+    Ok(Ledger::of(&Vec::from_iter(digests.into_iter().map(account))).rows(by))
 }
 
 /// For the reply at or before the cursor.

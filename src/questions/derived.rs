@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -58,11 +57,6 @@ pub fn of<T: Derived>(store: &Store, head: &Head) -> Result<T> {
     let derive = || store.read(|db| T::derive(store, db, head.id()));
     let bytes = store.derived(T::KIND, head.id(), head.stamp, |_| encode(&derive()?))?;
     postcard::from_bytes(&bytes).or_else(|_| derive())
-}
-
-/// For every session, oldest first.
-pub fn all<T: Derived>(store: &Store) -> Result<Vec<(Head, T)>> {
-    Head::all(store)?.into_par_iter().map(|head| of(store, &head).map(|value| (head, value))).collect()
 }
 
 /// Derives all there is for those sessions, so that the first question about them is as quick as the next.

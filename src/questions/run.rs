@@ -103,7 +103,7 @@ impl<'a> Run<'a> {
     /// The first prompt that asks for something.
     pub fn title(&self) -> Option<&str> {
         let mut prompts = self.turns.iter().filter_map(|turn| turn.prompt.as_deref());
-        prompts.clone().find(|prompt| is_request(prompt)).or_else(|| prompts.next())
+        prompts.clone().find(|prompt| is_request(prompt)).or_else(|| prompts.next()).map(without_tags)
     }
 
     /// Credits a step with what a subagent wrote, unless snapshots have shown that already.
@@ -276,6 +276,14 @@ pub fn is_request(prompt: &str) -> bool {
     let is_command = prompt.strip_prefix('/').is_some_and(|name| !name.contains([' ', '/']));
     let tag = prompt.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
     !prompt.is_empty() && !is_command && !tag.is_some_and(|tag| tag.contains(['-', '_']) && !tag.contains(' '))
+}
+
+/// What a prompt such as `<task>…</task>` has inside. It may be cut short before its closing tag.
+fn without_tags(prompt: &str) -> &str {
+    let Some((tag, rest)) = prompt.strip_prefix('<').and_then(|rest| rest.split_once('>')) else { return prompt };
+    let inside =
+        rest.split_once(&format!("</{tag}>")).map(|(inside, _)| inside).or(rest.ends_with('…').then_some(rest));
+    inside.map(str::trim).filter(|inside| !inside.is_empty()).map_or(prompt, without_tags)
 }
 
 /// Without `.` and `..`.

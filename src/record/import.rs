@@ -41,7 +41,9 @@ pub struct Imported {
 pub struct Receipt {
     pub path: String,
     pub stamp: u64,
-    /// `None` if the run was passed over.
+    /// Where it ran.
+    pub cwd: Option<String>,
+    /// `None` if the run was passed over, or has been removed.
     pub session: Option<String>,
     /// Each session whose agent has gone on in that branch, while only the background imported it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -61,7 +63,11 @@ pub enum Asking {
 
 impl Receipt {
     pub fn all(store: &Store) -> Result<Vec<Self>> {
-        store.read_or_recall(RECEIPT, |db| db.records("", RECEIPT))
+        store.read_or_recall(RECEIPT, |db| {
+            let (mut all, removed) = (db.records::<Self>("", RECEIPT)?, db.removed_sessions()?);
+            all.iter_mut().for_each(|receipt| _ = receipt.session.take_if(|session| removed.contains(session)));
+            Ok(all)
+        })
     }
 
     /// Another release may read more out of the same file.
@@ -83,7 +89,7 @@ pub fn import(
     let path = found.path.to_string_lossy().into_owned();
     let earlier = tx.record::<Receipt>("", RECEIPT, &path).ok().flatten();
     let mut unfollowed = earlier.map(|earlier| earlier.unfollowed).unwrap_or_default();
-    let mut imported = None;
+    let (mut imported, cwd) = (None, run.head.cwd.clone());
     if asking == Asking::ByName || !(tx.was_removed(&run.head.session)? || recorder::is_held_by_target(tx, &run.head)?)
     {
         run.others.retain(|other| asking == Asking::ByName || !tx.was_removed(&other.session).unwrap_or(false));
@@ -93,7 +99,7 @@ pub fn import(
         follow(tx, std::mem::take(&mut unfollowed))?;
     }
     let session = imported.as_ref().map(|imported| imported.session_id.clone());
-    let receipt = Receipt { path, stamp: Receipt::stamp_of(found), session, unfollowed };
+    let receipt = Receipt { path, stamp: Receipt::stamp_of(found), cwd, session, unfollowed };
     tx.put_record("", RECEIPT, &receipt.path, &receipt).map(|()| imported)
 }
 

@@ -165,6 +165,9 @@ impl Recorder {
         if !transcript.runs_straight_from(first) || transcript.open_node < first {
             return Ok(false);
         }
+        if self.target.is_none() && transcript.title.is_some() && transcript.parent.is_none() {
+            Source::from(transcript).save(tx, &transcript.session)?;
+        }
         let items: Vec<_> = transcript.nodes[first..].iter().map(|node| &node.item).collect();
         let Some(stretch) = self.stretch.take() else { return Ok(false) };
         let Some(stretch) = stretch.refreshed(tx)?.filter(|stretch| stretch.starts_with(items[0])) else {

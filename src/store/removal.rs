@@ -122,6 +122,10 @@ impl Reader<'_> {
         Ok(self.record::<Time>("", TOMBSTONE, session)?.is_some())
     }
 
+    pub fn removed_sessions(&self) -> Result<HashSet<String>> {
+        Ok(self.keyed_records("", TOMBSTONE)?.into_iter().map(|(session, _)| session).collect())
+    }
+
     /// What the file would take without its free pages and its log.
     pub fn bytes_in_use(&self) -> Result<u64> {
         self.sql.bytes_in_use()

@@ -13,6 +13,7 @@ mod said;
 mod session;
 mod setup;
 mod stream;
+mod title;
 
 use std::env;
 use std::ffi::OsString;

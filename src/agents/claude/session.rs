@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::chain::Chain;
 use super::line::{Line, word};
 use super::subagent_session;
+use super::title::Titles;
 use crate::Result;
 use crate::agents::{Decoder, Heard, Subagent, Transcript};
 use crate::files::read_text;
@@ -26,12 +27,21 @@ pub(super) struct Session {
     speaking: Option<usize>,
     /// The subagent that each call started, as a stream or a subagent's own record says.
     started: HashMap<String, String>,
+    titles: Titles,
 }
 
 impl Session {
     pub fn new(path: &Path) -> Self {
         let main = Chain::new(Transcript::new(super::NAME, Some(path)));
-        Self { path: path.into(), id: String::new(), main, inline: Vec::new(), speaking: None, started: HashMap::new() }
+        Self {
+            path: path.into(),
+            id: String::new(),
+            main,
+            inline: Vec::new(),
+            speaking: None,
+            started: HashMap::new(),
+            titles: Titles::default(),
+        }
     }
 
     fn chain_of(&mut self, line: &Line) -> &mut Chain {
@@ -142,6 +152,7 @@ impl Decoder for Session {
         {
             self.started.entry(call).or_insert(agent);
         }
+        self.titles.hear(&line);
         self.chain_of(&line).add(&line, start)?;
         if line.is("system", "init") {
             self.main.transcript.model = self.main.transcript.model.take().or(text_of(line.pick(["model"])[0]));
@@ -157,6 +168,7 @@ impl Decoder for Session {
     fn transcripts(&mut self) -> Result<Vec<&mut Transcript>> {
         self.link_subagents();
         self.main.transcript.session.clone_from(&self.id);
+        self.main.transcript.title = self.titles.best(|id| self.main.has_line(Some(id)));
         for (agent, chain) in &mut self.inline {
             let transcript = &mut chain.transcript;
             transcript.session = subagent_session(&self.id, agent);

@@ -134,6 +134,9 @@ impl Decoder for Session {
             self.prompt_options = Object::new().copy("promptOptions", entry.field("options")).into_aside();
             return Ok(Heard::Taken);
         }
+        if kind == "session_info" {
+            self.transcript.title = text_of(entry.field("name")).filter(|name| !name.trim().is_empty());
+        }
         let id = text_of(id).unwrap_or_else(|| self.entries.to_string());
         self.entries += 1;
         if kind == "session" {

@@ -43,6 +43,8 @@ pub struct Report {
     pub failures: Vec<Error>,
     /// How many runs are as they were when they were last read.
     pub unchanged: usize,
+    /// How many were removed, or are recorded under another name.
+    pub left_out: usize,
     /// How many stores the runs are in.
     pub projects: usize,
     /// Whether a path was a folder of transcripts.
@@ -98,7 +100,7 @@ fn carry_out(plan: &Plan, request: &Request, progress: &(dyn Fn(f64) + Sync)) ->
             Ok(Some(imported)) => {
                 session = Some(report.imported.push_mut((job.found.path.clone(), imported)).1.session_id.clone())
             }
-            Ok(None) => {}
+            Ok(None) => report.left_out += usize::from(session.is_none()),
             Err(error) => report.failures.push(error),
         }
         session.into_iter().for_each(|session| sessions.entry(job.project).or_default().push(session));

@@ -19,8 +19,8 @@ pub(super) struct Plan {
     /// Oldest first, so that a fork comes after the session that it was made from.
     pub jobs: Vec<Job>,
     pub has_folder: bool,
-    /// By a run's path: its receipt and its project.
-    receipts: HashMap<String, (Receipt, usize)>,
+    /// By a run's path: the receipt of each project that has one.
+    receipts: HashMap<String, Vec<(usize, Receipt)>>,
     /// The project of each folder that a run was made in.
     by_folder: HashMap<PathBuf, usize>,
     asking: Asking,
@@ -106,37 +106,40 @@ impl Plan {
         if self.receipts.is_empty() {
             self.load_receipts();
         }
-        let unchanged = |found: &Found| {
-            let known = self.receipts.get(&*found.path.to_string_lossy());
-            let is_followed = |receipt: &Receipt| receipt.unfollowed.is_empty() || self.asking == Asking::InBackground;
-            known.filter(|(receipt, _)| receipt.stamp == Receipt::stamp_of(found) && is_followed(receipt))
-        };
-        let folder_of = |found: &Found| match taking {
-            _ if unchanged(found).is_some() => None,
-            Taking::Of(place) => found.is_of_project(&self.projects[place].root).then(PathBuf::new),
-            Taking::Here | Taking::Apart => found.folder(),
-        };
-        let folders: Vec<_> = offered.par_iter().map(folder_of).collect();
-        let receipts: Vec<_> = offered.iter().map(|found| unchanged(found).cloned()).collect();
-        for ((found, folder), known) in offered.into_iter().zip(folders).zip(receipts) {
-            let project = match (&known, folder, taking) {
-                (Some((_, place)), ..) => Some(*place),
-                (_, None, _) => None,
-                (_, _, Taking::Of(place)) => Some(place),
-                (_, _, Taking::Here) => Some(0),
-                (_, Some(folder), Taking::Apart) => self.project_of(folder),
+        let folder_of = |mut found: Found| {
+            let known = self.current_receipts(&found).find_map(|(_, receipt)| receipt.cwd.clone());
+            found.cwd = found.cwd.or(known.map(PathBuf::from));
+            let folder = match taking {
+                Taking::Of(place) => found.is_of_project(&self.projects[place].root).then(PathBuf::new),
+                Taking::Here | Taking::Apart => found.folder(),
             };
-            let receipt = known.map(|(receipt, _)| receipt);
-            self.jobs.extend(project.map(|project| Job { found, project, asking: self.asking, receipt }));
+            folder.map(|folder| (found, folder))
+        };
+        for (found, folder) in offered.into_par_iter().filter_map(folder_of).collect::<Vec<_>>() {
+            let project = match taking {
+                Taking::Of(place) => Some(place),
+                Taking::Here => Some(0),
+                Taking::Apart => self.project_of(folder),
+            };
+            let Some(project) = project else { continue };
+            let is_followed = |receipt: &&Receipt| receipt.unfollowed.is_empty() || self.asking == Asking::InBackground;
+            let own = self.current_receipts(&found).find(|(place, _)| *place == project).map(|(_, receipt)| receipt);
+            let receipt = own.filter(is_followed).cloned();
+            self.jobs.push(Job { found, project, asking: self.asking, receipt });
         }
+    }
+
+    fn current_receipts(&self, found: &Found) -> impl Iterator<Item = &(usize, Receipt)> + use<'_> {
+        let (all, stamp) = (self.receipts.get(&*found.path.to_string_lossy()), Receipt::stamp_of(found));
+        all.into_iter().flatten().filter(move |(_, receipt)| receipt.stamp == stamp)
     }
 
     /// A store that cannot be read has none, and fails when a run is stored in it.
     fn load_receipts(&mut self) {
         let of = |project: &Project| Receipt::all(&project.store).unwrap_or_default();
         let all: Vec<_> = self.projects.par_iter().map(of).collect();
-        for (place, receipts) in all.into_iter().enumerate().rev() {
-            self.receipts.extend(receipts.into_iter().map(|receipt| (receipt.path.clone(), (receipt, place))));
+        for (place, receipts) in all.into_iter().enumerate() {
+            receipts.into_iter().for_each(|it| self.receipts.entry(it.path.clone()).or_default().push((place, it)));
         }
     }
 

@@ -51,7 +51,8 @@ pub(super) fn import_all(plan: &Plan, request: &Request, progress: &(dyn Fn(f64)
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     // Not rayon's threads: these wait for each other, and what they call shares work through rayon.
     std::thread::scope(|threads| {
-        for _ in 1..cores.min(MOST_WORKERS).min(work.queue.len()) {
+        // One more than there are cores, since some wait for the disk or for their turn.
+        for _ in 1..(cores + 1).min(MOST_WORKERS).min(work.queue.len()) {
             std::thread::Builder::new().spawn_scoped(threads, serve).ok();
         }
         serve();

@@ -53,8 +53,8 @@ impl Need {
 }
 
 impl Block<&[u8]> {
-    pub fn positions(&self) -> Range<usize> {
-        self.first..self.last.index() + 1
+    pub fn positions_from(&self, start: usize) -> Range<usize> {
+        self.first.max(start)..self.last.index() + 1
     }
 
     pub fn meets(&self, need: &Need) -> bool {

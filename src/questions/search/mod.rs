@@ -45,6 +45,8 @@ pub struct Query<'a> {
     pub needle: &'a Needle,
     pub newest_first: bool,
     pub limit: usize,
+    /// A fork leaves the steps that it shares to the session that made them, while that is stored.
+    pub skips_shared: bool,
 }
 
 impl Hit {
@@ -91,6 +93,12 @@ impl Query<'_> {
         oldest_first
     }
 
+    fn start_of(&self, db: &Reader, branch: &Branch) -> usize {
+        let is_made_by_another =
+            self.skips_shared && branch.forked_from().is_some_and(|fork| db.checkpoint(fork).is_ok());
+        if is_made_by_another { branch.inherited() } else { branch.start() }
+    }
+
     /// The hits of one step keep their order.
     fn add(&self, mut more: Vec<Hit>, hits: &mut Vec<Hit>) {
         if self.newest_first {
@@ -101,7 +109,7 @@ impl Query<'_> {
 
     fn in_states(&self, db: &Reader, branch: &Branch, hits: &mut Vec<Hit>) -> Result<()> {
         let mut found = Vec::new();
-        db.replay(&db.lineage_to_end(branch)?, branch.start()..usize::MAX, |step| {
+        db.replay(&db.lineage_to_end(branch)?, self.start_of(db, branch)..usize::MAX, |step| {
             if self.newest_first || found.len() < self.limit {
                 let entries = self.needle.entries(&step).into_iter();
                 found.extend(entries.map(|(path, excerpt)| Hit::new(branch, step.id, path, excerpt)));
@@ -113,13 +121,13 @@ impl Query<'_> {
     }
 
     fn in_blocks(&self, db: &Reader, branch: &Branch, blocks: Vec<Block<&[u8]>>, hits: &mut Vec<Hit>) -> Result<()> {
-        let lineage = db.lineage_to_end(branch)?;
+        let (lineage, start) = (db.lineage_to_end(branch)?, self.start_of(db, branch));
         for block in self.in_order(blocks) {
             if hits.len() == self.limit {
                 break;
             }
             let mut found = Vec::new();
-            db.patches(&lineage, block.positions(), |step| {
+            db.patches(&lineage, block.positions_from(start), |step| {
                 if step.files.is_none() && !self.needle.may_be_in(step.patch) {
                     return Ok(());
                 }
