@@ -120,4 +120,25 @@ test("in a program's own states the library finds keys too, and the command does
   assert.deepEqual(paths(await manager.search("error")), []);
   assert.deepEqual(paths(await manager.search("error \\d+", { regex: true, ignoreCase: true })), ["/why"]);
   assert.deepEqual(paths(retreadJson(project, ["search", "error"])), ["/why"]);
+
+  for (const content of ["one\n", "one\ntwo\n"]) {
+    writeFiles(project, { "a.txt": content });
+    await manager.saveCheckpoint("s", { event: "STEP", state: 0, workspace: project });
+  }
+  assert.deepEqual(
+    retreadJson(project, ["search", "--regex", "one|two"]).map(({ index, file, matched }) => [index, file, matched]),
+    [[3, "a.txt", "two"]],
+  );
+});
+
+test("a hit is named as other commands take it", () => {
+  const { run } = imported([
+    user("start"),
+    answer("needle left"),
+    { type: "message", parentId: "e1", message: answer("needle kept") },
+  ]);
+  assert.deepEqual(run("needle").stdout.match(/^ {2}\S+ . needle \w+/gm), [
+    "  side-1:3 ● needle left",
+    "  #3 ● needle kept",
+  ]);
 });

@@ -11,8 +11,8 @@ use crate::ops::sessions::{self, Filter};
 use crate::ops::summary::LogFilter;
 use crate::ops::{self, Scope, for_model};
 use crate::questions::Discretion;
-use crate::store::MAIN;
 use crate::timeline::Timeline;
+use crate::value::to_json;
 use crate::view::format::local_minute;
 use crate::view::{self, Line};
 use crate::workspace::Grade;
@@ -62,8 +62,8 @@ fn search(scope: &Scope, Arguments { text, regex, .. }: &Arguments, page: usize)
         let Match { hit, timestamp, title, .. } = &group[0];
         let title = title.as_deref().unwrap_or_default();
         lines.push(format!("Session {}  {}  {title}", hit.session_id, local_minute(*timestamp)));
-        for Match { hit, step, .. } in group {
-            let branch = if *hit.branch == *MAIN { String::new() } else { format!(" of branch {}", hit.branch) };
+        for Match { hit, step, is_on_active_branch, .. } in group {
+            let branch = if *is_on_active_branch { String::new() } else { format!(" of branch {}", hit.branch) };
             let file = hit.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
             lines.extend([
                 format!("  #{}{branch} {}", hit.index + 1, step.summary),
@@ -199,6 +199,6 @@ impl<'a> Asked<'a> {
             true => format!("(binary, {} bytes)", file.bytes.len()),
             false => self.discretion.file(&String::from_utf8_lossy(&file.bytes)),
         };
-        Ok(format!("At step {} ({}):\n{content}", id.index() + 1, file.grade.word()))
+        Ok(format!("At step {} ({}):\n{content}", id.index() + 1, to_json(&file.grade).trim_matches('"')))
     }
 }

@@ -13,7 +13,7 @@ use crate::questions::Digest;
 use crate::questions::derived;
 use crate::questions::search::{self, Hit, Manner, Needle, Query};
 use crate::time::Time;
-use crate::timeline::Entry;
+use crate::timeline::{Entry, Timeline};
 
 /// Sessions are searched side by side, in rounds that start at this size and double, until the page is full.
 const FIRST_ROUND: usize = 4;
@@ -40,9 +40,9 @@ pub struct Options {
     pub newest_first: bool,
     #[ts(as = "Option<_>", optional)]
     pub all_projects: bool,
-    /// Even in a state that a program saved.
+    /// In a session that a program saved, too, it finds the lines added to files and no keys.
     #[serde(skip)]
-    pub skips_keys: bool,
+    pub is_for_words: bool,
 }
 
 #[derive(Debug, Serialize, TS)]
@@ -58,6 +58,9 @@ pub struct Match {
     pub project: PathBuf,
     #[serde(skip)]
     pub step: Entry,
+    /// Whether its number alone names it, since it is on the session's active branch.
+    #[serde(skip)]
+    pub is_on_active_branch: bool,
     /// The store's folder, if it is another project's.
     #[serde(skip)]
     pub dir: Option<PathBuf>,
@@ -73,7 +76,10 @@ pub struct Found {
 
 impl Options {
     pub(super) fn needle(&self, text: &str) -> Result<Needle> {
-        Needle::new(text, Manner { is_regex: self.regex, ignores_case: self.ignore_case, finds_keys: !self.skips_keys })
+        Needle::new(
+            text,
+            Manner { is_regex: self.regex, ignores_case: self.ignore_case, is_for_words: self.is_for_words },
+        )
     }
 
     /// Newest first, and in any case if the text has no capital.
@@ -84,7 +90,7 @@ impl Options {
             chars.next().and_then(|c| if regex && c == '\\' { chars.next().map(|_| c) } else { Some(c) })
         });
         let ignore_case = !typed.any(char::is_uppercase);
-        Self { regex, ignore_case, newest_first: true, skips_keys: true, ..Self::default() }
+        Self { regex, ignore_case, newest_first: true, is_for_words: true, ..Self::default() }
     }
 }
 
@@ -120,11 +126,13 @@ pub fn run(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
         let project = &scopes[*place].project;
         let title = head.source.as_ref().and_then(|_| derived::of::<Digest>(&project.store, head).ok()?.title);
         let dir = project.store.dir().filter(|_| *place > 0).map(PathBuf::from);
+        let active = Timeline::resume(project, Some(head.id()))?;
         project.store.read(|db| {
             while let Some((_, hit)) = page.next_if(|((_, other), _)| std::ptr::eq(other, head)) {
                 let step = Entry::from(db.checkpoint(hit.checkpoint_id)?);
                 let (title, project, dir) = (title.clone(), project.root.clone(), dir.clone());
-                matches.push(Match { hit, timestamp: step.time, title, project, step, dir });
+                let is_on_active_branch = active.lineage().contains(step.id);
+                matches.push(Match { hit, timestamp: step.time, title, project, step, is_on_active_branch, dir });
             }
             Ok(())
         })?;

@@ -2,11 +2,9 @@
 
 use super::Line;
 use super::format::{counted, local_minute};
-use super::questions::step;
-use super::style::{ACCENT, BOLD, DIM, PLAIN, WARNING};
+use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ops::search::{Found, Match};
 use crate::platform::shell_word;
-use crate::store::MAIN;
 
 /// `retread` is the start of a command that finds this store.
 pub fn hits(text: &str, found: &Found, page: usize, retread: &str, width: usize) -> Vec<Line> {
@@ -21,9 +19,7 @@ pub fn hits(text: &str, found: &Found, page: usize, retread: &str, width: usize)
     for group in found.matches.chunk_by(|a, b| a.hit.session_id == b.hit.session_id && a.dir == b.dir) {
         lines.extend(heading(&group[0], width));
         for same_step in group.chunk_by(|a, b| a.hit.checkpoint_id == b.hit.checkpoint_id) {
-            let Match { hit, step: entry, .. } = &same_step[0];
-            let branch = if *hit.branch == *MAIN { String::new() } else { format!("{} ", hit.branch) };
-            lines.push(Line::new(format!("  {branch}"), DIM).append(step(entry)).cut(width));
+            lines.push(step(&same_step[0]).cut(width));
             lines.extend(same_step.iter().map(|found| excerpt(found).cut(width)));
         }
         lines.push(Line::default());
@@ -42,6 +38,12 @@ fn heading(Match { hit, timestamp, title, project, dir, .. }: &Match, width: usi
     let about = Line::new(&*hit.session_id, ACCENT).and(format!("  {}", local_minute(*timestamp)), DIM);
     let about = if dir.is_some() { about.and(format!("  {}", project.display()), DIM) } else { about };
     title.iter().map(|title| Line::new(title, BOLD).cut(width)).chain([about]).collect()
+}
+
+fn step(Match { step, is_on_active_branch, .. }: &Match) -> Line {
+    let (sign, color) = style::of_event(&step.event);
+    let lead = if *is_on_active_branch { "#".into() } else { format!("{}:", step.branch) };
+    Line::new(format!("  {lead}{}", step.index + 1), ACCENT).and(format!(" {sign} "), color).and(&step.summary, PLAIN)
 }
 
 fn excerpt(Match { hit, title, .. }: &Match) -> Line {

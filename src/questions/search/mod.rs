@@ -108,16 +108,30 @@ impl Query<'_> {
     }
 
     fn in_states(&self, db: &Reader, branch: &Branch, hits: &mut Vec<Hit>) -> Result<()> {
-        let mut found = Vec::new();
-        db.replay(&db.lineage_to_end(branch)?, self.start_of(db, branch)..usize::MAX, |step| {
+        let (lineage, start, mut found) = (db.lineage_to_end(branch)?, self.start_of(db, branch), Vec::new());
+        db.replay(&lineage, start..usize::MAX, |step| {
             if self.newest_first || found.len() < self.limit {
                 let entries = self.needle.entries(&step).into_iter();
                 found.extend(entries.map(|(path, excerpt)| Hit::new(branch, step.id, path, excerpt)));
             }
             Ok(())
         })?;
+        let snapshots = if self.needle.is_for_words { db.snapshots(&lineage)? } else { Vec::new() };
+        for [(_, before), (id, after)] in snapshots.array_windows().filter(|[_, (id, _)]| id.index() >= start) {
+            words::added_lines(db, (*before, *after), &mut |place, text| {
+                found.extend(self.hit(branch, *id, place, text))
+            })?;
+        }
         self.add(found, hits);
         Ok(())
+    }
+
+    fn hit(&self, branch: &Branch, id: CheckpointId, place: Place, text: &str) -> Option<Hit> {
+        let excerpt = self.needle.new_occurrence("", text)?;
+        Some(match place {
+            Place::State(path) => Hit::new(branch, id, path.pointer(), excerpt),
+            Place::File(file) => Hit { file: Some(file.into()), ..Hit::new(branch, id, Pointer::default(), excerpt) },
+        })
     }
 
     fn in_blocks(&self, db: &Reader, branch: &Branch, blocks: Vec<Block<&[u8]>>, hits: &mut Vec<Hit>) -> Result<()> {
@@ -131,14 +145,7 @@ impl Query<'_> {
                 if step.files.is_none() && !self.needle.may_be_in(step.patch) {
                     return Ok(());
                 }
-                let mut look = |place: Place, text: &str| {
-                    let Some(excerpt) = self.needle.new_occurrence("", text) else { return };
-                    let (path, file) = match place {
-                        Place::State(path) => (path.pointer(), None),
-                        Place::File(file) => (Pointer::default(), Some(file.into())),
-                    };
-                    found.push(Hit { file, ..Hit::new(branch, step.id, path, excerpt) });
-                };
+                let mut look = |place: Place, text: &str| found.extend(self.hit(branch, step.id, place, text));
                 words::visit(db, &lineage, &step, &mut look).map(drop)
             })?;
             self.add(found, hits);

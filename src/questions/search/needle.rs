@@ -16,15 +16,15 @@ const MOST_TEXT_BYTES: usize = 10_000;
 pub struct Manner {
     pub is_regex: bool,
     pub ignores_case: bool,
-    /// In a state that is no agent's conversation.
-    pub finds_keys: bool,
+    /// Where the states are no agent's conversation: whether the files' changes count, and the keys do not.
+    pub is_for_words: bool,
 }
 
 pub struct Needle {
     pub(super) pattern: Regex,
     /// What a block of the index must have.
     pub(super) need: Need,
-    finds_keys: bool,
+    pub(super) is_for_words: bool,
     /// The text as it stands in a JSON string. A regular expression has no such form.
     escaped: Option<Regex>,
     /// Whether another program might have written it with other escapes.
@@ -39,7 +39,7 @@ pub struct Excerpt {
 }
 
 impl Needle {
-    pub fn new(text: &str, Manner { is_regex, ignores_case, finds_keys }: Manner) -> Result<Self> {
+    pub fn new(text: &str, Manner { is_regex, ignores_case, is_for_words }: Manner) -> Result<Self> {
         if text.is_empty() {
             bail!(InvalidArgument, "The text to search for is empty");
         }
@@ -58,7 +58,7 @@ impl Needle {
         Ok(Self {
             pattern: compile(&source)?,
             need: regex_syntax::parse(&source).map_or(Need::All(Vec::new()), |it| need_of(&it, ignores_case)),
-            finds_keys,
+            is_for_words,
             escaped: (!is_regex).then(|| compile(&regex::escape(&literal[1..literal.len() - 1]))).transpose()?,
             has_other_spellings: text.chars().any(|c| !c.is_ascii() || c.is_control() || "/<>&'+`=\"".contains(c)),
             length: if is_regex { MOST_MATCHED_CHARS } else { text.len() },
@@ -71,7 +71,7 @@ impl Needle {
     }
 
     pub(super) fn finds_key(&self, key: &str) -> bool {
-        self.finds_keys && self.pattern.is_match(key)
+        !self.is_for_words && self.pattern.is_match(key)
     }
 
     /// How far from a place in a text a match that touches it, and its excerpt, may go.

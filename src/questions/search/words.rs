@@ -128,7 +128,7 @@ fn walk(scanner: &mut Scanner, is_argument: bool, path: &Path, found: &mut dyn F
     Some(())
 }
 
-fn added_lines(
+pub(super) fn added_lines(
     db: &Reader,
     (before, after): (SnapshotId, SnapshotId),
     found: &mut dyn FnMut(Place, &str),
