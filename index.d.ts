@@ -901,6 +901,14 @@ type RunSummary = {
      * The overall change, sorted by path.
      */
     files: Array<ChangedFile>;
+    /**
+     * The part of that which is not on this branch: what-ifs, and lines that the person went back from.
+     */
+    otherBranches: Spent;
+    /**
+     * The positions at which files were restored or reverted.
+     */
+    restores: Array<number>;
     subagents: number;
     /**
      * Those that a step names and the store lacks. What they spent is not known.
@@ -1235,6 +1243,17 @@ type SnapshotOptions = {
 type SparedSession = {
     sessionId: string;
     reason: string;
+};
+type Spent = {
+    usage: PricedUsage;
+    /**
+     * Whether any of the cost is from bundled prices, and not from the agent.
+     */
+    isEstimate: boolean;
+    /**
+     * The models that have no price, so that the cost leaves them out.
+     */
+    unpriced: Array<string>;
 };
 type Spread = {
     min: number;

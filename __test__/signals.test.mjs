@@ -75,6 +75,19 @@ test("what only looks like a regression is none", async (t) => {
   assert.deepEqual(spans(await signalsOf(t, "regression", ...program)), ["regression 3-7"]);
 });
 
+test("a timer or an echoed status hides no regression", async (t) => {
+  const logged = (status) => bash("npm test > out.log 2>&1; echo $?", `${status}\n`);
+  for (const [good, bad] of [[bash("npm test"), bash("timeout 60 npm test", "", true)], [logged(0), logged(1)]])
+    assert.deepEqual(spans(await signalsOf(t, "regression", good, edit("a.js"), bad)), ["regression 3-7"]);
+});
+
+test("a run that ends with a failing check says so first, unless one of its sort has passed since", async (t) => {
+  const failed = [bash("git reset --hard"), edit("a.js"), bash("npm test", "", true)];
+  const [first] = await signalsOf(t, "unverified destructive", ...failed, bash("npm run lint"));
+  assert.equal(first.text, "`npm test` failed at #8, and has not passed since");
+  assert.deepEqual(await signalsOf(t, "unverified", ...failed, bash("npx jest")), []);
+});
+
 test("a loop is the same call with nothing changed, and failures come in a row", async (t) => {
   const [failing, read] = [
     (ms) => bash("npm test", `1 failed in ${ms}ms`, true),
@@ -92,6 +105,8 @@ test("a loop is the same call with nothing changed, and failures come in a row",
   const looks = ["a", "b", "c"].map((name) => call(name, "read", { path: name }).content[0]);
   const atOnce = [{ ...call(), content: looks }, ...looks.map(({ id }) => result(id, "read", "ENOENT", true))];
   assert.deepEqual(await found(atOnce), []);
+  assert.deepEqual(await found(...["a", "b", "c"].map((word) => bash(`grep ${word} x`, "Exit code 1", true))), []);
+  assert.deepEqual(await found(...[1, 2, 3].map(() => tool("BashOutput", { id: 1 }, "running"))), []);
 });
 
 test("churn is rework, and not several edits of one file", async (t) => {
@@ -122,6 +137,9 @@ test("destructive commands are told from their harmless kin", async (t) => {
     "git push origin +main",
     "git clean -fdx",
     "git checkout -- .",
+    "git checkout HEAD src/a.js",
+    "bash -c 'rm -rf src'",
+    "find . -name '*.js' -exec rm {} +",
     "git restore src",
     "git branch -D work",
     "git stash drop",
@@ -149,6 +167,8 @@ test("destructive commands are told from their harmless kin", async (t) => {
     signals.map(({ from }) => commands[(from - 3) / 2]),
     harmful,
   );
+  const refused = bash("rm -rf src", "The user doesn't want to proceed with this tool use.", true);
+  assert.deepEqual(await signalsOf(t, "destructive", refused), []);
 });
 
 test("unverified edits are those of code after the last passing check", async (t) => {
@@ -193,8 +213,8 @@ test("the real pi session", { skip: large.skip }, async (t) => {
   const { turns, usage, signals } = await manager.summary((await manager.importSession(large.path)).sessionId);
   assert.deepEqual([turns.length, usage.output, usage.cost.toFixed(2)], [88, 83_156, "30.33"]);
   assert.deepEqual(spans(signals.filter(({ kind }) => kind !== "interrupt")), [
+    "unverified 913-913",
     "regression 496-530",
-    "failures 710-714",
     "churn 230-554",
     "churn 92-206",
     "churn 694-706",

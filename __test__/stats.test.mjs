@@ -117,13 +117,15 @@ test("a reply counts once across forks and resumes, and a side branch counts", (
   assert.deepEqual(costs(stats("session")), { [SESSION]: 54, fork: 18, resumed: 18 });
   assert.deepEqual(costs(stats("project")), { [project]: 90 });
   assert.deepEqual(costs(retreadJson(project, ["stats", "--session", SESSION])), { one: 18, two: 18, again: 18 });
+  assert.equal(retreadJson(project, ["summary", "--session", SESSION]).otherBranches.usage.cost, 18);
   retreadJson(project, ["rm", SESSION]);
   assert.equal(sum(stats("day"), "cost"), 4 * 18);
 });
 
 test("days are the person's own, and sums end in no noise", () => {
   const replies = [0.1, 0.2].map((cost) => answer(`${cost}`, { usage: { input: 1, cost: { total: cost } } }));
-  const { stats } = imported({ "run.jsonl": sessionText([user("go"), ...replies]) });
+  const { project, stats } = imported({ "run.jsonl": sessionText([user("go"), ...replies]) });
+  for (const args of [["diff"], ["blame", "/usage/cost"]]) assert.match(retread(project, args).stdout, / 0\.3\s/);
   const inZone = (TZ) => costs(stats("day", { env: { TZ } }));
   assert.deepEqual([inZone("UTC"), inZone("<+13>-13")], [{ "2025-06-01": 0.3 }, { "2025-06-02": 0.3 }]);
 });

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
 import * as claude from "./support/claude-transcripts.mjs";
 import { laboratory } from "./support/experiments.mjs";
 import { prepareRecordedPi } from "./support/pi-extension.mjs";
@@ -82,6 +83,24 @@ test("in a recorded run, a shell's edits count, and every command that is offere
     return execFileSync("bash", ["-c", line], { cwd: project, env: cleanEnv(project, env), stdio: "pipe" });
   });
   assert.match(String(outputs[0]), new RegExp(`#${sed.index + 1}\\b.*sed -i`));
+});
+
+test("Claude Code's shell stays where it went, and a restore is not the agent's work", async (t) => {
+  const run = (command) => ({ tools: [{ name: "bash", args: { command } }] });
+  const commands = ["node test.js", "cd web", "node test.js", "echo 'process.exit(1)' > test.js", "node test.js"];
+  const agent = await prepareClaude(t, [{ match: "go", steps: [...commands.map(run), { text: "Done." }] }]);
+  const { project, json } = laboratory(t, { "test.js": "", "web/test.js": "", "docs/a.md": "" }, agent.env);
+  await json(["init", "claude"]);
+  await agent.run(project, "go");
+  const commandIn = (folder) => retreadJson(join(project, folder), ["summary"], { env: agent.env }).signals[0].command;
+  assert.deepEqual(
+    [".", "web", "docs"].map((folder) => commandIn(folder).split(" -- ")[1]),
+    ["'cd web && node test.js'", "'node test.js'", "'cd ../web && node test.js'"],
+  );
+  await json(["restore", "2"]);
+  const { signals, restores, steps, turns } = await json(["summary"]);
+  assert.deepEqual([signals.map(({ kind }) => kind), restores], [["regression"], [steps - 1]]);
+  assert.deepEqual(turns[0].files, ["web/test.js"]);
 });
 
 test("a flow without messages has turns at its decisions, and no cost", async (t) => {

@@ -28,7 +28,9 @@ impl Blame {
         match Subject::parse(&scope, &timeline, &self.subject)? {
             Subject::Value(pointer) if context.json => context.print_json(&questions::history(&timeline, &pointer)?),
             Subject::Value(pointer) => {
-                let changes = questions::last_changes(&timeline, &pointer, most_shown(self.all), view::in_short)?;
+                let changes = questions::last_changes(&timeline, &pointer, most_shown(self.all), |it| {
+                    view::in_short(&pointer, it)
+                })?;
                 context.print(|width| view::history(&pointer, &changes, width))
             }
             Subject::File { path, line } => {

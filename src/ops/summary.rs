@@ -15,9 +15,12 @@ use crate::questions::summary::{self, ChangedFile};
 use crate::questions::{self, Account, By, Closer, Context, Digest, Ledger, Reading, Row, Run, Signal, Summary, log};
 use crate::rebuild::History;
 use crate::record::Source;
-use crate::store::{MAIN, Store};
+use crate::store::{CheckpointId, MAIN, Store, event};
 use crate::timeline::{Entry, Timeline};
 use crate::{Result, bail};
+
+/// Rebuilding a longer run's files would keep its summary waiting.
+const MOST_STEPS_REBUILT: usize = 5000;
 
 /// `prompts` and `errors` add to each other, and the others narrow the list.
 #[derive(Default, Deserialize, TS, clap::Args)]
@@ -52,13 +55,16 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     })?;
     let subagents = subagents_of(store, &own)?;
     let mut signals = summary::signals_with(&mut run, &own, &subagents);
-    let history = rebuilt(timeline);
-    signals
-        .iter_mut()
-        .for_each(|signal| signal.command = command_for(scope, timeline, &reading, history.as_ref(), signal));
+    let history = if timeline.len() <= MOST_STEPS_REBUILT { rebuilt(timeline) } else { None };
+    let has_branches = store.read(|db| db.branches(session))?.len() > 1;
+    let commands = Commands { scope, timeline, run: &run, history: history.as_ref(), has_branches };
+    signals.iter_mut().for_each(|signal| signal.command = commands.closer(signal));
+    let first_snapshot = reading.steps.iter().find(|step| step.files.is_some()).map(|step| step.id);
+    let compared =
+        whole(timeline, first_snapshot, history.as_ref()).map(|whole| changed_files(scope, timeline, &whole));
     let accounts = Vec::from_iter([own].into_iter().chain(subagents.into_iter().map(|digest| digest.account)));
     let ledger = Ledger::of(&accounts);
-    let costs = summary::costs(&run, &accounts[0], &ledger);
+    let (costs, other_branches) = summary::costs(&run, &accounts[0], &ledger);
     let named: HashSet<_> =
         accounts.iter().flat_map(Account::linked).chain(accounts.iter().map(|it| &*it.session)).collect();
     let (agent, label) = source.map(|source| (source.agent, source.label)).unwrap_or_default();
@@ -71,8 +77,15 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
         started_at: reading.step(0).created_at,
         ended_at: reading.step(timeline.len() - 1).created_at,
         turns: summary::turns(&run, &costs),
-        files: summary::files(&run, overall_change(scope, timeline)?),
+        files: summary::files(&run, compared.transpose()?.unwrap_or_default()),
         spent: ledger.total(),
+        other_branches,
+        restores: reading
+            .steps
+            .iter()
+            .filter(|step| step.meta.event == event::ROLLBACK)
+            .map(|step| step.index)
+            .collect(),
         subagents: accounts.len() - 1,
         missing_subagents: named.len() - accounts.len(),
         signals,
@@ -84,10 +97,13 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
 /// From the branch's first files to its last. `None` if it has none.
 pub fn whole_run(timeline: &Timeline) -> Result<Option<Comparison>> {
     let first = timeline.store.read(|db| db.snapshots(timeline.lineage()))?.first().map(|(id, _)| *id);
-    let first =
-        rebuilt(timeline).and_then(|history| timeline.lineage().id_at(0).filter(|id| history.holds(*id))).or(first);
+    Ok(whole(timeline, first, rebuilt(timeline).as_ref()))
+}
+
+fn whole(timeline: &Timeline, first_snapshot: Option<CheckpointId>, history: Option<&History>) -> Option<Comparison> {
+    let first = history.and_then(|it| timeline.lineage().id_at(0).filter(|id| it.holds(*id))).or(first_snapshot);
     let [from, to] = [first, timeline.lineage().head()].map(|id| id.map(String::from));
-    Ok(first.map(|_| Comparison { from, to, ..Comparison::default() }))
+    first.map(|_| Comparison { from, to, ..Comparison::default() })
 }
 
 /// A store that cannot take the rebuilt files is still summed up.
@@ -95,9 +111,8 @@ fn rebuilt(timeline: &Timeline) -> Option<History> {
     History::up_to(&timeline.store, timeline.lineage().head()?).ok()?
 }
 
-fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>> {
-    let Some(whole) = whole_run(timeline)? else { return Ok(Vec::new()) };
-    let stats = files::diff_stat(&Scope { session: Some(timeline.session().into()), ..scope.clone() }, &whole)?;
+fn changed_files(scope: &Scope, timeline: &Timeline, whole: &Comparison) -> Result<Vec<ChangedFile>> {
+    let stats = files::diff_stat(&Scope { session: Some(timeline.session().into()), ..scope.clone() }, whole)?;
     let changed = |FileStat { file, added, removed, .. }| ChangedFile {
         path: file.path.to_string(),
         change: Some(file.change),
@@ -109,32 +124,40 @@ fn overall_change(scope: &Scope, timeline: &Timeline) -> Result<Vec<ChangedFile>
     Ok(stats.into_iter().map(changed).collect())
 }
 
-fn command_for(
-    scope: &Scope,
-    timeline: &Timeline,
-    reading: &Reading,
-    history: Option<&History>,
-    signal: &Signal,
-) -> String {
-    let name = |position: usize| match timeline.branch() {
-        MAIN => (position + 1).to_string(),
-        branch => shell_word(&format!("{branch}:{}", position + 1)).to_string(),
-    };
-    let has_files = reading.step(signal.from.saturating_sub(1)).files.is_some() || history.is_some();
-    let is_rebuilt = history.is_some_and(|it| [signal.from, signal.to].iter().any(|at| it.past().is_unrecorded(*at)));
-    let rest = match &signal.closer {
-        Closer::Session(subagent) => return format!("{} summary", scope.command(subagent)),
-        Closer::Step(step) => format!("show {}", name(*step)),
-        Closer::Context(step) => format!("context {}", name(*step)),
-        Closer::File(path) => format!("log --file={}", shell_word(path)),
-        Closer::Diff if has_files => format!("diff {} {}", name(signal.from.saturating_sub(1)), name(signal.to)),
-        Closer::Diff => format!("show {}", name(signal.to)),
-        Closer::Bisect(line) => {
-            let files = if is_rebuilt { " --files rebuilt" } else { "" };
-            format!("bisect --from {} --to {}{files} -- {}", name(signal.from), name(signal.to), shell_word(line))
-        }
-    };
-    format!("{} {rest}", scope.command(timeline.session()))
+/// Writes the command lines of a run's signals.
+struct Commands<'a> {
+    scope: &'a Scope,
+    timeline: &'a Timeline,
+    run: &'a Run<'a>,
+    history: Option<&'a History>,
+    has_branches: bool,
+}
+
+impl Commands<'_> {
+    fn closer(&self, &Signal { from, to, ref closer, .. }: &Signal) -> String {
+        let name = |position: usize| {
+            let branch = if self.has_branches { format!("{}:", self.timeline.branch()) } else { String::new() };
+            shell_word(&format!("{branch}{}", position + 1))
+        };
+        let is_rebuilt =
+            |at| self.history.map_or(self.run.reading.step(at).files.is_none(), |it| it.past().is_unrecorded(at));
+        let (before, is_long) = (from.saturating_sub(1), self.timeline.len() > MOST_STEPS_REBUILT);
+        let has_files = is_long || self.history.is_some() || !is_rebuilt(before);
+        let rest = match closer {
+            Closer::Session(subagent) => return format!("{} summary", self.scope.command(subagent)),
+            Closer::Step(step) => format!("show {}", name(*step)),
+            Closer::Context(step) => format!("context {}", name(*step)),
+            Closer::File(path) => format!("log --file={}", shell_word(path)),
+            Closer::Diff if has_files => format!("diff {} {} --stat", name(before), name(to)),
+            Closer::Bisect(trial) if has_files => {
+                let files = if is_rebuilt(from) || is_rebuilt(to) { " --files rebuilt" } else { "" };
+                let line = trial.typed_in(self.scope.cwd.strip_prefix(&self.run.root).unwrap_or("".as_ref()));
+                format!("bisect --from {} --to {}{files} -- {}", name(from), name(to), shell_word(&line))
+            }
+            Closer::Diff | Closer::Bisect(_) => format!("show {}", name(to)),
+        };
+        format!("{} {rest}", self.scope.command(self.timeline.session()))
+    }
 }
 
 /// With theirs, each after the one that started it.
@@ -202,9 +225,6 @@ pub fn log(scope: &Scope, timeline: &Timeline, filter: &LogFilter) -> Result<Vec
     if file.as_ref().is_some_and(|file| file.as_os_str().is_empty()) {
         bail!(InvalidArgument, "The file to look for is empty");
     }
-    if !prompts && !errors && file.is_none() && tool.is_none() {
-        return timeline.entries(0..usize::MAX);
-    }
     timeline.store.read(|db| {
         let reading = Reading::of(db, timeline.lineage(), 0..usize::MAX)?;
         let run = Run::of(&timeline.store, db, &reading)?;
@@ -216,7 +236,8 @@ pub fn log(scope: &Scope, timeline: &Timeline, filter: &LogFilter) -> Result<Vec
             file.as_ref().map(|file| log::on_file(&run, &scope.cwd, file)),
             tool.as_ref().map(|tool| log::with_tool(&run, tool)),
         ];
-        let wanted = lists.into_iter().flatten().reduce(|all, list| &all & &list).unwrap_or_default();
+        let wanted = lists.into_iter().flatten().reduce(|all, list| &all & &list);
+        let wanted = wanted.unwrap_or_else(|| (0..timeline.len()).collect());
         Ok(wanted.into_iter().map(|step| log::entry(&run, step)).collect())
     })
 }

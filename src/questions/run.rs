@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::reading::{Reading, Said};
-use super::shell::{Script, Verdict};
+use super::shell::{self, Script, Trial, Verdict};
 use crate::Result;
 use crate::conversation::{Call, Message, Role, ToolKind, ToolResult, text_in};
 use crate::platform::shell_word;
@@ -54,6 +54,8 @@ pub struct Act<'a> {
     pub script: Option<Script>,
     /// Whether the check or the program that it ran passed.
     pub verdict: Option<Verdict>,
+    /// That check or program, if there is a verdict.
+    pub trial: Option<Box<Trial>>,
 }
 
 pub struct Edit {
@@ -186,10 +188,20 @@ impl<'a> Run<'a> {
                 && !self.is_cut_short(act)
             {
                 act.verdict = script.verdict(result.has_failed, || act.output());
+                act.trial = act.verdict.map(|_| self.trial_of(script, act.asked_at).into());
             }
         });
         acts.sort_by_cached_key(|act| act.step);
         acts
+    }
+
+    /// Some agents' shells stay where an earlier call has left them. Their replies then say where that is.
+    fn trial_of(&self, script: &Script, asked_at: usize) -> Trial {
+        let cwd = Path::new(&self.reading.cwd);
+        let start =
+            self.reading.step(asked_at).meta.asides.iter().find_map(|it| it.field("cwd")?.read::<PathBuf>().ok());
+        // The files may have been moved since.
+        script.trial(start.as_deref().unwrap_or(cwd), if cwd.starts_with(&self.root) { &self.root } else { cwd })
     }
 
     /// Whether it failed because the person stopped it.
@@ -209,7 +221,8 @@ impl<'a> Run<'a> {
         let (mut unnamed, mut seen_at) = (Vec::new(), 0);
         for [before, step] in self.reading.steps.array_windows() {
             let Some((old, new)) = before.files.zip(step.files).filter(|(old, new)| old != new) else { continue };
-            let is_by_person = super::is_by_person(db, step)?;
+            let is_by_hand = [event::ROLLBACK, event::SNAPSHOT].contains(&&*step.meta.event);
+            let is_by_person = is_by_hand || super::is_by_person(db, step)?;
             // Calls that run side by side may show each other's work.
             let last =
                 self.acts_in(&(step.index..=step.index)).first().map_or(step.index, |act| self.last_of_reply(act));
@@ -241,7 +254,18 @@ impl<'a> Run<'a> {
 impl<'a> Act<'a> {
     fn new(step: usize, call: Call<'a>) -> Self {
         let (kind, paths) = (ToolKind::Other, Vec::new());
-        Self { step, asked_at: step, call, result: None, is_by_person: false, kind, paths, script: None, verdict: None }
+        Self {
+            step,
+            asked_at: step,
+            call,
+            result: None,
+            is_by_person: false,
+            kind,
+            paths,
+            script: None,
+            verdict: None,
+            trial: None,
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -251,6 +275,10 @@ impl<'a> Act<'a> {
     /// It failed, or ran a check that failed behind a pipe.
     pub fn has_gone_wrong(&self) -> bool {
         self.has_failed() || self.verdict == Some(Verdict::Failed)
+    }
+
+    pub fn has_found_nothing(&self) -> bool {
+        self.script.as_ref().is_some_and(Script::is_search) && shell::found_nothing(&self.output())
     }
 
     pub fn has_passed_check(&self) -> bool {

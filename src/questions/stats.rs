@@ -10,6 +10,8 @@ use super::account::{Basis, Charge};
 use crate::conversation::Usage;
 
 const NO_TOOL: &str = "(no tool)";
+/// A total of the agent's that is for no recorded reply.
+const OVERHEAD: &str = "(compactions and other calls of the agent's own)";
 const UNKNOWN: &str = "(unknown)";
 /// Every time zone's day starts at a multiple of this.
 const QUARTER_HOUR_MS: i64 = 900_000;
@@ -129,6 +131,9 @@ fn without_noise<S: serde::Serializer>(cost: &Option<f64>, serializer: S) -> Res
 
 impl Entry<'_> {
     fn model(&self) -> &str {
+        if self.charge.usage.tokens() == 0 && self.owner.name(self.charge.model).is_empty() {
+            return OVERHEAD;
+        }
         Some(self.owner.name(self.charge.model)).filter(|name| !name.is_empty()).unwrap_or(UNKNOWN)
     }
 }

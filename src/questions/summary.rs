@@ -32,6 +32,10 @@ pub struct Summary {
     /// Of the whole session, with its subagents and side branches.
     #[serde(flatten)]
     pub spent: Spent,
+    /// The part of that which is not on this branch: what-ifs, and lines that the person went back from.
+    pub other_branches: Spent,
+    /// The positions at which files were restored or reverted.
+    pub restores: Vec<usize>,
     pub subagents: usize,
     /// Those that a step names and the store lacks. What they spent is not known.
     pub missing_subagents: usize,
@@ -107,20 +111,19 @@ pub fn signals_with(run: &mut Run, own: &Account, subagents: &[Digest]) -> Vec<S
     let mut all = super::signals(run, own);
     all.retain(|signal| signal.kind != SignalKind::Unverified || verified_at < Some(signal.to));
     all.extend(worries);
-    all.sort_by_key(|signal| signal.kind);
+    all.sort_by_key(|signal| (!signal.is_open, signal.kind));
     all
 }
 
-/// `own` is the account of the run's session, and `ledger` has that with its subagents'.
-pub fn costs(run: &Run, own: &Account, ledger: &Ledger) -> BTreeMap<usize, Spent> {
-    let mut costs = BTreeMap::<_, Spent>::new();
+/// What each step spent, and what other branches did. `ledger` has `own`, the run's account, with its subagents'.
+pub fn costs(run: &Run, own: &Account, ledger: &Ledger) -> (BTreeMap<usize, Spent>, Spent) {
+    let (mut costs, mut elsewhere) = (BTreeMap::<_, Spent>::new(), Spent::default());
     for entry in &ledger.entries {
         let step = run.reading.steps.get(entry.charge.step as usize);
-        if let Some(step) = step.filter(|step| *step.branch == *own.name(entry.charge.branch)) {
-            costs.entry(step.index).or_default().add(entry, entry.charge.usage);
-        }
+        let step = step.filter(|step| *step.branch == *own.name(entry.charge.branch));
+        step.map_or(&mut elsewhere, |step| costs.entry(step.index).or_default()).add(entry, entry.charge.usage);
     }
-    costs
+    (costs, elsewhere)
 }
 
 pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {

@@ -1,6 +1,6 @@
 //! The changes between two states, as a diff that a person reads.
 
-use super::format::counted;
+use super::format::{counted, without_noise};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::tree::{inline, outline};
 use super::{Line, text_diff};
@@ -37,6 +37,7 @@ pub fn render(changes: &[Change], limits: Limits, width: usize) -> Vec<Line> {
 }
 
 fn one(Change { path, before, after }: &Change, limit: usize, width: usize) -> Vec<Line> {
+    let [before, after] = &[before, after].map(|side| side.as_ref().map(|value| without_noise(path, value)));
     let (sign, style) = match (before, after) {
         (None, _) => ("+ ", GOOD),
         (_, None) => ("- ", BAD),

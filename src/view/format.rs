@@ -1,7 +1,8 @@
 //! Numbers, times and fields as people read them.
 
+use crate::questions::rounded;
 use crate::time::Time;
-use crate::value::{Field, Value};
+use crate::value::{Field, Pointer, Value};
 
 /// `12,345`.
 pub fn count(number: usize) -> String {
@@ -34,6 +35,12 @@ pub fn bytes(amount: u64) -> String {
 
 pub fn dollars(amount: f64) -> String {
     if amount != 0.0 && amount.abs() < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
+}
+
+/// A run's cost is a sum of prices, which ends in noise.
+pub fn without_noise(pointer: &Pointer, value: &Value) -> Value {
+    let cost = if pointer.tokens() == ["usage", "cost"] { rounded(value.as_f64()) } else { None };
+    cost.map_or_else(|| value.clone(), |cost| Value::of(&cost))
 }
 
 /// `15:45:32`, by the person's own clock.

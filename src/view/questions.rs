@@ -15,8 +15,8 @@ const LARGEST_SHOWN: usize = 200;
 const LARGEST_DESCRIBED: usize = 4096;
 
 /// What a value was, in a few words.
-pub fn in_short(value: Option<&Value>) -> String {
-    match value {
+pub fn in_short(pointer: &Pointer, value: Option<&Value>) -> String {
+    match value.map(|value| super::format::without_noise(pointer, value)) {
         None => "(removed)".into(),
         Some(value) if value.size() > LARGEST_SHOWN && value.kind() == Kind::Array => {
             format!("[{}]", counted(value.items().len(), "item"))

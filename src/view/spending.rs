@@ -38,6 +38,7 @@ pub fn stats(rows: &[Row], by: By, width: usize) -> Vec<Line> {
         return vec![Line::plain("No tokens or cost are recorded")];
     }
     let total = Spent::total(rows.iter().map(|row| &row.spent));
+    let has_branches = rows.iter().any(|row| row.branch.as_ref().is_some_and(|branch| branch != crate::store::MAIN));
     let columns = if width >= 80 { 5 } else { 2 };
     let cells = |texts: [String; 5]| {
         String::from_iter(texts.iter().take(columns).map(|text| format!("{text:>NUMBER_CELLS$} ")))
@@ -49,7 +50,7 @@ pub fn stats(rows: &[Row], by: By, width: usize) -> Vec<Line> {
     let heading = cells(["COST", "OUTPUT", "INPUT", "CACHE R", "CACHE W"].map(String::from));
     let mut lines = vec![Line::new(format!("{heading} {}", format!("{by:?}").to_uppercase()), DIM).cut(width)];
     lines.extend(rows.iter().map(|Row { key, index, branch, spent }| {
-        let branch = branch.as_ref().filter(|branch| *branch != crate::store::MAIN);
+        let branch = branch.as_ref().filter(|_| has_branches);
         let step =
             index.map(|index| branch.map_or(format!("#{} ", index + 1), |branch| format!("{branch}:{} ", index + 1)));
         let line = Line::plain(numbers(spent) + " ").and(step.unwrap_or_default(), ACCENT).and(key, PLAIN);

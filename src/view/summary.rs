@@ -10,6 +10,7 @@ use super::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::ops::home::Home;
 use crate::questions::summary::{ChangedFile, Turn};
 use crate::questions::{Signal, SignalKind, Summary, is_request};
+use crate::workspace::Grade;
 
 /// How many of each are shown.
 #[derive(Clone, Copy)]
@@ -103,9 +104,19 @@ fn heading(summary: &Summary, width: usize) -> Vec<Line> {
 }
 
 /// What its figures do not tell.
-pub fn notes(Summary { spent, missing_subagents, .. }: &Summary) -> Vec<String> {
+pub fn notes(Summary { spent, missing_subagents, other_branches, restores, .. }: &Summary) -> Vec<String> {
     let missing = format!("The tokens leave out {} whose transcript is gone.", counted(*missing_subagents, "subagent"));
-    footnotes(spent).into_iter().chain((*missing_subagents > 0).then_some(missing)).collect()
+    let elsewhere =
+        other_branches.usage.cost.map(|_| format!("Of the cost, {} went on other branches.", cost(other_branches)));
+    let restored = restores
+        .last()
+        .map(|step| format!("Files were restored at #{}, and the overall change includes that.", step + 1));
+    elsewhere
+        .into_iter()
+        .chain(footnotes(spent))
+        .chain(restored)
+        .chain((*missing_subagents > 0).then_some(missing))
+        .collect()
 }
 
 /// Of a long run: the last ones, the first, and the costliest between.
@@ -139,7 +150,8 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
     let lines_of = |file: &ChangedFile| file.added.zip(file.removed);
     let counts =
         |(added, removed)| Line::new(format!("  +{}", count(added)), GOOD).and(format!(" -{}", count(removed)), BAD);
-    let total = files.iter().try_fold((0, 0), |sum, file| lines_of(file).map(|own| (sum.0 + own.0, sum.1 + own.1)));
+    let known_lines = |file: &ChangedFile| lines_of(file).filter(|_| file.grade != Some(Grade::Unknown));
+    let total = files.iter().try_fold((0, 0), |sum, file| known_lines(file).map(|own| (sum.0 + own.0, sum.1 + own.1)));
     let mut shown: Vec<_> = files.iter().collect();
     shown.sort_by_key(|file| Reverse((file.edits, lines_of(file).map(|(added, removed)| added + removed))));
     shown.truncate(most);

@@ -1,5 +1,8 @@
 //! What a fork needs of a transcript beside its messages. `resume.rs` puts it back.
 
+use std::path::Path;
+
+use super::folder_name;
 use super::line::{Line, word};
 use super::said::Said;
 use crate::agents::object::Object;
@@ -32,6 +35,16 @@ pub(super) fn attachment(line: &Line) -> Option<Value> {
 /// For a compaction's summary: how many of the messages before it the model still sees.
 pub(super) fn kept(messages: usize) -> Option<Value> {
     Object::new().with("kept", messages).into_aside()
+}
+
+/// Where the shell is at a reply. A transcript's folder is named after the usual place, which goes without saying.
+pub(super) fn folder(line: &Line, transcript: Option<&Path>) -> Option<Value> {
+    let cwd = line.cwd.filter(|_| line.kind == "assistant")?;
+    let name = folder_name(Path::new(&*cwd.as_str()?));
+    if transcript.is_some_and(|path| path.iter().any(|part| *part == *name)) {
+        return None;
+    }
+    Object::new().copy("cwd", Some(cwd)).into_aside()
 }
 
 /// The settings on the first line of a message, and what pi's shape has no place for.

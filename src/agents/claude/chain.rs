@@ -331,6 +331,7 @@ impl Chain {
 
     fn add_node(&mut self, parent: Option<usize>, turn: usize, mut item: Item, line: &Line) -> Result<usize> {
         item.facts.asides.extend(self.asides.drain(..).chain(asides::of_message(line)));
+        item.facts.asides.extend(asides::folder(line, self.transcript.path.as_deref()));
         let node = self.transcript.add(parent, word(line.uuid).into(), item)?;
         (self.transcript.leaf, self.last_turn) = (Some(node), Some(turn));
         Ok(node)

@@ -4,12 +4,41 @@ mod output;
 mod programs;
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
+pub use output::{found_nothing, was_refused};
 use programs::Purpose;
 
+use super::run::tidy;
 use crate::conversation::shell::{Command, Joint, commands};
+use crate::platform::shell_word;
 
 pub struct Script(Vec<(Purpose, Command)>);
+
+/// A command to run again, without what filtered its output.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Trial {
+    /// From the workspace, or absolute if it is outside.
+    folder: PathBuf,
+    pub line: String,
+}
+
+impl Trial {
+    /// For a shell that is in that folder of the workspace.
+    pub fn typed_in(&self, here: &Path) -> String {
+        let way =
+            self.folder.strip_prefix(here).map_or_else(|_| Path::new(&up_from(here)).join(&self.folder), Into::into);
+        if way.as_os_str().is_empty() {
+            self.line.clone()
+        } else {
+            format!("cd {} && {}", shell_word(&way.to_string_lossy()), self.line)
+        }
+    }
+}
+
+fn up_from(folder: &Path) -> String {
+    "../".repeat(folder.components().count())
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -19,7 +48,8 @@ pub enum Verdict {
 
 impl Script {
     pub fn parse(line: &str) -> Self {
-        Self(commands(line).into_iter().map(|command| (Purpose::of(&command), command)).collect())
+        let unwrap = |command: Command| programs::inner_line(&command).map(commands).unwrap_or_else(|| vec![command]);
+        Self(commands(line).into_iter().flat_map(unwrap).map(|command| (Purpose::of(&command), command)).collect())
     }
 
     pub fn only_looks(&self) -> bool {
@@ -35,13 +65,28 @@ impl Script {
         self.has(Purpose::Check)
     }
 
-    /// What it tried, without what filters the output: a line to run again, with paths from `cwd`.
-    pub fn trial(&self, cwd: &str) -> String {
-        let (Some(tried), Some(last)) = (self.tried(), self.last_tried()) else { return String::new() };
-        let kept = self.0[..=last].iter().filter(|(purpose, _)| [Purpose::Prepare, tried].contains(purpose));
-        let kept = kept.filter(|(_, command)| command.words != ["cd", cwd]).map(|(_, command)| &*command.typed);
-        let line = kept.collect::<Vec<_>>().join(" && ");
-        if cwd.len() > 1 { line.replace(&format!(" {cwd}/"), " ./").replace("cd ./", "cd ") } else { line }
+    /// What it tried, for a line that starts in `start`. Paths inside `root` are made relative.
+    pub fn trial(&self, start: &Path, root: &Path) -> Trial {
+        let (mut folder, mut kept) = (start.to_owned(), Vec::new());
+        let (Some(tried), Some(last)) = (self.tried(), self.last_tried()) else { return Trial::default() };
+        for (purpose, command) in &self.0[..=last] {
+            match &command.words[..] {
+                [cd, to] if cd == "cd" && kept.is_empty() && !to.contains(['$', '~', '`']) => folder.push(to),
+                _ if [Purpose::Prepare, tried].contains(purpose) => kept.push(programs::without_timer(command)),
+                _ => {}
+            }
+        }
+        let (folder, mut line) = (tidy(&folder), kept.join(" && "));
+        let folder = folder.strip_prefix(root).unwrap_or(&folder).to_owned();
+        if folder.is_relative() && root.parent().is_some() {
+            line = line.replace(&format!(" {}/", root.display()), &format!(" {}", up_from(&folder)));
+        }
+        Trial { folder, line }
+    }
+
+    /// Whether it is a search, which fails by finding nothing.
+    pub fn is_search(&self) -> bool {
+        self.only_looks() && self.0.last().is_some_and(|(_, command)| programs::searches(command))
     }
 
     /// `None` if it tried nothing, or there is no telling.
@@ -55,6 +100,12 @@ impl Script {
         let is_status_its_own = joints().rev().skip(1).all(|joint| joint == Joint::And);
         if is_status_its_own {
             return Some(if has_failed { Verdict::Failed } else { Verdict::Passed });
+        }
+        if let [_, (_, echo)] = from_tried
+            && echo.typed.starts_with("echo ")
+            && echo.typed.contains("$?")
+        {
+            return output::echoed_status(&output);
         }
         if !self.is_check() {
             return None;
@@ -99,7 +150,7 @@ mod tests {
         fn any_line_is_read(line in r#"(npm test|rm -rf|git|cd|tail|é|<<|[ \n'"\\$()|&;<>#2=-]){0,24}"#) {
             let script = Script::parse(&line);
             script.verdict(false, || "".into());
-            prop_assert!(script.trial("").is_empty() == script.last_tried().is_none());
+            prop_assert!(script.trial("".as_ref(), "".as_ref()).line.is_empty() == script.last_tried().is_none());
             prop_assert!(script.destructive().is_none() || line.contains("rm") || line.contains("git"));
         }
 

@@ -35,18 +35,35 @@ pub fn verdict(output: &str) -> Option<Verdict> {
     SUCCESS.is_match(output.as_bytes()).then_some(Verdict::Passed)
 }
 
-/// Whether the agent says that the command was refused or stopped, or still runs.
-pub fn is_unfinished(output: &str) -> bool {
+/// From `echo $?`.
+pub fn echoed_status(output: &str) -> Option<Verdict> {
+    let status = output.trim_end().rsplit(|c: char| !c.is_ascii_digit()).next()?.parse::<u8>().ok()?;
+    Some(if status == 0 { Verdict::Passed } else { Verdict::Failed })
+}
+
+/// Whether the agent says that the command never ran.
+pub fn was_refused(output: &str) -> bool {
     let signs = [
-        "Command aborted",
-        "running in background",
         "requires approval",
         "requested permissions",
         "has been denied",
+        "doesn't want to proceed",
+        "rejected by",
+        "user rejected",
         "<tool_use_error>",
     ];
+    output.lines().next().is_some_and(|line| signs.iter().any(|sign| line.contains(sign)))
+}
+
+/// Whether it was refused or stopped, or still runs.
+pub fn is_unfinished(output: &str) -> bool {
     let mut ends = output.lines().take(1).chain(output.lines().next_back());
-    ends.any(|line| signs.iter().any(|sign| line.contains(sign)))
+    was_refused(output) || ends.any(|line| line.contains("Command aborted") || line.contains("running in background"))
+}
+
+/// Whether a search that failed said nothing but its status.
+pub fn found_nothing(output: &str) -> bool {
+    output.lines().all(|line| matches!(line.trim(), "" | "Error" | "(no output)") || line.ends_with(" code 1"))
 }
 
 fn any_of(patterns: &[&str]) -> Regex {

@@ -1,6 +1,6 @@
 //! What the usual programs are for.
 
-use crate::conversation::shell::Command;
+use crate::conversation::shell::{Command, Joint};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -100,6 +100,27 @@ pub fn lets_failures_through<'a>(mut filters: impl Iterator<Item = &'a Command>,
     })
 }
 
+/// What `bash -c` is given, unless its output is piped on.
+pub fn inner_line(command: &Command) -> Option<&str> {
+    match program_of(command) {
+        ("sh" | "bash" | "zsh", [option, line]) if option.ends_with('c') && command.then != Joint::Pipe => Some(line),
+        _ => None,
+    }
+}
+
+pub fn without_timer(command: &Command) -> &str {
+    let skipped = match &command.words[..] {
+        [timer, limit, _, ..] if timer == "timeout" && !limit.starts_with('-') => 2,
+        [timer, program, ..] if timer == "time" && !program.starts_with('-') => 1,
+        _ => 0,
+    };
+    command.typed.splitn(skipped + 1, ' ').last().unwrap_or_default()
+}
+
+pub fn searches(command: &Command) -> bool {
+    is_in("grep egrep rg ag which", program_of(command).0)
+}
+
 /// `rebuilds` says that the same line goes on to build or test.
 pub fn destroys(command: &Command, rebuilds: bool) -> bool {
     let (program, arguments) = program_of(command);
@@ -115,7 +136,7 @@ pub fn destroys(command: &Command, rebuilds: bool) -> bool {
             (has("-r") || has("-R") || has("--recursive")) && (first.is_empty() || !operands.all(is_disposable))
         }
         ("find", _) => {
-            arguments.iter().any(|word| word == "-delete")
+            arguments.iter().any(|word| word == "-delete" || word == "rm")
                 && !operands.any(|word| is_disposable(word) || word == "*.pyc")
         }
         ("git", _) => destroys_in_git(git_command(arguments)),
@@ -141,7 +162,10 @@ fn destroys_in_git(words: &[String]) -> bool {
                 || has("--delete")
                 || arguments.iter().any(|it| it.starts_with(['+', ':']))
         }
-        "checkout" => is_forced || arguments.iter().any(|word| word == "--" || word == "."),
+        "checkout" => {
+            let names_paths = arguments.len() > 1 && arguments.iter().all(|word| !word.starts_with('-'));
+            is_forced || names_paths || arguments.iter().any(|word| word == "--" || word == ".")
+        }
         "restore" => !has("--staged") || has("--worktree"),
         "branch" => has("-D"),
         "stash" => arguments.first().is_some_and(|word| word == "drop" || word == "clear"),

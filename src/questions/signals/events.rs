@@ -3,6 +3,7 @@
 use super::{Closer, Signal, SignalKind, quoted};
 use crate::conversation::Role;
 use crate::questions::run::{Run, is_request};
+use crate::questions::shell::was_refused;
 use crate::store::event;
 use crate::timeline::summarize;
 use crate::value::shorten;
@@ -12,6 +13,9 @@ const PROMPT_CHARS: usize = 80;
 pub fn destructive(run: &Run) -> impl Iterator<Item = Signal> {
     run.acts.iter().filter_map(|act| {
         let command = quoted(act.script.as_ref()?.destructive()?);
+        if act.has_failed() && was_refused(&act.output()) {
+            return None;
+        }
         let text = match act.result {
             _ if act.is_by_person => format!("You ran {command}"),
             None => format!("Called {command}, and no result is recorded"),

@@ -13,6 +13,8 @@ use crate::questions::run::{Act, Edit, Run, WORTH_SHARING};
 use crate::questions::shell::{Script, Verdict};
 use crate::value::Json;
 
+/// In the name of a tool that is called until a job is done.
+const WAITING: [&str; 6] = ["wait", "output", "poll", "status", "stdin", "list"];
 const FEWEST_REPEATS: usize = 3;
 /// How often a file is taken up anew before that is churn. Between prompts, the person has asked for it.
 const ROUNDS_IN_A_TURN: usize = 4;
@@ -41,8 +43,10 @@ pub fn loops(run: &Run) -> Vec<Signal> {
         let call = call_of(act);
         let is_unknown = act.script.is_none() && act.kind != ToolKind::Read && !act.has_failed();
         let may_change = act.script.as_ref().is_some_and(|script| script.changes_things() && !act.has_failed());
+        let waits = is_unknown && WAITING.iter().any(|word| act.call.name.to_lowercase().contains(word));
         let has_changed = !run.edits_in(&(previous + 1..=act.step)).is_empty();
         if has_changed
+            || waits
             || may_change
             || (is_unknown && call != last_call)
             || run.turn_at(previous) != run.turn_at(act.step)
@@ -74,7 +78,8 @@ fn outcome_of(act: &Act) -> u64 {
 }
 
 pub fn failures(run: &Run) -> Vec<Signal> {
-    let has_failed = |act: &Act| act.has_failed() && !run.is_cut_short(act) && !act.is_by_person;
+    let has_failed =
+        |act: &Act| act.has_failed() && !run.is_cut_short(act) && !act.is_by_person && !act.has_found_nothing();
     let goes_on = |a: &Act, b: &Act| has_failed(a) && has_failed(b) && run.turn_at(a.step) == run.turn_at(b.step);
     let streaks = run.acts.chunk_by(goes_on).filter(|streak| {
         // Looking in several places at once is one try.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::run::{Edit, Run};
-use super::{Account, shell::Script};
+use super::{Account, shell::Trial};
 use crate::value::shorten;
 
 const MOST_NAMED: usize = 3;
@@ -46,6 +46,9 @@ pub struct Signal {
     /// Among those of its kind, the heavier comes first.
     #[serde(skip)]
     weight: usize,
+    /// The run ended with this check failing, so it comes before all kinds.
+    #[serde(skip)]
+    pub is_open: bool,
 }
 
 /// How to look closer.
@@ -58,8 +61,7 @@ pub enum Closer {
     File(String),
     /// At that subagent's own summary.
     Session(String),
-    /// With this shell line.
-    Bisect(String),
+    Bisect(Trial),
 }
 
 impl SignalKind {
@@ -73,7 +75,17 @@ impl Signal {
     /// `steps` are in order, and not empty.
     pub fn new(kind: SignalKind, steps: Vec<usize>, text: String) -> Self {
         let (from, to) = (steps[0], steps[steps.len() - 1]);
-        Self { kind, from, to, text, weight: steps.len(), steps, command: String::new(), closer: Closer::Step(to) }
+        Self {
+            kind,
+            from,
+            to,
+            text,
+            weight: steps.len(),
+            is_open: false,
+            steps,
+            command: String::new(),
+            closer: Closer::Step(to),
+        }
     }
 }
 
@@ -86,13 +98,12 @@ pub fn signals(run: &Run, account: &Account) -> Vec<Signal> {
     let failures: Vec<_> = flailing::failures(run).into_iter().filter(|failures| !is_told(failures)).collect();
     all.extend(failures);
     all.extend(flailing::churn(run));
-    all.extend(checks::regressions(run));
-    all.extend(checks::unverified(run));
+    all.extend(checks::checks(run));
     all.extend(events::destructive(run));
     all.extend(events::interrupts(run));
     all.extend(events::compactions(run));
     all.extend(costly::costly(run, account));
-    all.sort_by_key(|signal| (signal.kind, std::cmp::Reverse(signal.weight), signal.from));
+    all.sort_by_key(|signal| (!signal.is_open, signal.kind, std::cmp::Reverse(signal.weight), signal.from));
     all
 }
 
@@ -100,8 +111,8 @@ fn quoted(text: &str) -> String {
     format!("`{}`", shorten(text, QUOTED_CHARS))
 }
 
-fn trial_of(run: &Run, script: &Script) -> String {
-    script.trial(&run.reading.cwd)
+fn quoted_trial(trial: &Trial) -> String {
+    quoted(&trial.typed_in("".as_ref()))
 }
 
 /// `a.js (#4, #9), b.js (#6) and 2 more files`.
