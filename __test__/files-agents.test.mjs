@@ -62,7 +62,10 @@ for (const version of PI_VERSIONS) {
   });
 }
 
-for (const [agent, prepare] of [["pi", (t) => prepareRecordedPi(t, SCRIPT)]]) {
+for (const [agent, prepare] of Object.entries({
+  pi: (t) => prepareRecordedPi(t, SCRIPT),
+  "Claude Code": (t, root) => (retreadJson(root, ["init", "claude"]), prepareClaude(t, SCRIPT, [root])),
+})) {
   test(`an ignored file that a shell line of ${agent} names and overwrites comes back`, async (t) => {
     const { root, read } = repository(t, { ...FILES, "old.log": "mine", "kept.log": "" });
     await (await prepare(t, root)).run(root, "start afresh");

@@ -1,11 +1,11 @@
 // Nothing is overwritten that was not saved: beside other programs, and after a restore that was cut short.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { cleanEnv, finished, packageRoot, retreadJson, startRetread } from "./support/processes.mjs";
-import { storeOf } from "./support/scratch.mjs";
+import { openManager, scratchProject, storeOf } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
 import { workspace } from "./support/workspace.mjs";
 
@@ -95,4 +95,12 @@ test("finishing a restore that was cut short, and undoing that, leads back to be
   retreadJson(root, ["restore", "1", "d"]);
   retreadJson(root, ["restore", "--undo"]);
   assert.deepEqual(readTree(root), before);
+});
+
+test("a dry run into a workspace that is gone lists its files, and makes nothing", async (t) => {
+  const [folder, manager] = [scratchProject({ "src/a.js": "1" }), openManager(t, scratchProject())];
+  const { checkpointId } = await manager.saveCheckpoint("s", { event: "STEP", state: 0, workspace: folder });
+  rmSync(folder, { recursive: true });
+  assert.deepEqual((await manager.restore(checkpointId, { dryRun: true })).written, ["src/a.js"]);
+  assert.equal(existsSync(folder), false);
 });

@@ -20,6 +20,14 @@ pub(super) const NOT_DELETED: &str = "it was likely not there, but nothing is de
 impl Rewrite<'_> {
     /// `files` are a checkpoint's, or the safety snapshot of the rewrite to undo.
     pub fn restore(&self, files: &Files) -> Result<Rewritten> {
+        if self.is_dry_run
+            && let workspace = files.workspace_to_write(self.store)?
+            && workspace.symlink_metadata().is_err()
+        {
+            let chosen = files.tree.entries()?.into_iter().filter(|(path, _)| self.selection.holds(path.as_str()));
+            let written = chosen.filter(|(_, entry)| !entry.is_folder()).map(|(path, _)| path).collect();
+            return Ok(Rewritten { workspace, written, ..Rewritten::default() });
+        }
         let turn = self.begin(files)?;
         let (root, selection, undo) = (&turn.root, &self.selection, files.manifest.undo.as_deref());
         let git = match &files.manifest.undo_git {
