@@ -44,7 +44,10 @@ function install(sources, env) {
     "consumer.mts": CONSUMER,
     "consumer.cts": CONSUMER,
   });
-  run(project, "npm", ["install", "--no-audit", "--no-fund", "--prefer-offline", ...sources], env);
+  const args = ["install", "--no-audit", "--no-fund", "--prefer-offline", ...sources];
+  const { status, stderr } = spawnSync("npm", args, { cwd: project, env: { ...outerEnv, ...env }, encoding: "utf8" });
+  assert.equal(status, 0, stderr);
+  assert.doesNotMatch(stderr, /npm warn install-scripts/);
   return project;
 }
 
@@ -89,6 +92,13 @@ test("from npm pack's tarball, and without its binary a message says what to do"
   assert.doesNotMatch(
     readFileSync(join(project, "node_modules/retread/index.d.ts"), "utf8").replace(/\/\*\*[^]*?\*\//g, ""),
     /\bany\b/,
+  );
+
+  const readme = readFileSync(join(project, "node_modules/retread/README.md"), "utf8");
+  const pages = readme.match(/(?<=\]\()(?!https?:)[^)#]+/g);
+  assert.deepEqual(
+    pages.filter((page) => !existsSync(join(project, "node_modules/retread", page))),
+    [],
   );
 
   rmSync(join(project, "node_modules/retread", addon));

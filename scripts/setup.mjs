@@ -12,7 +12,7 @@ function install(folder, flags) {
     run("npm", ["ci", "--include=dev", ...flags], { cwd: folder });
 }
 
-// Without scripts, or `prepare` would build as well.
+// Without scripts, or `postprepare` would build as well.
 install(root, ["--ignore-scripts"]);
 if (process.argv.includes("agents")) {
   install(join(root, "__test__/langgraph"), ["--ignore-scripts"]);
