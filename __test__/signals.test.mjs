@@ -77,7 +77,10 @@ test("what only looks like a regression is none", async (t) => {
 
 test("a timer or an echoed status hides no regression", async (t) => {
   const logged = (status) => bash("npm test > out.log 2>&1; echo $?", `${status}\n`);
-  for (const [good, bad] of [[bash("npm test"), bash("timeout 60 npm test", "", true)], [logged(0), logged(1)]])
+  for (const [good, bad] of [
+    [bash("npm test"), bash("timeout 60 npm test", "", true)],
+    [logged(0), logged(1)],
+  ])
     assert.deepEqual(spans(await signalsOf(t, "regression", good, edit("a.js"), bad)), ["regression 3-7"]);
 });
 
