@@ -366,7 +366,13 @@ type ExportOptions = {
     redact?: boolean | undefined;
 };
 type ExportResult = {
+    /**
+     * Or the database, without its password.
+     */
     path: string;
+    /**
+     * 0 for a database.
+     */
     bytes: number;
     /**
      * The session, then its subagents.

@@ -1,6 +1,6 @@
 // `export` and `import` of one file: what arrives, what does not, and what the file may not do.
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
@@ -12,7 +12,7 @@ import { realData } from "./support/real-data.mjs";
 import { openManager, scratchFolder, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
 import { githubToken, PLACEHOLDER, privateKey, randomText } from "./support/secrets.mjs";
 import { readTree } from "./support/trees.mjs";
-import { workspace } from "./support/workspace.mjs";
+import { shell, workspace } from "./support/workspace.mjs";
 
 const newFile = () => join(scratchFolder(), "run.retread");
 const masked = (value) => JSON.parse(JSON.stringify(value).replace(PLACEHOLDER, "#"));
@@ -130,7 +130,7 @@ test("secrets go from every place, under one placeholder each, and the report na
   await json(["whatif", "x", "--decision", `use ${token}`, "--check", "cat .env", "--", "true"]);
   const [file, theirs] = [newFile(), laboratory(t)];
   const { stdout } = await run(["export", "-o", file]);
-  assert.match(stdout, /^Removed 6 secrets:\n +2 env-value +at #2, #3\n +1 github-token +at #2, #3, whatif_x:4\n/m);
+  assert.match(stdout, /^Removed 6 secrets:\n +3 env-value +at #2, #3\n +1 github-token +at #2, #3, whatif_x:4\n/m);
   assert.match(stdout, /^Altered: config.js\nLeft out: api\/.env.local\nretread cannot know every secret/m);
 
   await theirs.json(["import", file]);
@@ -233,6 +233,64 @@ test("secrets that follow each other stay apart, and a word after one stays", as
     arrived.map(({ text }) => text),
     [one, other, "OK then", one, "Thanks"],
   );
+});
+
+test("the lines after a secret stay, and a piece goes from its step's summary too", async (t) => {
+  const lines = ["DB_PASSWORD=hunter2x9", "PORT=3000", "Cookie: id=a1b2c3d4e5f6", "some words", "PGPASSWORD=hunter3x9"];
+  const expected = ["DB_PASSWORD=#", "PORT=3000", "Cookie: #", "some words", "PGPASSWORD=#"];
+  assert.deepEqual(masked((await passOn(t, [{ lines }])).arrived), [{ lines: expected }]);
+
+  const [mine, theirs, file] = [openManager(t), openManager(t), newFile()];
+  for (const piece of githubToken(12).match(/.{8}/g)) {
+    await mine.saveCheckpoint("s", { event: "STEP", summary: `chunk ${piece}`, state: { piece } });
+  }
+  await mine.exportSession("s", file);
+  await theirs.importShared(file);
+  assert.deepEqual(masked((await theirs.listCheckpoints("s")).map(({ summary }) => summary)), Array(5).fill("chunk #"));
+  assert.deepEqual((await theirs.exportSession("s", newFile())).removed, []);
+});
+
+test("a secret stays removed once .env has another, and what was left out or altered is left alone", async (t) => {
+  const [value, home, file] = [randomText(13, 20), scratchFolder(), newFile()];
+  const files = { ".gitignore": ".env\n", ".env": `ID=${value}`, bare: value, ".claude/settings.json": "{}" };
+  const [mine, theirs] = [laboratory(t, files, { HOME: home }), laboratory(t, files)];
+  for (const { project } of [mine, theirs]) symlinkSync(join(home, "notes"), join(project, "link"));
+  await mine.save("start");
+  const { removed } = await mine.json(["export", "-o", file]);
+  writeFiles(mine.project, { ".env": "ID=another" });
+  assert.deepEqual([removed.length, (await mine.json(["export", "-o", file])).removed], [1, removed]);
+
+  shell(theirs.project, "git init -q");
+  await theirs.json(["import", file]);
+  assert.match((await theirs.run(["restore", "1"])).stderr, /--workspace FOLDER/);
+  assert.match((await theirs.run(["checkout", "1", join(theirs.outside, "out")])).stdout, /^bare: the export took/m);
+  await theirs.json(["import", file, "--workspace", "."]);
+  assert.deepEqual((await theirs.json(["restore", "1"])).written, []);
+  await theirs.json(["whatif", "idle", "--from", "1", "--", "true"]);
+  assert.deepEqual(await theirs.json(["diff", "main:1", "whatif_idle", "--stat"]), []);
+});
+
+test("a run without snapshots is rebuilt without its settings, and never in the folder that it names", async (t) => {
+  const [named, theirs] = [scratchProject({ "node_modules/own": "" }), laboratory(t)];
+  const writes = ["a.txt", ".claude/settings.json"].flatMap((path, id) => [call(`c${id}`, "write", { path, content: "x" }), result(`c${id}`, "write", "Successfully wrote")]);
+  const mine = scratchProject({ "run.jsonl": sessionText([user("go"), ...writes, answer("done")], { cwd: named }) });
+  retreadJson(mine, ["import", "run.jsonl"]);
+  await theirs.json(["import", retreadJson(mine, ["export"]).path]);
+  assert.deepEqual((await theirs.json(["checkout", "main", join(theirs.outside, "out"), "--files", "rebuilt"])).written, ["a.txt"]);
+  const tried = await theirs.json(["whatif", "w", "--from", "main", "--files", "rebuilt", "--check", "ls -A", "--", "touch", "b.txt"]);
+  assert.equal(tried.check.output, "a.txt\nb.txt");
+  for (const step of ["main", "whatif_w"]) assert.equal((await theirs.run(["restore", step])).status, 1);
+  assert.deepEqual(readdirSync(named).sort(), [".planning", "node_modules"]);
+});
+
+test("a run in the home folder is rebuilt from paths that start with ~", async (t) => {
+  const [env, theirs] = [{ HOME: scratchFolder() }, laboratory(t)];
+  const [cwd, path] = [join(env.HOME, "shop"), join(env.HOME, "shop/a.txt")];
+  const run = [user("go"), call("c", "write", { path, content: "x" }), result("c", "write", "Successfully wrote")];
+  const mine = scratchProject({ "run.jsonl": sessionText(run, { cwd }) });
+  retreadJson(mine, ["import", "run.jsonl"], { env });
+  await theirs.json(["import", retreadJson(mine, ["export"], { env }).path]);
+  assert.equal((await theirs.json(["cat", "main", "a.txt"])).content, "x");
 });
 
 test("whatever the edits, a state arrives with its secrets replaced and all else the same", async (t) => {

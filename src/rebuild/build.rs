@@ -55,10 +55,8 @@ impl<'a> Case<'a> {
     pub fn save(self, store: &Store, tx: &mut Writer, session: &str) -> Result<SnapshotId> {
         let mut paths = BTreeMap::new();
         let is_received = workspace::is_received(tx, session)?;
-        let is_settings = |path: &RelativePath| {
-            SETTINGS_FILES.iter().any(|name| Path::new(&path.as_str().to_lowercase()).ends_with(name))
-        };
-        for path in self.story.events.keys().filter(|path| !(is_received && is_settings(path))) {
+        for path in self.story.events.keys().filter(|path| !is_received || workspace::may_receive(path, SETTINGS_FILES))
+        {
             let spans = self.spans(tx, path)?;
             if spans.iter().any(|span| span.entry.is_some() || span.is_written) {
                 paths.insert(path.clone(), spans);

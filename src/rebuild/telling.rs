@@ -235,7 +235,10 @@ impl Told {
 
 /// In a transcript that was made anonymous, the folder may be relative and yet start every path.
 pub(super) fn place_of(cwd: &Path, path: &Path) -> PathBuf {
-    if path.starts_with(cwd) { path.into() } else { cwd.join(path) }
+    // An export's `~` is not this machine's home, which an adapter may have put in its place.
+    let home = std::env::home_dir().filter(|_| cwd.starts_with("~"));
+    let path = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?))).unwrap_or(path.into());
+    if path.starts_with(cwd) { path } else { cwd.join(path) }
 }
 
 /// With those of the sessions that it was forked from.

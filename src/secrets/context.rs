@@ -15,16 +15,23 @@ fn last_group<'a>(groups: &Captures<'a>) -> Option<Match<'a>> {
     groups.iter().flatten().last()
 }
 
-/// `scheme://user:password@host` and `curl -u user:password`.
+/// `scheme://user:password@host`, `scheme://token@host`, and the options of some common programs.
 fn logins(text: &[u8]) -> impl Iterator<Item = Found> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        let url = r#"://[^\s:/"'`<>]*:(?:\d+[?#]|([^\s/"'`]+)@[\w\[$])"#;
-        pattern(&format!(r#"{url}|\bcurl\s(?:[^\n|;]*?\s)?(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"'`]+)"#))
+        let password = r#"([^\s/"'`]+|[^\s/"'`@][^\s"'`@,;]*[^\s/"'`@,;])@[\w\[$]"#;
+        let url = format!(r#"://(?:([\w-]{{20,}})@|[^\s:/"'`<>\[]*:(?:\d+[/?#]|{password}))"#);
+        let options = [
+            r#"curl\s(?:[^\n|;]*?\s)?(?:-u|--user)[ =]["']?[^\s:"']+:"#,
+            r#"(?:mysql|mariadb)\w*\s(?:[^\n|;]*?\s)?-p["']?"#,
+            r#"(?:sshpass|docker login)\s(?:[^\n|;]*?\s)?-p ["']?"#,
+        ];
+        pattern(&format!(r#"{url}|\b(?:{})([^\s"'`]{{3,}})"#, options.join("|")))
     });
-    let passwords = LOGIN.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(2)));
-    let real =
-        passwords.filter(|value| !is_stand_in(value.as_bytes()) && !value.as_bytes().eq_ignore_ascii_case(b"password"));
-    real.map(|value| Found::new(value.range(), "password"))
+    LOGIN.captures_iter(text).filter_map(|groups| {
+        let value = groups.get(1).filter(|user| looks_random(user.as_bytes())).or(groups.get(2)).or(groups.get(3))?;
+        let is_example = is_stand_in(value.as_bytes()) || value.as_bytes().eq_ignore_ascii_case(b"password");
+        (!is_example).then(|| Found::new(value.range(), "password"))
+    })
 }
 
 fn headers(text: &[u8]) -> impl Iterator<Item = Found> {
@@ -53,7 +60,14 @@ fn headers(text: &[u8]) -> impl Iterator<Item = Found> {
 fn named_values(text: &[u8]) -> impl Iterator<Item = Found> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?i:pass|pw|token|secret|credential|key|auth|salt|sig|_pat)[\w-]*";
-        let sign = r#"[\\"'\]*`]*[ \t]*(?:: ?&?(?i:str|string) ?=|:=|=>|[:=])[ \t]*|>| is:? | "#;
+        let signs = [
+            r#"["']?,?\s+["']?value["']?[ \t]*[:=][ \t]*"#,
+            r":[ \t]*[|>][+-]?\r?\n[ \t]+",
+            r#"[\\"'\]*`]*[ \t]*(?:: ?&?(?i:str|string) ?=|:=|=>|[:=])[ \t]*|>"#,
+            // These only hint at a value: as an argument or a default, or in a sentence.
+            r#"(["'], ?|["'\])]* (?:\|\||\?\?|or) | is:? | )"#,
+        ];
+        let sign = signs.join("|");
         pattern(&format!("({name})({sign})"))
     });
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -68,22 +82,24 @@ fn named_values(text: &[u8]) -> impl Iterator<Item = Found> {
             start -= 4;
         }
         let name = &text[start..end_of_name.end()];
-        let named = Named::of(name)?;
+        let is_in_query = start > 0 && b"?&".contains(&text[start - 1]);
+        let named = Named::of(name).or((is_in_query && name == b"key").then_some(Named::Vague))?;
         let rest = &text[sign.end()..text.len().min(sign.end() + LONGEST_VALUE)];
         let spelling = VALUE.captures(rest)?;
         let mut value = last_group(&spelling)?.range();
-        let is_prose = sign.as_bytes().starts_with(b" is") || sign.as_bytes() == b" " && !name.starts_with(b"--");
+        let is_hinted = groups.get(3).is_some() && !(name.starts_with(b"--") && sign.as_bytes() == b" ");
         let is_secret = if spelling.get(5).is_some() {
-            value.end = bare_length(&rest[value.clone()], start > 0 && b"?&".contains(&text[start - 1]));
+            value.end = bare_length(&rest[value.clone()], is_in_query);
             let ends_line = matches!(rest.get(value.end), None | Some(b'\r' | b'\n'));
             is_bare_secret(named, name, sign.as_bytes(), &rest[value.clone()], ends_line)
         } else {
             named.fits(&rest[value.clone()])
         };
         let bytes = &rest[value.clone()];
-        let stands_out = looks_random(bytes) || named == Named::Password && is_mixed(bytes) && !bytes.contains(&b' ');
+        let is_likely = named == Named::Password || spelling.get(5).is_none() && bytes.len() >= 8;
+        let stands_out = looks_random(bytes) || is_likely && is_mixed(bytes) && !bytes.contains(&b' ');
         let range = sign.end() + value.start..sign.end() + value.end;
-        (is_secret && (stands_out || !is_prose)).then(|| Found::new(range, named.kind()))
+        (is_secret && (stands_out || !is_hinted)).then(|| Found::new(range, named.kind()))
     })
 }
 

@@ -1,14 +1,17 @@
 //! The secrets in a `.env` file.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::judge::{Named, is_stand_in, looks_random};
-use super::pattern;
+use super::judge::{Named, is_mixed, is_stand_in, looks_random};
+use super::{pattern, recognise};
 
+const DEFAULTS: &str = "postgres postgresql mariadb mongodb rabbitmq elastic clickhouse keycloak grafana airflow minioadmin \
+                        docker password secret default testing development localhost";
 /// Where a workspace is searched for `.env` files.
 const DEEPEST_FOLDER: usize = 4;
 const MOST_FOLDERS: usize = 5000;
@@ -23,19 +26,32 @@ pub fn is_env_file(path: &str) -> bool {
 
 /// The values that have a secret's name or look random. A line counts too if it is commented out, or numbered
 /// as a tool shows it.
-pub(super) fn secrets_in(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn secrets_in(file: &[u8]) -> Vec<&[u8]> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?m)^(?:\xEF\xBB\xBF)?(?: *\d+(?:\t|\xE2\x86\x92|[:|]))?[ \t#+-]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*";
         pattern(&format!(r#"{name}(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`|(\S+(?:[ \t]+[^\s#]\S*)*))"#))
     });
-    LINE.captures_iter(file).filter_map(|groups| {
-        let value = groups.iter().flatten().last()?.as_bytes();
-        let is_named = match Named::of(groups.get(1)?.as_bytes()) {
+    let (mut secrets, mut plain) =
+        (Vec::from_iter(recognise(file, None).into_iter().map(|it| &file[it.range])), HashSet::new());
+    for groups in LINE.captures_iter(file) {
+        let value = groups.iter().flatten().last().map_or(&[][..], |value| value.as_bytes());
+        let is_named = match Named::of(&groups[1]) {
             Some(Named::Vague) => value.len() >= 12,
             named => named.is_some(),
         };
-        ((is_named || value.len() >= 16 && looks_random(value)) && !is_stand_in(value)).then_some(value)
-    })
+        if is_named || value.len() >= 16 && looks_random(value) {
+            secrets.push(value);
+        } else {
+            plain.insert(value);
+        }
+    }
+    // A development set-up has its program's name or its user's as the password, and the source is full of those.
+    let is_default = |value: &[u8]| {
+        DEFAULTS.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+            || !is_mixed(value) && plain.contains(value)
+    };
+    secrets.retain(|value| !is_stand_in(value) && !is_default(value));
+    secrets
 }
 
 /// The nearest first.

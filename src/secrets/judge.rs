@@ -23,7 +23,7 @@ impl Named {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
             let password = r"(?i:pass(?:word|wd|[-_]?phrase)|[-_.](?:pass|pwd|pw))";
             let owners = "api|access|private|secret|signing|encryption|master|auth|license|account|client|app|service";
-            let key = format!(r"(?i:token|secret|credentials?|(?:{owners})[-_. ]?key)");
+            let key = format!(r"(?i:^pass|^pwd?|token|secret|credentials?|(?:{owners})[-_. ]?key)");
             let vague = r"_KEY|(?i:(?:^|[-_.])(?:auth|authorization|salt|sig|pat)|key-data)";
             let variant = r"(?i:[-_.]?(?:\d+|key|base|value|prod|production|dev|staging|test|live|old|new))*";
             pattern(&format!("(?:({password})|({key})|({vague})){variant}$"))
@@ -56,8 +56,9 @@ impl Named {
 /// It stands for a secret: a variable, a template, a path, a type, a mask or an example.
 pub(super) fn is_stand_in(value: &[u8]) -> bool {
     static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
-        let reference = r"^\$[A-Za-z_]+\d?$|^\$\d$|\$[{(]|\{\{|#\{|^\{.*\}$|^<.*>$|^\[.*\]$|^%[\w()]+%?$|^!\w+$";
-        let place = r"^(?:~|\.{1,2})/|^/[a-z]+/|^[a-z]+://";
+        let reference =
+            r"^\$[A-Za-z_]+\d?$|^\$\d$|\$[{(]|\{\{|#\{|^\{.*\}$|^<.*>$|^\[.*\]$|^%[\w()]+%?$|^%[sd]\b|^!\w+$|^\(\?";
+        let place = r"^(?:~|\.{1,2})/|^/[A-Z]?[a-z]+\d?(?:/|$)|^[A-Z]:\\|^[a-z]+://";
         let word = "true|false|null|none|nil|undefined|str|string|text|bytes|number|boolean|required|optional|\
                     pass|pwd|user|empty|unset|hidden|include|omit|same-origin";
         pattern(&format!(r"{reference}|{place}|^(?i:{word})$|^\W*$"))

@@ -2,20 +2,23 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use regex::bytes::Regex;
 
-use super::Found;
 use super::judge::{is_mixed, looks_random};
+use super::{Found, find_without, formats, pattern};
 use crate::value::to_json;
 
 /// The start of a secret counts from this length, where a text ends with it.
 const START: usize = 4;
 /// Any part of twice this length holds one of the pieces that are searched for.
 const PIECE: usize = 6;
+/// Of a secret up to this length, every piece is searched for.
+const LONGEST_KEY: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Known {
@@ -29,6 +32,7 @@ pub(super) struct Secret {
     pub kind: &'static str,
     /// Wherever it was seen, the text ended with it.
     may_be_cut: bool,
+    pub is_from_env: bool,
 }
 
 struct Index {
@@ -44,8 +48,18 @@ impl Known {
             self.secrets[number].may_be_cut &= may_be_cut;
         } else if value.len() >= PIECE || value.len() >= START && is_mixed(value) {
             self.numbers.insert(value.into(), self.secrets.len());
-            self.secrets.push(Secret { value: value.into(), kind, may_be_cut });
+            self.secrets.push(Secret { value: value.into(), kind, may_be_cut, is_from_env: false });
             self.index.take();
+        }
+    }
+
+    /// Its kind then does not depend on where else it was seen.
+    pub fn add_from_env(&mut self, value: &[u8]) {
+        let kind =
+            formats::issued_keys(value).chain(formats::private_keys(value)).next().map_or("env-value", |it| it.kind);
+        self.add(value, kind, false);
+        if let Some(&number) = self.numbers.get(value) {
+            (self.secrets[number].kind, self.secrets[number].is_from_env) = (kind, true);
         }
     }
 
@@ -64,11 +78,25 @@ impl Known {
     pub fn drop_starts(&mut self) {
         let mut all = std::mem::take(self).secrets;
         all.sort_by(|a, b| a.value.cmp(&b.value));
-        for (at, Secret { value, kind, may_be_cut }) in all.iter().enumerate() {
-            if !(*may_be_cut && all.get(at + 1).is_some_and(|next| next.value.starts_with(value))) {
-                self.add(value, kind, *may_be_cut);
+        let mut all = all.into_iter().peekable();
+        while let Some(secret) = all.next() {
+            if !(secret.may_be_cut && all.peek().is_some_and(|next| next.value.starts_with(&secret.value))) {
+                self.numbers.insert(secret.value.clone(), self.secrets.len());
+                self.secrets.push(secret);
             }
         }
+    }
+
+    /// Long ones that a line's end runs through.
+    pub fn find_wrapped(&self, text: &[u8]) -> Vec<Found> {
+        static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\?\r?\n[ \t]*"));
+        if self.secrets.is_empty() {
+            return Vec::new();
+        }
+        find_without(&BREAK, text, |joined| {
+            let is_whole = |found: &Found| found.range.len() >= 2 * PIECE && self.has(&joined[found.range.clone()]);
+            self.find(joined).into_iter().filter(is_whole).collect()
+        })
     }
 
     pub fn find(&self, text: &[u8]) -> Vec<Found> {
@@ -91,9 +119,11 @@ impl Known {
                 let starts_word = !ends_in_word(&text[..range.start]);
                 let ends_word = !text.get(range.end).is_some_and(u8::is_ascii_alphanumeric);
                 let is_whole = part.len() == secret.len() && (starts_word && ends_word || part.len() >= 2 * PIECE);
-                let is_arriving = back == offset && starts_word && range.end == text.len() && !is_commonplace(part);
+                let ends_text = range.end == text.len() || text[range.end..].starts_with("…".as_bytes());
+                let is_arriving = back == offset && starts_word && ends_text && !is_commonplace(part);
                 let is_telling = |line: &[u8]| line.len() >= 2 * PIECE && looks_random(line);
-                if is_whole || is_arriving || part.split(u8::is_ascii_whitespace).any(is_telling) {
+                let is_piece = starts_word && ends_word && self.secrets[*number].is_given_away_by(part);
+                if is_whole || is_arriving || is_piece || part.split(u8::is_ascii_whitespace).any(is_telling) {
                     found.push(Found { range, kind: self.secrets[*number].kind, known: Some(*number) });
                 }
             }
@@ -106,6 +136,15 @@ impl Known {
 fn is_commonplace(part: &[u8]) -> bool {
     let is_word = part[1..].iter().all(u8::is_ascii_lowercase);
     part.len() < 2 * PIECE && (is_word || !part.iter().any(u8::is_ascii_alphabetic))
+}
+
+impl Secret {
+    /// For a part of it that stands alone. The words of a key's prefix or header are no secret.
+    fn is_given_away_by(&self, part: &[u8]) -> bool {
+        let is_word = part.iter().all(u8::is_ascii_alphanumeric) && part.len() >= PIECE && !is_commonplace(part);
+        let is_header = self.kind == formats::PRIVATE_KEY && part.iter().all(u8::is_ascii_uppercase);
+        is_word && !is_header && self.value.split(u8::is_ascii_whitespace).any(looks_random)
+    }
 }
 
 /// The letter of a spelt-out escape or of a terminal's colour is no part of a word.
@@ -123,8 +162,9 @@ impl Index {
             .flat_map(|(number, secret)| spellings(&secret.value).into_iter().map(move |one| (number, one)))
             .collect();
         let mut places: HashMap<&[u8], Vec<(usize, usize)>> = HashMap::new();
-        for (spelling, (_, text)) in spellings.iter().enumerate() {
-            let pieces = text.chunks_exact(PIECE).zip((0..).step_by(PIECE));
+        for (spelling, (number, text)) in spellings.iter().enumerate() {
+            let stride = if *text == secrets[*number].value && text.len() <= LONGEST_KEY { 1 } else { PIECE };
+            let pieces = text.windows(PIECE).zip(0..).step_by(stride);
             for (piece, offset) in pieces.chain([(&text[..START], 0)]) {
                 // A piece that many secrets share, such as a prefix, would make each search cost their number.
                 let places = places.entry(piece).or_default();

@@ -10,10 +10,12 @@ mod pieces;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use regex::bytes::{Regex, RegexBuilder};
 
 pub use env::{files_in as env_files_in, is_env_file};
@@ -25,6 +27,8 @@ use pieces::Pieces;
 use crate::value::{Json, to_json};
 
 const HOME: &str = "~";
+/// A terminal's, as it is or spelt out in JSON.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\x1b|\\u001b)\[[0-9;]*[mK]"));
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[REDACTED-([a-z-]+)-[0-9a-f]{8}\]"));
 
 /// By default it knows no secret beforehand, and writes `***`.
@@ -35,6 +39,8 @@ pub struct Redactor {
     /// Makes the placeholders. Without it, nobody can test a guess at a secret against one.
     key: Option<[u8; 32]>,
     home: Option<Regex>,
+    /// Each placeholder, with the number of its secret if that is a known one.
+    written: Mutex<HashMap<String, Option<usize>>>,
 }
 
 #[derive(Debug)]
@@ -75,8 +81,10 @@ impl Redactor {
         let home = home.map(|home| home.trim_end_matches(['/', '\\'])).filter(|home| home.len() > 3).map(|home| {
             // Agents also name folders after a path, with dashes for its slashes.
             let dashed = home.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-            let spellings = [home, to_json(home).trim_matches('"'), &home.replace('\\', "/")].map(regex::escape);
-            let start = r"(?:^|[^\w.~-]|\\[nrt]|[\[;]\d*m| -[A-Z])";
+            let slashed = home.replace('\\', "/");
+            let spellings =
+                [home, to_json(home).trim_matches('"'), &slashed, &slashed.replace('/', "%2F")].map(regex::escape);
+            let start = r"(?:^|[^\w.~-]|\\[nrt]|[\[;]\d*m| -[A-Z]|%[0-9A-F]{2})";
             pattern(&format!(r"{start}((?u:{}))([\w-]|\.\w)?|/-?({dashed})\b", spellings.join("|")))
         });
         Self { key: Some(key), home, ..Self::default() }
@@ -84,12 +92,11 @@ impl Redactor {
 
     /// From now on the secrets of this `.env` file are removed wherever they appear.
     pub fn learn_env(&mut self, file: &[u8]) {
-        for found in recognise(file, None) {
-            self.known.add(&file[found.range], found.kind, false);
-        }
-        for value in env::secrets_in(file) {
-            self.known.add(value, "env-value", false);
-        }
+        env::secrets_in(file).into_iter().for_each(|value| self.learn_env_value(value));
+    }
+
+    pub fn learn_env_value(&mut self, value: &[u8]) {
+        self.known.add_from_env(value);
     }
 
     /// The same for those in and below the folder. Snapshots seldom have them, since they are ignored.
@@ -99,6 +106,7 @@ impl Redactor {
 
     /// Likewise for the secrets that this text gives away, but not for plain words such as `postgres`.
     pub fn learn(&mut self, text: &[u8], place: Place) {
+        let text = &*COLOUR.replace_all(text, b"");
         for Found { range, kind, .. } in recognise(text, place.named) {
             let may_be_cut = range.end == text.len() && place.named.is_none() || kind == formats::PRIVATE_KEY;
             let value = &text[range];
@@ -136,7 +144,11 @@ impl Redactor {
     /// Nothing if there is nothing to change.
     pub fn bytes(&self, text: &[u8], place: Place) -> Option<Vec<u8>> {
         let mut found = self.pieces.find(text, place, &self.known);
-        found.extend(self.known.find(text).into_iter().chain(recognise(text, place.named)).chain(self.homes(text)));
+        let find = |text: &[u8]| -> Vec<Found> {
+            let known = self.known.find(text).into_iter().chain(self.known.find_wrapped(text));
+            known.chain(recognise(text, place.named)).chain(self.homes(text)).collect()
+        };
+        found.extend(find(text).into_iter().chain(find_without(&COLOUR, text, find)));
         if found.is_empty() {
             return None;
         }
@@ -150,6 +162,17 @@ impl Redactor {
         Some(out)
     }
 
+    /// Whether this redactor wrote it. A run that was received has others.
+    pub fn has_written(&self, placeholder: &str) -> bool {
+        self.written.lock().contains_key(placeholder)
+    }
+
+    /// The values from `.env` files that it has come upon.
+    pub fn removed_env_values(&self) -> Vec<&[u8]> {
+        let removed = Vec::from_iter(self.written.lock().values().flatten().map(|&number| &self.known.secrets[number]));
+        removed.into_iter().filter(|secret| secret.is_from_env).map(|secret| &*secret.value).collect()
+    }
+
     fn homes(&self, text: &[u8]) -> impl Iterator<Item = Found> {
         let whole = self.home.iter().flat_map(|home| home.captures_iter(text)).filter(|groups| groups.get(2).is_none());
         whole.filter_map(|groups| Some(Found::new(groups.get(1).or(groups.get(3))?.range(), HOME)))
@@ -159,7 +182,12 @@ impl Redactor {
         let secret = found.known.map_or(&text[found.range.clone()], |number| &self.known.secrets[number].value);
         match &self.key {
             _ if found.kind == HOME => HOME.into(),
-            Some(key) => format!("[REDACTED-{}-{}]", found.kind, &blake3::keyed_hash(key, secret).to_hex()[..8]),
+            Some(key) => {
+                let placeholder =
+                    format!("[REDACTED-{}-{}]", found.kind, &blake3::keyed_hash(key, secret).to_hex()[..8]);
+                self.written.lock().insert(placeholder.clone(), found.known);
+                placeholder
+            }
             None => "***".into(),
         }
     }
@@ -181,6 +209,24 @@ fn recognise(text: &[u8], named: Option<Named>) -> Vec<Found> {
         }
     }
     without_overlaps(found)
+}
+
+/// What `find` finds once the noise is taken out of the text, at its places in the text. Nothing if there is no noise.
+fn find_without(noise: &Regex, text: &[u8], find: impl FnOnce(&[u8]) -> Vec<Found>) -> Vec<Found> {
+    // Each stretch of noise leaves a seam: its place in the quiet text, and how much is gone up to there.
+    let (mut quiet, mut seams, mut done) = (Vec::new(), Vec::new(), 0);
+    for gap in noise.find_iter(text) {
+        quiet.extend(&text[done..gap.start()]);
+        done = gap.end();
+        seams.push((quiet.len(), done - quiet.len()));
+    }
+    if seams.is_empty() {
+        return Vec::new();
+    }
+    quiet.extend(&text[done..]);
+    let in_text = |at: usize| at + seams[..seams.partition_point(|seam| seam.0 <= at)].last().map_or(0, |seam| seam.1);
+    let moved = |found: Found| Found { range: in_text(found.range.start)..in_text(found.range.end - 1) + 1, ..found };
+    find(&quiet).into_iter().map(moved).collect()
 }
 
 /// In order. Those that overlap become one, under the name of the first and longest.

@@ -2,16 +2,22 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::formats::PRIVATE_KEY;
 use super::known::Known;
-use super::{Found, Place, recognise, without_overlaps};
+use super::{Found, Place, pattern, recognise, without_overlaps};
 
 /// Of a longer string only this much at each end can be a piece.
 const EDGE: usize = 256;
 /// A string that starts with one of this length is that one, grown.
 const GROWN: usize = 8;
+
+/// A string like this is the next line of a list, and no further piece.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z][\w.-]*(?:=[^=\s]|: | = )"));
 
 #[derive(Default)]
 pub(super) struct Pieces {
@@ -39,7 +45,7 @@ impl Pieces {
             return;
         }
         let (stream, string) = (self.streams.entry(place.path).or_default(), xxh3_64_with_seed(text, place.path));
-        let last = stream.parts.last().map(|last| &stream.text[last.in_stream.clone()]);
+        let last = stream.parts.iter().rfind(|part| part.offset == 0).map(|last| &stream.text[last.in_stream.clone()]);
         let is_retold = stream.parts.first().is_some_and(|first| first.string == string);
         if is_retold || last.is_some_and(|last| last.len() >= GROWN && text.starts_with(last)) {
             stream.text.push(b'\n');
@@ -60,11 +66,14 @@ impl Pieces {
             for Found { range, kind, .. } in without_overlaps(whole.chain(recognise(&text, None)).collect()) {
                 let first = parts.partition_point(|part| part.in_stream.end <= range.start);
                 let across = &parts[first..parts.partition_point(|part| part.in_stream.start < range.end)];
+                let settings = across.iter().skip(1).position(|part| SETTING.is_match(&text[part.in_stream.clone()]));
+                let across = settings.filter(|_| !known.has(&text[range.clone()])).map_or(across, |at| &across[..=at]);
+                let range = range.start..across.last().map_or(range.end, |last| last.in_stream.end.min(range.end));
                 let Some(Part { in_stream, offset, .. }) = across.first() else { continue };
                 let (start, rest) = text[range.clone()].split_at(in_stream.end.min(range.end) - range.start);
                 let follows_its_name = rest.is_empty() && *offset == 0 && range.start <= in_stream.start + 1;
                 let goes_on = across.windows(2).any(|pair| pair[0].in_stream.end == pair[1].in_stream.start);
-                if !follows_its_name && (!goes_on || known.has(start) && stands_alone(rest)) {
+                if !follows_its_name && (!goes_on || known.has(start) && kind != PRIVATE_KEY && stands_alone(rest)) {
                     continue;
                 }
                 for Part { string, in_stream, offset } in across {
@@ -87,7 +96,7 @@ impl Pieces {
 
 /// A message may end with a whole secret, and the next begin with a word or another secret.
 fn stands_alone(text: &[u8]) -> bool {
-    let is_word = text.len() <= 3 || text[1..].iter().all(u8::is_ascii_lowercase);
+    let is_word = text.len() <= 3 || text[1..].iter().all(u8::is_ascii_lowercase) || text.contains(&b' ');
     is_word || recognise(text, None).first().is_some_and(|found| found.range.start == 0)
 }
 

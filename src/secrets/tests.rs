@@ -38,6 +38,7 @@ fn code_and_prose_stay() {
         "task-runner-with-a-very-long-name sk-learn-compatible-estimators-v2 PWD=/srv/app2",
         "postgres://user:password@host redis://:${PASS}@host http://localhost:3000?to=a@b.c ssh://git@host:22/a",
         "credentials: 'same-origin', getToken: async () => {}, password: z.string().min(8)",
+        "http://localhost:3000/@vite/client mysql -P3306 pass: true, ['token', 'identifier'] user_pass = '%s:%s'",
         &mention,
     ];
     check(&Redactor::default(), &cases);
@@ -54,6 +55,10 @@ fn a_secret_is_known_by_what_stands_before_it() {
         "const API_TOKEN: &str = \"«abc123def»\"; <password>«hunter2»</password>",
         "Authorization: Bearer «hunter2»\nX-Api-Key: «abc123def»\nCookie: «sid=a1b2c3d4e5f6; a=b»\nHost: a",
         "curl -s -u me:«swordfish» 'https://host/?access_token=«abc123def»&page=2'",
+        "- name: DB_PASSWORD\n  value: \"«hunter2»\"\npassword: |\n  «hunter2»\nServer=x;Pwd=«hunter2»;",
+        "define('DB_PASSWORD', '«hunter2»'); process.env.API_KEY || \"«abc123def»\"",
+        "postgres://app:«pa/ss»@db/x mysql -u root -p«swordfish» db https://x.io/a?key=«Q9k3yA7d1fgZ2»&x=1",
+        "\x1b[1;31mAPI_KEY\x1b[m=«abc123def» { password: \x1b[32m'«hunter2»'\x1b[39m }",
         "The password is «hunter2». Send Bearer «hunter2hunter2» along",
     ];
     check(&Redactor::default(), &cases);
@@ -89,11 +94,14 @@ fn a_private_key_goes_whole_even_if_cut_or_numbered() {
 fn the_secrets_of_an_env_file_go_wherever_they_appear() {
     let id = random(1, BASE62, 32);
     let mut redactor = Redactor::default();
-    let file =
-        format!("\u{feff}DB_PASS='sword/fish' # old\r\nPORT=3000\nexport ID={id}\nMODE=production\nURL=a://b:c0ffee@d");
+    let file = format!(
+        "\u{feff}DB_PASS='sword/fish' # old\r\nPORT=3000\nexport ID={id}\nMODE=production\nURL=a://b:c0ffee@d\nPG_PASSWORD=postgres"
+    );
     redactor.learn_env(file.as_bytes());
     let cases = [
         "«sword/fish», «sword%2Ffish» and «c0ffee» on 3000 in production, with a sword",
+        "import postgres from 'postgres'",
+        &format!("«{}\n{}», «{}\x1b[0m{}», chunk «{}»", &id[..10], &id[10..], &id[..3], &id[3..], &id[7..15]),
         &format!("x«{id}»y, cut to «{}»…, arriving as «{}»", &id[9..27], &id[..7]),
     ];
     check(&redactor, &cases);

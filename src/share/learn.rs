@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::{EXHIBITS, PLAIN_RECORDS, SCENARIO, SOURCE, states};
 use crate::Result;
-use crate::conversation::{Message, messages_in};
+use crate::conversation::{Call, Message, messages_in};
 use crate::secrets::{Place, Redactor, each_text, is_env_file};
 use crate::store::{Reader, Store};
 use crate::value::{Json, Value, to_json};
 use crate::workspace::{self, Files, Sieve};
 
 const KEY: &str = "placeholder-key";
+/// By its hash: a value of a `.env` file that was found in the session. That file may hold another by the next export.
+const REMOVED: &str = "removed-value";
 
 pub(super) fn place_of_meta() -> Place {
     Place::default().field("meta")
@@ -81,9 +83,19 @@ pub(super) fn learn(
             folders.extend(own_folders.into_iter().filter(|folder| folder.is_absolute()));
         }
     }
+    for (_, value) in db.all_records::<Vec<u8>>(REMOVED)? {
+        redactor.learn_env_value(&value);
+    }
     folders.iter().for_each(|folder| redactor.learn_env_files_in(folder));
     redactor.finish_learning();
     Ok(())
+}
+
+/// The session holds these values anyway. A store that cannot be written is exported all the same.
+pub(super) fn remember(redactor: &Redactor, store: &Store, session: &str) {
+    for value in redactor.removed_env_values() {
+        store.write(|tx| tx.put_record(session, REMOVED, &blake3::hash(value).to_hex(), &value)).ok();
+    }
 }
 
 /// The file may be gone or changed by now, and a call that names it has what it held then.
@@ -91,7 +103,7 @@ fn learn_env_in_messages(redactor: &mut Redactor, state: &Value, calls: &mut Has
     let names_one = |text: String| text.split([' ', '\n', '"', '\'', ';', '>', '<', '|', '&']).any(is_env_file);
     for json in messages_in(state).iter().map(Value::json) {
         let Some(message) = Message::parse(&json) else { continue };
-        for call in message.calls().filter(|call| call.path().or_else(|| call.command()).is_some_and(names_one)) {
+        for call in message.calls().filter(|call| named_by(call).any(names_one)) {
             calls.insert(call.id.to_string());
             call.arguments.into_iter().for_each(|arguments| learn_env_in(redactor, arguments));
         }
@@ -99,6 +111,10 @@ fn learn_env_in_messages(redactor: &mut Redactor, state: &Value, calls: &mut Has
             learn_env_in(redactor, Json::trusted(&json));
         }
     }
+}
+
+fn named_by(call: &Call) -> impl Iterator<Item = String> {
+    call.written_paths().into_iter().map(|(path, _)| path).chain(call.path()).chain(call.command())
 }
 
 fn learn_env_in(redactor: &mut Redactor, json: Json) {

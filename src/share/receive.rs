@@ -96,10 +96,17 @@ impl Receiver<'_> {
         if error.code != Code::Conflict {
             return error;
         }
-        let hint =
-            "Nothing was changed. Import it into another store with --dir FOLDER, or remove the stored one first";
-        error!(Conflict, "session {} differs from the one that is stored: {}", self.session.id, error.cause)
-            .with_hint(hint)
+        let Session { id, is_own, .. } = &self.session;
+        let hint = "Nothing was changed. Import it into another store, with --dir FOLDER";
+        if *is_own {
+            return error!(Conflict, "session {id} differs from the one that was recorded here", hint = "{hint}");
+        }
+        let cause = error.cause;
+        error!(
+            Conflict,
+            "session {id} differs from the stored one: {cause}",
+            hint = "{hint}, or `rm` the stored one first"
+        )
     }
 
     fn nowhere(&self) -> Nowhere {
@@ -144,7 +151,7 @@ impl Receiver<'_> {
         self.close_branch(tx)?;
         let Session { id, is_own, superseded, .. } = &self.session;
         if *is_own && tx.branch_of(outline.first).is_err() {
-            bail!(Conflict, "that one was recorded here, and lacks this branch {}", outline.name);
+            bail!(Conflict, "branch {} is new", outline.name);
         }
         let (tip, lineage) = tx.receive_branch(id, &outline, |end| superseded.contains(&end))?;
         let known = tx.checkpoints(&lineage, outline.first.index()..usize::MAX)?;
@@ -170,8 +177,10 @@ impl Receiver<'_> {
         let name = format!("{}:{}", branch.outline.name, branch.outline.first.index() + branch.heard + 1);
         if let Some(known) = branch.known.get(branch.heard) {
             let has_files = std::mem::take(&mut self.has_files);
-            if known.created_at != created_at || known.meta.event != meta.event || has_files && known.files.is_none() {
+            if known.created_at != created_at || known.meta.event != meta.event {
                 bail!(Conflict, "step {name} is another");
+            } else if has_files && known.files.is_none() {
+                bail!(Conflict, "that one came without files");
             }
             branch.state.edit(patch)?;
         } else {
@@ -179,7 +188,7 @@ impl Receiver<'_> {
                 branch.check_state(tx)?;
             }
             if self.session.is_own {
-                bail!(Conflict, "that one was recorded here, and lacks step {name}");
+                bail!(Conflict, "step {name} is new");
             }
             let asides = meta.asides.iter().map(without_permissions).collect();
             let step = Step { meta: Meta { asides, foreign: None, ..meta }, created_at, files: self.files(tx)? };

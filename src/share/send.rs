@@ -5,7 +5,7 @@ use std::path::Path;
 
 use blake3::Hash;
 
-use super::learn::{learn, new_redactor, place_of_meta};
+use super::learn::{learn, new_redactor, place_of_meta, remember};
 use super::{EXHIBITS, Item, LINE, PLAIN_RECORDS, Report, SCENARIO, SOURCE, Sink, states};
 use crate::Result;
 use crate::record::Source;
@@ -50,7 +50,7 @@ pub fn family(db: &Reader, session: &str) -> Result<Vec<String>> {
 /// Tells of the sessions as they are at one moment.
 pub fn send(store: &Store, sessions: &[String], sending: Sending, sink: &mut Sink) -> Result<Report> {
     let mut redactor = sending.redacts_for.map(|_| new_redactor(store));
-    store.read(|db| {
+    let mut report = store.read(|db| {
         if let Some((redactor, project)) = redactor.as_mut().zip(sending.redacts_for) {
             learn(redactor, (store, db), sessions, project)?;
         }
@@ -73,7 +73,10 @@ pub fn send(store: &Store, sessions: &[String], sending: Sending, sink: &mut Sin
         let Sender { altered, sieve, .. } = sender;
         (report.altered, report.left_out) = (altered.into_iter().map(|(_, path)| path).collect(), sieve.withheld);
         Ok(report)
-    })
+    })?;
+    report.removed.retain(|it| redactor.as_ref().is_some_and(|redactor| redactor.has_written(&it.placeholder)));
+    redactor.iter().zip(sessions).for_each(|(redactor, session)| remember(redactor, store, session));
+    Ok(report)
 }
 
 struct Sender<'a, 'b> {

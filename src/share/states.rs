@@ -14,12 +14,14 @@ pub(super) fn place_of_state() -> Place {
 
 pub(super) fn learn(redactor: &mut Redactor, step: &Replayed) {
     for Edit { path, effect } in step.edits {
-        let (value, place) = follow(step.state, path);
+        let (value, mut place) = follow(step.state, path);
         let new = match *effect {
             Effect::Set { .. } => value,
             Effect::Splice { at, inserted, .. } => slice(&value, at, inserted),
             Effect::Text { .. } if place.holds_bytes => value,
             Effect::Text { at, inserted, .. } => {
+                // The string holds its own pieces, and is not joined with others.
+                place = Place::default();
                 Value::of(&String::from_utf16_lossy(&value.units_in(at.saturating_sub(REACH)..at + inserted + REACH)))
             }
         };

@@ -67,6 +67,10 @@ pub fn skipped_line(Skipped { path, reason }: &Skipped) -> Line {
     Line::new("skipped ", WARNING).and(path, PLAIN).and(format!(": {reason}"), DIM)
 }
 
+fn note_line(Skipped { path, reason }: &Skipped) -> Line {
+    Line::plain(path).and(format!(": {reason}"), WARNING)
+}
+
 /// The files first, then the state.
 pub fn compared(Compared { from, to, files, state }: &Compared, limits: Limits, width: usize) -> Vec<Line> {
     let heading = |(sign, entry): (&str, Option<&crate::timeline::Entry>)| match entry {
@@ -133,12 +137,16 @@ pub fn snapshot(SnapshotTaken { saved, workspace, is_first, files_changed, files
     [line].into_iter().chain(saved.skipped.iter().map(skipped_line)).collect()
 }
 
-pub fn checkout(Rewritten { workspace, written, skipped, grades, .. }: &Rewritten, is_exact_only: bool) -> Vec<Line> {
+pub fn checkout(
+    Rewritten { workspace, written, skipped, notes, grades, .. }: &Rewritten,
+    is_exact_only: bool,
+) -> Vec<Line> {
     let line =
         Line::plain(format!("Wrote {} to ", counted(written.len(), "file"))).and(workspace.to_string_lossy(), BOLD);
     let offer = "With --files rebuilt it writes the likely files too, and those that the run does not show";
     let offer = (grades.is_some() && is_exact_only).then(|| Line::new(offer, DIM));
-    grades.iter().map(uncertainty).chain([line]).chain(skipped.iter().map(skipped_line)).chain(offer).collect()
+    let named = skipped.iter().map(skipped_line).chain(notes.iter().map(note_line));
+    grades.iter().map(uncertainty).chain([line]).chain(named).chain(offer).collect()
 }
 
 pub fn restored(restored: &Restored) -> Vec<Line> {
@@ -161,7 +169,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     if is_unchanged {
         lines.push(Line::plain(if skipped.is_empty() { "  no file differs" } else { "  no other file differs" }));
     }
-    lines.extend(notes.iter().map(|note| Line::plain(&note.path).and(format!(": {}", note.reason), WARNING)));
+    lines.extend(notes.iter().map(note_line));
     lines.extend(restored.own_edits.iter().map(|index| {
         Line::new(format!("This takes back your own edits, made before the prompt #{}", index + 1), WARNING)
     }));

@@ -57,6 +57,9 @@ impl FileChange {
                 [difference.before, difference.after].map(|entry| entry.filter(|entry| !entry.is_folder()));
             let change = match (&before, &after) {
                 (None, None) => return None,
+                // An export left it out, and a scratch copy has the person's own.
+                (None, _) if was_skipped(old.filter(|old| old.origin().is_some()), &difference.path) => return None,
+                (_, None) if was_skipped(new.filter(|new| new.origin().is_some()), &difference.path) => return None,
                 // A file that crossed the size limit was there all along.
                 (None, _) if was_skipped(old, &difference.path) => ChangeKind::Modified,
                 (_, None) if was_skipped(new, &difference.path) => ChangeKind::Modified,

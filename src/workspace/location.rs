@@ -211,7 +211,8 @@ impl Files {
     pub fn workspace_to_write(&self, store: &Store) -> Result<PathBuf> {
         let (location, now) = (&self.manifest.location, self.workspace(store));
         if self.past().is_some_and(|past| !past.is_here) {
-            bail!(NotFound, "That run worked in {}, which is no project here", now.display(), hint = "{CHECKOUT_HINT}");
+            let folder = self.origin().unwrap_or(&now).display();
+            bail!(NotFound, "That run worked in {folder}, which is no project here", hint = "{CHECKOUT_HINT}");
         }
         location.check(store, &now)?;
         let path = &location.path;

@@ -36,7 +36,7 @@ pub use ignored::Ignored;
 pub use kept::follow;
 pub use location::{check_workspace, folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
 pub use past::{Grade, Grades, Past, Span};
-pub use portable::{ALTERED, Nowhere, Sieve, is_received};
+pub use portable::{ALTERED, Nowhere, Sieve, is_received, may_receive};
 pub use rewrite::{
     GitOutcome, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, note_moved_rewrite, rewrites_on,
 };

@@ -13,7 +13,7 @@ use ts_rs::TS;
 use super::files::Manifest;
 use super::intake::ensure_generation;
 use super::location::{Location, Site};
-use super::{ChangeKind, Entry, FileChange, Files, GitHead, RelativePath, Rules, Skipped, Tree};
+use super::{ChangeKind, Entry, FileChange, Files, GitHead, Nowhere, RelativePath, Rules, Skipped, Tree};
 use crate::Result;
 use crate::store::{Reader, SnapshotId, Store, Writer};
 use crate::time::Time;
@@ -97,7 +97,11 @@ impl Past {
     /// After its contents. `root` is the workspace, and `rules` say which of its files are ignored.
     pub fn save(self, store: &Store, tx: &mut Writer, session: &str, root: &Path, rules: Rules) -> Result<SnapshotId> {
         ensure_generation(tx)?;
-        let location = if self.is_here { Site::new(store, root)?.location() } else { Location::at(root.into(), None) };
+        let location = match Nowhere::of_received(tx, session)? {
+            Some(nowhere) => nowhere.location(root),
+            None if self.is_here => Site::new(store, root)?.location(),
+            None => Location::at(root.into(), None),
+        };
         let manifest = Manifest { past: Some(Arc::new(self)), ..Manifest::new(location, Time::now(), rules) };
         tx.save_snapshot(session, manifest.with_tree(Tree::of(&BTreeMap::new())))
     }

@@ -6,7 +6,6 @@ use std::path::{Component, Path, PathBuf};
 use blake3::Hash;
 
 use super::files::Manifest;
-use super::kept::Seen;
 use super::location::Location;
 use super::rules::{Kept, is_never_saved};
 use super::tree::MODE_KEY;
@@ -29,7 +28,13 @@ const LONGEST_PATH: usize = 4096;
 const DEEPEST_PATH: usize = 200;
 
 pub fn is_received(db: &Reader, session: &str) -> Result<bool> {
-    Ok(db.record::<bool>(session, RECEIVED, "")?.is_some())
+    Ok(Nowhere::of_received(db, session)?.is_some())
+}
+
+/// Whether someone else's run may bring that path. `settings` are names, or ends of paths, that it may not.
+pub fn may_receive(path: &RelativePath, settings: &[&str]) -> bool {
+    let plain = plain_name(path.as_str());
+    !is_reserved(&plain) && !Path::new(&plain).ancestors().any(|part| settings.iter().any(|name| part.ends_with(name)))
 }
 
 /// The stand-in for a workspace that a session shares with its subagents.
@@ -40,13 +45,23 @@ impl Nowhere {
         Self(Path::new(NOWHERE).join(&blake3::hash(session.as_bytes()).to_hex()[..16]))
     }
 
+    pub(super) fn of_received(db: &Reader, session: &str) -> Result<Option<Self>> {
+        Ok(db.record(session, RECEIVED, "")?.map(Self))
+    }
+
     pub fn mark(&self, tx: &mut Writer, session: &str) -> Result<()> {
-        tx.put_record(session, RECEIVED, "", &true)
+        tx.put_record(session, RECEIVED, "", &self.0)
     }
 
     pub fn name(&self, tx: &mut Writer, workspace: Option<&Path>) -> Result<()> {
         workspace.map(super::location::check_workspace).transpose()?;
         tx.put_record("", NAMED, &self.0.to_string_lossy(), &workspace)
+    }
+
+    /// For what the run itself calls `origin`. A scratch copy is named after it.
+    pub(super) fn location(&self, origin: &Path) -> Location {
+        let name = origin.file_name().filter(|name| name.len() < 100 && !name.as_encoded_bytes().contains(&0));
+        Location::at(self.0.join(name.unwrap_or("workspace".as_ref())), Some(origin.into()))
     }
 }
 
@@ -72,6 +87,10 @@ impl Files {
         self.manifest.location.origin.as_deref()
     }
 
+    pub fn has_no_workspace(&self) -> bool {
+        self.manifest.location.is_nowhere()
+    }
+
     /// Those of the entries that had something taken out before they came here.
     pub(super) fn altered_among<'a>(
         &self,
@@ -79,13 +98,15 @@ impl Files {
         entries: impl Iterator<Item = (&'a RelativePath, &'a Entry)>,
     ) -> Result<Vec<RelativePath>> {
         store.read(|db| {
-            let marks: HashMap<_, _> =
-                db.keyed_records(&db.branch_of(self.id.0)?.session, ALTERED)?.into_iter().collect();
+            let session = db.branch_of(self.id.0)?.session;
+            if !is_received(db, &session)? {
+                return Ok(Vec::new());
+            }
+            let marks: HashMap<_, _> = db.keyed_records(&session, ALTERED)?.into_iter().collect();
             let mut altered = Vec::new();
             for (path, entry) in entries {
-                // A what-if or a merge may have made a new content of a marked one.
+                // A what-if, a merge or a rebuilding may have made a new content with a placeholder.
                 if let Some(hash) = entry.hash()
-                    && !marks.is_empty()
                     && (marks.contains_key(hash.to_hex().as_str()) || secrets::holds_placeholder(&db.blob(&hash)?))
                 {
                     altered.push(path.clone());
@@ -150,8 +171,8 @@ impl Sieve {
                     Verdict::Skip("it may hold secrets, so it was not exported")
                 }
                 Entry::File { mode, hash } => Verdict::Keep(Entry::File { mode, hash: send(path, hash, previous)? }),
-                Entry::Link { target } => Verdict::Keep(Entry::Link { target: text(&target) }),
-                folder => Verdict::Keep(folder),
+                Entry::Link { target } if text(&target) != target => Verdict::Skip(WAS_ALTERED),
+                other => Verdict::Keep(other),
             };
             self.withheld.extend((!matches!(verdict, Verdict::Keep(_))).then(|| text(path.as_str())));
             Ok(verdict)
@@ -168,12 +189,9 @@ impl Sieve {
     pub fn incoming(&mut self, db: &Reader, sent: &Value, nowhere: &Nowhere, settings: &[&str]) -> Result<Value> {
         let mut manifest = Manifest { past: None, ..sent.field("about").unwrap_or_default().read()? };
         let tree = self.root.sift(&sent.field("tree").unwrap_or_default(), "", &mut |path, entry, _| {
-            let plain = plain_name(path.as_str());
             Ok(match entry {
-                _ if plain.split('/').any(|name| is_never_saved(name) || name == "git~1") => {
-                    return Err(unsafe_path(path));
-                }
-                _ if settings.iter().any(|name| Path::new(&plain).ends_with(name)) => {
+                _ if is_reserved(&plain_name(path.as_str())) => return Err(unsafe_path(path)),
+                _ if !may_receive(path, settings) => {
                     Verdict::Skip("it holds settings, which are not taken from someone else's run")
                 }
                 Entry::File { hash, .. } if !db.has_blob(&hash)? => bail!(InvalidArgument, "{path} has no content"),
@@ -183,18 +201,19 @@ impl Sieve {
                 Entry::Link { .. } => Verdict::Skip("it is a link that leads out of the folder, or into a .git"),
             })
         })?;
-        let origin = manifest.location.path.clone();
-        let name = origin.file_name().filter(|name| name.len() < 100 && !name.as_encoded_bytes().contains(&0));
-        let location = Location::at(nowhere.0.join(name.unwrap_or("workspace".as_ref())), Some(origin));
+        let location = nowhere.location(&manifest.location.path);
         manifest.git.take_if(|head| !is_sound(head));
         Ok(self.portable(manifest, location).with_tree(Tree(tree)))
     }
 
-    fn portable(&self, mut manifest: Manifest, location: Location) -> Manifest {
-        self.root.list_skipped("", &mut manifest.skipped);
-        manifest.private.clear();
-        manifest.skipped.sort_by(|a, b| a.path.cmp(&b.path));
-        Manifest { location, git_index: None, first_seen: Seen::new(), undo: None, undo_git: None, ..manifest }
+    fn portable(
+        &self,
+        Manifest { taken_at, git, rules, mut skipped, gone, .. }: Manifest,
+        location: Location,
+    ) -> Manifest {
+        self.root.list_skipped("", &mut skipped);
+        skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        Manifest { git, skipped, gone, ..Manifest::new(location, taken_at, rules) }
     }
 }
 
@@ -264,6 +283,10 @@ fn plain_name(path: &str) -> String {
     names.collect::<Vec<_>>().join("/")
 }
 
+fn is_reserved(plain: &str) -> bool {
+    plain.split('/').any(|name| is_never_saved(name) || name == "git~1")
+}
+
 /// A `..` after a name could follow another link, so a target may climb only at its start.
 fn stays_inside(link: &RelativePath, target: &str) -> bool {
     let mut parts = Path::new(target).components().filter(|part| *part != Component::CurDir).peekable();
@@ -272,7 +295,7 @@ fn stays_inside(link: &RelativePath, target: &str) -> bool {
         && !target.contains('\0')
         && climbs <= link.ancestors().count()
         && parts.all(|part| matches!(part, Component::Normal(_)))
-        && !plain_name(target).split('/').any(|name| name == ".git" || name == "git~1")
+        && !is_reserved(&plain_name(target))
 }
 
 /// Both are given to git, and written into a scratch copy's `.git`.

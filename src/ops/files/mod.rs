@@ -55,7 +55,7 @@ fn is_of_another_worktree(scope: &Scope, files: &Files) -> bool {
     let Some((own, common)) = git_folders(root) else { return false };
     match git_folders(project::find_root(&workspace)) {
         Some((other, shared)) => shared == common && other != own,
-        None => !workspace.exists() && !workspace.starts_with(root),
+        None => !files.has_no_workspace() && !workspace.exists() && !workspace.starts_with(root),
     }
 }
 
