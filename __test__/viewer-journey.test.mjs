@@ -1,7 +1,7 @@
 // From "which run?" to an adopted fix, on the real pi and the real Claude Code.
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { test } from "node:test";
 import { prepareClaude } from "./support/claude.mjs";
 import { isRunning, laboratory, pidIn, until } from "./support/experiments.mjs";
@@ -182,7 +182,7 @@ test("the page takes in a transcript by itself, from any project, and moves nobo
   await link(/^auth/).waitFor();
   await see("January 20, 2025");
   assert.equal((await claude.run(elsewhere, "swap the operands")).status, 0);
-  await page.getByLabel("Filter the sessions").fill("claude swap");
+  await page.getByLabel("Filter the sessions").fill(`claude swap ${basename(elsewhere)}`);
   await see("1 session");
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Enter");
