@@ -146,7 +146,7 @@ test("with --control, the page forks Claude Code, cancels a fork, adopts another
   await see("take your time", page.getByRole("group", { name: "Progress of slow" }));
   await until(() => readdirSync(join(claude.home, "tmp")).some((name) => name.startsWith("retread")));
   await button("Cancel").click();
-  await see("failed", scenario("slow"));
+  await see("interrupted", scenario("slow"));
 
   await newScenario(viewer, "swap", "swap the operands");
   await button("Run").click();
@@ -154,6 +154,10 @@ test("with --control, the page forks Claude Code, cancels a fork, adopts another
   await see("would write cart.js");
   await page.waitForTimeout(1500);
   await assert.rejects(page.waitForRequest(/./, { timeout: 1500 }), /Timeout/, "the page is idle");
+  writeFiles(project, { "late.txt": "" });
+  await button("Adopt now").click();
+  await see("changed since the preview");
+  await see("would delete late.txt");
   assert.equal(read(project, "cart.js"), BAD);
   await button("Adopt now").click();
   await see("continues the adopted conversation");
@@ -222,7 +226,7 @@ test("a comparison keeps up with its scenarios: killed, with many files, or dist
   const child = await pidIn(join(lab.outside, "pid"));
   await see("running", page.getByRole("listitem", { name: "killed" }));
   runner.kill("SIGKILL");
-  await see("failed", page.getByRole("listitem", { name: "killed" }));
+  await see("interrupted", page.getByRole("listitem", { name: "killed" }));
   await until(() => !isRunning(child));
 
   writeFiles(lab.outside, {

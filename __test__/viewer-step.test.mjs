@@ -215,8 +215,9 @@ test("blame leads to the line, a change of line endings says so, and a long path
   await tab("Files").click();
   await page.locator(".diff .badge").first().waitFor();
   assert.deepEqual(await page.locator(".diff .badge").allTextContents(), ["CRLF", "LF"]);
-  const name = page.getByRole("navigation", { name: "Files" }).getByText("/name.txt", { exact: true });
-  assert.ok(await name.evaluate((it) => it.scrollWidth <= it.clientWidth));
+  const name = page.getByRole("navigation", { name: "Files" }).locator(".clipped", { hasText: "name.txt" });
+  const rightEnd = (element) => Math.round(element.getBoundingClientRect().right);
+  assert.equal(await name.locator("bdi").evaluate(rightEnd), await name.evaluate(rightEnd));
   await name.click();
   await button("Blame").click();
   await page.locator(".stretch", { hasText: "wanted" }).getByRole("link").click();

@@ -58,7 +58,7 @@ pub struct Scenario {
     pub(super) is_fork: bool,
     /// Whether it was stopped from outside, or its agent or model failed, which says nothing of the decision.
     #[serde(default)]
-    pub(super) was_interrupted: bool,
+    pub was_interrupted: bool,
     pub created_at: Time,
     pub status: Status,
     /// The position of the latest run's first checkpoint.

@@ -20,11 +20,17 @@ export function FilesDialog(props: FilesAct & { session: string; run: Run; onClo
   const { session, checkpoint, run } = props;
   const [options, setOptions] = useState({ merge: false, git: false, likely: false });
   const [done, setDone] = useState<Changed & { isUndone?: boolean }>();
+  // Each that fails is followed by a new preview.
+  const [attempts, setAttempts] = useState(0);
   const act = { session, checkpoint, verb: props.verb === "revert" ? "revert" : "restore", ...options };
-  const preview = useAnswer("preview", done ? undefined : act);
+  const preview = useAnswer("preview", done ? undefined : { ...act, attempts });
   const change = useAction("change-files");
   const [label, meaning] = WORDS[props.verb];
 
+  async function carryOut() {
+    setDone(await change.send({ ...act, previewed: preview.data?.report }));
+    setAttempts(attempts + 1);
+  }
   async function undo() {
     const undone = await change.send({ session, checkpoint: done?.undo, verb: "restore" });
     if (undone) setDone({ ...undone, isUndone: true });
@@ -74,12 +80,7 @@ export function FilesDialog(props: FilesAct & { session: string; run: Run; onClo
               <p>To go back afterwards:</p>
               <Command text={plan.undoCommand} />
               {run.hasControl ? (
-                <button
-                  type="button"
-                  class="primary"
-                  disabled={change.isBusy || !preview.isCurrent}
-                  onClick={async () => setDone(await change.send(act))}
-                >
+                <button type="button" class="primary" disabled={change.isBusy || !preview.isCurrent} onClick={carryOut}>
                   {label} now
                 </button>
               ) : (

@@ -2,7 +2,7 @@
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../api.ts";
 import type { FileGrade, FileRow, FileView, Stretch } from "../models.ts";
-import { Clipped, Failure, Link, Omitted, RowLabel } from "../parts.tsx";
+import { Failure, Link, Omitted, RowLabel } from "../parts.tsx";
 import { atStep } from "../route.ts";
 import { DiffView } from "./diff.tsx";
 import { highlightLines } from "./highlight.tsx";
@@ -23,9 +23,16 @@ export const Grade = ({ grade }: { grade: FileGrade | null | undefined }) =>
     </span>
   );
 
+/** Cut at its start, since its end tells most. */
+export const Path = ({ path }: { path: string }) => (
+  <span class="clipped from-start">
+    <bdi dir="ltr">{path}</bdi>
+  </span>
+);
+
 export const FileLabel = ({ path, change, grade }: FileRow) => (
   <>
-    <Clipped text={path} />
+    <Path path={path} />
     <Grade grade={grade} />
     {change && <span class={`change ${change}`}>{change}</span>}
   </>

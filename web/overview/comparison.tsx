@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { openDialog } from "../act/dialogs.tsx";
 import { isExported, useAnswer } from "../api.ts";
 import { FileContent, FileLabel } from "../code/file.tsx";
-import { Printed } from "../code/terminal.tsx";
+import { Printed, terminal } from "../code/terminal.tsx";
 import type { Comparison, Side } from "../models.ts";
 import { counted, Failure, Folded, Link, Omitted } from "../parts.tsx";
 import { go, stepName } from "../route.ts";
@@ -65,9 +65,9 @@ function Figures({ sides, figures }: Comparison) {
     row(label, (side) => text(side) && <Printed text={text(side) ?? ""} label={`${label} of ${side.branch}`} />);
   return (
     <tbody>
-      {row("Decision", ({ decision }) => decision)}
+      {row("Decision", ({ decision }) => terminal(decision))}
       {row("Result", ({ success, verdict }) => (
-        <b class={success === null ? "" : success ? "added" : "removed"}>{verdict}</b>
+        <b class={success === null ? "" : success ? "added" : "removed"}>{terminal(verdict)}</b>
       ))}
       {printed("Warnings", ({ warnings }) => warnings)}
       {row("Steps", ({ branch, fork, end }) => (
@@ -85,7 +85,7 @@ const Pairing = ({ cells: [label, first, second] }: { cells: Comparison["figures
   <tr>
     <th scope="row">{label}</th>
     {[first, second].map((text) => (
-      <td title={text ?? undefined}>{text ?? "–"}</td>
+      <td title={text ?? undefined}>{terminal(text ?? "–")}</td>
     ))}
   </tr>
 );

@@ -15,6 +15,7 @@ const STATUSES = {
   completed: "finished",
   failed: "failed",
   blocked: "blocked",
+  interrupted: "interrupted",
 };
 
 export const isRunning = ({ status, progress }: Scenario) => status === "running" || progress?.isRunning === true;
@@ -50,7 +51,7 @@ function ScenarioRow(props: { session: string; run: Run; scenario: Scenario; isS
   const { session, run, scenario, isShown } = props;
   const { name, branch, fork, decision, error, progress } = scenario;
   const cancel = useAction("cancel-scenario");
-  const status = isRunning(scenario) ? "running" : scenario.status;
+  const status = isRunning(scenario) ? "running" : scenario.wasInterrupted ? "interrupted" : scenario.status;
   const isOver = scenario.isFinished && status !== "running";
   return (
     <li aria-label={name}>

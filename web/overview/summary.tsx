@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { type Answer, isExported, useAnswer } from "../api.ts";
 import { DiffSize } from "../code/diff.tsx";
 import { FileContent, FileLabel } from "../code/file.tsx";
+import { terminal } from "../code/terminal.tsx";
 import { moveFocus } from "../keys.tsx";
 import type { SignalRow, Summary, TurnRow } from "../models.ts";
 import { Command, counted, Failure, Folded, Link, Omitted } from "../parts.tsx";
@@ -77,8 +78,8 @@ function SignalText({ text, steps, subagent }: SignalRow) {
   const parts = text.split(/(`[^`]+`|#\d+)/);
   const isStep = (part: string) => /^#\d+$/.test(part);
   const shown = parts.map((part, place) => {
-    if (place % 2 === 0) return part;
-    return isStep(part) ? stepLink(Number(part.slice(1)) - 1, subagent) : <code>{part.slice(1, -1)}</code>;
+    if (place % 2 === 0) return terminal(part);
+    return isStep(part) ? stepLink(Number(part.slice(1)) - 1, subagent) : <code>{terminal(part.slice(1, -1))}</code>;
   });
   const rest = parts.some(isStep) ? [] : steps.slice(-MOST_STEP_LINKS).map((step) => [" ", stepLink(step)]);
   return <p>{[shown, rest]}</p>;
@@ -119,7 +120,7 @@ function Turns({ turns }: { turns: TurnRow[] }) {
       {turns.slice(0, most).map(({ from, prompt, work, hasFailures, duration, cost }, place) => (
         <Link to={atStep(from)} tabIndex={place === 0 ? 0 : -1} title={prompt}>
           <span class="aside figure">#{from + 1}</span>
-          <span class="clipped">{prompt}</span>
+          <span class="clipped">{terminal(prompt)}</span>
           <span class={`clipped aside figure ${hasFailures ? "modified" : ""}`}>{work}</span>
           <span class="aside figure">{duration}</span>
           <span class="aside figure">{cost}</span>

@@ -2,10 +2,10 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isExported, useAnswer } from "../api.ts";
 import { DiffSize } from "../code/diff.tsx";
-import { FileContent, FileLabel, Grade } from "../code/file.tsx";
+import { FileContent, FileLabel, Grade, Path } from "../code/file.tsx";
 import { moveFocus } from "../keys.tsx";
 import type { At, FileList, FileRow } from "../models.ts";
-import { Clipped, Link, Omitted } from "../parts.tsx";
+import { Link, Omitted } from "../parts.tsx";
 import { go, route } from "../route.ts";
 
 const VIEWS = [
@@ -67,7 +67,7 @@ export function Files({ at, hasSnapshot, isRebuilt, changed, others, omitted }: 
       {path !== undefined && (
         <div class="content scrolls" ref={scroller} tabIndex={0} role="group" aria-label={path}>
           <h3>
-            <Clipped text={path} />
+            <Path path={path} />
             <Grade grade={chosen?.grade} />
             {content.data?.type === "diff" && <DiffSize {...content.data.diff} />}
             <span class="group" hidden={isExported}>

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{Viewer, printed};
-use crate::Result;
 use crate::ops::files::{self, RestoreOptions, Restored, RevertOptions, WhichFiles};
 use crate::platform::shell_word;
 use crate::store::CheckpointId;
 use crate::view::files as view;
+use crate::{Result, bail};
 
 const MOST_LINES: usize = 2000;
 
@@ -25,6 +25,8 @@ pub struct Act {
     /// Also write the rebuilt files that are only likely.
     #[serde(default)]
     likely: bool,
+    /// The report that the reader agreed to.
+    previewed: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +59,7 @@ pub struct Changed {
 impl Viewer {
     pub fn preview(&self, act: Act) -> Result<Preview> {
         let planned = self.act(&act, true)?;
-        let Act { session, checkpoint, verb, merge, git, likely } = act;
+        let Act { session, checkpoint, verb, merge, git, likely, .. } = act;
         let verb = match verb {
             Verb::Restore => "restore",
             Verb::Revert => "revert",
@@ -77,11 +79,20 @@ impl Viewer {
 
     pub fn change_files(&self, act: Act) -> Result<Changed> {
         self.control()?;
+        if let Some(previewed) = &act.previewed
+            && *previewed != report(&self.act(&act, true)?)
+        {
+            bail!(Conflict, "Nothing was done: the files have changed since the preview", hint = "Look at it again");
+        }
         let done = self.act(&act, false)?;
         Ok(Changed { report: report(&done), undo: done.files.undo_id })
     }
 
-    fn act(&self, Act { session, checkpoint, verb, merge, git, likely }: &Act, is_dry_run: bool) -> Result<Restored> {
+    fn act(
+        &self,
+        Act { session, checkpoint, verb, merge, git, likely, .. }: &Act,
+        is_dry_run: bool,
+    ) -> Result<Restored> {
         let (scope, dry_run) = (self.scope(Some(session.clone())), Some(is_dry_run));
         match verb {
             Verb::Revert => files::revert(&scope, checkpoint, RevertOptions { dry_run, ..RevertOptions::default() }),

@@ -127,7 +127,9 @@ impl Viewer {
 fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
     let mut origin = Row::from(step.clone());
     if lines[0].is_from_start {
-        (origin.summary, origin.mark) = ("In the first snapshot".into(), None);
+        let start =
+            if lines[0].grade.is_some() { "There when the run first shows it" } else { "In the first snapshot" };
+        (origin.summary, origin.mark) = (start.into(), None);
     } else if lines[0].is_by_person {
         (origin.summary, origin.mark) = ("Your own edits, before this prompt".into(), None);
     }

@@ -44,6 +44,8 @@ pub struct ScenarioRow {
     branch: String,
     status: Status,
     pub(super) is_finished: bool,
+    /// It was cancelled or killed, or its model failed, which says nothing of the decision.
+    was_interrupted: bool,
     fork: usize,
     decision: Option<String>,
     error: Option<String>,
@@ -107,6 +109,7 @@ impl Viewer {
             branch: scenario.branch.clone(),
             status: scenario.status,
             is_finished: scenario.is_finished(),
+            was_interrupted: scenario.was_interrupted,
             fork: scenario.files_from().index(),
             decision: scenario.alternatives.decision.as_ref().map(Value::describe),
             error: scenario.error.clone(),
