@@ -224,7 +224,7 @@ test("the plugin records every folder, with files only in a repository, and once
   await claude.run(project, "task two", ["--continue"]);
   assert.deepEqual(await story(), [
     ...ONE,
-    TWO[0] + " [.claude/commands/timetravel.md] [.claude/settings.json] [.claude/settings.local.json]",
+    TWO[0] + " [.claude/commands/timetravel.md] [.claude/settings.json] [.claude/settings.local.json] [.mcp.json]",
     ...TWO.slice(1),
   ]);
 
