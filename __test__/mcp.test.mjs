@@ -87,7 +87,12 @@ test("no secret and nothing of an ignored file reaches the model", async (t) => 
   const token = `ghp_${"a1B2c3D4e5".repeat(4).slice(0, 36)}`;
   const [{ pi, env }, project] = [
     prepareHistory(),
-    scratchProject({ ".gitignore": "private/\n*.log\nbuild\n", ".env": "DB_PASSWORD=tangerine-walrus\n" }),
+    scratchProject({
+      ".gitignore": "private/\n*.log\nbuild\nkeys/\n",
+      "keys/a.txt": "",
+      "api/.env": "API_SECRET=lantern-otter\n",
+      ".env": "DB_PASSWORD=tangerine-walrus\n",
+    }),
   ];
   const messages = [
     user(`${"word ".repeat(20)}${token} is the token`),
@@ -99,6 +104,15 @@ test("no secret and nothing of an ignored file reaches the model", async (t) => 
     ...bash("b4", "grep -rn e .", "./src/a.js:1:shown\n./private/plan.md:4:HIDDEN five"),
     ...bash("b5", "cat .env.old", "OLD_SECRET=marzipan-gondola\nHIDDEN=six"),
     { role: "bashExecution", command: "cat private/*", output: "HIDDEN seven", exitCode: 0 },
+    ...bash("c1", "cat my\\ notes.log", "HIDDEN eight"),
+    ...bash("c2", "cat ke*/a.txt", "HIDDEN nine"),
+    ...bash("c3", "grep -rh e private", "HIDDEN ten"),
+    ...bash("c4", "echo $(cat private/a)", "HIDDEN eleven"),
+    ...bash(
+      "c5",
+      "node -e 'console.log(2)' | tee out.log; grep console.log src; rm -r build",
+      "teed with lantern-otter",
+    ),
     ...bash("b6", "npm run build && node build/cli.js", "built with tangerine-walrus and marzipan-gondola"),
     answer(`Signed in with ${token}`),
   ];
@@ -115,7 +129,10 @@ test("no secret and nothing of an ignored file reaches the model", async (t) => 
     answers.filter((text) => /^ERROR|HIDDEN|tangerine|marzipan|ghp_/.test(text)),
     [],
   );
-  assert.match(answers.join("\n"), /a\.js:1:shown.*built with \*\*\* and \*\*\*.*Signed in with \*\*\*/s);
+  assert.match(
+    answers.join("\n"),
+    /a\.js:1:shown.*teed with \*\*\*.*built with \*\*\* and \*\*\*.*Signed in with \*\*\*/s,
+  );
   for (const text of ["hidden", "ghp_a", "tangerine-w"])
     assert.match(await ask("search", { text }), /^Nothing was found/);
 });

@@ -10,7 +10,7 @@ use crate::ops::search::{Match, Options};
 use crate::ops::sessions::{self, Filter};
 use crate::ops::summary::LogFilter;
 use crate::ops::{self, Scope, for_model};
-use crate::questions::Discretion;
+use crate::questions::{Discretion, SignalKind};
 use crate::timeline::Timeline;
 use crate::value::to_json;
 use crate::view::format::local_minute;
@@ -123,9 +123,13 @@ impl<'a> Asked<'a> {
 
     fn summary(&self) -> Result<String> {
         let mut summary = ops::summary::summary(&self.scope, &self.timeline)?;
-        for signal in &mut summary.signals {
+        // The others speak of files by name alone.
+        for signal in
+            summary.signals.iter_mut().filter(|it| !matches!(it.kind, SignalKind::Unverified | SignalKind::Churn))
+        {
             if let Some(note) = [signal.from, signal.to].into_iter().find_map(|step| self.discretion.withheld(step)) {
-                (signal.text, signal.command) = (note, String::new());
+                (signal.text, signal.command) =
+                    (note, format!("{} show {}", self.scope.command(self.timeline.session()), signal.to + 1));
             }
         }
         Ok(self.discretion.previews(&joined(view::summary::summary(&summary, view::summary::Limits::NONE, WIDTH))))

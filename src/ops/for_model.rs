@@ -49,12 +49,12 @@ pub fn search(scope: &Scope, text: &str, options: &Options) -> Result<Found> {
 fn screen(mut found: Match, scope: &Scope, needle: &Needle, discretion: &Discretion) -> Result<Option<Match>> {
     let hit = &mut found.hit;
     let whole = match &hit.file {
+        _ if discretion.withheld(hit.index).is_some() => return Ok(None),
         Some(file) if discretion.hides(file.as_ref()) => return Ok(None),
         Some(file) => {
             let content = files::cat(scope, &hit.checkpoint_id.to_string(), file.as_ref());
             discretion.file(&String::from_utf8_lossy(&content.map(|it| it.bytes).unwrap_or_default()))
         }
-        None if discretion.withheld(hit.index).is_some() => return Ok(None),
         None => {
             let value = scope.project.store.read(|db| db.state(hit.checkpoint_id))?.get(&hit.path).unwrap_or_default();
             let name = hit.path.tokens().last().map_or("", String::as_str);

@@ -7,17 +7,15 @@ use std::sync::{Arc, LazyLock};
 use regex::{Captures, Regex};
 
 use super::reading::{Reading, Said};
+use super::shell::named::files_shown;
 use crate::Result;
-use crate::conversation::{Call, Message, shell};
+use crate::conversation::{Call, Message};
 use crate::project::find_root;
 use crate::secrets::{Place, Redactor, each_text, env_files_in, is_env_file};
 use crate::store::{Lineage, Store};
 use crate::timeline::Entry;
 use crate::value::Json;
 use crate::workspace::{Files, Ignored};
-
-/// The first file that these are given is run, not shown.
-const INTERPRETERS: [&str; 8] = ["node", "bun", "deno", "python", "python3", "ruby", "bash", "sh"];
 
 pub struct Discretion {
     redactor: Redactor,
@@ -92,31 +90,11 @@ impl Discretion {
         named.find(|path| self.hides(&cwd.join(path))).or_else(in_line)
     }
 
-    /// Any word of a shell line may be a file that it prints, but for the programs that it runs.
     fn hidden_in_line(&self, line: &str, cwd: &Path) -> Option<String> {
-        let mut cwd = cwd.to_owned();
-        for shell::Command { words, inputs, outputs, .. } in shell::commands(line) {
-            let program = words.first().map_or("", |word| word.rsplit('/').next().unwrap_or(word));
-            if program == "cd" {
-                cwd.extend(words.get(1));
-                continue;
-            }
-            let runs_a_file = INTERPRETERS.contains(&program) && words.get(1).is_some_and(|it| !it.starts_with('-'));
-            let operands = words.iter().skip(if runs_a_file { 2 } else { 1 }).chain(&inputs).chain(&outputs);
-            let mut names =
-                operands.flat_map(|word| word.split(|c: char| c.is_whitespace() || "=:,;'\"`()<>|".contains(c)));
-            // `npm run build` names no file, whatever is ignored.
-            let is_hidden = |name: &&str| {
-                let path = cwd.join(name.trim_end_matches('*'));
-                !name.is_empty()
-                    && (self.hides(&path) || self.hides(&cwd.join(name)))
-                    && (name.contains(['.', '/']) || path.is_file() || self.hides(&cwd.join("_")))
-            };
-            if let Some(name) = names.find(is_hidden) {
-                return Some(name.trim_end_matches('*').into());
-            }
-        }
-        None
+        // A folder that is gone can only be told by what would be in it.
+        let is_hidden = |file: &PathBuf| self.hides(file) || !file.exists() && self.hides(&file.join("_"));
+        let file = files_shown(line, cwd).into_iter().find(is_hidden)?;
+        Some(file.strip_prefix(cwd).unwrap_or(&file).to_string_lossy().into())
     }
 
     /// Whether the file is ignored, or is a `.env` file. The path is absolute or from the workspace.

@@ -1,5 +1,6 @@
 //! What a shell line did: whether it checked the work, how that went, and whether it destroyed anything.
 
+pub mod named;
 mod output;
 mod programs;
 
