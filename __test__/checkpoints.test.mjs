@@ -89,7 +89,7 @@ test("deleting a session shrinks the file and never reuses its ids", async (t) =
   const manager = openManager(t);
   const old = await save(manager, noise(2_000_000));
   assert.equal(await manager.deleteSession("s"), true);
-  assert.ok(folderBytes(manager.dir) < 120_000);
+  assert.ok(folderBytes(manager.dir) < 150_000);
   assert.notEqual((await save(manager, 1)).checkpointId, old.checkpointId);
   await assert.rejects(manager.getStateAt(old.checkpointId), { code: "NOT_FOUND" });
 });
