@@ -1180,6 +1180,10 @@ type SideUsage = {
     cacheRead: number | null;
     cacheWrite: number | null;
     cost: number | null;
+    /**
+     * Whether the cost is from list prices.
+     */
+    isEstimate?: boolean;
 };
 type Sides<T> = {
     scenario1: T;

@@ -102,7 +102,16 @@ test("record has a script's own calls and a subagent's, each with its files", as
   assert.equal(subagent.title, "notes");
   assert.ok((await story(subagent.sessionId)).includes("apply_patch c.txt ✓ [c.txt]"));
   assert.equal((await story(sessionId)).filter((step) => step.includes("[c.txt]")).length, 1);
+  await record(...CODE_MODE, "fork", sessionId, "thanks");
+  await assert.rejects(record("--ephemeral", "thanks"), /--ephemeral/);
+  assert.equal((await json(["sessions"])).find(({ parent }) => parent).parent, sessionId);
   assert.doesNotMatch(readFileSync(codex.config, "utf8").slice(config.length), /hook/);
+});
+
+test("a script around Codex is recorded from its rollout, with the files that it ended with", async (t) => {
+  const { json, story } = await stage(t);
+  await json(["record", "--", "sh", "-c", `codex ${EXEC.join(" ")} --json first`]);
+  assert.deepEqual(await story(), FIRST.with(2, "apply_patch a.txt ✓").with(4, FIRST[4].replace("[", "[a.txt] [")));
 });
 
 test("an interrupt, a model error, a person's command, a compaction and a rollback", async (t) => {
@@ -207,6 +216,17 @@ for (const [mode, model] of MODES) {
     assert.deepEqual([codex.rollouts().length, readFileSync(codex.config, "utf8")], [1, config]);
   });
 }
+
+test("an ignored file that was deleted before the fork stays so, and each side's cost is estimated", async (t) => {
+  const script = [{ match: "tidy", steps: [{ tools: [bash("rm old.local")] }] }, ...SCRIPT];
+  const { project, record, json } = await stage(t, script);
+  writeFiles(project, { ".gitignore": "*.local\n", "old.local": "old" });
+  await record("tidy");
+  await json(["whatif", "w", "--from", "4", "--decision", "second"]);
+  const { usage } = (await json(["compare", "w"])).comparison;
+  assert.ok(Object.values(usage).every(({ cost, isEstimate }) => cost > 0 && isEstimate));
+  assert.deepEqual((await json(["restore", "whatif_w"])).written, ["c.txt"]);
+});
 
 test("a fork stays in its copy, and an adopted one is what Codex continues", async (t) => {
   const rules = [...SCRIPT];

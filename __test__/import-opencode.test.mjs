@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { chmodSync, cpSync, existsSync, readFileSync, rmSync, statSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { countsOf, expectedCounts, lastState, totalTokens } from "./support/counts.mjs";
@@ -58,9 +58,9 @@ function snapshotted(files) {
     git("--git-dir", gitDir, "--work-tree", project, "add", ".", ":!big.bin");
     return git("--git-dir", gitDir, "write-tree");
   }
-  function load(generation, steps) {
+  function load(generation, steps, directory = project) {
     const folder = scratchFolder();
-    writeFiles(folder, { "export.json": exportText(generation, steps, { directory: project }) });
+    writeFiles(folder, { "export.json": exportText(generation, steps, { directory }) });
     return retreadJson(project, ["import", join(folder, "export.json")]);
   }
   return { project, tree, load, prune: (id) => rmSync(join(gitDir, "objects", id.slice(0, 2), id.slice(2))) };
@@ -74,38 +74,56 @@ for (const generation of [1, 2]) {
     chmodSync(join(project, "key.txt"), 0o600);
     const [start, made, edited, last] = [
       tree(),
-      tree({ "sub/b.txt": "b\n", "c.txt": "c\n" }),
+      tree({ "sub/b.txt": "b\n", "c.txt": "c\n", d: "" }),
       tree({ "a.txt": "mine\n" }),
       tree({ "c.txt": "broken\n" }),
     ];
     writeFiles(project, { "run.log": "ignored", "big.bin": Buffer.alloc(3 << 20) });
+    mkdirSync(join(project, "empty/deep"), { recursive: true });
     const first = [
       "one",
-      { tools: [shell("make"), write("c.txt", "c\n")], trees: [start, made] },
+      { tools: [shell("ls"), shell("make"), write("c.txt", "c\n"), shell("date > d")], trees: [start, made] },
       { text: "1", trees: [made, made] },
     ];
     load(generation, first);
     load(generation, [...first, "two", { tools: [shell("break")], trees: [edited, last] }]);
     assert.deepEqual(await storyOf(t, project, SESSION), [
       "one",
-      "bash: make, write c.txt",
+      "bash: ls, bash: make, write c.txt, bash: date > d",
+      "bash: ls ✓",
       "bash: make ✓ [sub/b.txt]",
       "write c.txt ✓ [c.txt]",
+      "bash: date > d ✓ [d]",
       "1",
       "two [a.txt]",
       "bash: break",
       "bash: break ✓ [c.txt]",
     ]);
 
+    retreadJson(project, ["snapshot"]);
+    assert.deepEqual(retreadJson(project, ["diff", "11", "12", "--stat"]), []);
+
     load(generation, [...first, { prompt: "three", second: 9 }]);
     assert.deepEqual(retreadJson(project, ["show"]).timeline.at(-1).summary, "three");
-    retreadJson(project, ["restore", "main:9"]);
+    retreadJson(project, ["restore", "main:11"]);
     assert.equal(readFileSync(join(project, "c.txt"), "utf8"), "broken\n");
     retreadJson(project, ["restore", "1"]);
-    const left = ["sub", "c.txt", "run.log", "big.bin"].filter((path) => existsSync(join(project, path)));
-    assert.deepEqual([left, statSync(join(project, "key.txt")).mode & 0o777], [["run.log", "big.bin"], 0o600]);
+    const left = ["sub", "c.txt", "run.log", "big.bin", "empty/deep"].filter((path) => existsSync(join(project, path)));
+    assert.deepEqual(
+      [left, statSync(join(project, "key.txt")).mode & 0o777],
+      [["run.log", "big.bin", "empty/deep"], 0o600],
+    );
   });
 }
+
+test("a session in a subfolder has its files under the project's paths, and a restore leaves the others alone", () => {
+  const { project, tree, load } = snapshotted({ "top.txt": "1", "web/app/a.txt": "old", "web/b.txt": "1" });
+  const trees = [tree(), tree({ "web/app/a.txt": "new" })];
+  load(1, ["go", { tools: [shell("next")], trees }], join(project, "web/app"));
+  writeFiles(project, { "top.txt": "mine", "web/b.txt": "mine" });
+  const { written, deleted } = retreadJson(project, ["restore", "1"]);
+  assert.deepEqual([written, deleted], [["web/app/a.txt"], []]);
+});
 
 test("a step whose tree was pruned does not pass for one that changed nothing", () => {
   const { project, tree, load, prune } = snapshotted({ "a.txt": "1" });

@@ -108,7 +108,7 @@ test("a terminal shows one status line under the agent's own output, and Ctrl-C 
     { run: MIDWAY },
   );
   const terminal = openTerminal(t, project, RECORD, { columns: 60 });
-  const screen = await terminal.waitFor(/a note\n● bash: npm test · 15 tokens · \$0\.25 · /);
+  const screen = await terminal.waitFor(/a note\n● bash: npm test · 18 tokens · \$0\.25 · /);
   assert.equal(screen.trim().split("\n").length, 2);
   terminal.press("\x03");
   const { status, isRestored } = await terminal.exit();
@@ -120,7 +120,7 @@ test("a command that is no agent keeps its output and its status, and leaves no 
   const project = projectWithAgent(`console.log('plain\\n{"a":1}'); console.error("trouble"); process.exitCode = 5`);
   const { status, stdout, stderr } = retread(project, RECORD);
   assert.deepEqual([status, stdout], [5, 'plain\n{"a":1}\n']);
-  assert.match(stderr, /^trouble\nwarning: Nothing was recorded.*--mode json/);
+  assert.match(stderr, /^trouble\nwarning: Nothing was recorded.*record --help/);
   assert.deepEqual(retreadJson(project, ["sessions"]), []);
   assert.match(retread(project, ["record", "--", "./no-such-agent"]).stderr, /^error: Cannot run .\/no-such-agent/);
   assert.equal(retread(project, ["record"]).status, 2);

@@ -115,7 +115,8 @@ pub fn read_lines_from(
 }
 
 pub fn first_line(path: &Path) -> Option<String> {
-    BufReader::new(File::open(path).ok()?.take(MAX_LINE_BYTES as u64)).lines().next()?.ok()
+    let text = unpacked(File::open(path).ok()?, path).ok()?.take(MAX_LINE_BYTES as u64);
+    Some(BufReader::new(text).lines().next()?.ok()?.trim_start_matches('\u{feff}').into())
 }
 
 /// The text of the file at `path`, which may be compressed.

@@ -117,8 +117,10 @@ pub trait Adapter: Sync {
         None
     }
 
-    /// Adds to the person's arguments what makes the agent print a stream, where that changes nothing else.
-    fn ask_for_stream(&self, _arguments: &mut Vec<OsString>) {}
+    /// Adds to the person's arguments what makes the agent print a stream, or refuses a run that cannot be recorded.
+    fn ask_for_stream(&self, _arguments: &mut Vec<OsString>) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub fn named(name: &str) -> Option<&'static dyn Adapter> {

@@ -74,7 +74,7 @@ enum Command {
     Export(share::Export),
     /// Run an agent that prints a JSON stream, and record it with its files
     ///
-    /// The agent is such as `pi --mode json -p`, or `claude -p --output-format stream-json --verbose`. It gets this
+    /// The agent is `pi --mode json -p`, `codex exec`, or `claude -p --output-format stream-json --verbose`. It gets this
     /// command's input and its Ctrl-C, and its exit status is passed on. The session takes the agent's own id,
     /// or the one that --session gives, and becomes the one in use.
     Record(record::Record),

@@ -57,8 +57,7 @@ fn print(report: &Report, failure: Option<&Error>, Context { console, json, proj
     match (session_id, failure) {
         (_, Some(cause)) => console.error(&error!(CommandFailed, "The recording stopped early. {cause}")),
         (None, _) if project.config.enabled => console.warn(
-            "Nothing was recorded: the command printed no agent's messages. \
-             pi needs --mode json, and Claude Code --output-format stream-json --verbose",
+            "Nothing was recorded: the command printed no agent's messages. `retread record --help` says what each needs",
         ),
         (Some(session), _) if !*json => {
             if summary.bad_lines > 0 {

@@ -2,6 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+const LOOKING: [&str; 24] = [
+    "basename", "cat", "cd", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "grep", "head", "jq", "ls",
+    "nl", "printf", "pwd", "sleep", "stat", "tail", "true", "wc", "which",
+];
+const LOOKING_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
+
 #[derive(Debug, Default)]
 pub struct Command {
     /// Without quotes, and without redirections.
@@ -102,6 +108,25 @@ pub fn overwritten(line: &str, cwd: &Path) -> Vec<PathBuf> {
         files.extend(named.iter().copied().chain(&outputs).map(|name| cwd.join(name)));
     }
     files
+}
+
+/// Whether the line surely changes no file.
+pub fn only_looks(line: &str) -> bool {
+    !["$(", "`", "<>", ">& "].iter().any(|unclear| line.contains(unclear)) && commands(line).iter().all(looks)
+}
+
+fn looks(command: &Command) -> bool {
+    let words = Vec::from_iter(command.words.iter().map(String::as_str));
+    let lacks = |starts: &[&str]| words.iter().all(|word| !starts.iter().any(|start| word.starts_with(start)));
+    match words[..] {
+        _ if command.outputs.iter().any(|file| file != "/dev/null") => false,
+        [] => true,
+        ["git", action, ..] => LOOKING_GIT.contains(&action) && lacks(&["--output", "--ext-diff", "-O"]),
+        ["find", ..] => lacks(&["-delete", "-exec", "-ok", "-fprint", "-fls"]),
+        ["rg", ..] => lacks(&["--pre"]),
+        ["sed", "-n", script, _] => script.trim_end_matches('p').chars().all(|it| it.is_ascii_digit() || it == ','),
+        [program, ..] => LOOKING.contains(&program),
+    }
 }
 
 fn is_separator(c: char) -> bool {

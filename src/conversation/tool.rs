@@ -119,9 +119,15 @@ impl<'a> Call<'a> {
 
     /// What to save before it runs in `cwd`: its own files, and those there are that its shell line would destroy.
     pub fn files_at_risk(&self, cwd: &Path) -> Vec<PathBuf> {
+        let is_sure = !self.written_paths().is_empty();
+        self.named_files(cwd).into_iter().filter(|path| is_sure || path.is_file()).collect()
+    }
+
+    /// The files that it plainly names to change. A word of a shell line may be no file at all.
+    pub fn named_files(&self, cwd: &Path) -> Vec<PathBuf> {
         let in_line = |line: String| super::shell::overwritten(&line, &cwd.join(self.workdir().unwrap_or_default()));
-        let existing = self.command().into_iter().flat_map(in_line).filter(|path| path.is_file());
-        self.written_paths().into_iter().map(|(path, _)| cwd.join(path)).chain(existing).collect()
+        let overwritten = self.command().into_iter().flat_map(in_line);
+        self.written_paths().into_iter().map(|(path, _)| cwd.join(path)).chain(overwritten).collect()
     }
 
     /// The first of [`Call::written_paths`].

@@ -51,7 +51,7 @@ pub fn record(scope: &Scope, request: &Request, watcher: &mut dyn Watcher) -> Re
     let (project, store) = (&scope.project, &scope.project.store);
     let chosen = scope.session.clone().or_else(project::redirected_session);
     let mut recording = Recording::new(project, chosen.clone(), None);
-    let own_command = if project.config.enabled { recording_command(request) } else { None };
+    let own_command = if project.config.enabled { recording_command(request).transpose()? } else { None };
     let words = own_command.clone().unwrap_or_else(|| request.command.iter().map(OsString::from).collect());
     let mut job = Job::new(Program::words(words), &scope.cwd);
     job.mode = Mode::Foreground { pipes_stderr: request.pipes_stderr };
@@ -154,14 +154,13 @@ impl Run<'_> {
 }
 
 /// What makes the agent record itself. It then waits for each snapshot, and its transcript has more than it prints.
-fn recording_command(request: &Request) -> Option<Vec<OsString>> {
+fn recording_command(request: &Request) -> Option<Result<Vec<OsString>>> {
     let (program, arguments) = request.command.split_first()?;
     let name = Path::new(program).file_stem()?.to_str()?;
     ADAPTERS.iter().find_map(|adapter| {
         let own = adapter.recording_arguments(name, request.package_root)?;
         let mut arguments = arguments.iter().map(OsString::from).collect();
-        adapter.ask_for_stream(&mut arguments);
-        Some([vec![program.into()], own, arguments].concat())
+        Some(adapter.ask_for_stream(&mut arguments).map(|()| [vec![program.into()], own, arguments].concat()))
     })
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::conversation::shell::only_looks;
 use crate::conversation::{Call, Item, Message, Role, ToolKind};
 use crate::store::{Meta, Reader, SnapshotId, Writer, event};
 use crate::workspace::scratch::Relocation;
@@ -171,18 +172,23 @@ impl Sightings {
     /// A call that names its file gets that file, and the first that could have made them gets the other changes.
     pub(super) fn share_out(&mut self, tx: &mut Writer, batch: Batch) -> Result<()> {
         let Batch { session, folder, cwd, on_disk, before, after, calls } = batch;
-        let path_of = |call: &Call| call.written_path().map(|path| cwd.join(&*on_disk.apply(&path)));
-        let writers: Vec<_> = calls.iter().filter(|call| call.kind() != ToolKind::Read).collect();
+        let named_by = |calls: &[&Call]| -> Vec<PathBuf> {
+            let paths = calls.iter().flat_map(|call| call.named_files(cwd));
+            paths.map(|path| PathBuf::from(&*on_disk.apply(&path.to_string_lossy()))).collect()
+        };
+        let may_write =
+            |call: &&Call| call.kind() != ToolKind::Read && !call.command().is_some_and(|it| only_looks(&it));
+        let writers: Vec<_> = calls.iter().filter(may_write).collect();
         let writers = if writers.is_empty() { calls.iter().take(1).collect() } else { writers };
         for (index, call) in writers.iter().enumerate() {
             let (done, to_come) = writers.split_at(index + 1);
-            let named: Vec<PathBuf> = done.iter().filter_map(|call| path_of(call)).collect();
+            let named = named_by(done);
             let files = match before {
-                Some(before) if !to_come.is_empty() && named.len() == done.len() => {
+                Some(before) if !to_come.is_empty() && done.iter().all(|call| call.written_path().is_some()) => {
                     workspace::blend(tx, session, folder, before, after, &named)?
                 }
                 Some(before) if !to_come.is_empty() => {
-                    let later = to_come.iter().filter_map(|call| path_of(call)).filter(|path| !named.contains(path));
+                    let later = named_by(to_come).into_iter().filter(|path| !named.contains(path));
                     workspace::blend(tx, session, folder, after, before, &later.collect::<Vec<_>>())?
                 }
                 _ => after,

@@ -109,10 +109,11 @@ fn spread(Spread { min, median, max, .. }: Spread, show: fn(f64) -> String) -> S
 pub fn figures(outcome: &Outcome) -> Vec<(String, String)> {
     let tokens = outcome.usage.as_ref().and_then(Usage::tokens);
     let unknown = || (outcome.worker != Worker::Program).then(|| "unknown".into());
+    let about = |cost: String| if outcome.usage.is_some_and(|it| it.is_estimate) { format!("~{cost}") } else { cost };
     if let Some(series) = &outcome.series {
         let known = [
             ("Duration", series.duration.map(|it| spread(it, duration))),
-            ("Cost", series.cost.map(|it| spread(it, dollars)).or_else(unknown)),
+            ("Cost", series.cost.map(|it| about(spread(it, dollars))).or_else(unknown)),
         ];
         return known.into_iter().filter_map(|(label, text)| Some((label.into(), text?))).collect();
     }
@@ -120,7 +121,7 @@ pub fn figures(outcome: &Outcome) -> Vec<(String, String)> {
         ("Errors", Some(count(outcome.errors))),
         ("Duration", outcome.duration.map(duration)),
         ("Tokens", tokens.map(|tokens| count(tokens as usize)).or_else(unknown)),
-        ("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars).or_else(unknown)),
+        ("Cost", outcome.usage.and_then(|usage| usage.cost).map(dollars).map(about).or_else(unknown)),
         ("Check", outcome.check.as_ref().map(|check| format!("{} ({})", check.verdict(), check.command))),
     ];
     // An agent's state counts from the start of its session, not from the branch point.

@@ -20,6 +20,6 @@ pub fn recorded(session: &str, checkpoints: usize, summary: &Summary) -> Line {
 
 /// Claude Code tells the cost only at the end, and some providers never do.
 fn spent(usage: &Usage) -> String {
-    let tokens = format!("{} tokens", count(usage.input.saturating_add(usage.output) as usize));
+    let tokens = format!("{} tokens", count(usage.tokens() as usize));
     if usage.cost > 0.0 { format!("{tokens} · {}", dollars(usage.cost)) } else { tokens }
 }

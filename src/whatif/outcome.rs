@@ -8,6 +8,7 @@ use ts_rs::TS;
 use super::{Check, ORIGINAL, Scenario, Series, Status, WhatIf, turns};
 use crate::Result;
 use crate::agents::Need;
+use crate::conversation::{Message, Model, message_list};
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::timeline::summarize;
 use crate::value::tags::Tag;
@@ -69,6 +70,10 @@ pub struct Usage {
     pub cache_read: Option<f64>,
     pub cache_write: Option<f64>,
     pub cost: Option<f64>,
+    /// Whether the cost is from list prices.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub is_estimate: bool,
 }
 
 /// The checkpoints that one side added to its branch point.
@@ -105,13 +110,27 @@ impl Usage {
         let added = |name| Some(((number(&usage, name)? - number(&earlier, name).unwrap_or(0.0)) * 1e9).round() / 1e9);
         let [input, output, cache_read, cache_write, cost] =
             ["input", "output", "cacheRead", "cacheWrite", "cost"].map(added);
-        Some(Self { input, output, cache_read, cache_write, cost }).filter(|usage| *usage != Self::default())
+        Some(Self { input, output, cache_read, cache_write, cost, is_estimate: false })
+            .filter(|usage| *usage != Self::default())
     }
 
     /// A stretch that added nothing was not measured, and tokens that cost nothing were not priced.
     fn known(self) -> Option<Self> {
         let cost = self.cost.filter(|cost| *cost > 0.0);
         (cost.is_some() || self.tokens().is_some_and(|tokens| tokens > 0.0)).then_some(Self { cost, ..self })
+    }
+
+    /// For an agent that gave no price: that of the replies which `after` adds, if all their models have one.
+    fn estimated(self, before: &Value, after: &Value) -> Self {
+        let price = |json: &Value| {
+            let json = json.json();
+            let Some(reply) = Message::parse(&json).filter(|it| it.usage().tokens() > 0) else { return Some(0.0) };
+            let model = Model { name: &reply.model()?, provider: None };
+            model.price(reply.usage(), reply.long_cache_writes(), reply.time()?)
+        };
+        let (earlier, all) = (message_list(before).items().len(), message_list(after));
+        let cost = all.items().iter().skip(earlier).map(price).sum::<Option<f64>>().filter(|cost| *cost > 0.0);
+        Self { cost, is_estimate: cost.is_some(), ..self }
     }
 
     pub fn tokens(&self) -> Option<f64> {
@@ -183,7 +202,10 @@ impl WhatIf<'_> {
         let is_priced = |id| self.timeline.store.read(|db| turns::is_priced(db, id));
         let has_price = !is_agents || is_priced(end.id)? && (!is_original || is_priced(fork.id)?);
         let usage = Usage::since(&after, &before).and_then(Usage::known);
-        let usage = if has_price { usage } else { usage.map(|usage| Usage { cost: None, ..usage }) };
+        let usage = usage.map(|usage| match usage.cost.filter(|_| has_price) {
+            None if is_agents => usage.estimated(&before, &after),
+            _ => usage,
+        });
         let unchecked_success = (!is_agents).then(|| end.meta.event != event::ERROR);
         let next = if is_original { stretch.steps.first() } else { None };
         let mut decided = [fork].into_iter().chain(next);

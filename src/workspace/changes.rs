@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::foreign::NOT_HELD;
 use super::{Entry, Files, Grade, RelativePath, Tree, text};
 use crate::Result;
 use crate::store::{Checkpoint, Reader, SnapshotId};
@@ -40,8 +41,8 @@ impl FileChange {
     /// Sorted by path. No snapshot counts as no files.
     pub fn between(old: Option<&Files>, new: Option<&Files>) -> Result<Vec<Self>> {
         let tree = |files: Option<&Files>| files.map_or_else(Tree::default, |files| files.tree.clone());
-        let was_skipped = |files: Option<&Files>, path: &RelativePath| {
-            files.is_some_and(|files| files.skipped().iter().any(|skipped| path.is_within(&skipped.path)))
+        let skip_of = |files: Option<&Files>, path: &RelativePath| {
+            files?.skipped().iter().find(|skipped| path.is_within(&skipped.path)).map(|it| it.reason.clone())
         };
         let went_out_of_view = |path: &RelativePath| {
             old.zip(new).is_some_and(|(old, new)| new.is_blind_to(path, false) && old.first_seen(path).is_none())
@@ -55,14 +56,15 @@ impl FileChange {
             let is_absent = difference.after.is_none();
             let [before, after] =
                 [difference.before, difference.after].map(|entry| entry.filter(|entry| !entry.is_folder()));
+            let lacking = if before.is_none() { old } else { new };
+            let (skip, is_received) =
+                (skip_of(lacking, &difference.path), lacking.is_some_and(|it| it.origin().is_some()));
             let change = match (&before, &after) {
                 (None, None) => return None,
-                // An export left it out, and a scratch copy has the person's own.
-                (None, _) if was_skipped(old.filter(|old| old.origin().is_some()), &difference.path) => return None,
-                (_, None) if was_skipped(new.filter(|new| new.origin().is_some()), &difference.path) => return None,
+                // An export or the agent left it out, and a scratch copy has the person's own.
+                (None, _) | (_, None) if skip.as_ref().is_some_and(|it| is_received || it == NOT_HELD) => return None,
                 // A file that crossed the size limit was there all along.
-                (None, _) if was_skipped(old, &difference.path) => ChangeKind::Modified,
-                (_, None) if was_skipped(new, &difference.path) => ChangeKind::Modified,
+                (None, _) | (_, None) if skip.is_some() => ChangeKind::Modified,
                 (_, None) if is_absent && went_out_of_view(&difference.path) => return None,
                 (None, _) => ChangeKind::Added,
                 (_, None) => ChangeKind::Deleted,

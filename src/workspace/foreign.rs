@@ -17,12 +17,14 @@ use crate::secrets::is_env_file;
 use crate::store::{SnapshotId, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::value::{Key, Value};
-use crate::{Result, platform};
+use crate::{Result, platform, project};
 
-/// By workspace: the last tree and its snapshot, so that only what differs from it is read.
+/// By the agent's folder: the last tree and its snapshot, so that only what differs from it is read.
 const LAST_TREE: &str = "git-tree";
 /// An agent may leave out a file above this size.
 const LARGE_BYTES: u64 = 2 << 20;
+/// Why a path is skipped. Unlike a file that grew too large, it is not known to have changed.
+pub(super) const NOT_HELD: &str = "the agent's own snapshot does not hold it";
 const DEEPEST_FOLDER: usize = 100;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
@@ -30,8 +32,11 @@ pub struct GitTrees {
     git: Child,
     objects: BufReader<ChildStdout>,
     pub folder: PathBuf,
-    /// The folder's path in a tree, which is of its whole repository.
-    prefix: String,
+    /// Where the agent was started. A tree is of the whole repository, but is kept up to date only there.
+    cwd: PathBuf,
+    /// The way there from the repository's top, and from the workspace. Each name ends in a slash.
+    in_tree: String,
+    in_folder: String,
     /// Whether git may have changed line ends on the way in.
     has_attributes: bool,
     manifest: Manifest,
@@ -56,32 +61,45 @@ struct Named {
 
 impl GitTrees {
     /// `None` without git, the folder or a repository that holds trees.
-    pub fn open(store: &Store, tx: &Writer, repositories: &[PathBuf], folder: &Path) -> Option<Self> {
+    pub fn open(store: &Store, tx: &Writer, repositories: &[PathBuf], cwd: &Path) -> Option<Self> {
         let (first, others) = repositories.split_first()?;
-        let site = Site::new(store, folder).ok()?;
-        let (folder, top) = (site.folder.clone(), Repository::around(&site.folder)?.top);
+        let cwd = dunce::canonicalize(cwd).ok()?;
+        let (folder, top) = (project::find_root(&cwd).to_owned(), Repository::around(&cwd)?.top);
+        let way_from =
+            |above| Some(cwd.strip_prefix(above).ok()?.iter().map(|it| it.to_string_lossy() + "/").collect());
+        let (site, in_tree, in_folder): (_, String, String) =
+            (Site::new(store, &folder).ok()?, way_from(&top)?, way_from(&folder)?);
         let mut command = git::command(&folder);
         command.env("GIT_DIR", first).args(["cat-file", "--batch"]);
         command
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", env::join_paths(others.iter().map(|it| it.join("objects"))).ok()?);
         let mut git = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-        let known = tx.record::<(String, SnapshotId)>("", LAST_TREE, &folder.to_string_lossy()).ok().flatten();
+        let known = tx.record::<(String, SnapshotId)>("", LAST_TREE, &cwd.to_string_lossy()).ok().flatten();
         let known = known.and_then(|(object, id)| Some((object, Files::load(tx, id).ok()?)));
         let mut manifest = Manifest::new(site.location(), Time::now(), Rules::default());
         if let Some((_, Files { manifest: last, .. })) = &known {
             (manifest.rules, manifest.private) = (last.rules.clone(), last.private.clone());
         }
         manifest.rules.outer = Rules::above(&folder);
+        let mut unseen = unseen_in(&folder);
+        unseen.extend(known.iter().flat_map(|(_, files)| files.skipped().to_vec()));
+        for above in folders_above(&in_folder) {
+            unseen.extend(names_in(&folder, above).into_iter().map(not_kept));
+            let patterns = Patterns::read(&folder.join(above).join(IGNORE_FILE));
+            manifest.rules.inner.extend(patterns.map(|it| (above.trim_end_matches('/').into(), it)));
+        }
         Some(Self {
             objects: BufReader::new(git.stdout.take()?),
             git,
-            prefix: Vec::from_iter(folder.strip_prefix(&top).ok()?.iter().map(|it| it.to_string_lossy())).join("/"),
             has_attributes: top.join(".gitattributes").exists(),
             manifest,
             manifests: Tracker::default(),
-            unseen: unseen_in(&folder).into_iter().chain(known.iter().flat_map(|it| it.1.skipped().to_vec())).collect(),
+            unseen,
             last: known.map(|(object, files)| Last { object, tree: files.tree, snapshot: None }),
             folder,
+            cwd,
+            in_tree,
+            in_folder,
         })
     }
 
@@ -90,16 +108,23 @@ impl GitTrees {
         if !tree.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
-        let Some((object, _)) = self.read(&format!("{tree}:{}", self.prefix)) else { return Ok(None) };
+        let Some((object, _)) = self.read(&format!("{tree}:{}", self.in_tree)) else { return Ok(None) };
         if let Some(Last { snapshot: Some(id), .. }) = self.last.as_ref().filter(|last| last.object == object) {
             return Ok(Some(*id));
         }
-        let old = self.last.as_ref().map(|last| (last.object.clone(), last.tree.0.clone()));
-        let Some(tree) = self.convert(tx, "", &object, old.clone())?.map(Tree) else { return Ok(None) };
-        self.describe(&Tree(old.map(|(_, tree)| tree).unwrap_or_default()), &tree)?;
+        let (prefix, old_tree) =
+            (self.in_folder.clone(), self.last.as_ref().map(|it| it.tree.clone()).unwrap_or_default());
+        let old_part = prefix.split_terminator('/').try_fold(old_tree.0.clone(), |node, name| node.field(name));
+        let old = self.last.as_ref().map(|last| last.object.clone()).zip(old_part);
+        let Some(part) = self.convert(tx, &prefix, &object, old)? else { return Ok(None) };
+        let way_up = folders_above(&prefix).rev().zip(prefix.rsplit_terminator('/'));
+        let tree = Tree(way_up.fold(part, |inner, (above, name)| {
+            Tree::folder(self.mode_of(above, 0o755), [(Key::new(name), inner)].into_iter())
+        }));
+        self.describe(&old_tree, &tree)?;
         self.manifest.taken_at = at;
         let id = tx.save_snapshot(session, self.manifests.replace(self.manifest.with_tree(tree.clone())))?;
-        tx.put_record("", LAST_TREE, &self.folder.to_string_lossy(), &(&object, id))?;
+        tx.put_record("", LAST_TREE, &self.cwd.to_string_lossy(), &(&object, id))?;
         self.last = Some(Last { object, tree, snapshot: Some(id) });
         Ok(Some(id))
     }
@@ -256,7 +281,12 @@ impl Drop for GitTrees {
     }
 }
 
-/// What git ignores today, by the person's global rules too, and the large files.
+/// For `a/b/`: the workspace itself and `a/`.
+fn folders_above(prefix: &str) -> impl DoubleEndedIterator<Item = &str> {
+    prefix.match_indices('/').map(|(end, _)| &prefix[..prefix[..end].rfind('/').map_or(0, |start| start + 1)])
+}
+
+/// What git ignores today, by the person's global rules too, the large files and the empty folders.
 fn unseen_in(folder: &Path) -> Vec<Skipped> {
     let listed = |options: [&str; 2]| {
         let paths = git::run_on(folder, &["ls-files", "-z", "--exclude-standard", options[0], options[1]], &[]);
@@ -264,13 +294,24 @@ fn unseen_in(folder: &Path) -> Vec<Skipped> {
         Vec::from_iter(paths.split_terminator('\0').map(|path| path.trim_end_matches('/').to_owned()))
     };
     let is_large = |path: &String| folder.join(path).metadata().is_ok_and(|file| file.len() > LARGE_BYTES);
-    listed(["-oi", "--directory"])
-        .into_iter()
-        .chain(listed(["-c", "-o"]).into_iter().filter(is_large))
-        .map(not_kept)
-        .collect()
+    let large = listed(["-c", "-o"]).into_iter().filter(is_large);
+    let mut unseen = Vec::from_iter(listed(["-oi", "--directory"]).into_iter().chain(large));
+    let mut untracked = listed(["-o", "--directory"]);
+    while let Some(path) = untracked.pop() {
+        if !unseen.contains(&path) && folder.join(&path).symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            let inside = names_in(folder, &format!("{path}/"));
+            if inside.is_empty() { unseen.push(path) } else { untracked.extend(inside) }
+        }
+    }
+    unseen.into_iter().map(not_kept).collect()
+}
+
+/// With the prefix, which is empty or ends in a slash.
+fn names_in(root: &Path, prefix: &str) -> Vec<String> {
+    let entries = fs::read_dir(root.join(prefix)).into_iter().flatten().flatten();
+    entries.map(|entry| format!("{prefix}{}", entry.file_name().display())).collect()
 }
 
 fn not_kept(path: String) -> Skipped {
-    Skipped { path, reason: "the agent's own snapshot does not hold it".into() }
+    Skipped { path, reason: NOT_HELD.into() }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Files};
+use super::{Entry, Files, RelativePath};
 use crate::project::{PLANNING, places};
 use crate::store::Store;
 use crate::value::{from_json, to_json};
@@ -23,7 +23,7 @@ struct CopyMark {
     copy: PathBuf,
     workspace: PathBuf,
     original_targets: HashMap<String, String>,
-    /// The ignored files that its snapshot gave it.
+    /// The ignored files that its snapshot gave it, or knew to be absent.
     given: HashSet<PathBuf>,
 }
 
@@ -67,7 +67,12 @@ pub fn mark_as_copy(
     original_targets: HashMap<String, String>,
 ) -> Result<()> {
     let copy = dunce::canonicalize(copy).cannot("read", copy)?;
-    let given = files.rules().kept.paths().map(|path| copy.join(path)).filter(|path| path.is_file()).collect();
+    let was_absent = |path: &str| {
+        let path = RelativePath::try_from(path.to_owned());
+        path.is_ok_and(|path| !files.is_blind_to(&path, false) && files.tree.get(&path).is_ok_and(|it| it.is_none()))
+    };
+    let known = files.rules().kept.paths().filter(|path| copy.join(path).is_file() || was_absent(path));
+    let given = known.map(|path| copy.join(path)).collect();
     let mark = CopyMark { copy, workspace: workspace.into(), original_targets, given };
     let path = mark.copy.with_file_name(COPY_MARK);
     fs::write(&path, to_json(&mark)).cannot("write", &path)

@@ -17,6 +17,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{Adapter, Answered, Decoder, Discovery, Evidence, Exhibits, Forking, Hooked, Hooks, Stream};
+use crate::{Result, bail};
 
 pub const NAME: &str = "codex";
 
@@ -70,10 +71,18 @@ impl Adapter for Codex {
         (program == NAME).then(|| trust::hooks_for_one_run(package_root))
     }
 
-    fn ask_for_stream(&self, arguments: &mut Vec<OsString>) {
+    fn ask_for_stream(&self, arguments: &mut Vec<OsString>) -> Result<()> {
+        if arguments.iter().any(|word| word == "--ephemeral") {
+            bail!(
+                InvalidArgument,
+                "With --ephemeral, Codex writes nothing that could be recorded",
+                hint = "Leave it out"
+            );
+        }
         let has_option = arguments.iter().any(|word| word == "--json");
         if let Some(exec) = arguments.iter().position(|word| word == "exec" || word == "e").filter(|_| !has_option) {
             arguments.insert(exec + 1, "--json".into());
         }
+        Ok(())
     }
 }

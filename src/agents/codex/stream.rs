@@ -20,8 +20,8 @@ impl Stream for Events {
     fn line(&mut self, line: &StreamLine, tell: &mut dyn FnMut(News)) -> Result<()> {
         let field = |name| Json::trusted(line.text.trim_ascii()).field(name);
         match line.kind.trim_matches('"') {
-            "thread.started" => {
-                self.thread = text_of(field("thread_id"));
+            "thread.started" if let Some(thread) = text_of(field("thread_id")) => {
+                self.thread = Some(thread);
                 let cwd = std::env::current_dir().ok().and_then(|cwd| Some(cwd.to_str()?.into()));
                 tell(News::Header(Header {
                     agent: NAME,
@@ -76,6 +76,9 @@ fn tell_last_turn(thread: &str, tell: &mut dyn FnMut(News)) -> Result<()> {
         };
         let last = transcript.leaf.and_then(turn_of);
         let turn = Vec::from_iter(transcript.ancestry(transcript.leaf).take_while(|node| turn_of(*node) == last));
+        // Where no hook has run, the turn's changes all go to its last result.
+        let last_call = turn.iter().find_map(|node| transcript.nodes[*node].item.message().answered_call());
+        last_call.inspect(|call| tell(News::ToolEnded(call)));
         turn.into_iter().rev().for_each(|node| tell(News::Message(transcript.nodes[node].item.clone())));
     }
     Ok(())

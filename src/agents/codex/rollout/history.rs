@@ -5,12 +5,24 @@ use std::path::Path;
 use super::{FORK_MARK, Place, Rollout};
 use crate::agents::codex::files;
 use crate::agents::codex::line::{Line, number};
-use crate::lines::read_lines;
+use crate::lines::{first_line, read_lines};
 use crate::value::{Json, text_of, word};
 use crate::{Result, error};
 
+/// The thread that started the subagent in that file.
+pub(super) fn parent_of(file: &Path) -> Option<String> {
+    let mut rollout = Rollout::new(file);
+    rollout.read_header();
+    rollout.transcript.parent
+}
+
 impl Rollout {
-    pub(super) fn introduce(&mut self, header: Json) {
+    pub(super) fn read_header(&mut self) {
+        let line = first_line(&self.path).unwrap_or_default();
+        Line::parse(&line).ok().and_then(|line| line.header()).inspect(|header| self.introduce(*header));
+    }
+
+    fn introduce(&mut self, header: Json) {
         let [id, time, cwd, mode, forked, parent, source] =
             header.pick(["id", "timestamp", "cwd", "history_mode", "forked_from_id", "parent_thread_id", "source"]);
         let [own_from, mark, task] = header.pick(["subagent_history_start_ordinal", FORK_MARK, "agent_path"]);

@@ -14,7 +14,6 @@ use super::tokens::Meter;
 use crate::agents::object::Object;
 use crate::agents::{Decoder, Heard, Subagent, Transcript};
 use crate::conversation::{Call, Item, Role, Usage};
-use crate::lines::first_line;
 use crate::time::Time;
 use crate::value::{Json, Value, is_true, text_of, word};
 use crate::{Error, Result};
@@ -94,8 +93,7 @@ impl Decoder for Rollout {
     fn line(&mut self, text: &str, start: u64) -> Result<Heard> {
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         if is_first && start > 0 {
-            let header = first_line(&self.path).unwrap_or_default();
-            Json::parse_fields(&header, ["payload"]).unwrap_or_default()[0].inspect(|it| self.introduce(*it));
+            self.read_header();
             self.awaits_own_turn = false;
         }
         let line = Line::parse(text)?;
@@ -311,7 +309,9 @@ impl Rollout {
             && let Some(session) = subagent.or_else(named)
         {
             self.transcript.revise(node).facts.links.push(session.clone());
-            let file = files::find(&self.path, &session);
+            // A fork has its parent's calls, but not the subagents.
+            let is_own = |file: &PathBuf| history::parent_of(file).as_ref() == Some(&self.transcript.session);
+            let file = files::find(&self.path, &session).filter(is_own);
             self.transcript.subagents.push(Subagent { id: session.clone(), session, purpose, file });
         }
         Ok(())
