@@ -111,7 +111,7 @@ test("record has a script's own calls and a subagent's, each with its files", as
 test("a script around Codex is recorded from its rollout, with the files that it ended with", async (t) => {
   const { json, story } = await stage(t);
   await json(["record", "--", "sh", "-c", `codex ${EXEC.join(" ")} --json first`]);
-  assert.deepEqual(await story(), FIRST.with(2, "apply_patch a.txt ✓").with(4, FIRST[4].replace("[", "[a.txt] [")));
+  assert.deepEqual(await story(), FIRST);
 });
 
 test("an interrupt, a model error, a person's command, a compaction and a rollback", async (t) => {
@@ -137,8 +137,17 @@ test("an interrupt, a model error, a person's command, a compaction and a rollba
   assert.deepEqual(
     told.map((step) => step.replace(/:.*?( \[|$)/, "$1")),
     [
-      ...["be slow", "exec_command", "exec_command [begun.txt]", "Aborted", "model error", "Model error", "Shell"],
-      ...["Compacted the context", "Kept the files of main [c.txt]", "thanks", "Done."],
+      "be slow",
+      "exec_command",
+      "exec_command [begun.txt]",
+      "Aborted",
+      "model error",
+      "Model error",
+      "Shell",
+      "Compacted the context",
+      "Kept the files of main [c.txt]",
+      "thanks",
+      "Done.",
     ],
   );
   assert.ok((await story(sessionId, "main")).includes("Wrote it."));

@@ -272,12 +272,30 @@ test("a secret stays removed once .env has another, and what was left out or alt
 
 test("a run without snapshots is rebuilt without its settings, and never in the folder that it names", async (t) => {
   const [named, theirs] = [scratchProject({ "node_modules/own": "" }), laboratory(t)];
-  const writes = ["a.txt", ".claude/settings.json"].flatMap((path, id) => [call(`c${id}`, "write", { path, content: "x" }), result(`c${id}`, "write", "Successfully wrote")]);
+  const writes = ["a.txt", ".claude/settings.json"].flatMap((path, id) => [
+    call(`c${id}`, "write", { path, content: "x" }),
+    result(`c${id}`, "write", "Successfully wrote"),
+  ]);
   const mine = scratchProject({ "run.jsonl": sessionText([user("go"), ...writes, answer("done")], { cwd: named }) });
   retreadJson(mine, ["import", "run.jsonl"]);
   await theirs.json(["import", retreadJson(mine, ["export"]).path]);
-  assert.deepEqual((await theirs.json(["checkout", "main", join(theirs.outside, "out"), "--files", "rebuilt"])).written, ["a.txt"]);
-  const tried = await theirs.json(["whatif", "w", "--from", "main", "--files", "rebuilt", "--check", "ls -A", "--", "touch", "b.txt"]);
+  assert.deepEqual(
+    (await theirs.json(["checkout", "main", join(theirs.outside, "out"), "--files", "rebuilt"])).written,
+    ["a.txt"],
+  );
+  const tried = await theirs.json([
+    "whatif",
+    "w",
+    "--from",
+    "main",
+    "--files",
+    "rebuilt",
+    "--check",
+    "ls -A",
+    "--",
+    "touch",
+    "b.txt",
+  ]);
   assert.equal(tried.check.output, "a.txt\nb.txt");
   for (const step of ["main", "whatif_w"]) assert.equal((await theirs.run(["restore", step])).status, 1);
   assert.deepEqual(readdirSync(named).sort(), [".planning", "node_modules"]);

@@ -1,4 +1,6 @@
 // Timing and tables, for every suite.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 
 export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
@@ -7,6 +9,20 @@ export async function time(work) {
   const start = performance.now();
   await work();
   return performance.now() - start;
+}
+
+/** A program's output, and its milliseconds by the clock and of CPU. */
+export function timedRun(words, options) {
+  const timed = ['TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", ...words];
+  const { status, stdout, stderr } = spawnSync("bash", ["-c", ...timed], { ...options, maxBuffer: 2 ** 30 });
+  assert.equal(status, 0, `${stderr}`);
+  const [clock, user, system] = `${stderr}`
+    .trim()
+    .split("\n")
+    .at(-1)
+    .split(" ")
+    .map((seconds) => seconds * 1000);
+  return { output: `${stdout}`, clock, cpu: user + system };
 }
 
 /** The mean milliseconds of `work(0)` to `work(count - 1)`, awaited one at a time. */

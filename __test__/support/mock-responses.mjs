@@ -13,11 +13,8 @@
 //   status                                    answer with this HTTP error instead
 // pi's `bash`, `write` and `edit` become the shell tool and `apply_patch` that the request offers. Other tools
 // go as they are, with their `namespace` if they have one; a string as `args` makes a freeform call.
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { demoScript } from "./mock-model.mjs";
+import { demoScript, serveModel } from "./mock-model.mjs";
 
 const textOf = (content) => (Array.isArray(content) ? content.map((p) => p.text ?? "").join("") : (content ?? ""));
 const pieces = (text, size) => text.match(new RegExp(`.{1,${size}}`, "gsu")) ?? [];
@@ -173,20 +170,6 @@ stream_max_retries = 0
 `;
 
 export async function startMock(script = demoScript) {
-  const requests = []; // every request body, for assertions about what the model was shown
-  const server = createServer(async (req, res) => {
-    try {
-      const body = await json(req);
-      requests.push(body);
-      await reply(script, body, res);
-    } catch (error) {
-      if (!res.headersSent) res.writeHead(400);
-      res.end(String(error));
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
-  const baseUrl = `http://127.0.0.1:${port}/v1`;
-  const close = () => new Promise((done) => server.close(done).closeAllConnections());
-  return { port, baseUrl, requests, configToml: config(baseUrl), close };
+  const server = await serveModel((body, res) => reply(script, body, res));
+  return { ...server, configToml: config(server.baseUrl) };
 }

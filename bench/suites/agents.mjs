@@ -1,6 +1,5 @@
 // Importing a made-up history of Codex and of opencode, beside agentsview.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
@@ -8,10 +7,10 @@ import { THREAD, event, rollout, rolloutPath } from "../../__test__/support/code
 import { exported } from "../../__test__/support/opencode-sessions.mjs";
 import { bin } from "../../__test__/support/processes.mjs";
 import { scratchFolder, scratchProject, writeFiles } from "../../__test__/support/scratch.mjs";
-import { bytes, contest, ms, table, time } from "../measure.mjs";
+import { bytes, median, ms, table, timedRun } from "../measure.mjs";
 import { textMaker } from "../runs.mjs";
 
-const SIZE = 1e6 * Number(process.env.RETREAD_TEST_MEGABYTES ?? 200);
+const SIZE = 1e6 * Number(process.env.RETREAD_TEST_MEGABYTES ?? 100);
 const [TURNS, CALLS] = [10, 15];
 const text = textMaker(3);
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -87,37 +86,29 @@ for (const [name, make] of [
   const [home, cwd] = [scratchFolder(), scratchProject()];
   const { size, sessions } = make(home, cwd);
   const env = { HOME: home, XDG_DATA_HOME: join(home, ".local/share"), AGENTSVIEW_NO_DAEMON: "1" };
-  const run = (program, ...words) => execFileSync(program, words, { cwd, env, maxBuffer: 2 ** 30 });
-  const timed =
-    (...words) =>
-    () =>
-      time(() => run(...words));
-  function sync() {
-    rmSync(join(home, ".agentsview"), { recursive: true, force: true });
-    assert.match(`${run(agentsview, "sync")}`, new RegExp(`Database: ${sessions} sessions`));
-  }
-  const again = timed(process.execPath, bin, "import");
-  const [start, first, unchanged, peer] = await contest(
-    3,
-    timed(process.execPath, "-e", "0"),
-    () => (rmSync(join(home, ".local/share/retread"), { recursive: true, force: true }), again()),
-    again,
-    () => (agentsview ? time(sync) : 0),
-  );
-  const listed = JSON.parse(run(process.execPath, bin, "--json", "sessions"));
-  assert.deepEqual(
-    listed.map(({ checkpoints }) => checkpoints),
-    many(sessions, () => 1 + TURNS * (2 + 2 * CALLS)),
-  );
-  const rate = (1000 * size) / (first - start);
-  const goal = `100 MB${rate < 1e8 ? " (missed)" : ""}`;
+  const run = (...words) => timedRun(words, { cwd, env });
+  const anew = (folder, ...words) => (rmSync(join(home, folder), { recursive: true, force: true }), run(...words));
+  const rounds = many(3, () => [
+    run(process.execPath, "-e", "0"),
+    anew(".local/share/retread", process.execPath, bin, "import"),
+    run(process.execPath, bin, "import"),
+    agentsview && anew(".agentsview", agentsview, "sync"),
+  ]);
+  const listed = JSON.parse(run(process.execPath, bin, "--json", "sessions").output);
+  assert.equal(listed.filter(({ checkpoints }) => checkpoints === 1 + TURNS * (2 + 2 * CALLS)).length, sessions);
+  if (agentsview) assert.match(rounds[0][3].output, new RegExp(`Database: ${sessions} sessions`));
+  const of = (place, figure) => median(rounds.map((round) => round[place][figure]));
+  const ours = (place, figure) => of(place, figure) - of(0, figure);
+  const rate = (1000 * size) / ours(1, "clock");
+  const both = (figureOf) => `${ms(figureOf("clock"))}, ${ms(figureOf("cpu"))} of CPU`;
+  const [goal, peer] = [`100 MB${rate < 1e8 ? " (missed)" : ""}`, agentsview ? both((it) => of(3, it)) : ""];
   row(
     name,
-    `${bytes(size)} in ${sessions} sessions`,
-    ms(first - start),
+    bytes(size),
+    both((it) => ours(1, it)),
     bytes(rate),
     goal,
-    ms(unchanged - start),
-    agentsview ? ms(peer) : "",
+    ms(ours(2, "clock")),
+    peer,
   );
 }

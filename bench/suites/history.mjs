@@ -1,6 +1,6 @@
 // Months of Claude Code history: importing, searching and pricing it, beside ripgrep, ccusage and agentsview.
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,7 +9,7 @@ import { CheckpointManager } from "../../index.js";
 import { bin } from "../../__test__/support/processes.mjs";
 import { realData } from "../../__test__/support/real-data.mjs";
 import { scratchFolder, storeEnv } from "../../__test__/support/scratch.mjs";
-import { bytes, contest, median, ms, table, time, times } from "../measure.mjs";
+import { bytes, contest, median, ms, table, time, timedRun, times } from "../measure.mjs";
 
 const MEGABYTES = process.env.RETREAD_TEST_MEGABYTES ?? "1000";
 const [RARE, COMMON] = ["quartz heron migration", "run the tests again"];
@@ -33,20 +33,7 @@ const [ourData, theirData] = [join(storeEnv.XDG_DATA_HOME, "retread"), join(home
 // Its own launcher does this, and then adds Node's start to its time.
 chmodSync(ccusage, 0o755);
 
-/** Its output, and its milliseconds by the clock and of CPU. */
-function run(...words) {
-  const timed = ['TIMEFORMAT="%3R %3U %3S"; time "$@"', "bash", ...words];
-  const { status, stdout, stderr } = spawnSync("bash", ["-c", ...timed], { cwd: home, env, maxBuffer: 2 ** 30 });
-  assert.equal(status, 0, `${stderr}`);
-  const [clock, user, system] = `${stderr}`
-    .trim()
-    .split("\n")
-    .at(-1)
-    .split(" ")
-    .map((seconds) => seconds * 1000);
-  return { output: `${stdout}`, clock, cpu: user + system };
-}
-
+const run = (...words) => timedRun(words, { cwd: home, env });
 const retread = (...words) => run(process.execPath, bin, ...words, "--all-projects");
 const sizeOf = (folder) =>
   readdirSync(folder, { recursive: true }).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);

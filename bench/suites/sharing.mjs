@@ -70,7 +70,12 @@ const ANYWHERE = [
   (key) => JSON.stringify({ output: `first\n${key}\n` }),
   (key) => `\x1b[32m${key}\x1b[0m`,
 ];
-const VALUES = [() => random(32), () => random(40, HEX), () => `Winter${digits(4)}!`, () => random(14, BASE62.slice(26))];
+const VALUES = [
+  () => random(32),
+  () => random(40, HEX),
+  () => `Winter${digits(4)}!`,
+  () => random(14, BASE62.slice(26)),
+];
 const NAMED = [
   (value) => `postgres://app:${value}@db.internal:5432/shop`,
   (value) => `curl -H "Authorization: Bearer ${value}" https://api.internal`,
@@ -108,7 +113,10 @@ async function planted() {
     [`${KEYS.length} kinds of key, in ${ANYWHERE.length} surroundings`, KEYS, ANYWHERE],
     [`Passwords and other values, in ${NAMED.length} named places`, VALUES, NAMED],
   ]) {
-    const plant = (make, place, secret = make()) => ({ text: place(secret), part: secret.split("\n")[1] ?? secret.slice(-8) });
+    const plant = (make, place, secret = make()) => ({
+      text: place(secret),
+      part: secret.split("\n")[1] ?? secret.slice(-8),
+    });
     const cases = [1, 2, 3, 4, 5].flatMap(() => makers.flatMap((make) => places.map((place) => plant(make, place))));
     const { arrived } = await redacted(cases.map(({ text }) => text));
     let theirs = 0;
@@ -119,7 +127,11 @@ async function planted() {
 
 async function falseHits() {
   const row = table("Different texts taken for secrets", ["", "Size", "retread", "secretlint"]);
-  const listed = (program, args, cwd) => String(execFileSync(program, args, { cwd })).trim().split("\n").map((path) => join(cwd, path));
+  const listed = (program, args, cwd) =>
+    String(execFileSync(program, args, { cwd }))
+      .trim()
+      .split("\n")
+      .map((path) => join(cwd, path));
   const data = realData(".").path;
   const source = listed("git", ["ls-files"], packageRoot).filter((path) => !/\.(db|png)$/.test(path));
   const isExample = (path) => /(__test__|bench|docs|fuzz)\/|tests\.rs$/.test(path.slice(packageRoot.length));
