@@ -218,7 +218,11 @@ function saverTests(newPlace) {
     const steps = await manager.listCheckpoints("t");
     assert.deepEqual(
       steps.map(({ nodeId, event }) => nodeId ?? event),
-      ["INPUT", "STEP", "a", "sub"],
+      ["INPUT", "DECISION", "a", "sub"],
+    );
+    assert.deepEqual(
+      steps.map(({ summary }) => summary),
+      ["Input", "hi", "a spoke", "x spoke"],
     );
     const fork = await manager.listCheckpoints("t", { branch: "fork" });
     assert.deepEqual([fork.length, fork[3].parentId], [4, steps[2].checkpointId]);

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::conversation::{Tally, message_list};
 use crate::store::{CheckpointId, Draft, MAIN, Meta, Origin, Reader, Step, Tip, Writer};
 use crate::time::Time;
 use crate::timeline::{Following, follow_agent};
@@ -29,6 +30,8 @@ pub struct Put {
     caller: Option<(String, String)>,
     about: Value,
     meta: Meta,
+    /// Whether the step added a message, which then says what it did.
+    has_spoken: bool,
     time: Value,
 }
 
@@ -65,8 +68,13 @@ fn key_of(namespace: &str, id: &str) -> String {
 
 impl Put {
     pub fn save(&self, tx: &mut Writer, thread: &str, draft: Draft) -> Result<CheckpointId> {
-        let step =
-            Step { meta: self.meta.clone(), created_at: self.time.as_time().unwrap_or_else(Time::now), files: None };
+        let mut meta = self.meta.clone();
+        if self.has_spoken
+            && let Some((event, summary)) = Tally::headline(&message_list(draft.state()).items())
+        {
+            (meta.event, meta.summary) = (event.into(), Some(Value::of(&summary)));
+        }
+        let step = Step { meta, created_at: self.time.as_time().unwrap_or_else(Time::now), files: None };
         let mut tip = self.find_tip(tx, thread, step.created_at)?;
         let state = draft.state().clone();
         let at = tx.append(&mut tip, step, draft)?.id;

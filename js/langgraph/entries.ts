@@ -45,15 +45,18 @@ export function pendingWrites({ writes }: Entry): CheckpointPendingWrite[] {
 
 const byCodePoint = (a: string, b: string): number => (a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b)));
 
-/** What tells, at the next checkpoint, which nodes have run. */
+/** What tells, at the next checkpoint, which nodes have run and whether they added a message. */
 export interface Progress {
   seen: Record<string, string>;
   sentTo: string[];
+  lastMessage: unknown;
 }
 
 export function progressOf({ versions_seen = {}, channel_values }: Checkpoint): Progress {
   const sends = channel_values?.[TASKS];
+  const messages = channel_values?.messages;
   return {
+    lastMessage: Array.isArray(messages) && messages.length > 0 && (messages.at(-1)?.id ?? messages.length),
     seen: Object.fromEntries(Object.entries(versions_seen).map(([node, seen]) => [node, JSON.stringify(seen)])),
     // The channel is saved as a list of sends, or as a pair that ends with that list.
     sentTo: Array.isArray(sends) ? sends.flat().flatMap((send) => send?.node ?? []) : [],

@@ -133,6 +133,7 @@ export class RetreadSaver extends BaseCheckpointSaver {
       caller: callers.sort(([a], [b]) => b.length - a.length)[0] ?? null,
       about: [parent, rest, metadata, Object.keys(values).filter((name) => values[name] !== undefined)] satisfies About,
       meta: describeStep(metadata?.source, before?.progress, mirrored.progress!),
+      hasSpoken: before?.progress?.lastMessage !== mirrored.progress!.lastMessage,
       time: rest.ts,
     };
     this.#store.checkOpen();

@@ -135,6 +135,23 @@ impl Tally {
         (meta, patch)
     }
 
+    /// The event and the summary of a step that ends with the last of these messages, in a state of any shape.
+    pub fn headline(messages: &[Value]) -> Option<(&'static str, String)> {
+        let (mut tally, (last, earlier)) = (Self::of(&Self::first_state(None, None))?, messages.split_last()?);
+        let text = last.json();
+        let message = Message::parse(&text)?;
+        if message.result().is_some() {
+            for text in earlier.iter().rev().map(Value::json) {
+                let Some(before) = Message::parse(&text).filter(|before| before.result().is_none()) else { continue };
+                tally.pair(&before);
+                break;
+            }
+        }
+        let answered = tally.pair(&message).map(|call| call.label);
+        let (event, summary) = tally.describe(&message, answered);
+        Some((event, shorten(&summary, SUMMARY_CHARS).to_string()))
+    }
+
     /// For a tool result: its call, with the files that it succeeded on. A write to a known file counts as an edit.
     fn pair(&mut self, message: &Message) -> Option<OpenCall> {
         for call in message.calls() {
