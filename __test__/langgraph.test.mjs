@@ -246,6 +246,19 @@ function saverTests(newPlace) {
     assert.equal((await graph.invoke(ask("anew"), config)).messages.length, 3);
   });
 
+  test("a reply of a subgraph is counted once", async (t) => {
+    const open = opener(t);
+    const usage_metadata = { input_tokens: 100, output_tokens: 10, total_tokens: 110 };
+    const sub = chain({ x: () => ({ messages: [new AIMessage({ content: "done", usage_metadata })] }) });
+    await chain({ sub }, open()).invoke(ask("hi"), config);
+    const flags = Object.entries(open.place).flatMap(([name, value]) => [`--${name}`, value]);
+    const rows = retreadJson(project, [...flags, "stats", "--by", "model"]);
+    assert.deepEqual(
+      rows.map(({ usage }) => usage.output),
+      [10],
+    );
+  });
+
   test("another saver's threads are brought over whole, and go on", async (t) => {
     const [memory, saver] = [new MemorySaver(), opener(t)()];
     for (const [thread_id, story] of Object.entries(STORIES))

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -281,6 +281,17 @@ test("files reach another host, but for ignored and .env files, which their own 
   assert.deepEqual(now(), ["one", "KEY=second"]);
   retreadJson(project, ["restore", "main:1"], here);
   assert.deepEqual(now(), ["one", "KEY=first"]);
+
+  rmSync(join(project, ".env"));
+  const without = retreadJson(project, ["snapshot"], here).checkpointId;
+  writeFiles(project, { ".env": "KEY=theirs" });
+  retreadJson(project, ["restore", without], there);
+  assert.deepEqual(now(), ["one", "KEY=theirs"]);
+
+  rmSync(project, { recursive: true });
+  assert.deepEqual([retread(copy, ["restore", without], there).status, existsSync(project)], [1, false]);
+  retreadJson(copy, ["rm", "run"], here);
+  assert.equal(spawnSync("grep", ["-r", "KEY=", here.env.XDG_DATA_HOME]).status, 1);
 });
 
 test("a session goes from a laptop to the team's store and on to another, without its private files", () => {
@@ -303,8 +314,17 @@ test("a session goes from a laptop to the team's store and on to another, withou
   }
   assert.equal(run(other, "cat", "2", "a.txt"), "one");
   assert.notEqual(retread(other, ["--url", url, "cat", "2", ".env"]).status, 0);
-  const failed = retread(other, ["import", `${server.url}-absent`]);
-  assert.deepEqual([failed.status, hasPassword(failed.stderr)], [1, false]);
+  const odd = url.replace("postgres:", "postgresql+psycopg:");
+  for (const args of [
+    ["import", `${server.url}-absent`],
+    ["import", odd],
+    ["export", "-o", odd],
+    ["--dir", url, "status"],
+    [url],
+  ]) {
+    const failed = retread(other, args);
+    assert.deepEqual([failed.status > 0, hasPassword(failed.stderr)], [true, false], failed.stderr);
+  }
 });
 
 test("each host has its own session in use", async (t) => {

@@ -35,7 +35,7 @@ use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::project::Project;
 use crate::rebuild::Guessing;
-use crate::store::Durability;
+use crate::store::{Address, Durability};
 use crate::{Result, contain_panic};
 
 /// What a command's process exits with.
@@ -50,7 +50,7 @@ const WRONG_USE: Status = 2;
     after_help = "Alone, retread imports what is new in this project and sums up the latest run.\nA checkpoint is named N (from 1), BRANCH:N, BRANCH or BRANCH: (its latest), or by its id."
 )]
 pub struct Cli {
-    /// The store's folder [default: $RETREAD_DIR, else the one that `retread status` shows]
+    /// The store's folder, or with a URL this host's own [default: $RETREAD_DIR, else the one that `retread status` shows]
     #[arg(long, global = true, value_name = "FOLDER", help_heading = "Options everywhere")]
     dir: Option<PathBuf>,
     /// A PostgreSQL database as the store [default: $RETREAD_URL]
@@ -204,6 +204,15 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
         return status;
     }
     match Cli::try_parse_from(["retread".into()].into_iter().chain(arguments.clone())) {
+        // The message would repeat the password.
+        Err(usage) if arguments.iter().any(|word| Address::is_url(word) && usage.to_string().contains(word)) => {
+            console.error(&crate::error!(
+                InvalidArgument,
+                "A database's URL cannot stand there",
+                hint = "Put it after --url"
+            ));
+            WRONG_USE
+        }
         Ok(cli) => contain_panic(|| execute(cli, arguments, console)).unwrap_or_else(|error| {
             console.error(&error);
             FAILURE
@@ -217,6 +226,12 @@ pub fn run(arguments: Vec<String>, console: &mut Console) -> Status {
 
 fn execute(Cli { dir, url, session, json, command }: Cli, words: Vec<String>, console: &mut Console) -> Result<Status> {
     let project = Project::open_at(&console.cwd, dir.as_deref(), url.as_deref(), Durability::Full)?;
+    // They may be printed again.
+    let shown = project.store.address().map(ToString::to_string).zip(url);
+    let words = words
+        .into_iter()
+        .map(|word| shown.as_ref().map_or(word.clone(), |(shown, url)| word.replace(url, shown)))
+        .collect();
     let context = &mut Context { project, session, json, words, console };
     let status = dispatch(command, context);
     maintenance::tidy_up(context);

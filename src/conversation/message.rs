@@ -99,6 +99,8 @@ impl<'a> Message<'a> {
             None => {
                 let (role, body) = shapes::without_role(Json::trusted(text))?;
                 message = Self::scan(body.text())?;
+                message.fields.own_id =
+                    message.fields.own_id.or(body.field("id").filter(|id| id.kind() == Kind::String));
                 message.blocks.extend(shapes::lone_call(body).map(Block::Call));
                 role.into()
             }

@@ -42,6 +42,13 @@ impl Project {
     pub fn open_at(cwd: &Path, dir: Option<&Path>, url: Option<&str>, durability: Durability) -> Result<Self> {
         let chosen =
             dir.map(PathBuf::from).or_else(|| variable(DIR_VARIABLE).map(PathBuf::from)).map(|dir| cwd.join(dir));
+        if chosen.as_ref().is_some_and(|dir| Address::is_url(&dir.to_string_lossy())) {
+            crate::bail!(
+                InvalidArgument,
+                "The store's folder was given as a URL",
+                hint = "Use --url, `url` or $RETREAD_URL"
+            );
+        }
         let chosen = chosen.map(|dir| std::path::absolute(&dir).cannot("read", &dir)).transpose()?;
         let around = find_root(cwd);
         if let Some(url) = url.map(String::from).or_else(|| variable(URL_VARIABLE)).filter(|url| !url.is_empty()) {

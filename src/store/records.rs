@@ -61,6 +61,11 @@ impl Reader<'_> {
         }
     }
 
+    /// What a store on a server calls this host.
+    pub fn host_name(&self) -> Option<&str> {
+        Some(self.host()?.name().trim_start_matches('\0'))
+    }
+
     pub(super) fn host(&self) -> Option<&Host> {
         Some(&self.sql.remote()?.server.host)
     }

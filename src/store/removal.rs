@@ -64,7 +64,10 @@ impl Store {
     pub fn shrink(&self) -> Result<()> {
         self.sweep_derived()?;
         if let Some(server) = &self.0.server {
-            self.read(|db| server.host.drop_contents(|hash| db.has_blob(hash)))?;
+            // A snapshot that has written a content and not yet its row notices by the generation.
+            self.write(|tx| {
+                server.host.drop_contents(|hash| tx.has_blob(hash))?.then(|| tx.start_generation()).transpose()
+            })?;
             return self.locate(server.tidy());
         }
         // Each step of the statement frees one page.

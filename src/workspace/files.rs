@@ -18,6 +18,8 @@ use crate::time::Time;
 use crate::value::{Pointer, Value};
 use crate::{Result, error};
 
+pub(super) const STAYS_ON_ITS_HOST: &str = "it is private, and stays on the host that saved it";
+
 /// All of a snapshot but its tree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +41,11 @@ pub(super) struct Manifest {
     /// In a store on a server: the files whose contents stayed on the host that took the snapshot.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub private: BTreeSet<RelativePath>,
+    /// And that host's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(skip)]
+    pub is_of_other_host: bool,
     /// In a restore's safety snapshot: what the restore did.
     pub undo: Option<Vec<Operation>>,
     /// And where git was, if the restore moved it.
@@ -69,6 +76,8 @@ impl Manifest {
             first_seen: Seen::new(),
             gone: BTreeSet::new(),
             private: BTreeSet::new(),
+            host: None,
+            is_of_other_host: false,
             undo: None,
             undo_git: None,
             past: None,
@@ -91,13 +100,14 @@ impl Files {
     /// A file whose content only another host has counts as skipped.
     pub fn load(db: &Reader, id: SnapshotId) -> Result<Self> {
         let Self { mut tree, mut manifest, .. } = Self::as_stored(db, id)?;
+        manifest.is_of_other_host = manifest.host.is_some() && manifest.host.as_deref() != db.host_name();
         let is_elsewhere = |entry: Option<Entry>| {
             entry.and_then(|entry| entry.hash()).map_or(Ok(false), |hash| db.is_elsewhere(&hash))
         };
         for path in &manifest.private {
             if is_elsewhere(tree.get(path)?)? {
                 tree = tree.grafted(&Tree::default(), path);
-                manifest.skipped.push(Skipped::new(path, "it is private, and stays on the host that saved it"));
+                manifest.skipped.push(Skipped::new(path, STAYS_ON_ITS_HOST));
             }
         }
         for (path, first) in manifest.first_seen.clone() {
@@ -214,6 +224,7 @@ impl Files {
             return self.grade(path) == Grade::Unknown;
         }
         (self.rules().covers(path, is_folder) && !self.knows_gone(path))
+            || self.manifest.is_of_other_host && crate::secrets::is_env_file(path.as_str())
             || self.skipped().iter().any(|skipped| path.is_within(&skipped.path))
     }
 }

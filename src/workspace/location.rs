@@ -220,6 +220,14 @@ impl Files {
             bail!(NotFound, "That run worked in {folder}, which is no project here", hint = "{CHECKOUT_HINT}");
         }
         location.check(store, &now)?;
+        if self.manifest.is_of_other_host && !now.exists() {
+            bail!(
+                NotFound,
+                "These files were saved on another host, in {}, which is not here",
+                now.display(),
+                hint = "{CHECKOUT_HINT}"
+            );
+        }
         let path = &location.path;
         if location.within.is_none() || now == *path || location.is_of(&now) {
             return Ok(now);

@@ -137,6 +137,13 @@ impl Scanner {
             gone: self.gone(site, &rules, &tree)?,
             skipped,
             private,
+            host: intake
+                .store
+                .address()
+                .map(|_| intake.store.read(|db| Ok(db.host_name().map(Into::into))))
+                .transpose()?
+                .flatten(),
+            is_of_other_host: false,
             ..Manifest::new(site.location(), taken_at, rules)
         };
         self.live.has_news |= known != (self.head.clone(), self.git_index);

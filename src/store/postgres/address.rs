@@ -60,14 +60,17 @@ fn invalid(fault: impl fmt::Display) -> Error {
 }
 
 impl Address {
+    /// Whether it was meant as one, and so may hold a password. [`Address::parse`] may still refuse it.
     pub fn is_url(text: &str) -> bool {
-        text.starts_with("postgres://") || text.starts_with("postgresql://")
+        text.split_once("://").is_some_and(|(scheme, _)| scheme.to_ascii_lowercase().contains("postgres"))
     }
 
     pub fn parse(url: &str) -> Result<Self> {
         let url = url.trim();
-        let (scheme, rest) =
-            url.split_once("://").filter(|_| Self::is_url(url)).ok_or_else(|| invalid("is not PostgreSQL's"))?;
+        let (scheme, rest) = url
+            .split_once("://")
+            .filter(|(scheme, _)| ["postgres", "postgresql"].contains(scheme))
+            .ok_or_else(|| invalid("is not PostgreSQL's"))?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         // People leave a password's `@` and `/` unescaped.
         let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));

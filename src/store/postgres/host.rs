@@ -15,8 +15,8 @@ use crate::store::codec::{compress, decompress};
 use crate::store::connection::prepare_folder;
 use crate::{IoContext, Result};
 
-/// A content is written before the row that names it.
-const SETTLED_AFTER: Duration = Duration::from_secs(3600);
+/// For a file that never got its name.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 pub(in crate::store) struct Host {
     dir: PathBuf,
@@ -66,15 +66,18 @@ impl Host {
         decompress(&fs::read(self.content_path(hash)).ok()?).ok()
     }
 
-    pub fn drop_contents(&self, is_used: impl Fn(&Hash) -> Result<bool>) -> Result<()> {
+    /// True if any went.
+    pub fn drop_contents(&self, is_used: impl Fn(&Hash) -> Result<bool>) -> Result<bool> {
+        let mut has_dropped = false;
         for file in fs::read_dir(self.contents()).into_iter().flatten().flatten() {
             let age = file.metadata().and_then(|about| about.modified()).ok().and_then(|time| time.elapsed().ok());
-            let hash = Hash::from_hex(file.file_name().as_encoded_bytes()).ok();
-            if age > Some(SETTLED_AFTER) && !hash.as_ref().map_or(Ok(false), &is_used)? {
+            let hash = Hash::from_hex(file.file_name().as_encoded_bytes());
+            if !hash.map_or(Ok(age < Some(ABANDONED_AFTER)), |hash| is_used(&hash))? {
                 fs::remove_file(file.path()).cannot("delete", &file.path())?;
+                has_dropped = true;
             }
         }
-        Ok(())
+        Ok(has_dropped)
     }
 
     fn contents(&self) -> PathBuf {

@@ -120,6 +120,8 @@ impl Scratch {
         added.left_out.extend(lent.err().map(|cause| extras::left(Path::new(".git"), &cause.to_string())));
         self.environments = python::not_copied(&self.workspace, &self.saved);
         let original_targets = links::repoint_saved(self, &mut added.left_out)?;
+        let private = files.skipped().iter().filter(|it| it.reason == super::files::STAYS_ON_ITS_HOST);
+        added.left_out.extend(private.filter(|it| !self.root.join(&it.path).exists()).cloned());
         added.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         (self.left_out, self.bulk) = (added.left_out, added.bulk);
         self.filled_at = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
