@@ -174,7 +174,8 @@ export class RetreadSaver extends BaseCheckpointSaver {
   }): Promise<Record<string, DeltaChannelHistory>> {
     const history = new Map(channels.map((channel): [string, DeltaChannelHistory] => [channel, { writes: [] }]));
     const open = new Set(channels);
-    let [thread, entry] = await this.#find(config);
+    const [thread, target] = await this.#find(config);
+    let entry = target;
     let page = new Map<string, Entry>();
     while (entry?.about[0] && open.size > 0) {
       const [namespace, parent] = [entry.namespace, entry.about[0]];
