@@ -22,9 +22,12 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z][\w.-]*(?:
 #[derive(Default)]
 pub(super) struct Pieces {
     streams: HashMap<u64, Stream>,
-    /// By a string and its place: the parts of it that are pieces, each with its whole secret.
-    found: HashMap<u64, Vec<(Range<usize>, Vec<u8>)>>,
+    /// By a string and its place.
+    found: HashMap<u64, Vec<Piece>>,
 }
+
+/// Where it lies in its string, and the whole secret.
+type Piece = (Range<usize>, Vec<u8>);
 
 #[derive(Default)]
 struct Stream {
@@ -89,7 +92,7 @@ impl Pieces {
 
     pub fn find(&self, text: &[u8], place: Place, known: &Known) -> Vec<Found> {
         let pieces = (!self.found.is_empty()).then(|| self.found.get(&xxh3_64_with_seed(text, place.path))).flatten();
-        let found = |(range, secret): &(Range<usize>, Vec<u8>)| known.part_of(secret, range.clone());
+        let found = |(range, secret): &Piece| known.part_of(secret, range.clone());
         pieces.into_iter().flatten().filter(|(range, _)| range.end <= text.len()).filter_map(found).collect()
     }
 }
