@@ -203,7 +203,7 @@ test("a branch can be reached whatever it is called, and never hides a checkpoin
 
 test("--help puts every command under what it is for", () => {
   const { stdout } = retread(scratchProject(), ["--help"]);
-  assert.match(stdout, /\[COMMAND\]\n\nRecord runs:\n {2}import /);
+  assert.match(stdout, /\[COMMAND\]\n\nRecord and share runs:\n {2}import /);
   assert.match(stdout, /\n\nSave and get back files:\n {2}snapshot .*\n {2}restore /);
   assert.equal(stdout.match(/^[A-Z][a-z ]+:\n {2}[a-z]/gm).length, 8);
 });

@@ -99,7 +99,7 @@ fn named_values(text: &[u8]) -> impl Iterator<Item = Found> {
         let is_likely = named == Named::Password || spelling.get(5).is_none() && bytes.len() >= 8;
         let stands_out = looks_random(bytes) || is_likely && is_mixed(bytes) && !bytes.contains(&b' ');
         let range = sign.end() + value.start..sign.end() + value.end;
-        (is_secret && (stands_out || !is_hinted)).then(|| Found::new(range, named.kind()))
+        (is_secret && (!is_hinted || stands_out && !bytes.contains(&b'['))).then(|| Found::new(range, named.kind()))
     })
 }
 

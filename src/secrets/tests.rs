@@ -39,6 +39,7 @@ fn code_and_prose_stay() {
         "postgres://user:password@host redis://:${PASS}@host http://localhost:3000?to=a@b.c ssh://git@host:22/a",
         "credentials: 'same-origin', getToken: async () => {}, password: z.string().min(8)",
         "http://localhost:3000/@vite/client mysql -P3306 pass: true, ['token', 'identifier'] user_pass = '%s:%s'",
+        r#"("github-token", r"gh[pousr]_[A-Za-z0-9]{30,}")"#,
         &mention,
     ];
     check(&Redactor::default(), &cases);

@@ -36,12 +36,15 @@ fn first_files(file: &[u8]) -> Files {
 
 #[test]
 fn a_path_cannot_leave_the_folder_or_enter_a_git() {
-    let names = ["..", ".", "", "/etc", "src/b", ".git", ".GIT", ".git.", ".g\\u200cit", "GIT~1", "a\\u0000", "src"];
-    for name in names.into_iter().chain(["retread.db"]) {
+    let names =
+        ["..", ".", "", "/etc", "src/b", ".git", ".GIT", ".git.", ".g\\u200cit", "GIT~1", "a\\u0000", "retread.db"];
+    for name in names {
         let store = Store::in_memory();
         let refusal = import(&store, &changed(LINK, &format!(r#""{name}":"link a""#))).unwrap_err();
         assert_eq!((refusal.code, store.read(|db| db.session_count()).unwrap()), (Code::UnsafePath, 0), "{name}");
     }
+    let twice = changed(r#""b","755 "#, r#""up","755 "#);
+    assert_eq!(import(&Store::in_memory(), &twice).unwrap_err().code, Code::UnsafePath);
 }
 
 #[test]
