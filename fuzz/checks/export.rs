@@ -39,6 +39,6 @@ fn check_stored(store: &Store, sessions: &[String]) {
         Ok(())
     });
     read_all.unwrap();
-    let sending = Sending { has_files: true, redacts_for: None };
+    let sending = Sending { has_files: true, redacts_for: None, is_for_server: false };
     receive(&Store::in_memory(), Admission::default(), |sink| send(store, sessions, sending, sink).map(drop)).unwrap();
 }
