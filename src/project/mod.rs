@@ -51,17 +51,12 @@ impl Project {
         }
         let chosen = chosen.map(|dir| std::path::absolute(&dir).cannot("read", &dir)).transpose()?;
         let around = find_root(cwd);
-        if let Some(url) = url.map(String::from).or_else(|| variable(URL_VARIABLE)).filter(|url| !url.is_empty()) {
-            let config = Config::load(&around.join(PLANNING).join(config::FILE_NAME))?;
-            let is_store_chosen = chosen.as_ref().is_some_and(|dir| *dir != host_folder());
-            return Ok(Self {
-                root: around.into(),
-                store: store_at(&url, chosen, durability)?,
-                config,
-                is_store_chosen,
-            });
-        }
         let root = chosen.as_deref().and_then(|dir| root_of_store(dir, around)).unwrap_or_else(|| around.into());
+        if let Some(url) = url.map(String::from).or_else(|| variable(URL_VARIABLE)).filter(|url| !url.is_empty()) {
+            let config = Config::load(&root.join(PLANNING).join(config::FILE_NAME))?;
+            let is_store_chosen = chosen.as_ref().is_some_and(|dir| *dir != host_folder());
+            return Ok(Self { root, store: store_at(&url, chosen, durability)?, config, is_store_chosen });
+        }
         let (home, is_store_chosen) = match chosen {
             None => (places::home_of(&root, false)?, false),
             Some(dir) if dir == places::in_project(&root) => (places::home_of(&root, true)?, root != around),
