@@ -64,6 +64,7 @@ test("prompts are as typed, colours are colours, and an edit shows all that it w
     importing([
       user("Is 2*3*4 in __init__.py?"),
       { role: "bashExecution", command: "ls --color", output: "\x1b[1;31mred\x1b[0m\x1b[2K plain", exitCode: 0 },
+      { role: "custom", content: "<local-command-stdout>See ya!</local-command-stdout>" },
       call("c", "edit", edit),
       result("c", "edit", "All 3 were replaced"),
     ]),
@@ -72,6 +73,7 @@ test("prompts are as typed, colours are colours, and an edit shows all that it w
   await see("Is 2*3*4 in __init__.py?", messages);
   await messages.getByRole("article", { name: "user" }).getByText("ls --color").click();
   await messages.getByText("red plain", { exact: true }).locator("[data-colour=red]").waitFor();
+  await messages.getByRole("article", { name: "note" }).getByText("See ya!", { exact: true }).waitFor();
   await see("replace_all: true", messages);
   await see("All 3 were replaced", messages);
   await see("def", messages.locator(".added [data-token=keyword]"));

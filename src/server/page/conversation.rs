@@ -1,7 +1,9 @@
 //! The end of a state's `messages`, with each tool call beside its result.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -27,6 +29,8 @@ struct Limits {
     /// No markdown and no diff, either of which may not show every character.
     is_verbatim: bool,
 }
+
+static TAGS: LazyLock<Regex> = LazyLock::new(|| Regex::new("</?[a-z]+(-[a-z]+)+>").unwrap());
 
 const BRIEF: Limits =
     Limits { text_bytes: 8000, tool_bytes: 2500, diff_rows: 80, has_images: false, is_verbatim: false };
@@ -232,6 +236,7 @@ impl Message {
                 let caller = if role == Role::Shell { "user" } else { "assistant" };
                 (caller.into(), vec![Block::Tool(cutter.tool(entry, cwd))])
             }
+            Kind::Message if role == Role::Note => ("note".into(), cutter.speech(entry, role)),
             Kind::Message | Kind::System => (format::label(&entry.name).to_lowercase(), cutter.speech(entry, role)),
         };
         let of_result = entry.outcome.as_ref().map(|outcome| outcome.text.images()).unwrap_or_default();
@@ -277,6 +282,10 @@ impl Cutter {
         let said = text.map(|text| match role {
             Role::Assistant if !self.limits.is_verbatim => Block::Markdown { markdown: markdown::parse(&text) },
             Role::Assistant | Role::User => Block::Text { text },
+            // An agent's program wraps what it says itself in tags.
+            Role::Note if text.starts_with('<') && !self.limits.is_verbatim => {
+                Block::Note { text: TAGS.replace_all(&text, "").trim().into() }
+            }
             _ => Block::Note { text },
         });
         let blocks = [thinking.map(|text| Block::Thinking { text }), said, ending.map(|text| Block::Failure { text })];
