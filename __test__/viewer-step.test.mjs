@@ -190,8 +190,8 @@ test("every hit opens on its match, marked and in view, wherever the page would 
   await page.getByRole("searchbox").fill("Never said");
   await see(/Nothing in 2 sessions holds “Never said”.*with those capitals/);
   await Promise.all(
-    Array.from({ length: 120 }, (_, step) =>
-      manager.saveCheckpoint("flow", { event: "X", state: { [step]: "Never said" } }),
+    Array.from({ length: 240 }, (_, step) =>
+      manager.saveCheckpoint("flow", { event: "X", state: step % 2 ? { text: "Never said" } : {} }),
     ),
   );
   for (const count of ["50+", "100+"]) {
