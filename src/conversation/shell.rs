@@ -21,6 +21,10 @@ pub struct Command {
     /// Those that they read.
     pub inputs: Vec<String>,
     pub has_document: bool,
+    /// The text of its here-document, as typed.
+    pub document: String,
+    /// Whether a redirection adds to its file.
+    pub appends: bool,
     pub then: Joint,
 }
 
@@ -51,8 +55,9 @@ pub fn commands(line: &str) -> Vec<Command> {
             open.is_redirected |= matches!(sign, ">" | ">>") && !rest.starts_with('2');
             if matches!(sign, "<<" | "<<-") {
                 open.has_document = true;
-                document_ends.push(name);
+                document_ends.push((all.len(), name));
             } else if matches!(sign, ">" | ">>") {
+                open.appends |= sign == ">>";
                 open.outputs.push(name);
             } else if sign == "<" {
                 open.inputs.push(name);
@@ -72,7 +77,13 @@ pub fn commands(line: &str) -> Vec<Command> {
                 all.push(Command { then, ..std::mem::take(&mut open) });
             }
             let Some(after) = rest.get(sign.len()..) else { return all };
-            rest = if rest.starts_with('\n') { document_ends.drain(..).fold(after, after_document) } else { after };
+            let starting = if rest.starts_with('\n') { std::mem::take(&mut document_ends) } else { Vec::new() };
+            rest = after;
+            for (reader, end) in starting {
+                let document;
+                (document, rest) = split_document(rest, &end);
+                all.get_mut(reader).into_iter().for_each(|command: &mut Command| command.document = document.into());
+            }
         } else {
             let (text, after) = word(rest);
             open.typed.extend([if open.words.is_empty() { "" } else { " " }, &rest[..rest.len() - after.len()]]);
@@ -154,8 +165,9 @@ fn word(text: &str) -> (String, &str) {
     (word, "")
 }
 
-fn after_document(text: &str, end: String) -> &str {
+/// A here-document, and what follows the line that ends it.
+fn split_document<'a>(text: &'a str, end: &str) -> (&'a str, &'a str) {
     let mut lines = text.split_inclusive('\n');
     let inside: usize = lines.by_ref().take_while(|line| line.trim() != end).map(str::len).sum();
-    text[inside..].split_once('\n').map_or("", |(_, after)| after)
+    (&text[..inside], text[inside..].split_once('\n').map_or("", |(_, after)| after))
 }

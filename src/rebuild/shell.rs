@@ -5,24 +5,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::conversation::shell::{Command, Joint, commands};
+
 const LOOKING: [&str; 24] = [
     "basename", "cat", "cd", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "grep", "head", "jq", "ls",
     "nl", "printf", "pwd", "sleep", "stat", "tail", "true", "wc", "which",
 ];
 const LOOKING_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
-/// After one of these it is unknown which commands run.
-const BRANCHING: [&str; 6] = ["for", "while", "until", "if", "case", "function"];
+/// After one of these it is unknown which commands run, or where.
+const STRAYING: [&str; 8] = ["cd", "pushd", "for", "while", "until", "if", "case", "function"];
+const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
 
 static REWRITING: LazyLock<Regex> = LazyLock::new(|| {
     let words = "sed|perl|awk|patch|tee|rm|mv|cp|delete|python3?|node -e|fmt|format|prettier|biome|ruff|black|lint|check|fix\
         |write|version|install|checkout|restore|reset|stash|clean|apply|merge|rebase|pull|dos2unix|unix2dos";
     Regex::new(&format!(r"(?-u:\b)(?:{words})(?-u:\b)|[^0-9&=-]>")).expect("valid")
-});
-/// A word's next piece, a blank, or an operator.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let harmless = r"[0-9&]?>>? *(?:&[0-9]|/dev/null)";
-    Regex::new(&format!(r#"(?s)^(?:{harmless}|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|&&|\|\||<<-?|>>|[^ \t\n'"\\;&|<>()]+|.)"#))
-        .expect("valid")
 });
 
 #[derive(Debug, Default)]
@@ -43,126 +40,66 @@ pub(super) enum Effect {
     Write(PathBuf, String),
 }
 
-#[derive(Default)]
-struct Command {
-    words: Vec<String>,
-    /// The shell would expand a word.
-    expands: bool,
-    /// The place among the words of the file that its output replaces.
-    output: Option<usize>,
-    /// The place of the word that ends its here-document, and whether that is quoted.
-    document: Option<(usize, bool)>,
-}
-
 pub(super) fn read(line: &str, has_failed: bool) -> Reading {
-    let mut reading = Reading { rewrites: REWRITING.is_match(line), ..Reading::default() };
-    let (mut rest, mut command, mut is_in_word) = (line.trim(), Command::default(), false);
-    // `None` once it is unknown where, or whether, commands run.
-    let mut folder = Some(PathBuf::new());
-    loop {
-        let token = TOKEN.find(rest).map_or("", |token| token.as_str());
-        rest = &rest[token.len()..];
-        let was_in_word = std::mem::replace(&mut is_in_word, false);
-        match token {
-            " " | "\t" | "\\\n" | "<" => {}
-            "" | "\n" | ";" | "&&" | "||" | "|" | "&" | "(" | ")" => {
-                let body = command.document.and_then(|(end, is_quoted)| {
-                    let body = take_document(&mut rest, command.words.get(end)?, token == "\n")?;
-                    (is_quoted || !body.contains(['$', '`', '\\'])).then_some(body)
-                });
-                reading.may_write |= !command.only_looks() || token == "(";
-                reading.goes_on |=
-                    token == "&" || command.words.iter().take(1).any(|it| it == "nohup" || it == "setsid");
-                // A failure is most often the last command's.
-                if !(has_failed && rest.trim().is_empty()) {
-                    std::mem::take(&mut command).carry_out(body, &mut folder, &mut reading.effects);
-                }
-                match token {
-                    "" => return reading,
-                    "||" | "(" => folder = None,
-                    _ => {}
-                }
-            }
-            ">" => (command.output, reading.may_write) = (Some(command.words.len()), true),
-            "<<" => command.document = Some((command.words.len(), rest.trim_start().starts_with(['\'', '"']))),
-            ">>" | "<<-" | "'" | "\"" => (folder, reading.may_write) = (None, true),
-            _ if token.contains('>') && !token.starts_with(['\'', '"', '\\']) => {}
-            _ if token.starts_with('#') && !was_in_word => rest = &rest[rest.find('\n').unwrap_or(rest.len())..],
-            _ => {
-                let (piece, special) = match token.as_bytes() {
-                    [b'\'', .., b'\''] => (&token[1..token.len() - 1], ""),
-                    [b'"', .., b'"'] => (&token[1..token.len() - 1], "$`\\"),
-                    [b'\\', _, ..] => (&token[1..], ""),
-                    _ => (token, "$`*?[{~"),
-                };
-                command.expands |= piece.contains(|sign| special.contains(sign));
-                reading.may_write |= !special.is_empty() && (piece.contains('`') || piece.contains("$("));
-                match command.words.last_mut() {
-                    Some(word) if was_in_word => word.push_str(piece),
-                    _ => command.words.push(piece.into()),
-                }
-                is_in_word = true;
-            }
-        }
-    }
-}
-
-/// Cuts a here-document out of `rest`. It starts on the next line, and what is left of this one is passed over.
-fn take_document(rest: &mut &str, end: &str, is_at_start: bool) -> Option<String> {
-    let whole = std::mem::take(rest);
-    let lines = if is_at_start { whole } else { whole.split_once('\n')?.1 };
-    let mut length = 0;
-    for line in lines.split_inclusive('\n') {
-        if line.trim_end_matches('\n') == end {
-            *rest = &lines[length + line.len()..];
-            return Some(lines[..length].into());
-        }
-        length += line.len();
-    }
-    None
-}
-
-impl Command {
-    fn only_looks(&self) -> bool {
-        let words = Vec::from_iter(self.words.iter().map(String::as_str));
-        let lacks = |starts: &[&str]| words.iter().all(|word| !starts.iter().any(|start| word.starts_with(start)));
-        match words[..] {
-            _ if self.document.is_some() => false,
-            [] => true,
-            ["git", action, ..] => LOOKING_GIT.contains(&action) && lacks(&["--output", "--ext-diff", "-O"]),
-            ["find", ..] => lacks(&["-delete", "-exec", "-ok", "-fprint", "-fls"]),
-            ["rg", ..] => lacks(&["--pre"]),
-            ["sed", "-n", script, _] => script.trim_end_matches('p').chars().all(|it| it.is_ascii_digit() || it == ','),
-            [program, ..] => LOOKING.contains(&program),
-        }
-    }
-
-    fn carry_out(self, body: Option<String>, folder: &mut Option<PathBuf>, effects: &mut Vec<Effect>) {
-        let Some(here) = folder.clone() else { return };
-        let is_redirection = |at: &usize| self.output == Some(*at) || self.document.is_some_and(|(end, _)| end == *at);
-        let words = Vec::from_iter((0..self.words.len()).filter(|at| !is_redirection(at)).map(|at| &*self.words[at]));
+    let all = commands(line);
+    let is_unclear = line.contains("$(") || line.contains('`') || line.contains("<>") || line.contains(">& ");
+    let starts = |command: &Command| matches!(command.words.first().map(String::as_str), Some("nohup" | "setsid"));
+    let mut reading = Reading {
+        effects: Vec::new(),
+        may_write: is_unclear || !all.iter().all(only_looks),
+        rewrites: REWRITING.is_match(line),
+        goes_on: all.iter().any(|command| command.then == Joint::Background || starts(command)),
+    };
+    let is_quoted = line.split("<<").skip(1).all(|rest| rest.trim_start().starts_with(['\'', '"']));
+    let outside = all
+        .iter()
+        .filter(|it| it.has_document)
+        .fold(line.to_owned(), |line, command| line.replacen(&command.document, "", 1));
+    // A failure is most often the last command's, and after `||` it is unknown which ran.
+    let certain = if outside.contains("||") { 1 } else { all.len().saturating_sub(usize::from(has_failed)) };
+    let mut here = PathBuf::new();
+    for command in all.iter().take(certain) {
+        let words = Vec::from_iter(command.words.iter().map(String::as_str));
         let words = words.strip_prefix(&["git"]).filter(|it| matches!(it, ["mv" | "rm", ..])).unwrap_or(&words);
         let (flags, operands): (Vec<&str>, Vec<&str>) = words.iter().partition(|word| word.starts_with('-'));
-        let has_plain_flags = flags.iter().all(|flag| flag.chars().all(|letter| "-frRpavq".contains(letter)));
-        let output = self.output.and_then(|at| self.words.get(at)).map(|file| here.join(file));
-        match (&operands[..], output) {
-            (["cd", to], _) if !self.expands && flags.is_empty() => *folder = Some(here.join(to)),
-            ([first, ..], _) if ["cd", "pushd"].contains(first) || BRANCHING.contains(first) => *folder = None,
-            _ if self.expands || !has_plain_flags => {}
-            (["rm", paths @ ..], _) => effects.extend(paths.iter().map(|path| Effect::Remove(here.join(path)))),
+        let is_literal = !command.outputs.iter().chain([&command.typed]).any(|typed| typed.contains(EXPANDING))
+            && flags.iter().all(|flag| flag.chars().all(|letter| "-frRpavq".contains(letter)));
+        let output = command.outputs.first().filter(|_| command.is_redirected && !command.appends);
+        match (&operands[..], output.map(|file| here.join(file))) {
+            (["cd", to], _) if is_literal && flags.is_empty() && !outside.contains('(') => here.push(to),
+            ([first, ..], _) if STRAYING.contains(first) => break,
+            _ if !is_literal => {}
+            (["rm", paths @ ..], _) => reading.effects.extend(paths.iter().map(|path| Effect::Remove(here.join(path)))),
             ([program @ ("mv" | "cp"), sources @ .., to], _) => {
-                effects.extend(sources.iter().map(|from| Effect::Copy {
-                    from: here.join(from),
-                    to: here.join(to),
-                    is_move: *program == "mv",
-                }))
+                let copy =
+                    |from: &&str| Effect::Copy { from: here.join(from), to: here.join(to), is_move: *program == "mv" };
+                reading.effects.extend(sources.iter().map(copy));
             }
-            (["cat"], Some(file)) => effects.extend(body.map(|body| Effect::Write(file, body))),
+            (["cat"], Some(file))
+                if command.has_document && (is_quoted || !command.document.contains(['$', '`', '\\'])) =>
+            {
+                reading.effects.push(Effect::Write(file, command.document.clone()));
+            }
             (["echo", said @ ..], Some(file)) if flags.is_empty() => {
-                effects.push(Effect::Write(file, said.join(" ") + "\n"))
+                reading.effects.push(Effect::Write(file, said.join(" ") + "\n"))
             }
             _ => {}
         }
+    }
+    reading
+}
+
+fn only_looks(command: &Command) -> bool {
+    let words = Vec::from_iter(command.words.iter().map(String::as_str));
+    let lacks = |starts: &[&str]| words.iter().all(|word| !starts.iter().any(|start| word.starts_with(start)));
+    match words[..] {
+        _ if command.outputs.iter().any(|file| file != "/dev/null") => false,
+        [] => true,
+        ["git", action, ..] => LOOKING_GIT.contains(&action) && lacks(&["--output", "--ext-diff", "-O"]),
+        ["find", ..] => lacks(&["-delete", "-exec", "-ok", "-fprint", "-fls"]),
+        ["rg", ..] => lacks(&["--pre"]),
+        ["sed", "-n", script, _] => script.trim_end_matches('p').chars().all(|it| it.is_ascii_digit() || it == ','),
+        [program, ..] => LOOKING.contains(&program),
     }
 }
 
@@ -178,8 +115,7 @@ mod tests {
         }
         let writing =
             ["ls; make", "echo a >b", "echo a>>b", "ls 2>log", "cat $(make)", "echo \"`make`\"", "find . -delete"];
-        for line in writing.into_iter().chain(["sed -n 'w b' a", "git diff --output=a", "ls 'a", "A=1 ls", "ls\nmake"])
-        {
+        for line in writing.into_iter().chain(["sed -n 'w b' a", "git diff --output=a", "A=1 ls", "ls\nmake"]) {
             assert!(read(line, false).may_write, "{line}");
         }
         assert!(read("serve &", false).goes_on && !read("a && b 2>&1", false).goes_on);

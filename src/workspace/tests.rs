@@ -53,7 +53,7 @@ impl Project {
     }
 
     fn changes(&self, from: CheckpointId, to: CheckpointId) -> Vec<String> {
-        let changes = self.store.read(|db| diff_files(db, from, to)).unwrap();
+        let changes = FileChange::between(Some(&self.files(from)), Some(&self.files(to))).unwrap();
         changes.iter().map(|change| format!("{:?} {}", change.change, change.path)).collect()
     }
 
@@ -67,6 +67,7 @@ impl Project {
             selection: Selection::default(),
             foreign: Vec::new(),
             moves_git: false,
+            worst: Grade::Exact,
             is_dry_run: false,
         }
     }

@@ -112,10 +112,12 @@ fn of_call(answered: &Answered, cwd: Option<String>) -> Option<Vec<Evidence>> {
         ("Write", false) => {
             let is_new = noted.r#type == "create" || output.starts_with("File created");
             let version: Vec<u32> = noted.version.split('.').map_while(|number| number.parse().ok()).collect();
+            // A file with a byte order mark keeps that, and its encoding.
+            let is_unmarked = noted.original.as_ref().is_some_and(|text| !text.starts_with('\u{feff}'));
             let sight = match (noted.altered, is_new) {
                 (true, _) => Sight::Guess,
                 (_, true) if version.first() != Some(&1) => Sight::Bytes,
-                _ if version[..] >= WRITES_AS_GIVEN[..] => Sight::Bytes,
+                _ if version[..] >= WRITES_AS_GIVEN[..] && is_unmarked => Sight::Bytes,
                 _ => Sight::Text,
             };
             if is_new {
