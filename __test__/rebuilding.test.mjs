@@ -188,6 +188,7 @@ test("an edit of a file that was never seen whole is shown by its text, and can 
   assert.match(run("cat", 4, "a.js").stderr, /is unknown/);
   assert.equal(run("diff", 4, "--patch").stdout, "");
   assert.equal(run("revert", 4).status, 0);
+  assert.equal(run("revert", 4).status, 1);
   assert.equal(readFileSync(join(root, "a.js"), "utf8"), "added later\none\ntwo\n");
 });
 
@@ -222,6 +223,50 @@ test("a transcript cannot have files written outside the project that it is used
   assert.ok(!existsSync(join(other, "work/key")));
   assert.equal(run("checkout", 4, "copy").status, 0);
   assert.equal(readFileSync(join(root, "copy/key"), "utf8"), "theirs\n");
+});
+
+test("a default export has no more of an ignored file than the model saw", async (t) => {
+  const project = repository(t, { ".gitignore": "diary.txt\n", "diary.txt": `one\n${"\n".repeat(9)}unseen words\n` });
+  const script = [turn("tidy", read("diary.txt", { limit: 1 }), edit("diary.txt", "one", "two"))];
+  const { json, step, root } = await imported(t, prepareClaude, { project, script });
+  const received = (...options) => {
+    const other = scratchProject();
+    json("export", "-o", join(other, "run.retread"), ...options);
+    retreadJson(other, ["import", "run.retread"]);
+    return retread(other, ["cat", String(step(/edit/i)), "diary.txt"]).stdout;
+  };
+  assert.equal(received("--no-redact"), readFileSync(join(root, "diary.txt"), "utf8"));
+  assert.equal(received(), "");
+});
+
+test("a change is put where it was made: by hand, by a move, or beside a read", async (t) => {
+  const beside = { tools: [bash("sleep 0.3; echo changed > check.sh"), read("check.sh")] };
+  const script = [
+    turn("tidy", read("cart.js"), read("latin.txt"), bash("sed -i s/1/2/ tax.js"), bash("mv old/a.js b.js")),
+    { match: "go on", steps: [{ tools: [read("cart.js")] }, { tools: [write("cart.js", "")] }, beside, { text: "Ok." }] },
+  ];
+  const project = repository(t, { ...FILES, "latin.txt": Buffer.from("caf\xe9\n", "latin1") });
+  project.write({ "untracked.txt": "then\n" });
+  const { json, run, step, work } = await imported(t, preparePi, { project, script });
+  project.write({ "cart.js": `${CART}// mine\n` });
+  await work("go on", ["-c"]);
+  project.write({ "untracked.txt": "later\n" });
+  const changedBy = (...steps) => described(json("diff", ...steps, "--stat"));
+  assert.deepEqual(changedBy(step(/sed/)), ["modified tax.js likely"]);
+  assert.deepEqual(changedBy(step(/mv/)), ["added b.js likely", "deleted old/a.js likely"]);
+  assert.deepEqual(changedBy(step(/mv/) + 2), ["modified cart.js likely"]);
+  assert.deepEqual(changedBy(step(/write/), "main"), ["modified check.sh likely"]);
+  assert.equal(json("cat", step(/latin/), "latin.txt").content, btoa("caf\xe9\n"));
+  assert.match(run("cat", 2, "untracked.txt").stderr, /is unknown/);
+});
+
+test("an ignored file's edit can be reverted after the run has gone on with snapshots", async (t) => {
+  const project = repository(t, { ...FILES, ".gitignore": "cart.js\n" });
+  const script = [turn("tidy", read("cart.js"), edit("cart.js", "= 1", "= 2"))];
+  const { json } = await imported(t, preparePi, { project, script });
+  json("snapshot");
+  assert.deepEqual(json("revert", "2..main").written, ["cart.js"]);
+  assert.equal(project.read("cart.js"), CART);
 });
 
 const real = realData("claude/937c6e6b-27e7-4edd-86f1-ad28f9731841.jsonl");

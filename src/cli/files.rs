@@ -7,7 +7,7 @@ use crate::ops::files::{self, CheckoutOptions, RestoreOptions, Restored, RevertO
 use crate::screens::RestorePicker;
 use crate::view::style::DIM;
 use crate::view::{Line, files as view};
-use crate::workspace::Grade;
+use crate::workspace::{Grade, Rewritten};
 use crate::{Result, bail, error};
 
 #[derive(clap::Args)]
@@ -123,7 +123,9 @@ impl Revert {
         {
             live.lock().stay();
         }
-        report(&reverted, context)
+        let Rewritten { written, deleted, skipped, .. } = &reverted.files;
+        let is_all_skipped = written.is_empty() && deleted.is_empty() && !skipped.is_empty();
+        report(&reverted, context).map(|status| if is_all_skipped { FAILURE } else { status })
     }
 }
 

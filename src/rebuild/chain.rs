@@ -9,6 +9,9 @@ use crate::agents::{Edit, Sight};
 /// The versions of one file that are held at once. Beyond it an edit's result is unknown.
 const MOST_BYTES: usize = 1 << 30;
 
+/// Stands in a transcript for bytes that were not UTF-8. Such a text can check a file, and not give it.
+pub(super) const LOST: char = '\u{fffd}';
+
 /// `None` is that there is no file.
 pub(super) type Content = Option<Rc<[u8]>>;
 
@@ -67,14 +70,8 @@ pub(super) struct Chain {
 
 impl Known {
     pub fn told(text: Option<&str>, sight: Sight) -> Self {
-        // What was not UTF-8 has been lost on the way into the transcript, and a secret on the way out of an export.
-        let sight = if text
-            .is_some_and(|text| text.contains('\u{fffd}') || crate::secrets::holds_placeholder(text.as_bytes()))
-        {
-            Sight::Guess
-        } else {
-            sight
-        };
+        let is_redacted = text.is_some_and(|text| crate::secrets::holds_placeholder(text.as_bytes()));
+        let sight = if is_redacted { Sight::Guess } else { sight };
         Self { content: text.map(|text| text.as_bytes().into()), sight, is_raw: sight == Sight::Bytes }
     }
 
@@ -100,7 +97,7 @@ impl Known {
     }
 
     fn has(&self, Excerpt { first_line, text: shown, total_lines, sight }: &Excerpt) -> bool {
-        let Some(text) = self.text() else { return false };
+        let Some(text) = self.content.as_deref().map(String::from_utf8_lossy) else { return false };
         let mut lines = text.split('\n').skip(first_line.saturating_sub(1));
         (*sight == Sight::Guess || total_lines.is_none_or(|total| total == text.split('\n').count()))
             && shown.split('\n').all(|shown| lines.next().is_some_and(|line| is_shown_as(line, shown)))
@@ -230,7 +227,9 @@ fn tile(events: &mut [Event]) {
     let (mut lines, mut count, mut sight) = (BTreeMap::<usize, String>::new(), None, Sight::Bytes);
     for event in events {
         match event {
-            Event::Excerpt(Excerpt { first_line, text, total_lines: Some(total), sight: own }) => {
+            Event::Excerpt(Excerpt { first_line, text, total_lines: Some(total), sight: own })
+                if !text.contains(LOST) =>
+            {
                 let shown = || (*first_line..).zip(text.split('\n'));
                 let is_whole = *first_line == 1 && shown().count() == *total;
                 let is_other = shown().any(|(number, line)| lines.get(&number).is_some_and(|known| known != line));

@@ -9,8 +9,7 @@ use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
 use super::story::{Story, late};
-use super::telling::{Step, Telling, Told};
-use crate::agents::Evidence;
+use super::telling::{Step, Telling};
 use crate::store::event;
 use crate::workspace::{GitHead, RelativePath, git, git_head};
 
@@ -100,7 +99,7 @@ impl Commits {
         let mut last = self.base.clone().unwrap_or_default();
         for (position, head) in &self.heads[usize::from(self.base.is_some())..] {
             let Some(files) = listing(root, &head.commit) else { continue };
-            let command = commands(&telling.steps[*position]);
+            let command = telling.steps[*position].commands();
             let mut changed =
                 Vec::from_iter(files.iter().filter(|(path, it)| last.get(*path) != Some(*it)).map(|it| it.0.clone()));
             changed.extend(last.keys().filter(|path| !files.contains_key(*path)).cloned());
@@ -148,20 +147,12 @@ impl Move {
 
     /// `needs_proof` is for a move that may as well have come before the run.
     fn is_made_by(&self, step: &Step, needs_proof: bool) -> bool {
-        let (command, verb) = (commands(step), self.note.split([' ', ':']).next().unwrap_or_default());
+        let (command, verb) = (step.commands(), self.note.split([' ', ':']).next().unwrap_or_default());
         let subject = self.note.split_once(": ").map_or("", |(_, subject)| subject);
         let is_proven = PRINTED.captures_iter(&step.git_output).any(|found| self.commit.starts_with(&found[1]))
             || (!subject.is_empty() && command.contains(subject));
         command.contains("git") && command.contains(verb) && (is_proven || !(needs_proof || verb == "commit"))
     }
-}
-
-fn commands(step: &Step) -> String {
-    let ran = step.told.iter().filter_map(|told| match told {
-        Told::Evidence { evidence: Evidence::Ran { command, .. }, .. } => Some(&**command),
-        _ => None,
-    });
-    ran.collect::<Vec<_>>().join("\n")
 }
 
 /// The paths that git prints, each ended by a zero byte. Nothing if it fails.

@@ -78,7 +78,7 @@ pub fn required_at(store: &Store, id: CheckpointId) -> Result<Files> {
 /// The files of two steps that are to be compared. Where one branch has both, they come from one rebuilding.
 pub fn ends(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Result<(Option<Files>, Option<Files>)> {
     let mut history: Option<History> = None;
-    let mut at = |id: CheckpointId| {
+    let mut at = |id: CheckpointId| -> Result<Option<Files>> {
         if store.read(|db| may_be_unrecorded(db, id))? {
             if history.as_ref().is_none_or(|history| !history.lineage.contains(id)) {
                 history = History::of(store, id)?;
@@ -87,7 +87,7 @@ pub fn ends(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Resu
                 return Ok(Some(rebuilt));
             }
         }
-        store.read(|db| Files::at(db, id))
+        Ok(store.read(|db| Files::at(db, id))?.map(|files| files.at_position(id.index())))
     };
     match from {
         Some(from) if from.index() > to.index() => Ok((at(from)?, at(to)?)),

@@ -16,11 +16,19 @@ const LOOKING_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev
 const STRAYING: [&str; 8] = ["cd", "pushd", "for", "while", "until", "if", "case", "function"];
 const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
 
-static REWRITING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "sed|perl|awk|patch|tee|rm|mv|cp|delete|python3?|node -e|fmt|format|prettier|biome|ruff|black|lint|check|fix\
-        |write|version|install|checkout|restore|reset|stash|clean|apply|merge|rebase|pull|dos2unix|unix2dos";
-    Regex::new(&format!(r"(?-u:\b)(?:{words})(?-u:\b)|[^0-9&=-]>")).expect("valid")
+/// These change the files that they are given.
+static EDITING: LazyLock<Regex> =
+    LazyLock::new(|| any_word("sed|perl|awk|tee|rm|mv|cp|dos2unix|unix2dos", "|[^0-9&=-]>"));
+/// These find files to change by themselves.
+static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "patch|delete|python3?|node -e|fmt|format|prettier|biome|ruff|black|lint|check|fix|write|version|install\
+        |checkout|restore|reset|stash|clean|apply|merge|rebase|pull|xargs|exec|for";
+    any_word(words, "")
 });
+
+fn any_word(words: &str, more: &str) -> Regex {
+    Regex::new(&format!(r"(?-u:\b)(?:{words})(?-u:\b){more}")).expect("valid")
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Reading {
@@ -29,6 +37,8 @@ pub(super) struct Reading {
     pub may_write: bool,
     /// It is of a kind that is run to change files.
     pub rewrites: bool,
+    /// And it may change some that it does not name.
+    pub rewrites_unnamed: bool,
     /// It leaves something running.
     pub goes_on: bool,
 }
@@ -44,10 +54,12 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
     let all = commands(line);
     let is_unclear = line.contains("$(") || line.contains('`') || line.contains("<>") || line.contains(">& ");
     let starts = |command: &Command| matches!(command.words.first().map(String::as_str), Some("nohup" | "setsid"));
+    let (sweeps, edits) = (SWEEPING.is_match(line), EDITING.is_match(line));
     let mut reading = Reading {
         effects: Vec::new(),
         may_write: is_unclear || !all.iter().all(only_looks),
-        rewrites: REWRITING.is_match(line),
+        rewrites: sweeps || edits,
+        rewrites_unnamed: sweeps || (edits && line.contains(['$', '*'])),
         goes_on: all.iter().any(|command| command.then == Joint::Background || starts(command)),
     };
     let is_quoted = line.split("<<").skip(1).all(|rest| rest.trim_start().starts_with(['\'', '"']));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::chain::{Chain, Event, Excerpt, Known, Suspicion};
+use super::chain::{Chain, Event, Excerpt, Known, LOST, Suspicion};
 use super::shell::{self, Effect};
 use super::telling::{Telling, Told, place_of};
 use crate::agents::{Evidence, Hooked, Sight};
@@ -146,6 +146,10 @@ impl Story {
     /// Says whether something goes on running.
     fn take(&mut self, evidence: &Evidence, cwd: &Path, has_failed: bool, at: &mut At) -> bool {
         let (path, event) = match evidence {
+            Evidence::Saw { path, text: Some(text), sight } if text.contains(LOST) => (
+                path,
+                Event::Excerpt(Excerpt { first_line: 1, text: text.as_str().into(), total_lines: None, sight: *sight }),
+            ),
             Evidence::Saw { path, text, sight } => (path, Event::Saw(Known::told(text.as_deref(), *sight))),
             Evidence::Excerpt { path, first_line, text, total_lines, sight } => {
                 let (first_line, total_lines, sight) = (*first_line, *total_lines, *sight);
@@ -182,17 +186,14 @@ impl Story {
         if reading.may_write {
             self.bar(next(at), Suspicion::Any);
             reading.effects.into_iter().for_each(|effect| self.carry_out(effect, cwd, at));
-            let (end, suspicions) = match reading.rewrites {
-                true => (next(at), [Suspicion::Rewrite, Suspicion::NamedRewrite]),
-                false => (next(at), [Suspicion::Any, Suspicion::Named]),
-            };
-            self.bar(end, suspicions[0]);
+            let (end, named) = (next(at), if reading.rewrites { Suspicion::NamedRewrite } else { Suspicion::Named });
+            self.bar(end, if reading.rewrites_unnamed { Suspicion::Rewrite } else { Suspicion::Any });
             let words = command.split(|sign: char| sign.is_whitespace() || "/'\"`;&|<>(),=".contains(sign));
             for word in words.collect::<BTreeSet<_>>() {
                 if let Some(((start, _), (_, last))) = word.split_once('*').zip(word.rsplit_once('*')) {
-                    self.patterns.push(([start.into(), last.into()], (end, suspicions[1])));
+                    self.patterns.push(([start.into(), last.into()], (end, named)));
                 }
-                self.mentions.entry(word.into()).or_default().push((end, suspicions[1]));
+                self.mentions.entry(word.into()).or_default().push((end, named));
             }
         }
         reading.goes_on

@@ -165,11 +165,15 @@ impl Telling {
         let has_barrier = has_lost_call || all().any(|(_, told)| told.is_barrier());
         let last_writes: HashMap<_, _> =
             all().filter(|(_, told)| told.is_change()).filter_map(|(at, told)| Some((told.path()?, at))).collect();
+        let commands = Vec::from_iter(results.iter().map(|(at, _)| self.steps[*at].commands())).join("\n");
+        let is_named = |told: &Told| {
+            told.path().is_some_and(|path| commands.contains(&*path.file_name().unwrap_or_default().to_string_lossy()))
+        };
         for (at, kind) in results {
             let told = &mut self.steps[*at].told;
             let last_write = |told: &Told| last_writes.get(&told.path()?);
             if *kind == ToolKind::Read {
-                told.retain(|told| last_write(told).is_none());
+                told.retain(|told| last_write(told).is_none() && !(has_barrier && is_named(told)));
             }
             if has_barrier || told.iter().any(|told| last_write(told).is_some_and(|last| last != at)) {
                 told.insert(0, Told::Barrier(Suspicion::Any));
@@ -196,6 +200,17 @@ impl Telling {
             let barrier = || [Told::Barrier(Suspicion::Any)];
             self.steps[at].told.splice(..0, barrier().into_iter().chain(told).chain(barrier()));
         }
+    }
+}
+
+impl Step {
+    /// Its shell commands, a line or more each.
+    pub fn commands(&self) -> String {
+        let ran = self.told.iter().filter_map(|told| match told {
+            Told::Evidence { evidence: Evidence::Ran { command, .. }, .. } => Some(&**command),
+            _ => None,
+        });
+        ran.collect::<Vec<_>>().join("\n")
     }
 }
 

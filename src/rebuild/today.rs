@@ -60,9 +60,13 @@ pub(super) fn testify(root: &Path, telling: &Telling, commits: &Commits, rules: 
         let last_write = told().filter(|(_, event)| event.is_write()).map(|(at, _)| at.0).max();
         let starts_with_write =
             told().min_by_key(|(at, _)| *at).is_some_and(|(_, event)| matches!(event, Event::Wrote(_)));
+        let starts_as_copy =
+            told().min_by_key(|(at, _)| *at).is_some_and(|(_, event)| matches!(event, Event::Wrote(None)));
         let born = times.born.filter(|_| is_there);
         let is_new = match &commits.base {
             Some(base) if base.contains_key(&path) => false,
+            // A moved file keeps the time of its birth.
+            _ if starts_as_copy => true,
             Some(_) if !rules.covers(&path, false) => born.is_none_or(|born| born > start),
             _ => starts_with_write && born.is_some_and(|born| born > start),
         };

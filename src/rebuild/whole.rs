@@ -1,6 +1,6 @@
 //! A step's whole tree: the rebuilt files, and for the others what git and today's workspace have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use super::today::{self, Times};
@@ -23,7 +23,7 @@ pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> 
     };
     let ground = ground.map(|id| store.read(|db| Files::load(db, id))).transpose()?;
     let mut entries = BTreeMap::from_iter(ground.as_ref().map_or(Ok(Vec::new()), |it| it.tree.entries())?);
-    let mut contents = Contents::new();
+    let (mut contents, mut stand_ins) = (Contents::new(), BTreeSet::new());
     if step.files.is_none() && is_here {
         let times = |path: &RelativePath| Times::of(&fs::symlink_metadata(path.under(&root)).ok()?, then);
         let commit = rebuilt.git_head().map(|head| &*head.commit);
@@ -32,6 +32,9 @@ pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> 
         entries.retain(|path, entry| {
             committed.contains_key(path) || !is_younger(path) || matches!(entry, Entry::Link { .. })
         });
+        let is_later =
+            |path: &&RelativePath| !committed.contains_key(*path) && times(path).is_some_and(|it| it.changed > then);
+        stand_ins.extend(entries.keys().filter(is_later).cloned());
         let mut changed = commit.map(|commit| commits::differing(&root, commit)).unwrap_or_default();
         changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
         let objects = Vec::from_iter(changed.into_iter().filter_map(|path| Some((committed.get(&path)?, path))));
@@ -46,7 +49,7 @@ pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> 
             let hash = super::keep(tx, &content, None, rebuilt.rules().is_private(&path))?;
             entries.insert(path, Entry::File { mode, hash });
         }
-        rebuilt.over(tx, session, ground.as_ref(), entries, then)
+        rebuilt.over(tx, session, ground.as_ref(), entries, stand_ins, then)
     })
 }
 

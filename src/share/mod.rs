@@ -59,7 +59,7 @@ const SOURCE: &str = "source";
 const SCENARIO: &str = "scenario";
 /// The branch that the agent was last on.
 const LINE: &str = "line";
-/// Evidence of files, which go only with them.
+/// Evidence of files, which goes only with them, and unredacted.
 const EXHIBITS: &str = "exhibits";
 /// These go as they are. Any kind that is not named in this file is a cache, or is about one machine.
 const PLAIN_RECORDS: [&str; 4] = [EXHIBITS, crate::workspace::ALTERED, "~checkpoint", "~writes"];

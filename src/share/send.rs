@@ -114,7 +114,13 @@ impl Sender<'_, '_> {
             self.record(SCENARIO, "", Value::of(&scenario))?;
         }
         for kind in PLAIN_RECORDS {
-            if self.has_files || ![EXHIBITS, ALTERED].contains(&kind) {
+            let is_sent = match kind {
+                // They hold whole files, ignored ones too, of which the model may have seen only a line.
+                EXHIBITS => self.has_files && self.redactor.is_none(),
+                ALTERED => self.has_files,
+                _ => true,
+            };
+            if is_sent {
                 db.keyed_records(session, kind)?
                     .into_iter()
                     .try_for_each(|(key, value)| self.record(kind, &key, value))?;

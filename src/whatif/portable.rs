@@ -37,6 +37,7 @@ impl Scenario {
 
     fn forget_host(&mut self) {
         (self.lease, self.findings.workspace_changed) = (None, None);
+        self.rebuilt_end = None;
         if self.status == Status::Running {
             self.abandon();
             self.error = Some("It was still running when it was exported".into());

@@ -67,6 +67,8 @@ pub(super) struct Moment {
     position: usize,
     /// The tree has the files that the past does not name, too.
     is_whole: bool,
+    /// Of those, these are in it only for want of anything better.
+    stand_ins: BTreeSet<RelativePath>,
     /// These are in the tree although the past does not know them.
     assumed: BTreeSet<RelativePath>,
 }
@@ -147,7 +149,7 @@ impl Files {
         Ok(true)
     }
 
-    /// The same past at another position.
+    /// The same past at another position. Recorded files only take note of it.
     pub fn at_position(&self, position: usize) -> Self {
         let mut files = Self { moment: Moment { position, ..Moment::default() }, ..self.clone() };
         if let Some(past) = self.past() {
@@ -164,7 +166,7 @@ impl Files {
         match past.spans(path, self.moment.position).last() {
             _ if self.moment.assumed.contains(path) => Grade::Likely,
             Some(span) => span.grade,
-            None if is_filled_in() => Grade::Likely,
+            None if is_filled_in() && !self.moment.stand_ins.contains(path) => Grade::Likely,
             None => Grade::Unknown,
         }
     }
@@ -229,11 +231,18 @@ impl Files {
         session: &str,
         ground: Option<&Self>,
         mut entries: BTreeMap<RelativePath, Entry>,
+        stand_ins: BTreeSet<RelativePath>,
         time: Time,
     ) -> Result<Self> {
         entries.retain(|path, _| self.grade(path) == Grade::Unknown);
         entries.extend(self.past().iter().flat_map(|past| past.entries(self.moment.position)));
-        let (tree, rules) = (Tree::of(&entries), ground.unwrap_or(self).rules().clone());
+        let (tree, mut rules) = (Tree::of(&entries), ground.unwrap_or(self).rules().clone());
+        // As in a snapshot, so that an export knows them for ignored.
+        for path in self.past().iter().flat_map(|past| past.paths.keys()).filter(|path| entries.contains_key(path)) {
+            if rules.covers(path, false) {
+                rules.kept.insert(path.as_str());
+            }
+        }
         let manifest = Manifest {
             git: self.manifest.git.clone(),
             private: entries.into_keys().filter(|path| rules.is_private(path)).collect(),
@@ -241,7 +250,7 @@ impl Files {
         };
         let id = tx.save_snapshot(session, manifest.with_tree(tree.clone()))?;
         let manifest = Manifest { past: self.manifest.past.clone(), ..manifest };
-        Ok(Self { id, tree, manifest, moment: Moment { is_whole: true, ..self.moment.clone() } })
+        Ok(Self { id, tree, manifest, moment: Moment { is_whole: true, stand_ins, ..self.moment.clone() } })
     }
 
     /// What differs where one side or both are rebuilt. Of an unknown file, only a write is known to be a change.
@@ -250,12 +259,16 @@ impl Files {
             BTreeSet::from_iter([self, newer].into_iter().filter_map(Self::past).flat_map(|past| past.paths.keys()));
         let mut changes = Vec::new();
         for path in paths {
-            let [old, new] = [self, newer].map(|files| match files.past() {
-                None if files.is_blind_to(path, false) => Grade::Unknown,
-                _ => files.grade(path),
-            });
-            let file = |files: &Self| files.tree.get(path).map(|entry| entry.filter(|entry| !entry.is_folder()));
-            let (before, mut after, grade) = (file(self)?, file(newer)?, old.max(new));
+            let side = |files: &Self, other: &Self| match other.past() {
+                // The past goes on through recorded steps, for the files that those ignore.
+                Some(past) if files.past().is_none() && files.is_blind_to(path, false) => {
+                    let span = past.spans(path, files.moment.position).last();
+                    Ok(span.map_or((None, Grade::Unknown), |span| (span.entry.clone(), span.grade.max(Grade::Likely))))
+                }
+                _ => files.tree.get(path).map(|entry| (entry.filter(|entry| !entry.is_folder()), files.grade(path))),
+            };
+            let ((before, old), (mut after, new)) = (side(self, newer)?, side(newer, self)?);
+            let grade = old.max(new);
             // A rebuilt file's mode is today's.
             if let (Some(Entry::File { mode: old, .. }), Some(Entry::File { mode, .. })) = (&before, &mut after) {
                 *mode = *old;
@@ -278,8 +291,9 @@ impl Files {
     }
 
     /// The steps between two moments of one past, in either order, that wrote the path.
-    pub(super) fn writes_until(&self, other: &Self, path: &RelativePath) -> Vec<&Span> {
-        let Some(past) = self.past().filter(|_| self.id == other.id) else { return Vec::new() };
+    pub(super) fn writes_until<'a>(&'a self, other: &'a Self, path: &RelativePath) -> Vec<&'a Span> {
+        let is_one_past = self.id == other.id || self.past().and(other.past()).is_none();
+        let Some(past) = self.past().or(other.past()).filter(|_| is_one_past) else { return Vec::new() };
         let (own, other) = (self.moment.position, other.moment.position);
         past.spans(path, own.max(other)).iter().filter(|span| span.is_written && span.from > own.min(other)).collect()
     }

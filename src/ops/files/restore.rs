@@ -211,7 +211,7 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let rewrite = rewrite(&line, first, summary, select(scope, &later, options.paths.as_deref())?, options.dry_run);
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
     let outcome = rewrite.merge(&later, &earlier, &format!("reverting #{}", name(" to #")))?;
-    let own_edits = own_edits(store, &steps, &rewrite.selection)?;
+    let own_edits = outcome.as_ref().map_or(Ok(Vec::new()), |done| own_edits(store, &steps, done))?;
     let mut reverted = Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) };
     if reverted.is_empty {
         reverted.files.grades = later.grades()?;
@@ -405,12 +405,12 @@ fn steps_between(db: &Reader, first: CheckpointId, last: CheckpointId) -> Result
     db.checkpoints(&lineage, first.index()..last.index() + 1)
 }
 
-fn own_edits(store: &Store, steps: &[Checkpoint], selection: &Selection) -> Result<Vec<usize>> {
+fn own_edits(store: &Store, steps: &[Checkpoint], done: &Rewritten) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for step in steps {
         if store.read(|db| is_by_person(db, step))?
             && let workspace::StepFiles::Changed(changes) = rebuild::step_files(store, step)?
-            && changes.iter().any(|change| selection.holds(change.path.as_str()))
+            && changes.iter().any(|change| done.written.contains(&change.path) || done.deleted.contains(&change.path))
         {
             positions.push(step.index);
         }
