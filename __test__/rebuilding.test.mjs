@@ -116,7 +116,7 @@ for (const [name, prepare] of Object.entries(AGENTS)) {
   });
 
   test(`bisect and whatif run on the rebuilt files of ${name} only when told to`, async (t) => {
-    const { json, run, step, read } = await imported(t, prepare);
+    const { json, run, step, read, write } = await imported(t, prepare);
     assert.match(run("bisect", "--", "sh", "check.sh").stderr, /`retread bisect --files rebuilt -- sh check\.sh`/);
     const found = run("--json", "bisect", "--files", "rebuilt", "--", "sh", "check.sh");
     assert.match(found.stderr, /^The files are rebuilt from the transcript: \d+ exact, \d+ likely/);
@@ -130,6 +130,9 @@ for (const [name, prepare] of Object.entries(AGENTS)) {
     assert.deepEqual(success, { scenario1: false, scenario2: true });
     assert.deepEqual(json("restore", branch, "--merge").written, ["seen"]);
     assert.equal(read("seen"), "a\nrate = 1\n");
+    write({ "mine.txt": "mine\n" });
+    const { deleted, skipped } = json("restore", branch);
+    assert.deepEqual([deleted, skipped.map(({ path }) => path)], [[], ["mine.txt"]]);
   });
 }
 

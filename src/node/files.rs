@@ -29,7 +29,10 @@ impl NativeStore {
 
     #[napi(catch_unwind)]
     pub fn read_file_at(&self, id: String, path: String) -> Result<Option<Buffer>> {
-        self.project.store.read(|db| db.checkpoint(id.parse()?))?;
+        // A checkpoint or a snapshot that is missing is an error, unlike a file that is.
+        if crate::rebuild::files_at(&self.project.store, id.parse()?)?.is_none() {
+            return Ok(None);
+        }
         match files::cat(&self.files_scope(), &id, Path::new(&path)) {
             Err(error) if matches!(error.code, Code::NotFound | Code::UnsafePath | Code::InvalidArgument) => Ok(None),
             found => Ok(Some(found?.bytes.into())),

@@ -70,6 +70,12 @@ impl<'a> Case<'a> {
     fn hear_snapshots(&mut self, store: &Store, db: &Reader, lineage: &Lineage, steps: &[Step]) -> Result<()> {
         let snapshots = db.snapshots(lineage)?;
         let rewrites = rewrites_on(db, lineage)?;
+        for [(_, old), (id, new)] in snapshots.array_windows() {
+            if self.unrecorded.iter().any(|range| range.end == id.index()) {
+                let changed = workspace::changed_paths(db, *old, *new)?;
+                changed.into_iter().for_each(|path| _ = self.story.events.entry(path).or_default());
+            }
+        }
         for (place, (id, snapshot)) in snapshots.iter().enumerate() {
             let until = snapshots.get(place + 1).map_or(steps.len(), |(next, _)| next.index());
             if !self.unrecorded.iter().any(|range| range.end == id.index() || range.end == until) {

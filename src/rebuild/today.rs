@@ -68,7 +68,7 @@ pub(super) fn testify(root: &Path, telling: &Telling, commits: &Commits, rules: 
             // A moved file keeps the time of its birth.
             _ if starts_as_copy => true,
             Some(_) if !rules.covers(&path, false) => born.is_none_or(|born| born > start),
-            _ => starts_with_write && born.is_some_and(|born| born > start),
+            _ => starts_with_write && born.is_some_and(|born| start < born && born <= end),
         };
         if is_new {
             story.add(&path, (0, 0), Event::Saw(Known::guessed(None)));

@@ -28,7 +28,10 @@ pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> 
         let times = |path: &RelativePath| Times::of(&fs::symlink_metadata(path.under(&root)).ok()?, then);
         let commit = rebuilt.git_head().map(|head| &*head.commit);
         let committed = commit.and_then(|commit| commits::listing(&root, commit)).unwrap_or_default();
-        let is_younger = |path: &RelativePath| times(path).and_then(|it| it.born).is_some_and(|born| born > then);
+        // Saving a file may give it a new birth, so that alone does not show that it was not there.
+        let is_younger = |path: &RelativePath| {
+            commit.is_some() && times(path).and_then(|it| it.born).is_some_and(|born| born > then)
+        };
         entries.retain(|path, entry| {
             committed.contains_key(path) || !is_younger(path) || matches!(entry, Entry::Link { .. })
         });

@@ -238,6 +238,9 @@ impl Experiment<'_> {
             None => fork::run(self, run, scratch, tell)?,
         };
         let elapsed = started.elapsed();
+        if self.rebuilt.contains_key(&run.scenario.files_from()) {
+            run.scenario.findings.not_carried.push("the real files, since they were rebuilt, some by guessing".into());
+        }
         let has_exited = ending.exit_code().is_some();
         let closing = match ending.failure() {
             Some(failure) => {

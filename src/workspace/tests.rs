@@ -68,6 +68,7 @@ impl Project {
             foreign: Vec::new(),
             moves_git: false,
             worst: Grade::Exact,
+            guessed_start: None,
             is_dry_run: false,
         }
     }

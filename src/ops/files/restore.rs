@@ -11,9 +11,9 @@ use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::project::Project;
 use crate::questions::is_by_person;
-use crate::store::{Checkpoint, CheckpointId, Reader, Store};
+use crate::store::{Checkpoint, CheckpointId, Origin, Reader, Store};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
-use crate::whatif::Continued;
+use crate::whatif::{Continued, WhatIf};
 use crate::workspace::{self, Files, Grade, Rewrite, Rewritten, Selection, last_undo_id, make_last_undo};
 use crate::{Code, Result, bail, error, project, rebuild, whatif};
 
@@ -151,8 +151,10 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         whatif::bring_commits(store, &target, &files.workspace(store))?;
     }
     let line = own_line(scope, &target.session_id)?;
+    let guessed_start = if files.is_undo() { None } else { guessed_start(&line, &target)? };
     let worst = WhichFiles::worst_grade(options.files);
-    let rewrite = Rewrite { moves_git, worst, ..rewrite(&line, id, summary, selection, options.dry_run) };
+    let rewrite =
+        Rewrite { moves_git, worst, guessed_start, ..rewrite(&line, id, summary, selection, options.dry_run) };
     let outcome = if is_merge {
         rewrite.merge(&merge_base(&line, &target, &files)?, &files, &format!("merging {}", name_of(&target)))?
     } else {
@@ -285,6 +287,7 @@ fn rewrite(
         foreign: crate::agents::own_files(),
         moves_git: false,
         worst: Grade::Exact,
+        guessed_start: None,
         is_dry_run: dry_run == Some(true),
     }
 }
@@ -359,6 +362,15 @@ fn last_undo(scope: &Scope, db: &Reader) -> Result<CheckpointId> {
 
 fn name_of(Checkpoint { branch, index, .. }: &Checkpoint) -> String {
     format!("{branch}:{}", index + 1)
+}
+
+/// The rebuilt files that the target's scenario started from, if it did.
+fn guessed_start(line: &Timeline, target: &Checkpoint) -> Result<Option<Files>> {
+    if line.store.read(|db| db.branch_of(target.id))?.origin != Origin::Scenario {
+        return Ok(None);
+    }
+    let scenario = WhatIf { timeline: line }.find(&target.branch)?.filter(|it| it.merge_base() != it.files_from());
+    scenario.map_or(Ok(None), |scenario| line.store.read(|db| Files::at(db, scenario.merge_base())))
 }
 
 /// The files that the target's branch started from: a scenario's first, or those where it left the person's line.

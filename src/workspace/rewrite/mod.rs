@@ -50,6 +50,8 @@ pub struct Rewrite<'a> {
     pub moves_git: bool,
     /// Of rebuilt files, a restore writes those of this grade or better.
     pub worst: Grade,
+    /// The rebuilt files that a what-if started from. What they lacked by a guess, a restore of it does not delete.
+    pub guessed_start: Option<Files>,
     pub is_dry_run: bool,
 }
 

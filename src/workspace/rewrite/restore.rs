@@ -49,6 +49,11 @@ impl Rewrite<'_> {
                     bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
                 }
             }
+            if let Some(start) = &self.guessed_start {
+                let was_lacking = |path: &RelativePath| start.tree.get(path).is_ok_and(|entry| entry.is_none());
+                let spared = goal.wanted.extract_if(.., |path, entry| entry.is_none() && was_lacking(path));
+                goal.skipped.extend(spared.map(|(path, _)| Skipped::new(&path, NOT_DELETED)));
+            }
             goal.narrow_to(selection);
             if undo.is_none() {
                 turn.spare_others(&mut goal);
