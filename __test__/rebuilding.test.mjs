@@ -246,7 +246,10 @@ test("a change is put where it was made: by hand, by a move, or beside a read", 
   const beside = { tools: [bash("sleep 0.3; echo changed > check.sh"), read("check.sh")] };
   const script = [
     turn("tidy", read("cart.js"), read("latin.txt"), bash("sed -i s/1/2/ tax.js"), bash("mv old/a.js b.js")),
-    { match: "go on", steps: [{ tools: [read("cart.js")] }, { tools: [write("cart.js", "")] }, beside, { text: "Ok." }] },
+    {
+      match: "go on",
+      steps: [{ tools: [read("cart.js")] }, { tools: [write("cart.js", "")] }, beside, { text: "Ok." }],
+    },
   ];
   const project = repository(t, { ...FILES, "latin.txt": Buffer.from("caf\xe9\n", "latin1") });
   project.write({ "untracked.txt": "then\n" });
