@@ -77,7 +77,7 @@ for (const transcript of transcripts) {
     if (/^[/~]/.test(path) && !path.startsWith(cwd)) continue;
     writeFileSync(file, lines.map((line, at) => `${JSON.stringify(at === index ? hidden : line)}\n`).join(""));
     const judge = (answer, isMarked) =>
-      answer == null ? "none" : answer === content ? "right" : isMarked ? "marked" : "unmarked";
+      (answer ?? null) === null ? "none" : answer === content ? "right" : isMarked ? "marked" : "unmarked";
     await withImport(file, async (manager, steps) => {
       const { messages } = await manager.getStateAt(steps.at(-1).checkpointId);
       // The first checkpoint has no message, so this is the one before the result.

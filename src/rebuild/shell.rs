@@ -5,13 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::conversation::shell::{Command, Joint, commands};
+use crate::conversation::shell::{Command, Joint, commands, only_looks};
 
-const LOOKING: [&str; 24] = [
-    "basename", "cat", "cd", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "grep", "head", "jq", "ls",
-    "nl", "printf", "pwd", "sleep", "stat", "tail", "true", "wc", "which",
-];
-const LOOKING_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
 /// After one of these it is unknown which commands run, or where.
 const STRAYING: [&str; 8] = ["cd", "pushd", "for", "while", "until", "if", "case", "function"];
 const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
@@ -52,12 +47,11 @@ pub(super) enum Effect {
 
 pub(super) fn read(line: &str, has_failed: bool) -> Reading {
     let all = commands(line);
-    let is_unclear = line.contains("$(") || line.contains('`') || line.contains("<>") || line.contains(">& ");
     let starts = |command: &Command| matches!(command.words.first().map(String::as_str), Some("nohup" | "setsid"));
     let (sweeps, edits) = (SWEEPING.is_match(line), EDITING.is_match(line));
     let mut reading = Reading {
         effects: Vec::new(),
-        may_write: is_unclear || !all.iter().all(only_looks),
+        may_write: !only_looks(line),
         rewrites: sweeps || edits,
         rewrites_unnamed: sweeps || (edits && line.contains(['$', '*'])),
         goes_on: all.iter().any(|command| command.then == Joint::Background || starts(command)),
@@ -99,20 +93,6 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         }
     }
     reading
-}
-
-fn only_looks(command: &Command) -> bool {
-    let words = Vec::from_iter(command.words.iter().map(String::as_str));
-    let lacks = |starts: &[&str]| words.iter().all(|word| !starts.iter().any(|start| word.starts_with(start)));
-    match words[..] {
-        _ if command.outputs.iter().any(|file| file != "/dev/null") => false,
-        [] => true,
-        ["git", action, ..] => LOOKING_GIT.contains(&action) && lacks(&["--output", "--ext-diff", "-O"]),
-        ["find", ..] => lacks(&["-delete", "-exec", "-ok", "-fprint", "-fls"]),
-        ["rg", ..] => lacks(&["--pre"]),
-        ["sed", "-n", script, _] => script.trim_end_matches('p').chars().all(|it| it.is_ascii_digit() || it == ','),
-        [program, ..] => LOOKING.contains(&program),
-    }
 }
 
 #[cfg(test)]
