@@ -239,7 +239,8 @@ test("the plugin records every folder, with files only in a repository, and once
   const plain = scratchProject();
   await claude.run(plain, "task one");
   const { sessionId } = retreadJson(plain, ["show"]);
-  assert.deepEqual(await storyOf(t, plain, sessionId), ONE.with(2, "Bash: echo 1 > one ✓"));
+  assert.deepEqual(await storyOf(t, plain, sessionId), ONE);
+  assert.match(retreadJson(plain, ["cat", "4", "one"]).grade, /^(exact|likely)$/);
 });
 
 for (const init of [false, true]) {
