@@ -141,15 +141,16 @@ test("with --control, the page forks Claude Code, cancels a fork, adopts another
   await page.keyboard.press("[");
 
   const scenario = (name) => page.getByRole("listitem", { name });
+  const run = page.getByRole("dialog").getByRole("button", { name: "Run", exact: true });
   await newScenario(viewer, "slow", "take your time");
-  await button("Run").click();
+  await run.click();
   await see("take your time", page.getByRole("group", { name: "Progress of slow" }));
   await until(() => readdirSync(join(claude.home, "tmp")).some((name) => name.startsWith("retread")));
   await button("Cancel").click();
   await see("interrupted", scenario("slow"));
 
   await newScenario(viewer, "swap", "swap the operands");
-  await button("Run").click();
+  await run.click();
   await button("Adopt swap").click();
   await see("would write cart.js");
   await page.waitForTimeout(1500);
@@ -210,7 +211,8 @@ test("a run that nobody recorded shows the grade of each file, and can be revert
   await see(/exact|likely/, page.getByRole("region", { name: "Overall change" }).locator("summary"));
   await link(/Edit cart\.js ✓/).click();
   await tab("Files").click();
-  await see("exact", page.getByRole("navigation", { name: "Files" }));
+  // Its transcript hides line ends, and there is no git to show them.
+  await see("likely", page.getByRole("navigation", { name: "Files" }));
   await see("Rebuilt from the transcript");
   await button("Revert").click();
   await paste(/revert \w/);
