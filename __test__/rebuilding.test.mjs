@@ -286,3 +286,16 @@ test("every edit of a real Claude Code session has its before and after", { skip
     assert.deepEqual(described(changes), ["modified test/test_tui_expansion.py likely"]);
   }
 });
+
+test("a very long run is rebuilt only for a question about its files", () => {
+  const talk = Array.from({ length: 5000 }, (_, number) => user(`turn ${number}`));
+  const written = [
+    call("w", "write", { path: "a.txt", content: "1\n" }),
+    result("w", "write", "Successfully wrote 2 bytes to a.txt"),
+  ];
+  const project = scratchProject({ "run.jsonl": sessionText([...talk, ...written]) });
+  retreadJson(project, ["import", "run.jsonl"]);
+  assert.match(retread(project, ["diff"]).stdout, /only --stat, --patch or a path/);
+  assert.doesNotMatch(retread(project, ["show"]).stdout, /Files:/);
+  assert.match(retread(project, ["diff", "--stat"]).stdout, /a\.txt/);
+});

@@ -53,8 +53,11 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
         entries: timeline.entries(shown)?,
         started_at: time_at(0)?,
         // A store that cannot take the rebuilt files is still shown.
-        files: rebuild::step_files(&timeline.store, &current)
-            .or_else(|_| timeline.store.read(|db| StepFiles::of(db, &current)))?,
+        files: match timeline.store.read(|db| rebuild::must_be_asked(db, &current))? {
+            true => StepFiles::NoSnapshot,
+            false => rebuild::step_files(&timeline.store, &current)
+                .or_else(|_| timeline.store.read(|db| StepFiles::of(db, &current)))?,
+        },
         current,
         outline,
         branches: timeline.branches()?,

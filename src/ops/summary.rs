@@ -13,14 +13,11 @@ use crate::platform::shell_word;
 use crate::questions::derived::{self, Head};
 use crate::questions::summary::{self, ChangedFile};
 use crate::questions::{self, Account, By, Closer, Context, Digest, Ledger, Reading, Row, Run, Signal, Summary, log};
-use crate::rebuild::History;
+use crate::rebuild::{History, MOST_STEPS_UNASKED};
 use crate::record::Source;
 use crate::store::{CheckpointId, MAIN, Store, event};
 use crate::timeline::{Entry, Timeline};
 use crate::{Result, bail};
-
-/// Rebuilding a longer run's files would keep its summary waiting.
-const MOST_STEPS_REBUILT: usize = 5000;
 
 /// `prompts` and `errors` add to each other, and the others narrow the list.
 #[derive(Default, Deserialize, TS, clap::Args)]
@@ -55,7 +52,7 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     })?;
     let subagents = subagents_of(store, &own)?;
     let mut signals = summary::signals_with(&mut run, &own, &subagents);
-    let history = if timeline.len() <= MOST_STEPS_REBUILT { rebuilt(timeline) } else { None };
+    let history = if timeline.len() <= MOST_STEPS_UNASKED { rebuilt(timeline) } else { None };
     let has_branches = store.read(|db| db.branches(session))?.len() > 1;
     let commands = Commands { scope, timeline, run: &run, history: history.as_ref(), has_branches };
     signals.iter_mut().for_each(|signal| signal.command = commands.closer(signal));
@@ -141,7 +138,7 @@ impl Commands<'_> {
         };
         let is_rebuilt =
             |at| self.history.map_or(self.run.reading.step(at).files.is_none(), |it| it.past().is_unrecorded(at));
-        let (before, is_long) = (from.saturating_sub(1), self.timeline.len() > MOST_STEPS_REBUILT);
+        let (before, is_long) = (from.saturating_sub(1), self.timeline.len() > MOST_STEPS_UNASKED);
         let has_files = is_long || self.history.is_some() || !is_rebuilt(before);
         let rest = match closer {
             Closer::Session(subagent) => return format!("{} summary", self.scope.command(subagent)),

@@ -33,6 +33,8 @@ const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
 const METHOD: u32 = 1;
 const STEPS_A_READ: usize = 16;
+/// Rebuilding a longer run would hold up an answer that is not about files alone.
+pub const MOST_STEPS_UNASKED: usize = 5000;
 
 /// The rebuilt files of one branch.
 pub struct History {
@@ -63,6 +65,12 @@ struct Sources {
     /// A restore or a snapshot after it tells nothing new.
     last_step: Option<CheckpointId>,
     exhibits: Option<u64>,
+}
+
+/// Whether the step has only files that are too costly to rebuild in passing.
+pub fn must_be_asked(db: &Reader, step: &Checkpoint) -> Result<bool> {
+    let is_long = db.lineage_to_end(&db.branch_of(step.id)?)?.len() > MOST_STEPS_UNASKED;
+    Ok(step.files.is_none() && is_long && may_be_unrecorded(db, step.id)?)
 }
 
 /// The step's snapshot, or else its rebuilt files. An undo id gives its safety snapshot.

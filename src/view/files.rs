@@ -95,6 +95,9 @@ pub fn compared(Compared { from, to, files, state }: &Compared, limits: Limits, 
 pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
     match files {
         ComparedFiles::NoSnapshots => vec![Line::new("Files: neither side has a snapshot", DIM)],
+        ComparedFiles::NotRebuilt => {
+            vec![Line::new("Files: in a run this long, only --stat, --patch or a path rebuilds them", DIM)]
+        }
         ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
         ComparedFiles::Changed { shown, rest, is_by_person, is_rebuilt } => {
             let total = shown.len() + rest.len();

@@ -9,7 +9,7 @@ use ts_rs::TS;
 use super::{resolve, select};
 use crate::ops::Scope;
 use crate::questions::is_by_person;
-use crate::store::CheckpointId;
+use crate::store::{CheckpointId, Reader};
 use crate::timeline::Entry;
 use crate::value::{Change, Value, changes};
 use crate::workspace::{FileChange, FileDiff, Files, Grade, RelativePath, Skipped};
@@ -43,6 +43,8 @@ pub struct Compared {
 pub enum ComparedFiles {
     NoSnapshots,
     OneSnapshot,
+    /// The run is too long for that to be done unasked.
+    NotRebuilt,
     Changed {
         /// The first ones, with their contents.
         shown: Vec<FileDiff>,
@@ -78,7 +80,11 @@ pub struct Patch {
 /// Loads the contents of at most `most_files` files.
 pub fn diff(scope: &Scope, comparison: &Comparison, most_files: usize) -> Result<Compared> {
     let (from, to) = comparison.ends(scope)?;
-    let files = files_between(scope, comparison, (from, to), most_files)?;
+    let is_put_off = |db: &Reader| rebuild::must_be_asked(db, &db.checkpoint(to)?);
+    let files = match comparison.options.paths.is_none() && scope.project.store.read(is_put_off)? {
+        true => ComparedFiles::NotRebuilt,
+        false => files_between(scope, comparison, (from, to), most_files)?,
+    };
     scope.project.store.read(|db| {
         let state = match comparison.options.paths {
             Some(_) => None,
