@@ -37,7 +37,8 @@ pub(super) fn secrets_in(file: &[u8]) -> Vec<&[u8]> {
         let value = groups.iter().flatten().last().map_or(&[][..], |value| value.as_bytes());
         let is_named = match Named::of(&groups[1]) {
             Some(Named::Vague) => value.len() >= 12,
-            named => named.is_some(),
+            Some(_) => true,
+            None => starts_as_secret(&groups[1]) && value.len() >= 8 && Named::Key.fits(value),
         };
         if is_named || value.len() >= 16 && looks_random(value) {
             secrets.push(value);
@@ -52,6 +53,11 @@ pub(super) fn secrets_in(file: &[u8]) -> Vec<&[u8]> {
     };
     secrets.retain(|value| !is_stand_in(value) && !is_default(value));
     secrets
+}
+
+/// As `TOKEN_STAGING_2` does, and `TOKEN_TTL` too, so its value must look the part.
+fn starts_as_secret(name: &[u8]) -> bool {
+    memchr::memchr_iter(b'_', name).any(|end| matches!(Named::of(&name[..end]), Some(Named::Password | Named::Key)))
 }
 
 /// The nearest first.

@@ -99,7 +99,9 @@ fn the_secrets_of_an_env_file_go_wherever_they_appear() {
         "\u{feff}DB_PASS='sword/fish' # old\r\nPORT=3000\nexport ID={id}\nMODE=production\nURL=a://b:c0ffee@d\nPG_PASSWORD=postgres"
     );
     redactor.learn_env(file.as_bytes());
+    redactor.learn_env(b"TOKEN_ADMIN=opensesame55\nTOKEN_TTL=86400000\nTOKEN_HEADER=X-Auth-Token");
     let cases = [
+        "«opensesame55» for 86400000 in X-Auth-Token",
         "«sword/fish», «sword%2Ffish» and «c0ffee» on 3000 in production, with a sword",
         "import postgres from 'postgres'",
         &format!("«{}\n{}», «{}\x1b[0m{}», chunk «{}»", &id[..10], &id[10..], &id[..3], &id[3..], &id[7..15]),
