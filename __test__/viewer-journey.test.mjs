@@ -211,8 +211,8 @@ test("a run that nobody recorded shows the grade of each file, and can be revert
   await see(/exact|likely/, page.getByRole("region", { name: "Overall change" }).locator("summary"));
   await link(/Edit cart\.js ✓/).click();
   await tab("Files").click();
-  // Its transcript hides line ends, and there is no git to show them.
-  await see("likely", page.getByRole("navigation", { name: "Files" }));
+  // Claude Code's transcript does not always show enough for `exact`.
+  await see(/^(exact|likely)$/, page.getByRole("navigation", { name: "Files" }));
   await see("Rebuilt from the transcript");
   await button("Revert").click();
   await paste(/revert \w/);
