@@ -39,8 +39,18 @@ const SCRIPT = [
 ];
 const read = (project, name) => readFileSync(join(project, name), "utf8");
 
+const appears = (locator) =>
+  locator.waitFor({ timeout: 1500 }).then(
+    () => true,
+    () => false,
+  );
+
 async function newScenario({ page, button }, name, decision) {
-  await page.keyboard.press("w");
+  // A key does nothing while the page is still loading its step.
+  await until(async () => {
+    await page.keyboard.press("w");
+    return appears(page.getByLabel("What to tell the agent"));
+  });
   await page.getByLabel("Name").fill(name);
   await page.getByLabel("What to tell the agent").fill(decision);
   await button("Create").click();
@@ -134,11 +144,29 @@ test("with --control, the page forks Claude Code, cancels a fork, adopts another
   const args = ["--session", sessionId, "--control", "--check", "node test.js", "--allow", "Bash"];
   const viewer = await openViewer(t, project, { args, env: claude.env });
   const { page, button, link, tab, see, stop } = viewer;
-  await page.getByRole("img", { name: "Cost per step" }).hover();
-  await see(/^#\d+ · ~?\$0\.\d+ · .* tokens in/, page.getByRole("tooltip"));
+  // The bars may move from under the pointer as the rest of the page arrives.
+  await until(async () => {
+    await page.mouse.move(0, 0);
+    await page.getByRole("img", { name: "Cost per step" }).hover();
+    return appears(
+      page
+        .getByRole("tooltip")
+        .getByText(/^#\d+ · ~?\$0\.\d+ · .* tokens in/)
+        .first(),
+    );
+  });
   await tab("Conversation").click();
   await page.waitForFunction(() => document.images[0]?.naturalWidth === 1);
-  await page.keyboard.press("[");
+  const latest = page.url();
+  await until(async () => {
+    if (page.url() === latest) await page.keyboard.press("[");
+    return page
+      .waitForURL((url) => url.href !== latest, { timeout: 1500 })
+      .then(
+        () => true,
+        () => false,
+      );
+  });
 
   const scenario = (name) => page.getByRole("listitem", { name });
   const run = page.getByRole("dialog").getByRole("button", { name: "Run", exact: true });

@@ -48,7 +48,7 @@ export function laboratory(t, files = {}, moreEnv = {}) {
 }
 
 export async function until(isTrue) {
-  for (const deadline = Date.now() + 120_000; !isTrue(); await sleep(10)) {
+  for (const deadline = Date.now() + 120_000; !(await isTrue()); await sleep(10)) {
     assert.ok(Date.now() < deadline, `This never came true: ${isTrue}`);
   }
 }
