@@ -94,6 +94,9 @@ impl Pieces {
     }
 
     pub fn find(&self, text: &[u8], place: Place, known: &Known) -> Vec<Found> {
+        if self.found.is_empty() {
+            return Vec::new();
+        }
         let pieces = self.found.get(&xxh3_64_with_seed(text, place.path));
         let found = |(range, secret): &Piece| known.part_of(secret, range.clone());
         pieces.into_iter().flatten().filter(|(range, _)| range.end <= text.len()).filter_map(found).collect()
