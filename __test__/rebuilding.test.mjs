@@ -6,12 +6,12 @@ import { test } from "node:test";
 import { prepareClaude } from "./support/claude.mjs";
 import { until } from "./support/experiments.mjs";
 import { preparePi } from "./support/pi.mjs";
-import { answer, call, result, sessionText, user } from "./support/pi-sessions.mjs";
+import { call, result, sessionText, user } from "./support/pi-sessions.mjs";
 import { retread, retreadJson } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchFolder, scratchProject } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
-import { bash, edit, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
+import { bash, edit, importMade, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
 import { repository, workspace } from "./support/workspace.mjs";
 
 const CART = "// cart\nconst sign = 1;\n\n\n\nconst name = 'cart';\n";
@@ -204,20 +204,6 @@ test("commits show what a command did to files that no tool named", async (t) =>
   );
   assert.deepEqual(described(json("diff", step(/sed/), "--stat")), ["modified tax.js likely"]);
 });
-
-/** A made-up run of pi in `cwd`: each item is a call, its output and its details. */
-function importMade(root, cwd, ...calls) {
-  const messages = calls.flatMap(([{ name, args }, output, details], index) => [
-    call(`c${index}`, name, args),
-    { ...result(`c${index}`, name, output), details },
-  ]);
-  const file = join(
-    scratchProject({ "run.jsonl": sessionText([user("go"), ...messages, answer("ok")], { cwd }) }),
-    "run.jsonl",
-  );
-  retreadJson(root, ["import", file]);
-  return (...words) => retread(root, words.map(String));
-}
 
 test("an edit of a file that was never seen whole is shown by its text, and can be reverted", () => {
   const root = scratchProject({ "a.js": "added later\none\nTWO\n" });

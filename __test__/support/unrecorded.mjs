@@ -1,6 +1,9 @@
 // Runs of the real agents that nobody records, and the calls that they are scripted with.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { answer, call, result, sessionText, user } from "./pi-sessions.mjs";
+import { retread, retreadJson } from "./processes.mjs";
+import { scratchProject } from "./scratch.mjs";
 
 export const read = (path, range) => ({ name: "read", args: { path, ...range } });
 export const write = (path, content) => ({ name: "write", args: { path, content } });
@@ -17,4 +20,18 @@ export const turn = (match, ...calls) => ({
 export function transcriptIn(home) {
   const isTranscript = (path) => /^(\.pi\/agent\/sessions|\.claude\/projects)\/[^/]+\/[^/]+\.jsonl$/.test(path);
   return join(home, readdirSync(home, { recursive: true }).find(isTranscript));
+}
+
+/** A made-up run of pi in `cwd`: each item is a call, its output and its details. */
+export function importMade(root, cwd, ...calls) {
+  const messages = calls.flatMap(([{ name, args }, output, details], index) => [
+    call(`c${index}`, name, args),
+    { ...result(`c${index}`, name, output), details },
+  ]);
+  const file = join(
+    scratchProject({ "run.jsonl": sessionText([user("go"), ...messages, answer("ok")], { cwd }) }),
+    "run.jsonl",
+  );
+  retreadJson(root, ["import", file]);
+  return (...words) => retread(root, words.map(String));
 }

@@ -17,6 +17,10 @@ pub struct Command {
     pub words: Vec<String>,
     /// The same words as they were typed.
     pub typed: String,
+    /// Whether the shell fills in any part of it, such as a variable.
+    pub expands: bool,
+    /// Whether a word of it has a `*` that stands for files.
+    pub has_pattern: bool,
     /// Whether its output goes to a file.
     pub is_redirected: bool,
     /// The files that its redirections write to.
@@ -59,6 +63,30 @@ impl Command {
             };
         }
     }
+
+    /// The first word, and what follows it. A `$(…)` stays in its word.
+    fn word<'a>(&mut self, text: &'a str) -> (String, &'a str) {
+        let (mut word, mut quote, mut depth) = (String::new(), None, 0);
+        let mut chars = text.char_indices();
+        while let Some((at, c)) = chars.next() {
+            self.expands |= quote != Some('\'') && "$`".contains(c) || quote.is_none() && "?[{~".contains(c);
+            self.has_pattern |= quote.is_none() && c == '*';
+            match (c, quote) {
+                _ if Some(c) == quote => quote = None,
+                ('\\', Some('"')) if !text[at + 1..].starts_with(['$', '`', '"', '\\', '\n']) => word.push(c),
+                ('\\', None | Some('"')) => word.extend(chars.next().map(|(_, escaped)| escaped)),
+                (_, Some(_)) => word.push(c),
+                ('"' | '\'', None) => quote = Some(c),
+                ('(', None) if depth > 0 || word.ends_with('$') => depth += 1,
+                (')', None) if depth > 0 => depth -= 1,
+                _ if depth == 0 && (matches!(c, ' ' | '\t' | '\r' | '<' | '>') || is_separator(c)) => {
+                    return (word, &text[at..]);
+                }
+                _ => word.push(c),
+            }
+        }
+        (word, "")
+    }
 }
 
 /// `list` has its words apart by spaces.
@@ -79,7 +107,7 @@ pub fn commands(line: &str) -> Vec<Command> {
         } else if undirected.starts_with(['<', '>']) {
             let target = undirected.trim_start_matches(['<', '>', '&', '-']);
             let sign = &undirected[..undirected.len() - target.len()];
-            let (name, after) = word(target.trim_start_matches(' '));
+            let (name, after) = open.word(target.trim_start_matches(' '));
             open.is_redirected |= matches!(sign, ">" | ">>") && !rest.starts_with('2');
             if matches!(sign, "<<" | "<<-") {
                 open.has_document = true;
@@ -115,7 +143,7 @@ pub fn commands(line: &str) -> Vec<Command> {
                 }
             }
         } else {
-            let (text, after) = word(rest);
+            let (text, after) = open.word(rest);
             open.typed.extend([if open.words.is_empty() { "" } else { " " }, &rest[..rest.len() - after.len()]]);
             open.words.push(text);
             rest = after;
@@ -137,7 +165,11 @@ pub fn overwritten(line: &str, cwd: &Path) -> Vec<PathBuf> {
             }
             ("cp", [.., target]) => std::slice::from_ref(target),
             ("mv" | "rm" | "tee" | "truncate", all) => all,
-            ("sed", all) if edits_in_place() => all,
+            ("sed", all) if edits_in_place() => {
+                // Each `-e` has a script, and without one the first word is. macOS wants an empty word after `-i`.
+                let scripts = arguments.iter().filter(|word| *word == "-e").count().max(1);
+                all.get(scripts + all.iter().filter(|word| word.is_empty()).count()..).unwrap_or_default()
+            }
             _ => &[],
         };
         if let ("cp" | "mv", [sources @ .., folder]) = (program, &operands[..]) {
@@ -155,7 +187,7 @@ pub fn only_looks(line: &str) -> bool {
     !["$(", "`", "<>", ">& "].iter().any(|unclear| line.contains(unclear)) && commands(line).iter().all(looks)
 }
 
-fn looks(command: &Command) -> bool {
+pub fn looks(command: &Command) -> bool {
     let words = Vec::from_iter(command.words.iter().map(String::as_str));
     let lacks = |starts: &[&str]| words.iter().all(|word| !starts.iter().any(|start| word.starts_with(start)));
     match words[..] {
@@ -173,27 +205,6 @@ fn looks(command: &Command) -> bool {
 
 fn is_separator(c: char) -> bool {
     matches!(c, '\n' | ';' | '&' | '|' | '(' | ')')
-}
-
-/// The first word, and what follows it. A `$(…)` stays in its word.
-fn word(text: &str) -> (String, &str) {
-    let (mut word, mut quote, mut depth) = (String::new(), None, 0);
-    let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
-        match (c, quote) {
-            _ if Some(c) == quote => quote = None,
-            ('\\', None | Some('"')) => word.extend(chars.next().map(|(_, escaped)| escaped)),
-            (_, Some(_)) => word.push(c),
-            ('"' | '\'', None) => quote = Some(c),
-            ('(', None) if depth > 0 || word.ends_with('$') => depth += 1,
-            (')', None) if depth > 0 => depth -= 1,
-            _ if depth == 0 && (matches!(c, ' ' | '\t' | '\r' | '<' | '>') || is_separator(c)) => {
-                return (word, &text[at..]);
-            }
-            _ => word.push(c),
-        }
-    }
-    (word, "")
 }
 
 /// A here-document, and what follows the line that ends it.

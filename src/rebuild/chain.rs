@@ -7,6 +7,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::edit::{self, Style, is_shown_as, plain};
+use super::script::Script;
 use crate::agents::{Edit, Excerpt, Sight};
 
 /// The versions of one file that are held at once. Beyond it an edit's result is unknown.
@@ -29,6 +30,8 @@ pub(super) enum Event {
     /// `None` if it is not known what.
     Wrote(Option<Known>),
     Edited(Rc<Edit>),
+    /// The barrier after it counts for little once the script has been followed.
+    Scripted(Rc<Script>),
     /// The file may have changed unseen.
     Barrier(Suspicion),
 }
@@ -44,6 +47,8 @@ pub(super) struct Known {
 pub(super) enum Suspicion {
     /// A person, or another program, may change any file while any call runs. The next sight of it shows that.
     Call,
+    /// A command that is known to be about other files.
+    Plain,
     /// Or, which takes longer, while the model answers.
     Pause,
     /// From here on the transcript tells of something that can change files.
@@ -73,7 +78,7 @@ pub(super) struct Chain {
 
 impl Event {
     pub fn is_write(&self) -> bool {
-        matches!(self, Self::Wrote(_) | Self::Edited(_))
+        matches!(self, Self::Wrote(_) | Self::Edited(_) | Self::Scripted(_))
     }
 
     pub fn is_look(&self) -> bool {
@@ -159,7 +164,14 @@ impl Chain {
         let mut is_just_written = false;
         // The state after the last sight that nothing had led to.
         let mut surprise = None;
-        for (at, event) in events.iter().enumerate() {
+        for at in 0..events.len() {
+            if let [.., Some(before), Some(after)] = &chain.states[..]
+                && let [Event::Scripted(_), Event::Barrier(suspicion)] = &mut events[at - 1..=at]
+                && before.content != after.content
+            {
+                *suspicion = Suspicion::Any;
+            }
+            let event = &events[at];
             let state = if bytes < MOST_BYTES { chain.states[at].as_ref() } else { None };
             let (next, fits) = forward(state, event);
             let is_joined = fits && state.is_some();
@@ -182,7 +194,7 @@ impl Chain {
                     (start, proven) = (at + 1, at + 1);
                 }
                 Event::Barrier(Suspicion::ByHand) => chain.doubt(&events[..at], proven),
-                Event::Edited(_) => {
+                Event::Edited(_) | Event::Scripted(_) => {
                     let edited = chain.states[at + 1].as_ref();
                     bytes += edited.map_or(0, Known::size);
                     // What an agent does to mixed line ends would hide an earlier change of them.
@@ -194,7 +206,7 @@ impl Chain {
                 Event::Excerpt(_) | Event::WasThere | Event::Barrier(_) => {}
             }
             is_just_written = match event.suspicion() {
-                Some(suspicion) => is_just_written && suspicion < Suspicion::Any,
+                Some(suspicion) => is_just_written && matches!(suspicion, Suspicion::Call | Suspicion::Pause),
                 None => event.is_write(),
             };
         }
@@ -291,6 +303,10 @@ fn forward(state: Option<&Known>, event: &Event) -> (Option<Known>, bool) {
         (Event::Excerpt(excerpt), Some(own)) => own.has(excerpt).then(|| own.clone()),
         (Event::WasThere, Some(own)) => own.content.is_some().then(|| own.clone()),
         (Event::Edited(edit), Some(own)) => own.after(edit),
+        (Event::Scripted(script), Some(own)) if own.content.is_none() && !script.makes_file() => Some(own.as_guess()),
+        (Event::Scripted(script), Some(own)) => script
+            .apply(own.content.as_deref().unwrap_or_default())
+            .map(|after| Known { content: Some(after.into()), ..own.as_guess() }),
     };
     let fits = next.is_some();
     (next, fits)
@@ -310,6 +326,11 @@ fn way_back(events: &[Event], end: Option<Known>) -> Vec<Known> {
                 let Some(text) = later.text().and_then(|text| edit::undo(edit, text)) else { break };
                 bytes += text.len();
                 later.holding(text, false)
+            }
+            Event::Scripted(script) if bytes < MOST_BYTES => {
+                let Some(before) = later.content.as_deref().and_then(|after| script.undo(after)) else { break };
+                bytes += before.len();
+                Known { content: Some(before.into()), ..later.clone() }
             }
             _ => break,
         };
@@ -380,16 +401,18 @@ fn dress(events: &mut [Event]) {
             Event::Saw(known) | Event::Wrote(Some(known)) if !known.is_raw() => {
                 let is_plain =
                     is_linked && later.is_some_and(Style::is_plain) && earlier.map_or(is_near, Style::is_plain);
+                let nearest = if is_linked { later.or(earlier) } else { earlier.or(later) };
                 is_linked &= !is_write;
                 let Some(text) = known.text() else { continue };
                 if is_plain && known.sight == Sight::Text && Style::of(text).is_plain() {
                     known.sight = Sight::Bytes;
-                } else if let Some(style) = later.or(earlier).filter(|style| !style.is_plain()) {
+                } else if let Some(style) = nearest.filter(|style| !style.is_plain()) {
                     *known = known.holding(style.dress(&plain(text)), false);
                 }
             }
             Event::Wrote(_) => later = None,
-            Event::Barrier(suspicion) => is_near &= *suspicion < Suspicion::Any,
+            Event::Barrier(suspicion) => is_near &= matches!(suspicion, Suspicion::Call | Suspicion::Pause),
+            Event::Scripted(_) => (is_linked, is_near) = (false, false),
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ mod chain;
 mod commits;
 mod edit;
 mod place;
+mod script;
 mod shell;
 mod story;
 mod telling;
@@ -35,7 +36,7 @@ use crate::{Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 4;
+const METHOD: u32 = 5;
 const STEPS_A_READ: usize = 16;
 /// Rebuilding a longer run would hold up an answer that is not about files alone.
 const MOST_STEPS_UNASKED: usize = 5000;

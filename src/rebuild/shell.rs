@@ -1,12 +1,14 @@
 //! What a shell command can be told to do by reading it. It is never run.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::script::Script;
 use crate::agents::{Evidence, Excerpt, Sight};
-use crate::conversation::shell::{Joint, commands, only_looks};
+use crate::conversation::shell::{Command, Joint, commands, looks, only_looks};
 
 /// After one of these it is unknown which commands run, or where.
 const STRAYING: [&str; 8] = ["cd", "pushd", "for", "while", "until", "if", "case", "function"];
@@ -33,11 +35,11 @@ pub(super) struct Reading {
     pub rewrites: bool,
     /// And it may change some that it does not name.
     pub rewrites_unnamed: bool,
-    /// It is one `cp`, and its effects tell all that it does.
-    pub only_copies: bool,
+    /// Its effects tell all that it does.
+    pub is_understood: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(super) enum Effect {
     /// `was_file` if the command would else have failed.
     Remove {
@@ -50,6 +52,8 @@ pub(super) enum Effect {
         is_move: bool,
     },
     Write(PathBuf, String),
+    /// The file's name may have a `*`.
+    Change(PathBuf, Rc<Script>),
 }
 
 pub(super) fn read(line: &str, has_failed: bool) -> Reading {
@@ -57,7 +61,7 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
     let (sweeps, edits) = (SWEEPING.is_match(line), EDITING.is_match(line));
     let mut reading = Reading {
         effects: Vec::new(),
-        only_copies: false,
+        is_understood: false,
         rewrites: sweeps || edits,
         rewrites_unnamed: sweeps || (edits && line.contains(['$', '*'])),
     };
@@ -68,40 +72,61 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         .fold(line.to_owned(), |line, command| line.replacen(&command.document, "", 1));
     // A failure is most often the last command's, and after `||` it is unknown which ran.
     let certain = if outside.contains("||") { 1 } else { all.len().saturating_sub(usize::from(has_failed)) };
-    let mut here = PathBuf::new();
-    for command in all.iter().take(certain) {
+    let (mut here, mut understood) = (PathBuf::new(), 0);
+    for (place, command) in all.iter().enumerate().take(certain) {
         let words = Vec::from_iter(command.words.iter().map(String::as_str));
-        let words = words.strip_prefix(&["git"]).filter(|it| matches!(it, ["mv" | "rm", ..])).unwrap_or(&words);
-        let (flags, operands): (Vec<&str>, Vec<&str>) = words.iter().partition(|word| word.starts_with('-'));
-        let is_literal = !command.outputs.iter().chain([&command.typed]).any(|typed| typed.contains(EXPANDING))
-            && flags.iter().all(|flag| flag.chars().all(|letter| "-frRpavq".contains(letter)));
-        let output = if command.is_redirected && !command.appends { command.outputs.first() } else { None };
-        match (&operands[..], output.map(|file| here.join(file))) {
-            (["cd", to], _) if is_literal && flags.is_empty() && !outside.contains('(') => here.push(to),
-            ([first, ..], _) if STRAYING.contains(first) => break,
-            _ if !is_literal => {}
-            (["rm", paths @ ..], _) => {
-                let remove = |path: &&str| Effect::Remove { path: here.join(path), was_file: flags.is_empty() };
-                reading.effects.extend(paths.iter().map(remove));
-            }
-            ([program @ ("mv" | "cp"), sources @ .., to], _) => {
-                let copy =
-                    |from: &&str| Effect::Copy { from: here.join(from), to: here.join(to), is_move: *program == "mv" };
-                reading.effects.extend(sources.iter().map(copy));
-            }
-            (["cat"], Some(file))
-                if command.has_document && (is_quoted || !command.document.contains(['$', '`', '\\'])) =>
+        match words[..] {
+            ["cd", to]
+                if !command.expands && !command.has_pattern && !to.starts_with('-') && !outside.contains('(') =>
             {
-                reading.effects.push(Effect::Write(file, command.document.clone()));
+                here.push(to)
             }
-            (["echo", said @ ..], Some(file)) if flags.is_empty() => {
-                reading.effects.push(Effect::Write(file, said.join(" ") + "\n"))
+            [first, ..] if STRAYING.contains(&first) => break,
+            _ if command.expands => continue,
+            _ => {
+                let is_literal = is_quoted || !command.document.contains(['$', '`', '\\']);
+                let is_fed = place > 0 && all[place - 1].then == Joint::Pipe;
+                let effects = if is_literal && !is_fed { effects_of(command, &words, &here) } else { None };
+                let Some(effects) = effects.or_else(|| looks(command).then(Vec::new)) else { continue };
+                reading.effects.extend(effects);
             }
-            _ => {}
         }
+        understood += usize::from(!command.has_pattern && command.then != Joint::Background);
     }
-    reading.only_copies = all.len() == 1 && matches!(reading.effects[..], [Effect::Copy { is_move: false, .. }]);
+    reading.is_understood = understood == all.len();
     reading
+}
+
+/// Nothing unless it is one of the plainest commands that change files.
+fn effects_of(command: &Command, words: &[&str], here: &Path) -> Option<Vec<Effect>> {
+    if let ["sed", arguments @ ..] = words {
+        let (script, files) = Script::of_sed(arguments).filter(|_| command.outputs.is_empty())?;
+        let script = Rc::new(script);
+        return Some(files.iter().map(|file| Effect::Change(here.join(file), script.clone())).collect());
+    }
+    let words = words.strip_prefix(&["git"]).filter(|it| matches!(it, ["mv" | "rm", ..])).unwrap_or(words);
+    let (flags, operands): (Vec<&str>, Vec<&str>) = words.iter().partition(|word| word.starts_with('-'));
+    if command.has_pattern || flags.iter().any(|flag| flag.chars().any(|letter| !"-frRpavq".contains(letter))) {
+        return None;
+    }
+    let printed = match &operands[..] {
+        ["rm", paths @ ..] => {
+            let remove = |path: &&str| Effect::Remove { path: here.join(path), was_file: flags.is_empty() };
+            return Some(paths.iter().map(remove).collect());
+        }
+        [program @ ("mv" | "cp"), sources @ .., to] => {
+            let copy =
+                |from: &&str| Effect::Copy { from: here.join(from), to: here.join(to), is_move: *program == "mv" };
+            return Some(sources.iter().map(copy).collect());
+        }
+        ["cat"] if command.has_document => command.document.clone(),
+        // Shells differ in what `echo` makes of a backslash.
+        ["echo", said @ ..] if flags.is_empty() && !said.concat().contains('\\') => said.join(" ") + "\n",
+        _ => return None,
+    };
+    let file = here.join(command.outputs.first().filter(|_| command.is_redirected)?);
+    let appended = |text| Effect::Change(file.clone(), Script::Append(text).into());
+    Some(vec![if command.appends { appended(printed) } else { Effect::Write(file.clone(), printed) }])
 }
 
 /// What a line that prints one file, or some of its lines, shows of it. `cwd` is where it started.
@@ -191,11 +216,22 @@ mod tests {
     fn only_literal_commands_have_effects() {
         let line =
             "cd src && git mv a 'b c'; rm -f $x; cat > d <<'EOF'\n$1\nrm e\nEOF\nrm f; for i in 1; do rm g; done";
+        let effects = |line, has_failed| format!("{:?}", read(line, has_failed).effects);
         let moved = Effect::Copy { from: "src/a".into(), to: "src/b c".into(), is_move: true };
         let written = Effect::Write("src/d".into(), "$1\nrm e\n".into());
         let removed = |path: &str| Effect::Remove { path: path.into(), was_file: true };
-        assert_eq!(read(line, false).effects, [moved, written, removed("src/f")]);
-        assert_eq!(read("rm a && rm b", true).effects, [removed("a")]);
-        assert_eq!(read("git rm --cached a; rm *.o", false).effects, []);
+        assert_eq!(effects(line, false), format!("{:?}", [moved, written, removed("src/f")]));
+        assert_eq!(effects("rm a && rm b", true), format!("{:?}", [removed("a")]));
+        assert_eq!(effects("git rm --cached a; rm *.o; sed -i \"s/a/$b/\" c", false), "[]");
+    }
+
+    #[test]
+    fn a_line_is_understood_if_each_of_its_commands_is() {
+        for line in ["cd a && sed -i 's/$a*/b/' c; cat c", "echo 'a?' >> b", "cp a b && rm a"] {
+            assert!(read(line, false).is_understood, "{line}");
+        }
+        for line in ["sed -i s/a/b/ *.js", "rm a; make", "rm a || rm b", "echo $(make) > a", "sed -i 1ax a"] {
+            assert!(!read(line, false).is_understood, "{line}");
+        }
     }
 }

@@ -16,6 +16,7 @@ use crate::workspace::RelativePath;
 
 /// Each costs a replay of both its files.
 const MOST_COPIES: usize = 2000;
+const MOST_MATCHED: usize = 500;
 
 /// A step's position, and a place within that step.
 pub(super) type At = (usize, usize);
@@ -41,6 +42,7 @@ pub(super) struct Story {
     /// Where `sed -i` ran on each file, or on any name that could be one.
     edits_in_place: HashMap<RelativePath, Vec<At>>,
     copies: Vec<(At, RelativePath, RelativePath)>,
+    pub moved_to: BTreeSet<RelativePath>,
     /// The files that git had at the start.
     committed: BTreeSet<RelativePath>,
     place: Place,
@@ -88,7 +90,8 @@ impl Story {
     /// The worst that the transcript says of the step, if it tells of anything that can change files unseen.
     pub fn suspicion_at(&self, step: usize) -> Option<Suspicion> {
         let has_step = |places: &BTreeSet<At>| places.range((step, 0)..(step + 1, 0)).next().is_some();
-        self.barriers.range(Suspicion::Any..).rfind(|(_, places)| has_step(places)).map(|(suspicion, _)| *suspicion)
+        let mut told = self.barriers.iter().filter(|(it, _)| !matches!(it, Suspicion::Call | Suspicion::Pause));
+        told.rfind(|(_, places)| has_step(places)).map(|(suspicion, _)| *suspicion)
     }
 
     pub fn allow_for(&mut self, hooked: Hooked, telling: &Telling) {
@@ -212,12 +215,14 @@ impl Story {
 
     fn run(&mut self, command: &str, cwd: &Path, has_failed: bool, at: &mut At) {
         let reading = shell::read(command, has_failed);
-        self.bar(next(at), Suspicion::Any);
+        let suspicion = if reading.is_understood { Suspicion::Plain } else { Suspicion::Any };
+        self.bar(next(at), suspicion);
         for effect in reading.effects {
             self.carry_out(effect, cwd, at);
         }
         let end = next(at);
-        self.bar(end, if reading.rewrites_unnamed { Suspicion::Rewrite } else { Suspicion::Any });
+        let is_sweeping = reading.rewrites_unnamed && !reading.is_understood;
+        self.bar(end, if is_sweeping { Suspicion::Rewrite } else { suspicion });
         if command.contains("sed -i") {
             for path in overwritten(command, cwd) {
                 if let Some(path) = self.locate(path) {
@@ -225,8 +230,7 @@ impl Story {
                 }
             }
         }
-        // The source of a copy is named, and stays as it is.
-        if reading.only_copies {
+        if reading.is_understood {
             return;
         }
         let mention = (end, if reading.rewrites { Suspicion::NamedRewrite } else { Suspicion::Named });
@@ -244,6 +248,13 @@ impl Story {
             Effect::Write(path, text) => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };
                 self.add(&path, next(at), Event::Wrote(Some(Known::told(Some(&text), Sight::GuessedBytes))));
+            }
+            Effect::Change(path, script) => {
+                let Some(path) = self.locate(cwd.join(path)) else { return };
+                for file in self.files_matching(path) {
+                    self.add(&file, *at, Event::Scripted(script.clone()));
+                    self.add(&file, next(at), Event::Barrier(Suspicion::NamedRewrite));
+                }
             }
             Effect::Remove { path, was_file } => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };
@@ -268,6 +279,7 @@ impl Story {
                 let Some(source) = source else {
                     if let Some(to) = self.locate(target) {
                         self.add(&to, next(at), Event::Wrote(None));
+                        self.add(&to, next(at), Event::Barrier(Suspicion::NamedRewrite));
                     }
                     return;
                 };
@@ -276,7 +288,9 @@ impl Story {
                     if let Some(to) = self.locate(target.join(within)).filter(|to| *to != file) {
                         self.add(&to, *at, Event::Wrote(None));
                         self.follow(file.clone());
-                        self.copies.push((next(at), file.clone(), to));
+                        self.copies.push((next(at), file.clone(), to.clone()));
+                        self.add(&to, next(at), Event::Barrier(Suspicion::NamedRewrite));
+                        self.moved_to.extend(is_move.then_some(to));
                     }
                     if is_move {
                         self.add(&file, next(at), gone());
@@ -284,6 +298,16 @@ impl Story {
                 }
             }
         }
+    }
+
+    /// The path itself, or the known files that the one `*` in its name stands for.
+    fn files_matching(&self, path: RelativePath) -> Vec<RelativePath> {
+        let Some((start, end)) = path.as_str().split_once('*') else { return vec![path] };
+        let is_match = |file: &&RelativePath| {
+            let part = file.as_str().strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+            part.is_some_and(|part| !part.contains('/') && !file.name().starts_with('.'))
+        };
+        self.events.keys().chain(&self.committed).filter(is_match).unique().take(MOST_MATCHED).cloned().collect()
     }
 
     /// The known files that are that path or lie below it.

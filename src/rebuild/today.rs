@@ -103,11 +103,11 @@ pub(super) fn testify(
         let is_new = match (&commits.base, first) {
             (Some(base), _) if base.contains_key(&path) => false,
             // A moved file keeps the time of its birth.
-            (_, Some(Event::Wrote(None))) => true,
+            (_, Some(Event::Wrote(None))) if story.moved_to.contains(&path) => true,
             // That gives a file a new birth.
-            _ if story.is_edited_in_place(&path) && !first.is_some_and(Event::is_write) => false,
+            _ if story.is_edited_in_place(&path) && !matches!(first, Some(Event::Wrote(_) | Event::Edited(_))) => false,
             (Some(_), _) if !rules.covers(&path, false) => born.is_none_or(|born| born > start),
-            (_, Some(Event::Wrote(_))) => born.is_some_and(|born| start < born && born <= end),
+            (_, Some(Event::Wrote(_) | Event::Scripted(_))) => born.is_some_and(|born| start < born && born <= end),
             _ => false,
         };
         if is_new {

@@ -73,7 +73,7 @@ impl RelativePath {
         self.ancestors().chain([self.clone()])
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
