@@ -247,7 +247,7 @@ type BlamedLine = {
      */
     isByPerson: boolean;
     /**
-     * It came while the model gave that reply, so from no tool: from the person, or a program in the background.
+     * It came during a turn, and no tool can have written it: the person has, or another program.
      */
     isBetweenTools?: boolean;
     /**
@@ -297,6 +297,10 @@ type ChangedFile = {
      * How many steps changed it.
      */
     edits: number;
+    /**
+     * How many of those changes were not the agent's, but the person's or another program's.
+     */
+    editsByOthers: number;
 };
 type CheckoutOptions = {
     /**
@@ -1337,6 +1341,10 @@ type Scenario = {
      * What the real run had, and the fork could not be given.
      */
     notCarried?: Array<string>;
+    /**
+     * The files in which the person's edits were made again, for the prompts that were replayed.
+     */
+    madeAgain?: Array<string>;
 };
 type ScenarioCheck = {
     command: string;

@@ -15,60 +15,12 @@ import {
   transcriptText,
   use,
 } from "./support/claude-transcripts.mjs";
+import { playClaude, SILENT } from "./support/played-claude.mjs";
 import { cleanEnv, packageRoot, retread, retreadJson } from "./support/processes.mjs";
 import { openManager, scratchProject, storeOf, writeFiles } from "./support/scratch.mjs";
-import { storyOf } from "./support/story.mjs";
 
-const SILENT = { status: 0, stdout: "", stderr: "" };
 const SETTINGS = ".claude/settings.json";
 const read = (project, path) => readFileSync(join(project, path), "utf8");
-
-/** Plays Claude Code's part. With `lags`, lines reach the transcript only at `flush`. */
-function playClaude(t, { lags = false, history = [] } = {}) {
-  const [project, folder, lines] = [scratchProject({ "a.txt": "start" }), scratchProject(), [...history]];
-  const path = join(folder, `${SESSION}.jsonl`);
-  const flush = () => writeFiles(folder, { [`${SESSION}.jsonl`]: transcriptText(lines, { cwd: project }) });
-  const write = (line) => lines.push(line) && !lags && flush();
-  const hook = (name, fields) => {
-    const input = JSON.stringify({
-      session_id: SESSION,
-      transcript_path: path,
-      cwd: project,
-      hook_event_name: name,
-      ...fields,
-    });
-    assert.deepEqual(retread(folder, ["hook"], { input }), SILENT);
-  };
-  if (history.length > 0) flush();
-  return {
-    project,
-    folder,
-    path,
-    lines,
-    flush,
-    write,
-    hook,
-    prompt(prompt) {
-      hook("UserPromptSubmit", { prompt });
-      write(said(prompt));
-    },
-    tool(replyId, command, files, isError) {
-      const call = { tool_name: "Bash", tool_input: { command }, tool_use_id: `t-${command}` };
-      write(reply(replyId, use(call.tool_use_id, "Bash", call.tool_input)));
-      hook("PreToolUse", call);
-      writeFiles(project, files);
-      hook(isError ? "PostToolUseFailure" : "PostToolUse", call);
-      write(result(call.tool_use_id, "out", { isError }));
-    },
-    story: (session = SESSION, branch) => storyOf(t, project, session, branch),
-    turn(name, files) {
-      this.prompt(name);
-      this.tool(name, name, files);
-      write(reply(`end-${name}`, text("Done")));
-      hook("Stop");
-    },
-  };
-}
 
 for (const lags of [false, true]) {
   test(`each step gets its own files${lags ? ", though the transcript lags a whole turn" : ""}`, async (t) => {
@@ -262,22 +214,6 @@ test("what a background subagent changes between turns is its own step, and your
   claude.turn("two", {});
   assert.deepEqual((await claude.story()).slice(4, 6), ["A subagent's Bash: make [made]", "two [mine]"]);
   assert.deepEqual(retreadJson(claude.project, ["summary"]).turns[0].files, ["a.txt", "made"]);
-});
-
-test("an edit made between two tools is credited to neither, and a revert says that it takes it back", (t) => {
-  const claude = playClaude(t);
-  claude.prompt("work");
-  claude.tool("m1", "first", { one: "1\n" });
-  writeFiles(claude.project, { mine: "note\n" });
-  claude.tool("m2", "second", { two: "2\n" });
-  claude.write(reply("m3", text("Done")));
-  claude.hook("Stop");
-  const say = (...words) => retread(claude.project, words).stdout;
-  assert.match(say("blame", "mine"), /Written by you or a background program, before #5/);
-  assert.match(say("blame", "two"), /Written by #6/);
-  assert.deepEqual(retreadJson(claude.project, ["revert", "3..7"]).notes, [
-    { path: "mine", reason: "this takes back what you or a background program did before #5" },
-  ]);
 });
 
 test("files that stay after a rewind are not taken for your edits", async (t) => {

@@ -170,6 +170,16 @@ test("blame names the step of a merged branch", (t) => {
 
 const numbered = (word) => Array.from({ length: 9 }, (_, at) => `${word} ${at + 1}\n`).join("");
 
+test("blame names the step of a branch that was merged into a renamed file", (t) => {
+  const { run, step, sh } = project(t, { b: numbered("b") });
+  run("branch", "side");
+  const written = step({ b: numbered("b").replace("b 1", "side") });
+  run("switch", "main");
+  sh("git checkout -q b && mv b a");
+  run("restore", "side", "--merge");
+  assert.equal(run("blame", "a:1").sourceId, written);
+});
+
 test("blame follows a file that is edited as it is renamed, and says where one went", async (t) => {
   const { root, sh, step, authors } = project(t, { b: "one\ntwo\n", other: "unlike\n" });
   step({ b: "one\ntwo\nthree\n" });

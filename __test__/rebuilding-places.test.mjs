@@ -162,6 +162,18 @@ test("/timetravel in pi, on the turns from before the extension", async (t) => {
   await session.quit();
 });
 
+test("the summary of a run that is recorded from its second turn grades only the first turn's files", async (t) => {
+  const [{ root }, claude] = [repository(t, FILES), await prepareClaude(t, SCRIPT)];
+  const json = commandsIn(root, claude.env);
+  await claude.run(root, "tidy");
+  json("init", "claude");
+  await claude.run(root, "rather", ["-c"]);
+  assert.deepEqual(
+    json("summary").files.map(({ path, grade = "recorded" }) => `${path} ${grade}`),
+    ["cart.js likely", "new.js likely", "other.js recorded", "tax.js likely"],
+  );
+});
+
 test("/timetravel in Claude Code, on the turns from before the hooks", async (t) => {
   const [{ root }, claude] = [repository(t, FILES), await prepareClaude(t, SCRIPT)];
   await claude.run(root, "tidy");

@@ -37,8 +37,8 @@ async function withPi(t, version, script = SCRIPT) {
   return { ...laboratory(t, {}, pi.env), agent: pi, say };
 }
 
-async function withClaude(t, files = {}) {
-  const claude = await prepareClaude(t, SCRIPT);
+async function withClaude(t, files = {}, script = SCRIPT) {
+  const claude = await prepareClaude(t, script);
   const lab = laboratory(t, files, claude.env);
   await lab.json(["init", "claude"]);
   return { ...lab, agent: claude, say: claude.run };
@@ -138,6 +138,20 @@ test("--replay-prompts makes the person's edits again, and names one that no lon
   const { notCarried, comparison } = await lab.json(["whatif", "x", ...options]);
   assert.deepEqual(comparison.comparison.files, [{ path: "colour.txt", change: "modified" }]);
   assert.match(notCarried.join("\n"), /^your edit of colour.txt before #\d+: [^\n]*$/);
+});
+
+test("an edit made during a turn outlives the adoption of its replay, and is the work of neither side", async (t) => {
+  const script = structuredClone(SCRIPT);
+  const lab = await withClaude(t, {}, script);
+  script[1].steps[1].meanwhile = () => writeFiles(lab.project, { "mine.txt": "mine\n" });
+  const options = ["--from", await paintRed(lab), "--decision", "paint it blue"];
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  assert.match((await lab.json(["whatif", "once", ...options])).notCarried.join(), /before #\d+: mine.txt$/);
+
+  const { madeAgain, comparison } = await lab.json(["whatif", "all", ...options, "--replay-prompts"]);
+  assert.deepEqual(madeAgain, ["mine.txt"]);
+  assert.deepEqual(Object.values(comparison.comparison.filesCreated).flat(), ["colour.txt", "roof.txt"]);
+  assert.deepEqual((await lab.json(["restore", "whatif_all"])).deleted, []);
 });
 
 test("runs whose model failed are not counted, and are named", async (t) => {

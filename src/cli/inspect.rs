@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Context, SUCCESS, Status};
 use crate::Result;
-use crate::ops::files::{self, ComparedFiles, Comparison, DiffOptions};
+use crate::ops::files::{self, Comparison, DiffOptions};
 use crate::platform::shell_word;
 use crate::view::changes::Limits;
 use crate::view::files as view;
@@ -39,11 +39,8 @@ impl Diff {
         }
         let mut comparison = Comparison { from: self.from, to: self.to, options: DiffOptions { paths: self.paths } };
         if self.stat {
-            let stats = files::diff_stat(&scope, &comparison)?;
-            let ignored = match files::diff_files(&scope, &comparison, 0)? {
-                ComparedFiles::Changed { ignored, .. } => view::ignored_lines(&ignored, usize::MAX),
-                _ => Vec::new(),
-            };
+            let (stats, ignored) = files::diff_stat_with_ignored(&scope, &comparison)?;
+            let ignored = view::ignored_lines(&ignored, usize::MAX);
             return context.report(&stats, |width| [view::stat(&stats, width), ignored].concat());
         }
         if self.patch {

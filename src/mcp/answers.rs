@@ -161,7 +161,7 @@ impl<'a> Asked<'a> {
         };
         let options = DiffOptions { paths: path.clone().map(|path| vec![path]) };
         let comparison = Comparison { from: Some(from), to: to.map(String::from), options };
-        let parts = comparison.each_file(&self.scope, |mut file| {
+        let (parts, _) = comparison.each_file(&self.scope, |mut file| {
             if self.discretion.hides(file.change.path.as_str().as_ref()) {
                 return format!("{} is ignored, so its change is not served\n", file.change.path);
             }

@@ -190,8 +190,11 @@ fn have_changed(scope: &Scope, typed: &Path, heads: &[(usize, Head)], digests: &
         let has = |((_, head), digest): (&(usize, Head), &Digest)| {
             let has_parent =
                 head.source.as_ref().and_then(|it| it.forked_from.as_deref()).is_some_and(|it| stored.contains(it));
-            let mut files = digest.files.keys().filter(|file| !has_parent || digest.own_files.contains(*file));
-            files.any(|file| is_wanted(digest.cwd.as_ref(), file.as_ref()))
+            let files = digest.files.keys().filter(|file| !has_parent || digest.own_files.contains(*file));
+            files
+                .chain(digest.named.iter().map(|named| &named.path))
+                .any(|file| is_wanted(digest.cwd.as_ref(), file.as_ref()))
+                || digest.named.iter().any(|named| named.holds(&wanted))
         };
         heads.iter().zip(digests).map(has).collect::<Vec<_>>()
     };

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Scope;
 use crate::config::Visualization;
+use crate::questions::changed_by_others;
 use crate::store::{Checkpoint, Store};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Current, Entry, Timeline};
@@ -26,6 +27,8 @@ pub struct Overview {
     pub current: Checkpoint,
     pub outline: Value,
     pub files: StepFiles,
+    /// Those of them that the agent did not change.
+    pub by_others: Vec<String>,
     pub branches: Vec<BranchInfo>,
     pub visualization: Visualization,
 }
@@ -45,6 +48,14 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
     let shown = window(id.index(), timeline.len(), rows.clamp(1, timeline.config.max_timeline_length.get()));
     let time_at = |position| timeline.entry(timeline.id_at(position)?).map(|entry| entry.time);
     let (current, outline) = (timeline.checkpoint()?, timeline.store.read(|db| db.outline(id))?);
+    let files = if rebuild::must_be_asked(&timeline.store, &current)? {
+        StepFiles::NoSnapshot
+    } else {
+        // A store that cannot take the rebuilt files is still shown.
+        let recorded = |_| timeline.store.read(|db| StepFiles::of(db, &current));
+        rebuild::step_files(&timeline.store, &current).or_else(recorded)?
+    };
+    let changes = if let StepFiles::Changed(changes) = &files { &changes[..] } else { &[] };
     Ok(Overview {
         session: timeline.session().into(),
         branch: timeline.branch().into(),
@@ -52,13 +63,8 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
         time_before: shown.start.checked_sub(1).map(time_at).transpose()?,
         entries: timeline.entries(shown)?,
         started_at: time_at(0)?,
-        files: if rebuild::must_be_asked(&timeline.store, &current)? {
-            StepFiles::NoSnapshot
-        } else {
-            // A store that cannot take the rebuilt files is still shown.
-            let recorded = |_| timeline.store.read(|db| StepFiles::of(db, &current));
-            rebuild::step_files(&timeline.store, &current).or_else(recorded)?
-        },
+        by_others: by_others(timeline, changes).unwrap_or_default(),
+        files,
         current,
         outline,
         branches: timeline.branches()?,
@@ -95,6 +101,11 @@ pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
         StepFiles::Changed(changes) => changes,
         StepFiles::NoSnapshot | StepFiles::First | StepFiles::NoKnownChange => Vec::new(),
     })
+}
+
+/// Which of that step's `changes` are the person's, or another program's.
+pub fn by_others(timeline: &Timeline, changes: &[FileChange]) -> Result<Vec<String>> {
+    if changes.is_empty() { Ok(Vec::new()) } else { changed_by_others(&timeline.store, timeline.current_id()?) }
 }
 
 /// The files at the cursor that are not among `changed`. `None` without a snapshot.

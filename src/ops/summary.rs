@@ -10,6 +10,7 @@ use ts_rs::TS;
 
 use super::Scope;
 use super::files::{self, Comparison, FileStat};
+use crate::agents::SETTINGS_FILES;
 use crate::platform::shell_word;
 use crate::questions::derived::{self, Head};
 use crate::questions::summary::{self, ChangedFile};
@@ -67,7 +68,21 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     let first_snapshot = reading.steps.iter().find(|step| step.files.is_some()).map(|step| step.id);
     let compared =
         whole(timeline, first_snapshot, history.as_ref()).map(|whole| changed_files(scope, timeline, &whole));
-    let mut files = summary::files(&run, compared.transpose()?.unwrap_or_default());
+    let mut compared = compared.transpose()?.unwrap_or_default();
+    if let Some((history, first)) = history.as_ref().zip(first_snapshot).filter(|(it, _)| it.past().is_unrecorded(0)) {
+        // What is not known to have changed before the recording began counts from there.
+        let is_earlier = |path: &str| {
+            let edits = run.edits_in(&(0..=first.index())).iter();
+            edits.filter(|edit| edit.path == path).any(|edit| !edit.author.is_other() || !is_setting(path))
+        };
+        let rest = Comparison {
+            from: Some(first.into()),
+            ..whole(timeline, first_snapshot, Some(history)).unwrap_or_default()
+        };
+        compared.retain(|file| is_earlier(&file.path));
+        compared.extend(changed_files(scope, timeline, &rest)?.into_iter().filter(|file| !is_earlier(&file.path)));
+    }
+    let mut files = summary::files(&run, compared);
     if let Some(history) = &history {
         // A rebuilt file that is not among the changes has ended as it began.
         let rebuilt: HashSet<_> = history.past().paths.keys().map(|path| path.as_str()).collect();
@@ -112,6 +127,11 @@ fn whole(timeline: &Timeline, first_snapshot: Option<CheckpointId>, history: Opt
     first.map(|_| Comparison { from, to, ..Comparison::default() })
 }
 
+/// Whether it is one of an agent's own files, which `init` writes.
+fn is_setting(path: &str) -> bool {
+    path.split('/').next().is_some_and(|top| SETTINGS_FILES.contains(&top))
+}
+
 /// A store that cannot take the rebuilt files is still summed up.
 fn rebuilt(timeline: &Timeline) -> Option<History> {
     History::up_to(&timeline.store, timeline.lineage().head()?).ok()?
@@ -125,7 +145,7 @@ fn changed_files(scope: &Scope, timeline: &Timeline, whole: &Comparison) -> Resu
         grade: file.grade,
         added,
         removed,
-        edits: 0,
+        ..ChangedFile::default()
     };
     Ok(stats.into_iter().map(changed).collect())
 }

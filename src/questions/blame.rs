@@ -8,13 +8,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use ts_rs::TS;
 
+use super::authors::{Lookback, is_by_person};
 use super::manifests::values_in;
-use crate::conversation::{Item, Role, message_list};
 use crate::rebuild::{self, History};
 use crate::record::Source;
-use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, Store, event};
+use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, Store};
 use crate::workspace::{
-    ChangeKind, Entry, Files, Grade, Held, PastRewrite, RelativePath, StepFiles, likest, rewrites_on, text,
+    ChangeKind, Entry, FileChange, Files, Grade, Held, PastRewrite, RelativePath, StepFiles, likest, rewrites_on, text,
 };
 use crate::{Result, bail, error};
 
@@ -30,7 +30,7 @@ pub struct BlamedLine {
     pub is_from_start: bool,
     /// The person wrote it, before the prompt or the restore that this checkpoint is.
     pub is_by_person: bool,
-    /// It came while the model gave that reply, so from no tool: from the person, or a program in the background.
+    /// It came during a turn, and no tool can have written it: the person has, or another program.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[ts(as = "Option<_>", optional)]
     pub is_between_tools: bool,
@@ -80,27 +80,13 @@ struct Trail<'a> {
 }
 
 struct Search<'a> {
+    store: &'a Store,
+    history: Option<&'a History>,
     db: &'a Reader<'a>,
     asked: Lineage,
     files: &'a Files,
     /// Of the file that was asked about.
     grade: Grade,
-}
-
-/// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
-/// holds what was edited since the last turn.
-pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
-    Ok(step.meta.event == event::DECISION && Source::of(db, &step.session_id)?.is_some())
-}
-
-/// Whether the step is a reply of an agent's model. That changes no file, so something else has made its changes.
-pub fn is_between_tools(db: &Reader, step: &Checkpoint) -> Result<bool> {
-    let has_message = [event::NODE_COMPLETE, event::AGENT_COMPLETE].contains(&&*step.meta.event);
-    if !has_message || Source::of(db, &step.session_id)?.is_none() {
-        return Ok(false);
-    }
-    let last = message_list(&db.state(step.id)?).items().last().and_then(Item::stored);
-    Ok(last.is_some_and(|item| item.message().role == Role::Assistant))
 }
 
 /// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
@@ -114,7 +100,7 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
         bail!(NotFound, "What {path} held at checkpoint #{number} is unknown: the run does not show it");
     }
     store.read(|db| {
-        let search = Search { db, asked: db.lineage_of(id)?, files: &files, grade };
+        let search = Search { store, history: history.as_ref(), db, asked: db.lineage_of(id)?, files: &files, grade };
         let versions = search.versions(path, Moment::After(id), history.as_ref())?;
         let Some(content) = search.content(versions.last())? else {
             let Some(step) = search.remover(path, &versions)? else { return Err(missing(path)) };
@@ -158,6 +144,7 @@ impl Search<'_> {
         let origins = origins(&versions);
         let mut place = origins[versions.len() - 1];
         let mut content = self.content(versions.last())?.unwrap_or_default();
+        let mut lookback = Lookback::default();
         while place > 0 && !lines.is_empty() {
             let (version, previous) = (&versions[place], &versions[place - 1]);
             let older = self.content(Some(previous))?.unwrap_or_default();
@@ -176,7 +163,8 @@ impl Search<'_> {
                 trails.push(Trail { path, versions, lines, carrier: Some(step) });
             }
             let is_own_edit = matches!(version.moment, Moment::Before(..)) || is_by_person(self.db, &writer)?;
-            let is_from_no_tool = !new.is_empty() && !is_own_edit && is_between_tools(self.db, &writer)?;
+            let is_from_no_tool =
+                !new.is_empty() && !is_own_edit && self.is_by_no_tool(&writer, &path, &mut lookback)?;
             let is_of_other_session = !is_own && self.db.checkpoint(step)?.session_id != writer.session_id;
             for (_, blamed) in new {
                 (blamed.checkpoint_id, blamed.index) = (step, step.index());
@@ -189,6 +177,14 @@ impl Search<'_> {
             (content, place) = (older, origins[place - 1]);
         }
         Ok(())
+    }
+
+    fn is_by_no_tool(&self, step: &Checkpoint, path: &RelativePath, lookback: &mut Lookback) -> Result<bool> {
+        if Source::of(self.db, &step.session_id)?.is_none() {
+            return Ok(false);
+        }
+        let past = self.history.filter(|_| self.asked.contains(step.id)).map(History::past);
+        lookback.is_by_no_tool((self.store, self.db), step.id, path.as_str(), past)
     }
 
     /// Where a version's new lines may have been written: on another line of steps, or under another name.
@@ -208,15 +204,29 @@ impl Search<'_> {
             _ if previous.entry.is_none() => {
                 let StepFiles::Changed(changes) = StepFiles::of(self.db, writer)? else { return Ok(None) };
                 let Some(entry) = &version.entry else { return Ok(None) };
-                let deleted = changes.iter().filter(|it| it.change == ChangeKind::Deleted);
-                let deleted = deleted.filter_map(|it| Some((&it.path, it.before.as_ref()?)));
-                let renamed = likest(self.db, (path, entry), deleted)?;
-                return Ok(renamed.cloned().zip(writer.parent_id.map(Moment::After)));
+                return Ok(former_name(self.db, (path, entry), &changes)?.zip(writer.parent_id.map(Moment::After)));
             }
             _ => None,
         };
         let line = self.db.lineage_of(writer.id)?;
-        Ok(moment.filter(|moment| !line.contains(moment.step())).map(|moment| (path.clone(), moment)))
+        let Some(moment) = moment.filter(|moment| !line.contains(moment.step())) else { return Ok(None) };
+        Ok(Some((self.name_at(moment.step(), (path, version), writer)?, moment)))
+    }
+
+    /// What the file is called at the step that `writer` brought lines from. A merge follows it to its new name.
+    fn name_at(
+        &self,
+        source: CheckpointId,
+        (path, version): (&RelativePath, &Version),
+        writer: &Checkpoint,
+    ) -> Result<RelativePath> {
+        let (theirs, own) = (Files::at(self.db, source)?, Files::at(self.db, writer.id)?);
+        let (Some(theirs), Some(own), Some(entry)) = (theirs.filter(|it| !it.tree.has(path)), own, &version.entry)
+        else {
+            return Ok(path.clone());
+        };
+        let changes = FileChange::between(Some(&theirs), Some(&own))?;
+        Ok(former_name(self.db, (path, entry), &changes)?.unwrap_or_else(|| path.clone()))
     }
 
     /// The step at which a file that is gone went.
@@ -288,6 +298,12 @@ impl Search<'_> {
         });
         Ok(versions)
     }
+}
+
+/// Which of the files that those changes delete has become that one.
+fn former_name(db: &Reader, file: (&RelativePath, &Entry), changes: &[FileChange]) -> Result<Option<RelativePath>> {
+    let deleted = changes.iter().filter(|it| it.change == ChangeKind::Deleted);
+    Ok(likest(db, file, deleted.filter_map(|it| Some((&it.path, it.before.as_ref()?))))?.cloned())
 }
 
 /// Takes out the lines that `older` lacks, and gives the others their places in it.

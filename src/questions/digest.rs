@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::derived::{self, Derived, Head};
+use super::named::{Named, named_in_shell};
 use super::{Account, Ledger, Reading, Run, SignalKind, Spent, signals};
 use crate::Result;
 use crate::record::Source;
@@ -20,6 +21,8 @@ pub struct Digest {
     pub files: BTreeMap<String, usize>,
     /// Those of them that changed after the steps that it shares with the session that it was forked from.
     pub own_files: BTreeSet<String>,
+    /// By its own shell lines.
+    pub named: BTreeSet<Named>,
     pub signals: usize,
     /// Of a subagent: the signals that its parent's summary repeats.
     pub worries: Vec<(SignalKind, String)>,
@@ -29,18 +32,23 @@ pub struct Digest {
 }
 
 impl Derived for Digest {
-    const KIND: &str = "digest-3";
+    const KIND: &str = "digest-4";
 
     fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self> {
         let reading = Reading::of(db, &db.lineage(session, MAIN)?, 0..usize::MAX)?;
         let run = Run::of(store, db, &reading)?;
-        let (mut files, mut own_files) = (BTreeMap::new(), BTreeSet::new());
+        let (mut files, mut own_files, mut named) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         let account = Account::of(store, db, session, Some(&run), |branch, run| {
-            for edit in run.edits.iter().filter(|edit| branch.origin != Origin::Scenario && !edit.is_by_person) {
-                let path = run.root.join(&edit.path).to_string_lossy().into_owned();
-                own_files.extend((edit.step >= branch.inherited()).then(|| path.clone()));
-                *files.entry(path).or_default() += 1;
+            if branch.origin == Origin::Scenario {
+                return;
             }
+            let whole = |path: &str| run.root.join(path).to_string_lossy().into_owned();
+            for edit in run.edits.iter().filter(|edit| !edit.is_by_person()) {
+                own_files.extend((edit.step >= branch.inherited()).then(|| whole(&edit.path)));
+                *files.entry(whole(&edit.path)).or_default() += 1;
+            }
+            let own = named_in_shell(run).filter(|(step, _)| *step >= branch.inherited());
+            named.extend(own.map(|(_, named)| named));
         })?;
         let signals = signals(&run, &account);
         let worries = signals.iter().filter(|signal| account.parent.is_some() && signal.kind.is_worry());
@@ -49,6 +57,7 @@ impl Derived for Digest {
             cwd: run.root.to_string_lossy().into(),
             files,
             own_files,
+            named,
             signals: signals.len(),
             worries: worries.map(|signal| (signal.kind, signal.text.clone())).collect(),
             is_verified: run.acts.iter().any(|act| act.has_passed_check())

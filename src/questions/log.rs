@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::named::named_in_shell;
 use super::run::{Act, Run};
 use crate::files::tidy;
 use crate::store::event;
@@ -42,7 +43,9 @@ pub fn on_file(run: &Run, cwd: &Path, wanted: &Path) -> BTreeSet<usize> {
         whole.ends_with(wanted) || places.iter().any(|place| whole.starts_with(place))
     };
     let calls = run.acts.iter().filter(|act| act.paths.iter().any(is_wanted)).map(|act| act.step);
-    calls.chain(run.edits.iter().filter(|edit| is_wanted(&edit.path)).map(|edit| edit.step)).collect()
+    let lines = named_in_shell(run).filter(|(_, named)| is_wanted(&named.path) || named.holds(&places[0]));
+    let lines = lines.map(|(step, _)| step);
+    calls.chain(lines).chain(run.edits.iter().filter(|edit| is_wanted(&edit.path)).map(|edit| edit.step)).collect()
 }
 
 pub fn with_tool(run: &Run, tool: &str) -> BTreeSet<usize> {

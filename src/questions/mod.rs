@@ -1,6 +1,7 @@
 //! "Which step did this?", answered from the patches: one state is edited in place, and only edits are looked at.
 
 mod account;
+mod authors;
 mod blame;
 pub mod context;
 pub mod derived;
@@ -9,6 +10,7 @@ mod discretion;
 mod history;
 pub mod log;
 mod manifests;
+mod named;
 mod reading;
 mod run;
 pub mod search;
@@ -18,13 +20,14 @@ mod stats;
 pub mod summary;
 
 pub use account::Account;
-pub use blame::{BlamedLine, blame_file, is_between_tools, is_by_person};
+pub use authors::{Author, changed_by_no_tool, changed_by_others, edits_between, is_by_person, only_by_others};
+pub use blame::{BlamedLine, blame_file};
 pub use context::{Context, context};
 pub use digest::{Digest, digest_of, spent_on, subagents_of};
 pub use discretion::Discretion;
 pub use history::{ValueChange, history, visit_changes};
 pub use reading::Reading;
-pub use run::{Run, is_request};
+pub use run::{Edit, Run, is_request};
 pub use signals::{Closer, Signal, SignalKind, signals};
 pub use stats::{By, Ledger, PricedUsage, Row, Spent, rounded};
 pub use summary::Summary;

@@ -76,6 +76,12 @@ impl Reading {
         &self.held
     }
 
+    /// Those up to the one that the step brought, in a run whose list only grows. Nothing if it brought none.
+    pub fn messages_at(&self, step: usize) -> Option<&[Value]> {
+        let last = self.said[..self.said.partition_point(|said| said.step <= step)].last()?;
+        if last.step == step { self.held.get(..=last.place) } else { None }
+    }
+
     /// An agent's list only grows. A program's may also lose messages, or have its last one filled in.
     fn take_messages(&mut self, step: usize, list: Value) {
         if self.unparsed.as_ref().is_some_and(|earlier| earlier.is_same(&list)) {

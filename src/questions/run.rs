@@ -1,12 +1,14 @@
 //! What an agent did on one branch: its turns, each call with its result, and each change of a file.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::authors::Author;
 use super::reading::{Reading, Said};
 use super::shell::{self, Script, Trial, Verdict};
 use crate::Result;
@@ -14,6 +16,7 @@ use crate::conversation::{Call, Exchange, Message, Role, ToolKind, ToolResult, e
 use crate::files::tidy;
 use crate::platform::shell_word;
 use crate::project;
+use crate::record::Source;
 use crate::store::{Reader, Store, event};
 use crate::timeline::summarize;
 use crate::workspace::{self, Entry, FileChange, Files, Grade, Past};
@@ -25,6 +28,8 @@ pub struct Run<'a> {
     pub reading: &'a Reading,
     /// The workspace, or where the agent worked. Paths inside it are from there, and others are absolute.
     pub root: PathBuf,
+    /// It is an agent's conversation, and no program's own saves.
+    pub(super) is_agents: bool,
     /// Each with its step.
     pub messages: Vec<(usize, Message<'a>)>,
     /// The same steps, where a search finds them in the processor's cache.
@@ -65,7 +70,7 @@ pub struct Edit {
     pub act: Option<usize>,
     /// Hashes of the content before and after, from snapshots.
     pub versions: Option<[Option<u64>; 2]>,
-    pub is_by_person: bool,
+    pub author: Author,
 }
 
 impl<'a> Run<'a> {
@@ -77,8 +82,9 @@ impl<'a> Run<'a> {
         #[expect(clippy::filter_map_identity, reason = "unlike flatten, it collects in place")]
         let messages: Vec<_> = parsed.into_iter().filter_map(|message| message).collect();
         let message_steps = messages.iter().map(|(step, _)| *step).collect();
-        let mut run =
-            Self { reading, root, messages, message_steps, turns: Vec::new(), acts: Vec::new(), edits: Vec::new() };
+        let source = reading.steps.last().map(|last| Source::of(db, &last.session_id)).transpose()?;
+        let (is_agents, turns, acts, edits) = (source.flatten().is_some(), Vec::new(), Vec::new(), Vec::new());
+        let mut run = Self { reading, root, is_agents, messages, message_steps, turns, acts, edits };
         run.turns = run.split_into_turns();
         run.acts = run.find_acts();
         run.edits = run.find_edits(db)?;
@@ -117,17 +123,31 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Adds the changes that no call names and no snapshot shows: a shell's, or at a prompt the person's.
+    /// Adds the changes that no call names and no snapshot shows.
     pub fn add_rebuilt_edits(&mut self, past: &Past) {
-        let mut edits = Vec::new();
+        let Some((first, last)) = self.reading.steps.first().zip(self.reading.steps.last()) else { return };
+        let mut changed = BTreeMap::<_, Vec<_>>::new();
         for (path, spans) in &past.paths {
             for [before, after] in spans.array_windows() {
-                let step = after.from;
-                let is_known = before.grade.max(after.grade) < Grade::Unknown;
-                let is_listed = || self.edits_in(&(step..=step)).iter().any(|edit| edit.path == path.as_str());
-                if before.entry != after.entry && is_known && past.is_unrecorded(step) && !is_listed() {
-                    let is_by_person = self.messages_in(&(step..=step)).iter().any(|(_, it)| it.is_prompt());
-                    edits.push(Edit { is_by_person, ..Edit::new(step, path.to_string()) });
+                let is_change = match before.grade.max(after.grade) {
+                    Grade::Unknown => after.is_written,
+                    _ => before.entry != after.entry,
+                };
+                if is_change && (first.index..=last.index).contains(&after.from) && past.has_rebuilt_change(after.from)
+                {
+                    changed.entry(after.from).or_default().push(path.as_str());
+                }
+            }
+        }
+        let mut edits = Vec::new();
+        for (step, mut paths) in changed {
+            let listed = self.edits_in(&(step..=step));
+            let count = paths.len();
+            paths.extend(listed.iter().map(|edit| &*edit.path));
+            let authors = self.authors(self.reading.step(step), &paths);
+            for (path, author) in paths.into_iter().zip(authors).take(count) {
+                if listed.iter().all(|edit| edit.path != path) {
+                    edits.push(Edit { author, ..Edit::new(step, path.into()) });
                 }
             }
         }
@@ -147,7 +167,7 @@ impl<'a> Run<'a> {
     }
 
     /// A path as a model wrote it, in the form of [`Edit::path`].
-    fn place(&self, written: &str) -> String {
+    pub(super) fn place(&self, written: &str) -> String {
         let cwd = Path::new(&self.reading.cwd);
         let written = Path::new(written).strip_prefix(cwd).unwrap_or(Path::new(written));
         // The files may have been moved since.
@@ -207,12 +227,15 @@ impl<'a> Run<'a> {
     }
 
     /// Some agents' shells stay where an earlier call has left them. Their replies then say where that is.
+    pub(super) fn shell_folder(&self, asked_at: usize) -> PathBuf {
+        let asides = &self.reading.step(asked_at).meta.asides;
+        asides.iter().find_map(|it| it.field("cwd")?.read().ok()).unwrap_or_else(|| self.reading.cwd.clone().into())
+    }
+
     fn trial_of(&self, script: &Script, asked_at: usize) -> Trial {
         let cwd = Path::new(&self.reading.cwd);
-        let start =
-            self.reading.step(asked_at).meta.asides.iter().find_map(|it| it.field("cwd")?.read::<PathBuf>().ok());
         // The files may have been moved since.
-        script.trial(start.as_deref().unwrap_or(cwd), if cwd.starts_with(&self.root) { &self.root } else { cwd })
+        script.trial(&self.shell_folder(asked_at), if cwd.starts_with(&self.root) { &self.root } else { cwd })
     }
 
     /// Whether it failed because the person stopped it.
@@ -230,20 +253,22 @@ impl<'a> Run<'a> {
         let (mut unnamed, mut seen_at) = (Vec::new(), 0);
         for [before, step] in self.reading.steps.array_windows() {
             let Some((old, new)) = before.files.zip(step.files).filter(|(old, new)| old != new) else { continue };
-            // What a background subagent changed is a snapshot too, which names it.
-            let is_by_hand =
-                [event::ROLLBACK, event::SNAPSHOT].contains(&&*step.meta.event) && step.meta.links().is_empty();
-            let is_by_person = is_by_hand || super::is_by_person(db, step)?;
+            let changes = workspace::changes_between(db, old, new)?;
+            if changes.is_empty() {
+                seen_at = step.index;
+                continue;
+            }
+            let authors = self.authors(step, &Vec::from_iter(changes.iter().map(|it| it.path.as_str())));
             // Calls that run side by side may show each other's work.
             let last =
                 self.acts_in(&(step.index..=step.index)).first().map_or(step.index, |act| self.last_of_reply(act));
             let since =
                 edits.partition_point(|edit| edit.step <= seen_at)..edits.partition_point(|edit| edit.step <= last);
-            for FileChange { path, before, after, .. } in workspace::changes_between(db, old, new)? {
+            for (FileChange { path, before, after, .. }, author) in changes.into_iter().zip(authors) {
                 let versions = Some([before, after].map(version_of));
                 match edits[since.clone()].iter_mut().rfind(|edit| edit.path == path.as_str()) {
-                    Some(named) if !is_by_person => named.versions = versions,
-                    _ => unnamed.push(Edit { versions, is_by_person, ..Edit::new(step.index, path.to_string()) }),
+                    Some(named) if matches!(author, Author::Step | Author::NoTool) => named.versions = versions,
+                    _ => unnamed.push(Edit { versions, author, ..Edit::new(step.index, path.to_string()) }),
                 }
             }
             seen_at = step.index;
@@ -260,8 +285,13 @@ impl<'a> Run<'a> {
 }
 
 impl Edit {
+    /// Whether it came between turns, or with a restore or a snapshot by hand.
+    pub fn is_by_person(&self) -> bool {
+        matches!(self.author, Author::Person | Author::Apart)
+    }
+
     fn new(step: usize, path: String) -> Self {
-        Self { step, path, act: None, versions: None, is_by_person: false }
+        Self { step, path, act: None, versions: None, author: Author::Step }
     }
 }
 

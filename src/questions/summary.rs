@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::run::{self, Run};
-use super::{Account, Closer, Digest, Ledger, Signal, SignalKind, Spent};
+use super::run::{self, Edit, Run};
+use super::{Account, Author, Closer, Digest, Ledger, Signal, SignalKind, Spent};
 use crate::conversation::Role;
 use crate::time::Time;
 use crate::value::shorten;
@@ -70,7 +71,8 @@ pub struct Turn {
     pub spent: Spent,
 }
 
-#[derive(Serialize, TS)]
+#[derive(Default, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct ChangedFile {
     /// From the workspace, or absolute if it is outside.
     pub path: String,
@@ -84,6 +86,8 @@ pub struct ChangedFile {
     pub removed: Option<usize>,
     /// How many steps changed it.
     pub edits: usize,
+    /// How many of those changes were not the agent's, but the person's or another program's.
+    pub edits_by_others: usize,
 }
 
 /// Credits the run with the edits of its `subagents`, and gives each with the last step that heard from it.
@@ -142,7 +146,8 @@ pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {
         // A prompt that was queued has the time at which it was typed.
         let began_at = started_at.max(run.reading.step(from.saturating_sub(1)).created_at);
         let calls = || run.acts_in(steps).iter().filter(|act| !act.is_by_person);
-        let files: BTreeSet<_> = run.edits_in(steps).iter().filter(|it| !it.is_by_person).map(|it| &it.path).collect();
+        let edits = run.edits_in(steps).iter().filter(|edit| edit.author == Author::Step);
+        let files: BTreeSet<_> = edits.map(|edit| &edit.path).collect();
         Turn {
             from,
             to,
@@ -160,24 +165,21 @@ pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {
 
 /// `compared` is the difference between the first snapshot and the last. The calls tell of what those did not see.
 pub fn files(run: &Run, compared: Vec<ChangedFile>) -> Vec<ChangedFile> {
-    let mut edited = BTreeMap::<&str, (usize, bool)>::new();
-    for edit in &run.edits {
-        let (edits, is_seen) = edited.entry(&edit.path).or_default();
-        *edits += 1;
-        *is_seen |= edit.versions.is_some();
-    }
-    let counted =
-        |file: ChangedFile| ChangedFile { edits: edited.remove(&*file.path).map_or(0, |(edits, _)| edits), ..file };
-    let mut files: Vec<_> = compared.into_iter().map(counted).collect();
-    let unseen = edited.into_iter().filter(|(_, (_, is_seen))| !is_seen);
-    files.extend(unseen.map(|(path, (edits, _))| ChangedFile {
-        path: path.into(),
-        change: None,
-        grade: None,
-        added: None,
-        removed: None,
-        edits,
-    }));
+    let mut edited = run.edits.iter().into_group_map_by(|edit| &*edit.path);
+    let counted = |file, edits: Vec<&Edit>| ChangedFile {
+        edits: edits.len(),
+        edits_by_others: edits.iter().filter(|edit| edit.author.is_other()).count(),
+        ..file
+    };
+    let with_edits = |file: ChangedFile| {
+        let edits = edited.remove(&*file.path).unwrap_or_default();
+        counted(file, edits)
+    };
+    let mut files: Vec<_> = compared.into_iter().map(with_edits).collect();
+    let unseen = edited.into_iter().filter(|(_, edits)| edits.iter().all(|edit| edit.versions.is_none()));
+    files.extend(
+        unseen.map(|(path, edits)| counted(ChangedFile { path: path.into(), ..ChangedFile::default() }, edits)),
+    );
     files.sort_by(|a, b| a.path.cmp(&b.path));
     files
 }

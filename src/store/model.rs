@@ -55,6 +55,11 @@ impl CheckpointId {
         self.branch & UID_MARK == 0
     }
 
+    /// Whether one branch holds both, so that the earlier lies on the later's lineage.
+    pub fn is_on_line_of(self, other: Self) -> bool {
+        self.branch() == other.branch()
+    }
+
     pub(super) fn branch(self) -> u64 {
         self.branch
     }

@@ -24,13 +24,6 @@ pub(super) fn hashes_in(json: &str) -> impl Iterator<Item = Hash> {
     })
 }
 
-impl SnapshotId {
-    /// Whether one session took both, so that the earlier lies on the later's lineage.
-    pub fn is_on_line_of(self, other: Self) -> bool {
-        self.0.branch() == other.0.branch()
-    }
-}
-
 impl Reader<'_> {
     /// Each session's hidden branch of manifests.
     pub fn snapshot_branches(&self) -> Result<Vec<Branch>> {

@@ -60,7 +60,15 @@ fn outcomes_of<'a>(compared: &[&'a Comparison]) -> impl Iterator<Item = &'a Outc
 /// What the real run had, and a scenario did not.
 pub fn not_given(findings: &Findings) -> Vec<Line> {
     let not_carried = |what| Line::new("Not carried into the fork: ", WARNING).and(what, PLAIN);
-    left_out(&findings.left_out).into_iter().chain(findings.not_carried.iter().map(not_carried)).collect()
+    let made_again = (!findings.made_again.is_empty()).then(|| {
+        Line::new("Made again in the fork: ", DIM)
+            .and(format!("your edits of {}", findings.made_again.join(", ")), PLAIN)
+    });
+    left_out(&findings.left_out)
+        .into_iter()
+        .chain(made_again)
+        .chain(findings.not_carried.iter().map(not_carried))
+        .collect()
 }
 
 fn trouble(Tried { scenario, comparison, .. }: &Tried) -> Vec<Line> {
@@ -146,7 +154,7 @@ fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
 }
 
 pub fn culprit(
-    Culprit { first_bad, is_by_person, last_good, skipped, changes }: &Culprit,
+    Culprit { first_bad, is_by_person, by_no_tool, last_good, skipped, changes }: &Culprit,
     file_diffs: &[FileDiff],
 ) -> Vec<Line> {
     let mut lines = vec![
@@ -154,6 +162,7 @@ pub fn culprit(
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
     lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that prompt", WARNING)));
+    lines.extend(super::files::no_tool_line(by_no_tool));
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));
     lines.extend(left_out(&first_bad.left_out));
     lines.extend(output("The command", &first_bad.check));

@@ -7,6 +7,7 @@ use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
 use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped};
 
+const MOST_NAMED: usize = 10;
 /// The most signs that stand for a file's changed lines.
 const LONGEST_BAR: usize = 20;
 
@@ -99,17 +100,26 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
             vec![Line::new("Files: in a run this long, only --stat, --patch or a path rebuilds them", DIM)]
         }
         ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
-        ComparedFiles::Changed { shown, rest, ignored, is_by_person, is_rebuilt } => {
+        ComparedFiles::Changed { shown, rest, ignored, is_by_person, by_no_tool, is_rebuilt } => {
             let total = shown.len() + rest.len();
             let known = if *is_rebuilt { "known to have " } else { "" };
-            let author = if *is_by_person && total > 0 { " by you, before this prompt" } else { "" };
+            let author = if *is_by_person { " by you, before this prompt" } else { "" };
             let mut lines = vec![Line::new(format!("Files: {} {known}changed{author}", count(total)), BOLD)];
+            lines.extend(no_tool_line(by_no_tool));
             lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
             lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
             lines.extend(ignored_lines(ignored, limits.changes));
             lines
         }
     }
+}
+
+pub fn no_tool_line(paths: &[String]) -> Option<Line> {
+    let named = paths[..paths.len().min(MOST_NAMED)].join(", ");
+    let more =
+        if paths.len() > MOST_NAMED { format!(" and {} more", count(paths.len() - MOST_NAMED)) } else { String::new() };
+    (!paths.is_empty())
+        .then(|| Line::new("Changed by you or another program, and by no tool: ", WARNING).and(named + &more, PLAIN))
 }
 
 pub fn ignored_lines(changes: &[FileChange], most: usize) -> Vec<Line> {

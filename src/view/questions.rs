@@ -64,7 +64,7 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
             (true, _) if line.grade.is_some() => "Already there when the run first shows the file, ",
             (true, _) => "Already there in the first snapshot, ",
             (false, true) => "Written by you, before ",
-            _ if line.is_between_tools => "Written by you or a background program, before ",
+            _ if line.is_between_tools => "Written by you or another program, before ",
             (false, false) => "Written by ",
         };
         vec![Line::new(format!("{} │ ", line.line), DIM).and(&line.text, PLAIN), Line::plain(lead).append(writer(line))]

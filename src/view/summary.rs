@@ -173,10 +173,19 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
                 Line::new("  content unknown", DIM)
             })
             .append(super::files::graded(file.grade))
+            .and(by_others(file).map(|words| format!("  {words}")).unwrap_or_default(), DIM)
     };
     let heading = Line::new(format!("{} changed", counted(files.len(), "file")), BOLD)
         .append(total.map(counts).unwrap_or_default());
     [heading].into_iter().chain(shown.iter().map(row)).chain(left_out(files.len() - shown.len(), "more file")).collect()
+}
+
+fn by_others(file: &ChangedFile) -> Option<String> {
+    match file.edits_by_others {
+        0 => None,
+        all if all == file.edits => Some("not by the agent".into()),
+        some => Some(format!("{} not by the agent", count(some))),
+    }
 }
 
 fn signal(Signal { kind, from, to, text, command, .. }: &Signal, width: usize) -> Vec<Line> {

@@ -1,5 +1,7 @@
 //! The timeline view: the checkpoints around the cursor, the branches, and the details of the current one.
 
+use std::collections::HashSet;
+
 use super::format::{self, clock, count, counted, duration};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
 use super::{Frame, Line, files};
@@ -10,7 +12,7 @@ use crate::store::{Checkpoint, Meta};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, CreatedBranch, Entry, Timeline};
 use crate::value::Value;
-use crate::workspace::StepFiles;
+use crate::workspace::{FileChange, StepFiles};
 
 const MOST_BRANCHES: usize = 8;
 const MOST_FILES: usize = 6;
@@ -100,8 +102,14 @@ impl Overview {
             StepFiles::First => lines.extend(field("Files", "first snapshot")),
             StepFiles::Changed(changes) if changes.is_empty() => lines.extend(field("Files", "unchanged by this step")),
             StepFiles::Changed(changes) => {
-                lines.extend(field("Files", &format!("{} changed by this step", count(changes.len()))));
-                lines.extend(files::at_most(MOST_FILES, changes.iter().map(files::change_line)));
+                let by_others: HashSet<_> = self.by_others.iter().map(String::as_str).collect();
+                let when = if by_others.is_empty() { "by this step" } else { "since the last step" };
+                let row = |change: &FileChange| {
+                    let is_by_others = by_others.contains(change.path.as_str());
+                    files::change_line(change).and(if is_by_others { "  not by the agent" } else { "" }, DIM)
+                };
+                lines.extend(field("Files", &format!("{} changed {when}", count(changes.len()))));
+                lines.extend(files::at_most(MOST_FILES, changes.iter().map(row)));
             }
         }
         lines

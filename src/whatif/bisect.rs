@@ -9,7 +9,7 @@ use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
 use super::{Check, Progress, Setting};
 use crate::process::Program;
-use crate::questions::is_by_person;
+use crate::questions::{changed_by_no_tool, is_by_person};
 use crate::rebuild::{self, Guessing, History};
 use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
@@ -43,6 +43,8 @@ pub struct Culprit {
     pub first_bad: Try,
     /// It is a prompt, whose changes are the edits that were made before it.
     pub is_by_person: bool,
+    /// The files that changed there through no tool.
+    pub by_no_tool: Vec<String>,
     pub last_good: Checkpoint,
     /// Steps between the two that the command skipped. Any of them may be the real cause.
     pub skipped: Vec<Checkpoint>,
@@ -213,6 +215,7 @@ impl Bisection<'_> {
         };
         Ok(Culprit {
             is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad]))?,
+            by_no_tool: changed_by_no_tool(&self.timeline.store, steps[bad].id)?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             last_good: steps[good].clone(),
             skipped: steps[good + 1..bad].to_vec(),

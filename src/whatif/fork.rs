@@ -8,7 +8,8 @@ use itertools::Itertools;
 
 use super::experiment::{Ran, introduce};
 use super::outcome::original_line;
-use super::{Experiment, News, Run, Scenario, own_edits, turns};
+use super::own_edits::OwnEdits;
+use super::{Experiment, News, Run, Scenario, turns};
 use crate::agents::{Adapter, Fork, Forking, Launch, Need, Told};
 use crate::bridge::{Output, StreamReader};
 use crate::conversation::{self, Message, Role, message_list};
@@ -66,17 +67,20 @@ pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tel
     let mut forked = Forked { experiment, adapter, forking, scratch, cwd, stand_ins, paths, real, tell, told };
 
     let mut ran = Ran { ending: Ending::Exited(0), error: None };
+    let mut own_edits = OwnEdits::of(run)?;
     for (number, turn) in forked.turns(run, shared)?.iter().enumerate() {
         if let Some(prompt) = &turn.replayed {
-            let missed = own_edits::replay(&store, prompt, scratch)?.into_iter();
-            let named = |path| format!("your edit of {path} before #{}: the fork has another {path}", prompt.index + 1);
-            run.scenario.findings.not_carried.extend(missed.map(named));
+            own_edits.replay_before(prompt, run, scratch)?;
         }
         ran = forked.take_turn(run, turn, number)?;
         if ran.ending != Ending::Exited(0) || ran.error.is_some() || !run.scenario.findings.needs.is_empty() {
-            break;
+            return Ok(ran);
         }
     }
+    if scenario.replays_prompts {
+        own_edits.replay_until(usize::MAX, run, scratch)?;
+    }
+    own_edits.name(run);
     Ok(ran)
 }
 

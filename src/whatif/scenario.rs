@@ -108,6 +108,10 @@ pub struct Findings {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[ts(as = "Option<Vec<String>>", optional)]
     pub not_carried: Vec<String>,
+    /// The files in which the person's edits were made again, for the prompts that were replayed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub made_again: Vec<String>,
 }
 
 #[derive(Serialize, TS)]

@@ -112,6 +112,11 @@ impl Past {
         self.unrecorded.iter().any(|range| range.contains(&position))
     }
 
+    /// Whether only the past tells what that step changed, since no snapshot holds for the step before it.
+    pub fn has_rebuilt_change(&self, position: usize) -> bool {
+        self.is_unrecorded(position) || self.is_unrecorded(position.saturating_sub(1))
+    }
+
     /// The path's spans that have begun by that position.
     pub fn spans(&self, path: &RelativePath, position: usize) -> &[Span] {
         self.paths.get(path).map_or(&[], |spans| &spans[..spans.partition_point(|span| span.from <= position)])
@@ -229,6 +234,11 @@ impl Files {
         self.tree = self.tree.grafted(&Tree::of(&BTreeMap::from([(path.clone(), entry)])), path);
         self.moment.assumed.insert(path.clone());
         Ok(())
+    }
+
+    /// Takes the path to be as `other` has it, so that the two no longer differ there.
+    pub fn take_from(&mut self, other: &Self, path: &RelativePath) {
+        self.tree = self.tree.grafted(&other.tree, path);
     }
 
     /// Lays these files over `entries`, which stem from `ground`, and stores the whole as a snapshot of that time.

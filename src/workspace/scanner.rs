@@ -186,7 +186,7 @@ impl Scanner {
         tree: Tree,
     ) -> Result<SnapshotId> {
         let id = tx.save_snapshot(session, self.live.manifests.replace(manifest.with_tree(tree.clone())))?;
-        let is_near = |base: SnapshotId| base.is_on_line_of(id) && id.0.index() < base.0.index() + MOST_LAG;
+        let is_near = |base: SnapshotId| base.0.is_on_line_of(id.0) && id.0.index() < base.0.index() + MOST_LAG;
         let is_worth_caching = if self.live.is_lasting {
             self.live.files_read >= FILES_WORTH_CACHING
         } else {

@@ -50,6 +50,9 @@ export function SummaryView({ session, branch, data, error }: { session: string;
               heading={
                 <>
                   <FileLabel {...file} /> <DiffSize {...file} />
+                  {file.editsByOthers > 0 && (
+                    <span class="change">{file.editsByOthers < file.edits && "partly "}not by the agent</span>
+                  )}
                 </>
               }
             >

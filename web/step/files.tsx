@@ -13,7 +13,7 @@ const VIEWS = [
   ["blame", "Blame"],
 ] as const;
 
-export function Files({ at, hasSnapshot, isRebuilt, changed, others, omitted }: { at: At } & FileList) {
+export function Files({ at, hasSnapshot, isRebuilt, changed, byOthers, others, omitted }: { at: At } & FileList) {
   const here = route.use();
   const path = here.file ?? (changed[0] ?? (isExported ? undefined : others[0]))?.path;
   const view = here.view ?? (isExported || changed.some((file) => file.path === path) ? "diff" : "blame");
@@ -58,7 +58,14 @@ export function Files({ at, hasSnapshot, isRebuilt, changed, others, omitted }: 
     <div class="split files">
       <nav aria-label="Files" onKeyDown={moveFocus}>
         {isRebuilt && <h3>Rebuilt from the transcript, as no snapshot was taken</h3>}
-        {list("Changed in this step", changed)}
+        {list(
+          "Changed in this step",
+          changed.filter((file) => !byOthers.includes(file.path)),
+        )}
+        {list(
+          "Changed by you or another program",
+          changed.filter((file) => byOthers.includes(file.path)),
+        )}
         {!isExported && list("Unchanged", others)}
         {isExported && changed.length === 0 && <h3>No file changed in this step</h3>}
         <Omitted count={omitted} noun="files" />

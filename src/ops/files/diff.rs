@@ -9,7 +9,7 @@ use ts_rs::TS;
 use super::revert::{split_range, steps_between};
 use super::{resolve, select};
 use crate::ops::Scope;
-use crate::questions::is_by_person;
+use crate::questions::{changed_by_no_tool, is_by_person};
 use crate::store::CheckpointId;
 use crate::timeline::Entry;
 use crate::value::{Change, Value, changes};
@@ -54,6 +54,8 @@ pub enum ComparedFiles {
         ignored: Vec<FileChange>,
         /// They are the person's own edits, made before the prompt `to`.
         is_by_person: bool,
+        /// Those of one step's changes that no tool can have made.
+        by_no_tool: Vec<String>,
         /// Other files may have changed unseen.
         is_rebuilt: bool,
     },
@@ -120,17 +122,21 @@ fn files_between(
         (None, _) => return Ok(ComparedFiles::NoSnapshots),
         _ => return Ok(ComparedFiles::OneSnapshot),
     };
+    let (mut first, ignored) = comparison.between(scope, Some(&old), &new)?;
+    let end = scope.project.store.read(|db| db.checkpoint(to))?;
+    let is_one_step = end.parent_id == from && !first.is_empty();
+    let mut by_no_tool = if is_one_step { changed_by_no_tool(&scope.project.store, to)? } else { Vec::new() };
+    by_no_tool.retain(|path| first.iter().any(|change| change.path.as_str() == path));
     scope.project.store.read(|db| {
-        let (mut first, ignored) = comparison.between(scope, Some(&old), &new)?;
         let rest = first.split_off(most_files.min(first.len()));
         let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
-        let end = db.checkpoint(to)?;
         Ok(ComparedFiles::Changed {
             shown,
             rest,
             ignored,
             is_rebuilt: old.past().or(new.past()).is_some(),
-            is_by_person: end.parent_id == from && is_by_person(db, &end)?,
+            is_by_person: is_one_step && is_by_person(db, &end)?,
+            by_no_tool,
         })
     })
 }
@@ -143,6 +149,11 @@ pub fn changed_files(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileC
 }
 
 pub fn diff_stat(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileStat>> {
+    Ok(diff_stat_with_ignored(scope, comparison)?.0)
+}
+
+/// Beside the files, the ignored ones that changed and were not asked for by name.
+pub fn diff_stat_with_ignored(scope: &Scope, comparison: &Comparison) -> Result<(Vec<FileStat>, Vec<FileChange>)> {
     comparison.each_file(scope, |diff| {
         let (added, removed) = diff.line_counts().unzip();
         FileStat { file: diff.change, added, removed }
@@ -150,7 +161,7 @@ pub fn diff_stat(scope: &Scope, comparison: &Comparison) -> Result<Vec<FileStat>
 }
 
 pub fn diff_patch(scope: &Scope, comparison: &Comparison) -> Result<Patch> {
-    let parts = comparison.each_file(scope, |diff| {
+    let (parts, _) = comparison.each_file(scope, |diff| {
         let is_unknown = diff.change.grade == Some(Grade::Unknown);
         let reason = if is_unknown { "what it held is unknown" } else { "one side was too large to save" }.into();
         let likely = (diff.change.grade == Some(Grade::Likely)).then(|| diff.change.path.clone());
@@ -199,13 +210,18 @@ impl Comparison {
         Ok((changes, ignored))
     }
 
-    /// Only as many contents are in memory as there are cores.
-    pub fn each_file<T: Send>(&self, scope: &Scope, convert: impl Fn(FileDiff) -> T + Sync) -> Result<Vec<T>> {
+    /// Only as many contents are in memory as there are cores. The ignored changes come beside the results.
+    pub fn each_file<T: Send>(
+        &self,
+        scope: &Scope,
+        convert: impl Fn(FileDiff) -> T + Sync,
+    ) -> Result<(Vec<T>, Vec<FileChange>)> {
         let (store, (from, to)) = (&scope.project.store, self.ends(scope)?);
         let (old, new) = rebuild::ends(store, from, to)?;
         let new = new.map_or_else(|| rebuild::required_at(store, to), Ok)?;
         let old = from.map(|from| old.map_or_else(|| rebuild::required_at(store, from), Ok)).transpose()?;
-        let changes = self.between(scope, old.as_ref(), &new)?.0.into_par_iter();
-        changes.map(|change| store.read(|db| FileDiff::load(db, change)).map(&convert)).collect()
+        let (changes, ignored) = self.between(scope, old.as_ref(), &new)?;
+        let converted = changes.into_par_iter().map(|change| store.read(|db| FileDiff::load(db, change)).map(&convert));
+        Ok((converted.collect::<Result<_>>()?, ignored))
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use diff::{
     Compared, ComparedFiles, Comparison, DiffOptions, FileStat, Patch, changed_files, diff, diff_files, diff_patch,
-    diff_stat,
+    diff_stat, diff_stat_with_ignored,
 };
 pub use read::{CheckoutOptions, FileContent, WhichFiles, cat, checkout};
 pub use restore::{RestoreOptions, Restored, Target, restorable_steps, restore};

@@ -1,5 +1,6 @@
 //! Taking back what some steps did to the files.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use itertools::Itertools;
@@ -13,10 +14,12 @@ use super::restore::{
 use super::{Restored, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
-use crate::questions::{is_between_tools, is_by_person};
-use crate::store::{Checkpoint, CheckpointId, Reader, Store};
-use crate::workspace::{self, FileChange, Files, Rewritten, Skipped};
+use crate::questions::{Author, Edit, edits_between, only_by_others};
+use crate::store::{Checkpoint, CheckpointId, Reader};
+use crate::workspace::{ChangeKind, FileChange, Files, RelativePath, Rewritten, Skipped};
 use crate::{Result, bail, error, rebuild};
+
+const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
 
 #[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -64,10 +67,18 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let line = own_line(scope, &steps[0].session_id)?;
     let rewrite = rewrite(scope, &line, first, summary, selection, options.dry_run)?;
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
+    let edits = edits_between(store, first, last)?;
+    let spared = if rewrite.selection.is_whole() { work_of_others(&edits, &earlier, &later)? } else { Vec::new() };
+    spared.iter().for_each(|path| earlier.take_from(&later, path));
     let doing = format!("reverting #{}", name(" to #"));
     let mut outcome =
         rewrite.merge(&later, &earlier, refusal(scope, doing, steps[0].parent_id.unwrap_or(first), &earlier))?;
-    let own_edits = outcome.as_mut().map_or(Ok(Vec::new()), |done| own_edits(store, &steps, done))?;
+    if !spared.is_empty() {
+        let done =
+            outcome.get_or_insert_with(|| Rewritten { workspace: later.workspace(store), ..Rewritten::default() });
+        done.skipped.extend(spared.iter().map(|path| Skipped::new(path, NOT_THE_AGENTS)));
+    }
+    let own_edits = outcome.as_mut().map_or(Vec::new(), |done| own_edits(&edits, done));
     let mut reverted = Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) };
     let dry_run = arguments(&[("--dry-run", options.dry_run)], &None);
     let command = format!("revert {}{dry_run}", [first, last].iter().dedup().join(".."));
@@ -129,24 +140,33 @@ pub(super) fn steps_between(db: &Reader, first: CheckpointId, last: CheckpointId
     db.checkpoints(&lineage, first.index()..last.index() + 1)
 }
 
-/// The prompts whose edits were taken back. Changes that came between tools get a note.
-fn own_edits(store: &Store, steps: &[Checkpoint], done: &mut Rewritten) -> Result<Vec<usize>> {
-    let (mut positions, mut last_files) = (Vec::new(), None);
-    for step in steps {
-        let has_new_snapshot = std::mem::replace(&mut last_files, step.files) != step.files;
-        let is_own = store.read(|db| is_by_person(db, step))?;
-        let is_from_no_tool = has_new_snapshot && store.read(|db| is_between_tools(db, step))?;
-        if !is_own && !is_from_no_tool {
-            continue;
-        }
-        let workspace::StepFiles::Changed(mut changes) = rebuild::step_files(store, step)? else { continue };
-        changes.retain(|change| done.written.contains(&change.path) || done.deleted.contains(&change.path));
-        if is_from_no_tool {
-            let note = format!("this takes back what you or a background program did before #{}", step.index + 1);
-            done.notes.extend(changes.iter().map(|change| Skipped::new(&change.path, &note)));
-        } else if !changes.is_empty() {
-            positions.push(step.index);
-        }
+/// The changed files that the agent had no part in, if it had one in others.
+fn work_of_others(edits: &[Edit], earlier: &Files, later: &Files) -> Result<Vec<RelativePath>> {
+    let others = only_by_others(edits);
+    if others.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(positions)
+    let changes = FileChange::between(Some(earlier), Some(later))?;
+    let (mut spared, own): (Vec<_>, Vec<_>) = changes.into_iter().partition(|it| others.contains(it.path.as_str()));
+    if own.is_empty() {
+        return Ok(Vec::new());
+    }
+    // A file that the person has renamed and the agent has then edited must not go under both its names.
+    let is_shared = |path: &RelativePath| edits.iter().any(|it| it.author.is_other() && it.path == path.as_str());
+    if own.iter().any(|it| it.change == ChangeKind::Added && is_shared(&it.path)) {
+        spared.retain(|it| it.change != ChangeKind::Deleted);
+    }
+    Ok(spared.into_iter().map(|change| change.path).collect())
+}
+
+/// The prompts whose edits were taken back. Changes by no tool get a note.
+fn own_edits(edits: &[Edit], done: &mut Rewritten) -> Vec<usize> {
+    let touched: HashSet<_> = done.written.iter().chain(&done.deleted).map(RelativePath::as_str).collect();
+    let taken_back =
+        |author| edits.iter().filter(move |it| it.author == author).filter(|it| touched.contains(&*it.path));
+    done.notes.extend(taken_back(Author::NoTool).map(|edit| Skipped {
+        path: edit.path.clone(),
+        reason: format!("this takes back what you or another program did before #{}", edit.step + 1),
+    }));
+    taken_back(Author::Person).map(|edit| edit.step).dedup().collect()
 }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::authors::Author;
 use super::run::{Edit, Run};
 use super::{Account, shell::Trial};
 use crate::value::shorten;
@@ -121,8 +122,11 @@ fn quoted_trial(trial: &Trial) -> String {
 /// `a.js (#4, #9), b.js (#6) and 2 more files`.
 fn files_of(edits: &[&Edit]) -> String {
     let paths: Vec<_> = edits.iter().map(|edit| &edit.path).unique().collect();
-    let step_of =
-        |edit: &&Edit| format!("{}#{}", if edit.is_by_person { "by you, before " } else { "" }, edit.step + 1);
+    let step_of = |edit: &&Edit| match edit.author {
+        Author::Step => format!("#{}", edit.step + 1),
+        Author::NoTool => format!("by no tool, before #{}", edit.step + 1),
+        Author::Person | Author::Apart => format!("by you, before #{}", edit.step + 1),
+    };
     let with_steps = |path: &&String| {
         let mut own = edits.iter().filter(|edit| edit.path == **path);
         let steps = own.by_ref().take(MOST_NAMED).map(step_of).join(", ");

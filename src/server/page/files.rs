@@ -34,6 +34,8 @@ pub struct FileList {
     has_snapshot: bool,
     is_rebuilt: bool,
     changed: Vec<FileRow>,
+    /// The paths among them that the agent did not change.
+    by_others: Vec<String>,
     others: Vec<FileRow>,
     omitted: usize,
 }
@@ -132,7 +134,7 @@ fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
     } else if lines[0].is_by_person {
         (origin.summary, origin.mark) = ("Your own edits, before this prompt".into(), None);
     } else if lines[0].is_between_tools {
-        (origin.summary, origin.mark) = ("You or a background program, before this step".into(), None);
+        (origin.summary, origin.mark) = ("You or another program, before this step".into(), None);
     }
     Stretch {
         origin,
@@ -152,6 +154,7 @@ pub fn list(timeline: &Timeline) -> Result<FileList> {
         has_snapshot: true,
         is_rebuilt: files.past().is_some(),
         omitted: changed.len().saturating_sub(MOST_FILES) + others.len().saturating_sub(MOST_FILES),
+        by_others: show::by_others(timeline, &changed)?.into_iter().take(MOST_FILES).collect(),
         changed: changed.into_iter().take(MOST_FILES).map(FileRow::from).collect(),
         others: others.into_iter().take(MOST_FILES).map(unchanged).collect(),
     })

@@ -1,0 +1,102 @@
+// What a person or another program changes while an agent works.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { reply, text } from "./support/claude-transcripts.mjs";
+import { playClaude } from "./support/played-claude.mjs";
+import { retread, retreadJson } from "./support/processes.mjs";
+import { writeFiles } from "./support/scratch.mjs";
+
+/** One turn, whose prompt is #2. */
+function played(t, work) {
+  const claude = playClaude(t);
+  const { project } = claude;
+  const writing = (path) => ({ name: "Write", input: { file_path: join(project, path), content: "" } });
+  claude.hook("SessionStart", { source: "startup" });
+  claude.prompt("work");
+  work(claude, writing);
+  claude.write(reply("last", text("Done")));
+  claude.hook("Stop");
+  return {
+    project,
+    say: (...words) => retread(project, words).stdout,
+    json: (...words) => retreadJson(project, words),
+    files: () => readdirSync(project).filter((name) => !name.startsWith(".")),
+  };
+}
+
+const MOMENTS = {
+  "between two tools": (claude) => {
+    claude.tool("m1", "first", { one: "1\n" });
+    writeFiles(claude.project, { mine: "note\n" });
+    claude.tool("m2", "second", { two: "2\n" });
+  },
+  "while a tool writes another file": (claude, writing) => {
+    claude.tool("m1", "first", { one: "1\n" });
+    claude.tool("m2", writing("two"), { two: "2\n", mine: "note\n" });
+  },
+};
+
+for (const [moment, work] of Object.entries(MOMENTS)) {
+  test(`an edit made ${moment} is no tool's`, (t) => {
+    const { say, json } = played(t, work);
+    const step = /Written by you or another program, before #(\d)/.exec(say("blame", "mine"))[1];
+    assert.match(say("blame", "two"), /Written by #6/);
+    assert.match(say("diff", step), /by no tool: mine\n/);
+    assert.match(say("show", step), /A mine {2}not by the agent /);
+    assert.match(say("bisect", "--", "test ! -e mine"), /by no tool: mine\n/);
+    const { files, turns } = json("summary");
+    assert.deepEqual(
+      files.map(({ path, editsByOthers }) => `${path} ${editsByOthers}`),
+      ["mine 1", "one 0", "two 0"],
+    );
+    assert.deepEqual(turns[0].files, ["one", "two"]);
+  });
+
+  test(`a revert leaves an edit made ${moment}, unless it is named`, (t) => {
+    const { json, files } = played(t, work);
+    const { skipped } = json("revert", "3..7");
+    assert.deepEqual([skipped.map(({ path }) => path), files()], [["mine"], ["a.txt", "mine"]]);
+    assert.match(json("revert", "3..7", "mine").notes[0].reason, /what you or another program did before #\d/);
+    assert.deepEqual(files(), ["a.txt"]);
+  });
+}
+
+test("blame tells the person's lines from the tools' all through a long turn", (t) => {
+  const isOwn = Array.from({ length: 9 }, (_, line) => line % 3 === 1);
+  const { json } = played(t, (claude) => {
+    for (const line of isOwn.keys()) {
+      const files = { list: Array.from({ length: line + 1 }, (_, at) => `${at}\n`).join("") };
+      if (isOwn[line]) writeFiles(claude.project, files);
+      claude.tool(`m${line}`, `step ${line}`, isOwn[line] ? {} : files);
+    }
+  });
+  assert.deepEqual(
+    json("blame", "list").map(({ isBetweenTools = false }) => isBetweenTools),
+    isOwn,
+  );
+});
+
+test("a shell may have changed any file", (t) => {
+  const { say } = played(t, (claude) => claude.tool("m1", "make", { built: "1\n" }));
+  assert.match(say("blame", "built"), /Written by #4/);
+});
+
+test("an edit that is refused because its file has changed is not blamed for that change", (t) => {
+  const { say } = played(t, (claude, writing) => claude.tool("m1", writing("a.txt"), { "a.txt": "mine\n" }, true));
+  assert.match(say("blame", "a.txt"), /Written by you or another program/);
+});
+
+test("a revert keeps one copy of a file that the person renamed and the agent edited", (t) => {
+  const { json, files, project } = played(t, (claude, writing) => {
+    claude.tool("m1", "first", { one: "1\n" });
+    renameSync(join(claude.project, "a.txt"), join(claude.project, "b.txt"));
+    claude.tool("m2", writing("b.txt"), { "b.txt": "start\nmore\n" });
+  });
+  json("revert", "3..7");
+  assert.deepEqual(
+    files().map((name) => readFileSync(join(project, name), "utf8")),
+    ["start"],
+  );
+});

@@ -1,0 +1,166 @@
+//! Who changed a file. A step's snapshot has all that changed since the one before, whoever did it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use super::reading::Reading;
+use super::run::{Edit, Run};
+use crate::Result;
+use crate::conversation::{Message, Role};
+use crate::rebuild::History;
+use crate::record::Source;
+use crate::store::{Checkpoint, CheckpointId, Reader, Store, event};
+use crate::value::Value;
+use crate::workspace::Past;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    /// The step's tool or subagent, or the program that saved the step.
+    Step,
+    /// The person, before that prompt.
+    Person,
+    /// No tool can have done it: the person did during the turn, or another program.
+    NoTool,
+    /// The step is a restore, or holds nothing but files.
+    Apart,
+}
+
+/// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
+/// holds what was edited since the last turn.
+pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
+    Ok(step.meta.event == event::DECISION && Source::of(db, &step.session_id)?.is_some())
+}
+
+/// What the steps from `first` to `last` of one branch changed, in rebuilt files too. Not for use inside a transaction.
+pub fn edits_between(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Vec<Edit>> {
+    let history = History::up_to(store, last)?;
+    store.read(|db| edits_in(store, db, last, first.index()..=last.index(), history.as_ref().map(History::past)))
+}
+
+/// The files that changed at that step, and through no tool.
+pub fn changed_by_no_tool(store: &Store, step: CheckpointId) -> Result<Vec<String>> {
+    changed_by(store, step, |author| author == Author::NoTool)
+}
+
+/// The same, and at a prompt the person's own.
+pub fn changed_by_others(store: &Store, step: CheckpointId) -> Result<Vec<String>> {
+    changed_by(store, step, Author::is_other)
+}
+
+fn changed_by(store: &Store, step: CheckpointId, is_wanted: fn(Author) -> bool) -> Result<Vec<String>> {
+    let edits = edits_between(store, step, step)?.into_iter();
+    Ok(edits.filter(|edit| is_wanted(edit.author)).map(|edit| edit.path).collect())
+}
+
+/// The files that the agent had no part in.
+pub fn only_by_others(edits: &[Edit]) -> BTreeSet<&str> {
+    let paths = |of_others| {
+        BTreeSet::from_iter(edits.iter().filter(|it| it.author.is_other() == of_others).map(|it| &*it.path))
+    };
+    &paths(true) - &paths(false)
+}
+
+/// `steps` are of the line that leads to `last`.
+fn edits_in(
+    store: &Store,
+    db: &Reader,
+    last: CheckpointId,
+    steps: RangeInclusive<usize>,
+    past: Option<&Past>,
+) -> Result<Vec<Edit>> {
+    let reading = Reading::of(db, &db.lineage_of(last)?, steps.start().saturating_sub(1)..steps.end() + 1)?;
+    let mut run = Run::of(store, db, &reading)?;
+    past.into_iter().for_each(|past| run.add_rebuilt_edits(past));
+    run.edits.retain(|edit| steps.contains(&edit.step));
+    Ok(run.edits)
+}
+
+/// For one who asks about step after step, going back in time.
+#[derive(Default)]
+pub(super) struct Lookback {
+    /// Up to a step, and how many.
+    seen: Option<(CheckpointId, usize)>,
+    by_no_tool: HashSet<(usize, String)>,
+}
+
+impl Lookback {
+    /// Each look loads a whole conversation, so it takes in twice as many steps as the last.
+    pub fn is_by_no_tool(
+        &mut self,
+        (store, db): (&Store, &Reader),
+        step: CheckpointId,
+        path: &str,
+        past: Option<&Past>,
+    ) -> Result<bool> {
+        let covers = |(last, count): (CheckpointId, usize)| {
+            step.is_on_line_of(last) && last.index().checked_sub(step.index()).is_some_and(|back| back < count)
+        };
+        if !self.seen.is_some_and(covers) {
+            let count = self.seen.map_or(1, |(_, count)| count.saturating_mul(2));
+            let edits = edits_in(store, db, step, step.index().saturating_sub(count - 1)..=step.index(), past)?;
+            let by_no_tool = edits.into_iter().filter(|edit| edit.author == Author::NoTool);
+            self.by_no_tool = by_no_tool.map(|edit| (edit.step, edit.path)).collect();
+            self.seen = Some((step, count));
+        }
+        Ok(self.by_no_tool.contains(&(step.index(), path.into())))
+    }
+}
+
+impl Author {
+    /// Whether it is known not to be the agent.
+    pub fn is_other(self) -> bool {
+        matches!(self, Self::Person | Self::NoTool)
+    }
+}
+
+impl Run<'_> {
+    /// Of each of the files that changed at that step.
+    pub(super) fn authors(&self, step: &Checkpoint, changed: &[&str]) -> Vec<Author> {
+        // What a background subagent changed is a snapshot too, which names it.
+        let all = match &*step.meta.event {
+            _ if !step.meta.links().is_empty() => Author::Step,
+            event::ROLLBACK | event::SNAPSHOT => Author::Apart,
+            _ if !self.is_agents => Author::Step,
+            event::DECISION => Author::Person,
+            _ if let Some(own) = self.within_reach(step, changed) => {
+                let author =
+                    |path: &&str| if own.iter().any(|own| own == path) { Author::Step } else { Author::NoTool };
+                return changed.iter().map(author).collect();
+            }
+            _ => Author::Step,
+        };
+        vec![all; changed.len()]
+    }
+
+    /// All the files that the agent can have changed at that step. `None` if it may have changed any.
+    fn within_reach(&self, step: &Checkpoint, changed: &[&str]) -> Option<Vec<String>> {
+        let (last, earlier) = self.reading.messages_at(step.index)?.split_last()?;
+        let text = last.json();
+        let message = Message::parse(&text)?;
+        if message.role == Role::Assistant {
+            // A reply that was cut off may be the first that is seen of a tool's work.
+            return [event::NODE_COMPLETE, event::AGENT_COMPLETE].contains(&&*step.meta.event).then(Vec::new);
+        }
+        let result = message.result().filter(|_| message.role == Role::ToolResult)?;
+        let is_reply = |text: &str| Message::parse(text).is_some_and(|it| it.role == Role::Assistant);
+        let reply = earlier.iter().rev().map(Value::json).find(|text| is_reply(text))?;
+        let reply = Message::parse(&reply).filter(|it| it.calls().any(|call| call.id == result.call.id))?;
+        let mut all = Vec::new();
+        // Its calls may have run side by side.
+        for call in reply.calls() {
+            let paths = call.only_writes(Path::new(""))?;
+            let paths = Vec::from_iter(paths.iter().map(|path| self.place(&path.to_string_lossy())));
+            match &paths[..] {
+                [_, ..] if call.id != result.call.id => {}
+                // An agent refuses to edit a file that has changed since it was read.
+                [_] if result.has_failed => continue,
+                // It has written through a link, or under another spelling.
+                _ if !result.has_failed && paths.iter().any(|path| !changed.contains(&&**path)) => return None,
+                _ => {}
+            }
+            all.extend(paths);
+        }
+        Some(all)
+    }
+}
