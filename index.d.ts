@@ -243,7 +243,7 @@ type BlamedLine = {
      */
     isFromStart: boolean;
     /**
-     * The person wrote it, before the prompt or the restore that this checkpoint is.
+     * The person wrote it, before the prompt, snapshot or restore that this checkpoint is.
      */
     isByPerson: boolean;
     /**
@@ -1049,10 +1049,6 @@ type RestoreResult = {
      * There was no change to revert or merge, so nothing was done.
      */
     isEmpty: boolean;
-    /**
-     * The positions of the prompts before which the person made edits of their own that a revert took back.
-     */
-    ownEdits: Array<number>;
     /**
      * Goes on with a what-if's conversation.
      */

@@ -58,11 +58,11 @@ for (const version of PI_VERSIONS) {
     assert.match(retread(root, ["blame", "tax.js:1"]).stdout, /Written by #\d+ .*tax\.js/);
     assert.match(retread(root, ["blame", "b.js:2"]).stdout, /Written by you, before #\d+ ◆ go on/);
     const [tax, prompt] = ["tax.js:1", "b.js:2"].map((line) => String(writerOf(root, line).index + 1));
-    assert.match(retread(root, ["diff", prompt]).stdout, /1 changed by you, before this prompt/);
+    assert.match(retread(root, ["diff", prompt]).stdout, /1 changed by you, before this step/);
     assert.match(retread(root, ["bisect", "--", "! grep hand b.js"]).stdout, /go on[^]*changes are your own/);
     retreadJson(root, ["revert", tax]);
     assert.deepEqual(["a.js", "tax.js", "b.js"].map(read), ["new\n", "old\n", "new\nby hand\n"]);
-    assert.match(retread(root, ["revert", prompt]).stdout, /wrote b\.js\nThis takes back your own edits/);
+    assert.match(retread(root, ["revert", prompt]).stdout, /wrote b\.js\n.*b\.js: this takes back what you did before/);
   });
 }
 

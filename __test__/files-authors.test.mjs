@@ -100,3 +100,66 @@ test("a revert keeps one copy of a file that the person renamed and the agent ed
     ["start"],
   );
 });
+
+const lines = (...texts) => texts.map((line) => `${line}\n`).join("-\n-\n");
+
+/** The first turn has changed the first line of `cart`. */
+function afterOneTurn(t) {
+  const claude = playClaude(t);
+  const { project } = claude;
+  writeFiles(project, { cart: lines("a", "b") });
+  claude.hook("SessionStart", { source: "startup" });
+  claude.turn("one", { cart: lines("bug", "b") });
+  const tree = () => {
+    const names = readdirSync(project).filter((name) => !name.startsWith(".") && name !== "a.txt");
+    return Object.fromEntries(names.map((name) => [name, readFileSync(join(project, name), "utf8")]));
+  };
+  return { claude, project, tree, json: (...words) => retreadJson(project, words) };
+}
+
+for (const [seenBy, words] of Object.entries({
+  "the next prompt": undefined,
+  "a snapshot by hand": ["snapshot"],
+  "an earlier revert": ["revert", "4"],
+})) {
+  test(`a revert of a range keeps own edits that were first seen by ${seenBy}`, (t) => {
+    const { claude, project, tree, json } = afterOneTurn(t);
+    writeFiles(project, { cart: lines("bug", "mine"), mine: "mine\n" });
+    if (words) json(...words);
+    claude.turn("two", { two: "2\n" });
+    assert.equal(json("blame", "mine:1").isByPerson, true);
+    assert.equal(json("summary").files.find(({ path }) => path === "mine").editsByOthers, 1);
+    const { skipped, notes } = json("revert", "2..main");
+    assert.deepEqual([skipped.map(({ path }) => path), notes], [["mine"], []]);
+    assert.deepEqual(tree(), { cart: lines("a", "mine"), mine: "mine\n" });
+  });
+}
+
+test("reverting the turn that wiped own edits brings them back", (t) => {
+  const { claude, project, tree, json } = afterOneTurn(t);
+  writeFiles(project, { cart: lines("bug", "mine") });
+  const before = tree();
+  claude.prompt("tidy");
+  claude.tool("m2", "wipe", { cart: lines("bug", "b") });
+  claude.hook("Stop");
+  json("revert", "6..main");
+  assert.deepEqual(tree(), before);
+});
+
+test("a revert of a range reaches a file that the person renamed within it", (t) => {
+  const { claude, project, tree, json } = afterOneTurn(t);
+  renameSync(join(project, "cart"), join(project, "basket"));
+  claude.turn("two", { two: "2\n" });
+  json("revert", "2..main");
+  assert.deepEqual(tree(), { basket: lines("a", "b") });
+});
+
+test("an own edit of the agent's line goes with it, and is named", (t) => {
+  const { claude, project, tree, json } = afterOneTurn(t);
+  writeFiles(project, { cart: lines("bug, reworded", "b") });
+  claude.turn("two", {});
+  assert.deepEqual(json("revert", "2..main").notes, [
+    { path: "cart", reason: "this takes back what you did before #6" },
+  ]);
+  assert.deepEqual(tree(), { cart: lines("a", "b") });
+});

@@ -4,9 +4,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
+import { prepareClaude } from "./support/claude.mjs";
+import { preparePi } from "./support/pi.mjs";
 import { scratchProject } from "./support/scratch.mjs";
-import { bash, importMade, read } from "./support/unrecorded.mjs";
-import { shell } from "./support/workspace.mjs";
+import { bash, described, importedRun, importMade, read, turn } from "./support/unrecorded.mjs";
+import { repository, shell } from "./support/workspace.mjs";
 
 const json = (run, ...words) => JSON.parse(run("--json", ...words).stdout);
 
@@ -73,4 +75,69 @@ test("a file that only a shell line names is found", () => {
     ...json(run, "log", "--file", path).map(({ index }) => index + 1),
   ];
   assert.deepEqual(["made.md", "draft.md", "old/a.js", "seen.md"].map(found), [[1, 4], [1, 6], [1, 8], [0]]);
+});
+
+const COMMITTED = "one\ntwo\nthree\n";
+const DIRTY = `${COMMITTED}mine\n`;
+
+/** The run's steps are those lines, and `a.js` has work that was never committed. */
+function onDirtyFile(t, ...lines) {
+  const project = repository(t, { "a.js": COMMITTED });
+  project.sh("git config user.name t && git config user.email t@t");
+  project.write({ "a.js": DIRTY, "own.js": "own\n" });
+  return importedRun(t, preparePi, project, [turn("tidy", ...lines.map(bash))]);
+}
+
+for (const line of [
+  "echo added >> a.js",
+  "sed -i s/one/ONE/ a.js",
+  "sed -i s/one/ONE/ a.js && sh -c true",
+  "mv a.js b.js",
+]) {
+  test(`reverting \`${line}\` keeps uncommitted work`, async (t) => {
+    const { json, read: textOf } = await onDirtyFile(t, line);
+    assert.equal(json("cat", 3, "a.js").content, DIRTY);
+    json("revert", 4);
+    assert.equal(textOf("a.js"), DIRTY);
+  });
+}
+
+test("Claude Code's notice of its own sed is no other change", async (t) => {
+  const project = repository(t, { "a.js": COMMITTED });
+  project.write({ "a.js": DIRTY });
+  const script = [turn("tidy", bash("cat a.js"), bash("sed -i s/one/ONE/ a.js"))];
+  const { json, step } = await importedRun(t, prepareClaude, project, script);
+  json("revert", step(/sed/));
+  assert.equal(project.read("a.js"), DIRTY);
+});
+
+test("a script that cannot be undone leaves its file unknown, and a revert leaves that alone", async (t) => {
+  const { json, read: textOf } = await onDirtyFile(t, "sed -i s/three/THREE/ a.js");
+  assert.deepEqual(described(json("diff", 4, "--stat")), ["modified a.js unknown"]);
+  assert.match(textOf("a.js"), /mine/);
+});
+
+for (const lines of [["git stash -uq && sh -c true; git stash pop -q"], ["git stash -uq", "git stash pop -q"]]) {
+  test(`work that comes back from a stash is not the agent's, in ${lines.length} of its steps`, async (t) => {
+    const { json } = await onDirtyFile(t, ...lines);
+    assert.deepEqual(json("diff", 2, "main", "--stat"), []);
+    assert.equal(json("cat", 2, "a.js").content, DIRTY);
+  });
+}
+
+test("a revert warns where only git tells what a file held", async (t) => {
+  for (const line of ["sh -c 'sed -i s/one/ONE/ a.*'", "perl -pi -e s/one/ONE/ a.js"]) {
+    const { json } = await onDirtyFile(t, line);
+    assert.match(json("revert", 4, "--dry-run").notes[0].reason, /work of yours too/);
+  }
+});
+
+test("a file is unknown after a command that is known only to write it", () => {
+  const root = scratchProject();
+  for (const line of ["date > a.js", "date | tee -a a.js", "perl -pi -e s/1/2/ a.js", "sed -i.bak s/1/2/ a.js"]) {
+    const dir = scratchProject();
+    const run = importMade(dir, join(root, "gone"), [read("a.js"), "1\n"], [bash(line), ""]);
+    assert.equal(run("cat", 5, "a.js").stdout, "1\n", line);
+    assert.match(run("cat", 6, "a.js").stderr, /is unknown/, line);
+  }
 });

@@ -7,11 +7,21 @@ import { prepareClaude } from "./support/claude.mjs";
 import { until } from "./support/experiments.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { call, result, sessionText, user } from "./support/pi-sessions.mjs";
-import { retread, retreadJson } from "./support/processes.mjs";
+import { finished, retread, retreadJson, startRetread } from "./support/processes.mjs";
 import { realData } from "./support/real-data.mjs";
 import { openManager, scratchFolder, scratchProject } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
-import { bash, edit, importMade, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
+import {
+  bash,
+  described,
+  edit,
+  importedRun,
+  importMade,
+  read,
+  transcriptIn,
+  turn,
+  write,
+} from "./support/unrecorded.mjs";
 import { repository, workspace } from "./support/workspace.mjs";
 
 const CART = "// cart\nconst sign = 1;\n\n\n\nconst name = 'cart';\n";
@@ -38,25 +48,8 @@ async function prepareKeepingClaude(...args) {
 }
 const AGENTS = { pi: preparePi, "Claude Code": prepareClaude };
 
-/** The agent has run "tidy" unrecorded, and that is imported. */
-async function imported(t, prepare, { project = repository(t, FILES), script = SCRIPT } = {}) {
-  const agent = await prepare(t, script);
-  const json = (...words) => retreadJson(project.root, words.map(String), { env: agent.env });
-  const work = async (prompt, args) => {
-    await agent.run(project.root, prompt, args);
-    json("import", transcriptIn(agent.home));
-  };
-  await work("tidy");
-  /** The number of the nth step that is the result of such a call. */
-  const step = (pattern, nth = 0) =>
-    json("log")
-      .filter(({ summary }) => summary.endsWith("✓") && pattern.test(summary))
-      .at(nth).index + 1;
-  const run = (...words) => retread(project.root, words.map(String), { env: agent.env });
-  return { ...project, agent, json, run, work, step };
-}
-
-const described = (changes) => changes.map(({ change, path, grade }) => `${change} ${path} ${grade}`);
+const imported = (t, prepare, { project = repository(t, FILES), script = SCRIPT } = {}) =>
+  importedRun(t, prepare, project, script);
 
 for (const [name, prepare] of Object.entries(AGENTS)) {
   test(`diff, cat, blame and summary show the files of an imported run of ${name}, with their grades`, async (t) => {
@@ -191,6 +184,60 @@ test("Claude Code's file history gives the line ends that its transcript hides, 
   json("import", transcriptIn(agent.home));
   const { content, grade } = json("cat", step(/edit/i), "cart.js");
   assert.deepEqual([content, grade], [crlf.replace("= 1", "= -1"), "exact"]);
+});
+
+for (const setting of ["git config core.autocrlf true", "echo '* eol=crlf' > .git/info/attributes"]) {
+  test(`line ends are not taken from git after \`${setting}\``, async (t) => {
+    const project = repository(t, { "cart.js": CART, "tax.js": "rate = 1\n" });
+    project.sh(`${setting} && rm *.js && git checkout -q .`);
+    const commit = bash("git -c user.name=t -c user.email=t@t commit -am Edit");
+    const script = [turn("tidy", read("cart.js"), edit("cart.js", "= 1", "= 2"), commit, bash("rm tax.js"))];
+    const { json, step, read: textOf } = await imported(t, prepareClaude, { project, script });
+    project.write({ "cart.js": `${textOf("cart.js")}// mine\r\n` });
+    assert.equal(json("cat", step(/read/i), "cart.js").content, CART.replaceAll("\n", "\r\n"));
+    assert.deepEqual(json("diff", step(/commit/), "--stat"), []);
+    json("revert", step(/rm/));
+    assert.equal(textOf("tax.js"), "rate = 1\r\n");
+  });
+}
+
+test("an empty file that Claude Code says it creates was there", async (t) => {
+  const project = repository(t, { "empty.py": "" });
+  const script = [turn("tidy", read("empty.py"), write("empty.py", "x = 1\n"))];
+  const { json, step, read: textOf } = await imported(t, prepareClaude, { project, script });
+  json("revert", step(/write/i));
+  assert.equal(textOf("empty.py"), "");
+});
+
+for (const [name, prepare, bytes] of [
+  ["UTF-16", prepareClaude, Buffer.from("\ufeffone\ntwo\n", "utf16le")],
+  ["Latin-1", preparePi, Buffer.from("one\ncaf\xe9\n", "latin1")],
+]) {
+  test(`a file in ${name} is never rebuilt from what the agent made of its bytes`, async (t) => {
+    const script = [turn("tidy", read("a.txt"), edit("a.txt", "one", "ONE"))];
+    const { manager, json } = await imported(t, prepare, { project: repository(t, { "a.txt": bytes }), script });
+    for (const { checkpointId } of json("log").slice(0, 5)) {
+      assert.deepEqual(Buffer.from((await manager.readFileAt(checkpointId, "a.txt")) ?? bytes), bytes);
+    }
+  });
+}
+
+test("a what-if's copy does not bear out the guess that it was made from", async (t) => {
+  const project = repository(t, FILES);
+  const script = [
+    turn("tidy", read("cart.js"), edit("cart.js", "= 1", "= 2"), read("tax.js")),
+    turn("go on", read("tax.js")),
+    turn("rather", read("cart.js"), write("other.js", "other\n")),
+  ];
+  const { json, step, work, agent } = await imported(t, preparePi, { project, script });
+  await work("go on", ["-c"]);
+  project.write({ "cart.js": "all new\n" });
+  const [guessed, prompt] = [step(/tax/), json("log", "--prompts")[1].index + 1];
+  assert.equal(json("cat", guessed, "cart.js").grade, "likely");
+  const fork = ["whatif", "w", "--from", String(prompt), "--decision", "rather", "--files", "rebuilt"];
+  await finished(startRetread(project.root, fork, { env: agent.env }));
+  const { sessionId } = json("restore", "whatif_w").conversation;
+  assert.equal(json("--session", sessionId, "cat", guessed, "cart.js").grade, "likely");
 });
 
 test("commits show what a command did to files that no tool named", async (t) => {

@@ -205,7 +205,7 @@ test("blame credits the edits before a prompt to the person", async (t) => {
   const { stretches } = await ask("file", { session: "run", step: 99, path: "a.txt", blame: true });
   assert.deepEqual(
     stretches.map(({ origin }) => origin.summary),
-    ["In the first snapshot", "Your own edits, before this prompt", "Completed node"],
+    ["In the first snapshot", "Your own edits, before this step", "Completed node"],
   );
 });
 

@@ -1,6 +1,6 @@
 // Adopting a fork of the real agents, carrying on from it, and going back.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { prepareClaude } from "./support/claude.mjs";
@@ -11,6 +11,7 @@ import { realData } from "./support/real-data.mjs";
 import { writeFiles } from "./support/scratch.mjs";
 import { openTerminal } from "./support/terminal.mjs";
 import { readTree } from "./support/trees.mjs";
+import { shell } from "./support/workspace.mjs";
 
 const write = (path, content) => ({ tools: [{ name: "write", args: { path, content } }] });
 const bash = (command) => ({ tools: [{ name: "bash", args: { command } }] });
@@ -152,6 +153,65 @@ test("an edit made during a turn outlives the adoption of its replay, and is the
   assert.deepEqual(madeAgain, ["mine.txt"]);
   assert.deepEqual(Object.values(comparison.comparison.filesCreated).flat(), ["colour.txt", "roof.txt"]);
   assert.deepEqual((await lab.json(["restore", "whatif_all"])).deleted, []);
+});
+
+const REPLAY = ["--decision", "paint it blue", "--replay-prompts"];
+
+test("an edit made during the last turn stays the person's after its replay is adopted", async (t) => {
+  const script = structuredClone(SCRIPT);
+  const lab = await withClaude(t, {}, script);
+  script[1].steps[1].meanwhile = () => writeFiles(lab.project, { "mine.txt": "mine\n" });
+  await lab.json(["whatif", "x", "--from", await paintRed(lab), ...REPLAY]);
+  await lab.json(["restore", "whatif_x"]);
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  assert.equal((await lab.json(["blame", "mine.txt:1"])).isByPerson, true);
+  assert.deepEqual((await lab.json(["revert", "2..main"])).deleted, ["base.txt", "colour.txt", "roof.txt"]);
+});
+
+test("a replay renames the fork's own file, has ignored edits, and names a commit", async (t) => {
+  const lab = await withClaude(t, { ".gitignore": ".env\n.planning\n", ".env": "old\n" });
+  shell(lab.project, "git init -q && git add -A && git commit -qm first");
+  const from = await paintRed(lab);
+  renameSync(join(lab.project, "colour.txt"), join(lab.project, "hue.txt"));
+  shell(lab.project, "echo new > .env && git add -A && git commit -qm mine");
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  const check = ["--check", "grep -q blue hue.txt && test ! -e colour.txt && grep -q new .env"];
+  const { check: result, notCarried } = await lab.json(["whatif", "x", "--from", from, ...REPLAY, ...check]);
+  assert.equal(result.passed, true);
+  assert.match(notCarried.join("\n"), /^your commit or checkout before #\d+$/);
+});
+
+test("a replay names the prompts after a revert, and what the agent's own job may have written", async (t) => {
+  const script = structuredClone(SCRIPT);
+  script[1].steps.unshift(bash("sh -c true &"));
+  const lab = await withClaude(t, {}, script);
+  script[1].steps[2].meanwhile = () => writeFiles(lab.project, { "built.txt": "red\n" });
+  const from = await paintRed(lab);
+  await lab.json(["revert", "4"]);
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  const { madeAgain, notCarried } = await lab.json(["whatif", "x", "--from", from, ...REPLAY]);
+  assert.equal(madeAgain, undefined);
+  assert.match(notCarried.join("\n"), /built\.txt\nthe prompts from #\d+ on, which follow the restore or revert/);
+});
+
+test("--merge does not conflict with the person's own replayed edit", async (t) => {
+  const lab = await withClaude(t);
+  await lab.say(lab.project, "lay the base");
+  writeFiles(lab.project, { "mine.txt": "one\n" });
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  writeFiles(lab.project, { "mine.txt": "one\ntwo\n" });
+  await lab.json(["whatif", "x", "--from", "2", ...REPLAY]);
+  assert.deepEqual((await lab.json(["restore", "whatif_x", "--merge"])).written, ["colour.txt"]);
+});
+
+test("a checkout in the copy leaves a private file private", async (t) => {
+  const lab = laboratory(t, { key: "key\n", ".gitignore": ".planning\n" });
+  chmodSync(join(lab.project, "key"), 0o600);
+  shell(lab.project, "git init -q && git add -A && git commit -qm first");
+  await lab.json(["snapshot"]);
+  await lab.json(["whatif", "x", "--", "git checkout -- . && touch new"]);
+  await lab.json(["restore", "whatif_x"]);
+  assert.equal(statSync(join(lab.project, "key")).mode & 0o777, 0o600);
 });
 
 test("runs whose model failed are not counted, and are named", async (t) => {

@@ -35,3 +35,23 @@ export function importMade(root, cwd, ...calls) {
   retreadJson(root, ["import", file]);
   return (...words) => retread(root, words.map(String));
 }
+
+/** The agent has run "tidy" unrecorded, and that is imported. */
+export async function importedRun(t, prepare, project, script) {
+  const agent = await prepare(t, script);
+  const json = (...words) => retreadJson(project.root, words.map(String), { env: agent.env });
+  const work = async (prompt, args) => {
+    await agent.run(project.root, prompt, args);
+    json("import", transcriptIn(agent.home));
+  };
+  await work("tidy");
+  /** The number of the nth step that is the result of such a call. */
+  const step = (pattern, nth = 0) =>
+    json("log")
+      .filter(({ summary }) => summary.endsWith("✓") && pattern.test(summary))
+      .at(nth).index + 1;
+  const run = (...words) => retread(project.root, words.map(String), { env: agent.env });
+  return { ...project, agent, json, run, work, step };
+}
+
+export const described = (changes) => changes.map(({ change, path, grade }) => `${change} ${path} ${grade}`);

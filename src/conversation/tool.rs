@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::message::preview_of;
 use super::patch::{self, Action, FilePatch};
-use crate::value::{Json, Kind, text_of};
+use super::shell::Joint;
+use crate::value::{Json, Kind, is_true, text_of};
 
 /// The arguments that say most about a call that is not just about a file, best first.
 const SUBJECTS: [&str; 8] = ["command", "cmd", "pattern", "query", "url", "description", "prompt", "task_name"];
@@ -86,6 +87,12 @@ impl<'a> Call<'a> {
             [_shell, option, line] if matches!(&**option, "-c" | "-lc" | "-Command") => Some(line.to_string()),
             _ => Some(words.iter().map(|word| crate::platform::shell_word(word)).join(" ")),
         }
+    }
+
+    /// Whether what it starts goes on after its result.
+    pub fn is_in_background(&self) -> bool {
+        let has_job = |line: String| super::shell::commands(&line).iter().any(|it| it.then == Joint::Background);
+        is_true(self.arguments.and_then(|it| it.field("run_in_background"))) || self.command().is_some_and(has_job)
     }
 
     /// Where its command runs, if it says.

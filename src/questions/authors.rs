@@ -1,6 +1,6 @@
 //! Who changed a file. A step's snapshot has all that changed since the one before, whoever did it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -10,32 +10,56 @@ use crate::Result;
 use crate::conversation::{Message, Role};
 use crate::rebuild::History;
 use crate::record::Source;
-use crate::store::{Checkpoint, CheckpointId, Reader, Store, event};
+use crate::store::{Checkpoint, CheckpointId, Meta, Reader, Store, event};
 use crate::value::Value;
 use crate::workspace::Past;
+
+const BY_HAND: &str = "Saved by hand";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Author {
     /// The step's tool or subagent, or the program that saved the step.
     Step,
-    /// The person, before that prompt.
+    /// The person, before that prompt or that snapshot.
     Person,
     /// No tool can have done it: the person did during the turn, or another program.
     NoTool,
-    /// The step is a restore, or holds nothing but files.
+    /// The step is a restore or a revert.
+    Restore,
+    /// The step holds nothing but files, of which it is not known whose they are.
     Apart,
 }
 
 /// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
 /// holds what was edited since the last turn.
 pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
-    Ok(step.meta.event == event::DECISION && Source::of(db, &step.session_id)?.is_some())
+    Ok(holds_own_edits(step) && Source::of(db, &step.session_id)?.is_some())
+}
+
+/// For a snapshot of which all that is new is the person's.
+pub fn saved_by_hand(summary: &str) -> Meta {
+    Meta { reason: Some(Value::of(BY_HAND)), ..Meta::with_summary(event::SNAPSHOT, summary) }
+}
+
+fn holds_own_edits(Checkpoint { meta, .. }: &Checkpoint) -> bool {
+    let is_by_hand = || meta.reason.as_ref().and_then(Value::as_str).is_some_and(|reason| reason == BY_HAND);
+    meta.event == event::DECISION || meta.event == event::SNAPSHOT && is_by_hand()
 }
 
 /// What the steps from `first` to `last` of one branch changed, in rebuilt files too. Not for use inside a transaction.
 pub fn edits_between(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Vec<Edit>> {
+    ask_between(store, first, last, |run| run.edits)
+}
+
+pub(super) fn ask_between<T>(
+    store: &Store,
+    first: CheckpointId,
+    last: CheckpointId,
+    ask: impl FnOnce(Run) -> T,
+) -> Result<T> {
     let history = History::up_to(store, last)?;
-    store.read(|db| edits_in(store, db, last, first.index()..=last.index(), history.as_ref().map(History::past)))
+    let past = history.as_ref().map(History::past);
+    store.read(|db| ask_in((store, db), last, first.index()..=last.index(), past, ask))
 }
 
 /// The files that changed at that step, and through no tool.
@@ -53,27 +77,19 @@ fn changed_by(store: &Store, step: CheckpointId, is_wanted: fn(Author) -> bool) 
     Ok(edits.filter(|edit| is_wanted(edit.author)).map(|edit| edit.path).collect())
 }
 
-/// The files that the agent had no part in.
-pub fn only_by_others(edits: &[Edit]) -> BTreeSet<&str> {
-    let paths = |of_others| {
-        BTreeSet::from_iter(edits.iter().filter(|it| it.author.is_other() == of_others).map(|it| &*it.path))
-    };
-    &paths(true) - &paths(false)
-}
-
 /// `steps` are of the line that leads to `last`.
-fn edits_in(
-    store: &Store,
-    db: &Reader,
+fn ask_in<T>(
+    (store, db): (&Store, &Reader),
     last: CheckpointId,
     steps: RangeInclusive<usize>,
     past: Option<&Past>,
-) -> Result<Vec<Edit>> {
+    ask: impl FnOnce(Run) -> T,
+) -> Result<T> {
     let reading = Reading::of(db, &db.lineage_of(last)?, steps.start().saturating_sub(1)..steps.end() + 1)?;
     let mut run = Run::of(store, db, &reading)?;
     past.into_iter().for_each(|past| run.add_rebuilt_edits(past));
     run.edits.retain(|edit| steps.contains(&edit.step));
-    Ok(run.edits)
+    Ok(ask(run))
 }
 
 /// For one who asks about step after step, going back in time.
@@ -98,7 +114,8 @@ impl Lookback {
         };
         if !self.seen.is_some_and(covers) {
             let count = self.seen.map_or(1, |(_, count)| count.saturating_mul(2));
-            let edits = edits_in(store, db, step, step.index().saturating_sub(count - 1)..=step.index(), past)?;
+            let steps = step.index().saturating_sub(count - 1)..=step.index();
+            let edits = ask_in((store, db), step, steps, past, |run| run.edits)?;
             let by_no_tool = edits.into_iter().filter(|edit| edit.author == Author::NoTool);
             self.by_no_tool = by_no_tool.map(|edit| (edit.step, edit.path)).collect();
             self.seen = Some((step, count));
@@ -120,9 +137,10 @@ impl Run<'_> {
         // What a background subagent changed is a snapshot too, which names it.
         let all = match &*step.meta.event {
             _ if !step.meta.links().is_empty() => Author::Step,
-            event::ROLLBACK | event::SNAPSHOT => Author::Apart,
+            _ if self.is_agents && holds_own_edits(step) => Author::Person,
+            event::ROLLBACK => Author::Restore,
+            event::SNAPSHOT => Author::Apart,
             _ if !self.is_agents => Author::Step,
-            event::DECISION => Author::Person,
             _ if let Some(own) = self.within_reach(step, changed) => {
                 let author =
                     |path: &&str| if own.iter().any(|own| own == path) { Author::Step } else { Author::NoTool };

@@ -28,7 +28,7 @@ pub struct BlamedLine {
     pub index: usize,
     /// The line was already there in the first snapshot, so that step may not have written it.
     pub is_from_start: bool,
-    /// The person wrote it, before the prompt or the restore that this checkpoint is.
+    /// The person wrote it, before the prompt, snapshot or restore that this checkpoint is.
     pub is_by_person: bool,
     /// It came during a turn, and no tool can have written it: the person has, or another program.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

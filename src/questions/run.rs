@@ -287,7 +287,7 @@ impl<'a> Run<'a> {
 impl Edit {
     /// Whether it came between turns, or with a restore or a snapshot by hand.
     pub fn is_by_person(&self) -> bool {
-        matches!(self.author, Author::Person | Author::Apart)
+        matches!(self.author, Author::Person | Author::Restore | Author::Apart)
     }
 
     fn new(step: usize, path: String) -> Self {

@@ -168,7 +168,10 @@ pub fn files(run: &Run, compared: Vec<ChangedFile>) -> Vec<ChangedFile> {
     let mut edited = run.edits.iter().into_group_map_by(|edit| &*edit.path);
     let counted = |file, edits: Vec<&Edit>| ChangedFile {
         edits: edits.len(),
-        edits_by_others: edits.iter().filter(|edit| edit.author.is_other()).count(),
+        edits_by_others: edits
+            .iter()
+            .filter(|edit| edit.author.is_other() || run.is_agents && edit.author == Author::Restore)
+            .count(),
         ..file
     };
     let with_edits = |file: ChangedFile| {

@@ -63,6 +63,7 @@ impl Case {
         story.bar((0, 1), Suspicion::Outside);
         let mut case = Self { place, story, commits, rules, findings, unrecorded: unrecorded(&telling.steps) };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
+        case.story.settle_stashes();
         case.story.settle_copies();
         Ok(case)
     }
@@ -114,7 +115,12 @@ impl Case {
                 continue;
             }
             let at = (id.index(), late::SNAPSHOT);
-            self.story.bar(at, if is_by_hand(&steps[at.0].checkpoint) { Suspicion::Outside } else { Suspicion::Any });
+            let suspicion = if is_by_hand(&steps[at.0].checkpoint) { Suspicion::Outside } else { Suspicion::Any };
+            self.story.bar(at, suspicion);
+            if lineage.is_of_scenario(at.0) && self.unrecorded.iter().any(|range| range.end == at.0) {
+                // A what-if's copy was made from the guesses, so it bears none of them out.
+                self.story.bar((at.0, 1), Suspicion::ByHand);
+            }
             match rewrites.iter().find(|rewrite| rewrite.step == *id) {
                 Some(rewrite) => {
                     self.hear_snapshot(store, db, rewrite.before, at, Event::Saw)?;
@@ -175,7 +181,9 @@ impl Case {
                 _ => None,
             });
             let replacements = edits.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
-            let span = Span { from: of_step[0].0.0, entry, grade, is_written: !writes.is_empty(), replacements };
+            let is_untold = writes.iter().any(|event| matches!(event, Event::Wrote(None)));
+            let span =
+                Span { from: of_step[0].0.0, entry, grade, is_written: !writes.is_empty(), is_untold, replacements };
             if span.is_written || spans.last().is_none_or(|last| (&last.entry, last.grade) != (&span.entry, grade)) {
                 spans.push(span);
             }

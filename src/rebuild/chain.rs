@@ -30,7 +30,6 @@ pub(super) enum Event {
     /// `None` if it is not known what.
     Wrote(Option<Known>),
     Edited(Rc<Edit>),
-    /// The barrier after it counts for little once the script has been followed.
     Scripted(Rc<Script>),
     /// The file may have changed unseen.
     Barrier(Suspicion),
@@ -122,6 +121,11 @@ impl Known {
         simdutf8::basic::from_utf8(self.content.as_deref()?).ok()
     }
 
+    /// Whether it is a file that is not UTF-8.
+    fn is_foreign(&self) -> bool {
+        self.content.is_some() && self.text().is_none()
+    }
+
     fn size(&self) -> usize {
         self.content.as_ref().map_or(0, |content| content.len())
     }
@@ -156,6 +160,7 @@ impl Known {
 impl Chain {
     pub fn replay(mut events: Vec<Event>) -> Self {
         tile(&mut events);
+        drop_decoded(&mut events);
         dress(&mut events);
         let mut chain = Self { states: vec![None], is_disturbed: false };
         // The states at which the file was last known whole, and with its line ends.
@@ -164,14 +169,7 @@ impl Chain {
         let mut is_just_written = false;
         // The state after the last sight that nothing had led to.
         let mut surprise = None;
-        for at in 0..events.len() {
-            if let [.., Some(before), Some(after)] = &chain.states[..]
-                && let [Event::Scripted(_), Event::Barrier(suspicion)] = &mut events[at - 1..=at]
-                && before.content != after.content
-            {
-                *suspicion = Suspicion::Any;
-            }
-            let event = &events[at];
+        for (at, event) in events.iter().enumerate() {
             let state = if bytes < MOST_BYTES { chain.states[at].as_ref() } else { None };
             let (next, fits) = forward(state, event);
             let is_joined = fits && state.is_some();
@@ -256,7 +254,7 @@ impl Chain {
     /// The way forward from `start` does not lead to `end`, the file after `events`. Goes backward from there, and
     /// decides where the two ways meet.
     fn mend(&mut self, events: &[Event], start: usize, end: Option<Known>) {
-        let back = way_back(&events[start..], end);
+        let back = way_back(&events[start..], &self.states[start..], end);
         let first_back = events.len() + 1 - back.len();
         let known = self.states[start..=events.len()].iter().take_while(|state| state.is_some()).count();
         // The state after the most suspect of those events, if it is at least that suspect.
@@ -265,17 +263,20 @@ impl Chain {
             (suspicion >= least).then_some(at + 1)
         };
         let overlap = first_back.saturating_sub(1).max(start)..(start + known).min(events.len());
-        let mut meeting = suspect(overlap, Suspicion::Call);
+        // A script has done what it says and no more, so its own command explains nothing else.
+        let script = first_back.checked_sub(1).filter(|at| matches!(events.get(*at), Some(Event::Scripted(_))));
+        let mut meeting = suspect(overlap, if script.is_some() { Suspicion::Pause } else { Suspicion::Call });
         if meeting.is_none() && known > 0 {
             // The ways do not meet. The forward one has gone wrong since the last event that bore it out.
-            let last = start + known - 1;
+            let last = script.unwrap_or(usize::MAX).clamp(start, start + known - 1);
             let barriers = events[start..last].iter().rev().take_while(|event| event.suspicion().is_some()).count();
-            if let Some(cut) = suspect(last - barriers..last, Suspicion::Any) {
+            let least = if script.is_some() { Suspicion::Call } else { Suspicion::Any };
+            if let Some(cut) = suspect(last - barriers..last, least) {
                 self.states[cut..=events.len()].fill(None);
             }
         }
-        if meeting.is_none() && first_back > start {
-            // Likewise the backward one, where an event has stopped it.
+        if meeting.is_none() && (first_back > start || start > 0 && known == 0) {
+            // Likewise the backward one, where an event has stopped it, or a write of something unknown.
             let barriers = events.iter().skip(first_back).take_while(|event| event.suspicion().is_some()).count();
             meeting = suspect(first_back..first_back + barriers, Suspicion::Any);
         }
@@ -296,6 +297,10 @@ fn forward(state: Option<&Known>, event: &Event) -> (Option<Known>, bool) {
             Some(if own.is_exact() || knows_line_ends { own } else { seen }.clone())
         }
         (Event::Left(left), Some(own)) if own.agrees_with(left) => Some(Known { sight: Sight::Bytes, ..left.clone() }),
+        // Claude Code says that it creates a file which was there, and empty.
+        (Event::Saw(seen), Some(own)) if seen.is_exact() && seen.content.is_none() && own.size() == 0 => {
+            return (Some(own.as_guess()), false);
+        }
         (Event::Saw(seen) | Event::Left(seen), _) => return (Some(seen.clone()), state.is_none()),
         (_, None) => return (None, true),
         (Event::Barrier(Suspicion::Call | Suspicion::Pause), Some(own)) => Some(own.clone()),
@@ -313,22 +318,29 @@ fn forward(state: Option<&Known>, event: &Event) -> (Option<Known>, bool) {
 }
 
 /// The file after the last event, and before each as far back as that can be told. The latest comes first.
-fn way_back(events: &[Event], end: Option<Known>) -> Vec<Known> {
+/// `supposed` is what the way forward has before each.
+fn way_back(events: &[Event], supposed: &[Option<Known>], end: Option<Known>) -> Vec<Known> {
     let mut states = Vec::from_iter(end.map(|end| end.as_guess()));
     let mut bytes = 0;
-    for event in events.iter().rev() {
+    for (event, supposed) in events.iter().zip(supposed).rev() {
         let Some(later) = states.last() else { break };
         let earlier = match event {
             Event::Barrier(_) => later.clone(),
             Event::WasThere if later.content.is_some() => later.clone(),
             Event::Excerpt(excerpt) if later.has(excerpt) => later.clone(),
             Event::Edited(edit) if bytes < MOST_BYTES => {
-                let Some(text) = later.text().and_then(|text| edit::undo(edit, text)) else { break };
+                // An agent's edit replaces the bytes that it could not read.
+                let is_damaged = supposed.as_ref().is_some_and(Known::is_foreign);
+                let undone = later.text().filter(|_| !is_damaged).and_then(|text| edit::undo(edit, text));
+                let Some(text) = undone else { break };
                 bytes += text.len();
                 later.holding(text, false)
             }
             Event::Scripted(script) if bytes < MOST_BYTES => {
-                let Some(before) = later.content.as_deref().and_then(|after| script.undo(after)) else { break };
+                let supposed = supposed.as_ref().and_then(|it| it.content.as_deref());
+                let Some(before) = later.content.as_deref().and_then(|after| script.undo(after, supposed)) else {
+                    break;
+                };
                 bytes += before.len();
                 Known { content: Some(before.into()), ..later.clone() }
             }
@@ -373,6 +385,21 @@ fn tile(events: &mut [Event]) {
 /// A snippet that tells neither the file's length nor its bytes may have spaces for tabs.
 fn is_tile(excerpt: &Excerpt) -> bool {
     !excerpt.text.contains(LOST) && (excerpt.total_lines.is_some() || excerpt.sight != Sight::GuessedText)
+}
+
+/// An agent shows a file in UTF-16 as text, which is not its bytes.
+fn drop_decoded(events: &mut [Event]) {
+    let has_mark = |bytes: &[u8]| bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+    if events.iter().any(|it| matches!(it, Event::Saw(Known { content: Some(bytes), .. }) if has_mark(bytes))) {
+        for event in events {
+            match event {
+                Event::Saw(known) if !known.is_raw() => *event = Event::WasThere,
+                Event::Excerpt(_) => *event = Event::WasThere,
+                Event::Wrote(Some(known)) if !known.is_raw() => *event = Event::Wrote(None),
+                _ => {}
+            }
+        }
+    }
 }
 
 /// Gives a text that hides its line ends those that the file was next seen to have, or else last. It is exact

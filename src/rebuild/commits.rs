@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
+use super::line_ends::LineEnds;
 use super::story::{Story, late};
 use super::telling::{Step, Telling};
 use crate::store::event;
@@ -25,6 +26,9 @@ static PRINTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\[[^\]\n]+ 
 static LEAVES_CLEAN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"git (add (-A|--all|\.( |$))|commit -[a-z]*a|stash( push)?( -[qu]+)*$)|--hard").expect("valid")
 });
+
+static WRITES_FILES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("git (stash|reset|checkout|switch|merge|rebase|pull)").expect("valid"));
 
 /// A file's mode, and git's name for its content.
 pub(super) type Object = (u32, String);
@@ -102,9 +106,13 @@ impl Commits {
                 story.bar((*position, late::COMMIT), Suspicion::Any);
                 let is_whole = LEAVES_CLEAN.is_match(&command);
                 let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));
-                sightings.extend(
-                    changed.iter().chain(others).map(|path| (*position, path.clone(), files.get(path).cloned())),
-                );
+                let seen = Vec::from_iter(changed.iter().chain(others).cloned());
+                for path in seen {
+                    if WRITES_FILES.is_match(&command) && !command.contains("git commit") {
+                        story.add(&path, (*position, late::COMMIT), Event::Barrier(Suspicion::NamedRewrite));
+                    }
+                    sightings.push((*position, path.clone(), files.get(&path).cloned()));
+                }
             }
             last = files;
         }
@@ -114,11 +122,12 @@ impl Commits {
         let objects =
             sightings.iter().flat_map(|(_, _, object)| object).chain(at_start.iter().map(|(_, object)| object));
         let contents = read(root, objects);
-        let mut see = |path, at, object: Option<&Object>| {
-            let content = object.and_then(|(_, name)| contents.get(name)).cloned();
-            if object.is_none() || content.is_some() {
-                story.add(path, at, Event::Saw(Known::guessed(content)));
-            }
+        let seen = sightings.iter().map(|(_, path, _)| path).chain(at_start.iter().map(|(path, _)| path));
+        let line_ends = LineEnds::of(root, seen);
+        let mut see = |path, at, object: Option<&Object>| match object.map(|(_, name)| contents.get(name)) {
+            None => story.add(path, at, Event::Saw(Known::guessed(None))),
+            Some(Some(content)) => story.add(path, at, Event::Saw(line_ends.sight(root, path, content.clone()))),
+            Some(None) => {}
         };
         for (path, object) in &at_start {
             see(path, (0, 0), Some(object));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::workspace::MAX_FILE_BYTES;
+use crate::workspace::{MAX_FILE_BYTES, text};
 
 const LARGEST_PATTERN: usize = 1 << 20;
 
@@ -93,10 +93,15 @@ impl Script {
         Some(after)
     }
 
-    /// What was there before, where that can be told.
-    pub fn undo<'a>(&self, after: &'a [u8]) -> Option<&'a [u8]> {
-        let Self::Append(text) = self else { return None };
-        after.strip_suffix(text.as_bytes()).filter(|before| !before.is_empty())
+    /// What was there before, where that can be told. Of sed, only what it did to the `supposed` content is undone.
+    pub fn undo(&self, after: &[u8], supposed: Option<&[u8]>) -> Option<Vec<u8>> {
+        if let Self::Append(text) = self
+            && let Some(before) = after.strip_suffix(text.as_bytes())
+        {
+            return (!before.is_empty()).then(|| before.into());
+        }
+        let before = text::merge(&self.apply(supposed?)?, after, supposed?).ok()?;
+        (self.apply(&before)? == after).then_some(before)
     }
 }
 

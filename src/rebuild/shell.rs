@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::script::Script;
@@ -24,6 +25,9 @@ static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
     any_word(words, "")
 });
 
+/// As in `sed -i.bak` or `perl -0pi`.
+static IN_PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^(-[0-9Enprlw]*i|--in-place)").expect("valid"));
+
 fn any_word(words: &str, more: &str) -> Regex {
     Regex::new(&format!(r"(?-u:\b)(?:{words})(?-u:\b){more}")).expect("valid")
 }
@@ -35,8 +39,11 @@ pub(super) struct Reading {
     pub rewrites: bool,
     /// And it may change some that it does not name.
     pub rewrites_unnamed: bool,
-    /// Its effects tell all that it does.
-    pub is_understood: bool,
+    /// The commands whose effects do not tell all that they do.
+    pub rest: String,
+    /// Whether it puts uncommitted work away, and whether it brings that back.
+    pub stashes: bool,
+    pub unstashes: bool,
 }
 
 #[derive(Debug)]
@@ -54,17 +61,15 @@ pub(super) enum Effect {
     Write(PathBuf, String),
     /// The file's name may have a `*`.
     Change(PathBuf, Rc<Script>),
+    /// It is not known how. One that is edited in place may be no file at all, but a part of a script.
+    Alter {
+        path: PathBuf,
+        is_in_place: bool,
+    },
 }
 
 pub(super) fn read(line: &str, has_failed: bool) -> Reading {
     let all = commands(line);
-    let (sweeps, edits) = (SWEEPING.is_match(line), EDITING.is_match(line));
-    let mut reading = Reading {
-        effects: Vec::new(),
-        is_understood: false,
-        rewrites: sweeps || edits,
-        rewrites_unnamed: sweeps || (edits && line.contains(['$', '*'])),
-    };
     let is_quoted = line.split("<<").skip(1).all(|rest| rest.trim_start().starts_with(['\'', '"']));
     let outside = all
         .iter()
@@ -72,7 +77,7 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         .fold(line.to_owned(), |line, command| line.replacen(&command.document, "", 1));
     // A failure is most often the last command's, and after `||` it is unknown which ran.
     let certain = if outside.contains("||") { 1 } else { all.len().saturating_sub(usize::from(has_failed)) };
-    let (mut here, mut understood) = (PathBuf::new(), 0);
+    let (mut here, mut effects, mut is_understood) = (PathBuf::new(), Vec::new(), vec![false; all.len()]);
     for (place, command) in all.iter().enumerate().take(certain) {
         let words = Vec::from_iter(command.words.iter().map(String::as_str));
         match words[..] {
@@ -82,19 +87,50 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
                 here.push(to)
             }
             [first, ..] if STRAYING.contains(&first) => break,
-            _ if command.expands => continue,
             _ => {
-                let is_literal = is_quoted || !command.document.contains(['$', '`', '\\']);
+                let is_literal = !command.expands && (is_quoted || !command.document.contains(['$', '`', '\\']));
                 let is_fed = place > 0 && all[place - 1].then == Joint::Pipe;
-                let effects = if is_literal && !is_fed { effects_of(command, &words, &here) } else { None };
-                let Some(effects) = effects.or_else(|| looks(command).then(Vec::new)) else { continue };
-                reading.effects.extend(effects);
+                let plain = if is_literal && !is_fed { effects_of(command, &words, &here) } else { None };
+                let Some(plain) = plain.or_else(|| (!command.expands && looks(command)).then(Vec::new)) else {
+                    effects.extend(alterations(command, &here));
+                    continue;
+                };
+                effects.extend(plain);
             }
         }
-        understood += usize::from(!command.has_pattern && command.then != Joint::Background);
+        is_understood[place] = !command.has_pattern && command.then != Joint::Background;
     }
-    reading.is_understood = understood == all.len();
-    reading
+    let spelled = |it: &Command| {
+        format!("{}{}\n{}", it.typed, it.outputs.iter().map(|file| format!(" > {file}")).join(""), it.document)
+    };
+    let rest: String =
+        all.iter().zip(is_understood).filter(|(_, is_understood)| !is_understood).map(|(it, _)| spelled(it)).collect();
+    let (sweeps, edits) = (SWEEPING.is_match(&rest), EDITING.is_match(&rest));
+    let stash_verbs = all.iter().filter_map(|command| match command.program() {
+        ("git", [stash, more @ ..]) if stash == "stash" => {
+            Some(more.first().map(String::as_str).filter(|verb| !verb.starts_with('-')).unwrap_or("push"))
+        }
+        _ => None,
+    });
+    Reading {
+        effects,
+        rewrites: sweeps || edits,
+        rewrites_unnamed: sweeps || (edits && rest.contains(['$', '*'])),
+        rest,
+        stashes: stash_verbs.clone().any(|verb| ["push", "save"].contains(&verb)),
+        unstashes: stash_verbs.clone().any(|verb| ["pop", "apply"].contains(&verb)),
+    }
+}
+
+/// The files that a command which is not understood plainly writes.
+fn alterations(command: &Command, here: &Path) -> Vec<Effect> {
+    let (program, arguments) = command.program();
+    let (flags, operands): (Vec<_>, Vec<_>) = arguments.iter().partition(|word| word.starts_with('-'));
+    let is_in_place = ["sed", "perl"].contains(&program) && flags.iter().any(|flag| IN_PLACE.is_match(flag));
+    let named = operands.into_iter().filter(|_| is_in_place || program == "tee").map(|file| (file, is_in_place));
+    let files = named.chain(command.outputs.iter().map(|file| (file, false)));
+    let literal = files.filter(|(file, _)| !file.is_empty() && !file.contains(EXPANDING));
+    literal.map(|(file, is_in_place)| Effect::Alter { path: here.join(file), is_in_place }).collect()
 }
 
 /// Nothing unless it is one of the plainest commands that change files.
@@ -222,16 +258,16 @@ mod tests {
         let removed = |path: &str| Effect::Remove { path: path.into(), was_file: true };
         assert_eq!(effects(line, false), format!("{:?}", [moved, written, removed("src/f")]));
         assert_eq!(effects("rm a && rm b", true), format!("{:?}", [removed("a")]));
-        assert_eq!(effects("git rm --cached a; rm *.o; sed -i \"s/a/$b/\" c", false), "[]");
+        assert_eq!(effects("git rm --cached a; rm *.o; sed -i \"s/a/$b/\" $c", false), "[]");
     }
 
     #[test]
     fn a_line_is_understood_if_each_of_its_commands_is() {
         for line in ["cd a && sed -i 's/$a*/b/' c; cat c", "echo 'a?' >> b", "cp a b && rm a"] {
-            assert!(read(line, false).is_understood, "{line}");
+            assert!(read(line, false).rest.is_empty(), "{line}");
         }
         for line in ["sed -i s/a/b/ *.js", "rm a; make", "rm a || rm b", "echo $(make) > a", "sed -i 1ax a"] {
-            assert!(!read(line, false).is_understood, "{line}");
+            assert!(!read(line, false).rest.is_empty(), "{line}");
         }
     }
 }

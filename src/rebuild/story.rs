@@ -16,6 +16,7 @@ use crate::workspace::RelativePath;
 
 /// Each costs a replay of both its files.
 const MOST_COPIES: usize = 2000;
+const MOST_STASHES: usize = 8;
 const MOST_MATCHED: usize = 500;
 
 /// A step's position, and a place within that step.
@@ -42,6 +43,8 @@ pub(super) struct Story {
     /// Where `sed -i` ran on each file, or on any name that could be one.
     edits_in_place: HashMap<RelativePath, Vec<At>>,
     copies: Vec<(At, RelativePath, RelativePath)>,
+    /// Where uncommitted work was put away, and the step that brought it back.
+    stashes: Vec<(At, Option<usize>)>,
     pub moved_to: BTreeSet<RelativePath>,
     /// The files that git had at the start.
     committed: BTreeSet<RelativePath>,
@@ -110,22 +113,51 @@ impl Story {
         }
     }
 
-    /// Gives a copy what its source held, or else the source what the copy was seen to hold.
+    /// Gives a copy what its source held, or else the source what the copy was seen to hold. Of a move, that goes before
+    /// git's word, which knows nothing of uncommitted work.
     pub fn settle_copies(&mut self) {
         for (at, from, to) in std::mem::take(&mut self.copies).into_iter().take(MOST_COPIES) {
-            let after = |path: &RelativePath| {
-                let (events, mut chain) = self.chain(path);
-                let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
-                state.filter(|state| state.content.is_some()).map(|state| state.as_guess())
-            };
-            if let Some(source) = after(&from) {
-                if let Some((_, copy)) = self.events.get_mut(&to).into_iter().flatten().find(|(own, _)| *own == at) {
-                    *copy = Event::Wrote(Some(source));
-                }
-            } else if let Some(copy) = after(&to) {
-                self.add(&from, at, Event::Saw(copy));
+            let mut source = self.held_after(&from, at);
+            // The barrier of the copy's own stands there.
+            if (source.is_none() || self.moved_to.contains(&to) && self.is_untold_before(&from, at))
+                && let Some(copy) = self.held_after(&to, (at.0, at.1 + 1))
+            {
+                self.add(&from, at, Event::Saw(copy.clone()));
+                source = Some(copy);
+            }
+            if let Some((_, copy)) = self.events.get_mut(&to).into_iter().flatten().find(|(own, _)| *own == at) {
+                *copy = Event::Wrote(source);
             }
         }
+    }
+
+    /// What comes back from a stash was there before it, and is not the work of the step that brings it back.
+    pub fn settle_stashes(&mut self) {
+        let pairs = std::mem::take(&mut self.stashes).into_iter().filter_map(|(at, back)| Some((at, back?)));
+        for (at, back) in pairs.rev().take(MOST_STASHES) {
+            for path in Vec::from_iter(self.events.keys().cloned()) {
+                let is_written = self.events[&path].iter().any(|(own, event)| own.0 <= back && event.is_write());
+                if !is_written
+                    && self.is_untold_before(&path, at)
+                    && let Some(held) = self.held_after(&path, (back, late::SNAPSHOT))
+                {
+                    self.add(&path, at, Event::Saw(held));
+                }
+            }
+        }
+    }
+
+    /// As a guess. Nothing if there was no such file, or it is unknown.
+    fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
+        let (events, mut chain) = self.chain(path);
+        let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
+        state.filter(|state| state.content.is_some()).map(|state| state.as_guess())
+    }
+
+    /// Whether only what is supposed of the run's start tells of the file by then.
+    fn is_untold_before(&self, path: &RelativePath, at: At) -> bool {
+        let mut earlier = self.events.get(path).into_iter().flatten().filter(|(own, _)| (0, 0) < *own && *own < at);
+        earlier.all(|(_, event)| !event.is_look() && !event.is_write())
     }
 
     /// The file's events in order, with those barriers that can matter, and what it held between them.
@@ -192,6 +224,8 @@ impl Story {
             Evidence::Excerpt { path, excerpt } => (path, Event::Excerpt(excerpt.clone().into())),
             Evidence::Wrote { path, text, sight } => (path, Event::Wrote(Some(Known::told(text.as_deref(), *sight)))),
             Evidence::Edited { path, edit } => (path, Event::Edited(edit.clone().into())),
+            // An agent may notice what its own command has done.
+            Evidence::Touched(Some(path)) if self.is_scripted(place_of(cwd, path), at.0) => return None,
             Evidence::Touched(Some(path)) => (path, Event::Barrier(Suspicion::NamedRewrite)),
             Evidence::Touched(None) => {
                 self.bar(next(at), Suspicion::Any);
@@ -213,16 +247,28 @@ impl Story {
         Some((path, event))
     }
 
+    fn is_scripted(&mut self, path: PathBuf, step: usize) -> bool {
+        let last = self.locate(path).and_then(|path| self.events.get(&path)?.last());
+        matches!(last, Some((at, Event::Scripted(_))) if at.0 == step)
+    }
+
     fn run(&mut self, command: &str, cwd: &Path, has_failed: bool, at: &mut At) {
         let reading = shell::read(command, has_failed);
-        let suspicion = if reading.is_understood { Suspicion::Plain } else { Suspicion::Any };
+        let suspicion = if reading.rest.is_empty() { Suspicion::Plain } else { Suspicion::Any };
+        if reading.stashes {
+            self.stashes.push((next(at), None));
+        }
+        if reading.unstashes
+            && let Some((_, back)) = self.stashes.iter_mut().rfind(|(_, back)| back.is_none())
+        {
+            *back = Some(at.0);
+        }
         self.bar(next(at), suspicion);
         for effect in reading.effects {
             self.carry_out(effect, cwd, at);
         }
         let end = next(at);
-        let is_sweeping = reading.rewrites_unnamed && !reading.is_understood;
-        self.bar(end, if is_sweeping { Suspicion::Rewrite } else { suspicion });
+        self.bar(end, if reading.rewrites_unnamed { Suspicion::Rewrite } else { suspicion });
         if command.contains("sed -i") {
             for path in overwritten(command, cwd) {
                 if let Some(path) = self.locate(path) {
@@ -230,11 +276,8 @@ impl Story {
                 }
             }
         }
-        if reading.is_understood {
-            return;
-        }
         let mention = (end, if reading.rewrites { Suspicion::NamedRewrite } else { Suspicion::Named });
-        for word in command.split(|sign: char| sign.is_whitespace() || "/'\"`;&|<>(),=".contains(sign)).unique() {
+        for word in reading.rest.split(|sign: char| sign.is_whitespace() || "/'\"`;&|<>(),=".contains(sign)).unique() {
             if let Some(((start, _), (_, last))) = word.split_once('*').zip(word.rsplit_once('*')) {
                 self.patterns.push(([start.into(), last.into()], mention));
             }
@@ -252,9 +295,19 @@ impl Story {
             Effect::Change(path, script) => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };
                 for file in self.files_matching(path) {
-                    self.add(&file, *at, Event::Scripted(script.clone()));
-                    self.add(&file, next(at), Event::Barrier(Suspicion::NamedRewrite));
+                    self.add(&file, next(at), Event::Scripted(script.clone()));
                 }
+            }
+            Effect::Alter { path, is_in_place } => {
+                let Some(path) = self.locate(cwd.join(path)) else { return };
+                if is_in_place && !self.events.contains_key(&path) && !self.committed.contains(&path) {
+                    return;
+                }
+                if is_in_place {
+                    self.edits_in_place.entry(path.clone()).or_default();
+                }
+                self.add(&path, next(at), Event::Wrote(None));
+                self.add(&path, next(at), Event::Barrier(Suspicion::NamedRewrite));
             }
             Effect::Remove { path, was_file } => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };

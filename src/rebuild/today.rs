@@ -41,7 +41,7 @@ pub(super) struct Finding {
 enum Cause {
     /// The step's own write.
     Write,
-    /// The same, by a time that a program may have set.
+    /// The same, by a time that a program may have set or by a command.
     LikelyWrite,
     /// Something that the step did unseen.
     Barrier,
@@ -105,7 +105,11 @@ pub(super) fn testify(
             // A moved file keeps the time of its birth.
             (_, Some(Event::Wrote(None))) if story.moved_to.contains(&path) => true,
             // That gives a file a new birth.
-            _ if story.is_edited_in_place(&path) && !matches!(first, Some(Event::Wrote(_) | Event::Edited(_))) => false,
+            _ if story.is_edited_in_place(&path)
+                && !matches!(first, Some(Event::Wrote(Some(_)) | Event::Edited(_))) =>
+            {
+                false
+            }
             (Some(_), _) if !rules.covers(&path, false) => born.is_none_or(|born| born > start),
             (_, Some(Event::Wrote(_) | Event::Scripted(_))) => born.is_some_and(|born| start < born && born <= end),
             _ => false,
@@ -137,6 +141,9 @@ pub(super) fn testify(
         story.add(&path, (after_the_run, late::SNAPSHOT), Event::Saw(Known::guessed(content.clone())));
         let (step, cause) = if last_write == Some(step) && story.suspicion_at(step).is_none() {
             (step, if times.touched == times.changed { Cause::Write } else { Cause::LikelyWrite })
+        } else if last_write == Some(suspect) && story.suspicion_at(suspect) < Some(Suspicion::Rewrite) {
+            // The command that is known to write it explains its time.
+            (suspect, Cause::LikelyWrite)
         } else {
             (suspect, if story.suspicion_at(suspect).is_some() { Cause::Barrier } else { Cause::ByHand })
         };

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use super::line_ends::LineEnds;
 use super::today::{self, Times};
 use super::{commits, edit};
 use crate::Result;
@@ -54,9 +55,10 @@ fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> R
         changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
         let objects = Vec::from_iter(changed.into_iter().filter_map(|path| Some((committed.get(&path)?, path))));
         let read = commits::read(&root, objects.iter().map(|(object, _)| *object));
-        contents.extend(
-            objects.into_iter().filter_map(|((mode, name), path)| Some((path, *mode, read.get(name)?.clone()))),
-        );
+        let line_ends = LineEnds::of(&root, objects.iter().map(|(_, path)| path));
+        contents.extend(objects.into_iter().filter_map(|((mode, name), path)| {
+            Some((path.clone(), *mode, line_ends.checked_out(&path, read.get(name)?.clone())))
+        }));
     }
     store.write(|tx| {
         for (path, mode, content) in contents {
@@ -84,7 +86,7 @@ pub fn stand_in_for_unknown(store: &Store, earlier: &mut Files, later: &mut File
             files.assume(
                 &path,
                 Entry::File { mode, hash: store.write_ahead(|tx| super::keep(tx, content, None, true))? },
-            )?;
+            );
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::checkpoints::is_missing;
-use super::{Branch, CheckpointId, MAIN, Reader};
+use super::{Branch, CheckpointId, MAIN, Origin, Reader};
 use crate::Result;
 
 /// A branch's ancestors and its own checkpoints as of one moment. Its size does not grow with the run.
@@ -61,6 +61,11 @@ impl Lineage {
         self.segment_at(index)
             .zip(other.segment_at(index))
             .is_some_and(|(own, other)| own.keeper.uid == other.keeper.uid)
+    }
+
+    /// Whether a what-if made that step, also if it has been adopted since.
+    pub fn is_of_scenario(&self, index: usize) -> bool {
+        self.segment_at(index).is_some_and(|segment| segment.keeper.origin == Origin::Scenario)
     }
 
     pub(super) fn segment_at(&self, index: usize) -> Option<&Segment> {

@@ -62,7 +62,7 @@ pub fn not_given(findings: &Findings) -> Vec<Line> {
     let not_carried = |what| Line::new("Not carried into the fork: ", WARNING).and(what, PLAIN);
     let made_again = (!findings.made_again.is_empty()).then(|| {
         Line::new("Made again in the fork: ", DIM)
-            .and(format!("your edits of {}", findings.made_again.join(", ")), PLAIN)
+            .and(format!("what you or another program changed in {}", findings.made_again.join(", ")), PLAIN)
     });
     left_out(&findings.left_out)
         .into_iter()
@@ -161,7 +161,7 @@ pub fn culprit(
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
-    lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that prompt", WARNING)));
+    lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)));
     lines.extend(super::files::no_tool_line(by_no_tool));
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));
     lines.extend(left_out(&first_bad.left_out));

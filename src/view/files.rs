@@ -103,7 +103,7 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
         ComparedFiles::Changed { shown, rest, ignored, is_by_person, by_no_tool, is_rebuilt } => {
             let total = shown.len() + rest.len();
             let known = if *is_rebuilt { "known to have " } else { "" };
-            let author = if *is_by_person { " by you, before this prompt" } else { "" };
+            let author = if *is_by_person { " by you, before this step" } else { "" };
             let mut lines = vec![Line::new(format!("Files: {} {known}changed{author}", count(total)), BOLD)];
             lines.extend(no_tool_line(by_no_tool));
             lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
@@ -197,9 +197,6 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
         lines.push(Line::plain(if skipped.is_empty() { "  no file differs" } else { "  no other file differs" }));
     }
     lines.extend(notes.iter().map(note_line));
-    lines.extend(restored.own_edits.iter().map(|index| {
-        Line::new(format!("This takes back your own edits, made before the prompt #{}", index + 1), WARNING)
-    }));
     lines.extend(git.iter().flat_map(|git| git_lines(git, *is_dry_run)));
     lines.extend(offer("To move git too", &restored.git_command));
     lines.extend(offer("To write the likely files too", &restored.rebuilt_command));

@@ -41,7 +41,7 @@ pub struct Try {
 
 pub struct Culprit {
     pub first_bad: Try,
-    /// It is a prompt, whose changes are the edits that were made before it.
+    /// It is a prompt or a snapshot by hand, whose changes are the edits that were made before it.
     pub is_by_person: bool,
     /// The files that changed there through no tool.
     pub by_no_tool: Vec<String>,

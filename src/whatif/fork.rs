@@ -77,11 +77,7 @@ pub(super) fn run(experiment: &Experiment, run: &mut Run, scratch: &Scratch, tel
             return Ok(ran);
         }
     }
-    if scenario.replays_prompts {
-        own_edits.replay_until(usize::MAX, run, scratch)?;
-    }
-    own_edits.name(run);
-    Ok(ran)
+    own_edits.finish(run, scratch).map(|()| ran)
 }
 
 /// The agent's folder in the real workspace, and each folder that the run names with the copy's in its place.

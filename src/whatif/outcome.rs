@@ -8,7 +8,7 @@ use ts_rs::TS;
 use super::{Check, ORIGINAL, Scenario, Series, Status, WhatIf, turns};
 use crate::Result;
 use crate::agents::Need;
-use crate::questions::{Author, Spent, edits_between, only_by_others, rounded, spent_on};
+use crate::questions::{Spent, own_changes, rounded, spent_on};
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, event};
 use crate::timeline::summarize;
 use crate::value::tags::Tag;
@@ -184,21 +184,17 @@ impl WhatIf<'_> {
         let (before, after) = (self.timeline.state(fork.id)?, self.timeline.state(end.id)?);
         let findings = &scenario.findings;
         let check = if is_original { &findings.original_check } else { &findings.check }.clone();
-        let [start, files] = self.timeline.store.read(|db| stretch.first_and_last_files(db, scenario, is_original))?;
+        let [mut start, files] =
+            self.timeline.store.read(|db| stretch.first_and_last_files(db, scenario, is_original))?;
         let is_agents = self.is_agents()?;
-        let mut changes =
-            start.as_ref().zip(files.as_ref()).map(|(a, b)| FileChange::between(Some(a), Some(b))).transpose()?;
-        if let Some((changes, first)) = changes.as_mut().zip(stretch.steps.first())
-            && is_agents
-            && (is_original || !findings.made_again.is_empty())
-        {
-            // The person's edits are the work of neither side.
-            let edits = edits_between(&self.timeline.store, first.id, end.id)?;
-            let is_by_tool = |path: &str| edits.iter().any(|it| it.author == Author::Step && it.path == path);
-            let made_again = findings.made_again.iter().map(String::as_str).filter(|path| !is_by_tool(path));
-            let others = if is_original { only_by_others(&edits) } else { made_again.collect() };
-            changes.retain(|change| !others.contains(change.path.as_str()));
+        // The person's edits are the work of neither side.
+        if let Some((start, first)) = start.as_mut().zip(stretch.steps.first()) {
+            for change in own_changes(&self.timeline.store, first.id, end.id)? {
+                start.carry(&self.timeline.store, change.files)?;
+            }
         }
+        let changes =
+            start.as_ref().zip(files.as_ref()).map(|(a, b)| FileChange::between(Some(a), Some(b))).transpose()?;
         // Snapshots see what a shell did too, so they come before a state's own lists.
         let changed = |kind| {
             let of_kind = changes.as_ref()?.iter().filter(|change| change.change == kind);

@@ -85,6 +85,12 @@ impl FileChange {
         });
         Ok(changes.collect())
     }
+
+    /// Whether a side was too large to save, or is unknown.
+    pub fn is_one_sided(&self) -> bool {
+        let Self { change, grade, before, after, .. } = self;
+        *grade == Some(Grade::Unknown) || *change == ChangeKind::Modified && (before.is_none() || after.is_none())
+    }
 }
 
 /// A change with the contents of both sides. A missing side is empty. Where only edits are known, it has their texts.
@@ -111,7 +117,7 @@ impl FileDiff {
 
     /// Whether there are two different contents to compare: not for a link, a mode alone or a side too large to save.
     pub fn has_contents(&self) -> bool {
-        let is_comparable = !self.is_one_sided() || (self.change.grade.is_some() && !self.after.is_empty());
+        let is_comparable = !self.change.is_one_sided() || (self.change.grade.is_some() && !self.after.is_empty());
         (is_comparable || !self.change.replacements.is_empty())
             && !matches!(self.change.after, Some(Entry::Link { .. }))
             && self.before != self.after
@@ -119,17 +125,11 @@ impl FileDiff {
 
     /// How many lines came and went. Nothing for a binary file, or if one side is unknown.
     pub fn line_counts(&self) -> Option<(usize, usize)> {
-        if self.is_binary() || self.is_one_sided() && self.change.replacements.is_empty() {
+        if self.is_binary() || self.change.is_one_sided() && self.change.replacements.is_empty() {
             return None;
         }
         let hunks = text::hunks(&text::lines(&self.before), &text::lines(&self.after));
         Some((hunks.iter().map(|hunk| hunk.new.len()).sum(), hunks.iter().map(|hunk| hunk.old.len()).sum()))
-    }
-
-    /// Whether a side was too large to save, or is unknown.
-    pub fn is_one_sided(&self) -> bool {
-        let FileChange { change, grade, before, after, .. } = &self.change;
-        *grade == Some(Grade::Unknown) || *change == ChangeKind::Modified && (before.is_none() || after.is_none())
     }
 
     /// The two contents, if there are any and neither is binary.

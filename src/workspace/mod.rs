@@ -4,6 +4,7 @@
 
 mod aside;
 mod blend;
+mod carry;
 mod changes;
 mod files;
 mod foreign;
@@ -39,7 +40,7 @@ pub use ignored::Ignored;
 pub use location::{check_workspace, folder_to_snapshot, is_in_scratch_copy, mark_as_copy};
 pub use past::{Grade, Grades, Past, Span};
 pub use portable::{ALTERED, Nowhere, Sieve, is_received, may_receive};
-pub use renames::likest;
+pub use renames::{likest, with_renames};
 pub use rewrite::{
     Conflict, GitOutcome, PastRewrite, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, rewrites_on,
     unfinished_rewrite,

@@ -56,6 +56,9 @@ pub struct Span {
     pub grade: Grade,
     /// That step says that it wrote the file.
     pub is_written: bool,
+    /// And does not say what.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_untold: bool,
     /// The old and new text of its edits, where they are all that is known of the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<(String, String)>,
@@ -230,15 +233,13 @@ impl Files {
     }
 
     /// Takes the path to hold that, as a guess.
-    pub fn assume(&mut self, path: &RelativePath, entry: Entry) -> Result<()> {
-        self.tree = self.tree.grafted(&Tree::of(&BTreeMap::from([(path.clone(), entry)])), path);
+    pub fn assume(&mut self, path: &RelativePath, entry: Entry) {
+        self.put(path, Some(entry));
         self.moment.assumed.insert(path.clone());
-        Ok(())
     }
 
-    /// Takes the path to be as `other` has it, so that the two no longer differ there.
-    pub fn take_from(&mut self, other: &Self, path: &RelativePath) {
-        self.tree = self.tree.grafted(&other.tree, path);
+    pub(super) fn put(&mut self, path: &RelativePath, entry: Option<Entry>) {
+        self.tree = self.tree.grafted(&Tree::of(&entry.map(|it| (path.clone(), it)).into_iter().collect()), path);
     }
 
     /// Lays these files over `entries`, which stem from `ground`, and stores the whole as a snapshot of that time.

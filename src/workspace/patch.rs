@@ -25,7 +25,7 @@ impl FileDiff {
         let new = mode(&self.change.after).map(|mode| (mode, &self.after[..]));
         let path = self.change.path.as_str();
         match (old, new) {
-            _ if old == new || self.is_one_sided() => String::new(),
+            _ if old == new || self.change.is_one_sided() => String::new(),
             // git changes a file's kind only by deleting it.
             (Some((was, _)), Some((is, _))) if (was == LINK) != (is == LINK) => {
                 section(path, old, None) + &section(path, None, new)

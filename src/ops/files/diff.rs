@@ -52,7 +52,7 @@ pub enum ComparedFiles {
         rest: Vec<FileChange>,
         /// Those that are only set aside, and were not asked for by name.
         ignored: Vec<FileChange>,
-        /// They are the person's own edits, made before the prompt `to`.
+        /// They are the person's own edits, made before the step `to`.
         is_by_person: bool,
         /// Those of one step's changes that no tool can have made.
         by_no_tool: Vec<String>,
@@ -165,7 +165,11 @@ pub fn diff_patch(scope: &Scope, comparison: &Comparison) -> Result<Patch> {
         let is_unknown = diff.change.grade == Some(Grade::Unknown);
         let reason = if is_unknown { "what it held is unknown" } else { "one side was too large to save" }.into();
         let likely = (diff.change.grade == Some(Grade::Likely)).then(|| diff.change.path.clone());
-        (diff.patch(), likely, diff.is_one_sided().then(|| Skipped { path: diff.change.path.to_string(), reason }))
+        (
+            diff.patch(),
+            likely,
+            diff.change.is_one_sided().then(|| Skipped { path: diff.change.path.to_string(), reason }),
+        )
     })?;
     let (patch, likely, skipped): (String, Vec<_>, Vec<_>) = parts.into_iter().collect();
     Ok(Patch {

@@ -1,6 +1,7 @@
 //! A session's files: saving them, looking at them and putting them back.
 
 mod diff;
+mod own_work;
 mod read;
 mod restore;
 mod revert;

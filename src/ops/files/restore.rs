@@ -12,6 +12,7 @@ use super::{WhichFiles, is_of_another_worktree, own_line, resolve, scenario_of, 
 use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::project::Project;
+use crate::questions::own_changes;
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
@@ -53,8 +54,6 @@ pub struct Restored {
     pub is_dry_run: bool,
     /// There was no change to revert or merge, so nothing was done.
     pub is_empty: bool,
-    /// The positions of the prompts before which the person made edits of their own that a revert took back.
-    pub own_edits: Vec<usize>,
     /// Goes on with a what-if's conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
@@ -387,7 +386,8 @@ fn merge_base(line: &Timeline, target: &Checkpoint, files: &Files) -> Result<Fil
     side.switch_branch(&target.branch)?;
     let own_fork = side.lineage().branch().and_then(|branch| branch.fork);
     let mut earlier = (0..target.index).rev().filter_map(|position| side.lineage().id_at(position));
-    let start = match scenario_of(&side)? {
+    let scenario = scenario_of(&side)?;
+    let start = match &scenario {
         Some(scenario) => Some(scenario.merge_base()),
         None if line.lineage().contains(target.id) => own_fork,
         None => earlier.find(|id| line.lineage().contains(*id)),
@@ -400,9 +400,17 @@ fn merge_base(line: &Timeline, target: &Checkpoint, files: &Files) -> Result<Fil
             hint = "Restore it without --merge"
         );
     };
-    let base = line.store.read(|db| Files::required_at(db, start))?;
+    let mut base = line.store.read(|db| Files::required_at(db, start))?;
     if base.workspace(&line.store) != files.workspace(&line.store) {
         bail!(InvalidState, "{name} has the files of another folder than its fork, so they cannot be merged");
+    }
+    // The person has those edits already, and may have gone on from them.
+    if let Some(scenario) = scenario.filter(|scenario| !scenario.findings.made_again.is_empty())
+        && let Some(first) = side.lineage().id_at(scenario.run_start).filter(|first| first.index() <= target.index)
+    {
+        for change in own_changes(&line.store, first, target.id)?.into_iter().filter(|change| change.is_by_person) {
+            base.carry(&line.store, change.files)?;
+        }
     }
     Ok(base)
 }

@@ -1,12 +1,12 @@
 //! Taking back what some steps did to the files.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::Deserialize;
 use ts_rs::TS;
 
+use super::own_work::OwnWork;
 use super::restore::{
     answer, arguments, files_named, ignored_command, is_id, refusal, refuse_another_project, refuse_another_worktree,
     rewrite,
@@ -14,12 +14,9 @@ use super::restore::{
 use super::{Restored, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
-use crate::questions::{Author, Edit, edits_between, only_by_others};
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::workspace::{ChangeKind, FileChange, Files, RelativePath, Rewritten, Skipped};
+use crate::workspace::{FileChange, Files};
 use crate::{Result, bail, error, rebuild};
-
-const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
 
 #[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -67,19 +64,12 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let line = own_line(scope, &steps[0].session_id)?;
     let rewrite = rewrite(scope, &line, first, summary, selection, options.dry_run)?;
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
-    let edits = edits_between(store, first, last)?;
-    let spared = if rewrite.selection.is_whole() { work_of_others(&edits, &earlier, &later)? } else { Vec::new() };
-    spared.iter().for_each(|path| earlier.take_from(&later, path));
+    let own_work = OwnWork::keep(store, (first, last), &rewrite.selection, &mut earlier)?;
     let doing = format!("reverting #{}", name(" to #"));
     let mut outcome =
         rewrite.merge(&later, &earlier, refusal(scope, doing, steps[0].parent_id.unwrap_or(first), &earlier))?;
-    if !spared.is_empty() {
-        let done =
-            outcome.get_or_insert_with(|| Rewritten { workspace: later.workspace(store), ..Rewritten::default() });
-        done.skipped.extend(spared.iter().map(|path| Skipped::new(path, NOT_THE_AGENTS)));
-    }
-    let own_edits = outcome.as_mut().map_or(Vec::new(), |done| own_edits(&edits, done));
-    let mut reverted = Restored { own_edits, ..answer(scope, &rewrite, &steps[0], &later, outcome) };
+    outcome.iter_mut().for_each(|done| own_work.name_in(done));
+    let mut reverted = answer(scope, &rewrite, &steps[0], &later, outcome);
     let dry_run = arguments(&[("--dry-run", options.dry_run)], &None);
     let command = format!("revert {}{dry_run}", [first, last].iter().dedup().join(".."));
     reverted.ignored_command = ignored_command(scope, &command, &reverted.files);
@@ -138,35 +128,4 @@ pub(super) fn steps_between(db: &Reader, first: CheckpointId, last: CheckpointId
         bail!(InvalidArgument, "Checkpoint #{first} does not come before #{last} on one branch");
     }
     db.checkpoints(&lineage, first.index()..last.index() + 1)
-}
-
-/// The changed files that the agent had no part in, if it had one in others.
-fn work_of_others(edits: &[Edit], earlier: &Files, later: &Files) -> Result<Vec<RelativePath>> {
-    let others = only_by_others(edits);
-    if others.is_empty() {
-        return Ok(Vec::new());
-    }
-    let changes = FileChange::between(Some(earlier), Some(later))?;
-    let (mut spared, own): (Vec<_>, Vec<_>) = changes.into_iter().partition(|it| others.contains(it.path.as_str()));
-    if own.is_empty() {
-        return Ok(Vec::new());
-    }
-    // A file that the person has renamed and the agent has then edited must not go under both its names.
-    let is_shared = |path: &RelativePath| edits.iter().any(|it| it.author.is_other() && it.path == path.as_str());
-    if own.iter().any(|it| it.change == ChangeKind::Added && is_shared(&it.path)) {
-        spared.retain(|it| it.change != ChangeKind::Deleted);
-    }
-    Ok(spared.into_iter().map(|change| change.path).collect())
-}
-
-/// The prompts whose edits were taken back. Changes by no tool get a note.
-fn own_edits(edits: &[Edit], done: &mut Rewritten) -> Vec<usize> {
-    let touched: HashSet<_> = done.written.iter().chain(&done.deleted).map(RelativePath::as_str).collect();
-    let taken_back =
-        |author| edits.iter().filter(move |it| it.author == author).filter(|it| touched.contains(&*it.path));
-    done.notes.extend(taken_back(Author::NoTool).map(|edit| Skipped {
-        path: edit.path.clone(),
-        reason: format!("this takes back what you or another program did before #{}", edit.step + 1),
-    }));
-    taken_back(Author::Person).map(|edit| edit.step).dedup().collect()
 }

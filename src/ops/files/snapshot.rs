@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{is_of_another_worktree, own_line};
+use crate::conversation::{Item, message_list};
 use crate::ops::Scope;
-use crate::store::{MAIN, Meta, Step, event};
+use crate::questions::saved_by_hand;
+use crate::record::Source;
+use crate::store::{MAIN, Meta, Reader, Step, event};
 use crate::timeline::{choose_session, use_session};
 use crate::workspace::{self, FileChange, Files, Saved};
 use crate::{Code, Result, bail, project};
@@ -93,7 +96,9 @@ pub fn snapshot_in(scope: &Scope, session: &str, options: SnapshotOptions) -> Re
         None => workspace::folder_to_snapshot(store, previous.as_ref(), &scope.cwd),
     };
     let snapshot = workspace::snapshot(store, session, &folder)?;
-    let meta = Meta::with_summary(event::SNAPSHOT, options.message.as_deref().unwrap_or("Snapshot"));
+    let summary = options.message.as_deref().unwrap_or("Snapshot");
+    let is_by_hand = store.read(|db| is_agent_at_rest(db, session, &branch))?;
+    let meta = if is_by_hand { saved_by_hand(summary) } else { Meta::with_summary(event::SNAPSHOT, summary) };
     let checkpoint = store.write(|tx| {
         let draft = tx.unchanged_state(session, &branch)?;
         let checkpoint = tx.save(session, &branch, Step { files: Some(snapshot.id), ..Step::now(meta) }, draft)?;
@@ -107,4 +112,13 @@ pub fn snapshot_in(scope: &Scope, session: &str, options: SnapshotOptions) -> Re
         files_changed: FileChange::between(previous.as_ref(), Some(&files))?.len(),
         files_read: snapshot.files_read,
     })
+}
+
+/// Whether it is an agent's session, and no tool of the agent may be changing files.
+fn is_agent_at_rest(db: &Reader, session: &str, branch: &str) -> Result<bool> {
+    let (Some(_), Some(head)) = (Source::of(db, session)?, db.lineage(session, branch)?.head()) else {
+        return Ok(false);
+    };
+    let last = message_list(&db.state(head)?).items().last().and_then(Item::stored);
+    Ok(last.is_none_or(|item| item.message().calls().next().is_none()))
 }

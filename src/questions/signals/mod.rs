@@ -125,7 +125,7 @@ fn files_of(edits: &[&Edit]) -> String {
     let step_of = |edit: &&Edit| match edit.author {
         Author::Step => format!("#{}", edit.step + 1),
         Author::NoTool => format!("by no tool, before #{}", edit.step + 1),
-        Author::Person | Author::Apart => format!("by you, before #{}", edit.step + 1),
+        Author::Person | Author::Restore | Author::Apart => format!("by you, before #{}", edit.step + 1),
     };
     let with_steps = |path: &&String| {
         let mut own = edits.iter().filter(|edit| edit.path == **path);

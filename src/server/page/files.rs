@@ -116,7 +116,7 @@ impl Viewer {
         Ok(match file.texts() {
             Some([old, new]) => FileView::Diff {
                 diff: Diff::new(text_diff::rows(&old, &new), MOST_LINES),
-                is_partial: file.is_one_sided(),
+                is_partial: file.change.is_one_sided(),
             },
             None => FileView::Note {
                 text: view::files::diff(&file, MOST_LINES).iter().map(|line| line.render(false)).join(": "),
@@ -132,7 +132,7 @@ fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
             if lines[0].grade.is_some() { "There when the run first shows it" } else { "In the first snapshot" };
         (origin.summary, origin.mark) = (start.into(), None);
     } else if lines[0].is_by_person {
-        (origin.summary, origin.mark) = ("Your own edits, before this prompt".into(), None);
+        (origin.summary, origin.mark) = ("Your own edits, before this step".into(), None);
     } else if lines[0].is_between_tools {
         (origin.summary, origin.mark) = ("You or another program, before this step".into(), None);
     }

@@ -7,11 +7,14 @@ use super::branch::GitMove;
 use super::plan::inspect;
 use super::restore::NOT_DELETED;
 use super::{Goal, Rewrite, Rewritten, Turn};
-use crate::store::Store;
+use crate::workspace::carry::{Merged, merge_file};
 use crate::workspace::intake::Intake;
 use crate::workspace::tree::{Difference, is_file};
-use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, Selection, Skipped, likest, text};
+use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, Selection, Skipped, likest};
 use crate::{Error, Result};
+
+const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
+const UNTOLD: &str = "the run does not tell what it did there, so this may take back work of yours too";
 
 pub struct Conflict {
     pub path: RelativePath,
@@ -28,9 +31,6 @@ struct Change {
     unknown: Vec<Skipped>,
     notes: Vec<Skipped>,
 }
-
-/// The line of a [`Conflict`] is the error.
-type Merged<T> = std::result::Result<T, Option<usize>>;
 
 impl Rewrite<'_> {
     /// Makes the change that leads from `from` to `to`. Nothing if there is none.
@@ -70,7 +70,7 @@ impl Rewrite<'_> {
             let mut conflicts = Vec::new();
             for difference @ Difference { path, .. } in differences.iter().filter(|it| unspared.contains_key(&it.path))
             {
-                if let Err(line) = goal.take_in(difference, now, self.store, intake)? {
+                if let Err(line) = goal.take_in(difference, now, intake)? {
                     conflicts.push(Conflict { path: path.clone(), line, former: former.get(path).cloned() });
                 }
             }
@@ -185,7 +185,10 @@ impl Change {
             } else if after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty() {
                 self.unknown.push(Skipped::new(&path, NOT_DELETED));
             } else {
-                let note = || Skipped::new(&path, "the change that was taken back is only likely that step's");
+                let writes = from.writes_until(to, &path);
+                let is_told = !writes.is_empty() && writes.iter().all(|write| !write.is_untold);
+                let doubt = if is_told || before.is_none() { ONLY_LIKELY } else { UNTOLD };
+                let note = || Skipped::new(&path, doubt);
                 self.notes.extend((grade == Some(Grade::Likely)).then(note));
                 self.differences.push(Difference { path, before, after });
             }
@@ -196,13 +199,7 @@ impl Change {
 
 impl Goal {
     /// A folder must come before what it holds.
-    fn take_in(
-        &mut self,
-        difference: &Difference,
-        now: &Files,
-        store: &Store,
-        intake: &mut Intake,
-    ) -> Result<Merged<()>> {
+    fn take_in(&mut self, difference: &Difference, now: &Files, intake: &mut Intake) -> Result<Merged<()>> {
         let Difference { path, before, after } = difference;
         let merged = match &self.found[path] {
             Ok(current) if current == after => return Ok(Ok(())),
@@ -212,7 +209,7 @@ impl Goal {
             }
             Ok(current) if current == before => after.clone(),
             Ok(current) if ![before, after, current].into_iter().any(is_file) => return Ok(Ok(())),
-            Ok(current) => match merge_file(store, intake, [before, after, current])? {
+            Ok(current) => match merge_file(intake, [before, after, current])? {
                 Ok(merged) => Some(merged),
                 Err(line) => return Ok(Err(line)),
             },
@@ -227,33 +224,4 @@ impl Goal {
         self.wanted.insert(path.clone(), merged);
         Ok(Ok(()))
     }
-}
-
-/// Takes `current` the way from `before` to `after`.
-fn merge_file(store: &Store, intake: &mut Intake, sides: [&Option<Entry>; 3]) -> Result<Merged<Entry>> {
-    let as_file = |entry: &Option<Entry>| match entry {
-        Some(Entry::File { mode, hash }) => Some((*mode, *hash)),
-        _ => None,
-    };
-    let [Some((old_mode, old)), Some((new_mode, new)), Some((own_mode, own))] = sides.map(as_file) else {
-        return Ok(Err(None));
-    };
-    let mode = if own_mode == old_mode { new_mode } else { own_mode };
-    let hash = if own == old {
-        new
-    } else if new == old || new == own {
-        own
-    } else {
-        intake.flush()?;
-        let previous = Some(own);
-        let [old, new, own] = store.read(|db| Ok([db.blob(&old)?, db.blob(&new)?, db.blob(&own)?]))?;
-        if [&old, &new, &own].iter().any(|content| content.contains(&0)) {
-            return Ok(Err(None));
-        }
-        match text::merge(&old, &own, &new) {
-            Ok(merged) => intake.add(&merged, previous)?,
-            Err(line) => return Ok(Err(Some(line))),
-        }
-    };
-    Ok(Ok(Entry::File { mode, hash }))
 }

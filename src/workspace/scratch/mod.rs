@@ -25,7 +25,7 @@ pub use reuse::Reusable;
 
 use self::repository::{Lender, Moment};
 use self::reuse::Kept;
-use super::git::OUTER_VARIABLES;
+use super::git::{self, OUTER_VARIABLES};
 use super::rewrite::create_all;
 use super::{Entry, FILES_A_THREAD, Files, RelativePath, Skipped, mark_as_copy};
 use crate::process::{Fence, Job, Mode, Program};
@@ -119,6 +119,11 @@ impl Scratch {
             || self.repository.as_ref().map_or(Ok(()), |repository| repository.lend(&self.root, then)),
         );
         let mut added = added?;
+        // git would take such a file for changed, and a checkout would write it anew for all to read.
+        let is_private = |entry: &Entry| matches!(entry, Entry::File { mode, .. } if mode & 0o004 == 0);
+        if self.repository.is_some() && lent.is_ok() && self.saved.iter().any(|(_, entry)| is_private(entry)) {
+            git::run(&self.root, &["update-index", "-q", "--refresh"]).ok();
+        }
         extras::add_set_aside(store, &self.root, moment, &mut added.left_out)?;
         self.set_aside = moment.all_set_aside().map(|(path, _)| path.clone()).collect();
         added.left_out.extend(lent.err().map(|cause| extras::left(Path::new(".git"), &cause.to_string())));
