@@ -1078,6 +1078,10 @@ type RestoreResult = {
      */
     ignoredCommand?: string;
     /**
+     * Where a command of a run that nobody recorded may have changed more than was reverted: the one that shows what.
+     */
+    unseenCommand?: string;
+    /**
      * Where something changed: the command that puts it back, also after later restores.
      */
     undoCommand?: string;

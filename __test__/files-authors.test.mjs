@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { reply, text } from "./support/claude-transcripts.mjs";
+import { reply, result, text, use } from "./support/claude-transcripts.mjs";
 import { playClaude } from "./support/played-claude.mjs";
 import { retread, retreadJson } from "./support/processes.mjs";
 import { writeFiles } from "./support/scratch.mjs";
@@ -161,5 +161,39 @@ test("an own edit of the agent's line goes with it, and is named", (t) => {
   assert.deepEqual(json("revert", "2..main").notes, [
     { path: "cart", reason: "this takes back what you did before #6" },
   ]);
+  assert.deepEqual(tree(), { cart: lines("a", "b") });
+});
+
+for (const isSeen of [false, true]) {
+  test(`an own edit follows a file back to its old name${isSeen ? ", also if a prompt has seen it" : ""}`, (t) => {
+    const { claude, project, tree, json } = afterOneTurn(t);
+    claude.prompt("rename");
+    claude.hook("PreToolUse", { tool_name: "Bash", tool_input: { command: "mv" }, tool_use_id: "t-mv" });
+    claude.write(reply("m2", use("t-mv", "Bash", { command: "mv" })));
+    renameSync(join(project, "cart"), join(project, "basket"));
+    claude.hook("PostToolUse", { tool_name: "Bash", tool_input: { command: "mv" }, tool_use_id: "t-mv" });
+    claude.write(result("t-mv", "out"));
+    claude.write(reply("m3", text("Done")));
+    claude.hook("Stop");
+    writeFiles(project, { basket: lines("bug", "mine") });
+    if (isSeen) claude.turn("more", {});
+    json("revert", "6..main");
+    assert.deepEqual(tree(), { cart: lines("bug", "mine") });
+  });
+}
+
+test("a revert names the agent's new file if it has been renamed", (t) => {
+  const { claude, project } = afterOneTurn(t);
+  claude.turn("two", { helper: "help\n" });
+  renameSync(join(project, "helper"), join(project, "util"));
+  assert.match(retread(project, ["revert", "6..9"]).stdout, /skipped util: it was helper then/);
+});
+
+test("a revert of later turns keeps an earlier revert that lies among them", (t) => {
+  const { claude, tree, json } = afterOneTurn(t);
+  claude.turn("two", { two: "2\n" });
+  json("revert", "2..5");
+  claude.turn("three", { three: "3\n" });
+  json("revert", "6..main");
   assert.deepEqual(tree(), { cart: lines("a", "b") });
 });

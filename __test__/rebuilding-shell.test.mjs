@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { prepareClaude } from "./support/claude.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { scratchProject } from "./support/scratch.mjs";
-import { bash, described, importedRun, importMade, read, turn } from "./support/unrecorded.mjs";
+import { bash, described, edit, importedRun, importMade, read, turn } from "./support/unrecorded.mjs";
 import { repository, shell } from "./support/workspace.mjs";
 
 const json = (run, ...words) => JSON.parse(run("--json", ...words).stdout);
@@ -140,4 +140,30 @@ test("a file is unknown after a command that is known only to write it", () => {
     assert.equal(run("cat", 5, "a.js").stdout, "1\n", line);
     assert.match(run("cat", 6, "a.js").stderr, /is unknown/, line);
   }
+});
+
+const FORMAT = bash("sh -c \"sed -i 's/$/;/' *.js\" # format");
+
+test("a change of layout before a file's first sight is the formatter's, and its revert warns", async (t) => {
+  const project = repository(t, { "a.js": COMMITTED });
+  const script = [turn("tidy", FORMAT, read("a.js"), edit("a.js", "one", "ONE"))];
+  const { json } = await importedRun(t, preparePi, project, script);
+  const { notes, unseenCommand } = json("revert", "2..main");
+  assert.equal(project.read("a.js"), COMMITTED);
+  assert.match(notes[0].reason, /work of yours too/);
+  assert.equal(project.sh(unseenCommand), "");
+});
+
+test("a rebuilt step knows its git branch after a later switch", async (t) => {
+  const project = repository(t, { "a.js": COMMITTED });
+  const { json } = await importedRun(t, preparePi, project, [turn("tidy", read("a.js"))]);
+  project.sh("sleep 1.1; git checkout -qb later && git commit -qm later --allow-empty");
+  assert.equal(json("restore", 4, "--dry-run").git.stepBranch, "main");
+});
+
+test("adopting a what-if leaves a file that only git tells of", async (t) => {
+  const { json, write, read: textOf } = await onDirtyFile(t, "ls");
+  write({ "a.js": `${DIRTY}later\n` });
+  json("restore", json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "touch", "new").branch);
+  assert.equal(textOf("a.js"), `${DIRTY}later\n`);
 });

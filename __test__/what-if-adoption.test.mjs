@@ -204,6 +204,28 @@ test("--merge does not conflict with the person's own replayed edit", async (t) 
   assert.deepEqual((await lab.json(["restore", "whatif_x", "--merge"])).written, ["colour.txt"]);
 });
 
+test("adopting names the own edits that it takes back, and after a merge a revert keeps them", async (t) => {
+  const lab = await withClaude(t);
+  await lab.say(lab.project, "lay the base");
+  writeFiles(lab.project, { "mine.txt": "mine\n" });
+  await lab.json(["whatif", "x", "--from", "2", ...REPLAY]);
+  assert.match(JSON.stringify((await lab.json(["restore", "whatif_x"])).notes), /mine\.txt.*what you did/);
+  await lab.json(["restore", "--undo"]);
+  await lab.json(["restore", "whatif_x", "--merge"]);
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  assert.deepEqual((await lab.json(["revert", "2..main"])).deleted, ["base.txt", "colour.txt", "roof.txt"]);
+});
+
+test("a replay makes a link again, and what a snapshot in the middle of a turn saved", async (t) => {
+  const script = structuredClone(SCRIPT);
+  const lab = await withClaude(t, {}, script);
+  script[1].steps[1].meanwhile = () => (writeFiles(lab.project, { "mine.txt": "mine\n" }), lab.json(["snapshot"]));
+  const from = await paintRed(lab);
+  shell(lab.project, "ln -s base.txt link");
+  await lab.say(lab.project, "add a roof", ["-c"]);
+  assert.deepEqual((await lab.json(["whatif", "x", "--from", from, ...REPLAY])).madeAgain, ["mine.txt", "link"]);
+});
+
 test("a checkout in the copy leaves a private file private", async (t) => {
   const lab = laboratory(t, { key: "key\n", ".gitignore": ".planning\n" });
   chmodSync(join(lab.project, "key"), 0o600);

@@ -125,7 +125,7 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
             is_between_tools: false,
             source_id: None,
             source_session: None,
-            grade: search.worst([first.grades[1]; 2]),
+            grade: search.worst(first.grades),
         };
         let mut blamed = Vec::from_iter(only.map_or(1..=all.len(), |line| line..=line).map(unblamed));
         let lines = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();

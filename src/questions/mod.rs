@@ -27,7 +27,7 @@ pub use context::{Context, context};
 pub use digest::{Digest, digest_of, spent_on, subagents_of};
 pub use discretion::Discretion;
 pub use history::{ValueChange, history, visit_changes};
-pub use own_changes::{OwnChange, own_changes};
+pub use own_changes::{Cause, OwnChange, own_changes};
 pub use reading::Reading;
 pub use run::{Edit, Run, is_request};
 pub use signals::{Closer, Signal, SignalKind, signals};

@@ -5,27 +5,44 @@ use std::collections::HashSet;
 use super::authors::{Author, ask_between};
 use super::run::{Edit, Run};
 use crate::record::Source;
-use crate::store::{Checkpoint, CheckpointId, Store};
+use crate::store::{Checkpoint, CheckpointId, Lineage, Store};
 use crate::workspace::{FileChange, Files, rewrites_on};
 use crate::{Result, rebuild};
+
+/// Lines that went on from one another's files are followed back this far.
+const MOST_LINES: usize = 8;
 
 pub struct OwnChange {
     /// The step that saw it.
     pub step: Checkpoint,
-    /// Else it may as well be another program's.
-    pub is_by_person: bool,
-    /// It came after the agent had left a command running, in the same turn.
-    pub is_beside_job: bool,
+    pub cause: Cause,
+    /// What it was made on.
+    pub before: Files,
     pub files: Vec<FileChange>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Edit,
+    /// What a restore or a revert itself did.
+    Restore,
+    /// It came during a turn, so it may as well be another program's.
+    Unseen,
+    /// The same, after the agent had left a command running.
+    BesideJob,
 }
 
 /// Of the steps from `first` to `last` of an agent's run, oldest first. Not for use inside a transaction.
 pub fn own_changes(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Vec<OwnChange>> {
-    if store.read(|db| Source::of(db, &db.checkpoint(last)?.session_id))?.is_none() {
+    changes_within(store, first, last, MOST_LINES)
+}
+
+fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines: usize) -> Result<Vec<OwnChange>> {
+    if lines == 0 || store.read(|db| Source::of(db, &db.checkpoint(last)?.session_id))?.is_none() {
         return Ok(Vec::new());
     }
     let seen = ask_between(store, first, last, |run| {
-        let is_wanted = |edit: &&Edit| edit.author.is_other() || edit.author == Author::Restore;
+        let is_wanted = |edit: &&Edit| edit.author != Author::Step;
         let of_step = |edits: &[Edit]| {
             let Edit { step, author, .. } = *edits.iter().find(is_wanted)?;
             let paths: HashSet<_> = edits.iter().filter(is_wanted).map(|edit| edit.path.clone()).collect();
@@ -33,25 +50,56 @@ pub fn own_changes(store: &Store, first: CheckpointId, last: CheckpointId) -> Re
         };
         Vec::from_iter(run.edits.chunk_by(|a, b| a.step == b.step).filter_map(of_step))
     })?;
+    let line = store.read(|db| db.lineage_of(last))?;
     let has_restores = seen.iter().any(|(_, author, ..)| *author == Author::Restore);
-    let rewrites = if has_restores { store.read(|db| rewrites_on(db, &db.lineage_of(last)?))? } else { Vec::new() };
+    let rewrites = if has_restores { store.read(|db| rewrites_on(db, &line))? } else { Vec::new() };
     let mut all = Vec::new();
     for (step, author, has_job, paths) in seen {
-        let (before, mut after) = rebuild::ends(store, step.parent_id, step.id)?;
-        if author == Author::Restore {
-            // What it found had not been saved.
-            let found = rewrites.iter().find(|rewrite| rewrite.step.index() == step.index);
-            after = found.map(|rewrite| store.read(|db| Files::load(db, rewrite.before))).transpose()?;
-            after = after.map(|files| files.at_position(step.index));
+        let (Some(mut before), Some(after)) = rebuild::ends(store, step.parent_id, step.id)? else { continue };
+        let mut changes = Vec::new();
+        match author {
+            Author::Apart => changes.extend(brought_by(store, &step, &line, lines)?),
+            Author::Restore => {
+                // What it found had not been saved.
+                if let Some(rewrite) = rewrites.iter().find(|rewrite| rewrite.step.index() == step.index) {
+                    let found = store.read(|db| Files::load(db, rewrite.before))?.at_position(step.index);
+                    all.push(OwnChange::between(
+                        &step,
+                        Cause::Edit,
+                        std::mem::replace(&mut before, found.clone()),
+                        &found,
+                    )?);
+                }
+                all.push(OwnChange::between(&step, Cause::Restore, before, &after)?);
+            }
+            Author::NoTool if has_job => changes.push(OwnChange::between(&step, Cause::BesideJob, before, &after)?),
+            Author::NoTool => changes.push(OwnChange::between(&step, Cause::Unseen, before, &after)?),
+            Author::Person | Author::Step => changes.push(OwnChange::between(&step, Cause::Edit, before, &after)?),
         }
-        let (Some(before), Some(after)) = (before, after) else { continue };
-        let mut files = FileChange::between(Some(&before), Some(&after))?;
-        files.retain(|file| author == Author::Restore || paths.contains(file.path.as_str()));
-        let is_by_person = author != Author::NoTool;
-        all.push(OwnChange { step, is_by_person, is_beside_job: has_job && !is_by_person, files });
+        changes.iter_mut().for_each(|change| change.files.retain(|file| paths.contains(file.path.as_str())));
+        all.extend(changes);
     }
     all.retain(|change| !change.files.is_empty());
     Ok(all)
+}
+
+/// Those on the line whose files that step has kept, after a rewind or an adoption. `line` is the step's own.
+fn brought_by(store: &Store, step: &Checkpoint, line: &Lineage, lines: usize) -> Result<Vec<OwnChange>> {
+    let left = step.meta.target_id.as_ref().and_then(|id| id.read::<CheckpointId>().ok());
+    // That line may have been deleted since.
+    let Some((left, other)) = left.and_then(|id| Some((id, store.read(|db| db.lineage_of(id)).ok()?))) else {
+        return Ok(Vec::new());
+    };
+    let parting = (0..=left.index()).find(|position| !other.shares_step(line, *position));
+    let Some(first) = parting.and_then(|position| other.id_at(position)) else { return Ok(Vec::new()) };
+    let changes = changes_within(store, first, left, lines - 1)?.into_iter().filter(|it| it.cause != Cause::Restore);
+    Ok(changes.map(|change| OwnChange { step: step.clone(), ..change }).collect())
+}
+
+impl OwnChange {
+    fn between(step: &Checkpoint, cause: Cause, before: Files, after: &Files) -> Result<Self> {
+        Ok(Self { step: step.clone(), cause, files: FileChange::between(Some(&before), Some(after))?, before })
+    }
 }
 
 fn has_job(run: &Run, step: usize) -> bool {

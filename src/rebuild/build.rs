@@ -94,7 +94,8 @@ impl Case {
                 span.grade = span.grade.max(Grade::Likely);
             }
         }
-        let past = Past { paths, heads: self.commits.heads, unrecorded: self.unrecorded, is_here: self.place.is_here };
+        let (heads, sweeps) = (self.commits.heads, self.story.sweeps());
+        let past = Past { paths, heads, unrecorded: self.unrecorded, sweeps, is_here: self.place.is_here };
         Ok((past.save(store, tx, session, &self.place.root, self.rules)?, self.findings))
     }
 

@@ -265,7 +265,16 @@ impl Chain {
         let overlap = first_back.saturating_sub(1).max(start)..(start + known).min(events.len());
         // A script has done what it says and no more, so its own command explains nothing else.
         let script = first_back.checked_sub(1).filter(|at| matches!(events.get(*at), Some(Event::Scripted(_))));
-        let mut meeting = suspect(overlap, if script.is_some() { Suspicion::Pause } else { Suspicion::Call });
+        // A change of layout alone is rather a formatter's than work from before the run.
+        let is_reformatted = |at: &usize| {
+            let texts = self.states[*at].as_ref().and_then(Known::text).zip(back[events.len() - at - 1].text());
+            events[*at].suspicion() == Some(Suspicion::Rewrite)
+                && texts.is_some_and(|(old, new)| edit::has_same_words(old, new))
+        };
+        let mut meeting = suspect(overlap.clone(), if script.is_some() { Suspicion::Pause } else { Suspicion::Call });
+        if meeting.is_some_and(|after| events[after - 1].suspicion() == Some(Suspicion::Outside)) {
+            meeting = overlap.into_iter().find(is_reformatted).map(|at| at + 1).or(meeting);
+        }
         if meeting.is_none() && known > 0 {
             // The ways do not meet. The forward one has gone wrong since the last event that bore it out.
             let last = script.unwrap_or(usize::MAX).clamp(start, start + known - 1);

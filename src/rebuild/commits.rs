@@ -58,10 +58,16 @@ impl Commits {
         let moves = Vec::from_iter(reflog.iter().flat_map(|log| log.lines().rev()).filter_map(Move::parse));
         let mut base = None;
         let mut heads = Vec::new();
-        for one in moves.iter().filter(|it| it.seconds <= end) {
+        // The next switch names the branch that it leaves.
+        let head = |commit: String, later: &[Move]| GitHead {
+            commit,
+            reference: later.iter().find_map(Move::left).unwrap_or(today.reference.clone()),
+        };
+        for (place, one) in moves.iter().enumerate().filter(|(_, it)| it.seconds <= end) {
+            let reached = || head(one.commit.clone(), &moves[place + 1..]);
             match one.position(telling, heads.last().map_or(0, |(position, _)| *position)) {
-                Some(position) => heads.push((position, one.commit.clone())),
-                None if heads.is_empty() && one.seconds <= start => base = Some(one.commit.clone()),
+                Some(position) => heads.push((position, reached())),
+                None if heads.is_empty() && one.seconds <= start => base = Some(reached()),
                 None => {}
             }
         }
@@ -69,21 +75,16 @@ impl Commits {
         if base.is_none() && heads.is_empty() {
             for (position, step) in telling.steps.iter().enumerate() {
                 let printed = PRINTED.captures_iter(&step.git_output).map(|found| format!("{}^{{commit}}", &found[1]));
-                heads
-                    .extend(printed.filter_map(|name| Some((position, ask(&["rev-parse", "--verify", "-q", &name])?))));
+                let commits = printed.filter_map(|name| ask(&["rev-parse", "--verify", "-q", &name]));
+                heads.extend(commits.map(|commit| (position, head(commit, &moves))));
             }
         }
-        let parent = || ask(&["rev-parse", "--verify", "-q", &format!("{}^", heads.first()?.1)]);
-        let base =
-            base.or_else(parent).or_else(|| ask(&["rev-list", "-1", &format!("--before=@{start}"), "HEAD", "--"]));
-        let has_switched = moves.iter().any(|it| it.seconds > start && it.note.starts_with("checkout"));
-        let reference = if has_switched { None } else { today.reference };
-        let heads = base.iter().map(|base| (0, base.clone())).chain(heads);
+        let parent = || ask(&["rev-parse", "--verify", "-q", &format!("{}^", heads.first()?.1.commit)]);
+        let earlier = || ask(&["rev-list", "-1", &format!("--before=@{start}"), "HEAD", "--"]);
+        let base = base.or_else(|| Some(head(parent().or_else(earlier)?, &moves)));
         Self {
-            heads: heads
-                .map(|(position, commit)| (position, GitHead { commit, reference: reference.clone() }))
-                .collect(),
-            base: base.and_then(|base| listing(root, &base)),
+            base: base.as_ref().and_then(|base| listing(root, &base.commit)),
+            heads: base.map(|base| (0, base)).into_iter().chain(heads).collect(),
         }
     }
 
@@ -144,6 +145,13 @@ impl Move {
         let (commit, rest) = line.split_once(" HEAD@{")?;
         let (seconds, note) = rest.split_once('}')?;
         Some(Self { commit: commit.into(), seconds: seconds.parse().ok()?, note: note.trim().into() })
+    }
+
+    /// If it is a switch: the branch before it, if there was one.
+    fn left(&self) -> Option<Option<String>> {
+        let (name, _) = self.note.strip_prefix("checkout: moving from ")?.split_once(" to ")?;
+        let is_commit = name.len() == self.commit.len() && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        Some((!is_commit).then(|| format!("refs/heads/{name}")))
     }
 
     /// Its step, from that position on. The reflog has only seconds, so the command that made a move tells it best.

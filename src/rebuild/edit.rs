@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+
 use crate::agents::{Diff, Edit};
 
 const BOM: &str = "\u{feff}";
@@ -113,6 +115,12 @@ fn replace<'a>(text: &str, replacements: impl Iterator<Item = (&'a str, &'a str)
         result = Some(so_far.replace(&old, &plain(new)));
     }
     result
+}
+
+/// In any order, as a formatter that sorts imports leaves them.
+pub(super) fn has_same_words(a: &str, b: &str) -> bool {
+    let words = |text| str::split(text, |sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty()).counts();
+    words(a) == words(b)
 }
 
 fn letters(text: &str) -> String {

@@ -97,6 +97,11 @@ impl Story {
         told.rfind(|(_, places)| has_step(places)).map(|(suspicion, _)| *suspicion)
     }
 
+    /// The steps whose commands may have changed files that they do not name.
+    pub fn sweeps(&self) -> Vec<usize> {
+        self.barriers.get(&Suspicion::Rewrite).into_iter().flatten().map(|at| at.0).dedup().collect()
+    }
+
     pub fn allow_for(&mut self, hooked: Hooked, telling: &Telling) {
         for (position, step) in telling.steps.iter().enumerate() {
             if hooked.after_tools && step.told.iter().any(Told::is_change) {

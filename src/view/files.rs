@@ -175,6 +175,7 @@ pub fn checkout(
 pub fn restored(restored: &Restored) -> Vec<Line> {
     let Restored { files, is_dry_run, .. } = restored;
     let Rewritten { workspace, written, deleted, skipped, notes, grades, git, .. } = files;
+    let unseen = offer("A command there may have changed more files unseen. To look", &restored.unseen_command);
     if restored.is_empty {
         let subject = if restored.is_whole { "No file" } else { "None of those files" };
         let (place, verb) = if restored.is_merge { ("on that branch", "merge") } else { ("there", "revert") };
@@ -183,6 +184,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
         return [nothing]
             .into_iter()
             .chain(offer("For what its tool calls changed", &restored.results_command))
+            .chain(unseen)
             .collect();
     }
     let (write, delete) = if *is_dry_run { ("would write", "would delete") } else { ("wrote", "deleted") };
@@ -198,6 +200,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     }
     lines.extend(notes.iter().map(note_line));
     lines.extend(git.iter().flat_map(|git| git_lines(git, *is_dry_run)));
+    lines.extend(unseen);
     lines.extend(offer("To move git too", &restored.git_command));
     lines.extend(offer("To write the likely files too", &restored.rebuilt_command));
     lines.extend(offer("To bring the ignored files back", &restored.ignored_command));

@@ -190,7 +190,7 @@ impl WhatIf<'_> {
         // The person's edits are the work of neither side.
         if let Some((start, first)) = start.as_mut().zip(stretch.steps.first()) {
             for change in own_changes(&self.timeline.store, first.id, end.id)? {
-                start.carry(&self.timeline.store, change.files)?;
+                start.carry(&self.timeline.store, &change.before, change.files)?;
             }
         }
         let changes =

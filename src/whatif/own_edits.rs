@@ -1,19 +1,19 @@
 //! What the person changed in the stretch that a fork stands in for. One that replays their prompts gets that too.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::outcome::original_line;
 use super::{Run, turns};
-use crate::questions::{OwnChange, own_changes, saved_by_hand};
+use crate::questions::{Cause, OwnChange, own_changes, saved_by_hand};
 use crate::store::{Checkpoint, event};
 use crate::workspace::scratch::Scratch;
 use crate::workspace::{Entry, FileChange, FileDiff, RelativePath, text, with_renames};
 use crate::{IoContext, Result, platform, rebuild};
 
-/// The changes during the real turns that no tool made, and that the fork has yet to get.
+/// The changes that no tool made and no prompt saw, and that the fork has yet to get.
 pub(super) struct OwnEdits {
     /// Oldest first.
     pending: Vec<OwnChange>,
@@ -26,7 +26,7 @@ impl OwnEdits {
         let stretch = run.what_if().stretch(&run.scenario, true)?;
         let (first, last) = (stretch.steps.first().unwrap_or(&stretch.fork), stretch.end());
         let mut pending = own_changes(&run.timeline.store, first.id, last.id)?;
-        pending.retain(|change| !change.is_by_person && change.step.index > stretch.fork.index);
+        pending.retain(|change| !turns::is_prompt(&change.step) && change.step.index > stretch.fork.index);
         Ok(Self { pending, end: last.index })
     }
 
@@ -48,7 +48,7 @@ impl OwnEdits {
     /// Once the fork has had its last turn. Names all that it did not get.
     pub fn finish(mut self, run: &mut Run, scratch: &Scratch) -> Result<()> {
         if run.scenario.replays_prompts {
-            if self.pending.iter().any(|change| !change.is_beside_job) {
+            if self.pending.iter().any(|change| change.cause != Cause::BesideJob) {
                 // What the agent left must not pass for the person's.
                 run.keep_files(scratch, None)?;
             }
@@ -65,7 +65,7 @@ impl OwnEdits {
     fn replay_until(&mut self, position: usize, run: &mut Run, scratch: &Scratch) -> Result<bool> {
         let mut has_changed = false;
         for change in self.pending.extract_if(.., |change| change.step.index <= position) {
-            if change.is_beside_job {
+            if change.cause == Cause::BesideJob {
                 name(run, &change);
             } else {
                 has_changed |= replay(run, scratch, &change.step, change.files)?;
@@ -106,7 +106,7 @@ fn replay(run: &mut Run, scratch: &Scratch, step: &Checkpoint, changes: Vec<File
         if apply(&diff, path, scratch)? {
             findings.made_again.extend([path, &diff.change.path].map(RelativePath::to_string));
         } else {
-            let missed = format!("your edit of {path} before #{}: the fork has another {path}", step.index + 1);
+            let missed = format!("your edit of {path} before #{}: it does not fit the fork's files", step.index + 1);
             findings.not_carried.push(missed);
         }
     }
@@ -136,6 +136,14 @@ fn apply(
     };
     let (content, mode) = match (&change.after, &own) {
         (Some(Entry::File { mode, .. }), _) if holds(&change.before, before) => (after.clone(), *mode),
+        // An absolute one may lead into the real workspace.
+        (Some(Entry::Link { target }), _)
+            if change.before.is_none() && !path.exists() && Path::new(target).is_relative() =>
+        {
+            let made =
+                fs::create_dir_all(path.with_file_name("")).and_then(|()| platform::make_link(target.as_ref(), &path));
+            return made.cannot("write", &path).map(|()| true);
+        }
         (None, _) if holds(&change.before, before) => {
             return fs::remove_file(&path).cannot("remove", &path).map(|()| true);
         }

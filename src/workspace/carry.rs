@@ -1,8 +1,10 @@
 //! Making a change again on other files, by three-way merge.
 
+use std::collections::HashMap;
+
 use super::intake::Intake;
 use super::renames::with_renames;
-use super::{Entry, FileChange, Files, Held, RelativePath, text};
+use super::{ChangeKind, Entry, FileChange, Files, Held, RelativePath, text};
 use crate::Result;
 use crate::store::Store;
 
@@ -10,10 +12,16 @@ use crate::store::Store;
 pub(super) type Merged<T> = std::result::Result<T, Option<usize>>;
 
 impl Files {
-    /// Makes those changes here, renames included. Gives the paths at which these files are in the way.
-    pub fn carry(&mut self, store: &Store, changes: Vec<FileChange>) -> Result<Vec<RelativePath>> {
-        let mut refused = Vec::new();
-        for (former, change) in store.read(|db| with_renames(db, changes))? {
+    /// Makes here the `changes` that were made on `base`, renames included. Gives the paths at which they do not fit.
+    pub fn carry(&mut self, store: &Store, base: &Self, changes: Vec<FileChange>) -> Result<Vec<RelativePath>> {
+        let (mut refused, mut own_names) = (Vec::new(), None);
+        for (former, mut change) in store.read(|db| with_renames(db, changes))? {
+            if former.is_none() && change.change == ChangeKind::Modified && !self.tree.has(&change.path) {
+                if own_names.is_none() {
+                    own_names = Some(self.names_of_renamed(store, base)?);
+                }
+                change.path = own_names.as_ref().and_then(|it| it.get(&change.path)).unwrap_or(&change.path).clone();
+            }
             let source = former.as_ref().unwrap_or(&change.path);
             let (own, target) = (self.held(source)?, self.held(&change.path)?.entry());
             let is_known = !matches!(own, Held::Unknown) && !change.is_one_sided();
@@ -38,6 +46,12 @@ impl Files {
             }
         }
         Ok(refused)
+    }
+
+    /// What each file that has another path in `other` is called here.
+    fn names_of_renamed(&self, store: &Store, other: &Self) -> Result<HashMap<RelativePath, RelativePath>> {
+        let changes = store.read(|db| with_renames(db, FileChange::between(Some(self), Some(other))?))?;
+        Ok(changes.into_iter().filter_map(|(former, change)| Some((change.path, former?))).collect())
     }
 }
 

@@ -42,6 +42,9 @@ pub struct Past {
     pub heads: Vec<(usize, GitHead)>,
     /// The positions that no snapshot holds for.
     pub unrecorded: Vec<Range<usize>>,
+    /// Those of commands that may have changed files which they do not name.
+    #[serde(default)]
+    pub sweeps: Vec<usize>,
     /// Whether the workspace was found on this machine.
     pub is_here: bool,
 }
@@ -312,13 +315,24 @@ impl Files {
 
     /// The steps between two moments of one past, in either order, that wrote the path.
     pub(super) fn writes_until<'a>(&'a self, other: &'a Self, path: &RelativePath) -> Vec<&'a Span> {
+        self.spans_until(other, path).iter().skip(1).filter(|span| span.is_written).collect()
+    }
+
+    /// Whether the path changed between the two in a way that no step tells.
+    pub(super) fn has_untold_change(&self, other: &Self, path: &RelativePath) -> bool {
+        let mut pairs = self.spans_until(other, path).array_windows();
+        pairs.any(|[before, span]| span.is_untold || !span.is_written && span.entry != before.entry)
+    }
+
+    /// Its spans from the one that holds at the earlier of the two.
+    fn spans_until<'a>(&'a self, other: &'a Self, path: &RelativePath) -> &'a [Span] {
         let past = match (self.past(), other.past()) {
             (Some(past), None) | (None, Some(past)) => past,
             (Some(past), Some(_)) if self.id == other.id => past,
-            _ => return Vec::new(),
+            _ => return &[],
         };
         let (own, other) = (self.moment.position, other.moment.position);
-        past.spans(path, own.max(other)).iter().filter(|span| span.is_written && span.from > own.min(other)).collect()
+        &past.spans(path, own.max(other))[past.spans(path, own.min(other)).len().saturating_sub(1)..]
     }
 }
 

@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::Result;
-use crate::questions::{Author, OwnChange, edits_between, own_changes};
+use crate::questions::{Author, Cause, OwnChange, edits_between, own_changes};
 use crate::store::{CheckpointId, Store};
+use crate::timeline::Timeline;
+use crate::whatif::Scenario;
 use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
@@ -13,8 +15,8 @@ const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to t
 pub(super) struct OwnWork {
     /// The files that only others changed.
     spared: BTreeSet<RelativePath>,
-    /// Each change that goes with the agent's: its file, its step, and whether it is surely the person's.
-    lost: Vec<(RelativePath, usize, bool)>,
+    /// Each change that goes with the agent's: its file, its step and its cause.
+    lost: Vec<(RelativePath, usize, Cause)>,
 }
 
 impl OwnWork {
@@ -34,16 +36,38 @@ impl OwnWork {
         edits.retain(|edit| !edit.author.is_other());
         let reverted: HashSet<_> = edits.iter().filter(|it| it.author != Author::Restore).map(|it| &*it.path).collect();
         let has_more = edits.iter().any(|edit| selection.holds(&edit.path));
-        for OwnChange { step, is_by_person, files, .. } in changes {
+        for OwnChange { step, cause, before, files } in changes {
+            // Without work of the agent's among the steps, it is their restores that are to be taken back.
+            if cause == Cause::Restore && reverted.is_empty() {
+                continue;
+            }
             let is_kept =
                 |path: &RelativePath| reverted.contains(path.as_str()) || has_more && !selection.paths().contains(path);
             let (kept, unwanted): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_kept(&file.path));
             let paths = kept.iter().map(|file| &file.path).filter(|path| selection.holds(path.as_str()));
             work.spared.extend(paths.filter(|path| !reverted.contains(path.as_str())).cloned());
-            let lost = earlier.carry(store, kept)?.into_iter().chain(unwanted.into_iter().map(|file| file.path));
-            work.lost.extend(lost.map(|path| (path, step.index, is_by_person)));
+            let lost =
+                earlier.carry(store, &before, kept)?.into_iter().chain(unwanted.into_iter().map(|file| file.path));
+            work.lost.extend(lost.map(|path| (path, step.index, cause)));
         }
         Ok(work)
+    }
+
+    /// What adopting the scenario takes back of the work on `line` since its fork. Unsaved edits count once it is done.
+    pub fn left_by(scenario: &Scenario, line: &Timeline) -> Result<Self> {
+        let now = line.store.read(|db| db.lineage(line.session(), line.branch()))?;
+        let first = now.id_at(scenario.files_from().index() + 1).filter(|_| now.contains(scenario.files_from()));
+        let Some((first, last)) = first.zip(now.head()) else { return Ok(Self::default()) };
+        let mut lost = Vec::new();
+        for OwnChange { step, cause, files, .. } in own_changes(&line.store, first, last)? {
+            let is_replayed = |path: &RelativePath| {
+                step.created_at < scenario.created_at && scenario.findings.made_again.contains(&path.to_string())
+            };
+            let paths =
+                files.into_iter().map(|file| file.path).filter(|path| cause != Cause::Restore && !is_replayed(path));
+            lost.extend(paths.map(|path| (path, step.index, cause)));
+        }
+        Ok(Self { lost, ..Self::default() })
     }
 
     pub fn name_in(&self, done: &mut Rewritten) {
@@ -51,9 +75,13 @@ impl OwnWork {
         let spared = self.spared.iter().filter(|path| !touched.contains(path));
         done.skipped.extend(spared.map(|path| Skipped::new(path, NOT_THE_AGENTS)));
         let lost = self.lost.iter().filter(|(path, ..)| touched.contains(path));
-        done.notes.extend(lost.map(|(path, step, is_by_person)| {
-            let who = if *is_by_person { "you" } else { "you or another program" };
-            Skipped::new(path, &format!("this takes back what {who} did before #{}", step + 1))
+        done.notes.extend(lost.map(|(path, step, cause)| {
+            let what = match cause {
+                Cause::Edit => "what you did before",
+                Cause::Restore => "your restore or revert at",
+                Cause::Unseen | Cause::BesideJob => "what you or another program did before",
+            };
+            Skipped::new(path, &format!("this takes back {what} #{}", step + 1))
         }));
     }
 }

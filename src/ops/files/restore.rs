@@ -7,12 +7,13 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::own_work::OwnWork;
 use super::undo::{last_undo, undo_summary};
 use super::{WhichFiles, is_of_another_worktree, own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::project::Project;
-use crate::questions::own_changes;
+use crate::questions::{Cause, own_changes};
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
@@ -80,6 +81,10 @@ pub struct Restored {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub ignored_command: Option<String>,
+    /// Where a command of a run that nobody recorded may have changed more than was reverted: the one that shows what.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub unseen_command: Option<String>,
     /// Where something changed: the command that puts it back, also after later restores.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
@@ -151,7 +156,8 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     }
     let line = own_line(scope, &target.session_id)?;
     let mut guessed_start = None;
-    if let Some(scenario) = scenario_with(&line, &target)?
+    let scenario = scenario_with(&line, &target)?;
+    if let Some(scenario) = &scenario
         && let Some(start) = store.read(|db| Files::at(db, scenario.merge_base()))?
     {
         files.inherit_aside(start.clone());
@@ -171,7 +177,12 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
             refusal(scope, format!("merging {}", name_of(&target)), id, &files),
         )?
     } else {
-        Some(rewrite.restore(&files)?)
+        let mut done = rewrite.restore(&files)?;
+        if let Some(scenario) = &scenario {
+            // The files have changed by now, so the answer must come.
+            OwnWork::left_by(scenario, &line).unwrap_or_default().name_in(&mut done);
+        }
+        Some(done)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
     if options.files.is_none() && restored.files.skipped.iter().any(|skipped| files.is_likely(&skipped.path)) {
@@ -408,8 +419,10 @@ fn merge_base(line: &Timeline, target: &Checkpoint, files: &Files) -> Result<Fil
     if let Some(scenario) = scenario.filter(|scenario| !scenario.findings.made_again.is_empty())
         && let Some(first) = side.lineage().id_at(scenario.run_start).filter(|first| first.index() <= target.index)
     {
-        for change in own_changes(&line.store, first, target.id)?.into_iter().filter(|change| change.is_by_person) {
-            base.carry(&line.store, change.files)?;
+        for change in
+            own_changes(&line.store, first, target.id)?.into_iter().filter(|change| change.cause == Cause::Edit)
+        {
+            base.carry(&line.store, &change.before, change.files)?;
         }
     }
     Ok(base)

@@ -14,8 +14,9 @@ use super::restore::{
 use super::{Restored, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
+use crate::platform::shell_word;
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::workspace::{FileChange, Files};
+use crate::workspace::{FileChange, Files, Past};
 use crate::{Result, bail, error, rebuild};
 
 #[derive(Default, Deserialize, TS)]
@@ -73,6 +74,13 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let dry_run = arguments(&[("--dry-run", options.dry_run)], &None);
     let command = format!("revert {}{dry_run}", [first, last].iter().dedup().join(".."));
     reverted.ignored_command = ignored_command(scope, &command, &reverted.files);
+    let has_swept = |past: &Past| {
+        past.sweeps.iter().any(|at| (first.index()..=last.index()).contains(at) && past.is_unrecorded(*at))
+    };
+    if earlier.past().is_some_and(has_swept) {
+        reverted.unseen_command =
+            earlier.git_head().map(|head| format!("git diff --stat {}", shell_word(&head.commit)));
+    }
     if reverted.is_empty {
         reverted.files.grades = later.grades()?;
         let results = results_of(scope, &steps[steps.len() - 1])?;

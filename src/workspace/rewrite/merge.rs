@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::branch::GitMove;
 use super::plan::inspect;
 use super::restore::NOT_DELETED;
@@ -55,7 +57,8 @@ impl Rewrite<'_> {
         let decide = |now: &Files, intake: &mut Intake| {
             let mut goal = Goal { skipped: unknown.clone(), notes: notes.clone(), ..Goal::default() };
             let mut differences = differences.clone();
-            let former = self.follow_renames(&mut differences, from, now)?;
+            let former = self.follow_renames(&mut differences, from, now, &mut goal.skipped)?;
+            self.take_edits_along(&mut differences, now, intake)?;
             for Difference { path, after, .. } in &differences {
                 if [path].into_iter().chain(former.get(path)).any(|name| self.selection.holds(name.as_str())) {
                     goal.wanted.insert(path.clone(), after.clone());
@@ -85,27 +88,55 @@ impl Rewrite<'_> {
     }
 
     /// Points each edit of a file that is gone at the file that it has become. Gives the old paths, by the new ones.
+    /// One that is to be deleted is only named: the other file may be a copy that was meant to stay.
     fn follow_renames(
         &self,
         differences: &mut [Difference],
         from: &Files,
         now: &Files,
+        skipped: &mut Vec<Skipped>,
     ) -> Result<BTreeMap<RelativePath, RelativePath>> {
         let mut former = BTreeMap::new();
-        let is_gone = |it: &Difference| it.is_edit() && !now.tree.has(&it.path) && !now.is_blind_to(&it.path, false);
+        let is_gone =
+            |it: &Difference| is_file(&it.before) && !now.tree.has(&it.path) && !now.is_blind_to(&it.path, false);
         if !differences.iter().any(is_gone) {
             return Ok(former);
         }
         let mut added = files_added(from, now)?;
         differences.iter().for_each(|difference| _ = added.remove(&difference.path));
-        for Difference { path, before, .. } in differences.iter_mut().filter(|it| is_gone(it)) {
+        // Edits have the first pick.
+        let gone = differences.iter_mut().filter(|it| is_gone(it)).sorted_by_key(|it| !it.is_edit());
+        for Difference { path, before, after } in gone {
             let Some(entry) = before else { continue };
             if let Some(new) = self.store.read(|db| likest(db, (path, entry), added.iter()))?.cloned() {
                 added.remove(&new);
-                former.insert(new.clone(), std::mem::replace(path, new));
+                if is_file(after) {
+                    former.insert(new.clone(), std::mem::replace(path, new));
+                } else {
+                    skipped.push(Skipped::new(&new, &format!("it was {path} then, which would have been deleted")));
+                }
             }
         }
         Ok(former)
+    }
+
+    /// Where the change renames a file that has been edited since, the edits go along to its other name.
+    fn take_edits_along(&self, differences: &mut [Difference], now: &Files, intake: &mut Intake) -> Result<()> {
+        for place in 0..differences.len() {
+            let Difference { path, before: Some(before), after: None } = differences[place].clone() else { continue };
+            let Some(current) = now.tree.get(&path)?.filter(|it| *it != before && !it.is_folder()) else { continue };
+            let is_free = |it: &&Difference| {
+                it.before.is_none() && !now.tree.has(&it.path) && self.selection.holds(it.path.as_str())
+            };
+            let added = differences.iter().filter(is_free).filter_map(|it| Some((&it.path, it.after.as_ref()?)));
+            let other = self.store.read(|db| Ok(likest(db, (&path, &before), added)?.cloned()))?;
+            let Some(other) = differences.iter_mut().find(|it| Some(&it.path) == other.as_ref()) else { continue };
+            if let Ok(merged) = merge_file(intake, [&Some(before), &other.after, &Some(current.clone())])? {
+                other.after = Some(merged);
+                differences[place].before = Some(current);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -185,9 +216,7 @@ impl Change {
             } else if after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty() {
                 self.unknown.push(Skipped::new(&path, NOT_DELETED));
             } else {
-                let writes = from.writes_until(to, &path);
-                let is_told = !writes.is_empty() && writes.iter().all(|write| !write.is_untold);
-                let doubt = if is_told || before.is_none() { ONLY_LIKELY } else { UNTOLD };
+                let doubt = if before.is_some() && from.has_untold_change(to, &path) { UNTOLD } else { ONLY_LIKELY };
                 let note = || Skipped::new(&path, doubt);
                 self.notes.extend((grade == Some(Grade::Likely)).then(note));
                 self.differences.push(Difference { path, before, after });

@@ -179,6 +179,10 @@ impl Goal {
             match (entry, start.grade(&path)) {
                 (None, _) => self.skipped.push(Skipped::new(&path, NOT_DELETED)),
                 (_, Grade::Unknown) => self.skipped.push(Skipped::for_grade(&path, Grade::Unknown)),
+                _ if start.past().is_some_and(|past| !past.paths.contains_key(&path)) => {
+                    self.skipped
+                        .push(Skipped::new(&path, "neither the run nor the what-if is known to have changed it"));
+                }
                 (_, grade) => {
                     self.notes.extend((grade == Grade::Likely).then(|| Skipped::for_grade(&path, grade)));
                     continue;
