@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import fc from "fast-check";
 import { reply, result, text, use } from "./support/claude-transcripts.mjs";
 import { playClaude } from "./support/played-claude.mjs";
 import { retread, retreadJson } from "./support/processes.mjs";
@@ -196,4 +197,47 @@ test("a revert of later turns keeps an earlier revert that lies among them", (t)
   claude.turn("three", { three: "3\n" });
   json("revert", "6..main");
   assert.deepEqual(tree(), { cart: lines("a", "b") });
+});
+
+test("a restore and its undo among the steps do not shield the agent's work", (t) => {
+  const { claude, tree, json } = afterOneTurn(t);
+  json("restore", "1");
+  json("restore", "--undo");
+  claude.turn("two", { two: "2\n" });
+  json("revert", "2..main");
+  assert.deepEqual(tree(), { cart: lines("a", "b") });
+});
+
+const move = fc.record({
+  kind: fc.constantFrom("agent", "agent", "edit", "edit", "rename", "snapshot", "round trip"),
+  file: fc.nat(1),
+});
+
+test("a revert of any later turns takes back just the agent's lines", (t) => {
+  const walks = fc.array(move, { minLength: 6, maxLength: 9 });
+  for (const moves of fc.sample(walks, {
+    seed: Number(process.env.SEED ?? 7),
+    numRuns: Number(process.env.RUNS ?? 5),
+  })) {
+    const claude = playClaude(t);
+    const { project } = claude;
+    const json = (...words) => retreadJson(project, words);
+    const names = ["p", "q"];
+    const read = (name) => readFileSync(join(project, name), "utf8");
+    const marked = (file, at, mark) => ({ [names[file]]: read(names[file]).replace(`<${at}>`, `<${at}> ${mark}`) });
+    for (const name of names) writeFiles(project, { [name]: lines(...moves.map((_, at) => `${name} <${at}>`)) });
+    claude.hook("SessionStart", { source: "startup" });
+    claude.turn("start", {});
+    for (const [at, { kind, file }] of moves.entries()) {
+      if (kind === "agent") claude.turn(`turn ${at}`, marked(file, at, "agent"));
+      if (kind === "edit") writeFiles(project, marked(file, at, "mine"));
+      if (kind === "rename") renameSync(join(project, names[file]), join(project, (names[file] += at)));
+      if (kind === "snapshot") json("snapshot");
+      if (kind === "round trip" && json("restore", "1").undoCommand) json("restore", "--undo");
+    }
+    claude.turn("end", { end: "end\n" });
+    const expected = names.map((name) => read(name).replaceAll(" agent", ""));
+    json("revert", "6..main");
+    assert.deepEqual(names.map(read), expected, JSON.stringify(moves));
+  }
 });

@@ -204,13 +204,19 @@ test("--merge does not conflict with the person's own replayed edit", async (t) 
   assert.deepEqual((await lab.json(["restore", "whatif_x", "--merge"])).written, ["colour.txt"]);
 });
 
-test("adopting names the own edits that it takes back, and after a merge a revert keeps them", async (t) => {
+test("adopting names the own edits that it takes back", async (t) => {
   const lab = await withClaude(t);
   await lab.say(lab.project, "lay the base");
   writeFiles(lab.project, { "mine.txt": "mine\n" });
   await lab.json(["whatif", "x", "--from", "2", ...REPLAY]);
   assert.match(JSON.stringify((await lab.json(["restore", "whatif_x"])).notes), /mine\.txt.*what you did/);
-  await lab.json(["restore", "--undo"]);
+});
+
+test("own edits that a merge has kept outlive a revert in the adopted session", async (t) => {
+  const lab = await withClaude(t);
+  await lab.say(lab.project, "lay the base");
+  writeFiles(lab.project, { "mine.txt": "mine\n" });
+  await lab.json(["whatif", "x", "--from", "2", ...REPLAY]);
   await lab.json(["restore", "whatif_x", "--merge"]);
   await lab.say(lab.project, "add a roof", ["-c"]);
   assert.deepEqual((await lab.json(["revert", "2..main"])).deleted, ["base.txt", "colour.txt", "roof.txt"]);

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::authors::{Author, ask_between};
-use super::run::{Edit, Run};
+use super::run::Run;
 use crate::record::Source;
-use crate::store::{Checkpoint, CheckpointId, Lineage, Store};
+use crate::store::{Checkpoint, CheckpointId, Lineage, Store, event};
 use crate::workspace::{FileChange, Files, rewrites_on};
 use crate::{Result, rebuild};
 
@@ -42,13 +42,15 @@ fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines:
         return Ok(Vec::new());
     }
     let seen = ask_between(store, first, last, |run| {
-        let is_wanted = |edit: &&Edit| edit.author != Author::Step;
-        let of_step = |edits: &[Edit]| {
-            let Edit { step, author, .. } = *edits.iter().find(is_wanted)?;
-            let paths: HashSet<_> = edits.iter().filter(is_wanted).map(|edit| edit.path.clone()).collect();
-            Some((run.reading.step(step).clone(), author, has_job(&run, step), paths))
+        let of_step = |step: &Checkpoint| {
+            let edits = run.edits_in(&(step.index..=step.index)).iter().filter(|edit| edit.author != Author::Step);
+            // A restore that leaves the files of the step before it may yet have found others.
+            let is_restore = step.meta.event == event::ROLLBACK;
+            let author = if is_restore { Author::Restore } else { edits.clone().next()?.author };
+            let paths: HashSet<_> = edits.map(|edit| edit.path.clone()).collect();
+            Some((step.clone(), author, has_job(&run, step.index), paths))
         };
-        Vec::from_iter(run.edits.chunk_by(|a, b| a.step == b.step).filter_map(of_step))
+        Vec::from_iter(run.reading.steps.iter().filter(|step| step.index >= first.index()).filter_map(of_step))
     })?;
     let line = store.read(|db| db.lineage_of(last))?;
     let has_restores = seen.iter().any(|(_, author, ..)| *author == Author::Restore);

@@ -1,13 +1,11 @@
 //! One file through a run: forward and backward from each time that it was seen.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use itertools::Itertools;
-
 use super::edit::{self, Style, is_shown_as, plain};
 use super::script::Script;
+use super::sights;
 use crate::agents::{Edit, Excerpt, Sight};
 
 /// The versions of one file that are held at once. Beyond it an edit's result is unknown.
@@ -113,11 +111,11 @@ impl Known {
     }
 
     /// Whether its line ends are the file's own.
-    fn is_raw(&self) -> bool {
+    pub fn is_raw(&self) -> bool {
         matches!(self.sight, Sight::Bytes | Sight::GuessedBytes)
     }
 
-    fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         simdutf8::basic::from_utf8(self.content.as_deref()?).ok()
     }
 
@@ -130,7 +128,7 @@ impl Known {
         self.content.as_ref().map_or(0, |content| content.len())
     }
 
-    fn holding(&self, text: String, is_sure: bool) -> Self {
+    pub fn holding(&self, text: String, is_sure: bool) -> Self {
         Self { content: Some(text.into_bytes().into()), sight: if is_sure { self.sight } else { self.sight.doubted() } }
     }
 
@@ -159,9 +157,7 @@ impl Known {
 
 impl Chain {
     pub fn replay(mut events: Vec<Event>) -> Self {
-        tile(&mut events);
-        drop_decoded(&mut events);
-        dress(&mut events);
+        sights::complete(&mut events);
         let mut chain = Self { states: vec![None], is_disturbed: false };
         // The states at which the file was last known whole, and with its line ends.
         let (mut start, mut proven) = (0, 0);
@@ -358,100 +354,6 @@ fn way_back(events: &[Event], supposed: &[Option<Known>], end: Option<Known>) ->
         states.push(earlier);
     }
     states
-}
-
-/// Turns an excerpt into a guess at the whole file once it and those before it have shown every line.
-fn tile(events: &mut [Event]) {
-    let mut lines = BTreeMap::<usize, String>::new();
-    let mut count = None;
-    for event in events {
-        match event {
-            Event::Excerpt(excerpt) if is_tile(excerpt) => {
-                let shown = || (excerpt.first_line..).zip(excerpt.text.split('\n'));
-                let is_other = shown().any(|(number, line)| lines.get(&number).is_some_and(|known| known != line))
-                    || count.zip(excerpt.total_lines).is_some_and(|(earlier, now)| earlier != now);
-                if is_other {
-                    lines.clear();
-                    count = None;
-                }
-                count = excerpt.total_lines.or(count);
-                lines.extend(shown().map(|(number, line)| (number, line.into())));
-                if count == Some(lines.len()) && lines.keys().copied().eq(1..=lines.len()) {
-                    let text = std::mem::take(&mut lines).into_values().join("\n");
-                    *event = Event::Saw(Known::told(Some(&text), excerpt.sight).as_guess());
-                    count = None;
-                }
-            }
-            Event::Excerpt(_) | Event::Barrier(_) => {}
-            _ => {
-                lines.clear();
-                count = None;
-            }
-        }
-    }
-}
-
-/// A snippet that tells neither the file's length nor its bytes may have spaces for tabs.
-fn is_tile(excerpt: &Excerpt) -> bool {
-    !excerpt.text.contains(LOST) && (excerpt.total_lines.is_some() || excerpt.sight != Sight::GuessedText)
-}
-
-/// An agent shows a file in UTF-16 as text, which is not its bytes.
-fn drop_decoded(events: &mut [Event]) {
-    let has_mark = |bytes: &[u8]| bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
-    if events.iter().any(|it| matches!(it, Event::Saw(Known { content: Some(bytes), .. }) if has_mark(bytes))) {
-        for event in events {
-            match event {
-                Event::Saw(known) if !known.is_raw() => *event = Event::WasThere,
-                Event::Excerpt(_) => *event = Event::WasThere,
-                Event::Wrote(Some(known)) if !known.is_raw() => *event = Event::Wrote(None),
-                _ => {}
-            }
-        }
-    }
-}
-
-/// Gives a text that hides its line ends those that the file was next seen to have, or else last. It is exact
-/// where they are plain on both sides, or on the later one with no barrier between.
-fn dress(events: &mut [Event]) {
-    let style_of = |known: &Known| known.text().filter(|text| text.contains('\n')).map(Style::of);
-    let mut earlier = Vec::with_capacity(events.len());
-    for event in &*events {
-        earlier.push(match event {
-            Event::Saw(known) | Event::Wrote(Some(known)) if known.is_raw() => style_of(known),
-            Event::Wrote(None) => None,
-            _ => earlier.last().copied().flatten(),
-        });
-    }
-    let mut later = None;
-    // Whether no write lies between here and that sight, and whether no barrier does either.
-    let (mut is_linked, mut is_near) = (false, false);
-    for (event, earlier) in events.iter_mut().zip(earlier).rev() {
-        let is_left = matches!(event, Event::Left(_));
-        let is_write = matches!(event, Event::Wrote(_));
-        match event {
-            Event::Saw(known) | Event::Left(known) if known.is_raw() => {
-                later = style_of(known);
-                (is_linked, is_near) = (true, is_left || known.is_exact());
-            }
-            Event::Saw(known) | Event::Wrote(Some(known)) if !known.is_raw() => {
-                let is_plain =
-                    is_linked && later.is_some_and(Style::is_plain) && earlier.map_or(is_near, Style::is_plain);
-                let nearest = if is_linked { later.or(earlier) } else { earlier.or(later) };
-                is_linked &= !is_write;
-                let Some(text) = known.text() else { continue };
-                if is_plain && known.sight == Sight::Text && Style::of(text).is_plain() {
-                    known.sight = Sight::Bytes;
-                } else if let Some(style) = nearest.filter(|style| !style.is_plain()) {
-                    *known = known.holding(style.dress(&plain(text)), false);
-                }
-            }
-            Event::Wrote(_) => later = None,
-            Event::Barrier(suspicion) => is_near &= matches!(suspicion, Suspicion::Call | Suspicion::Pause),
-            Event::Scripted(_) => (is_linked, is_near) = (false, false),
-            _ => {}
-        }
-    }
 }
 
 #[cfg(test)]

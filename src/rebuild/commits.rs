@@ -172,7 +172,7 @@ impl Move {
     /// `needs_proof` is for a move that may as well have come before the run.
     fn is_made_by(&self, step: &Step, needs_proof: bool) -> bool {
         let (command, verb) = (step.commands(), self.note.split([' ', ':']).next().unwrap_or_default());
-        let subject = self.note.split_once(": ").map_or("", |(_, subject)| subject);
+        let subject = self.note.split_once(if verb == "checkout" { " to " } else { ": " }).map_or("", |(_, it)| it);
         let is_proven = PRINTED.captures_iter(&step.git_output).any(|found| self.commit.starts_with(&found[1]))
             || (!subject.is_empty() && command.contains(subject));
         let is_stash = self.note == "reset: moving to HEAD" && command.contains("git stash");

@@ -11,6 +11,7 @@ mod line_ends;
 mod place;
 mod script;
 mod shell;
+mod sights;
 mod story;
 mod telling;
 mod today;

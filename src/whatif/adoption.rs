@@ -84,7 +84,9 @@ pub fn adopt(
         let head = tx.lineage(&to.session_id, MAIN)?.head().unwrap_or(step.id);
         if workspace::differ(tx, tx.checkpoint(head)?.files, files)? {
             let meta = Meta::with_summary(event::SNAPSHOT, &format!("Kept the later work of {}", line.branch()));
-            let meta = Meta { target_id: line.lineage().head().as_ref().map(Value::of), ..meta };
+            // By now it ends with the restore, which has found the person's latest edits.
+            let left = tx.lineage(line.session(), line.branch())?.head();
+            let meta = Meta { target_id: left.as_ref().map(Value::of), ..meta };
             let draft = tx.unchanged_state(&to.session_id, MAIN)?;
             tx.save(&to.session_id, MAIN, Step { files: Some(files), ..Step::now(meta) }, draft)?;
         }

@@ -1,5 +1,6 @@
 //! A session's files: saving them, looking at them and putting them back.
 
+mod advice;
 mod diff;
 mod own_work;
 mod read;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::Result;
 use crate::questions::{Author, Cause, OwnChange, edits_between, own_changes};
-use crate::store::{CheckpointId, Store};
+use crate::store::{Checkpoint, CheckpointId, Store};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
 use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped};
@@ -36,9 +36,19 @@ impl OwnWork {
         edits.retain(|edit| !edit.author.is_other());
         let reverted: HashSet<_> = edits.iter().filter(|it| it.author != Author::Restore).map(|it| &*it.path).collect();
         let has_more = edits.iter().any(|edit| selection.holds(&edit.path));
+        // Any other restore, such as an undo, may bring back the very work that is to go.
+        let line = store.read(|db| db.lineage_of(first))?;
+        let leads_before = |step: &Checkpoint| {
+            let target = step.meta.target_id.as_ref().and_then(|id| id.read::<CheckpointId>().ok());
+            target.is_some_and(|target| target != first && line.contains(target))
+        };
+        let keeps_restores = changes.iter().all(|it| it.cause != Cause::Restore || leads_before(&it.step));
         for OwnChange { step, cause, before, files } in changes {
             // Without work of the agent's among the steps, it is their restores that are to be taken back.
-            if cause == Cause::Restore && reverted.is_empty() {
+            if cause == Cause::Restore && (reverted.is_empty() || !keeps_restores) {
+                let is_worth_a_word = !reverted.is_empty() && leads_before(&step);
+                let paths = files.into_iter().filter(|_| is_worth_a_word).map(|file| file.path);
+                work.lost.extend(paths.map(|path| (path, step.index, cause)));
                 continue;
             }
             let is_kept =

@@ -6,11 +6,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 use ts_rs::TS;
 
+use super::advice::{arguments, ignored_command, refusal};
 use super::own_work::OwnWork;
-use super::restore::{
-    answer, arguments, files_named, ignored_command, is_id, refusal, refuse_another_project, refuse_another_worktree,
-    rewrite,
-};
+use super::restore::{answer, files_named, is_id, refuse_another_project, refuse_another_worktree, rewrite};
 use super::{Restored, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
