@@ -151,6 +151,7 @@ test("a revert of a range reaches a file that the person renamed within it", (t)
   const { claude, project, tree, json } = afterOneTurn(t);
   renameSync(join(project, "cart"), join(project, "basket"));
   claude.turn("two", { two: "2\n" });
+  assert.deepEqual(json("revert", "2..main", "basket", "--dry-run").written, ["basket"]);
   json("revert", "2..main");
   assert.deepEqual(tree(), { basket: lines("a", "b") });
 });

@@ -65,12 +65,8 @@ fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines:
                 // What it found had not been saved.
                 if let Some(rewrite) = rewrites.iter().find(|rewrite| rewrite.step.index() == step.index) {
                     let found = store.read(|db| Files::load(db, rewrite.before))?.at_position(step.index);
-                    all.push(OwnChange::between(
-                        &step,
-                        Cause::Edit,
-                        std::mem::replace(&mut before, found.clone()),
-                        &found,
-                    )?);
+                    all.push(OwnChange::between(&step, Cause::Edit, before, &found)?);
+                    before = found;
                 }
                 all.push(OwnChange::between(&step, Cause::Restore, before, &after)?);
             }

@@ -7,7 +7,7 @@ use crate::questions::{Author, Cause, OwnChange, edits_between, own_changes};
 use crate::store::{Checkpoint, CheckpointId, Store};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
-use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped};
+use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
 
@@ -34,7 +34,8 @@ impl OwnWork {
         }
         let mut edits = edits_between(store, first, last)?;
         edits.retain(|edit| !edit.author.is_other());
-        let reverted: HashSet<_> = edits.iter().filter(|it| it.author != Author::Restore).map(|it| &*it.path).collect();
+        let by_agent = edits.iter().filter(|edit| edit.author != Author::Restore);
+        let mut reverted: HashSet<_> = by_agent.map(|edit| edit.path.clone()).collect();
         let has_more = edits.iter().any(|edit| selection.holds(&edit.path));
         // Any other restore, such as an undo, may bring back the very work that is to go.
         let line = store.read(|db| db.lineage_of(first))?;
@@ -50,6 +51,12 @@ impl OwnWork {
                 let paths = files.into_iter().filter(|_| is_worth_a_word).map(|file| file.path);
                 work.lost.extend(paths.map(|path| (path, step.index, cause)));
                 continue;
+            }
+            // The agent's work lies in its file under the new name too.
+            for (former, file) in store.read(|db| with_renames(db, files.clone()))? {
+                if former.is_some_and(|former| reverted.contains(former.as_str())) {
+                    reverted.insert(file.path.to_string());
+                }
             }
             let is_kept =
                 |path: &RelativePath| reverted.contains(path.as_str()) || has_more && !selection.paths().contains(path);
