@@ -69,16 +69,13 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     let compared =
         whole(timeline, first_snapshot, history.as_ref()).map(|whole| changed_files(scope, timeline, &whole));
     let mut compared = compared.transpose()?.unwrap_or_default();
-    if let Some((history, first)) = history.as_ref().zip(first_snapshot).filter(|(it, _)| it.past().is_unrecorded(0)) {
+    if let Some(first) = first_snapshot.filter(|_| history.as_ref().is_some_and(|it| it.past().is_unrecorded(0))) {
         // What is not known to have changed before the recording began counts from there.
-        let is_earlier = |path: &str| {
-            let edits = run.edits_in(&(0..=first.index())).iter();
-            edits.filter(|edit| edit.path == path).any(|edit| !edit.author.is_other() || !is_setting(path))
-        };
-        let rest = Comparison {
-            from: Some(first.into()),
-            ..whole(timeline, first_snapshot, Some(history)).unwrap_or_default()
-        };
+        let edits = run.edits_in(&(0..=first.index())).iter();
+        let counted = edits.filter(|edit| !edit.author.is_other() || !is_setting(&edit.path));
+        let earlier: HashSet<_> = counted.map(|edit| &*edit.path).collect();
+        let is_earlier = |path: &str| earlier.contains(path);
+        let rest = whole(timeline, first_snapshot, None).unwrap_or_default();
         compared.retain(|file| is_earlier(&file.path));
         compared.extend(changed_files(scope, timeline, &rest)?.into_iter().filter(|file| !is_earlier(&file.path)));
     }

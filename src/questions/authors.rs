@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::reading::Reading;
-use super::run::{Edit, Run};
+use super::run::Run;
 use crate::Result;
 use crate::conversation::{Message, Role};
 use crate::rebuild::History;
@@ -46,11 +46,7 @@ fn holds_own_edits(Checkpoint { meta, .. }: &Checkpoint) -> bool {
     meta.event == event::DECISION || meta.event == event::SNAPSHOT && is_by_hand()
 }
 
-/// What the steps from `first` to `last` of one branch changed, in rebuilt files too. Not for use inside a transaction.
-pub fn edits_between(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Vec<Edit>> {
-    ask_between(store, first, last, |run| run.edits)
-}
-
+/// Of the steps from `first` to `last` of one branch, with their rebuilt files. Not for use inside a transaction.
 pub(super) fn ask_between<T>(
     store: &Store,
     first: CheckpointId,
@@ -73,7 +69,11 @@ pub fn changed_by_others(store: &Store, step: CheckpointId) -> Result<Vec<String
 }
 
 fn changed_by(store: &Store, step: CheckpointId, is_wanted: fn(Author) -> bool) -> Result<Vec<String>> {
-    let edits = edits_between(store, step, step)?.into_iter();
+    // A program's own saves have no other author, so their state is not read.
+    if store.read(|db| Source::of(db, &db.checkpoint(step)?.session_id))?.is_none() {
+        return Ok(Vec::new());
+    }
+    let edits = ask_between(store, step, step, |run| run.edits)?.into_iter();
     Ok(edits.filter(|edit| is_wanted(edit.author)).map(|edit| edit.path).collect())
 }
 

@@ -194,7 +194,7 @@ impl Search<'_> {
         [previous, version]: [&Version; 2],
         writer: &Checkpoint,
     ) -> Result<Option<(RelativePath, Moment)>> {
-        let target = writer.meta.target_id.as_ref().and_then(|id| id.read().ok());
+        let target = writer.meta.target();
         let moment = match (version.moment, target) {
             (Moment::Before(_, left), _) => left.map(Moment::After),
             (_, Some(target)) => Some(match PastRewrite::undone_by(self.db, target)? {

@@ -21,13 +21,13 @@ mod stats;
 pub mod summary;
 
 pub use account::Account;
-pub use authors::{Author, changed_by_no_tool, changed_by_others, edits_between, is_by_person, saved_by_hand};
+pub use authors::{Author, changed_by_no_tool, changed_by_others, is_by_person, saved_by_hand};
 pub use blame::{BlamedLine, blame_file};
 pub use context::{Context, context};
 pub use digest::{Digest, digest_of, spent_on, subagents_of};
 pub use discretion::Discretion;
 pub use history::{ValueChange, history, visit_changes};
-pub use own_changes::{Cause, OwnChange, own_changes};
+pub use own_changes::{Cause, OwnChange, own_changes, own_changes_and_edits};
 pub use reading::Reading;
 pub use run::{Edit, Run, is_request};
 pub use signals::{Closer, Signal, SignalKind, signals};

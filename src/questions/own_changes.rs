@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::authors::{Author, ask_between};
-use super::run::Run;
+use super::run::{Edit, Run};
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Lineage, Store, event};
 use crate::workspace::{FileChange, Files, rewrites_on};
@@ -34,14 +34,28 @@ pub enum Cause {
 
 /// Of the steps from `first` to `last` of an agent's run, oldest first. Not for use inside a transaction.
 pub fn own_changes(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Vec<OwnChange>> {
+    Ok(own_changes_and_edits(store, first, last)?.0)
+}
+
+/// Beside them, all that those steps changed, whoever did it.
+pub fn own_changes_and_edits(
+    store: &Store,
+    first: CheckpointId,
+    last: CheckpointId,
+) -> Result<(Vec<OwnChange>, Vec<Edit>)> {
     changes_within(store, first, last, MOST_LINES)
 }
 
-fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines: usize) -> Result<Vec<OwnChange>> {
+fn changes_within(
+    store: &Store,
+    first: CheckpointId,
+    last: CheckpointId,
+    lines: usize,
+) -> Result<(Vec<OwnChange>, Vec<Edit>)> {
     if lines == 0 || store.read(|db| Source::of(db, &db.checkpoint(last)?.session_id))?.is_none() {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
-    let seen = ask_between(store, first, last, |run| {
+    let (seen, edits) = ask_between(store, first, last, |run| {
         let of_step = |step: &Checkpoint| {
             let edits = run.edits_in(&(step.index..=step.index)).iter().filter(|edit| edit.author != Author::Step);
             // A restore that leaves the files of the step before it may yet have found others.
@@ -50,7 +64,8 @@ fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines:
             let paths: HashSet<_> = edits.map(|edit| edit.path.clone()).collect();
             Some((step.clone(), author, has_job(&run, step.index), paths))
         };
-        Vec::from_iter(run.reading.steps.iter().filter(|step| step.index >= first.index()).filter_map(of_step))
+        let steps = run.reading.steps.iter().filter(|step| step.index >= first.index());
+        (Vec::from_iter(steps.filter_map(of_step)), run.edits)
     })?;
     let line = store.read(|db| db.lineage_of(last))?;
     let has_restores = seen.iter().any(|(_, author, ..)| *author == Author::Restore);
@@ -78,19 +93,19 @@ fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines:
         all.extend(changes);
     }
     all.retain(|change| !change.files.is_empty());
-    Ok(all)
+    Ok((all, edits))
 }
 
 /// Those on the line whose files that step has kept, after a rewind or an adoption. `line` is the step's own.
 fn brought_by(store: &Store, step: &Checkpoint, line: &Lineage, lines: usize) -> Result<Vec<OwnChange>> {
-    let left = step.meta.target_id.as_ref().and_then(|id| id.read::<CheckpointId>().ok());
+    let left = step.meta.target();
     // That line may have been deleted since.
     let Some((left, other)) = left.and_then(|id| Some((id, store.read(|db| db.lineage_of(id)).ok()?))) else {
         return Ok(Vec::new());
     };
     let parting = (0..=left.index()).find(|position| !other.shares_step(line, *position));
     let Some(first) = parting.and_then(|position| other.id_at(position)) else { return Ok(Vec::new()) };
-    let changes = changes_within(store, first, left, lines - 1)?.into_iter().filter(|it| it.cause != Cause::Restore);
+    let changes = changes_within(store, first, left, lines - 1)?.0.into_iter().filter(|it| it.cause != Cause::Restore);
     Ok(changes.map(|change| OwnChange { step: step.clone(), ..change }).collect())
 }
 

@@ -73,6 +73,13 @@ pub(super) struct Chain {
     pub is_disturbed: bool,
 }
 
+impl Suspicion {
+    /// Whether the transcript tells of nothing there that changes files.
+    pub fn is_quiet(self) -> bool {
+        matches!(self, Self::Call | Self::Pause)
+    }
+}
+
 impl Event {
     pub fn is_write(&self) -> bool {
         matches!(self, Self::Wrote(_) | Self::Edited(_) | Self::Scripted(_))
@@ -200,7 +207,7 @@ impl Chain {
                 Event::Excerpt(_) | Event::WasThere | Event::Barrier(_) => {}
             }
             is_just_written = match event.suspicion() {
-                Some(suspicion) => is_just_written && matches!(suspicion, Suspicion::Call | Suspicion::Pause),
+                Some(suspicion) => is_just_written && suspicion.is_quiet(),
                 None => event.is_write(),
             };
         }
@@ -263,9 +270,9 @@ impl Chain {
         let script = first_back.checked_sub(1).filter(|at| matches!(events.get(*at), Some(Event::Scripted(_))));
         // A change of layout alone is rather a formatter's than work from before the run.
         let is_reformatted = |at: &usize| {
-            let texts = self.states[*at].as_ref().and_then(Known::text).zip(back[events.len() - at - 1].text());
+            let texts = || self.states[*at].as_ref().and_then(Known::text).zip(back[events.len() - at - 1].text());
             events[*at].suspicion() == Some(Suspicion::Rewrite)
-                && texts.is_some_and(|(old, new)| edit::has_same_words(old, new))
+                && texts().is_some_and(|(old, new)| edit::has_same_words(old, new))
         };
         let mut meeting = suspect(overlap.clone(), if script.is_some() { Suspicion::Pause } else { Suspicion::Call });
         if meeting.is_some_and(|after| events[after - 1].suspicion() == Some(Suspicion::Outside)) {

@@ -108,8 +108,9 @@ impl Commits {
                 let is_whole = LEAVES_CLEAN.is_match(&command);
                 let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));
                 let seen = Vec::from_iter(changed.iter().chain(others).cloned());
+                let is_written = WRITES_FILES.is_match(&command) && !command.contains("git commit");
                 for path in seen {
-                    if WRITES_FILES.is_match(&command) && !command.contains("git commit") {
+                    if is_written {
                         story.add(&path, (*position, late::COMMIT), Event::Barrier(Suspicion::NamedRewrite));
                     }
                     sightings.push((*position, path.clone(), files.get(&path).cloned()));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::chain::{Event, Known, LOST, Suspicion};
+use super::chain::{Event, Known, LOST};
 use super::edit::{Style, plain};
 use crate::agents::{Excerpt, Sight};
 
@@ -101,7 +101,7 @@ fn dress(events: &mut [Event]) {
                 }
             }
             Event::Wrote(_) => later = None,
-            Event::Barrier(suspicion) => is_near &= matches!(suspicion, Suspicion::Call | Suspicion::Pause),
+            Event::Barrier(suspicion) => is_near &= suspicion.is_quiet(),
             Event::Scripted(_) => (is_linked, is_near) = (false, false),
             _ => {}
         }

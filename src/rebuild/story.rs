@@ -93,7 +93,7 @@ impl Story {
     /// The worst that the transcript says of the step, if it tells of anything that can change files unseen.
     pub fn suspicion_at(&self, step: usize) -> Option<Suspicion> {
         let has_step = |places: &BTreeSet<At>| places.range((step, 0)..(step + 1, 0)).next().is_some();
-        let mut told = self.barriers.iter().filter(|(it, _)| !matches!(it, Suspicion::Call | Suspicion::Pause));
+        let mut told = self.barriers.iter().filter(|(it, _)| !it.is_quiet());
         told.rfind(|(_, places)| has_step(places)).map(|(suspicion, _)| *suspicion)
     }
 

@@ -183,6 +183,11 @@ pub struct Foreign {
 }
 
 impl Meta {
+    /// The checkpoint that it went back to, or whose files it kept.
+    pub fn target(&self) -> Option<CheckpointId> {
+        self.target_id.as_ref()?.read().ok()
+    }
+
     pub fn new(event: &str) -> Self {
         Self { event: event.into(), ..Self::default() }
     }

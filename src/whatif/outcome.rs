@@ -186,7 +186,6 @@ impl WhatIf<'_> {
         let check = if is_original { &findings.original_check } else { &findings.check }.clone();
         let [mut start, files] =
             self.timeline.store.read(|db| stretch.first_and_last_files(db, scenario, is_original))?;
-        let is_agents = self.is_agents()?;
         // The person's edits are the work of neither side.
         if let Some((start, first)) = start.as_mut().zip(stretch.steps.first()) {
             for change in own_changes(&self.timeline.store, first.id, end.id)? {
@@ -201,6 +200,7 @@ impl WhatIf<'_> {
             Some(of_kind.map(|change| change.path.to_string()).collect())
         };
         let replaced = scenario.replaces.map(|prompt| self.timeline.entry(prompt)).transpose()?;
+        let is_agents = self.is_agents()?;
         let duration = if is_agents {
             self.working_time(&stretch, is_original)?
         } else {

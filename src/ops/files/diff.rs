@@ -1,5 +1,6 @@
 //! What changed between two checkpoints.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -126,7 +127,10 @@ fn files_between(
     let end = scope.project.store.read(|db| db.checkpoint(to))?;
     let is_one_step = end.parent_id == from && !first.is_empty();
     let mut by_no_tool = if is_one_step { changed_by_no_tool(&scope.project.store, to)? } else { Vec::new() };
-    by_no_tool.retain(|path| first.iter().any(|change| change.path.as_str() == path));
+    if !by_no_tool.is_empty() {
+        let compared: HashSet<_> = first.iter().map(|change| change.path.as_str()).collect();
+        by_no_tool.retain(|path| compared.contains(&**path));
+    }
     scope.project.store.read(|db| {
         let rest = first.split_off(most_files.min(first.len()));
         let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;

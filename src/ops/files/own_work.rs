@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::Result;
-use crate::questions::{Author, Cause, OwnChange, edits_between, own_changes};
+use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
 use crate::store::{Checkpoint, CheckpointId, Store};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
@@ -28,21 +28,18 @@ impl OwnWork {
         selection: &Selection,
         earlier: &mut Files,
     ) -> Result<Self> {
-        let (changes, mut work) = (own_changes(store, first, last)?, Self::default());
+        let ((changes, mut edits), mut work) = (own_changes_and_edits(store, first, last)?, Self::default());
         if changes.is_empty() {
             return Ok(work);
         }
-        let mut edits = edits_between(store, first, last)?;
         edits.retain(|edit| !edit.author.is_other());
         let by_agent = edits.iter().filter(|edit| edit.author != Author::Restore);
         let mut reverted: HashSet<_> = by_agent.map(|edit| edit.path.clone()).collect();
         let has_more = edits.iter().any(|edit| selection.holds(&edit.path));
         // Any other restore, such as an undo, may bring back the very work that is to go.
         let line = store.read(|db| db.lineage_of(first))?;
-        let leads_before = |step: &Checkpoint| {
-            let target = step.meta.target_id.as_ref().and_then(|id| id.read::<CheckpointId>().ok());
-            target.is_some_and(|target| target != first && line.contains(target))
-        };
+        let leads_before =
+            |step: &Checkpoint| step.meta.target().is_some_and(|target| target != first && line.contains(target));
         let keeps_restores = changes.iter().all(|it| it.cause != Cause::Restore || leads_before(&it.step));
         for OwnChange { step, cause, before, files } in changes {
             // Without work of the agent's among the steps, it is their restores that are to be taken back.
