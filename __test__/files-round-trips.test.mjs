@@ -157,6 +157,22 @@ test("blame follows a file to its old name", async (t) => {
   assert.deepEqual(await authors(), ["1", "2", "4"]);
 });
 
+test("blame follows a rename that a revert was the first to see", async (t) => {
+  const { sh, run, step, authors } = project(t, { b: "1\n" });
+  step({ b: "1\n2\n" });
+  step({ other: "other\n" });
+  sh("mv b a");
+  run("revert", "3");
+  assert.deepEqual(await authors(), ["1", "2"]);
+});
+
+test("a revert follows a renamed file, and not its backup", (t) => {
+  const { sh, run, step } = project(t, { "a.txt": "1\n" });
+  step({ "a.txt": "1\n2\n" });
+  sh("cp a.txt a.bak && mv a.txt z.txt");
+  assert.deepEqual(run("revert", "2").written, ["z.txt"]);
+});
+
 test("blame names the step of a merged branch", (t) => {
   const { run, step, write } = project(t, { a: "1\n-\n-\n" });
   run("branch", "side");

@@ -14,7 +14,8 @@ use crate::rebuild::{self, History};
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Lineage, Reader, Store};
 use crate::workspace::{
-    ChangeKind, Entry, FileChange, Files, Grade, Held, PastRewrite, RelativePath, StepFiles, likest, rewrites_on, text,
+    ChangeKind, Entry, FileChange, Files, Grade, Held, PastRewrite, RelativePath, changes_between, likest, rewrites_on,
+    text,
 };
 use crate::{Result, bail, error};
 
@@ -195,22 +196,36 @@ impl Search<'_> {
         writer: &Checkpoint,
     ) -> Result<Option<(RelativePath, Moment)>> {
         let target = writer.meta.target();
+        if previous.entry.is_none()
+            && let Some(entry) = &version.entry
+            && let Some(former) = former_name(self.db, (path, entry), &self.made_in_place(version, writer)?)?
+        {
+            return Ok(writer.parent_id.map(|parent| (former, Moment::After(parent))));
+        }
         let moment = match (version.moment, target) {
             (Moment::Before(_, left), _) => left.map(Moment::After),
             (_, Some(target)) => Some(match PastRewrite::undone_by(self.db, target)? {
                 Some(undone) => Moment::Before(undone.step, undone.left),
                 None => Moment::After(target),
             }),
-            _ if previous.entry.is_none() => {
-                let StepFiles::Changed(changes) = StepFiles::of(self.db, writer)? else { return Ok(None) };
-                let Some(entry) = &version.entry else { return Ok(None) };
-                return Ok(former_name(self.db, (path, entry), &changes)?.zip(writer.parent_id.map(Moment::After)));
-            }
             _ => None,
         };
         let line = self.db.lineage_of(writer.id)?;
         let Some(moment) = moment.filter(|moment| !line.contains(moment.step())) else { return Ok(None) };
         Ok(Some((self.name_at(moment.step(), (path, version), writer)?, moment)))
+    }
+
+    /// The changes that led to that version, unless the step brought them from another.
+    fn made_in_place(&self, version: &Version, writer: &Checkpoint) -> Result<Vec<FileChange>> {
+        let after = match version.moment {
+            Moment::Before(step, _) => {
+                let rewrites = rewrites_on(self.db, &self.db.lineage_of(step)?)?;
+                rewrites.iter().find(|rewrite| rewrite.step == step).map(|rewrite| rewrite.before)
+            }
+            Moment::After(_) => writer.files.filter(|_| writer.meta.target().is_none()),
+        };
+        let before = writer.parent_id.map(|parent| self.db.checkpoint(parent)).transpose()?.and_then(|it| it.files);
+        before.zip(after).map_or(Ok(Vec::new()), |(before, after)| changes_between(self.db, before, after))
     }
 
     /// What the file is called at the step that `writer` brought lines from. A merge follows it to its new name.

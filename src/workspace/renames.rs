@@ -34,7 +34,7 @@ pub fn with_renames(db: &Reader, changes: Vec<FileChange>) -> Result<Vec<(Option
 }
 
 /// The candidate with that file's content, or else the one that shares the most lines with it, and at least half.
-/// One of the same name goes first, then one in the same folder.
+/// One of the same name goes first, then one with the same ending, then one in the same folder.
 pub fn likest<'a>(
     db: &Reader,
     (path, entry): (&RelativePath, &Entry),
@@ -43,7 +43,10 @@ pub fn likest<'a>(
     let Some(hash) = entry.hash() else { return Ok(None) };
     let mut candidates = Vec::from_iter(candidates.filter_map(|(other, entry)| Some((other, entry.hash()?))));
     let folder = |path: &RelativePath| path.ancestors().last();
-    let distance = |(other, _): &(&RelativePath, _)| (other.name() != path.name(), folder(other) != folder(path));
+    let ending = |path: &RelativePath| path.name().rsplit_once('.').map(|(_, ending)| ending.to_owned());
+    let distance = |(other, _): &(&RelativePath, _)| {
+        (other.name() != path.name(), ending(other) != ending(path), folder(other) != folder(path))
+    };
     if let Some((same, _)) = candidates.iter().copied().filter(|(_, other)| *other == hash).min_by_key(distance) {
         return Ok(Some(same));
     }
