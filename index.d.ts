@@ -251,6 +251,10 @@ type BlamedLine = {
      */
     isBetweenTools?: boolean;
     /**
+     * The file was rebuilt, and the run does not tell whether that step's command wrote the line or the person did.
+     */
+    isDisputed?: boolean;
+    /**
      * The step of another branch or session that wrote it, where this checkpoint only brought it here.
      */
     sourceId?: string;
@@ -291,6 +295,10 @@ type ChangedFile = {
      * Where it was rebuilt.
      */
     grade?: FileGrade;
+    /**
+     * And the run does not tell whether the person or a command made some of its change.
+     */
+    isDisputed?: boolean;
     added: number | null;
     removed: number | null;
     /**
@@ -560,6 +568,10 @@ type FileChange = {
      * Where a side was rebuilt: the worse of the two. Where it is unknown, a step says that it wrote the file.
      */
     grade?: FileGrade;
+    /**
+     * It was rebuilt, and the run does not tell whether the person or a command made some of it.
+     */
+    isDisputed?: boolean;
 };
 type FileContent = {
     content: string;
@@ -1078,7 +1090,15 @@ type RestoreResult = {
      */
     ignoredCommand?: string;
     /**
-     * Where a command of a run that nobody recorded may have changed more than was reverted: the one that shows what.
+     * Where a revert has kept changes that may be the person's: the command that takes those back too.
+     */
+    disputedCommand?: string;
+    /**
+     * The files are rebuilt, and a command such as `git clean` may have thrown away work that nothing shows.
+     */
+    mayLackWork?: boolean;
+    /**
+     * Where later edits may hide what a command of an unrecorded run did: the one that lists those files.
      */
     unseenCommand?: string;
     /**
@@ -1139,6 +1159,10 @@ type RevertOptions = {
      */
     paths?: undefined | Array<string>;
     /**
+     * Where the files are rebuilt, also take back a command's changes that may hold work of the person's.
+     */
+    files?: undefined | WhichFiles;
+    /**
      * Say what would change, and change nothing.
      */
     dryRun?: undefined | boolean;
@@ -1156,6 +1180,14 @@ type RunSummary = {
      * The overall change, sorted by path.
      */
     files: Array<ChangedFile>;
+    /**
+     * Where the files are rebuilt: the changes that count as the person's, though a command may have made them.
+     */
+    suspects: Array<SuspectedChange>;
+    /**
+     * Where later edits may hide what the commands of an unrecorded run did: the command that lists those files.
+     */
+    unseenCommand?: string;
     /**
      * The part of that which is not on this branch: what-ifs, and lines that the person went back from.
      */
@@ -1738,6 +1770,13 @@ type StreamTotals = {
      * Why the run failed, whatever the agent's exit status says.
      */
     error?: string;
+};
+/**
+ * A file whose change counts as the person's, though that step's command may have made it.
+ */
+type SuspectedChange = {
+    path: string;
+    index: number;
 };
 /**
  * A checkpoint as a line of a timeline.

@@ -7,8 +7,8 @@ import fc from "fast-check";
 import { prepareClaude } from "./support/claude.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { scratchProject } from "./support/scratch.mjs";
-import { bash, described, edit, importedRun, importMade, read, turn } from "./support/unrecorded.mjs";
-import { repository, shell } from "./support/workspace.mjs";
+import { bash, described, importedRun, importMade, read, turn } from "./support/unrecorded.mjs";
+import { repository, shell, workspace } from "./support/workspace.mjs";
 
 const json = (run, ...words) => JSON.parse(run("--json", ...words).stdout);
 
@@ -125,13 +125,6 @@ for (const lines of [["git stash -uq && sh -c true; git stash pop -q"], ["git st
   });
 }
 
-test("a revert warns where only git tells what a file held", async (t) => {
-  for (const line of ["sh -c 'sed -i s/one/ONE/ a.*'", "perl -pi -e s/one/ONE/ a.js"]) {
-    const { json } = await onDirtyFile(t, line);
-    assert.match(json("revert", 4, "--dry-run").notes[0].reason, /work of yours too/);
-  }
-});
-
 test("a file is unknown after a command that is known only to write it", () => {
   const root = scratchProject();
   for (const line of ["date > a.js", "date | tee -a a.js", "perl -pi -e s/1/2/ a.js", "sed -i.bak s/1/2/ a.js"]) {
@@ -142,16 +135,54 @@ test("a file is unknown after a command that is known only to write it", () => {
   }
 });
 
-const FORMAT = bash("sh -c \"sed -i 's/$/;/' *.js\" # format");
+test("a command that may not have run is judged by today's files", async (t) => {
+  for (const [condition, changes] of [
+    ["false", []],
+    ["test -f a.js", ["deleted a.js likely"]],
+  ]) {
+    const { json } = await onDirtyFile(t, `${condition} && rm a.js; true`);
+    assert.deepEqual(described(json("diff", 4, "--stat")), changes);
+  }
+});
 
-test("a change of layout before a file's first sight is the formatter's, and its revert warns", async (t) => {
-  const project = repository(t, { "a.js": COMMITTED });
-  const script = [turn("tidy", FORMAT, read("a.js"), edit("a.js", "one", "ONE"))];
+for (const [name, make] of Object.entries({ "a repository": repository, "a folder without git": workspace })) {
+  test(`the files that nothing names go with their folder's moves, in ${name}`, async (t) => {
+    const project = make(t, { "lib/a.js": COMMITTED, "README.md": "" });
+    const own = { "lib/notes.md": "mine\n", "lib/deep/b.js": "b\n", "drafts/c.md": "c\n" };
+    project.write(own);
+    const script = [turn("tidy", bash("mv lib core"), bash("mkdir src && mv core src"), bash("mv drafts old"))];
+    const { json } = await importedRun(t, preparePi, project, script);
+    assert.equal(json("cat", 5, "core/deep/b.js").content, "b\n");
+    json("revert", "2..main");
+    const files = project.sh("find . -name '.[a-z]*' -prune -o -type f -print").trim().split("\n").sort();
+    assert.deepEqual(files, ["README.md", "lib/a.js", ...Object.keys(own)].map((path) => `./${path}`).sort());
+    for (const [path, text] of Object.entries(own)) assert.equal(project.read(path), text);
+  });
+}
+
+test("a revert or a restore says that a reset may have taken work which nothing shows", async (t) => {
+  const { json, run } = await onDirtyFile(t, "git reset -q --hard", "sh -c true");
+  assert.match(run("revert", 4).stdout, /cannot come back/);
+  assert.equal(json("restore", 3, "--files", "rebuilt", "--dry-run").mayLackWork, true);
+  assert.equal(json("restore", 5, "--files", "rebuilt", "--dry-run").mayLackWork, undefined);
+});
+
+test("work that a reset destroyed comes back from the git diff that showed it", async (t) => {
+  const committed = { "a.js": COMMITTED, "long.txt": "x\n".repeat(40), "open.txt": "end" };
+  const own = { "a.js": `first\n${DIRTY}`, "long.txt": `a\n${"x\n".repeat(39)}z`, "open.txt": "end\n" };
+  const project = repository(t, committed);
+  project.write(own);
+  const script = [turn("tidy", bash("git diff && git status --short"), bash("git reset -q --hard"))];
   const { json } = await importedRun(t, preparePi, project, script);
-  const { notes, unseenCommand } = json("revert", "2..main");
-  assert.equal(project.read("a.js"), COMMITTED);
-  assert.match(notes[0].reason, /work of yours too/);
-  assert.equal(project.sh(unseenCommand), "");
+  json("revert", 6);
+  for (const [path, text] of Object.entries(own)) assert.equal(project.read(path), text);
+});
+
+test("a diff that is cut off, or not of the workspace, shows no file", async (t) => {
+  for (const line of ["git diff | head -n 8", "git diff -R", "git show"]) {
+    const { json } = await onDirtyFile(t, line, "git reset -q --hard");
+    assert.equal(json("cat", 4, "a.js").content, COMMITTED, line);
+  }
 });
 
 test("a rebuilt step knows its git branch after a later switch", async (t) => {

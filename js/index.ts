@@ -76,6 +76,7 @@ export type {
   Sides,
   SkippedPath,
   SnapshotOptions,
+  SuspectedChange,
   TimelineEntry,
   TimelineOptions,
   TokenUsage as Usage,

@@ -52,6 +52,9 @@ pub struct Revert {
     /// Only these files and folders
     #[arg(value_name = "PATH")]
     paths: Option<Vec<PathBuf>>,
+    /// For a step without a snapshot, also take back a command's changes that may hold work of yours
+    #[arg(long, value_name = "WHICH")]
+    files: Option<WhichFiles>,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -117,7 +120,7 @@ impl Revert {
             Some((first, last)) => (first, Some(last.into())),
             None => (&*self.steps, None),
         };
-        let options = RevertOptions { to, paths: self.paths, dry_run: Some(self.dry_run) };
+        let options = RevertOptions { to, paths: self.paths, files: self.files, dry_run: Some(self.dry_run) };
         let reverted = files::revert(&context.scope(), first, options)?;
         if !reverted.is_dry_run
             && let Some(live) = &context.console.live

@@ -6,6 +6,7 @@ mod item;
 mod message;
 mod patch;
 mod price;
+pub mod programs;
 mod shapes;
 pub mod shell;
 mod tally;

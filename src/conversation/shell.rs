@@ -39,6 +39,7 @@ pub struct Command {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Joint {
     And,
+    Or,
     Pipe,
     Background,
     #[default]
@@ -122,7 +123,7 @@ pub fn commands(line: &str) -> Vec<Command> {
         } else if rest.is_empty() || rest.starts_with(is_separator) {
             let joints = [
                 ("&&", Joint::And),
-                ("||", Joint::Other),
+                ("||", Joint::Or),
                 ("|&", Joint::Pipe),
                 ("|", Joint::Pipe),
                 ("&", Joint::Background),

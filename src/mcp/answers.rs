@@ -189,6 +189,9 @@ impl<'a> Asked<'a> {
             let entry = &steps[&run[0].checkpoint_id];
             _ = match (run[0].is_from_start, run[0].is_by_person) {
                 (true, _) => writeln!(text, "There from the start:"),
+                _ if run[0].is_disputed => {
+                    writeln!(text, "By the person, or by #{} {}:", entry.index + 1, self.discretion.summary(entry))
+                }
                 (_, true) => writeln!(text, "By the person, before #{}:", entry.index + 1),
                 _ if run[0].is_between_tools => writeln!(text, "By no tool, before #{}:", entry.index + 1),
                 _ => writeln!(text, "By #{} {}:", entry.index + 1, self.discretion.summary(entry)),

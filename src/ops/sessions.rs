@@ -14,11 +14,12 @@ use crate::files::tidy;
 use crate::maintenance::Age;
 use crate::project::Project;
 use crate::questions::derived::{self, Head};
-use crate::questions::{Digest, Ledger, rounded};
-use crate::store::Session;
+use crate::questions::{Digest, Ledger, has_changed_unseen, rounded};
+use crate::store::{MAIN, Session};
 use crate::time::Time;
 use crate::timeline::{choose_session, use_session};
-use crate::{Error, Result, error};
+use crate::workspace::RelativePath;
+use crate::{Error, Result, error, rebuild};
 
 #[derive(Debug, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -199,11 +200,32 @@ fn have_changed(scope: &Scope, typed: &Path, heads: &[(usize, Head)], digests: &
         heads.iter().zip(digests).map(has).collect::<Vec<_>>()
     };
     // A run in another worktree, another project or another machine's copy counts by the path from its own folder.
-    let exact = each(&|cwd, file| {
+    let mut exact = each(&|cwd, file| {
         let elsewhere = wanted.strip_prefix(root).is_ok_and(|within| file.starts_with(cwd.join(within)));
         file.starts_with(&wanted) || elsewhere && !cwd.starts_with(root)
     });
+    add_changed_unseen(scope, &wanted, heads, digests, &mut exact);
     if exact.contains(&true) { exact } else { each(&|_, file| file.ends_with(typed)) }
+}
+
+/// Marks the project's runs whose scripts changed it. A run is rebuilt for that only if something points to it.
+fn add_changed_unseen(scope: &Scope, wanted: &Path, heads: &[(usize, Head)], digests: &[Digest], found: &mut [bool]) {
+    let Project { store, root, .. } = &scope.project;
+    let Ok(Some(path)) = RelativePath::inside(root, wanted) else { return };
+    let open = heads.iter().zip(digests).zip(found).filter(|(((place, _), _), is_found)| *place == 0 && !**is_found);
+    let open =
+        Vec::from_iter(open.filter_map(|(((_, head), it), is_found)| Some((head, it.unseen.as_ref()?, is_found))));
+    let Some(since) = open.iter().map(|(_, unseen, _)| unseen.times[0]).min().and_then(Time::from_millis) else {
+        return;
+    };
+    let times = rebuild::change_times(root, &path, since);
+    for (head, unseen, is_found) in open {
+        let is_worth_it = times.iter().any(|time| unseen.covers(*time))
+            || unseen.reread.contains(path.as_str())
+            || store.read(|db| Ok(rebuild::was_rebuilt(db, head.id(), MAIN))).unwrap_or(false);
+        // A store that cannot take the rebuilt files is still searched.
+        *is_found = is_worth_it && has_changed_unseen(store, head.id(), unseen, &path).unwrap_or(false);
+    }
 }
 
 /// `rows` are oldest first, each with whether the filter keeps it.

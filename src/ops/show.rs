@@ -12,7 +12,7 @@ use crate::store::{Checkpoint, Store};
 use crate::time::Time;
 use crate::timeline::{BranchInfo, Current, Entry, Timeline};
 use crate::value::{Pointer, Value};
-use crate::workspace::{FileChange, FileDiff, RelativePath, StepFiles};
+use crate::workspace::{FileChange, FileDiff, RelativePath, StepFiles, Suspect};
 use crate::{Result, bail, error, rebuild};
 
 /// The checkpoints around the cursor, and the details of the one under it.
@@ -29,6 +29,7 @@ pub struct Overview {
     pub files: StepFiles,
     /// Those of them that the agent did not change.
     pub by_others: Vec<String>,
+    pub suspects: Vec<Suspect>,
     pub branches: Vec<BranchInfo>,
     pub visualization: Visualization,
 }
@@ -64,6 +65,7 @@ pub fn overview(timeline: &Timeline, rows: usize) -> Result<Overview> {
         entries: timeline.entries(shown)?,
         started_at: time_at(0)?,
         by_others: by_others(timeline, changes).unwrap_or_default(),
+        suspects: suspects(timeline, &files).unwrap_or_default(),
         files,
         current,
         outline,
@@ -106,6 +108,14 @@ pub fn changed_files(timeline: &Timeline) -> Result<Vec<FileChange>> {
 /// Which of that step's `changes` are the person's, or another program's.
 pub fn by_others(timeline: &Timeline, changes: &[FileChange]) -> Result<Vec<String>> {
     if changes.is_empty() { Ok(Vec::new()) } else { changed_by_others(&timeline.store, timeline.current_id()?) }
+}
+
+fn suspects(timeline: &Timeline, files: &StepFiles) -> Result<Vec<Suspect>> {
+    let is_rebuilt = match files {
+        StepFiles::Changed(changes) => changes.iter().any(|change| change.grade.is_some()),
+        files => matches!(files, StepFiles::NoKnownChange),
+    };
+    Ok(if is_rebuilt { rebuild::required_at(&timeline.store, timeline.current_id()?)?.suspects() } else { Vec::new() })
 }
 
 /// The files at the cursor that are not among `changed`. `None` without a snapshot.

@@ -91,6 +91,7 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     let named: HashSet<_> =
         accounts.iter().flat_map(Account::linked).chain(accounts.iter().map(|it| &*it.session)).collect();
     let (agent, label) = source.map(|source| (source.agent, source.label)).unwrap_or_default();
+    let past = history.as_ref().map(History::past);
     Ok(Summary {
         session_id: session.into(),
         branch: branch.into(),
@@ -101,6 +102,8 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
         ended_at: reading.step(timeline.len() - 1).created_at,
         turns: summary::turns(&run, &costs),
         files,
+        suspects: past.map(|past| past.suspects(0..=usize::MAX)).unwrap_or_default(),
+        unseen_command: past.and_then(|past| rebuild::unseen_command(past, 0..=usize::MAX)),
         spent: ledger.total(),
         other_branches,
         restores: reading.steps.iter().positions(|step| step.meta.event == event::ROLLBACK).collect(),
@@ -140,6 +143,7 @@ fn changed_files(scope: &Scope, timeline: &Timeline, whole: &Comparison) -> Resu
         path: file.path.to_string(),
         change: Some(file.change),
         grade: file.grade,
+        is_disputed: file.is_disputed,
         added,
         removed,
         ..ChangedFile::default()
@@ -233,6 +237,7 @@ pub fn log(scope: &Scope, timeline: &Timeline, filter: &LogFilter) -> Result<Vec
         store.read(|db| run.add_ignored_edits(db))?;
         if let Some(history) = rebuilt(timeline) {
             run.add_rebuilt_edits(history.past());
+            run.add_suspected_edits(history.past());
         }
     }
     let mut sorts = BTreeSet::new();

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use super::named::Unseen;
 use super::reading::Reading;
 use super::run::Run;
 use crate::Result;
 use crate::conversation::{Message, Role};
 use crate::rebuild::History;
 use crate::record::Source;
-use crate::store::{Checkpoint, CheckpointId, Meta, Reader, Store, event};
+use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Reader, Store, event};
 use crate::value::Value;
-use crate::workspace::Past;
+use crate::workspace::{Past, RelativePath};
 
 const BY_HAND: &str = "Saved by hand";
 
@@ -56,6 +57,21 @@ pub(super) fn ask_between<T>(
     let history = History::up_to(store, last)?;
     let past = history.as_ref().map(History::past);
     store.read(|db| ask_in((store, db), last, first.index()..=last.index(), past, ask))
+}
+
+/// Whether the session's rebuilt files show that it has or may have changed that file, or one in that folder, in its `unseen` lines.
+pub fn has_changed_unseen(store: &Store, session: &str, unseen: &Unseen, path: &RelativePath) -> Result<bool> {
+    let Some(last) = store.read(|db| db.lineage(session, MAIN))?.head() else { return Ok(false) };
+    let history = History::up_to(store, last)?;
+    let has_file = |past: &&Past| past.paths.keys().any(|file| file.is_within(path.as_str()));
+    let Some(past) = history.as_ref().map(History::past).filter(has_file) else { return Ok(false) };
+    let has_changed = |mut run: Run| {
+        run.add_suspected_edits(past);
+        let edits = run.edits.iter().filter(|edit| edit.author == Author::Step);
+        let mut own = edits.filter(|edit| unseen.covers(run.reading.step(edit.step).created_at));
+        own.any(|edit| Path::new(&edit.path).starts_with(path.as_str()))
+    };
+    store.read(|db| ask_in((store, db), last, 0..=last.index(), Some(past), has_changed))
 }
 
 /// The files that changed at that step, and through no tool.

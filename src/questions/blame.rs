@@ -35,6 +35,10 @@ pub struct BlamedLine {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[ts(as = "Option<_>", optional)]
     pub is_between_tools: bool,
+    /// The file was rebuilt, and the run does not tell whether that step's command wrote the line or the person did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<_>", optional)]
+    pub is_disputed: bool,
     /// The step of another branch or session that wrote it, where this checkpoint only brought it here.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
@@ -92,17 +96,32 @@ struct Search<'a> {
 
 /// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
 pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usize>) -> Result<Vec<BlamedLine>> {
-    let (files, history) = (rebuild::required_at(store, id)?, History::up_to(store, id)?);
+    let (mut files, mut history) = (rebuild::required_at(store, id)?, History::up_to(store, id)?);
     let number = id.index() + 1;
     let missing = |path: &dyn Display| error!(NotFound, "{path} is not a file in the snapshot of checkpoint #{number}");
     let path = &RelativePath::inside(&files.workspace(store), path)?.ok_or_else(|| missing(&path.display()))?;
+    if files.past().is_some_and(|past| !past.paths.contains_key(path)) {
+        files = rebuild::whole(store, &store.read(|db| db.checkpoint(id))?, files)?;
+    }
+    // A line that a command may have written names that command.
+    let held = |history: &History| history.past().spans(path, id.index()).last().map(|span| span.entry.clone());
+    if let Some(own) = &history
+        && let rival = own.suspecting(|other| other == path)
+        && held(&rival) == held(own)
+    {
+        history = Some(rival);
+    }
     let grade = files.grade(path);
     if grade == Grade::Unknown {
         bail!(NotFound, "What {path} held at checkpoint #{number} is unknown: the run does not show it");
     }
     store.read(|db| {
         let search = Search { store, history: history.as_ref(), db, asked: db.lineage_of(id)?, files: &files, grade };
-        let versions = search.versions(path, Moment::After(id), history.as_ref())?;
+        let mut versions = search.versions(path, Moment::After(id), history.as_ref())?;
+        if versions.is_empty() && grade == Grade::Likely {
+            let moment = Moment::After(search.asked.id_at(0).unwrap_or(id));
+            versions.push(Version { moment, entry: files.tree.get(path)?, grades: [grade; 2] });
+        }
         let Some(content) = search.content(versions.last())? else {
             let Some(step) = search.remover(path, &versions)? else { return Err(missing(path)) };
             let hint =
@@ -124,6 +143,7 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
             is_from_start: true,
             is_by_person: false,
             is_between_tools: false,
+            is_disputed: false,
             source_id: None,
             source_session: None,
             grade: search.worst(first.grades),
@@ -167,7 +187,10 @@ impl Search<'_> {
             let is_from_no_tool =
                 !new.is_empty() && !is_own_edit && self.is_by_no_tool(&writer, &path, &mut lookback)?;
             let is_of_other_session = !is_own && self.db.checkpoint(step)?.session_id != writer.session_id;
+            let span = self.history.filter(|_| is_own).and_then(|it| it.past().spans(&path, writer.index).last());
+            let is_disputed = span.is_some_and(|span| span.from == writer.index && span.may_be_own());
             for (_, blamed) in new {
+                blamed.is_disputed = is_disputed;
                 (blamed.checkpoint_id, blamed.index) = (step, step.index());
                 (blamed.is_from_start, blamed.is_by_person) = (false, is_own_edit);
                 blamed.is_between_tools = is_from_no_tool;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::derived::{self, Derived, Head};
-use super::named::{Named, named_in_shell};
+use super::named::{Named, Unseen, named_in_shell};
 use super::{Account, Ledger, Reading, Run, SignalKind, Spent, signals};
 use crate::Result;
 use crate::record::Source;
@@ -23,6 +23,7 @@ pub struct Digest {
     pub own_files: BTreeSet<String>,
     /// By its own shell lines.
     pub named: BTreeSet<Named>,
+    pub unseen: Option<Unseen>,
     pub signals: usize,
     /// Of a subagent: the signals that its parent's summary repeats.
     pub worries: Vec<(SignalKind, String)>,
@@ -32,7 +33,7 @@ pub struct Digest {
 }
 
 impl Derived for Digest {
-    const KIND: &str = "digest-4";
+    const KIND: &str = "digest-5";
 
     fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self> {
         let reading = Reading::of(db, &db.lineage(session, MAIN)?, 0..usize::MAX)?;
@@ -58,6 +59,7 @@ impl Derived for Digest {
             files,
             own_files,
             named,
+            unseen: Unseen::of(&run, db.branch(session, MAIN)?.inherited()),
             signals: signals.len(),
             worries: worries.map(|signal| (signal.kind, signal.text.clone())).collect(),
             is_verified: run.acts.iter().any(|act| act.has_passed_check())

@@ -21,7 +21,7 @@ mod stats;
 pub mod summary;
 
 pub use account::Account;
-pub use authors::{Author, changed_by_no_tool, changed_by_others, is_by_person, saved_by_hand};
+pub use authors::{Author, changed_by_no_tool, changed_by_others, has_changed_unseen, is_by_person, saved_by_hand};
 pub use blame::{BlamedLine, blame_file};
 pub use context::{Context, context};
 pub use digest::{Digest, digest_of, spent_on, subagents_of};

@@ -155,6 +155,13 @@ impl<'a> Run<'a> {
         self.edits.sort_by_key(|edit| edit.step);
     }
 
+    /// Adds the changes that its commands may have made, unless the person did. Only a search wants them.
+    pub fn add_suspected_edits(&mut self, past: &Past) {
+        let suspects = past.suspects(0..=self.reading.steps.last().map_or(0, |last| last.index));
+        self.edits.extend(suspects.into_iter().map(|suspect| Edit::new(suspect.index, suspect.path.to_string())));
+        self.edits.sort_by_key(|edit| edit.step);
+    }
+
     /// Adds the changes of ignored files that no call names. They are no part of the work, so only a search wants them.
     pub fn add_ignored_edits(&mut self, db: &Reader) -> Result<()> {
         for [before, step] in self.reading.steps.array_windows() {

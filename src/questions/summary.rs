@@ -12,7 +12,7 @@ use super::{Account, Author, Closer, Digest, Ledger, Signal, SignalKind, Spent};
 use crate::conversation::Role;
 use crate::time::Time;
 use crate::value::shorten;
-use crate::workspace::{ChangeKind, Grade};
+use crate::workspace::{ChangeKind, Grade, Suspect};
 
 const NAME_CHARS: usize = 40;
 
@@ -30,6 +30,12 @@ pub struct Summary {
     pub turns: Vec<Turn>,
     /// The overall change, sorted by path.
     pub files: Vec<ChangedFile>,
+    /// Where the files are rebuilt: the changes that count as the person's, though a command may have made them.
+    pub suspects: Vec<Suspect>,
+    /// Where later edits may hide what the commands of an unrecorded run did: the command that lists those files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub unseen_command: Option<String>,
     /// Of the whole session, with its subagents and side branches.
     #[serde(flatten)]
     pub spent: Spent,
@@ -82,6 +88,10 @@ pub struct ChangedFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub grade: Option<Grade>,
+    /// And the run does not tell whether the person or a command made some of its change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<_>", optional)]
+    pub is_disputed: bool,
     pub added: Option<usize>,
     pub removed: Option<usize>,
     /// How many steps changed it.

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::chain::{Chain, Content, Event, Known, Suspicion};
+use super::chain::{Content, Event, Known, Suspicion};
 use super::commits::Commits;
+use super::disputes::Replay;
 use super::place::Place;
 use super::story::{At, Story, late};
 use super::telling::{Step, Telling, Told};
@@ -27,6 +28,8 @@ pub(super) struct Case {
     rules: Rules,
     unrecorded: Vec<Range<usize>>,
     findings: Vec<Finding>,
+    /// Some file is not as git had it, and has been edited since the run.
+    has_later_edits: bool,
 }
 
 impl Case {
@@ -40,14 +43,18 @@ impl Case {
     ) -> Result<Self> {
         let root = &*place.root;
         let commits = if place.is_here { Commits::of(root, telling) } else { Commits::default() };
-        let committed = commits.base.iter().flat_map(|base| base.keys()).cloned().collect();
-        let mut story = Story::of(telling, &place, committed);
+        let committed = || commits.base.iter().flat_map(|base| base.keys()).cloned();
+        let mut story = Story::of(telling, &place, committed().collect());
+        let moved = if place.is_here { today::origins_of_moved(root, telling, &story) } else { Vec::new() };
+        if !moved.is_empty() {
+            story = Story::of(telling, &place, committed().chain(moved).collect());
+        }
         story.allow_for(telling.adapter.hooked(&telling.exhibits, root), telling);
         let mut rules = Rules::default();
-        let mut findings = Vec::new();
+        let (mut findings, mut has_later_edits) = (Vec::new(), false);
         if place.is_here {
             platform::note_open_files();
-            today::find_changed(root, telling, &commits, &mut story);
+            has_later_edits = today::find_changed(root, telling, &commits, &mut story);
             remembered.iter().for_each(|(finding, _)| story.follow(finding.path.clone()));
             commits.testify(root, telling, &mut story);
             rules = Rules::for_paths(root, story.events.keys());
@@ -61,7 +68,8 @@ impl Case {
             }
         }
         story.bar((0, 1), Suspicion::Outside);
-        let mut case = Self { place, story, commits, rules, findings, unrecorded: unrecorded(&telling.steps) };
+        let unrecorded = unrecorded(&telling.steps);
+        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();
         case.story.settle_copies();
@@ -70,32 +78,36 @@ impl Case {
 
     pub fn save(self, store: &Store, tx: &mut Writer, session: &str) -> Result<(SnapshotId, Vec<Finding>)> {
         let is_received = workspace::is_received(tx, session)?;
-        let mut paths = BTreeMap::new();
+        let (mut paths, mut rivals) = (BTreeMap::new(), BTreeMap::new());
         let mut is_disturbed = false;
         for path in self.story.events.keys() {
             if is_received && !workspace::may_receive(path, SETTINGS_FILES) {
                 continue;
             }
-            let (events, mut chain) = self.story.chain(path);
-            is_disturbed |= chain.is_disturbed;
+            let mut replay = self.story.replay(path);
+            is_disturbed |= replay.chain.is_disturbed;
             if is_received {
                 // An export writes `~` for the sender's home folder.
                 let may_be_altered = |state: &&mut Known| state.content.as_ref().is_some_and(|it| it.contains(&b'~'));
-                chain.states.iter_mut().flatten().filter(may_be_altered).for_each(Known::doubt);
+                replay.chain.states.iter_mut().flatten().filter(may_be_altered).for_each(Known::doubt);
             }
-            let spans = self.spans(tx, path, &events, &chain)?;
+            let spans = self.spans(tx, path, &replay)?;
             if spans.iter().any(|span| span.entry.is_some() || span.is_written) {
                 paths.insert(path.clone(), spans);
+                if let Some(rival) = replay.rival(&self.story) {
+                    rivals.insert(path.clone(), self.spans(tx, path, &rival)?);
+                }
             }
         }
         if is_disturbed {
             // That may be the work of a hook that no settings name any more, and that followed every write.
-            for span in paths.values_mut().flatten().filter(|span| span.is_written) {
+            for span in paths.values_mut().chain(rivals.values_mut()).flatten().filter(|span| span.is_written) {
                 span.grade = span.grade.max(Grade::Likely);
             }
         }
-        let (heads, sweeps) = (self.commits.heads, self.story.sweeps());
-        let past = Past { paths, heads, unrecorded: self.unrecorded, sweeps, is_here: self.place.is_here };
+        let sweeps = if self.has_later_edits { self.story.sweeps() } else { Vec::new() };
+        let (heads, wipes, is_here) = (self.commits.heads, self.story.wipes, self.place.is_here);
+        let past = Past { paths, rivals, heads, unrecorded: self.unrecorded, sweeps, wipes, is_here };
         Ok((past.save(store, tx, session, &self.place.root, self.rules)?, self.findings))
     }
 
@@ -157,8 +169,9 @@ impl Case {
     }
 
     /// Stores the file's contents, and says from which step on it held each.
-    fn spans(&self, tx: &mut Writer, path: &RelativePath, events: &[(At, Event)], chain: &Chain) -> Result<Vec<Span>> {
-        let mode = self.mode_of(path);
+    fn spans(&self, tx: &mut Writer, path: &RelativePath, replay: &Replay) -> Result<Vec<Span>> {
+        let (Replay { events, chain }, mode) = (replay, self.mode_of(path));
+        let disputes = BTreeMap::from_iter(replay.disputes(&self.story));
         let mut spans = Vec::<Span>::new();
         let mut kept = None;
         let mut done = 0;
@@ -182,9 +195,8 @@ impl Case {
                 _ => None,
             });
             let replacements = edits.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
-            let is_untold = writes.iter().any(|event| matches!(event, Event::Wrote(None)));
-            let span =
-                Span { from: of_step[0].0.0, entry, grade, is_written: !writes.is_empty(), is_untold, replacements };
+            let (from, is_written) = (of_step[0].0.0, !writes.is_empty());
+            let span = Span { from, entry, grade, is_written, dispute: disputes.get(&from).copied(), replacements };
             if span.is_written || spans.last().is_none_or(|last| (&last.entry, last.grade) != (&span.entry, grade)) {
                 spans.push(span);
             }

@@ -50,9 +50,13 @@ pub(super) enum Suspicion {
     Pause,
     /// From here on the transcript tells of something that can change files.
     Any,
+    /// A script or another program, which may do anything.
+    Program,
     /// A command names the file.
     Named,
     Prompt,
+    /// A command of git's that puts back what it has.
+    Checkout,
     /// A command of the kind that changes files.
     Rewrite,
     /// Before the run, or before a restore.
@@ -60,10 +64,14 @@ pub(super) enum Suspicion {
     /// A hook after an edit of this file.
     Hook,
     NamedRewrite,
+    /// git has put another commit's file there.
+    Git,
     /// The file's own time says so.
     Timed,
     /// Likewise, at a step that can have changed no file.
     ByHand,
+    /// For the sake of the argument.
+    Supposed,
 }
 
 pub(super) struct Chain {
@@ -78,6 +86,11 @@ impl Suspicion {
     pub fn is_quiet(self) -> bool {
         matches!(self, Self::Call | Self::Pause)
     }
+
+    /// Whether the person had time to work there.
+    pub fn is_persons(self) -> bool {
+        matches!(self, Self::Prompt | Self::Outside)
+    }
 }
 
 impl Event {
@@ -89,7 +102,7 @@ impl Event {
         matches!(self, Self::Saw(_) | Self::Excerpt(_) | Self::Left(_))
     }
 
-    fn suspicion(&self) -> Option<Suspicion> {
+    pub fn suspicion(&self) -> Option<Suspicion> {
         if let Self::Barrier(suspicion) = self { Some(*suspicion) } else { None }
     }
 }
@@ -146,7 +159,7 @@ impl Known {
         Some(if !is_sure && Style::of(before).is_mixed { Self { sight: Sight::GuessedText, ..edited } } else { edited })
     }
 
-    fn agrees_with(&self, seen: &Self) -> bool {
+    pub fn agrees_with(&self, seen: &Self) -> bool {
         let is_same_text = || self.text().zip(seen.text()).is_some_and(|(own, seen)| plain(own) == plain(seen));
         self.content == seen.content || (!(self.is_raw() && seen.is_raw()) && is_same_text())
     }
@@ -268,15 +281,20 @@ impl Chain {
         let overlap = first_back.saturating_sub(1).max(start)..(start + known).min(events.len());
         // A script has done what it says and no more, so its own command explains nothing else.
         let script = first_back.checked_sub(1).filter(|at| matches!(events.get(*at), Some(Event::Scripted(_))));
-        // A change of layout alone is rather a formatter's than work from before the run.
+        // A change of layout alone is rather a formatter's than the person's.
         let is_reformatted = |at: &usize| {
             let texts = || self.states[*at].as_ref().and_then(Known::text).zip(back[events.len() - at - 1].text());
-            events[*at].suspicion() == Some(Suspicion::Rewrite)
-                && texts().is_some_and(|(old, new)| edit::has_same_words(old, new))
+            matches!(events[*at].suspicion(), Some(Suspicion::Program | Suspicion::Rewrite))
+                && texts().is_some_and(|(old, new)| edit::differ_in_layout(old, new))
         };
         let mut meeting = suspect(overlap.clone(), if script.is_some() { Suspicion::Pause } else { Suspicion::Call });
-        if meeting.is_some_and(|after| events[after - 1].suspicion() == Some(Suspicion::Outside)) {
-            meeting = overlap.into_iter().find(is_reformatted).map(|at| at + 1).or(meeting);
+        if meeting.is_some_and(|after| events[after - 1].suspicion().is_some_and(Suspicion::is_persons)) {
+            meeting = overlap
+                .filter(is_reformatted)
+                .rev()
+                .max_by_key(|at| events[*at].suspicion())
+                .map(|at| at + 1)
+                .or(meeting);
         }
         if meeting.is_none() && known > 0 {
             // The ways do not meet. The forward one has gone wrong since the last event that bore it out.

@@ -11,6 +11,7 @@ use super::chain::{Event, Known, Suspicion};
 use super::line_ends::LineEnds;
 use super::story::{Story, late};
 use super::telling::{Step, Telling};
+use super::uncommitted;
 use crate::store::event;
 use crate::time::Time;
 use crate::workspace::{GitHead, RelativePath, git, git_head};
@@ -90,7 +91,8 @@ impl Commits {
 
     /// Adds the files that commits changed, and what each commit shows of the story's files.
     pub fn testify(&self, root: &Path, telling: &Telling, story: &mut Story) {
-        let mut sightings = Vec::new();
+        let (mut sightings, diffed) = (Vec::new(), uncommitted::shown_changed(root, telling, story));
+        diffed.iter().for_each(|(_, path, _)| story.follow(path.clone()));
         let mut last = self.base.clone().unwrap_or_default();
         for (position, head) in &self.heads[usize::from(self.base.is_some())..] {
             let Some(files) = listing(root, &head.commit) else { continue };
@@ -111,13 +113,15 @@ impl Commits {
                 let is_written = WRITES_FILES.is_match(&command) && !command.contains("git commit");
                 for path in seen {
                     if is_written {
-                        story.add(&path, (*position, late::COMMIT), Event::Barrier(Suspicion::NamedRewrite));
+                        story.add(&path, (*position, late::COMMIT), Event::Barrier(Suspicion::Git));
                     }
                     sightings.push((*position, path.clone(), files.get(&path).cloned()));
                 }
             }
             last = files;
         }
+        let clean = uncommitted::shown_clean(root, self, telling, story);
+        sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
         let at_start =
             story.events.keys().filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
         let at_start = Vec::from_iter(at_start);
@@ -136,6 +140,9 @@ impl Commits {
         }
         for (position, path, object) in &sightings {
             see(path, (*position, late::COMMIT), object.as_ref());
+        }
+        for (position, path, content) in diffed {
+            story.add(&path, (position, late::COMMIT), Event::Saw(line_ends.sight(root, &path, content.into())));
         }
     }
 }
@@ -195,6 +202,14 @@ pub(super) fn paths(root: &Path, arguments: &[&str]) -> Vec<RelativePath> {
 /// Those that may not be as that commit has them. Unlike `git diff`, this never writes the index.
 pub(super) fn differing(root: &Path, commit: &str) -> Vec<RelativePath> {
     paths(root, &["diff-index", "--name-only", "--relative", "--no-renames", "-z", commit, "--"])
+}
+
+/// Of the commits since then that changed what is at that path.
+pub(super) fn times(root: &Path, path: &RelativePath, since: Time) -> Vec<Time> {
+    let (since, path) = (format!("--since=@{}", since.millis() / 1000), format!(":(literal){path}"));
+    let printed =
+        git::run(root, &["log", "--no-show-signature", "--format=%ct", &since, "--", &path]).unwrap_or_default();
+    printed.lines().filter_map(|seconds| Time::from_millis(seconds.parse::<i64>().ok()? * 1000)).collect()
 }
 
 /// The commit's plain files below `root`.

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use itertools::Itertools;
-
 use crate::agents::{Diff, Edit};
 
 const BOM: &str = "\u{feff}";
@@ -117,10 +115,10 @@ fn replace<'a>(text: &str, replacements: impl Iterator<Item = (&'a str, &'a str)
     result
 }
 
-/// In any order, as a formatter that sorts imports leaves them.
-pub(super) fn has_same_words(a: &str, b: &str) -> bool {
-    let words = |text| str::split(text, |sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty()).counts();
-    words(a) == words(b)
+/// Whether they are the same but for what a formatter changes.
+pub(super) fn differ_in_layout(a: &str, b: &str) -> bool {
+    let signs = |text| str::chars(text).filter(|sign| !sign.is_whitespace() && !"'\";,()\u{feff}".contains(*sign));
+    signs(a).eq(signs(b))
 }
 
 fn letters(text: &str) -> String {

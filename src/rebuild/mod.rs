@@ -6,22 +6,28 @@
 mod build;
 mod chain;
 mod commits;
+mod disputes;
 mod edit;
 mod line_ends;
 mod place;
+mod printed;
+mod reach;
 mod script;
 mod shell;
 mod sights;
 mod story;
 mod telling;
 mod today;
+mod uncommitted;
 mod whole;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
+pub use today::change_times;
 pub use whole::{runnable, stand_in_for_unknown, whole};
 
 use self::build::Case;
@@ -30,15 +36,16 @@ use self::place::Place;
 use self::telling::Telling;
 use self::today::Finding;
 use crate::agents::Exhibits;
+use crate::platform::shell_word;
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Lineage, MAIN, Reader, SnapshotId, Store, Writer, event};
-use crate::workspace::{self, FileChange, Files, Grade, StepFiles};
+use crate::workspace::{self, FileChange, Files, Grade, RelativePath, StepFiles};
 use crate::{Result, error};
 
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 6;
+const METHOD: u32 = 7;
 const STEPS_A_READ: usize = 16;
 /// Rebuilding a longer run would hold up an answer that is not about files alone.
 const MOST_STEPS_UNASKED: usize = 5000;
@@ -94,6 +101,10 @@ pub fn is_costly(store: &Store, id: CheckpointId) -> Result<bool> {
     })
 }
 
+pub fn was_rebuilt(db: &Reader, session: &str, branch: &str) -> bool {
+    db.record::<Kept>(session, RECORD, branch).is_ok_and(|kept| kept.is_some())
+}
+
 /// The step's snapshot, or else its rebuilt files. An undo id gives its safety snapshot.
 pub fn files_at(store: &Store, id: CheckpointId) -> Result<Option<Files>> {
     Ok(ends(store, None, id)?.1)
@@ -122,6 +133,12 @@ pub fn ends(store: &Store, from: Option<CheckpointId>, to: CheckpointId) -> Resu
         Some(from) if from.index() > to.index() => Ok((at(from)?, at(to)?)),
         _ => at(to).and_then(|new| Ok((from.map_or(Ok(None), at)?, new))),
     }
+}
+
+/// If later edits may hide what the commands of those steps did: the command that lists those files.
+pub fn unseen_command(past: &workspace::Past, steps: RangeInclusive<usize>) -> Option<String> {
+    let (_, head) = past.heads.last().filter(|_| past.has_unseen(&past.sweeps, steps))?;
+    Some(format!("git diff --stat {}", shell_word(head.commit.get(..12)?)))
 }
 
 /// Like [`StepFiles::of`], with rebuilt files too.
@@ -181,8 +198,9 @@ impl History {
             let (branch, lineage) = (db.branch_of(id)?, db.lineage_of(id)?);
             // The files of a run that was recorded from its start may come with its first prompt.
             let early = lineage.id_at(id.index().min(2)).unwrap_or(id);
-            let was_rebuilt = db.record::<Kept>(&branch.session, RECORD, &branch.name).is_ok_and(|it| it.is_some());
-            Ok(was_rebuilt || may_be_unrecorded(db, early)? || may_be_unrecorded(db, id)?)
+            Ok(was_rebuilt(db, &branch.session, &branch.name)
+                || may_be_unrecorded(db, early)?
+                || may_be_unrecorded(db, id)?)
         })?;
         if is_needed { Self::of(store, id) } else { Ok(None) }
     }
@@ -195,6 +213,11 @@ impl History {
     /// Whether that step is on the branch, and its files are rebuilt.
     pub fn holds(&self, id: CheckpointId) -> bool {
         self.lineage.contains(id) && self.past().is_unrecorded(id.index())
+    }
+
+    /// Had commands made the suspected changes of the chosen files.
+    pub fn suspecting(&self, is_chosen: impl Fn(&RelativePath) -> bool) -> Self {
+        Self { lineage: self.lineage.clone(), files: self.files.suspecting(is_chosen) }
     }
 
     pub fn past(&self) -> &workspace::Past {

@@ -4,43 +4,28 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::Regex;
 
+use super::reach::{self, Reach};
 use super::script::Script;
-use crate::agents::{Evidence, Excerpt, Sight};
-use crate::conversation::shell::{Command, Joint, commands, looks, only_looks};
+use crate::conversation::shell::{Command, Joint, commands, is_in, looks};
 
 /// After one of these it is unknown which commands run, or where.
 const STRAYING: [&str; 8] = ["cd", "pushd", "for", "while", "until", "if", "case", "function"];
-const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
-
-/// These change the files that they are given.
-static EDITING: LazyLock<Regex> =
-    LazyLock::new(|| any_word("sed|perl|awk|tee|rm|mv|cp|dos2unix|unix2dos", "|[^0-9&=-]>"));
-/// These find files to change by themselves.
-static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "patch|delete|python3?|node -e|fmt|format|prettier|biome|ruff|black|lint|check|fix|write|version|install\
-        |checkout|restore|reset|stash|clean|apply|merge|rebase|pull|xargs|exec|for";
-    any_word(words, "")
-});
+/// In a line that fails, these are not taken to be the cause unless they come last.
+const SELDOM_FAILING: &str = "cd mkdir echo printf touch chmod cat cp mv rm sed";
+pub(super) const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
 
 /// As in `sed -i.bak` or `perl -0pi`.
 static IN_PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^(-[0-9Enprlw]*i|--in-place)").expect("valid"));
 
-fn any_word(words: &str, more: &str) -> Regex {
-    Regex::new(&format!(r"(?-u:\b)(?:{words})(?-u:\b){more}")).expect("valid")
-}
-
 pub(super) struct Reading {
     /// What its plainest commands do, with paths from the folder that it started in.
     pub effects: Vec<Effect>,
-    /// It is of a kind that is run to change files.
-    pub rewrites: bool,
-    /// And it may change some that it does not name.
-    pub rewrites_unnamed: bool,
-    /// The commands whose effects do not tell all that they do.
-    pub rest: String,
+    /// Of the commands whose effects do not tell all that they do.
+    pub rest: Reach,
+    /// It throws away files or edits that it does not name.
+    pub wipes: bool,
     /// Whether it puts uncommitted work away, and whether it brings that back.
     pub stashes: bool,
     pub unstashes: bool,
@@ -59,6 +44,8 @@ pub(super) enum Effect {
         is_move: bool,
     },
     Write(PathBuf, String),
+    /// It is not known whether the command that changes it was run.
+    Perhaps(PathBuf),
     /// The file's name may have a `*`.
     Change(PathBuf, Rc<Script>),
     /// It is not known how. One that is edited in place may be no file at all, but a part of a script.
@@ -75,10 +62,9 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         .iter()
         .filter(|it| it.has_document)
         .fold(line.to_owned(), |line, command| line.replacen(&command.document, "", 1));
-    // A failure is most often the last command's, and after `||` it is unknown which ran.
-    let certain = if outside.contains("||") { 1 } else { all.len().saturating_sub(usize::from(has_failed)) };
+    let have_run = known_to_have_run(&all, has_failed);
     let (mut here, mut effects, mut is_understood) = (PathBuf::new(), Vec::new(), vec![false; all.len()]);
-    for (place, command) in all.iter().enumerate().take(certain) {
+    for (place, command) in all.iter().enumerate() {
         let words = Vec::from_iter(command.words.iter().map(String::as_str));
         match words[..] {
             ["cd", to]
@@ -91,6 +77,11 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
                 let is_literal = !command.expands && (is_quoted || !command.document.contains(['$', '`', '\\']));
                 let is_fed = place > 0 && all[place - 1].then == Joint::Pipe;
                 let plain = if is_literal && !is_fed { effects_of(command, &words, &here) } else { None };
+                if !have_run[place] && !looks(command) {
+                    let supposed = plain.unwrap_or_else(|| alterations(command, &here));
+                    effects.extend(supposed.into_iter().flat_map(Effect::into_paths).map(Effect::Perhaps));
+                    continue;
+                }
                 let Some(plain) = plain.or_else(|| (!command.expands && looks(command)).then(Vec::new)) else {
                     effects.extend(alterations(command, &here));
                     continue;
@@ -100,12 +91,6 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         }
         is_understood[place] = !command.has_pattern && command.then != Joint::Background;
     }
-    let spelled = |it: &Command| {
-        format!("{}{}\n{}", it.typed, it.outputs.iter().map(|file| format!(" > {file}")).join(""), it.document)
-    };
-    let rest: String =
-        all.iter().zip(is_understood).filter(|(_, is_understood)| !is_understood).map(|(it, _)| spelled(it)).collect();
-    let (sweeps, edits) = (SWEEPING.is_match(&rest), EDITING.is_match(&rest));
     let stash_verbs = all.iter().filter_map(|command| match command.program() {
         ("git", [stash, more @ ..]) if stash == "stash" => {
             Some(more.first().map(String::as_str).filter(|verb| !verb.starts_with('-')).unwrap_or("push"))
@@ -114,11 +99,44 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
     });
     Reading {
         effects,
-        rewrites: sweeps || edits,
-        rewrites_unnamed: sweeps || (edits && rest.contains(['$', '*'])),
-        rest,
+        rest: Reach::of(all.iter().zip(is_understood).filter_map(|(it, is_clear)| (!is_clear).then_some(it))),
+        wipes: all.iter().any(reach::wipes),
         stashes: stash_verbs.clone().any(|verb| ["push", "save"].contains(&verb)),
         unstashes: stash_verbs.clone().any(|verb| ["pop", "apply"].contains(&verb)),
+    }
+}
+
+/// For each command, whether it has run to its end. A line's status tells only of its last chain of `&&`.
+fn known_to_have_run(all: &[Command], has_failed: bool) -> Vec<bool> {
+    let mut known = Vec::new();
+    let mut chains = all.split_inclusive(|it| matches!(it.then, Joint::Other | Joint::Background)).peekable();
+    while let Some(chain) = chains.next() {
+        let is_last = chains.peek().is_none();
+        let has_passed = is_last && !has_failed && chain.iter().all(|it| it.then != Joint::Or);
+        let mut is_reached = true;
+        for (place, command) in chain.iter().enumerate() {
+            // A failure is most often the last command's.
+            known.push(has_passed || is_reached && !(is_last && has_failed && place + 1 == chain.len()));
+            is_reached &= match (command.then, command.program()) {
+                (Joint::And, ("git", [verb, ..])) => is_in("add mv rm", verb),
+                (Joint::And, (program, _)) => is_in(SELDOM_FAILING, program),
+                (joint, _) => joint != Joint::Or,
+            };
+        }
+    }
+    known
+}
+
+impl Effect {
+    fn into_paths(self) -> Vec<PathBuf> {
+        match self {
+            Self::Copy { from, to, is_move } => [to].into_iter().chain(is_move.then_some(from)).collect(),
+            Self::Remove { path, .. }
+            | Self::Write(path, _)
+            | Self::Perhaps(path)
+            | Self::Change(path, _)
+            | Self::Alter { path, .. } => vec![path],
+        }
     }
 }
 
@@ -165,53 +183,10 @@ fn effects_of(command: &Command, words: &[&str], here: &Path) -> Option<Vec<Effe
     Some(vec![if command.appends { appended(printed) } else { Effect::Write(file.clone(), printed) }])
 }
 
-/// What a line that prints one file, or some of its lines, shows of it. `cwd` is where it started.
-pub(super) fn shown(line: &str, cwd: &Path, printed: &str) -> Option<Evidence> {
-    let all = commands(line);
-    if !only_looks(line) || line.contains(EXPANDING) || all.iter().any(|command| command.is_redirected) {
-        return None;
-    }
-    let mut words = Vec::new();
-    for command in &all {
-        words.extend(command.words.iter().map(String::as_str));
-        words.push(if command.then == Joint::Pipe { "|" } else { ";" });
-    }
-    let (cwd, words) = match &words[..] {
-        ["cd", folder, ";", rest @ ..] => (cwd.join(folder), rest),
-        all => (cwd.into(), all),
-    };
-    let range = |script: &str| {
-        let (first, last) = script.strip_suffix('p')?.split_once(',')?;
-        Some((first.parse::<u32>().ok()?.max(1) as usize, last.parse().ok()?))
-    };
-    let (file, (first_line, last_line), text) = match words {
-        ["cat", file, ";"] => (file, (1, usize::MAX), printed.into()),
-        ["head", "-n", count, file, ";"] => (file, (1, count.parse().ok()?), printed.into()),
-        ["sed", "-n", script, file, ";"] => (file, range(script)?, printed.into()),
-        ["nl", "-ba", file, ";"] => (file, (1, usize::MAX), without_numbers(printed)?),
-        ["nl", "-ba", file, "|", "sed", "-n", script, ";"] => (file, range(script)?, without_numbers(printed)?),
-        _ => return None,
-    };
-    // Nothing is printed of an empty file, nor from beyond the end of any.
-    if file.starts_with('-') || last_line < first_line || (text.is_empty() && first_line > 1) {
-        return None;
-    }
-    let reached = first_line + text.matches('\n').count();
-    let (text, total_lines) =
-        if reached > last_line { (text.strip_suffix('\n')?.into(), None) } else { (text, Some(reached)) };
-    let excerpt = Excerpt { first_line, text, total_lines, sight: Sight::GuessedBytes };
-    Some(Evidence::Excerpt { path: cwd.join(file).to_str()?.into(), excerpt })
-}
-
-/// The lines that `nl` has numbered, if there are any.
-fn without_numbers(printed: &str) -> Option<String> {
-    let lines = printed.split_inclusive('\n').map(|line| Some(line.split_once('\t')?.1));
-    lines.collect::<Option<String>>().filter(|text| !text.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::shell::only_looks;
 
     #[test]
     fn only_commands_that_look_are_no_barrier() {
@@ -232,23 +207,6 @@ mod tests {
     }
 
     #[test]
-    fn a_command_that_prints_one_file_shows_it() {
-        let shown = |line, printed| match shown(line, Path::new(""), printed)? {
-            Evidence::Excerpt { path, excerpt } => Some((path, excerpt.first_line, excerpt.text, excerpt.total_lines)),
-            _ => None,
-        };
-        let some = |first_line, text: &str, total_lines| Some(("a".into(), first_line, text.into(), total_lines));
-        assert_eq!(shown("cat a", "x\r\ny"), some(1, "x\r\ny", Some(2)));
-        assert_eq!(shown("head -n 2 a", "x\ny\n"), some(1, "x\ny", None));
-        assert_eq!(shown("sed -n '3,9p' a", "x\n"), some(3, "x\n", Some(4)));
-        assert_eq!(shown("nl -ba a | sed -n '3,4p'", "     3\t\tx\n     4\t\n"), some(3, "\tx\n", None));
-        assert_eq!(shown("sed -n '3,9p' a", ""), None);
-        for line in ["cat a b", "cat -n a", "cat a | head", "cat a; ls", "cat *", "cat a >/dev/null", "cat -"] {
-            assert_eq!(shown(line, "x\n"), None, "{line}");
-        }
-    }
-
-    #[test]
     fn only_literal_commands_have_effects() {
         let line =
             "cd src && git mv a 'b c'; rm -f $x; cat > d <<'EOF'\n$1\nrm e\nEOF\nrm f; for i in 1; do rm g; done";
@@ -257,17 +215,26 @@ mod tests {
         let written = Effect::Write("src/d".into(), "$1\nrm e\n".into());
         let removed = |path: &str| Effect::Remove { path: path.into(), was_file: true };
         assert_eq!(effects(line, false), format!("{:?}", [moved, written, removed("src/f")]));
-        assert_eq!(effects("rm a && rm b", true), format!("{:?}", [removed("a")]));
+        let perhaps = |path: &str| Effect::Perhaps(path.into());
+        assert_eq!(effects("rm a && rm b", true), format!("{:?}", [removed("a"), perhaps("b")]));
+        for (line, has_failed) in [("make && rm b; true", false), ("make && rm b && ls", true), ("make || rm b", false)]
+        {
+            assert_eq!(effects(line, has_failed), format!("{:?}", [perhaps("b")]), "{line}");
+        }
+        for line in ["make && rm b", "mkdir a && rm b; ls", "make || true; rm b"] {
+            assert_eq!(effects(line, false), format!("{:?}", [removed("b")]), "{line}");
+        }
         assert_eq!(effects("git rm --cached a; rm *.o; sed -i \"s/a/$b/\" $c", false), "[]");
     }
 
     #[test]
     fn a_line_is_understood_if_each_of_its_commands_is() {
+        let is_understood = |line| read(line, false).rest.unnamed == crate::rebuild::chain::Suspicion::Plain;
         for line in ["cd a && sed -i 's/$a*/b/' c; cat c", "echo 'a?' >> b", "cp a b && rm a"] {
-            assert!(read(line, false).rest.is_empty(), "{line}");
+            assert!(is_understood(line), "{line}");
         }
         for line in ["sed -i s/a/b/ *.js", "rm a; make", "rm a || rm b", "echo $(make) > a", "sed -i 1ax a"] {
-            assert!(!read(line, false).rest.is_empty(), "{line}");
+            assert!(!is_understood(line), "{line}");
         }
     }
 }

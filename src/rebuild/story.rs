@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::chain::{Chain, Event, Known, LOST, Suspicion};
+use super::chain::{Event, Known, LOST, Suspicion};
+use super::disputes::Replay;
 use super::place::Place;
 use super::shell::{self, Effect};
 use super::telling::{Telling, Told, place_of};
@@ -33,7 +34,7 @@ pub(super) mod late {
 
 #[derive(Default)]
 pub(super) struct Story {
-    /// Sorted by [`Story::chain`]. Those at one place keep their order.
+    /// Sorted by [`Story::replay`]. Those at one place keep their order.
     pub events: BTreeMap<RelativePath, Vec<(At, Event)>>,
     barriers: BTreeMap<Suspicion, BTreeSet<At>>,
     /// By a word of a command that may write: where it ran.
@@ -46,15 +47,20 @@ pub(super) struct Story {
     /// Where uncommitted work was put away, and the step that brought it back.
     stashes: Vec<(At, Option<usize>)>,
     pub moved_to: BTreeSet<RelativePath>,
-    /// The files that git had at the start.
-    committed: BTreeSet<RelativePath>,
+    /// The step of each move of a file or a folder, from where and to where.
+    pub moves: Vec<(usize, RelativePath, RelativePath)>,
+    /// The steps that throw away files which they do not name.
+    pub wipes: Vec<usize>,
+    /// The files that are known to have been there at the start.
+    pub initial: BTreeSet<RelativePath>,
+    length: usize,
     place: Place,
     located: HashMap<PathBuf, Option<RelativePath>>,
 }
 
 impl Story {
-    pub fn of(telling: &Telling, place: &Place, committed: BTreeSet<RelativePath>) -> Self {
-        let mut story = Self { place: place.clone(), committed, ..Self::default() };
+    pub fn of(telling: &Telling, place: &Place, initial: BTreeSet<RelativePath>) -> Self {
+        let mut story = Self { place: place.clone(), initial, length: telling.steps.len(), ..Self::default() };
         for (position, step) in telling.steps.iter().enumerate() {
             story.bar((position, 0), if step.reply.is_some() { Suspicion::Call } else { Suspicion::Pause });
             let mut at = (position, 1);
@@ -97,9 +103,20 @@ impl Story {
         told.rfind(|(_, places)| has_step(places)).map(|(suspicion, _)| *suspicion)
     }
 
+    /// Whether what changed at that step is a tool's work, and not the person's.
+    pub fn is_tools_step(&self, step: usize) -> bool {
+        self.suspicion_at(step).is_some_and(|suspicion| !suspicion.is_persons())
+    }
+
+    /// Other positions stand for the time since the run.
+    pub fn has_step(&self, step: usize) -> bool {
+        step < self.length
+    }
+
     /// The steps whose commands may have changed files that they do not name.
     pub fn sweeps(&self) -> Vec<usize> {
-        self.barriers.get(&Suspicion::Rewrite).into_iter().flatten().map(|at| at.0).dedup().collect()
+        let places = [Suspicion::Program, Suspicion::Rewrite].into_iter().filter_map(|it| self.barriers.get(&it));
+        places.kmerge().map(|at| at.0).dedup().collect()
     }
 
     pub fn allow_for(&mut self, hooked: Hooked, telling: &Telling) {
@@ -118,22 +135,30 @@ impl Story {
         }
     }
 
-    /// Gives a copy what its source held, or else the source what the copy was seen to hold. Of a move, that goes before
-    /// git's word, which knows nothing of uncommitted work.
+    /// What is found of a late copy may settle the one that it was made from.
     pub fn settle_copies(&mut self) {
-        for (at, from, to) in std::mem::take(&mut self.copies).into_iter().take(MOST_COPIES) {
-            let mut source = self.held_after(&from, at);
-            // The barrier of the copy's own stands there.
-            if (source.is_none() || self.moved_to.contains(&to) && self.is_untold_before(&from, at))
-                && let Some(copy) = self.held_after(&to, (at.0, at.1 + 1))
-            {
-                self.add(&from, at, Event::Saw(copy.clone()));
-                source = Some(copy);
-            }
-            if let Some((_, copy)) = self.events.get_mut(&to).into_iter().flatten().find(|(own, _)| *own == at) {
-                *copy = Event::Wrote(source);
-            }
+        let mut copies = std::mem::take(&mut self.copies);
+        copies.truncate(MOST_COPIES);
+        copies.retain(|copy| !self.settle_copy(copy));
+        copies.iter().rev().for_each(|copy| _ = self.settle_copy(copy));
+    }
+
+    /// Gives a copy what its source held, or else the source what the copy was seen to hold. Of a move, that goes before
+    /// git's word, which knows nothing of uncommitted work. Says whether either is known.
+    fn settle_copy(&mut self, &(at, ref from, ref to): &(At, RelativePath, RelativePath)) -> bool {
+        let mut source = self.held_after(from, at);
+        // The barrier of the copy's own stands there.
+        if (source.is_none() || self.moved_to.contains(to) && self.is_untold_before(from, at))
+            && let Some(copy) = self.held_after(to, (at.0, at.1 + 1))
+        {
+            self.add(from, at, Event::Saw(copy.clone()));
+            source = Some(copy);
         }
+        let is_known = source.is_some();
+        if let Some((_, copy)) = self.events.get_mut(to).into_iter().flatten().find(|(own, _)| *own == at) {
+            *copy = Event::Wrote(source);
+        }
+        is_known
     }
 
     /// What comes back from a stash was there before it, and is not the work of the step that brings it back.
@@ -154,19 +179,19 @@ impl Story {
 
     /// As a guess. Nothing if there was no such file, or it is unknown.
     fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
-        let (events, mut chain) = self.chain(path);
+        let Replay { events, mut chain } = self.replay(path);
         let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
         state.filter(|state| state.content.is_some()).map(|state| state.as_guess())
     }
 
     /// Whether only what is supposed of the run's start tells of the file by then.
-    fn is_untold_before(&self, path: &RelativePath, at: At) -> bool {
+    pub fn is_untold_before(&self, path: &RelativePath, at: At) -> bool {
         let mut earlier = self.events.get(path).into_iter().flatten().filter(|(own, _)| (0, 0) < *own && *own < at);
         earlier.all(|(_, event)| !event.is_look() && !event.is_write())
     }
 
     /// The file's events in order, with those barriers that can matter, and what it held between them.
-    pub fn chain(&self, path: &RelativePath) -> (Vec<(At, Event)>, Chain) {
+    pub fn replay(&self, path: &RelativePath) -> Replay {
         let mut events = self.events.get(path).cloned().unwrap_or_default();
         if let Some(at) = self.change_before_first_sight(path) {
             events.insert(0, (at, Event::Wrote(None)));
@@ -191,8 +216,11 @@ impl Story {
         }
         barriers.extend(events);
         barriers.sort_by_key(|(at, _)| *at);
-        let chain = Chain::replay(barriers.iter().map(|(_, event)| event.clone()).collect());
-        (barriers, chain)
+        Replay::of(barriers)
+    }
+
+    pub fn is_moved_at(&self, path: &RelativePath, step: usize) -> bool {
+        self.moves.iter().any(|(at, _, to)| *at == step && path.is_within(to.as_str()))
     }
 
     pub fn is_edited_in_place(&self, path: &RelativePath) -> bool {
@@ -259,7 +287,7 @@ impl Story {
 
     fn run(&mut self, command: &str, cwd: &Path, has_failed: bool, at: &mut At) {
         let reading = shell::read(command, has_failed);
-        let suspicion = if reading.rest.is_empty() { Suspicion::Plain } else { Suspicion::Any };
+        let suspicion = reading.rest.unnamed.min(Suspicion::Any);
         if reading.stashes {
             self.stashes.push((next(at), None));
         }
@@ -268,12 +296,17 @@ impl Story {
         {
             *back = Some(at.0);
         }
+        if reading.unstashes {
+            // What comes back may be the person's.
+            self.bar(next(at), Suspicion::Prompt);
+        }
+        self.wipes.extend(reading.wipes.then_some(at.0));
         self.bar(next(at), suspicion);
         for effect in reading.effects {
             self.carry_out(effect, cwd, at);
         }
         let end = next(at);
-        self.bar(end, if reading.rewrites_unnamed { Suspicion::Rewrite } else { suspicion });
+        self.bar(end, reading.rest.unnamed);
         if command.contains("sed -i") {
             for path in overwritten(command, cwd) {
                 if let Some(path) = self.locate(path) {
@@ -281,8 +314,11 @@ impl Story {
                 }
             }
         }
-        let mention = (end, if reading.rewrites { Suspicion::NamedRewrite } else { Suspicion::Named });
-        for word in reading.rest.split(|sign: char| sign.is_whitespace() || "/'\"`;&|<>(),=".contains(sign)).unique() {
+        reading.rest.named.iter().for_each(|(text, suspicion)| self.mention(text, (end, *suspicion)));
+    }
+
+    fn mention(&mut self, text: &str, mention: (At, Suspicion)) {
+        for word in text.split(|sign: char| sign.is_whitespace() || "/'\"`;&|<>(),=".contains(sign)).unique() {
             if let Some(((start, _), (_, last))) = word.split_once('*').zip(word.rsplit_once('*')) {
                 self.patterns.push(([start.into(), last.into()], mention));
             }
@@ -305,7 +341,7 @@ impl Story {
             }
             Effect::Alter { path, is_in_place } => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };
-                if is_in_place && !self.events.contains_key(&path) && !self.committed.contains(&path) {
+                if is_in_place && !self.events.contains_key(&path) && !self.initial.contains(&path) {
                     return;
                 }
                 if is_in_place {
@@ -313,6 +349,12 @@ impl Story {
                 }
                 self.add(&path, next(at), Event::Wrote(None));
                 self.add(&path, next(at), Event::Barrier(Suspicion::NamedRewrite));
+            }
+            Effect::Perhaps(path) => {
+                let Some(path) = self.locate(cwd.join(path)) else { return };
+                for file in self.files_at(&path) {
+                    self.add(&file, next(at), Event::Barrier(Suspicion::NamedRewrite));
+                }
             }
             Effect::Remove { path, was_file } => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };
@@ -324,11 +366,16 @@ impl Story {
             Effect::Copy { from, to, is_move } => {
                 let source = self.locate(cwd.join(&from));
                 let files = source.as_ref().map(|source| self.files_at(source)).unwrap_or_default();
-                let is_folder = source.as_ref().is_some_and(|source| files.iter().any(|file| file != source));
+                let is_file = match &files[..] {
+                    [] => from.extension().is_some(),
+                    known => known.iter().all(|file| Some(file) == source.as_ref()),
+                };
                 let goes_inside = to.as_os_str().to_string_lossy().ends_with(['/', '.'])
                     || self.locate(cwd.join(&to)).is_some_and(|to| {
                         let is_known_folder = self.files_at(&to).iter().any(|file| *file != to);
-                        is_known_folder || (!is_folder && self.place.is_here && to.under(&self.place.root).is_dir())
+                        let today = Some(to.under(&self.place.root)).filter(|to| self.place.is_here && to.is_dir());
+                        let holds_it = |to: PathBuf| from.file_name().is_some_and(|name| to.join(name).exists());
+                        is_known_folder || today.is_some_and(|to| is_file || holds_it(to))
                     });
                 let mut target = cwd.join(to);
                 if goes_inside {
@@ -341,6 +388,9 @@ impl Story {
                     }
                     return;
                 };
+                if is_move && let Some(to) = self.locate(target.clone()) {
+                    self.moves.push((at.0, source.clone(), to));
+                }
                 for file in if files.is_empty() { vec![source.clone()] } else { files } {
                     let within = file.as_str()[source.as_str().len()..].trim_start_matches('/');
                     if let Some(to) = self.locate(target.join(within)).filter(|to| *to != file) {
@@ -365,14 +415,14 @@ impl Story {
             let part = file.as_str().strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
             part.is_some_and(|part| !part.contains('/') && !file.name().starts_with('.'))
         };
-        self.events.keys().chain(&self.committed).filter(is_match).unique().take(MOST_MATCHED).cloned().collect()
+        self.events.keys().chain(&self.initial).filter(is_match).unique().take(MOST_MATCHED).cloned().collect()
     }
 
     /// The known files that are that path or lie below it.
     fn files_at(&self, path: &RelativePath) -> Vec<RelativePath> {
         let is_near = |file: &&RelativePath| file.as_str().starts_with(path.as_str());
         let told = self.events.range(path..).map(|(file, _)| file).take_while(is_near);
-        let all: BTreeSet<_> = told.chain(self.committed.range(path..).take_while(is_near)).collect();
+        let all: BTreeSet<_> = told.chain(self.initial.range(path..).take_while(is_near)).collect();
         all.into_iter().filter(|file| file.is_within(path.as_str())).cloned().collect()
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::chain::Suspicion;
-use super::shell;
+use super::printed;
 use crate::Result;
 use crate::agents::{Adapter, Answered, Evidence, Excerpt, Exhibits};
 use crate::conversation::shell::only_looks;
@@ -203,7 +203,7 @@ impl Telling {
             return;
         }
         for Print { at, command, cwd, text } in prints {
-            if let Some(evidence) = shell::shown(command, cwd.as_ref(), text) {
+            if let Some(evidence) = printed::shown(command, cwd.as_ref(), text) {
                 self.steps[*at].told.insert(0, Told::Evidence { evidence, cwd: self.cwd.clone(), has_failed: false });
             }
         }
@@ -267,6 +267,14 @@ impl Step {
             _ => None,
         });
         ran.join("\n")
+    }
+
+    /// Its shell line, if that has passed and nothing ran beside it.
+    pub fn lone_command(&self) -> Option<&str> {
+        match &self.told[..] {
+            [Told::Evidence { evidence: Evidence::Ran { command, .. }, has_failed: false, .. }] => Some(command),
+            _ => None,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the workspace shows today of how it was: a file's times tell since when it has been as it is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{self, Metadata};
 use std::io::Read;
 use std::path::Path;
@@ -72,16 +72,60 @@ impl Times {
     }
 }
 
-/// Adds the files that no tool named, but that changed while the run went on and differ from git's.
-pub(super) fn find_changed(root: &Path, telling: &Telling, commits: &Commits, story: &mut Story) {
-    let Some((_, head)) = commits.heads.last() else { return };
+/// Adds the files that no tool named, but that changed while the run went on and differ from git's. Says
+/// whether others that differ have changed since.
+pub(super) fn find_changed(root: &Path, telling: &Telling, commits: &Commits, story: &mut Story) -> bool {
+    let Some((_, head)) = commits.heads.last() else { return false };
     let (start, end) = telling.span();
     let mut paths = BTreeSet::from_iter(commits::differing(root, &head.commit));
+    let changed_at = |path: &RelativePath| look_up(root, path, end).map(|(_, times)| times.changed);
+    let has_later_edits = paths.iter().any(|path| changed_at(path) > Some(end));
     paths.extend(commits::paths(root, &["ls-files", "--others", "--exclude-standard", "-z"]));
-    paths.retain(|path| {
-        look_up(root, path, end).is_some_and(|(_, times)| start < times.changed && times.changed <= end)
-    });
+    paths.retain(|path| changed_at(path).is_some_and(|changed| start < changed && changed <= end));
     paths.into_iter().take(MOST_FOUND).for_each(|path| story.follow(path));
+    has_later_edits
+}
+
+/// Where the files were that the run's moves have taken along unnamed. A moved file keeps the time of its birth.
+pub(super) fn origins_of_moved(root: &Path, telling: &Telling, story: &Story) -> Vec<RelativePath> {
+    let targets = BTreeSet::from_iter(story.moves.iter().map(|(_, _, to)| to));
+    let origin = |file: RelativePath| {
+        let (_, times) = look_up(root, &file, telling.span().1)?;
+        let mut path = None;
+        for (step, from, to) in story.moves.iter().rev() {
+            let called_at = telling.time_of(telling.steps[*step].reply.unwrap_or(*step));
+            let later: &RelativePath = path.as_ref().unwrap_or(&file);
+            if later.is_within(to.as_str()) && times.born.unwrap_or(times.changed) < called_at {
+                path = RelativePath::try_from(format!("{from}{}", &later.as_str()[to.as_str().len()..])).ok();
+            }
+        }
+        path.filter(|path| !story.events.contains_key(path) && !story.initial.contains(path))
+    };
+    let files = targets.into_iter().flat_map(|target| files_at(root, target)).take(MOST_FOUND);
+    files.filter_map(origin).collect()
+}
+
+/// When that file, or those in that folder, last changed or went, and each time that a commit since then changed them.
+pub fn change_times(root: &Path, path: &RelativePath, since: Time) -> Vec<Time> {
+    let paths = files_at(root, path).into_iter().chain([path.clone()]);
+    let last = paths.filter_map(|path| look_up(root, &path, since)).flat_map(|(_, it)| [it.changed, it.touched]);
+    last.chain(commits::times(root, path, since)).collect()
+}
+
+/// That file, or those in that folder but not in an ignored one.
+fn files_at(root: &Path, path: &RelativePath) -> Vec<RelativePath> {
+    let (mut files, mut open) = (Vec::new(), VecDeque::from([path.clone()]));
+    while let Some(path) = open.pop_front().filter(|_| files.len() < MOST_FOUND) {
+        match fs::symlink_metadata(path.under(root)) {
+            Ok(metadata) if metadata.is_file() => files.push(path),
+            Ok(metadata) if metadata.is_dir() && !Rules::for_paths(root, [&path].into_iter()).covers(&path, true) => {
+                let names = fs::read_dir(path.under(root)).into_iter().flatten().flatten().map(|it| it.file_name());
+                open.extend(names.filter_map(|name| format!("{path}/{}", name.to_str()?).try_into().ok()));
+            }
+            _ => {}
+        }
+    }
+    files
 }
 
 /// Adds what each of the story's files holds today, and whether it was there at the start.
@@ -101,7 +145,7 @@ pub(super) fn testify(
         let first = told().min_by_key(|(at, _)| *at).map(|(_, event)| event);
         let born = if is_there { times.born } else { None };
         let is_new = match (&commits.base, first) {
-            (Some(base), _) if base.contains_key(&path) => false,
+            _ if story.initial.contains(&path) => false,
             // A moved file keeps the time of its birth.
             (_, Some(Event::Wrote(None))) if story.moved_to.contains(&path) => true,
             // That gives a file a new birth.
@@ -125,14 +169,16 @@ pub(super) fn testify(
             continue;
         }
         let after_the_run = telling.steps.len();
-        let Some(step) = changed_in(telling, &times, last_write) else {
+        // The move of a folder leaves the times of its files alone.
+        let moved_at = last_write.filter(|step| is_there && times.changed <= end && story.is_moved_at(&path, *step));
+        let Some(step) = changed_in(telling, &times, last_write).or(moved_at) else {
             Finding { path, step: after_the_run, cause: Cause::Barrier }.tell(story, content);
             continue;
         };
         let suspect = culprit(telling, story, times.changed).unwrap_or(step).max(step);
         if !is_there {
             // The time of a file that is gone is its folder's, which any other file there may have set.
-            if story.suspicion_at(suspect) >= Some(Suspicion::Rewrite) {
+            if story.suspicion_at(suspect) >= Some(Suspicion::Checkout) {
                 story.add(&path, (suspect, late::FOUND), Event::Barrier(Suspicion::Timed));
             }
             story.add(&path, (suspect, late::FOUND), Event::Saw(Known::guessed(None)));
@@ -141,7 +187,7 @@ pub(super) fn testify(
         story.add(&path, (after_the_run, late::SNAPSHOT), Event::Saw(Known::guessed(content.clone())));
         let (step, cause) = if last_write == Some(step) && story.suspicion_at(step).is_none() {
             (step, if times.touched == times.changed { Cause::Write } else { Cause::LikelyWrite })
-        } else if last_write == Some(suspect) && story.suspicion_at(suspect) < Some(Suspicion::Rewrite) {
+        } else if last_write == Some(suspect) && story.suspicion_at(suspect) < Some(Suspicion::Checkout) {
             // The command that is known to write it explains its time.
             (suspect, Cause::LikelyWrite)
         } else {

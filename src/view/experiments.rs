@@ -21,6 +21,7 @@ pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: us
     match progress {
         Progress::UsesCheck(command) => Line::new("The check, from timeTravel.check: ", DIM).and(*command, PLAIN),
         Progress::Rebuilt(grades) => files::uncertainty(grades).and(". Take the result as a hint", PLAIN),
+        Progress::Suspecting => Line::new("No step is to blame so far. Again, with the changes that may be yours", DIM),
         Progress::Tried(attempt) => tried(attempt, width),
         Progress::Disturbed(disturbance) => Line::new("warning: ", WARNING).and(disturbance.warning(retread), PLAIN),
         Progress::InScenario { name, news } => {
@@ -161,8 +162,12 @@ pub fn culprit(
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
-    lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)));
-    lines.extend(super::files::no_tool_line(by_no_tool));
+    if changes.iter().any(|change| change.is_disputed) {
+        lines.push(Line::new("The run does not tell whether a command made all these changes, or you did", WARNING));
+    } else {
+        lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)));
+        lines.extend(super::files::no_tool_line(by_no_tool));
+    }
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));
     lines.extend(left_out(&first_bad.left_out));
     lines.extend(output("The command", &first_bad.check));

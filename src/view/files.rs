@@ -5,7 +5,9 @@ use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
-use crate::workspace::{ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped};
+use crate::workspace::{
+    ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped, Suspect,
+};
 
 const MOST_NAMED: usize = 10;
 /// The most signs that stand for a file's changed lines.
@@ -20,7 +22,7 @@ pub(super) fn sign(kind: ChangeKind) -> (&'static str, Style) {
 }
 
 /// `M src/cart.ts`, with a change of mode or kind spelt out.
-pub fn change_line(FileChange { path, change, grade, before, after, replacements }: &FileChange) -> Line {
+pub fn change_line(FileChange { path, change, grade, before, after, replacements, is_disputed }: &FileChange) -> Line {
     let note = match (before, after) {
         _ if !replacements.is_empty() => ": only the edited text is known".into(),
         (None, Some(_)) if *grade == Some(Grade::Unknown) => " before this".into(),
@@ -33,7 +35,23 @@ pub fn change_line(FileChange { path, change, grade, before, after, replacements
         _ => String::new(),
     };
     let (letter, style) = sign(*change);
-    Line::new(format!("{letter} "), style).and(path.as_str(), PLAIN).append(graded(*grade)).and(note, DIM)
+    let name = Line::new(format!("{letter} "), style).and(path.as_str(), PLAIN);
+    name.append(graded(*grade)).and(note, DIM).append(disputed(*is_disputed))
+}
+
+/// What follows the grade.
+pub fn disputed(is_disputed: bool) -> Line {
+    Line::new(if is_disputed { ", by a command or by you" } else { "" }, WARNING)
+}
+
+pub fn suspects_note(suspects: &[Suspect]) -> Option<String> {
+    let names = Vec::from_iter(suspects.iter().map(|it| format!("{} (#{})", it.path, it.index + 1)));
+    (!names.is_empty()).then(|| format!("A command may also have changed these, unless you did: {}", some_of(&names)))
+}
+
+fn some_of(names: &[String]) -> String {
+    let named = names[..names.len().min(MOST_NAMED)].join(", ");
+    if names.len() > MOST_NAMED { format!("{named} and {} more", count(names.len() - MOST_NAMED)) } else { named }
 }
 
 /// What follows a rebuilt file's name.
@@ -100,7 +118,7 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
             vec![Line::new("Files: in a run this long, only --stat, --patch or a path rebuilds them", DIM)]
         }
         ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
-        ComparedFiles::Changed { shown, rest, ignored, is_by_person, by_no_tool, is_rebuilt } => {
+        ComparedFiles::Changed { shown, rest, ignored, is_by_person, by_no_tool, is_rebuilt, suspects } => {
             let total = shown.len() + rest.len();
             let known = if *is_rebuilt { "known to have " } else { "" };
             let author = if *is_by_person { " by you, before this step" } else { "" };
@@ -109,17 +127,15 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
             lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
             lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
             lines.extend(ignored_lines(ignored, limits.changes));
+            lines.extend(suspects_note(suspects).map(|note| Line::new(note, WARNING)));
             lines
         }
     }
 }
 
 pub fn no_tool_line(paths: &[String]) -> Option<Line> {
-    let named = paths[..paths.len().min(MOST_NAMED)].join(", ");
-    let more =
-        if paths.len() > MOST_NAMED { format!(" and {} more", count(paths.len() - MOST_NAMED)) } else { String::new() };
     (!paths.is_empty())
-        .then(|| Line::new("Changed by you or another program, and by no tool: ", WARNING).and(named + &more, PLAIN))
+        .then(|| Line::new("Changed by you or another program, and by no tool: ", WARNING).and(some_of(paths), PLAIN))
 }
 
 pub fn ignored_lines(changes: &[FileChange], most: usize) -> Vec<Line> {
@@ -175,7 +191,10 @@ pub fn checkout(
 pub fn restored(restored: &Restored) -> Vec<Line> {
     let Restored { files, is_dry_run, .. } = restored;
     let Rewritten { workspace, written, deleted, skipped, notes, grades, git, .. } = files;
-    let unseen = offer("A command there may have changed more files unseen. To look", &restored.unseen_command);
+    let wiped =
+        "A command of the run threw files or edits away. What neither git nor the run had seen cannot come back";
+    let wiped = restored.may_lack_work.then(|| Line::new(wiped, WARNING));
+    let unseen = wiped.into_iter().chain(unseen_note(&restored.unseen_command).map(|note| Line::new(note, DIM)));
     if restored.is_empty {
         let subject = if restored.is_whole { "No file" } else { "None of those files" };
         let (place, verb) = if restored.is_merge { ("on that branch", "merge") } else { ("there", "revert") };
@@ -203,6 +222,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     lines.extend(unseen);
     lines.extend(offer("To move git too", &restored.git_command));
     lines.extend(offer("To write the likely files too", &restored.rebuilt_command));
+    lines.extend(offer("To take back what may be yours too", &restored.disputed_command));
     lines.extend(offer("To bring the ignored files back", &restored.ignored_command));
     if let Some(command) = &restored.undo_command
         && let Some((restore, _id)) = command.rsplit_once(' ')
@@ -210,6 +230,12 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
         lines.push(Line::new(format!("To go back: {restore} --undo (or later, {command})"), DIM));
     }
     lines
+}
+
+pub fn unseen_note(command: &Option<String>) -> Option<String> {
+    command
+        .as_ref()
+        .map(|command| format!("Edits since the run may hide more that its commands did. To look: {command}"))
 }
 
 fn offer(purpose: &str, command: &Option<String>) -> Option<Line> {

@@ -63,6 +63,7 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
         let lead = match (line.is_from_start, line.is_by_person) {
             (true, _) if line.grade.is_some() => "Already there when the run first shows the file, ",
             (true, _) => "Already there in the first snapshot, ",
+            _ if line.is_disputed => "Written by you, or by ",
             (false, true) => "Written by you, before ",
             _ if line.is_between_tools => "Written by you or another program, before ",
             (false, false) => "Written by ",
@@ -73,6 +74,7 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
         let row = |line: &BlamedLine| {
             let origin = match (line.is_from_start, line.is_by_person) {
                 (true, _) => Line::new("from the start", DIM),
+                _ if line.is_disputed => Line::plain("you, or ").append(writer(line)),
                 (false, true) => Line::plain("you, before ").and(format!("#{}", line.index + 1), ACCENT),
                 _ if line.is_between_tools => {
                     Line::plain("no tool, before ").and(format!("#{}", line.index + 1), ACCENT)

@@ -56,6 +56,9 @@ pub fn summary(summary: &Summary, limits: Limits, width: usize) -> Vec<Line> {
         lines.extend((!section.is_empty()).then(Line::default));
         lines.extend(section.into_iter().map(|line| line.cut(width)));
     }
+    let suspects = super::files::suspects_note(&summary.suspects);
+    lines.extend(suspects.into_iter().flat_map(|note| Line::new(note, WARNING).wrap(width, 2)));
+    lines.extend(super::files::unseen_note(&summary.unseen_command).map(|note| Line::new(note, DIM)));
     lines.extend([Line::default(), Line::new(if summary.signals.is_empty() { "No signals" } else { "Signals" }, BOLD)]);
     for kind in summary.signals.chunk_by(|a, b| a.kind == b.kind) {
         let shown = kind.len().min(limits.signals_of_a_kind);
@@ -173,6 +176,7 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
                 Line::new("  content unknown", DIM)
             })
             .append(super::files::graded(file.grade))
+            .append(super::files::disputed(file.is_disputed))
             .and(by_others(file).map(|words| format!("  {words}")).unwrap_or_default(), DIM)
     };
     let heading = Line::new(format!("{} changed", counted(files.len(), "file")), BOLD)
@@ -182,6 +186,7 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
 
 fn by_others(file: &ChangedFile) -> Option<String> {
     match file.edits_by_others {
+        _ if file.is_disputed => None,
         0 => None,
         all if all == file.edits => Some("not by the agent".into()),
         some => Some(format!("{} not by the agent", count(some))),

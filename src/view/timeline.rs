@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::format::{self, clock, count, counted, duration};
-use super::style::{self, ACCENT, BOLD, DIM, PLAIN};
+use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use super::{Frame, Line, files};
 use crate::config::Visualization;
 use crate::ops::navigate::Position;
@@ -105,13 +105,14 @@ impl Overview {
                 let by_others: HashSet<_> = self.by_others.iter().map(String::as_str).collect();
                 let when = if by_others.is_empty() { "by this step" } else { "since the last step" };
                 let row = |change: &FileChange| {
-                    let is_by_others = by_others.contains(change.path.as_str());
+                    let is_by_others = by_others.contains(change.path.as_str()) && !change.is_disputed;
                     files::change_line(change).and(if is_by_others { "  not by the agent" } else { "" }, DIM)
                 };
                 lines.extend(field("Files", &format!("{} changed {when}", count(changes.len()))));
                 lines.extend(files::at_most(MOST_FILES, changes.iter().map(row)));
             }
         }
+        lines.extend(files::suspects_note(&self.suspects).map(|note| Line::new(note, WARNING)));
         lines
     }
 }

@@ -15,7 +15,7 @@ use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
 use crate::workspace::{FileChange, Files, Skipped};
-use crate::{Result, bail, error};
+use crate::{Code, Result, bail, error};
 
 /// As in `git bisect run`.
 const SKIP_STATUS: i32 = 125;
@@ -98,6 +98,39 @@ pub fn bisect(
         bail!(InvalidPosition, "Invalid position: --from {} comes after --to {}", first + 1, last + 1);
     }
     let history = History::up_to(store, timeline.id_at(last)?)?;
+    let past = history.as_ref().map(History::past).filter(|_| guessing.is_allowed);
+    let unseen = past.and_then(|past| rebuild::unseen_command(past, positions.clone()));
+    let has_suspects = past.is_some_and(|past| !past.suspects(positions.clone()).is_empty());
+    let rival = history.as_ref().filter(|_| has_suspects).map(|history| history.suspecting(|_| true));
+    let attempt = |history, heard: &mut dyn FnMut(Progress)| {
+        bisect_in(history, timeline, positions.clone(), command.clone(), guessing, setting, heard)
+    };
+    let has_no_turn = |found: &Result<Culprit>| found.as_ref().is_err_and(|error| error.code == Code::InvalidState);
+    let mut found = attempt(history, &mut heard);
+    if has_no_turn(&found) && rival.is_some() {
+        heard(Progress::Suspecting);
+        let again = attempt(rival, &mut heard);
+        found = if has_no_turn(&again) { found } else { again };
+    }
+    match unseen.filter(|_| has_no_turn(&found)) {
+        Some(command) => {
+            let hint = format!("Edits since the run may hide what its commands did. To look: `{command}`");
+            found.map_err(|error| error.with_hint(hint))
+        }
+        None => found,
+    }
+}
+
+fn bisect_in(
+    history: Option<History>,
+    timeline: &Timeline,
+    positions: RangeInclusive<usize>,
+    command: Program,
+    guessing: &Guessing,
+    setting: &Setting,
+    heard: &mut dyn FnMut(Progress),
+) -> Result<Culprit> {
+    let (store, first) = (&timeline.store, *positions.start());
     let steps = steps_that_changed_files(timeline, positions, history.as_ref(), guessing)?;
     let mut rebuilt = steps.iter().rev().filter_map(|step| Some((step, history.as_ref()?.at(step.index)?)));
     if let Some((step, files)) = rebuilt.next()

@@ -50,6 +50,8 @@ pub enum Progress<'a> {
     },
     /// The files of the step that it starts from, or of a bisect's last, have no snapshot.
     Rebuilt(Grades),
+    /// A bisect starts again, with the changes that may be the person's put down to the run's commands.
+    Suspecting,
     Tried(&'a super::Try),
     Disturbed(&'a Disturbance),
 }

@@ -199,7 +199,7 @@ impl FileChange {
                 [_, None] if new.looked_in_vain(path) => ChangeKind::Deleted,
                 _ => return None,
             };
-            Some(Self { path: path.clone(), change, grade: None, before, after, replacements: Vec::new() })
+            Some(Self::new(path.clone(), change, None, before, after))
         });
         changes.collect()
     }

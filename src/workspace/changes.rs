@@ -31,6 +31,7 @@ pub struct FileChange {
     pub after: Option<Entry>,
     /// The old and new text of the edits, where those are all that is known.
     pub replacements: Vec<(String, String)>,
+    pub is_disputed: bool,
 }
 
 /// A change as programs are told of it.
@@ -42,15 +43,29 @@ pub struct ListedChange {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     grade: Option<Grade>,
+    /// It was rebuilt, and the run does not tell whether the person or a command made some of it.
+    #[serde(rename = "isDisputed", skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<_>", optional)]
+    is_disputed: bool,
 }
 
 impl From<FileChange> for ListedChange {
-    fn from(FileChange { path, change, grade, .. }: FileChange) -> Self {
-        Self { path, change, grade }
+    fn from(FileChange { path, change, grade, is_disputed, .. }: FileChange) -> Self {
+        Self { path, change, grade, is_disputed }
     }
 }
 
 impl FileChange {
+    pub(super) fn new(
+        path: RelativePath,
+        change: ChangeKind,
+        grade: Option<Grade>,
+        before: Option<Entry>,
+        after: Option<Entry>,
+    ) -> Self {
+        Self { path, change, grade, before, after, replacements: Vec::new(), is_disputed: false }
+    }
+
     /// Sorted by path. No snapshot counts as no files.
     pub fn between(old: Option<&Files>, new: Option<&Files>) -> Result<Vec<Self>> {
         let tree = |files: Option<&Files>| files.map_or_else(Tree::default, |files| files.tree.clone());
@@ -81,7 +96,7 @@ impl FileChange {
                 _ => ChangeKind::Modified,
             };
             let grade = old.or(new).map(|files| files.grade(&difference.path)).filter(|it| *it != Grade::Recorded);
-            Some(Self { path: difference.path, change, grade, before, after, replacements: Vec::new() })
+            Some(Self::new(difference.path, change, grade, before, after))
         });
         Ok(changes.collect())
     }

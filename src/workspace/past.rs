@@ -3,7 +3,7 @@
 //! One manifest holds a whole branch's past, and a step's [`Files`] are made from it in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeBounds};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use ts_rs::TS;
 use super::files::Manifest;
 use super::intake::ensure_generation;
 use super::location::{Location, Site};
-use super::{ChangeKind, Entry, FileChange, Files, GitHead, Nowhere, RelativePath, Rules, Skipped, Tree};
+use super::{ChangeKind, Entry, FileChange, Files, GitHead, Leaning, Nowhere, RelativePath, Rules, Skipped, Tree};
 use crate::Result;
 use crate::store::{Reader, SnapshotId, Store, Writer};
 use crate::time::Time;
@@ -38,13 +38,19 @@ pub enum Grade {
 #[serde(rename_all = "camelCase")]
 pub struct Past {
     pub paths: BTreeMap<RelativePath, Vec<Span>>,
+    /// Of the files with a disputed change that is put down to the person: their spans, had a command made it.
+    #[serde(default)]
+    pub rivals: BTreeMap<RelativePath, Vec<Span>>,
     /// What git had checked out from each position on.
     pub heads: Vec<(usize, GitHead)>,
     /// The positions that no snapshot holds for.
     pub unrecorded: Vec<Range<usize>>,
-    /// Those of commands that may have changed files which they do not name.
+    /// Those of commands that may have changed files which they do not name, if edits since the run hide that.
     #[serde(default)]
     pub sweeps: Vec<usize>,
+    /// Those of commands that throw away files which they do not name, such as `git clean`.
+    #[serde(default)]
+    pub wipes: Vec<usize>,
     /// Whether the workspace was found on this machine.
     pub is_here: bool,
 }
@@ -59,9 +65,8 @@ pub struct Span {
     pub grade: Grade,
     /// That step says that it wrote the file.
     pub is_written: bool,
-    /// And does not say what.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_untold: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispute: Option<Leaning>,
     /// The old and new text of its edits, where they are all that is known of the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<(String, String)>,
@@ -70,7 +75,7 @@ pub struct Span {
 /// Which moment of a past some files are.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Moment {
-    position: usize,
+    pub position: usize,
     /// The tree has the files that the past does not name, too.
     is_whole: bool,
     /// Of those, these are in it only for want of anything better.
@@ -123,6 +128,11 @@ impl Past {
         self.is_unrecorded(position) || self.is_unrecorded(position.saturating_sub(1))
     }
 
+    /// Whether any of those `commands` is of those steps, and no snapshot shows what it did.
+    pub fn has_unseen(&self, commands: &[usize], steps: impl RangeBounds<usize>) -> bool {
+        commands.iter().any(|at| steps.contains(at) && self.is_unrecorded(*at))
+    }
+
     /// The path's spans that have begun by that position.
     pub fn spans(&self, path: &RelativePath, position: usize) -> &[Span] {
         self.paths.get(path).map_or(&[], |spans| &spans[..spans.partition_point(|span| span.from <= position)])
@@ -150,8 +160,8 @@ impl Files {
 
     /// In a store on a server, the host that rebuilt them has kept the private files' contents to itself.
     pub fn is_all_here(&self, db: &Reader) -> Result<bool> {
-        let private =
-            self.past().into_iter().flat_map(|past| &past.paths).filter(|(path, _)| self.rules().is_private(path));
+        let paths = self.past().into_iter().flat_map(|past| past.paths.iter().chain(&past.rivals));
+        let private = paths.filter(|(path, _)| self.rules().is_private(path));
         for hash in private.flat_map(|(_, spans)| spans).filter_map(|span| span.entry.as_ref()?.hash()) {
             if db.is_elsewhere(&hash)? {
                 return Ok(false);
@@ -241,7 +251,7 @@ impl Files {
         self.moment.assumed.insert(path.clone());
     }
 
-    pub(super) fn put(&mut self, path: &RelativePath, entry: Option<Entry>) {
+    pub fn put(&mut self, path: &RelativePath, entry: Option<Entry>) {
         self.tree = self.tree.grafted(&Tree::of(&entry.map(|it| (path.clone(), it)).into_iter().collect()), path);
     }
 
@@ -308,7 +318,9 @@ impl Files {
                 && writes.iter().all(|span| !span.replacements.is_empty());
             let told = writes.iter().flat_map(|span| span.replacements.clone());
             let replacements = if is_only_told { told.collect() } else { Vec::new() };
-            changes.push(FileChange { path: path.clone(), change, grade: Some(grade), before, after, replacements });
+            let is_disputed = self.spans_until(newer, path).iter().skip(1).any(|span| span.dispute.is_some());
+            let change = FileChange::new(path.clone(), change, Some(grade), before, after);
+            changes.push(FileChange { replacements, is_disputed, ..change });
         }
         Ok(changes)
     }
@@ -318,19 +330,17 @@ impl Files {
         self.spans_until(other, path).iter().skip(1).filter(|span| span.is_written).collect()
     }
 
-    /// Whether the path changed between the two in a way that no step tells.
-    pub(super) fn has_untold_change(&self, other: &Self, path: &RelativePath) -> bool {
-        let mut pairs = self.spans_until(other, path).array_windows();
-        pairs.any(|[before, span]| span.is_untold || !span.is_written && span.entry != before.entry)
+    /// The one past that leads from either to the other.
+    pub fn past_with<'a>(&'a self, other: &'a Self) -> Option<&'a Past> {
+        match (self.past(), other.past()) {
+            (Some(_), Some(_)) if self.id != other.id => None,
+            (own, other) => own.or(other),
+        }
     }
 
     /// Its spans from the one that holds at the earlier of the two.
     fn spans_until<'a>(&'a self, other: &'a Self, path: &RelativePath) -> &'a [Span] {
-        let past = match (self.past(), other.past()) {
-            (Some(past), None) | (None, Some(past)) => past,
-            (Some(past), Some(_)) if self.id == other.id => past,
-            _ => return &[],
-        };
+        let Some(past) = self.past_with(other) else { return &[] };
         let (own, other) = (self.moment.position, other.moment.position);
         &past.spans(path, own.max(other))[past.spans(path, own.min(other)).len().saturating_sub(1)..]
     }

@@ -70,7 +70,11 @@ export function FilesDialog(props: FilesAct & { session: string; run: Run; onClo
           <p>{meaning} Whatever it replaces is saved first.</p>
           {props.verb === "adopt" && option("merge", "Bring in only its changes, and keep my other work")}
           {(plan?.canMoveGit || options.git) && option("git", "Also move the git branch")}
-          {(plan?.hasLikelyFiles || options.likely) && option("likely", "Also write the files that are only likely")}
+          {(plan?.hasLikelyFiles || options.likely) &&
+            option(
+              "likely",
+              props.verb === "revert" ? "Also take back what may be mine" : "Also write the files that are only likely",
+            )}
           <Failure error={preview.error ?? change.error} />
           {plan && <Printed text={plan.report} label="Preview" />}
           {plan && !plan.isEmpty && (

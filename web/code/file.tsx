@@ -30,11 +30,12 @@ export const Path = ({ path }: { path: string }) => (
   </span>
 );
 
-export const FileLabel = ({ path, change, grade }: FileRow) => (
+export const FileLabel = ({ path, change, grade, isDisputed }: FileRow) => (
   <>
     <Path path={path} />
     <Grade grade={grade} />
     {change && <span class={`change ${change}`}>{change}</span>}
+    {isDisputed && <span class="change">by a command or by you</span>}
   </>
 );
 

@@ -50,7 +50,7 @@ export function SummaryView({ session, branch, data, error }: { session: string;
               heading={
                 <>
                   <FileLabel {...file} /> <DiffSize {...file} />
-                  {file.editsByOthers > 0 && (
+                  {file.editsByOthers > 0 && !file.isDisputed && (
                     <span class="change">{file.editsByOthers < file.edits && "partly "}not by the agent</span>
                   )}
                 </>

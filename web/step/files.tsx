@@ -13,7 +13,7 @@ const VIEWS = [
   ["blame", "Blame"],
 ] as const;
 
-export function Files({ at, hasSnapshot, isRebuilt, changed, byOthers, others, omitted }: { at: At } & FileList) {
+export function Files({ at, hasSnapshot, isRebuilt, changed, byOthers, note, others, omitted }: { at: At } & FileList) {
   const here = route.use();
   const path = here.file ?? (changed[0] ?? (isExported ? undefined : others[0]))?.path;
   const view = here.view ?? (isExported || changed.some((file) => file.path === path) ? "diff" : "blame");
@@ -66,6 +66,7 @@ export function Files({ at, hasSnapshot, isRebuilt, changed, byOthers, others, o
           "Changed by you or another program",
           changed.filter((file) => byOthers.includes(file.path)),
         )}
+        {note && <p class="aside">{note}</p>}
         {!isExported && list("Unchanged", others)}
         {isExported && changed.length === 0 && <h3>No file changed in this step</h3>}
         <Omitted count={omitted} noun="files" />

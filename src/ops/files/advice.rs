@@ -43,7 +43,7 @@ pub(super) fn refusal(
 }
 
 /// A path of the workspace, as a command in the scope's folder takes it.
-fn to_type(scope: &Scope, workspace: &Path, path: &str) -> PathBuf {
+pub(super) fn to_type(scope: &Scope, workspace: &Path, path: &str) -> PathBuf {
     let whole = workspace.join(path);
     match whole.strip_prefix(&scope.cwd) {
         Ok(below) if scope.cwd.starts_with(workspace) && below != Path::new("") => below.into(),

@@ -14,7 +14,7 @@ use crate::questions::{changed_by_no_tool, is_by_person};
 use crate::store::CheckpointId;
 use crate::timeline::Entry;
 use crate::value::{Change, Value, changes};
-use crate::workspace::{FileChange, FileDiff, Files, Grade, Held, RelativePath, Skipped};
+use crate::workspace::{FileChange, FileDiff, Files, Grade, Held, RelativePath, Skipped, Suspect};
 use crate::{Result, bail, rebuild};
 
 /// Without `to`, what the one step `from` changed, or the steps `FIRST..LAST`. Without either, the step under the cursor.
@@ -59,6 +59,7 @@ pub enum ComparedFiles {
         by_no_tool: Vec<String>,
         /// Other files may have changed unseen.
         is_rebuilt: bool,
+        suspects: Vec<Suspect>,
     },
 }
 
@@ -131,6 +132,9 @@ fn files_between(
         let compared: HashSet<_> = first.iter().map(|change| change.path.as_str()).collect();
         by_no_tool.retain(|path| compared.contains(&**path));
     }
+    let (mut suspects, selection) =
+        (old.suspects_until(&new), select(scope, &new, comparison.options.paths.as_deref())?);
+    suspects.retain(|suspect| selection.holds(suspect.path.as_str()));
     scope.project.store.read(|db| {
         let rest = first.split_off(most_files.min(first.len()));
         let shown = first.into_iter().map(|change| FileDiff::load(db, change)).collect::<Result<_>>()?;
@@ -141,6 +145,7 @@ fn files_between(
             is_rebuilt: old.past().or(new.past()).is_some(),
             is_by_person: is_one_step && is_by_person(db, &end)?,
             by_no_tool,
+            suspects,
         })
     })
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod diff;
+mod disputed;
 mod own_work;
 mod read;
 mod restore;

@@ -86,7 +86,8 @@ impl OwnWork {
 
     pub fn name_in(&self, done: &mut Rewritten) {
         let touched: HashSet<_> = done.written.iter().chain(&done.deleted).collect();
-        let spared = self.spared.iter().filter(|path| !touched.contains(path));
+        let named = HashSet::<_>::from_iter(done.skipped.iter().map(|skipped| skipped.path.clone()));
+        let spared = self.spared.iter().filter(|path| !touched.contains(path) && !named.contains(path.as_str()));
         done.skipped.extend(spared.map(|path| Skipped::new(path, NOT_THE_AGENTS)));
         let lost = self.lost.iter().filter(|(path, ..)| touched.contains(path));
         done.notes.extend(lost.map(|(path, step, cause)| {

@@ -82,7 +82,15 @@ pub struct Restored {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub ignored_command: Option<String>,
-    /// Where a command of a run that nobody recorded may have changed more than was reverted: the one that shows what.
+    /// Where a revert has kept changes that may be the person's: the command that takes those back too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub disputed_command: Option<String>,
+    /// The files are rebuilt, and a command such as `git clean` may have thrown away work that nothing shows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<_>", optional)]
+    pub may_lack_work: bool,
+    /// Where later edits may hide what a command of an unrecorded run did: the one that lists those files.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub unseen_command: Option<String>,
@@ -186,6 +194,7 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         Some(done)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
+    restored.may_lack_work = files.past().is_some_and(|past| past.has_unseen(&past.wipes, id.index() + 1..));
     if options.files.is_none() && restored.files.skipped.iter().any(|skipped| files.is_likely(&skipped.path)) {
         restored.rebuilt_command = Some(format!("{} {}", scope.command_on_store(), command(true)));
     }

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use ts_rs::TS;
 
 use super::advice::{arguments, ignored_command, refusal};
+use super::disputed::Disputed;
 use super::own_work::OwnWork;
 use super::restore::{answer, files_named, is_id, refuse_another_project, refuse_another_worktree, rewrite};
-use super::{Restored, own_line, resolve, select};
+use super::{Restored, WhichFiles, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
-use crate::platform::shell_word;
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::workspace::{FileChange, Files, Past};
+use crate::workspace::{FileChange, Files};
 use crate::{Result, bail, error, rebuild};
 
 #[derive(Default, Deserialize, TS)]
@@ -26,6 +26,9 @@ pub struct RevertOptions {
     /// Only these files and folders: absolute, or from the workspace.
     #[ts(optional)]
     pub paths: Option<Vec<PathBuf>>,
+    /// Where the files are rebuilt, also take back a command's changes that may hold work of the person's.
+    #[ts(optional)]
+    pub files: Option<WhichFiles>,
     /// Say what would change, and change nothing.
     #[ts(optional)]
     pub dry_run: Option<bool>,
@@ -40,7 +43,8 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let (earlier, later) = rebuild::ends(store, steps[0].parent_id, last)?;
     let mut later = later.map_or_else(|| rebuild::required_at(store, last), Ok)?;
     refuse_another_project(scope, &later)?;
-    let rest = arguments(&[("--dry-run", options.dry_run)], &options.paths);
+    let flags = |takes_all| [("--files rebuilt", Some(takes_all)), ("--dry-run", options.dry_run)];
+    let rest = arguments(&flags(options.files.is_some()), &options.paths);
     if !is_id(checkpoint) {
         refuse_another_worktree(scope, &later, &format!("revert {first}..{last}{rest}"))?;
     }
@@ -62,22 +66,34 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let summary = format!("Reverted {} of {}:{}", files_named(&selection), steps[steps.len() - 1].branch, name(".."));
     let line = own_line(scope, &steps[0].session_id)?;
     let rewrite = rewrite(scope, &line, first, summary, selection, options.dry_run)?;
+    if options.files.is_some() {
+        let is_named = |path: &_| rewrite.selection.paths().contains(path);
+        (earlier, later) = (earlier.suspecting(is_named), later.suspecting(is_named));
+    }
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
     let own_work = OwnWork::keep(store, (first, last), &rewrite.selection, &mut earlier)?;
+    let positions = first.index()..=last.index();
+    let mut disputed = Disputed::among(earlier.past_with(&later), positions.clone(), &rewrite.selection);
+    if options.files.is_none() {
+        disputed.keep(store, &mut earlier, &later)?;
+    }
     let doing = format!("reverting #{}", name(" to #"));
     let mut outcome =
         rewrite.merge(&later, &earlier, refusal(scope, doing, steps[0].parent_id.unwrap_or(first), &earlier))?;
     outcome.iter_mut().for_each(|done| own_work.name_in(done));
     let mut reverted = answer(scope, &rewrite, &steps[0], &later, outcome);
-    let dry_run = arguments(&[("--dry-run", options.dry_run)], &None);
-    let command = format!("revert {}{dry_run}", [first, last].iter().dedup().join(".."));
+    let range = [first, last].iter().dedup().join("..");
+    let command = format!("revert {range}{}", arguments(&flags(options.files.is_some()), &None));
     reverted.ignored_command = ignored_command(scope, &command, &reverted.files);
-    let has_swept = |past: &Past| {
-        past.sweeps.iter().any(|at| (first.index()..=last.index()).contains(at) && past.is_unrecorded(*at))
-    };
-    if earlier.past().is_some_and(has_swept) {
-        reverted.unseen_command =
-            earlier.git_head().map(|head| format!("git diff --stat {}", shell_word(&head.commit)));
+    disputed.name_in(&mut reverted);
+    if let Some(paths) = disputed.paths_to_take_back(scope, &reverted.files.workspace, &options.paths) {
+        let range = range_name(scope, first, last)?;
+        let rest = arguments(&flags(true), &Some(paths));
+        reverted.disputed_command = Some(format!("{} revert {range}{rest}", scope.command_on_store()));
+    }
+    if let Some(past) = earlier.past_with(&later) {
+        reverted.may_lack_work = past.has_unseen(&past.wipes, positions.clone());
+        reverted.unseen_command = rebuild::unseen_command(past, positions);
     }
     if reverted.is_empty {
         reverted.files.grades = later.grades()?;

@@ -2,14 +2,13 @@
 
 pub mod named;
 mod output;
-mod programs;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use output::{found_nothing, was_refused};
-use programs::Purpose;
 
+use crate::conversation::programs::{self, Purpose};
 use crate::conversation::shell::{Command, Joint, commands};
 use crate::files::tidy;
 use crate::platform::shell_word;

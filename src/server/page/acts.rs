@@ -79,7 +79,7 @@ impl Viewer {
             is_empty: planned.is_empty,
             command: format!("{retread} {verb} {}{flags}", shell_word(&checkpoint)),
             undo_command: format!("{retread} restore --undo"),
-            has_likely_files: planned.rebuilt_command.is_some(),
+            has_likely_files: planned.rebuilt_command.or(planned.disputed_command).is_some(),
             can_move_git: planned.files.git.is_some_and(|git| git.branch == git.step_branch),
         })
     }
@@ -101,16 +101,11 @@ impl Viewer {
         is_dry_run: bool,
     ) -> Result<Restored> {
         let (scope, dry_run) = (self.scope(Some(session.clone())), Some(is_dry_run));
+        let files = likely.then_some(WhichFiles::Rebuilt);
         match verb {
-            Verb::Revert => files::revert(&scope, checkpoint, RevertOptions { dry_run, ..RevertOptions::default() }),
+            Verb::Revert => files::revert(&scope, checkpoint, RevertOptions { dry_run, files, ..Default::default() }),
             Verb::Restore => {
-                let options = RestoreOptions {
-                    merge: Some(*merge),
-                    git: Some(*git),
-                    dry_run,
-                    files: likely.then_some(WhichFiles::Rebuilt),
-                    paths: None,
-                };
+                let options = RestoreOptions { merge: Some(*merge), git: Some(*git), dry_run, files, paths: None };
                 files::restore(&scope, Some(checkpoint), options)
             }
         }

@@ -36,6 +36,7 @@ pub struct FileList {
     changed: Vec<FileRow>,
     /// The paths among them that the agent did not change.
     by_others: Vec<String>,
+    note: Option<String>,
     others: Vec<FileRow>,
     omitted: usize,
 }
@@ -48,6 +49,9 @@ pub struct FileRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     grade: Option<Grade>,
+    #[serde(rename = "isDisputed", skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<_>", optional)]
+    is_disputed: bool,
 }
 
 #[derive(Serialize, TS)]
@@ -81,8 +85,8 @@ pub struct Stretch {
 }
 
 impl From<FileChange> for FileRow {
-    fn from(FileChange { path, change, grade, .. }: FileChange) -> Self {
-        Self { path, change: Some(change), grade }
+    fn from(FileChange { path, change, grade, is_disputed, .. }: FileChange) -> Self {
+        Self { path, change: Some(change), grade, is_disputed }
     }
 }
 
@@ -100,7 +104,8 @@ impl Viewer {
             blamed => blamed?,
         };
         let (shown, rest) = lines.split_at(lines.len().min(MOST_LINES));
-        let stretches = shown.chunk_by(|a, b| (a.checkpoint_id, a.grade) == (b.checkpoint_id, b.grade));
+        let stretches = shown
+            .chunk_by(|a, b| (a.checkpoint_id, a.grade, a.is_disputed) == (b.checkpoint_id, b.grade, b.is_disputed));
         let stretches = stretches.map(|lines| stretch(lines, &steps[&lines[0].checkpoint_id])).collect();
         Ok(FileView::Blame { stretches, omitted: rest.len() })
     }
@@ -131,6 +136,8 @@ fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
         let start =
             if lines[0].grade.is_some() { "There when the run first shows it" } else { "In the first snapshot" };
         (origin.summary, origin.mark) = (start.into(), None);
+    } else if lines[0].is_disputed {
+        origin.summary = format!("You, or {}", origin.summary);
     } else if lines[0].is_by_person {
         (origin.summary, origin.mark) = ("Your own edits, before this step".into(), None);
     } else if lines[0].is_between_tools {
@@ -148,11 +155,16 @@ pub fn list(timeline: &Timeline) -> Result<FileList> {
     let changed = show::changed_files(timeline)?;
     let Some(others) = show::other_files(timeline, &changed)? else { return Ok(FileList::default()) };
     let files = rebuild::required_at(&timeline.store, timeline.current_id()?)?;
-    let unchanged =
-        |path| FileRow { grade: Some(files.grade(&path)).filter(|it| *it != Grade::Recorded), path, change: None };
+    let unchanged = |path| FileRow {
+        grade: Some(files.grade(&path)).filter(|it| *it != Grade::Recorded),
+        path,
+        change: None,
+        is_disputed: false,
+    };
     Ok(FileList {
         has_snapshot: true,
         is_rebuilt: files.past().is_some(),
+        note: view::files::suspects_note(&files.suspects()),
         omitted: changed.len().saturating_sub(MOST_FILES) + others.len().saturating_sub(MOST_FILES),
         by_others: show::by_others(timeline, &changed)?.into_iter().take(MOST_FILES).collect(),
         changed: changed.into_iter().take(MOST_FILES).map(FileRow::from).collect(),

@@ -16,6 +16,7 @@ use crate::questions::derived::{self, Head};
 use crate::questions::summary::{ChangedFile, Turn};
 use crate::questions::{self, Closer, Digest, Signal, Spent};
 use crate::record::Source;
+use crate::view::files::{suspects_note, unseen_note};
 use crate::view::format::{count, counted, duration, local_minute};
 use crate::view::spending::{cost, tokens};
 use crate::view::summary::notes;
@@ -113,7 +114,8 @@ pub struct Context {
 impl Viewer {
     pub fn summary(&self, OnBranch { session, branch }: OnBranch) -> Result<Summary> {
         let summary = ops::summary(&self.scope, &self.timeline(&session, &branch)?)?;
-        let (facts, notes, origin) = (facts(&summary), notes(&summary), self.origin_of(&session)?);
+        let (facts, mut notes, origin) = (facts(&summary), notes(&summary), self.origin_of(&session)?);
+        notes.extend(suspects_note(&summary.suspects).into_iter().chain(unseen_note(&summary.unseen_command)));
         let questions::Summary { title, agent, turns, files, signals, costs, .. } = summary;
         let turn_costs = turns.iter().enumerate().map(|(place, turn)| (place, turn.from, &turn.spent));
         Ok(Summary {

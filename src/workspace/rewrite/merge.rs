@@ -16,7 +16,6 @@ use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, Selection,
 use crate::{Error, Result};
 
 const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
-const UNTOLD: &str = "the run does not tell what it did there, so this may take back work of yours too";
 
 pub struct Conflict {
     pub path: RelativePath,
@@ -216,9 +215,7 @@ impl Change {
             } else if after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty() {
                 self.unknown.push(Skipped::new(&path, NOT_DELETED));
             } else {
-                let doubt = if before.is_some() && from.has_untold_change(to, &path) { UNTOLD } else { ONLY_LIKELY };
-                let note = || Skipped::new(&path, doubt);
-                self.notes.extend((grade == Some(Grade::Likely)).then(note));
+                self.notes.extend((grade == Some(Grade::Likely)).then(|| Skipped::new(&path, ONLY_LIKELY)));
                 self.differences.push(Difference { path, before, after });
             }
         }

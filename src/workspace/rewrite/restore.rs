@@ -142,7 +142,7 @@ fn approaching(root: &Path, now: &Files, target: &Files, worst: Grade) -> Result
             None if grade != Grade::Exact => goal.skipped.push(Skipped::new(&path, NOT_DELETED)),
             _ if grade > worst => goal.skipped.push(Skipped::for_grade(&path, grade)),
             _ => {
-                goal.notes.extend((grade != Grade::Exact).then(|| Skipped::for_grade(&path, grade)));
+                goal.notes.extend((grade != Grade::Exact).then(|| target.doubt(&path)));
                 goal.wanted.insert(path, entry);
             }
         }
@@ -184,7 +184,7 @@ impl Goal {
                         .push(Skipped::new(&path, "neither the run nor the what-if is known to have changed it"));
                 }
                 (_, grade) => {
-                    self.notes.extend((grade == Grade::Likely).then(|| Skipped::for_grade(&path, grade)));
+                    self.notes.extend((grade == Grade::Likely).then(|| start.doubt(&path)));
                     continue;
                 }
             }

@@ -1,6 +1,6 @@
 //! What the usual programs are for.
 
-use crate::conversation::shell::{Command, Joint, LOOKING, LOOKING_GIT, is_in};
+use super::shell::{Command, Joint, LOOKING, LOOKING_GIT, is_in};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -167,7 +167,7 @@ fn destroys_in_git(words: &[String]) -> bool {
 }
 
 /// Without the options of git itself.
-fn git_command(arguments: &[String]) -> &[String] {
+pub fn git_command(arguments: &[String]) -> &[String] {
     match arguments {
         [option, _, rest @ ..] if option == "-C" || option == "-c" => git_command(rest),
         [option, rest @ ..] if option.starts_with('-') => git_command(rest),

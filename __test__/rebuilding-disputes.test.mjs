@@ -1,0 +1,136 @@
+// Changes of which an unrecorded run does not tell whether a command made them, or the person.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
+import { preparePi } from "./support/pi.mjs";
+import { bash, edit, importedRun, read, turn } from "./support/unrecorded.mjs";
+import { repository } from "./support/workspace.mjs";
+
+const COMMITTED = "one\ntwo\nthree\nfour\nfive\n";
+const MINE = `${COMMITTED}mine\n`;
+const BROKEN = COMMITTED.replace("one", "broken");
+const FILES = {
+  "a.js": COMMITTED,
+  "b.js": "one\n",
+  "tools/rename.sh": "sed -i s/one/broken/ a.js\n",
+  "tools/layout.sh": "sed -i 's/$/;/' a.js\n",
+};
+const SCRIPT = bash("sh tools/rename.sh");
+const EDIT = [read("a.js"), edit("a.js", "three", "THREE")];
+const CHECK = ["--files", "rebuilt", "--", "sh", "-c", "! grep -q broken a.js"];
+
+/** `own` is the work that was not committed before the run. */
+function runOn(t, own, calls, prepare = preparePi) {
+  const project = repository(t, FILES);
+  project.write(own);
+  return importedRun(t, prepare, project, [turn("tidy", ...calls), turn("more", ...EDIT)]);
+}
+
+const wordsOf = (command) => command.split(" ").slice(1);
+
+for (const line of [SCRIPT.args.command, "sh -c 'sed -i s/one/broken/ a.*'", "perl -pi -e s/one/broken/ a.js"]) {
+  test(`a revert of \`${line}\` takes uncommitted work along only when told to`, async (t) => {
+    const { json, run, read: textOf } = await runOn(t, { "a.js": MINE }, [bash(line)]);
+    assert.equal(json("diff", 4, "--stat")[0].isDisputed, true);
+    assert.match(run("summary").stdout, /a\.js .* likely, by a command or by you/);
+    assert.match(run("blame", "a.js:6").stdout, /Written by you, or by #4/);
+    const { skipped, disputedCommand } = JSON.parse(run("--json", "revert", 4).stdout);
+    assert.match(skipped[0].reason, /stays, and may hold work of yours/);
+    assert.equal(textOf("a.js"), `${BROKEN}mine\n`);
+    assert.match(json("restore", 3, "--files", "rebuilt", "--dry-run").notes[0].reason, /may lack work of yours/);
+    assert.match(json(...wordsOf(disputedCommand)).notes.at(-1).reason, /goes too/);
+    assert.equal(textOf("a.js"), COMMITTED);
+  });
+}
+
+test("a revert of a range takes back the told edits around a disputed change", async (t) => {
+  const { json, read: textOf } = await runOn(t, { "a.js": MINE }, [edit("a.js", "three", "THREE"), SCRIPT]);
+  json("revert", "2..main");
+  assert.equal(textOf("a.js"), `${BROKEN}mine\n`);
+});
+
+for (const [name, prepare] of Object.entries({ pi: preparePi, "Claude Code": prepareClaude })) {
+  test(`a script's change of a file that ${name} edited later is named by every answer`, async (t) => {
+    const { json, run, step, read: textOf } = await runOn(t, {}, [SCRIPT, ...EDIT], prepare);
+    const at = step(/rename/);
+    assert.deepEqual(json("summary").suspects, [{ path: "a.js", index: at - 1 }]);
+    for (const words of [["summary"], ["diff", at], ["show", at]]) {
+      assert.match(run(...words).stdout, new RegExp(`unless you did: a\\.js \\(#${at}\\)`));
+    }
+    const [first, second] = json("blame", "a.js");
+    assert.deepEqual([first.index + 1, first.isDisputed, second.isFromStart], [at, true, true]);
+    const { index, files } = json("bisect", ...CHECK);
+    assert.deepEqual([index + 1, files[0].isDisputed], [at, true]);
+    // It is more often the person's, so it goes only with its name.
+    const { disputedCommand } = JSON.parse(run("--json", "revert", at, "--files", "rebuilt").stdout);
+    assert.match(textOf("a.js"), /broken/);
+    json(...wordsOf(disputedCommand));
+    assert.equal(textOf("a.js"), COMMITTED.replace("three", "THREE"));
+  });
+
+  test(`a git status of ${name} settles whose a change is`, async (t) => {
+    const calls = [bash("git status --short"), SCRIPT, ...EDIT];
+    const { json, step, read: textOf } = await runOn(t, { "b.js": "mine\n" }, calls, prepare);
+    assert.deepEqual(json("summary").suspects, []);
+    json("revert", step(/rename/));
+    assert.deepEqual([textOf("a.js"), textOf("b.js")], [COMMITTED.replace("three", "THREE"), "mine\n"]);
+  });
+}
+
+test("uncommitted work stays the person's, and a test run is no suspect", async (t) => {
+  for (const [line, count] of [
+    ["node --test; true", 0],
+    ["git log && mkdir x", 0],
+    ["git checkout -qb fix && git add a.js && git commit -qm 'fix the format'; true", 0],
+    ["node -p 1", 1],
+  ]) {
+    const { json, read: textOf } = await runOn(t, { "a.js": MINE }, [bash(line), ...EDIT]);
+    assert.equal(json("summary").suspects.length, count, line);
+    assert.equal(json("cat", 2, "a.js").content, MINE);
+    json("revert", "2..main");
+    assert.equal(textOf("a.js"), MINE);
+  }
+});
+
+test("a change of layout is the script's, whatever was written later", async (t) => {
+  const { json, read: textOf } = await runOn(t, {}, [bash("sh tools/layout.sh"), ...EDIT]);
+  assert.equal(json("blame", "a.js")[0].isDisputed, undefined);
+  json("revert", "2..main");
+  assert.equal(textOf("a.js"), COMMITTED);
+});
+
+test("an edit by hand between turns is not lost to the formatter before it", async (t) => {
+  const { json, work, write, read: textOf } = await runOn(t, {}, [read("a.js"), bash("sh -c 'true format'")]);
+  write({ "a.js": MINE });
+  await work("more", ["-c"]);
+  assert.equal(json("blame", "a.js").at(-1).isDisputed, true);
+  json("revert", "2..main");
+  assert.equal(textOf("a.js"), MINE);
+});
+
+test("where an edit since the run hides what a script did, the answers say so", async (t) => {
+  const { json, run, write, sh } = await runOn(t, {}, [SCRIPT]);
+  write({ "a.js": `${BROKEN}later\n` });
+  assert.match(sh(json("summary").unseenCommand), /a\.js/);
+  assert.match(run("bisect", ...CHECK).stderr, /Edits since the run may hide/);
+  assert.match(run("revert", 4).stdout, /Edits since the run may hide/);
+});
+
+test("a run is found by a file that only its script changed", async (t) => {
+  const commit = bash("git -c user.name=t -c user.email=t@t commit -qam work");
+  for (const [calls, later] of [[[SCRIPT]], [[SCRIPT, commit], MINE], [[read("a.js"), SCRIPT, read("a.js")], MINE]]) {
+    const { json, write } = await runOn(t, {}, calls);
+    if (later) write({ "a.js": later });
+    assert.deepEqual(
+      ["a.js", "b.js"].map((path) => json("sessions", "--file", path).length),
+      [1, 0],
+      JSON.stringify(calls),
+    );
+  }
+});
+
+test("blame and cat agree on a file that the run does not show", async (t) => {
+  const { json } = await runOn(t, {}, EDIT);
+  const [{ text, grade, isFromStart }] = json("blame", "b.js");
+  assert.deepEqual([text, grade, isFromStart], ["one", json("cat", "main", "b.js").grade, true]);
+});

@@ -1,0 +1,78 @@
+//! What a revert does about rebuilt changes that may be a command's or the person's.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use super::Restored;
+use super::advice::to_type;
+use crate::Result;
+use crate::ops::Scope;
+use crate::store::Store;
+use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
+
+#[derive(Default)]
+pub(super) struct Disputed {
+    /// Those that are put down to a command, each with its step.
+    changes: Vec<(usize, FileChange)>,
+    are_kept: bool,
+    /// Those that are put down to the person. They are no part of the steps.
+    suspects: Vec<Suspect>,
+}
+
+impl Disputed {
+    pub fn among(past: Option<&Past>, positions: RangeInclusive<usize>, selection: &Selection) -> Self {
+        let Some(past) = past else { return Self::default() };
+        let (mut changes, mut suspects) = (past.disputed_changes(positions.clone()), past.suspects(positions));
+        changes.retain(|(_, change)| selection.holds(change.path.as_str()));
+        suspects.retain(|suspect| selection.holds(suspect.path.as_str()));
+        Self { changes, are_kept: false, suspects }
+    }
+
+    /// Makes them again on `earlier`, the files that the revert goes to. A file that one does not fit is left alone.
+    pub fn keep(&mut self, store: &Store, earlier: &mut Files, later: &Files) -> Result<()> {
+        let is_reverted = |path: &RelativePath| earlier.tree.get(path).ok() != later.tree.get(path).ok();
+        self.changes.retain(|(_, change)| is_reverted(&change.path));
+        self.are_kept = true;
+        let base = earlier.clone();
+        let changes = self.changes.iter().map(|(_, change)| change.clone()).collect();
+        for path in earlier.carry(store, &base, changes)? {
+            earlier.put(&path, later.tree.get(&path)?);
+        }
+        Ok(())
+    }
+
+    pub fn name_in(&self, Restored { files, is_empty, .. }: &mut Restored) {
+        let verb = if self.are_kept { "stays" } else { "goes too" };
+        let changes = self.changes.iter().map(|(step, change)| {
+            (&change.path, format!("what changed at #{} {verb}, and may hold work of yours", step + 1))
+        });
+        let suspects = self.suspects.iter().map(|Suspect { path, index }| {
+            (path, format!("a change that is yours, or else that of #{}, stays", index + 1))
+        });
+        let touched = BTreeSet::from_iter(files.written.iter().chain(&files.deleted).cloned());
+        let mut named = BTreeSet::from_iter(files.skipped.iter().map(|skipped| skipped.path.clone()));
+        for (path, reason) in changes.chain(suspects) {
+            if touched.contains(path) {
+                files.notes.push(Skipped::new(path, &reason));
+            } else if named.insert(path.to_string()) {
+                files.skipped.push(Skipped::new(path, &reason));
+                *is_empty = false;
+            }
+        }
+    }
+
+    /// What to give with `--files rebuilt`, if anything has stayed. A suspected change goes only if its file is named.
+    pub fn paths_to_take_back(
+        &self,
+        scope: &Scope,
+        workspace: &Path,
+        given: &Option<Vec<PathBuf>>,
+    ) -> Option<Vec<PathBuf>> {
+        if self.are_kept && !self.changes.is_empty() {
+            return Some(given.clone().unwrap_or_default());
+        }
+        let paths = BTreeSet::from_iter(self.suspects.iter().map(|it| to_type(scope, workspace, it.path.as_str())));
+        (!paths.is_empty()).then(|| paths.into_iter().collect())
+    }
+}

@@ -1,0 +1,123 @@
+//! What the run's own `git status` and `git diff` tell of the work that was not committed.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::commits::{Commits, Object};
+use super::story::{Story, late};
+use super::telling::{Step, Telling};
+use crate::conversation::shell::{Command, Joint, commands, is_in, only_looks};
+use crate::store::event;
+use crate::workspace::{RelativePath, git};
+
+/// An agent may have cut a longer output.
+const LONGEST_WHOLE_OUTPUT: usize = 8000;
+/// Each costs two calls of git.
+const MOST_DIFFS: usize = 100;
+
+/// A changed text file's part of a diff, with git's names for its two contents.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^index ([0-9a-f]+)\.\.([0-9a-f]+) 100\d+\n--- .*\n\+\+\+ b/([^\t\n]+)\t?\n").expect("valid")
+});
+static HUNK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("valid"));
+
+/// The files that nothing else tells of by then, and that a turn's first `git status` does not list. Each with its step.
+pub(super) fn shown_clean(
+    root: &Path,
+    commits: &Commits,
+    telling: &Telling,
+    story: &Story,
+) -> Vec<(usize, RelativePath, Object)> {
+    let Some(base) = &commits.base else { return Vec::new() };
+    let at_base = &telling.steps[..commits.heads.get(1).map_or(telling.steps.len(), |(position, _)| *position)];
+    let is_whole_status = |command: &Command| match &command.words[..] {
+        [git, status, options @ ..] if git == "git" && status == "status" && command.outputs.is_empty() => {
+            command.then != Joint::Pipe && options.iter().all(|it| is_in("-s -b -sb --short --branch --porcelain", it))
+        }
+        _ => false,
+    };
+    let shows_status = |step: &&Step| {
+        step.git_output.len() < LONGEST_WHOLE_OUTPUT && looking_commands(step, root).iter().any(is_whole_status)
+    };
+    let turns = at_base.chunk_by(|_, next| next.checkpoint.meta.event != event::DECISION);
+    let mut clean = Vec::new();
+    for step in turns.filter_map(|turn| turn.iter().find(shows_status)) {
+        let position = step.checkpoint.index;
+        // git spells other names with escapes.
+        let is_unlisted = |path: &RelativePath| path.as_str().is_ascii() && !step.git_output.contains(path.name());
+        for (path, object) in story.events.keys().filter_map(|path| base.get_key_value(path)) {
+            let is_clean = is_unlisted(path) && story.is_untold_before(path, (position, late::COMMIT));
+            clean.extend(is_clean.then(|| (position, path.clone(), object.clone())));
+        }
+    }
+    clean
+}
+
+/// The files that a `git diff` is the first to show, each with its step and its content as git would store that.
+pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Vec<(usize, RelativePath, Vec<u8>)> {
+    let is_of_workspace = |command: &Command| match &command.words[..] {
+        [git, diff, rest @ ..] if git == "git" && diff == "diff" => {
+            let is_path = |word: &str| !word.contains("..") && root.join(word).exists();
+            rest.iter().take_while(|it| *it != "--").all(|it| is_in("HEAD --stat --no-color", it) || is_path(it))
+        }
+        words => words.first().is_none_or(|program| program != "git") || !words.iter().any(|it| is_in("show log", it)),
+    };
+    let (mut shown, mut tries) = (Vec::<(usize, RelativePath, _)>::new(), 0..MOST_DIFFS);
+    for step in telling.steps.iter().filter(|step| step.git_output.contains("\n+++ b/")) {
+        let (position, all) = (step.checkpoint.index, looking_commands(step, root));
+        if all.is_empty() || !all.iter().all(is_of_workspace) {
+            continue;
+        }
+        for heading in HEADING.captures_iter(&step.git_output) {
+            let (hunks, [old, new, path]) = (&step.git_output[heading.get_match().end()..], heading.extract().1);
+            let Ok(path) = RelativePath::try_from(path.to_owned()) else { continue };
+            let is_first = shown.iter().all(|(_, other, _)| *other != path)
+                && story.is_untold_before(&path, (position, late::COMMIT));
+            if is_first && tries.next().is_some() {
+                shown.extend(content(root, [old, new], hunks).map(|content| (position, path, content)));
+            }
+        }
+    }
+    shown
+}
+
+/// Nothing unless git gives it the `new` name, which shows that no hunk was cut off.
+fn content(root: &Path, [old, new]: [&str; 2], hunks: &str) -> Option<Vec<u8>> {
+    let before = git::run_on(root, &["cat-file", "blob", old], &[]).ok()?;
+    let after = patched(str::from_utf8(&before).ok()?, hunks)?.into_bytes();
+    git::run_on(root, &["hash-object", "--stdin"], &after).ok()?.starts_with(new.as_bytes()).then_some(after)
+}
+
+/// Any other text may follow the hunks.
+fn patched(before: &str, hunks: &str) -> Option<String> {
+    let (mut old, mut after) = (before.split_inclusive('\n').zip(1..).peekable(), String::new());
+    let mut lines = hunks.split('\n').peekable();
+    while let Some(header) = lines.next().and_then(|line| HUNK.captures(line)) {
+        let number = |group| header.get(group).map_or(Some(1), |it| it.as_str().parse::<usize>().ok());
+        let (start, mut left) = (number(1)?, [number(2)?, number(3)?]);
+        let start = start + usize::from(left[0] == 0);
+        after.extend(std::iter::from_fn(|| old.next_if(|(_, number)| *number < start)).map(|(line, _)| line));
+        while let Some(line) = lines.next_if(|_| left != [0, 0]) {
+            let is_ended = lines.next_if(|next| next.starts_with('\\')).is_none();
+            match line.split_at_checked(1).unwrap_or_default() {
+                ("+", added) => after.extend([added, if is_ended { "\n" } else { "" }]),
+                ("-", _) => _ = old.next()?,
+                _ => after.push_str(old.next()?.0),
+            }
+            left[0] = left[0].checked_sub(usize::from(!line.starts_with('+')))?;
+            left[1] = left[1].checked_sub(usize::from(!line.starts_with('-')))?;
+        }
+    }
+    Some(old.fold(after, |after, (line, _)| after + line))
+}
+
+/// Nothing unless the step is one shell line that has surely run, in the project, and has changed nothing.
+fn looking_commands(step: &Step, root: &Path) -> Vec<Command> {
+    let all = step.lone_command().filter(|line| only_looks(line)).map(commands).unwrap_or_default();
+    let stays = |command: &Command| !matches!(command.program(), ("cd", [to]) if !root.join(to).starts_with(root) || to.contains(".."));
+    let is_plain = |command: &Command| command.then != Joint::Or && !command.expands && stays(command);
+    if all.iter().all(is_plain) { all } else { Vec::new() }
+}

@@ -1,0 +1,100 @@
+//! Rebuilt changes of which the run does not tell whether the person or a command made them.
+//!
+//! git knows nothing of work that was not committed, and a script does not say what it changed. The past holds the
+//! better guess. Where that is the person, it holds the other as a rival.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::{ChangeKind, FileChange, Files, Grade, Past, RelativePath, Skipped, Span};
+
+/// Whose a disputed change is taken to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Leaning {
+    Command,
+    Person,
+}
+
+/// A file whose change counts as the person's, though that step's command may have made it.
+#[derive(Debug, Clone, Serialize, TS)]
+#[ts(rename = "SuspectedChange")]
+pub struct Suspect {
+    pub path: RelativePath,
+    pub index: usize,
+}
+
+impl Span {
+    /// Whether its change is put down to a command, and may hold work of the person's.
+    pub fn may_be_own(&self) -> bool {
+        self.dispute == Some(Leaning::Command)
+    }
+}
+
+impl Past {
+    pub fn suspects(&self, positions: RangeInclusive<usize>) -> Vec<Suspect> {
+        let mut all = Vec::new();
+        for (path, rival) in &self.rivals {
+            let is_known = |at: usize| self.spans(path, at).last().is_some_and(|it| it.from == at && it.may_be_own());
+            let steps = rival.iter().filter(|span| span.may_be_own()).map(|span| span.from);
+            let steps = steps.filter(|at| positions.contains(at) && self.has_rebuilt_change(*at) && !is_known(*at));
+            all.extend(steps.map(|index| Suspect { path: path.clone(), index }));
+        }
+        all
+    }
+
+    /// The changes in those steps that are put down to a command and may hold the person's work, each with its step.
+    pub fn disputed_changes(&self, positions: RangeInclusive<usize>) -> Vec<(usize, FileChange)> {
+        let mut all = Vec::new();
+        for (path, spans) in &self.paths {
+            for [old, new] in spans.array_windows().filter(|[_, new]| new.may_be_own()) {
+                let (before, after) = (old.entry.clone(), new.entry.clone());
+                let is_added = before.is_none() && old.grade != Grade::Unknown;
+                let kind = if is_added { ChangeKind::Added } else { ChangeKind::Modified };
+                let change = FileChange::new(path.clone(), kind, Some(old.grade.max(new.grade)), before, after);
+                let is_among = positions.contains(&new.from) && self.has_rebuilt_change(new.from);
+                all.extend(is_among.then_some((new.from, change)));
+            }
+        }
+        all
+    }
+}
+
+impl Files {
+    /// The same moment, had commands made the suspected changes of the chosen files.
+    pub fn suspecting(&self, is_chosen: impl Fn(&RelativePath) -> bool) -> Self {
+        let Some(past) = self.past().filter(|past| past.rivals.keys().any(&is_chosen)) else { return self.clone() };
+        let (mut past, mut files) = (past.clone(), self.clone());
+        let chosen = Vec::from_iter(past.rivals.extract_if(.., |path, _| is_chosen(path)));
+        past.paths.extend(chosen);
+        files.manifest.past = Some(Arc::new(past));
+        files.at_position(self.moment.position)
+    }
+
+    /// Of the step that these files are of.
+    pub fn suspects(&self) -> Vec<Suspect> {
+        self.past().map(|past| past.suspects(self.moment.position..=self.moment.position)).unwrap_or_default()
+    }
+
+    /// Of the steps that lead from here to `newer`.
+    pub fn suspects_until(&self, newer: &Self) -> Vec<Suspect> {
+        let steps = self.moment.position + 1..=newer.moment.position;
+        self.past_with(newer).map(|past| past.suspects(steps)).unwrap_or_default()
+    }
+
+    /// Says why the file is not exact.
+    pub(super) fn doubt(&self, path: &RelativePath) -> Skipped {
+        let spans = self.past().and_then(|past| past.paths.get(path)).map_or(&[][..], Vec::as_slice);
+        let held = self.tree.get(path).ok().flatten();
+        let next_change = spans.iter().find(|span| span.from > self.moment.position && span.entry != held);
+        match self.grade(path) {
+            Grade::Likely if next_change.is_some_and(Span::may_be_own) => {
+                Skipped::new(path, "what it held is only likely, and may lack work of yours that the run never showed")
+            }
+            grade => Skipped::for_grade(path, grade),
+        }
+    }
+}
