@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { prepareClaude } from "./support/claude.mjs";
 import { isRunning, laboratory, pidIn, until } from "./support/experiments.mjs";
 import { recordFlow } from "./support/flows.mjs";
@@ -36,8 +35,7 @@ const SCRIPT = [
     ],
   },
   { match: "swap the operands", steps: [bash("sed -i 's/a + b/b + a/' cart.js"), { text: "Swapped." }] },
-  // Claude Code writes its transcript late, and the hook before this call is the last that could find the prompt there.
-  { match: "take your time", steps: [{ ...bash('echo $$ > "$HOME/pid"; sleep 600'), meanwhile: () => sleep(1000) }] },
+  { match: "take your time", steps: [bash('echo $$ > "$HOME/pid"; sleep 600')] },
 ];
 const read = (project, name) => readFileSync(join(project, name), "utf8");
 

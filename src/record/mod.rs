@@ -28,7 +28,7 @@ pub use live::{Live, LiveMoment};
 pub use recorder::{Recorder, Target};
 pub use sightings::{Cue, Sightings};
 pub use source::Source;
-pub use watch::{bring_up_to_date, finish_fork, is_hooked};
+pub use watch::{bring_fork_up_to_date, bring_up_to_date, is_hooked};
 
 use crate::project::{self, Project};
 use crate::store::{SnapshotId, Store};

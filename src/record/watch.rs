@@ -64,21 +64,28 @@ pub(super) fn leave_for(project: &Project, next: &str) -> Result<()> {
     }
 }
 
-/// The same for an agent that a what-if ran in `copy`, once it has ended. Nothing of it is watched afterwards.
-pub fn finish_fork(
+/// The same for an agent that a what-if runs in `copy`. Once it `has_ended`, nothing of it is watched.
+pub fn bring_fork_up_to_date(
     store: &Store,
     adapter: &'static dyn Adapter,
     transcript: &Path,
     copy: &Scratch,
     target: Target,
+    has_ended: bool,
 ) -> Result<()> {
     let paths = copy.paths_back();
     let mut decoder = agents::read_on(adapter, transcript, 0, &paths)?;
     let Some(own) = decoder.transcripts()?.into_iter().next() else { return Ok(()) };
+    if !has_ended && !is_hooked(store, &own.session, Time::default()) {
+        return Ok(());
+    }
     let hook = &pause(&own.session, transcript.into(), copy.root().into());
     let visit = Visit { hook, adapter, worktree: Worktree::default(), target: Some(target), files: None, paths };
     store.write(|tx| {
         visit.record(tx)?;
+        if !has_ended {
+            return Ok(());
+        }
         tx.delete_record(&hook.session, WATCH, "")?;
         tx.delete_record(&hook.session, PLACE, &transcript.to_string_lossy())
     })

@@ -25,6 +25,7 @@ use crate::{IoContext, Result, bail};
 /// An agent runs only when told something.
 const GO_ON: &str = "Continue.";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+const CATCH_UP_EVERY: Duration = Duration::from_secs(1);
 
 struct Forked<'a> {
     experiment: &'a Experiment<'a>,
@@ -179,6 +180,7 @@ impl Forked<'_> {
 
         let (mut reader, mut complaints, mut needs) = (StreamReader::default(), Tail::default(), Vec::new());
         let (forking, mut looked, before) = (self.forking, Instant::now(), self.line(run)?.len());
+        let mut caught_up = looked;
         let mut hear = |output: Output| {
             if let Output::Event(event) = output
                 && event.delta.is_none()
@@ -194,6 +196,11 @@ impl Forked<'_> {
             }
             if looked.elapsed() >= LOOK_EVERY {
                 looked = Instant::now();
+                // The hook before a long first call may have come too early to find anything in the transcript.
+                if self.told <= before && caught_up.elapsed() >= CATCH_UP_EVERY {
+                    caught_up = Instant::now();
+                    _ = self.catch_up(run, &transcript, false);
+                }
                 self.tell_new_steps(run)?;
             }
             Ok(())
@@ -202,8 +209,7 @@ impl Forked<'_> {
 
         // Its price comes after its last hook, and a run that was ended may have recorded less than it wrote.
         let back = self.scratch.paths_back();
-        let target = Target { session: run.scenario.session_id.clone(), branch: run.scenario.branch.clone() };
-        record::finish_fork(&run.timeline.store, self.adapter, &transcript, self.scratch, target)?;
+        self.catch_up(run, &transcript, true)?;
         self.tell_new_steps(run)?;
         let (name, complaints) = (self.adapter.name(), shorten(&complaints.text(), 500));
         let error = reader.summary().error.as_ref().map(|error| self.explained(run, error)).transpose()?;
@@ -276,6 +282,11 @@ impl Forked<'_> {
 
     fn line(&self, Run { timeline, scenario, .. }: &Run) -> Result<Lineage> {
         timeline.store.read(|db| db.lineage(&scenario.session_id, &scenario.branch))
+    }
+
+    fn catch_up(&self, Run { timeline, scenario, .. }: &Run, transcript: &Path, has_ended: bool) -> Result<()> {
+        let target = Target { session: scenario.session_id.clone(), branch: scenario.branch.clone() };
+        record::bring_fork_up_to_date(&timeline.store, self.adapter, transcript, self.scratch, target, has_ended)
     }
 
     fn tell_new_steps(&mut self, run: &Run) -> Result<()> {
