@@ -92,11 +92,57 @@ test("uncommitted work stays the person's, and a test run is no suspect", async 
   }
 });
 
-test("a change of layout is the script's, whatever was written later", async (t) => {
+test("a change of layout counts as the script's, whatever was written later", async (t) => {
   const { json, read: textOf } = await runOn(t, {}, [bash("sh tools/layout.sh"), ...EDIT]);
-  assert.equal(json("blame", "a.js")[0].isDisputed, undefined);
-  json("revert", "2..main");
+  assert.deepEqual(json("summary").suspects, []);
+  json("revert", "2..main", "--files", "rebuilt");
   assert.equal(textOf("a.js"), COMMITTED);
+});
+
+test("a fix of brackets is not lost to a formatter", async (t) => {
+  const { run, read: textOf } = await runOn(t, { "a.js": COMMITTED.replace("one", "(one)") }, [
+    bash("sh tools/layout.sh"),
+  ]);
+  run("revert", "2..main");
+  assert.match(textOf("a.js"), /\(one\)/);
+});
+
+test("an edit by hand while the tests ran is kept", async (t) => {
+  const project = repository(t, { ...FILES, "test.sh": "echo mine >> a.js" });
+  const { json } = await importedRun(t, preparePi, project, [turn("tidy", ...EDIT, bash("sh test.sh"))]);
+  json("revert", "2..main");
+  assert.equal(project.read("a.js"), MINE);
+});
+
+test("a formatter's change names the script before it", async (t) => {
+  const { json, run } = await runOn(t, {}, [SCRIPT, bash("sh tools/layout.sh")]);
+  assert.deepEqual(json("diff", 6, "--stat")[0].earlier, [3]);
+  assert.match(run("bisect", ...CHECK).stdout, /The command of #4 may have made some of them/);
+});
+
+test("an adopted what-if keeps the work that the run never showed, or says that it goes", async (t) => {
+  const { json, write, read: textOf } = await runOn(t, { "a.js": MINE }, [bash("node -p 1")]);
+  write({ "a.js": `${MINE}later\n`, "b.js": "later\n", "tools/layout.sh": "later\n" });
+  const { branch } = json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "sed -i s/one/ONE/ a.js b.js");
+  const notes = json("restore", branch, "--dry-run").notes.map(
+    ({ path, reason }) => `${path} ${reason.split(", ")[1]}`,
+  );
+  assert.deepEqual(notes, ["a.js and they are merged in", "b.js and this takes them back"]);
+  json("restore", branch);
+  assert.deepEqual(["a.js", "b.js", "tools/layout.sh"].map(textOf), [
+    `${MINE.replace("one", "ONE")}later\n`,
+    "ONE\n",
+    "later\n",
+  ]);
+});
+
+test("the dry run of an adoption names an edit that nothing has saved", async (t) => {
+  const { json, write } = await runOn(t, {}, EDIT);
+  const { branch } = json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "sed -i s/one/ONE/ a.js");
+  const notes = () => json("restore", branch, "--dry-run").notes.map(({ reason }) => reason);
+  assert.deepEqual(notes(), []);
+  write({ "a.js": MINE });
+  assert.deepEqual(notes(), ["this takes back your edits since the last step"]);
 });
 
 test("an edit by hand between turns is not lost to the formatter before it", async (t) => {
@@ -108,12 +154,31 @@ test("an edit by hand between turns is not lost to the formatter before it", asy
   assert.equal(textOf("a.js"), MINE);
 });
 
-test("where an edit since the run hides what a script did, the answers say so", async (t) => {
-  const { json, run, write, sh } = await runOn(t, {}, [SCRIPT]);
+test("a script is a suspect for a file that was edited after the run, also once a revert has seen that", async (t) => {
+  const { json, write } = await runOn(t, {}, [SCRIPT, read("b.js"), edit("b.js", "one", "ONE")]);
   write({ "a.js": `${BROKEN}later\n` });
-  assert.match(sh(json("summary").unseenCommand), /a\.js/);
-  assert.match(run("bisect", ...CHECK).stderr, /Edits since the run may hide/);
-  assert.match(run("revert", 4).stdout, /Edits since the run may hide/);
+  assert.deepEqual(json("summary").suspects, [{ path: "a.js", index: 3 }]);
+  assert.equal(json("bisect", ...CHECK).index, 3);
+  json("revert", 8);
+  assert.equal(json("bisect", ...CHECK).index, 3);
+  const [{ index, isDisputed, grade }] = json("blame", "a.js");
+  assert.deepEqual([index, isDisputed, grade], [3, true, "likely"]);
+});
+
+test("an edit after the run is never the script's for sure, though git had found the file clean", async (t) => {
+  const { json, write } = await runOn(t, {}, [bash("git status"), SCRIPT]);
+  write({ "a.js": `${BROKEN}later\n` });
+  assert.equal(json("bisect", ...CHECK).files[0].isDisputed, true);
+});
+
+test("where many edits since the run hide what a script did, the answers say so", async (t) => {
+  const names = Array.from({ length: 30 }, (_, at) => `${at}.txt`);
+  const project = repository(t, { ...FILES, ...Object.fromEntries(names.map((name) => [name, ""])) });
+  const { json, run } = await importedRun(t, preparePi, project, [turn("tidy", SCRIPT)]);
+  project.write(Object.fromEntries([...names, "a.js"].map((name) => [name, BROKEN])));
+  assert.match(project.sh(json("summary").unseenCommand), /a\.js/);
+  assert.match(run("bisect", ...CHECK).stderr, /have been edited since/);
+  assert.match(run("revert", 4).stdout, /have been edited since/);
 });
 
 test("a run is found by a file that only its script changed", async (t) => {

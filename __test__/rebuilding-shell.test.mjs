@@ -178,6 +178,22 @@ test("work that a reset destroyed comes back from the git diff that showed it", 
   for (const [path, text] of Object.entries(own)) assert.equal(project.read(path), text);
 });
 
+test("work that the agent left in a stash comes back with a revert", async (t) => {
+  const { json, read: textOf } = await onDirtyFile(t, "git stash -uq");
+  json("revert", "2..main");
+  assert.deepEqual(["a.js", "own.js"].map(textOf), [DIRTY, "own\n"]);
+});
+
+test("a moved folder is in one place, with its ignored files and its authors", async (t) => {
+  const project = repository(t, { "lib/a.js": COMMITTED, ".gitignore": "*.local\n" });
+  project.write({ "lib/own.local": "mine\n" });
+  const { json } = await importedRun(t, preparePi, project, [turn("tidy", bash("mv lib core"))]);
+  assert.equal(json("blame", "core/a.js")[0].isFromStart, true);
+  assert.equal(json("bisect", "--files", "rebuilt", "--", "test ! -e core").index, 3);
+  json("revert", 4);
+  assert.equal(project.sh("find . -name own.local").trim(), "./lib/own.local");
+});
+
 test("a diff that is cut off, or not of the workspace, shows no file", async (t) => {
   for (const line of ["git diff | head -n 8", "git diff -R", "git show"]) {
     const { json } = await onDirtyFile(t, line, "git reset -q --hard");

@@ -176,7 +176,7 @@ impl Search<'_> {
             // Another line may have been deleted since.
             if !new.is_empty()
                 && let Some((path, source)) = self.source(&path, [previous, version], &writer)?
-                && let Ok(versions) = self.versions(&path, source, None)
+                && let Ok(versions) = self.versions(&path, source, self.history.filter(|it| it.holds(source.step())))
                 && let Some(theirs) = self.content(versions.last())?
             {
                 let mut lines = new;
@@ -240,6 +240,10 @@ impl Search<'_> {
 
     /// The changes that led to that version, unless the step brought them from another.
     fn made_in_place(&self, version: &Version, writer: &Checkpoint) -> Result<Vec<FileChange>> {
+        let rebuilt = |step| self.history.filter(|it| it.holds(step)).and_then(|it| it.at(step.index()));
+        if let Some((before, after)) = writer.parent_id.and_then(rebuilt).zip(rebuilt(writer.id)) {
+            return FileChange::between(Some(&before), Some(&after));
+        }
         let after = match version.moment {
             Moment::Before(step, _) => {
                 let rewrites = rewrites_on(self.db, &self.db.lineage_of(step)?)?;
@@ -324,6 +328,11 @@ impl Search<'_> {
                 versions.push(Version { moment, entry: span.entry.clone(), grades: [span.grade; 2] });
             }
             versions.sort_by_key(|version| version.moment.step().index());
+            // The steps before its first snapshot may have written any of it.
+            if let Some(first) = versions.first_mut().filter(|it| it.moment.step().index() > 0 && past.is_unrecorded(0))
+            {
+                first.grades[0] = first.grades[0].max(Grade::Likely);
+            }
             // Nothing is known of who wrote what it held when it came into view.
             versions.drain(..versions.iter().rposition(|it| it.grades[0] == Grade::Unknown).map_or(0, |at| at + 1));
         }

@@ -12,7 +12,7 @@ use super::place::Place;
 use super::story::{At, Story, late};
 use super::telling::{Step, Telling, Told};
 use super::today::Finding;
-use super::{is_by_hand, keep, today};
+use super::{is_by_hand, keep, today, uncommitted};
 use crate::agents::{SETTINGS_FILES, Sight};
 use crate::store::{Lineage, Reader, SnapshotId, Store, Writer, event};
 use crate::workspace::{self, Entry, Files, Grade, Past, RelativePath, Rules, Span, rewrites_on};
@@ -28,7 +28,7 @@ pub(super) struct Case {
     rules: Rules,
     unrecorded: Vec<Range<usize>>,
     findings: Vec<Finding>,
-    /// Some file is not as git had it, and has been edited since the run.
+    /// More files have been edited since the run than are worth following.
     has_later_edits: bool,
 }
 
@@ -56,6 +56,7 @@ impl Case {
             platform::note_open_files();
             has_later_edits = today::find_changed(root, telling, &commits, &mut story);
             remembered.iter().for_each(|(finding, _)| story.follow(finding.path.clone()));
+            uncommitted::hear_stashes(root, telling, &mut story);
             commits.testify(root, telling, &mut story);
             rules = Rules::for_paths(root, story.events.keys());
             findings = today::testify(root, telling, &commits, &rules, &mut story);
@@ -105,9 +106,10 @@ impl Case {
                 span.grade = span.grade.max(Grade::Likely);
             }
         }
-        let sweeps = if self.has_later_edits { self.story.sweeps() } else { Vec::new() };
+        let length = self.story.length;
+        let sweeps = if self.has_later_edits { self.story.sweeps(0..length) } else { Vec::new() };
         let (heads, wipes, is_here) = (self.commits.heads, self.story.wipes, self.place.is_here);
-        let past = Past { paths, rivals, heads, unrecorded: self.unrecorded, sweeps, wipes, is_here };
+        let past = Past { paths, rivals, length, heads, unrecorded: self.unrecorded, sweeps, wipes, is_here };
         Ok((past.save(store, tx, session, &self.place.root, self.rules)?, self.findings))
     }
 
@@ -171,7 +173,7 @@ impl Case {
     /// Stores the file's contents, and says from which step on it held each.
     fn spans(&self, tx: &mut Writer, path: &RelativePath, replay: &Replay) -> Result<Vec<Span>> {
         let (Replay { events, chain }, mode) = (replay, self.mode_of(path));
-        let disputes = BTreeMap::from_iter(replay.disputes(&self.story));
+        let mut doubts = replay.doubts(&self.story);
         let mut spans = Vec::<Span>::new();
         let mut kept = None;
         let mut done = 0;
@@ -196,7 +198,8 @@ impl Case {
             });
             let replacements = edits.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
             let (from, is_written) = (of_step[0].0.0, !writes.is_empty());
-            let span = Span { from, entry, grade, is_written, dispute: disputes.get(&from).copied(), replacements };
+            let (dispute, earlier) = doubts.remove(&from).unwrap_or_default();
+            let span = Span { from, entry, grade, is_written, dispute, earlier, replacements };
             if span.is_written || spans.last().is_none_or(|last| (&last.entry, last.grade) != (&span.entry, grade)) {
                 spans.push(span);
             }

@@ -87,6 +87,10 @@ impl Suspicion {
         matches!(self, Self::Call | Self::Pause)
     }
 
+    pub fn changes_files(self) -> bool {
+        matches!(self, Self::Program | Self::Checkout | Self::Rewrite | Self::Hook | Self::NamedRewrite | Self::Git)
+    }
+
     /// Whether the person had time to work there.
     pub fn is_persons(self) -> bool {
         matches!(self, Self::Prompt | Self::Outside)

@@ -1,11 +1,14 @@
 //! Finds the changes of a file that nothing tells of, where both the person and a command had the chance.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::chain::{Chain, Event, Known, Suspicion};
 use super::edit;
 use super::story::{At, Story};
 use crate::workspace::Leaning;
+
+const MOST_EARLIER: usize = 3;
 
 /// A file's events, and what it held between them.
 pub(super) struct Replay {
@@ -28,13 +31,24 @@ impl Replay {
         Self { chain: Chain::replay(events.iter().map(|(_, event)| event.clone()).collect()), events }
     }
 
-    /// The steps of the disputed changes.
-    pub fn disputes(&self, story: &Story) -> Vec<(usize, Leaning)> {
-        let leaning = |change: &Untold| match story.is_tools_step(self.step_of(change)) {
-            true => self.may_hold_own_work(change).then_some(Leaning::Command),
-            false => self.suspect(story, change).map(|_| Leaning::Person),
+    /// By the step of each change that nothing tells of: whose it is taken to be if that is disputed, and the earlier
+    /// steps whose commands may have a part in it.
+    pub fn doubts(&self, story: &Story) -> BTreeMap<usize, (Option<Leaning>, Vec<usize>)> {
+        let doubt = |change: &Untold| {
+            if !story.is_tools_step(self.step_of(change)) {
+                return (self.suspect(story, change).map(|_| Leaning::Person), Vec::new());
+            }
+            if self.events[change.event].1.suspicion() == Some(Suspicion::Supposed) {
+                return (Some(Leaning::Command), Vec::new());
+            }
+            let is_new =
+                !self.chain.states[..change.event].iter().flatten().any(|it| it.content == change.after.content);
+            if !is_new || change.after.content.is_none() {
+                return (None, Vec::new());
+            }
+            (self.may_hold_own_work(story, change).then_some(Leaning::Command), self.earlier_commands(story, change))
         };
-        self.untold().iter().filter_map(|change| Some((self.step_of(change), leaning(change)?))).collect()
+        self.untold().iter().map(|change| (self.step_of(change), doubt(change))).collect()
     }
 
     /// The file's way had commands made the disputed changes that are put down to the person.
@@ -73,24 +87,37 @@ impl Replay {
         all
     }
 
-    /// Whether taking it back could take something of the person's along.
-    fn may_hold_own_work(&self, &Untold { event, before, after, ref unseen }: &Untold) -> bool {
-        let chances = if before.content.is_none() { event..unseen.end } else { unseen.clone() };
-        let is_persons = |(_, it): &(At, Event)| it.suspicion().is_some_and(Suspicion::is_persons);
-        let was_held = || self.chain.states[..event].iter().flatten().any(|earlier| earlier.content == after.content);
-        let is_layout = || before.text().zip(after.text()).is_some_and(|(old, new)| edit::differ_in_layout(old, new));
-        after.content.is_some() && self.events[chances].iter().any(is_persons) && !was_held() && !is_layout()
+    /// Whether the person had time for it, or nothing at its step is of a kind that changes files.
+    fn may_hold_own_work(&self, story: &Story, change @ Untold { event, before, unseen, .. }: &Untold) -> bool {
+        let step = self.step_of(change);
+        let chances = if before.content.is_none() { *event..unseen.end } else { unseen.clone() };
+        let mut of_step = self.events[unseen.clone()].iter().filter(|(at, _)| at.0 == step);
+        let is_explained = story.suspicion_at(step).is_some_and(Suspicion::changes_files)
+            || of_step.any(|(_, it)| it.is_write() || it.suspicion().is_some_and(Suspicion::changes_files));
+        !is_explained || self.events[chances].iter().any(|(_, it)| it.suspicion().is_some_and(Suspicion::is_persons))
+    }
+
+    fn earlier_commands(&self, story: &Story, change @ Untold { before, after, unseen, .. }: &Untold) -> Vec<usize> {
+        let is_layout = before.text().zip(after.text()).is_some_and(|(old, new)| edit::differ_in_layout(old, new));
+        if is_layout || before.content.is_none() {
+            return Vec::new();
+        }
+        let seen_at = unseen.start.checked_sub(1).map_or(0, |sight| self.events[sight].0.0);
+        let mut steps = story.sweeps(seen_at + 1..self.step_of(change));
+        steps.split_off(steps.len().saturating_sub(MOST_EARLIER))
     }
 
     /// The barrier of the command that is likeliest to have made it, if the person has not.
     fn suspect(&self, story: &Story, change: &Untold) -> Option<usize> {
         let is_timed = self.events[change.event].1.suspicion() >= Some(Suspicion::Timed);
+        // A time from after the run says nothing of what the run did. Where it wrote the file, that is taken to be all.
+        let is_hidden = self.step_of(change) >= story.length && self.events.iter().all(|(_, it)| !it.is_write());
         let is_enough = |suspicion| match suspicion {
-            Suspicion::Program => !is_timed,
+            Suspicion::Program => !is_timed || is_hidden,
             _ => matches!(suspicion, Suspicion::Rewrite | Suspicion::Hook | Suspicion::NamedRewrite),
         };
         let barriers = change.unseen.clone().filter_map(|at| Some((self.events[at].1.suspicion()?, at)));
-        let suspects = barriers.filter(|(suspicion, _)| is_enough(*suspicion) && story.has_step(self.step_of(change)));
+        let suspects = barriers.filter(|(suspicion, _)| is_enough(*suspicion));
         suspects.rev().max_by_key(|(suspicion, _)| *suspicion).map(|(_, at)| at)
     }
 }

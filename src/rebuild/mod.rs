@@ -229,7 +229,9 @@ impl Guessing {
     /// For a command that can do with the exact files, if there is one.
     pub fn require_unless_exact(&self, id: CheckpointId, files: &Files) -> Result<()> {
         match files.past() {
-            Some(past) if past.paths.keys().all(|path| files.grade(path) != Grade::Exact) => self.require(id, ""),
+            Some(past) if past.paths.keys().all(|path| files.grade(path) != Grade::Exact) => {
+                self.require(id, ". None of them is exact")
+            }
             _ => Ok(()),
         }
     }

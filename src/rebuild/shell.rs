@@ -26,9 +26,6 @@ pub(super) struct Reading {
     pub rest: Reach,
     /// It throws away files or edits that it does not name.
     pub wipes: bool,
-    /// Whether it puts uncommitted work away, and whether it brings that back.
-    pub stashes: bool,
-    pub unstashes: bool,
 }
 
 #[derive(Debug)]
@@ -91,19 +88,23 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
         }
         is_understood[place] = !command.has_pattern && command.then != Joint::Background;
     }
-    let stash_verbs = all.iter().filter_map(|command| match command.program() {
+    Reading {
+        effects,
+        rest: Reach::of(all.iter().zip(is_understood).filter_map(|(it, is_clear)| (!is_clear).then_some(it))),
+        wipes: all.iter().any(reach::wipes),
+    }
+}
+
+/// Whether the line puts uncommitted work away, and whether it brings that back.
+pub(super) fn read_stash(line: &str) -> (bool, bool) {
+    let all = if line.contains("stash") { commands(line) } else { Vec::new() };
+    let verbs = all.iter().filter_map(|command| match command.program() {
         ("git", [stash, more @ ..]) if stash == "stash" => {
             Some(more.first().map(String::as_str).filter(|verb| !verb.starts_with('-')).unwrap_or("push"))
         }
         _ => None,
     });
-    Reading {
-        effects,
-        rest: Reach::of(all.iter().zip(is_understood).filter_map(|(it, is_clear)| (!is_clear).then_some(it))),
-        wipes: all.iter().any(reach::wipes),
-        stashes: stash_verbs.clone().any(|verb| ["push", "save"].contains(&verb)),
-        unstashes: stash_verbs.clone().any(|verb| ["pop", "apply"].contains(&verb)),
-    }
+    (verbs.clone().any(|verb| is_in("push save", verb)), verbs.clone().any(|verb| is_in("pop apply", verb)))
 }
 
 /// For each command, whether it has run to its end. A line's status tells only of its last chain of `&&`.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Included};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -53,7 +54,8 @@ pub(super) struct Story {
     pub wipes: Vec<usize>,
     /// The files that are known to have been there at the start.
     pub initial: BTreeSet<RelativePath>,
-    length: usize,
+    /// Later positions stand for the time since the run.
+    pub length: usize,
     place: Place,
     located: HashMap<PathBuf, Option<RelativePath>>,
 }
@@ -108,15 +110,11 @@ impl Story {
         self.suspicion_at(step).is_some_and(|suspicion| !suspicion.is_persons())
     }
 
-    /// Other positions stand for the time since the run.
-    pub fn has_step(&self, step: usize) -> bool {
-        step < self.length
-    }
-
-    /// The steps whose commands may have changed files that they do not name.
-    pub fn sweeps(&self) -> Vec<usize> {
+    /// Those of the steps whose commands may have changed files that they do not name.
+    pub fn sweeps(&self, steps: Range<usize>) -> Vec<usize> {
         let places = [Suspicion::Program, Suspicion::Rewrite].into_iter().filter_map(|it| self.barriers.get(&it));
-        places.kmerge().map(|at| at.0).dedup().collect()
+        let within = places.map(|all| all.range((steps.start, 0)..(steps.end.max(steps.start), 0)));
+        within.kmerge().map(|at| at.0).dedup().collect()
     }
 
     pub fn allow_for(&mut self, hooked: Hooked, telling: &Telling) {
@@ -286,17 +284,15 @@ impl Story {
     }
 
     fn run(&mut self, command: &str, cwd: &Path, has_failed: bool, at: &mut At) {
-        let reading = shell::read(command, has_failed);
+        let (reading, (stashes, unstashes)) = (shell::read(command, has_failed), shell::read_stash(command));
         let suspicion = reading.rest.unnamed.min(Suspicion::Any);
-        if reading.stashes {
+        if stashes {
             self.stashes.push((next(at), None));
         }
-        if reading.unstashes
-            && let Some((_, back)) = self.stashes.iter_mut().rfind(|(_, back)| back.is_none())
-        {
+        if unstashes && let Some((_, back)) = self.stashes.iter_mut().rfind(|(_, back)| back.is_none()) {
             *back = Some(at.0);
         }
-        if reading.unstashes {
+        if unstashes {
             // What comes back may be the person's.
             self.bar(next(at), Suspicion::Prompt);
         }

@@ -18,6 +18,8 @@ use crate::workspace::{MAX_FILE_BYTES, RelativePath, Rules};
 
 /// Of the files that only their times tie to the run. More than this are a build's or a download's.
 const MOST_FOUND: usize = 2000;
+/// Of the files that were edited after the run. With more, the project has moved on.
+const MOST_EDITED_SINCE: usize = 20;
 /// A file's time may be this many milliseconds behind the clock.
 const CLOCK_TICK: i64 = 12;
 
@@ -72,14 +74,18 @@ impl Times {
     }
 }
 
-/// Adds the files that no tool named, but that changed while the run went on and differ from git's. Says
-/// whether others that differ have changed since.
+/// Adds the files that no tool named, but that changed while the run went on and differ from git's. Those that
+/// changed later may hide a command's change. Says whether they are too many to add.
 pub(super) fn find_changed(root: &Path, telling: &Telling, commits: &Commits, story: &mut Story) -> bool {
     let Some((_, head)) = commits.heads.last() else { return false };
     let (start, end) = telling.span();
     let mut paths = BTreeSet::from_iter(commits::differing(root, &head.commit));
     let changed_at = |path: &RelativePath| look_up(root, path, end).map(|(_, times)| times.changed);
-    let has_later_edits = paths.iter().any(|path| changed_at(path) > Some(end));
+    let later = Vec::from_iter(paths.iter().filter(|path| changed_at(path) > Some(end)).cloned());
+    let has_later_edits = later.len() > MOST_EDITED_SINCE;
+    if !has_later_edits && !story.sweeps(0..story.length).is_empty() {
+        later.into_iter().for_each(|path| story.follow(path));
+    }
     paths.extend(commits::paths(root, &["ls-files", "--others", "--exclude-standard", "-z"]));
     paths.retain(|path| changed_at(path).is_some_and(|changed| start < changed && changed <= end));
     paths.into_iter().take(MOST_FOUND).for_each(|path| story.follow(path));

@@ -1,11 +1,14 @@
-//! What the run's own `git status` and `git diff` tell of the work that was not committed.
+//! What the run's own `git status`, `git diff` and `git stash` tell of the work that was not committed.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::commits::{Commits, Object};
+use super::chain::{Event, Known, Suspicion};
+use super::commits::{Commits, Object, listing, read};
+use super::line_ends::LineEnds;
+use super::shell;
 use super::story::{Story, late};
 use super::telling::{Step, Telling};
 use crate::conversation::shell::{Command, Joint, commands, is_in, only_looks};
@@ -16,6 +19,7 @@ use crate::workspace::{RelativePath, git};
 const LONGEST_WHOLE_OUTPUT: usize = 8000;
 /// Each costs two calls of git.
 const MOST_DIFFS: usize = 100;
+const MOST_STASHES: usize = 20;
 
 /// A changed text file's part of a diff, with git's names for its two contents.
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
@@ -82,6 +86,39 @@ pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Ve
         }
     }
     shown
+}
+
+/// Adds what the run has put into stashes that are still there.
+pub(super) fn hear_stashes(root: &Path, telling: &Telling, story: &mut Story) {
+    let steps = Vec::from_iter(telling.steps.iter().filter(|step| shell::read_stash(&step.commands()).0));
+    let list = ["log", "-g", "--no-show-signature", "--format=%H %ct", "refs/stash", "--"];
+    let stashes = if steps.is_empty() { String::new() } else { git::run(root, &list).unwrap_or_default() };
+    for (stash, seconds) in stashes.lines().filter_map(|line| line.split_once(' ')).take(MOST_STASHES) {
+        let second = |step: usize| telling.time_of(step).millis() / 1000;
+        let was_under_way = |step: &&&Step| {
+            let (called, ended) = (step.reply.unwrap_or(step.checkpoint.index), step.checkpoint.index);
+            seconds.parse().is_ok_and(|seconds| (second(called)..=second(ended)).contains(&seconds))
+        };
+        let Some(position) = steps.iter().find(was_under_way).map(|step| step.checkpoint.index) else { continue };
+        let [held, head, untracked] =
+            ["", "^1", "^3"].map(|it| listing(root, &format!("{stash}{it}")).unwrap_or_default());
+        let put_away = Vec::from_iter(held.iter().filter(|(path, it)| head.get(*path) != Some(*it)).chain(&untracked));
+        let objects = put_away.iter().flat_map(|(path, object)| head.get(*path).into_iter().chain([*object]));
+        let (contents, line_ends) = (read(root, objects), LineEnds::of(root, put_away.iter().map(|(path, _)| *path)));
+        let is_left_there = !shell::read_stash(&telling.steps[position].commands()).1;
+        for (path, object) in put_away {
+            let sight = |(_, name): &Object| Some(line_ends.sight(root, path, contents.get(name)?.clone()));
+            let (Some(before), Some(after)) = (sight(object), head.get(path).map_or(Some(Known::guessed(None)), sight))
+            else {
+                continue;
+            };
+            story.add(path, (position, 0), Event::Saw(before));
+            if is_left_there {
+                story.add(path, (position, late::COMMIT), Event::Barrier(Suspicion::Git));
+                story.add(path, (position, late::COMMIT), Event::Saw(after));
+            }
+        }
+    }
 }
 
 /// Nothing unless git gives it the `new` name, which shows that no hunk was cut off.

@@ -155,7 +155,7 @@ fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
 }
 
 pub fn culprit(
-    Culprit { first_bad, is_by_person, by_no_tool, last_good, skipped, changes }: &Culprit,
+    Culprit { first_bad, is_by_person, by_no_tool, earlier, last_good, skipped, changes }: &Culprit,
     file_diffs: &[FileDiff],
 ) -> Vec<Line> {
     let mut lines = vec![
@@ -168,6 +168,8 @@ pub fn culprit(
         lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)));
         lines.extend(super::files::no_tool_line(by_no_tool));
     }
+    let earlier = earlier.iter().map(|position| position + 1);
+    lines.extend(earlier.map(|step| Line::new(format!("The command of #{step} may have made some of them"), WARNING)));
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));
     lines.extend(left_out(&first_bad.left_out));
     lines.extend(output("The command", &first_bad.check));

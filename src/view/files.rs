@@ -1,5 +1,7 @@
 //! Changed files, as a list and as diffs, and what a restore did.
 
+use itertools::Itertools;
+
 use super::changes::{self, Limits};
 use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
@@ -22,7 +24,9 @@ pub(super) fn sign(kind: ChangeKind) -> (&'static str, Style) {
 }
 
 /// `M src/cart.ts`, with a change of mode or kind spelt out.
-pub fn change_line(FileChange { path, change, grade, before, after, replacements, is_disputed }: &FileChange) -> Line {
+pub fn change_line(
+    FileChange { path, change, grade, before, after, replacements, is_disputed, earlier }: &FileChange,
+) -> Line {
     let note = match (before, after) {
         _ if !replacements.is_empty() => ": only the edited text is known".into(),
         (None, Some(_)) if *grade == Some(Grade::Unknown) => " before this".into(),
@@ -36,7 +40,9 @@ pub fn change_line(FileChange { path, change, grade, before, after, replacements
     };
     let (letter, style) = sign(*change);
     let name = Line::new(format!("{letter} "), style).and(path.as_str(), PLAIN);
-    name.append(graded(*grade)).and(note, DIM).append(disputed(*is_disputed))
+    let steps = earlier.iter().map(|position| format!("#{}", position + 1)).join(" or ");
+    let earlier = if steps.is_empty() { steps } else { format!(", perhaps in part at {steps}") };
+    name.append(graded(*grade)).and(note, DIM).append(disputed(*is_disputed)).and(earlier, WARNING)
 }
 
 /// What follows the grade.
@@ -86,8 +92,13 @@ pub fn skipped_line(Skipped { path, reason }: &Skipped) -> Line {
     Line::new("skipped ", WARNING).and(path, PLAIN).and(format!(": {reason}"), DIM)
 }
 
-fn note_line(Skipped { path, reason }: &Skipped) -> Line {
-    Line::plain(path).and(format!(": {reason}"), WARNING)
+/// The files with the same note share a line.
+fn note_lines(notes: &[Skipped]) -> Vec<Line> {
+    let mut paths = notes.iter().map(|note| (&note.reason, &*note.path)).into_group_map();
+    let line = |note: &Skipped| {
+        Some(Line::plain(paths.remove(&note.reason)?.join(", ")).and(format!(": {}", note.reason), WARNING))
+    };
+    notes.iter().filter_map(line).collect()
 }
 
 /// The files first, then the state.
@@ -184,7 +195,7 @@ pub fn checkout(
         Line::plain(format!("Wrote {} to ", counted(written.len(), "file"))).and(workspace.to_string_lossy(), BOLD);
     let offer = "With --files rebuilt it writes the likely files too, and those that the run does not show";
     let offer = (grades.is_some() && is_exact_only).then(|| Line::new(offer, DIM));
-    let named = skipped.iter().map(skipped_line).chain(notes.iter().map(note_line));
+    let named = skipped.iter().map(skipped_line).chain(note_lines(notes));
     grades.iter().map(uncertainty).chain([line]).chain(named).chain(offer).collect()
 }
 
@@ -217,7 +228,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     if files.is_unchanged() {
         lines.push(Line::plain(if skipped.is_empty() { "  no file differs" } else { "  no other file differs" }));
     }
-    lines.extend(notes.iter().map(note_line));
+    lines.extend(note_lines(notes));
     lines.extend(git.iter().flat_map(|git| git_lines(git, *is_dry_run)));
     lines.extend(unseen);
     lines.extend(offer("To move git too", &restored.git_command));
@@ -235,7 +246,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
 pub fn unseen_note(command: &Option<String>) -> Option<String> {
     command
         .as_ref()
-        .map(|command| format!("Edits since the run may hide more that its commands did. To look: {command}"))
+        .map(|command| format!("Its commands may have changed files that have been edited since. To look: {command}"))
 }
 
 fn offer(purpose: &str, command: &Option<String>) -> Option<Line> {

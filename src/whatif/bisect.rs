@@ -45,6 +45,8 @@ pub struct Culprit {
     pub is_by_person: bool,
     /// The files that changed there through no tool.
     pub by_no_tool: Vec<String>,
+    /// Where its files are rebuilt: the earlier positions whose commands may have made some of its changes.
+    pub earlier: Vec<usize>,
     pub last_good: Checkpoint,
     /// Steps between the two that the command skipped. Any of them may be the real cause.
     pub skipped: Vec<Checkpoint>,
@@ -61,6 +63,10 @@ pub struct BisectResult {
     last_passing_id: CheckpointId,
     /// Steps between the two that the command skipped. Any of them may be the real cause.
     skipped_ids: Vec<CheckpointId>,
+    /// Where its files are rebuilt: the earlier positions whose commands may have made some of its changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<_>", optional)]
+    earlier: Vec<usize>,
     /// From the last files that pass to these.
     files: Vec<FileChange>,
     left_out: Vec<Skipped>,
@@ -71,8 +77,8 @@ impl Culprit {
     pub fn public(&self) -> BisectResult {
         let Try { checkpoint, left_out, check, .. } = self.first_bad.clone();
         let skipped_ids = self.skipped.iter().map(|step| step.id).collect();
-        let files = self.changes.clone();
-        BisectResult { checkpoint, last_passing_id: self.last_good.id, skipped_ids, files, left_out, check }
+        let (earlier, files) = (self.earlier.clone(), self.changes.clone());
+        BisectResult { checkpoint, last_passing_id: self.last_good.id, skipped_ids, earlier, files, left_out, check }
     }
 }
 
@@ -107,14 +113,18 @@ pub fn bisect(
     };
     let has_no_turn = |found: &Result<Culprit>| found.as_ref().is_err_and(|error| error.code == Code::InvalidState);
     let mut found = attempt(history, &mut heard);
-    if has_no_turn(&found) && rival.is_some() {
+    // A restore is only the first to see what was edited after the run.
+    let is_late = |it: &Culprit| {
+        it.first_bad.checkpoint.meta.event == event::ROLLBACK && it.changes.iter().any(|change| change.is_disputed)
+    };
+    if (has_no_turn(&found) || found.as_ref().is_ok_and(is_late)) && rival.is_some() {
         heard(Progress::Suspecting);
         let again = attempt(rival, &mut heard);
         found = if has_no_turn(&again) { found } else { again };
     }
     match unseen.filter(|_| has_no_turn(&found)) {
         Some(command) => {
-            let hint = format!("Edits since the run may hide what its commands did. To look: `{command}`");
+            let hint = format!("Its commands may have changed files that have been edited since. To look: `{command}`");
             found.map_err(|error| error.with_hint(hint))
         }
         None => found,
@@ -192,7 +202,7 @@ fn steps_that_changed_files(
 fn files_of(store: &Store, history: Option<&History>, step: &Checkpoint) -> Result<Files> {
     history
         .and_then(|history| history.at(step.index))
-        .map_or_else(|| store.read(|db| Files::required_at(db, step.id)), Ok)
+        .map_or_else(|| store.read(|db| Ok(Files::required_at(db, step.id)?.at_position(step.index))), Ok)
 }
 
 impl Bisection<'_> {
@@ -235,6 +245,11 @@ impl Bisection<'_> {
                         error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
                             .with_hint(offer)
                     }
+                    (_, Verdict::Bad) if first == 1 => error!(
+                        InvalidState,
+                        "{both} fail the command. They do not differ, so it was broken before this run",
+                        hint = "`sessions --file PATH` finds the runs that changed a file"
+                    ),
                     (_, Verdict::Bad) => {
                         error!(InvalidState, "{both} fail the command. They do not differ: give a --from that passes")
                     }
@@ -250,6 +265,7 @@ impl Bisection<'_> {
             is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad]))?,
             by_no_tool: changed_by_no_tool(&self.timeline.store, steps[bad].id)?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
+            earlier: self.history.as_ref().map(|it| it.past().earlier_commands(steps[bad].index)).unwrap_or_default(),
             last_good: steps[good].clone(),
             skipped: steps[good + 1..bad].to_vec(),
             changes: self.changes(&steps[good], &steps[bad])?,

@@ -260,7 +260,10 @@ impl Experiment<'_> {
         };
         let elapsed = started.elapsed();
         if self.rebuilt.contains_key(&run.scenario.files_from()) {
-            run.scenario.findings.not_carried.push("the real files, since they were rebuilt, some by guessing".into());
+            run.scenario
+                .findings
+                .not_carried
+                .push("the files as they really were: it has rebuilt ones, some guessed".into());
         }
         let has_exited = ending.exit_code().is_some();
         let closing = match ending.failure() {

@@ -32,6 +32,7 @@ pub struct FileChange {
     /// The old and new text of the edits, where those are all that is known.
     pub replacements: Vec<(String, String)>,
     pub is_disputed: bool,
+    pub earlier: Vec<usize>,
 }
 
 /// A change as programs are told of it.
@@ -47,11 +48,15 @@ pub struct ListedChange {
     #[serde(rename = "isDisputed", skip_serializing_if = "std::ops::Not::not")]
     #[ts(as = "Option<_>", optional)]
     is_disputed: bool,
+    /// It was rebuilt, and the commands at these earlier positions may have made some of it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<_>", optional)]
+    earlier: Vec<usize>,
 }
 
 impl From<FileChange> for ListedChange {
-    fn from(FileChange { path, change, grade, is_disputed, .. }: FileChange) -> Self {
-        Self { path, change, grade, is_disputed }
+    fn from(FileChange { path, change, grade, is_disputed, earlier, .. }: FileChange) -> Self {
+        Self { path, change, grade, is_disputed, earlier }
     }
 }
 
@@ -63,7 +68,7 @@ impl FileChange {
         before: Option<Entry>,
         after: Option<Entry>,
     ) -> Self {
-        Self { path, change, grade, before, after, replacements: Vec::new(), is_disputed: false }
+        Self { path, change, grade, before, after, replacements: Vec::new(), is_disputed: false, earlier: Vec::new() }
     }
 
     /// Sorted by path. No snapshot counts as no files.

@@ -6,6 +6,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -44,6 +45,12 @@ impl Past {
             all.extend(steps.map(|index| Suspect { path: path.clone(), index }));
         }
         all
+    }
+
+    /// Those that may have made some of that step's changes.
+    pub fn earlier_commands(&self, position: usize) -> Vec<usize> {
+        let spans = self.paths.values().flatten().filter(|span| span.from == position);
+        spans.flat_map(|span| &span.earlier).copied().sorted().dedup().collect()
     }
 
     /// The changes in those steps that are put down to a command and may hold the person's work, each with its step.

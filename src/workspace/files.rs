@@ -1,13 +1,14 @@
 //! A stored snapshot.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::aside::Aside;
+use super::intake::read_entry;
 use super::kept::Seen;
 use super::location::Location;
 use super::past::{Moment, Past};
@@ -85,6 +86,12 @@ impl Files {
             pointers.push(pointer(["about", "aside", path.as_str(), "entry"]));
         }
         pointers
+    }
+
+    /// Whether the file in that workspace is known to be other than these have it.
+    pub fn is_outdated(&self, root: &Path, path: &RelativePath) -> bool {
+        let now = read_entry(&path.under(root)).ok().and_then(|entry| entry.hash());
+        !self.is_blind_to(path, false) && self.tree.get(path).is_ok_and(|own| own.and_then(|it| it.hash()) != now)
     }
 
     pub fn pointer_to_rules() -> Pointer {

@@ -41,11 +41,14 @@ pub struct Past {
     /// Of the files with a disputed change that is put down to the person: their spans, had a command made it.
     #[serde(default)]
     pub rivals: BTreeMap<RelativePath, Vec<Span>>,
+    /// How many steps it is of. A later position stands for the time since.
+    #[serde(default)]
+    pub length: usize,
     /// What git had checked out from each position on.
     pub heads: Vec<(usize, GitHead)>,
     /// The positions that no snapshot holds for.
     pub unrecorded: Vec<Range<usize>>,
-    /// Those of commands that may have changed files which they do not name, if edits since the run hide that.
+    /// Those of commands that may have changed files which they do not name, if too many edits since the run hide that.
     #[serde(default)]
     pub sweeps: Vec<usize>,
     /// Those of commands that throw away files which they do not name, such as `git clean`.
@@ -67,6 +70,9 @@ pub struct Span {
     pub is_written: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dispute: Option<Leaning>,
+    /// The earlier steps whose commands may have made some of its change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<usize>,
     /// The old and new text of its edits, where they are all that is known of the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replacements: Vec<(String, String)>,
@@ -136,6 +142,12 @@ impl Past {
     /// The path's spans that have begun by that position.
     pub fn spans(&self, path: &RelativePath, position: usize) -> &[Span] {
         self.paths.get(path).map_or(&[], |spans| &spans[..spans.partition_point(|span| span.from <= position)])
+    }
+
+    /// Whether a step of the run is known to have changed the file after that position.
+    pub fn is_changed_after(&self, path: &RelativePath, position: usize) -> bool {
+        let mut pairs = self.spans(path, self.length.saturating_sub(1)).array_windows();
+        pairs.any(|[before, span]| span.from > position && (span.is_written || span.entry != before.entry))
     }
 
     /// The positions at which some file changed.
@@ -267,6 +279,12 @@ impl Files {
     ) -> Result<Self> {
         entries.retain(|path, _| self.grade(path) == Grade::Unknown);
         entries.extend(self.past().iter().flat_map(|past| past.entries(self.moment.position)));
+        // A folder that the run made, or moved there, is not there before its files.
+        let above = |path: &RelativePath| Vec::from_iter(path.ancestors());
+        let needed =
+            BTreeSet::from_iter(entries.iter().filter(|(_, it)| !it.is_folder()).flat_map(|(it, _)| above(it)));
+        let later = self.past().iter().flat_map(|past| past.paths.keys()).flat_map(above).collect::<BTreeSet<_>>();
+        entries.retain(|path, entry| !entry.is_folder() || needed.contains(path) || !later.contains(path));
         let (tree, mut rules) = (Tree::of(&entries), ground.unwrap_or(self).rules().clone());
         // As in a snapshot, so that an export knows them for ignored.
         for path in self.past().iter().flat_map(|past| past.paths.keys()).filter(|path| entries.contains_key(path)) {
@@ -318,9 +336,12 @@ impl Files {
                 && writes.iter().all(|span| !span.replacements.is_empty());
             let told = writes.iter().flat_map(|span| span.replacements.clone());
             let replacements = if is_only_told { told.collect() } else { Vec::new() };
-            let is_disputed = self.spans_until(newer, path).iter().skip(1).any(|span| span.dispute.is_some());
+            let spans = self.spans_until(newer, path).iter().skip(1);
+            let is_disputed = spans.clone().any(|span| span.dispute.is_some());
+            let earlier =
+                spans.flat_map(|span| &span.earlier).copied().filter(|at| *at <= self.moment.position).collect();
             let change = FileChange::new(path.clone(), change, Some(grade), before, after);
-            changes.push(FileChange { replacements, is_disputed, ..change });
+            changes.push(FileChange { replacements, is_disputed, earlier, ..change });
         }
         Ok(changes)
     }

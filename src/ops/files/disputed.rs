@@ -9,7 +9,7 @@ use super::advice::to_type;
 use crate::Result;
 use crate::ops::Scope;
 use crate::store::Store;
-use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
+use crate::workspace::{FileChange, Files, ONLY_LIKELY, Past, RelativePath, Selection, Skipped, Suspect};
 
 #[derive(Default)]
 pub(super) struct Disputed {
@@ -54,6 +54,7 @@ impl Disputed {
         let mut named = BTreeSet::from_iter(files.skipped.iter().map(|skipped| skipped.path.clone()));
         for (path, reason) in changes.chain(suspects) {
             if touched.contains(path) {
+                files.notes.retain(|note| note.path != path.as_str() || note.reason != ONLY_LIKELY);
                 files.notes.push(Skipped::new(path, &reason));
             } else if named.insert(path.to_string()) {
                 files.skipped.push(Skipped::new(path, &reason));

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::Result;
 use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
 use crate::store::{Checkpoint, CheckpointId, Store};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
 use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
+use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
 
@@ -67,7 +67,7 @@ impl OwnWork {
         Ok(work)
     }
 
-    /// What adopting the scenario takes back of the work on `line` since its fork. Unsaved edits count once it is done.
+    /// What adopting the scenario takes back of the work on `line` since its fork.
     pub fn left_by(scenario: &Scenario, line: &Timeline) -> Result<Self> {
         let now = line.store.read(|db| db.lineage(line.session(), line.branch()))?;
         let first = now.id_at(scenario.files_from().index() + 1).filter(|_| now.contains(scenario.files_from()));
@@ -82,6 +82,23 @@ impl OwnWork {
             lost.extend(paths.map(|path| (path, step.index, cause)));
         }
         Ok(Self { lost, ..Self::default() })
+    }
+
+    /// For a dry run, which saves nothing: names the files that are no longer as the line's last step has them.
+    pub fn name_unsaved(scenario: &Scenario, line: &Timeline, planned: &mut Rewritten) -> Result<()> {
+        let fork = scenario.files_from();
+        let last = line.store.read(|db| db.lineage(line.session(), line.branch()))?.head();
+        let Some(seen) = last.map(|last| rebuild::files_at(&line.store, last)).transpose()?.flatten() else {
+            return Ok(());
+        };
+        // Where the run has not changed a rebuilt file, the restore itself has said what becomes of its edits.
+        let is_noted = |path: &RelativePath| seen.past().is_some_and(|past| !past.is_changed_after(path, fork.index()));
+        let touched = planned.written.iter().chain(&planned.deleted);
+        let edited = touched.filter(|path| !is_noted(path) && seen.is_outdated(&planned.workspace, path));
+        let notes =
+            Vec::from_iter(edited.map(|path| Skipped::new(path, "this takes back your edits since the last step")));
+        planned.notes.extend(notes);
+        Ok(())
     }
 
     pub fn name_in(&self, done: &mut Rewritten) {

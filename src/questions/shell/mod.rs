@@ -112,7 +112,7 @@ impl Script {
         }
         let pipeline =
             &from_tried[..=joints().take_while(|joint| *joint == Joint::Pipe).count().min(from_tried.len() - 1)];
-        let would_show = pipeline.iter().all(|(_, command)| !command.is_redirected)
+        let would_show = pipeline.iter().all(|(_, command)| !command.is_redirected && command.then != Joint::Or)
             && programs::lets_failures_through(pipeline[1..].iter().map(|(_, filter)| filter), output.lines().count());
         output::verdict(&output).or(would_show.then_some(Verdict::Passed))
     }

@@ -1,8 +1,9 @@
 //! Making one change to the files as they are now, by three-way merge: a step's backwards, or a branch's forwards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use blake3::Hash;
 use itertools::Itertools;
 
 use super::branch::GitMove;
@@ -15,7 +16,7 @@ use crate::workspace::tree::{Difference, is_file};
 use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, Selection, Skipped, likest};
 use crate::{Error, Result};
 
-const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
+pub const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
 
 pub struct Conflict {
     pub path: RelativePath,
@@ -70,9 +71,11 @@ impl Rewrite<'_> {
             let logs = turn.unwanted_logs(&unspared, to)?;
             goal.found = inspect(&turn.root, unspared.keys().chain(logs.iter().map(|(_, log)| log)), intake)?;
             let mut conflicts = Vec::new();
+            let arriving = differences.iter().filter(|it| it.before.is_none() && unspared.contains_key(&it.path));
+            let arriving = HashSet::from_iter(arriving.filter_map(|it| it.after.as_ref()?.hash()));
             for difference @ Difference { path, .. } in differences.iter().filter(|it| unspared.contains_key(&it.path))
             {
-                if let Err(line) = goal.take_in(difference, now, intake)? {
+                if let Err(line) = goal.take_in(difference, now, &arriving, intake)? {
                     conflicts.push(Conflict { path: path.clone(), line, former: former.get(path).cloned() });
                 }
             }
@@ -224,11 +227,20 @@ impl Change {
 }
 
 impl Goal {
-    /// A folder must come before what it holds.
-    fn take_in(&mut self, difference: &Difference, now: &Files, intake: &mut Intake) -> Result<Merged<()>> {
+    /// A folder must come before what it holds. `arriving` has the contents that get a new path.
+    fn take_in(
+        &mut self,
+        difference: &Difference,
+        now: &Files,
+        arriving: &HashSet<Hash>,
+        intake: &mut Intake,
+    ) -> Result<Merged<()>> {
         let Difference { path, before, after } = difference;
+        let is_moved =
+            |it: &Entry| before.as_ref() == Some(it) && it.hash().is_some_and(|hash| arriving.contains(&hash));
         let merged = match &self.found[path] {
             Ok(current) if current == after => return Ok(Ok(())),
+            Ok(Some(current)) if after.is_none() && is_moved(current) => None,
             Ok(Some(current)) if after.is_none() && now.rules().covers(path, current.is_folder()) => {
                 self.skipped.push(Skipped::new(path, "it is ignored now"));
                 return Ok(Ok(()));

@@ -8,7 +8,8 @@ use super::branch::{self, GitMove};
 use super::plan::{Wanted, inspect};
 use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
-use crate::workspace::intake::read_entry;
+use crate::workspace::carry::merge_file;
+use crate::workspace::intake::{Intake, read_entry};
 use crate::workspace::portable::WAS_ALTERED;
 use crate::workspace::tree::{Difference, is_file, is_folder};
 use crate::workspace::{Entry, Files, Grade, RelativePath, Selection, Skipped};
@@ -51,7 +52,7 @@ impl Rewrite<'_> {
                 }
             }
             if let Some(start) = &self.guessed_start {
-                goal.heed_guesses(start)?;
+                goal.heed_guesses(start, now, intake)?;
             }
             goal.narrow_to(selection);
             if undo.is_none() {
@@ -170,27 +171,41 @@ impl Goal {
         }
     }
 
-    /// What a what-if left as it found it in `start` is no surer than it was there.
-    fn heed_guesses(&mut self, start: &Files) -> Result<()> {
+    /// What a what-if left as it found it in `start` is no surer than it was there. And where the run has not changed
+    /// a file, all by which it now differs from `start` is the person's.
+    fn heed_guesses(&mut self, start: &Files, now: &Files, intake: &mut Intake) -> Result<()> {
         for (path, entry) in self.wanted.clone() {
-            if is_folder(&entry) || start.tree.get(&path)? != entry {
+            let (found, current) = (start.tree.get(&path)?, now.tree.get(&path)?);
+            if is_folder(&entry) || is_folder(&current) && found != entry {
                 continue;
             }
-            match (entry, start.grade(&path)) {
-                (None, _) => self.skipped.push(Skipped::new(&path, NOT_DELETED)),
-                (_, Grade::Unknown) => self.skipped.push(Skipped::for_grade(&path, Grade::Unknown)),
-                _ if start.past().is_some_and(|past| !past.paths.contains_key(&path)) => {
-                    self.skipped
-                        .push(Skipped::new(&path, "neither the run nor the what-if is known to have changed it"));
+            let is_by_run = start.past().is_none_or(|past| past.is_changed_after(&path, start.moment.position));
+            let mut note = |reason| self.notes.push(Skipped::new(&path, reason));
+            let skipped = match (&entry, start.grade(&path)) {
+                _ if found != entry && (is_by_run || found == current) => continue,
+                _ if found != entry => {
+                    match merge_file(intake, [&found, &entry, &current])? {
+                        Ok(merged) => {
+                            note("the what-if lacked your own edits, and they are merged in");
+                            self.wanted.insert(path, Some(merged));
+                        }
+                        Err(_) => note("the what-if lacked your own edits, and this takes them back"),
+                    }
+                    continue;
                 }
+                (None, Grade::Exact) if is_by_run => continue,
+                (None, _) => Skipped::new(&path, NOT_DELETED),
+                (_, Grade::Unknown) => Skipped::for_grade(&path, Grade::Unknown),
+                _ if !is_by_run => Skipped::new(&path, "neither the run nor the what-if is known to have changed it"),
                 (_, grade) => {
                     self.notes.extend((grade == Grade::Likely).then(|| start.doubt(&path)));
                     continue;
                 }
-            }
+            };
+            self.skipped.push(skipped);
             self.wanted.remove(&path);
         }
-        Ok(())
+        intake.flush()
     }
 
     fn narrow_to(&mut self, selection: &Selection) {
