@@ -145,6 +145,48 @@ test("the dry run of an adoption names an edit that nothing has saved", async (t
   assert.deepEqual(notes(), ["this takes back your edits since the last step"]);
 });
 
+for (const [line, path] of [
+  ["git mv a.js c.js", "c.js"],
+  ["cp a.js c.js && rm a.js", "c.js"],
+  ["mkdir lib && mv a.js lib/ && mv lib core", "core/a.js"],
+  ["cp a.js a.bak && sed -i s/one/ONE/ a.js && mv a.bak a.js", "a.js"],
+  ["cp a.js ~/a.bak; echo broken > a.js; mv ~/a.bak a.js", "a.js"],
+  ["git stash -q && sh -c true; git stash pop -q", "a.js"],
+  ["git stash -q; git stash pop -q\ngit diff\ngit reset -q --hard", undefined],
+]) {
+  test(`an edit between turns outlives the revert of \`${line.replaceAll("\n", "`, `")}\``, async (t) => {
+    const project = repository(t, FILES);
+    const script = [turn("tidy", read("a.js")), turn("more", ...line.split("\n").map(bash))];
+    const { json, run, work } = await importedRun(t, preparePi, project, script);
+    project.write({ "a.js": MINE });
+    await work("more", ["-c"]);
+    const mine = path && json("blame", path).at(-1);
+    assert.ok(!path || mine.isByPerson || mine.isDisputed);
+    run("revert", "2..main");
+    assert.equal(project.read("a.js"), MINE);
+  });
+}
+
+test("an adoption names each file that may lack uncommitted work", async (t) => {
+  const { json } = await runOn(t, { "a.js": MINE }, [SCRIPT]);
+  const { branch } = json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "sed -i s/two/TWO/ a.js");
+  assert.match(json("restore", branch).notes[0].reason, /may lack work of yours/);
+});
+
+test("each command that a revert offers works after the one before", async (t) => {
+  const { json, run, read: textOf } = await runOn(t, {}, [SCRIPT, read("a.js"), edit("a.js", "two", "TWO")]);
+  json(...wordsOf(JSON.parse(run("--json", "revert", "2..main").stdout).disputedCommand));
+  assert.equal(textOf("a.js"), COMMITTED);
+});
+
+test("a disputed change that the run has wiped is named", async (t) => {
+  const calls = [bash("perl -pi -e s/one/ONE/ a.js"), read("a.js"), bash("git checkout -- .")];
+  const { json, run, write } = await runOn(t, { "a.js": MINE }, calls);
+  write({ "a.js": "later\n" });
+  assert.equal(json("cat", 8, "a.js").content, COMMITTED);
+  assert.match(run("revert", "2..main").stdout, /is gone, and may hold work of yours: `cat 4` has it/);
+});
+
 test("an edit by hand between turns is not lost to the formatter before it", async (t) => {
   const { json, work, write, read: textOf } = await runOn(t, {}, [read("a.js"), bash("sh -c 'true format'")]);
   write({ "a.js": MINE });

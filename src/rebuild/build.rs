@@ -165,7 +165,7 @@ impl Case {
                 None if !files.is_blind_to(path, false) => None,
                 _ => continue,
             };
-            events.push((at, event(Known { content, sight: Sight::Bytes })));
+            events.push((at, event(Known::new(content, Sight::Bytes))));
         }
         Ok(())
     }

@@ -37,6 +37,8 @@ pub(super) enum Event {
 pub(super) struct Known {
     pub content: Content,
     pub sight: Sight,
+    /// It was taken from a later sight, which therefore cannot bear it out.
+    pub is_echo: bool,
 }
 
 /// Where a change that nothing tells of is put: at the most suspect barrier that it can have come with.
@@ -106,24 +108,33 @@ impl Event {
         matches!(self, Self::Saw(_) | Self::Excerpt(_) | Self::Left(_))
     }
 
+    /// Whether it tells the whole file.
+    pub fn is_sight(&self) -> bool {
+        matches!(self, Self::Saw(_) | Self::Left(_) | Self::Wrote(Some(_)))
+    }
+
     pub fn suspicion(&self) -> Option<Suspicion> {
         if let Self::Barrier(suspicion) = self { Some(*suspicion) } else { None }
     }
 }
 
 impl Known {
+    pub fn new(content: Content, sight: Sight) -> Self {
+        Self { content, sight, is_echo: false }
+    }
+
     pub fn told(text: Option<&str>, sight: Sight) -> Self {
         let is_redacted = text.is_some_and(|text| crate::secrets::holds_placeholder(text.as_bytes()));
         let sight = if is_redacted { sight.doubted() } else { sight };
-        Self { content: text.map(|text| text.as_bytes().into()), sight }
+        Self::new(text.map(|text| text.as_bytes().into()), sight)
     }
 
     pub fn guessed(content: Content) -> Self {
-        Self { content, sight: Sight::GuessedBytes }
+        Self::new(content, Sight::GuessedBytes)
     }
 
     pub fn as_guess(&self) -> Self {
-        Self { content: self.content.clone(), sight: self.sight.doubted() }
+        Self { sight: self.sight.doubted(), ..self.clone() }
     }
 
     pub fn doubt(&mut self) {
@@ -153,7 +164,8 @@ impl Known {
     }
 
     pub fn holding(&self, text: String, is_sure: bool) -> Self {
-        Self { content: Some(text.into_bytes().into()), sight: if is_sure { self.sight } else { self.sight.doubted() } }
+        let sight = if is_sure { self.sight } else { self.sight.doubted() };
+        Self { content: Some(text.into_bytes().into()), sight, ..*self }
     }
 
     fn after(&self, edit: &Edit) -> Option<Self> {
@@ -264,7 +276,8 @@ impl Chain {
         if surprise == Some(from) {
             return;
         }
-        let is_borne_out = |own: &&mut Known| own.sight == Sight::GuessedBytes && own.content == seen.content;
+        let is_borne_out =
+            |own: &&mut Known| own.sight == Sight::GuessedBytes && !own.is_echo && own.content == seen.content;
         for own in self.states[from..=events.len()].iter_mut().rev().map_while(|own| own.as_mut().filter(is_borne_out))
         {
             own.sight = Sight::Bytes;

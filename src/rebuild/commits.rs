@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
 use super::line_ends::LineEnds;
-use super::story::{Story, late};
+use super::story::{At, Story, late};
 use super::telling::{Step, Telling};
 use super::uncommitted;
 use crate::store::event;
@@ -18,6 +18,8 @@ use crate::workspace::{GitHead, RelativePath, git, git_head};
 
 /// A move that changes more files is a switch to other work, and only the run's own files are followed through it.
 const MOST_CHANGES: usize = 1000;
+/// Each costs a listing of a commit.
+const MOST_DISCARDS: usize = 50;
 /// Their names must fit in a pipe.
 const OBJECTS_AT_ONCE: usize = 200;
 
@@ -120,6 +122,7 @@ impl Commits {
             }
             last = files;
         }
+        sightings.extend(self.discarded(root, telling, story));
         let clean = uncommitted::shown_clean(root, self, telling, story);
         sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
         let at_start =
@@ -144,6 +147,37 @@ impl Commits {
         for (position, path, content) in diffed {
             story.add(&path, (position, late::COMMIT), Event::Saw(line_ends.sight(root, &path, content.into())));
         }
+    }
+
+    /// What the commands that throw edits away have put back. Not where that may be a staged version, or the step has
+    /// gone on to write the file.
+    fn discarded(
+        &self,
+        root: &Path,
+        telling: &Telling,
+        story: &mut Story,
+    ) -> Vec<(usize, RelativePath, Option<Object>)> {
+        let mut sightings = Vec::new();
+        for (position, within) in std::mem::take(&mut story.discards).into_iter().take(MOST_DISCARDS) {
+            let Some((since, head)) = self.heads.iter().rfind(|(since, _)| *since <= position) else { continue };
+            let is_staged = telling.steps[*since..=position].iter().skip(1).any(|it| it.commands().contains("git add"));
+            if is_staged && !telling.steps[position].commands().contains("--hard") {
+                continue;
+            }
+            let files = listing(root, &head.commit).unwrap_or_default().into_iter();
+            for (path, object) in files.filter(|(path, _)| within.as_ref().is_none_or(|it| path.is_within(it.as_str())))
+            {
+                let is_left =
+                    |events: &Vec<(At, Event)>| events.iter().all(|(at, it)| at.0 != position || !it.is_write());
+                if story.events.get(&path).is_some_and(is_left)
+                    && story.suspicion_at(position) == Some(Suspicion::Checkout)
+                {
+                    story.add(&path, (position, late::COMMIT), Event::Barrier(Suspicion::Git));
+                    sightings.push((position, path, Some(object)));
+                }
+            }
+        }
+        sightings
     }
 }
 

@@ -69,8 +69,7 @@ impl Replay {
     }
 
     fn untold(&self) -> Vec<Untold<'_>> {
-        let is_sight =
-            |at: &usize| matches!(self.events[*at].1, Event::Saw(_) | Event::Left(_) | Event::Wrote(Some(_)));
+        let is_sight = |at: &usize| self.events[*at].1.is_sight();
         let known = self.chain.states.iter().enumerate().filter_map(|(at, state)| Some((at, state.as_ref()?)));
         let mut all = Vec::new();
         for [(from, before), (to, after)] in Vec::from_iter(known).array_windows().copied() {
@@ -90,7 +89,13 @@ impl Replay {
     /// Whether the person had time for it, or nothing at its step is of a kind that changes files.
     fn may_hold_own_work(&self, story: &Story, change @ Untold { event, before, unseen, .. }: &Untold) -> bool {
         let step = self.step_of(change);
-        let chances = if before.content.is_none() { *event..unseen.end } else { unseen.clone() };
+        let mut chances = if before.content.is_none() { *event..unseen.end } else { unseen.clone() };
+        if before.content.is_some()
+            && self.events[unseen.clone()].iter().any(|(_, it)| matches!(it, Event::Wrote(None)))
+        {
+            // It may be a backup that comes back, from before the run's own writes.
+            chances.start = self.events[..chances.start].iter().rposition(|(_, it)| it.is_look()).unwrap_or(0);
+        }
         let mut of_step = self.events[unseen.clone()].iter().filter(|(at, _)| at.0 == step);
         let is_explained = story.suspicion_at(step).is_some_and(Suspicion::changes_files)
             || of_step.any(|(_, it)| it.is_write() || it.suspicion().is_some_and(Suspicion::changes_files));

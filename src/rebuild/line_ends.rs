@@ -43,7 +43,7 @@ impl LineEnds {
             return Known::guessed(Some(content));
         }
         let content = if path.under(root).exists() { content } else { self.checked_out(path, content) };
-        Known { content: Some(content), sight: Sight::GuessedText }
+        Known::new(Some(content), Sight::GuessedText)
     }
 
     pub fn checked_out(&self, path: &RelativePath, content: Rc<[u8]>) -> Rc<[u8]> {

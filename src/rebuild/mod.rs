@@ -13,6 +13,7 @@ mod place;
 mod printed;
 mod reach;
 mod script;
+mod settling;
 mod shell;
 mod sights;
 mod story;
@@ -246,7 +247,10 @@ impl Guessing {
     }
 
     pub fn offer(&self) -> String {
-        let way = self.offer.as_ref().map_or("give --files rebuilt".into(), |line| format!("run `{line}`"));
+        let way = self
+            .offer
+            .as_ref()
+            .map_or(r#"give --files rebuilt, or { files: "rebuilt" }"#.into(), |line| format!("run `{line}`"));
         format!("To use files rebuilt from the transcript, some of them guesses, {way}")
     }
 }

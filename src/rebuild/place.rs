@@ -48,6 +48,10 @@ impl Place {
         RelativePath::inside(&self.root, path.strip_prefix(&self.root).unwrap_or(&path)).ok()?
     }
 
+    pub fn is_root(&self, told: &Path) -> bool {
+        dunce::canonicalize(self.today(told)).is_ok_and(|path| path == self.root)
+    }
+
     fn today(&self, told: &Path) -> PathBuf {
         let moved = self.moved.as_ref().and_then(|(then, now)| Some(now.join(told.strip_prefix(then).ok()?)));
         moved.unwrap_or_else(|| told.into())

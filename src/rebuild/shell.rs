@@ -41,11 +41,13 @@ pub(super) enum Effect {
         is_move: bool,
     },
     Write(PathBuf, String),
+    /// git puts back what it has of that file or folder.
+    Discard(PathBuf),
     /// It is not known whether the command that changes it was run.
     Perhaps(PathBuf),
     /// The file's name may have a `*`.
     Change(PathBuf, Rc<Script>),
-    /// It is not known how. One that is edited in place may be no file at all, but a part of a script.
+    /// It is not known how. One that is changed in place may be no file at all, but a folder or a part of a script.
     Alter {
         path: PathBuf,
         is_in_place: bool,
@@ -134,6 +136,7 @@ impl Effect {
             Self::Copy { from, to, is_move } => [to].into_iter().chain(is_move.then_some(from)).collect(),
             Self::Remove { path, .. }
             | Self::Write(path, _)
+            | Self::Discard(path)
             | Self::Perhaps(path)
             | Self::Change(path, _)
             | Self::Alter { path, .. } => vec![path],
@@ -143,11 +146,22 @@ impl Effect {
 
 /// The files that a command which is not understood plainly writes.
 fn alterations(command: &Command, here: &Path) -> Vec<Effect> {
+    let discarded = match &Vec::from_iter(command.words.iter().map(String::as_str).filter(|it| *it != "-q"))[..] {
+        _ if command.expands || command.has_pattern => Vec::new(),
+        ["git", "reset", "--hard"] | ["git", "reset", "--hard", "HEAD"] | ["git", "checkout", "."] => vec!["."],
+        ["git", "checkout", "--", paths @ ..] | ["git", "checkout", "HEAD", "--", paths @ ..] => paths.into(),
+        ["git", "restore", paths @ ..] if paths.iter().all(|path| !path.starts_with('-')) => paths.into(),
+        _ => Vec::new(),
+    };
+    if !discarded.is_empty() {
+        return discarded.into_iter().map(|path| Effect::Discard(here.join(path))).collect();
+    }
     let (program, arguments) = command.program();
     let (flags, operands): (Vec<_>, Vec<_>) = arguments.iter().partition(|word| word.starts_with('-'));
     let is_in_place = ["sed", "perl"].contains(&program) && flags.iter().any(|flag| IN_PLACE.is_match(flag));
     let named = operands.into_iter().filter(|_| is_in_place || program == "tee").map(|file| (file, is_in_place));
-    let files = named.chain(command.outputs.iter().map(|file| (file, false)));
+    let target = arguments.last().filter(|_| is_in("mv cp", program)).map(|file| (file, true));
+    let files = named.chain(target).chain(command.outputs.iter().map(|file| (file, false)));
     let literal = files.filter(|(file, _)| !file.is_empty() && !file.contains(EXPANDING));
     literal.map(|(file, is_in_place)| Effect::Alter { path: here.join(file), is_in_place }).collect()
 }

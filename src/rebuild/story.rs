@@ -16,9 +16,6 @@ use crate::agents::{Evidence, Excerpt, Hooked, Sight};
 use crate::conversation::shell::{only_looks, overwritten};
 use crate::workspace::RelativePath;
 
-/// Each costs a replay of both its files.
-const MOST_COPIES: usize = 2000;
-const MOST_STASHES: usize = 8;
 const MOST_MATCHED: usize = 500;
 
 /// A step's position, and a place within that step.
@@ -44,12 +41,14 @@ pub(super) struct Story {
     patterns: Vec<([String; 2], (At, Suspicion))>,
     /// Where `sed -i` ran on each file, or on any name that could be one.
     edits_in_place: HashMap<RelativePath, Vec<At>>,
-    copies: Vec<(At, RelativePath, RelativePath)>,
+    pub copies: Vec<(At, RelativePath, RelativePath)>,
     /// Where uncommitted work was put away, and the step that brought it back.
-    stashes: Vec<(At, Option<usize>)>,
+    pub stashes: Vec<(At, Option<usize>)>,
     pub moved_to: BTreeSet<RelativePath>,
     /// The step of each move of a file or a folder, from where and to where.
     pub moves: Vec<(usize, RelativePath, RelativePath)>,
+    /// Where git put back its own version of the files at a path, or of all.
+    pub discards: Vec<(usize, Option<RelativePath>)>,
     /// The steps that throw away files which they do not name.
     pub wipes: Vec<usize>,
     /// The files that are known to have been there at the start.
@@ -133,59 +132,12 @@ impl Story {
         }
     }
 
-    /// What is found of a late copy may settle the one that it was made from.
-    pub fn settle_copies(&mut self) {
-        let mut copies = std::mem::take(&mut self.copies);
-        copies.truncate(MOST_COPIES);
-        copies.retain(|copy| !self.settle_copy(copy));
-        copies.iter().rev().for_each(|copy| _ = self.settle_copy(copy));
-    }
-
-    /// Gives a copy what its source held, or else the source what the copy was seen to hold. Of a move, that goes before
-    /// git's word, which knows nothing of uncommitted work. Says whether either is known.
-    fn settle_copy(&mut self, &(at, ref from, ref to): &(At, RelativePath, RelativePath)) -> bool {
-        let mut source = self.held_after(from, at);
-        // The barrier of the copy's own stands there.
-        if (source.is_none() || self.moved_to.contains(to) && self.is_untold_before(from, at))
-            && let Some(copy) = self.held_after(to, (at.0, at.1 + 1))
-        {
-            self.add(from, at, Event::Saw(copy.clone()));
-            source = Some(copy);
-        }
-        let is_known = source.is_some();
-        if let Some((_, copy)) = self.events.get_mut(to).into_iter().flatten().find(|(own, _)| *own == at) {
-            *copy = Event::Wrote(source);
-        }
-        is_known
-    }
-
-    /// What comes back from a stash was there before it, and is not the work of the step that brings it back.
-    pub fn settle_stashes(&mut self) {
-        let pairs = std::mem::take(&mut self.stashes).into_iter().filter_map(|(at, back)| Some((at, back?)));
-        for (at, back) in pairs.rev().take(MOST_STASHES) {
-            for path in Vec::from_iter(self.events.keys().cloned()) {
-                let is_written = self.events[&path].iter().any(|(own, event)| own.0 <= back && event.is_write());
-                if !is_written
-                    && self.is_untold_before(&path, at)
-                    && let Some(held) = self.held_after(&path, (back, late::SNAPSHOT))
-                {
-                    self.add(&path, at, Event::Saw(held));
-                }
-            }
-        }
-    }
-
-    /// As a guess. Nothing if there was no such file, or it is unknown.
-    fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
-        let Replay { events, mut chain } = self.replay(path);
-        let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
-        state.filter(|state| state.content.is_some()).map(|state| state.as_guess())
-    }
-
-    /// Whether only what is supposed of the run's start tells of the file by then.
-    pub fn is_untold_before(&self, path: &RelativePath, at: At) -> bool {
-        let mut earlier = self.events.get(path).into_iter().flatten().filter(|(own, _)| (0, 0) < *own && *own < at);
-        earlier.all(|(_, event)| !event.is_look() && !event.is_write())
+    /// Whether nothing has told of the file in that step's turn, up to its end.
+    pub fn is_untold_in_turn(&self, path: &RelativePath, step: usize) -> bool {
+        let end = (step, late::COMMIT);
+        let prompt = self.barriers.get(&Suspicion::Prompt).and_then(|all| all.range(..end).next_back().copied());
+        let mut events = self.events.get(path).into_iter().flatten();
+        events.all(|(at, it)| !(prompt.unwrap_or((0, 1))..end).contains(at) || !it.is_look() && !it.is_write())
     }
 
     /// The file's events in order, with those barriers that can matter, and what it held between them.
@@ -345,6 +297,14 @@ impl Story {
                 }
                 self.add(&path, next(at), Event::Wrote(None));
                 self.add(&path, next(at), Event::Barrier(Suspicion::NamedRewrite));
+            }
+            Effect::Discard(path) => {
+                let is_all = self.place.is_root(&cwd.join(&path));
+                let path = self.locate(cwd.join(path));
+                if let Some(file) = path.as_ref().filter(|file| self.initial.contains(file)) {
+                    self.follow(file.clone());
+                }
+                self.discards.extend((is_all || path.is_some()).then_some((at.0, path)));
             }
             Effect::Perhaps(path) => {
                 let Some(path) = self.locate(cwd.join(path)) else { return };

@@ -1,5 +1,6 @@
 //! What the run's own `git status`, `git diff` and `git stash` tell of the work that was not committed.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -28,7 +29,7 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("valid"));
 
-/// The files that nothing else tells of by then, and that a turn's first `git status` does not list. Each with its step.
+/// The files that nothing else in the turn has told of, and that its first `git status` does not list. Each with its step.
 pub(super) fn shown_clean(
     root: &Path,
     commits: &Commits,
@@ -53,14 +54,14 @@ pub(super) fn shown_clean(
         // git spells other names with escapes.
         let is_unlisted = |path: &RelativePath| path.as_str().is_ascii() && !step.git_output.contains(path.name());
         for (path, object) in story.events.keys().filter_map(|path| base.get_key_value(path)) {
-            let is_clean = is_unlisted(path) && story.is_untold_before(path, (position, late::COMMIT));
+            let is_clean = is_unlisted(path) && story.is_untold_in_turn(path, position);
             clean.extend(is_clean.then(|| (position, path.clone(), object.clone())));
         }
     }
     clean
 }
 
-/// The files that a `git diff` is the first to show, each with its step and its content as git would store that.
+/// The files that a `git diff` is the first in its turn to show, each with its step and its content as git would store that.
 pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Vec<(usize, RelativePath, Vec<u8>)> {
     let is_of_workspace = |command: &Command| match &command.words[..] {
         [git, diff, rest @ ..] if git == "git" && diff == "diff" => {
@@ -69,7 +70,7 @@ pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Ve
         }
         words => words.first().is_none_or(|program| program != "git") || !words.iter().any(|it| is_in("show log", it)),
     };
-    let (mut shown, mut tries) = (Vec::<(usize, RelativePath, _)>::new(), 0..MOST_DIFFS);
+    let (mut shown, mut told, mut tries) = (Vec::new(), HashSet::new(), 0..MOST_DIFFS);
     for step in telling.steps.iter().filter(|step| step.git_output.contains("\n+++ b/")) {
         let (position, all) = (step.checkpoint.index, looking_commands(step, root));
         if all.is_empty() || !all.iter().all(is_of_workspace) {
@@ -78,8 +79,7 @@ pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Ve
         for heading in HEADING.captures_iter(&step.git_output) {
             let (hunks, [old, new, path]) = (&step.git_output[heading.get_match().end()..], heading.extract().1);
             let Ok(path) = RelativePath::try_from(path.to_owned()) else { continue };
-            let is_first = shown.iter().all(|(_, other, _)| *other != path)
-                && story.is_untold_before(&path, (position, late::COMMIT));
+            let is_first = story.is_untold_in_turn(&path, position) && told.insert((path.clone(), new));
             if is_first && tries.next().is_some() {
                 shown.extend(content(root, [old, new], hunks).map(|content| (position, path, content)));
             }

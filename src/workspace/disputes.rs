@@ -92,16 +92,25 @@ impl Files {
         self.past_with(newer).map(|past| past.suspects(steps)).unwrap_or_default()
     }
 
+    /// Whether the file's next change is disputed, so that the person's part of it may have been there already.
+    pub(super) fn may_lack_own_work(&self, path: &RelativePath) -> bool {
+        let Some((past, spans)) = self.past().and_then(|past| Some((past, past.paths.get(path)?))) else {
+            return false;
+        };
+        let (earlier, later) = spans.split_at(past.spans(path, self.moment.position).len());
+        let held = earlier.last().and_then(|span| span.entry.as_ref());
+        let untold = later.iter().find(|span| span.entry.as_ref() != held && (span.may_be_own() || !span.is_written));
+        self.grade(path) != Grade::Exact && untold.is_some_and(Span::may_be_own)
+    }
+
     /// Says why the file is not exact.
     pub(super) fn doubt(&self, path: &RelativePath) -> Skipped {
-        let spans = self.past().and_then(|past| past.paths.get(path)).map_or(&[][..], Vec::as_slice);
-        let held = self.tree.get(path).ok().flatten();
-        let next_change = spans.iter().find(|span| span.from > self.moment.position && span.entry != held);
-        match self.grade(path) {
-            Grade::Likely if next_change.is_some_and(Span::may_be_own) => {
-                Skipped::new(path, "what it held is only likely, and may lack work of yours that the run never showed")
-            }
-            grade => Skipped::for_grade(path, grade),
+        if self.may_lack_own_work(path) {
+            return Skipped::new(
+                path,
+                "it was rebuilt by guessing, and may lack work of yours that the run never showed",
+            );
         }
+        Skipped::for_grade(path, self.grade(path))
     }
 }

@@ -9,13 +9,15 @@ use super::advice::to_type;
 use crate::Result;
 use crate::ops::Scope;
 use crate::store::Store;
-use crate::workspace::{FileChange, Files, ONLY_LIKELY, Past, RelativePath, Selection, Skipped, Suspect};
+use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
 
 #[derive(Default)]
 pub(super) struct Disputed {
     /// Those that are put down to a command, each with its step.
     changes: Vec<(usize, FileChange)>,
     are_kept: bool,
+    /// Those that the steps themselves have undone.
+    gone: Vec<(usize, FileChange)>,
     /// Those that are put down to the person. They are no part of the steps.
     suspects: Vec<Suspect>,
 }
@@ -26,13 +28,13 @@ impl Disputed {
         let (mut changes, mut suspects) = (past.disputed_changes(positions.clone()), past.suspects(positions));
         changes.retain(|(_, change)| selection.holds(change.path.as_str()));
         suspects.retain(|suspect| selection.holds(suspect.path.as_str()));
-        Self { changes, are_kept: false, suspects }
+        Self { changes, are_kept: false, gone: Vec::new(), suspects }
     }
 
     /// Makes them again on `earlier`, the files that the revert goes to. A file that one does not fit is left alone.
     pub fn keep(&mut self, store: &Store, earlier: &mut Files, later: &Files) -> Result<()> {
         let is_reverted = |path: &RelativePath| earlier.tree.get(path).ok() != later.tree.get(path).ok();
-        self.changes.retain(|(_, change)| is_reverted(&change.path));
+        self.gone = self.changes.extract_if(.., |(_, change)| !is_reverted(&change.path)).collect();
         self.are_kept = true;
         let base = earlier.clone();
         let changes = self.changes.iter().map(|(_, change)| change.clone()).collect();
@@ -43,18 +45,21 @@ impl Disputed {
     }
 
     pub fn name_in(&self, Restored { files, is_empty, .. }: &mut Restored) {
-        let verb = if self.are_kept { "stays" } else { "goes too" };
-        let changes = self.changes.iter().map(|(step, change)| {
-            (&change.path, format!("what changed at #{} {verb}, and may hold work of yours", step + 1))
-        });
-        let suspects = self.suspects.iter().map(|Suspect { path, index }| {
-            (path, format!("a change that is yours, or else that of #{}, stays", index + 1))
-        });
         let touched = BTreeSet::from_iter(files.written.iter().chain(&files.deleted).cloned());
+        let verb = if self.are_kept { "stays" } else { "goes too" };
+        let changes = self.changes.iter().filter(|(_, change)| self.are_kept || touched.contains(&change.path));
+        let changes = changes
+            .map(|(step, it)| (&it.path, format!("what changed at #{} {verb}, and may hold work of yours", step + 1)));
+        let gone = self.gone.iter().map(|(step, it)| {
+            (&it.path, format!("what changed at #{0} is gone, and may hold work of yours: `cat {0}` has it", step + 1))
+        });
+        let suspects = self.suspects.iter().filter(|it| !files.deleted.contains(&it.path));
+        let suspects =
+            suspects.map(|it| (&it.path, format!("a change that is yours, or else that of #{}, stays", it.index + 1)));
+        let reasons = Vec::from_iter(changes.chain(gone).chain(suspects));
         let mut named = BTreeSet::from_iter(files.skipped.iter().map(|skipped| skipped.path.clone()));
-        for (path, reason) in changes.chain(suspects) {
+        for (path, reason) in reasons {
             if touched.contains(path) {
-                files.notes.retain(|note| note.path != path.as_str() || note.reason != ONLY_LIKELY);
                 files.notes.push(Skipped::new(path, &reason));
             } else if named.insert(path.to_string()) {
                 files.skipped.push(Skipped::new(path, &reason));

@@ -10,6 +10,7 @@ use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_
 use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
+const UNSAVED: &str = "this takes back your edits since the last step";
 
 #[derive(Default)]
 pub(super) struct OwnWork {
@@ -17,11 +18,13 @@ pub(super) struct OwnWork {
     spared: BTreeSet<RelativePath>,
     /// Each change that goes with the agent's: its file, its step and its cause.
     lost: Vec<(RelativePath, usize, Cause)>,
+    /// The position of the restore that has just been made, and has found edits that nothing had saved.
+    own_step: Option<usize>,
 }
 
 impl OwnWork {
     /// Makes it again on `earlier`, the files before `first`. Not what was asked to go: a file that is named and that
-    /// only others changed, or all of it if the steps did nothing else.
+    /// only others changed, or all of it if it is one step that did nothing else.
     pub fn keep(
         store: &Store,
         (first, last): (CheckpointId, CheckpointId),
@@ -35,7 +38,7 @@ impl OwnWork {
         edits.retain(|edit| !edit.author.is_other());
         let by_agent = edits.iter().filter(|edit| edit.author != Author::Restore);
         let mut reverted: HashSet<_> = by_agent.map(|edit| edit.path.clone()).collect();
-        let has_more = edits.iter().any(|edit| selection.holds(&edit.path));
+        let has_more = first != last || edits.iter().any(|edit| selection.holds(&edit.path));
         // Any other restore, such as an undo, may bring back the very work that is to go.
         let line = store.read(|db| db.lineage_of(first))?;
         let leads_before =
@@ -68,7 +71,7 @@ impl OwnWork {
     }
 
     /// What adopting the scenario takes back of the work on `line` since its fork.
-    pub fn left_by(scenario: &Scenario, line: &Timeline) -> Result<Self> {
+    pub fn left_by(scenario: &Scenario, line: &Timeline, is_done: bool) -> Result<Self> {
         let now = line.store.read(|db| db.lineage(line.session(), line.branch()))?;
         let first = now.id_at(scenario.files_from().index() + 1).filter(|_| now.contains(scenario.files_from()));
         let Some((first, last)) = first.zip(now.head()) else { return Ok(Self::default()) };
@@ -81,7 +84,7 @@ impl OwnWork {
                 files.into_iter().map(|file| file.path).filter(|path| cause != Cause::Restore && !is_replayed(path));
             lost.extend(paths.map(|path| (path, step.index, cause)));
         }
-        Ok(Self { lost, ..Self::default() })
+        Ok(Self { lost, own_step: is_done.then(|| last.index()), ..Self::default() })
     }
 
     /// For a dry run, which saves nothing: names the files that are no longer as the line's last step has them.
@@ -95,8 +98,7 @@ impl OwnWork {
         let is_noted = |path: &RelativePath| seen.past().is_some_and(|past| !past.is_changed_after(path, fork.index()));
         let touched = planned.written.iter().chain(&planned.deleted);
         let edited = touched.filter(|path| !is_noted(path) && seen.is_outdated(&planned.workspace, path));
-        let notes =
-            Vec::from_iter(edited.map(|path| Skipped::new(path, "this takes back your edits since the last step")));
+        let notes = Vec::from_iter(edited.map(|path| Skipped::new(path, UNSAVED)));
         planned.notes.extend(notes);
         Ok(())
     }
@@ -109,6 +111,7 @@ impl OwnWork {
         let lost = self.lost.iter().filter(|(path, ..)| touched.contains(path));
         done.notes.extend(lost.map(|(path, step, cause)| {
             let what = match cause {
+                Cause::Edit if self.own_step == Some(*step) => return Skipped::new(path, UNSAVED),
                 Cause::Edit => "what you did before",
                 Cause::Restore => "your restore or revert at",
                 Cause::Unseen | Cause::BesideJob => "what you or another program did before",

@@ -189,7 +189,7 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         let mut done = rewrite.restore(&files)?;
         if let Some(scenario) = &scenario {
             // The files have changed by now, so the answer must come.
-            OwnWork::left_by(scenario, &line).unwrap_or_default().name_in(&mut done);
+            OwnWork::left_by(scenario, &line, !rewrite.is_dry_run).unwrap_or_default().name_in(&mut done);
             if rewrite.is_dry_run {
                 OwnWork::name_unsaved(scenario, &line, &mut done)?;
             }

@@ -68,7 +68,14 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let rewrite = rewrite(scope, &line, first, summary, selection, options.dry_run)?;
     if options.files.is_some() {
         let is_named = |path: &_| rewrite.selection.paths().contains(path);
-        (earlier, later) = (earlier.suspecting(is_named), later.suspecting(is_named));
+        let (usual, root) = (earlier, later.workspace(store));
+        (earlier, later) = (usual.suspecting(is_named), later.suspecting(is_named));
+        // The rest of a file's change may have been reverted already.
+        for path in
+            rewrite.selection.paths().iter().filter(|path| usual.past().is_some() && !usual.is_outdated(&root, path))
+        {
+            usual.tree.get(path)?.into_iter().for_each(|entry| later.put(path, Some(entry)));
+        }
     }
     rebuild::stand_in_for_unknown(store, &mut earlier, &mut later)?;
     let own_work = OwnWork::keep(store, (first, last), &rewrite.selection, &mut earlier)?;

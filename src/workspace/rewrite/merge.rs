@@ -16,7 +16,7 @@ use crate::workspace::tree::{Difference, is_file};
 use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, Selection, Skipped, likest};
 use crate::{Error, Result};
 
-pub const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
+const ONLY_LIKELY: &str = "the change that was taken back is only likely that step's";
 
 pub struct Conflict {
     pub path: RelativePath,
@@ -212,13 +212,15 @@ impl Change {
 
     fn find_rebuilt(&mut self, from: &Files, to: &Files, selection: &Selection) -> Result<()> {
         let chosen = from.graded_changes(to)?.into_iter().filter(|it| selection.holds(it.path.as_str()));
-        for FileChange { path, grade, before, after, .. } in chosen {
+        for FileChange { path, grade, before, after, is_disputed, .. } in chosen {
             if grade == Some(Grade::Unknown) {
                 self.unknown.push(Skipped::for_grade(&path, Grade::Unknown));
             } else if after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty() {
                 self.unknown.push(Skipped::new(&path, NOT_DELETED));
             } else {
-                self.notes.extend((grade == Some(Grade::Likely)).then(|| Skipped::new(&path, ONLY_LIKELY)));
+                // A revert has more to say of a disputed change.
+                self.notes
+                    .extend((grade == Some(Grade::Likely) && !is_disputed).then(|| Skipped::new(&path, ONLY_LIKELY)));
                 self.differences.push(Difference { path, before, after });
             }
         }

@@ -182,7 +182,10 @@ impl Goal {
             let is_by_run = start.past().is_none_or(|past| past.is_changed_after(&path, start.moment.position));
             let mut note = |reason| self.notes.push(Skipped::new(&path, reason));
             let skipped = match (&entry, start.grade(&path)) {
-                _ if found != entry && (is_by_run || found == current) => continue,
+                _ if found != entry && (is_by_run || found == current) => {
+                    self.notes.extend(start.may_lack_own_work(&path).then(|| start.doubt(&path)));
+                    continue;
+                }
                 _ if found != entry => {
                     match merge_file(intake, [&found, &entry, &current])? {
                         Ok(merged) => {

@@ -1,0 +1,91 @@
+//! Contents that pass from one file to another, or through a stash, tell of both ends.
+
+use std::collections::HashSet;
+
+use super::chain::{Event, Known, Suspicion};
+use super::disputes::Replay;
+use super::story::{At, Story, late};
+use crate::workspace::RelativePath;
+
+/// Each costs a few replays of both its files.
+const MOST_COPIES: usize = 2000;
+const MOST_STASHES: usize = 8;
+
+impl Story {
+    /// Gives each copy what its source held. Where the copy turns out to hold something else, and the person had time
+    /// to edit the source, that is what the source held. A late copy may so settle the one that it was made from.
+    pub fn settle_copies(&mut self) {
+        let mut copies = std::mem::take(&mut self.copies);
+        copies.truncate(MOST_COPIES);
+        // Where a copy is made of what the person may have edited.
+        let mut open = HashSet::new();
+        for (at, from, to) in &copies {
+            if self.may_be_edited(from, *at, &open) {
+                open.insert(*at);
+            }
+            self.held_after(from, *at).into_iter().for_each(|source| self.fill_copy(to, *at, source));
+        }
+        for (at, from, to) in copies.iter().rev() {
+            let Some(copy) = self.held_after(to, self.end_of_copy(to, *at)) else { continue };
+            let source = self.held_after(from, *at);
+            if source.is_none_or(|source| !source.agrees_with(&copy) && open.contains(at)) {
+                self.add(from, *at, Event::Saw(copy.clone()));
+                self.fill_copy(to, *at, copy);
+            }
+        }
+    }
+
+    /// What comes back from a stash was there before it, and is not the work of the step that brings it back.
+    pub fn settle_stashes(&mut self) {
+        let pairs = std::mem::take(&mut self.stashes).into_iter().filter_map(|(at, back)| Some((at, back?)));
+        for (at, back) in pairs.rev().take(MOST_STASHES) {
+            for path in Vec::from_iter(self.events.keys().cloned()) {
+                let is_between = |own: &At| at < *own && own.0 <= back;
+                if !self.events[&path].iter().any(|(own, event)| is_between(own) && event.is_write())
+                    && let Some(held) = self.held_after(&path, (back, late::SNAPSHOT))
+                    && self.held_after(&path, at).is_none_or(|before| !before.agrees_with(&held))
+                {
+                    self.add(&path, at, Event::Saw(held));
+                }
+            }
+        }
+    }
+
+    /// After the copy's own barrier, and after the rest of its step if nothing there changes the file.
+    fn end_of_copy(&self, path: &RelativePath, at: At) -> At {
+        let is_written = self.events[path].iter().any(|(own, event)| own.0 == at.0 && *own > at && event.is_write());
+        let is_left = !is_written && !self.suspicion_at(at.0).is_some_and(Suspicion::changes_files);
+        (at.0, if is_left { late::SNAPSHOT } else { at.1 + 1 })
+    }
+
+    /// A copy of something known explains no other content, so its barrier loses its weight.
+    fn fill_copy(&mut self, path: &RelativePath, at: At, content: Known) {
+        for (own, event) in self.events.get_mut(path).into_iter().flatten() {
+            match event {
+                Event::Wrote(_) if *own == at => *event = Event::Wrote(Some(content.clone())),
+                Event::Barrier(_) if *own == (at.0, at.1 + 1) => *event = Event::Barrier(Suspicion::Named),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the person has had time since the file's last sight, or that is one of those `copies`, and no later sight
+    /// bears it out.
+    fn may_be_edited(&self, path: &RelativePath, at: At, copies: &HashSet<At>) -> bool {
+        let events = self.replay(path).events;
+        let (earlier, later) = events.split_at(events.partition_point(|(own, _)| *own <= at));
+        let sight = earlier.iter().rposition(|(_, event)| event.is_sight());
+        let mut unseen =
+            earlier[sight.map_or(0, |sight| sight + 1)..].iter().filter_map(|(_, event)| event.suspicion());
+        let has_had_time = unseen.any(Suspicion::is_persons) || sight.is_some_and(|it| copies.contains(&earlier[it].0));
+        let next = later.iter().map(|(_, event)| event).find(|event| event.is_sight() || event.is_write());
+        has_had_time && next.is_none_or(Event::is_write)
+    }
+
+    /// As a guess. Nothing if there was no such file, or it is unknown.
+    fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
+        let Replay { events, mut chain } = self.replay(path);
+        let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
+        state.filter(|state| state.content.is_some()).map(|state| Known { is_echo: true, ..state.as_guess() })
+    }
+}
