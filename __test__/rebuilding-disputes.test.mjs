@@ -148,6 +148,7 @@ test("the dry run of an adoption names an edit that nothing has saved", async (t
 for (const [line, path] of [
   ["git mv a.js c.js", "c.js"],
   ["cp a.js c.js && rm a.js", "c.js"],
+  ["git mv a.js c.js\nsh -c 'touch c.js; true format'", "c.js"],
   ["mkdir lib && mv a.js lib/ && mv lib core", "core/a.js"],
   ["cp a.js a.bak && sed -i s/one/ONE/ a.js && mv a.bak a.js", "a.js"],
   ["cp a.js ~/a.bak; echo broken > a.js; mv ~/a.bak a.js", "a.js"],
@@ -166,6 +167,16 @@ for (const [line, path] of [
     assert.equal(project.read("a.js"), MINE);
   });
 }
+
+test("an edit by hand is kept in a file that a command had left unknown", async (t) => {
+  const project = repository(t, FILES);
+  const script = [turn("tidy", bash("perl -pi -e s/one/ONE/ a.js")), turn("more", read("b.js"))];
+  const { run, work } = await importedRun(t, preparePi, project, script);
+  project.sh("echo mine >> a.js");
+  await work("more", ["-c"]);
+  assert.match(run("revert", "2..main").stdout, /skipped a\.js: .*may hold work of yours/);
+  assert.match(project.read("a.js"), /mine/);
+});
 
 test("an adoption names each file that may lack uncommitted work", async (t) => {
   const { json } = await runOn(t, { "a.js": MINE }, [SCRIPT]);

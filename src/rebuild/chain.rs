@@ -56,6 +56,8 @@ pub(super) enum Suspicion {
     Program,
     /// A command names the file.
     Named,
+    /// It is a copy of a file that the person may have edited.
+    Carried,
     Prompt,
     /// A command of git's that puts back what it has.
     Checkout,
@@ -95,7 +97,7 @@ impl Suspicion {
 
     /// Whether the person had time to work there.
     pub fn is_persons(self) -> bool {
-        matches!(self, Self::Prompt | Self::Outside)
+        matches!(self, Self::Carried | Self::Prompt | Self::Outside)
     }
 }
 

@@ -22,6 +22,8 @@ struct Untold<'a> {
     event: usize,
     before: &'a Known,
     after: &'a Known,
+    /// The file was unknown in between, so no step has the change alone.
+    has_gap: bool,
     /// The events between the sights on either side.
     unseen: Range<usize>,
 }
@@ -35,7 +37,7 @@ impl Replay {
     /// steps whose commands may have a part in it.
     pub fn doubts(&self, story: &Story) -> BTreeMap<usize, (Option<Leaning>, Vec<usize>)> {
         let doubt = |change: &Untold| {
-            if !story.is_tools_step(self.step_of(change)) {
+            if self.is_by_person(story, change) {
                 return (self.suspect(story, change).map(|_| Leaning::Person), Vec::new());
             }
             if self.events[change.event].1.suspicion() == Some(Suspicion::Supposed) {
@@ -53,7 +55,7 @@ impl Replay {
 
     /// The file's way had commands made the disputed changes that are put down to the person.
     pub fn rival(&self, story: &Story) -> Option<Self> {
-        let by_person = self.untold().into_iter().filter(|change| !story.is_tools_step(self.step_of(change)));
+        let by_person = self.untold().into_iter().filter(|change| self.is_by_person(story, change));
         let suspects = Vec::from_iter(by_person.filter_map(|change| self.suspect(story, &change)));
         let mut events = (!suspects.is_empty()).then(|| self.events.clone())?;
         suspects.into_iter().for_each(|at| events[at].1 = Event::Barrier(Suspicion::Supposed));
@@ -62,6 +64,10 @@ impl Replay {
             state.iter_mut().filter(|_| !own.as_ref().is_some_and(Known::is_exact)).for_each(Known::doubt);
         }
         Some(rival)
+    }
+
+    fn is_by_person(&self, story: &Story, change: &Untold) -> bool {
+        !change.has_gap && !story.is_tools_step(self.step_of(change))
     }
 
     fn step_of(&self, change: &Untold) -> usize {
@@ -80,7 +86,7 @@ impl Replay {
             if !is_told && !before.agrees_with(after) {
                 let start = (0..from).rfind(is_sight).map_or(0, |sight| sight + 1);
                 let end = (to - 1..self.events.len()).find(is_sight).unwrap_or(self.events.len());
-                all.push(Untold { event: to - 1, before, after, unseen: start..end });
+                all.push(Untold { event: to - 1, before, after, has_gap: to > from + 1, unseen: start..end });
             }
         }
         all
@@ -97,9 +103,11 @@ impl Replay {
             chances.start = self.events[..chances.start].iter().rposition(|(_, it)| it.is_look()).unwrap_or(0);
         }
         let mut of_step = self.events[unseen.clone()].iter().filter(|(at, _)| at.0 == step);
-        let is_explained = story.suspicion_at(step).is_some_and(Suspicion::changes_files)
+        let is_explained = change.has_gap
+            || story.suspicion_at(step).is_some_and(Suspicion::changes_files)
             || of_step.any(|(_, it)| it.is_write() || it.suspicion().is_some_and(Suspicion::changes_files));
-        !is_explained || self.events[chances].iter().any(|(_, it)| it.suspicion().is_some_and(Suspicion::is_persons))
+        let is_chance = |suspicion: Suspicion| suspicion.is_persons() || suspicion == Suspicion::ByHand;
+        !is_explained || self.events[chances].iter().any(|(_, it)| it.suspicion().is_some_and(is_chance))
     }
 
     fn earlier_commands(&self, story: &Story, change @ Untold { before, after, unseen, .. }: &Untold) -> Vec<usize> {

@@ -1,7 +1,5 @@
 //! Contents that pass from one file to another, or through a stash, tell of both ends.
 
-use std::collections::HashSet;
-
 use super::chain::{Event, Known, Suspicion};
 use super::disputes::Replay;
 use super::story::{At, Story, late};
@@ -17,20 +15,16 @@ impl Story {
     pub fn settle_copies(&mut self) {
         let mut copies = std::mem::take(&mut self.copies);
         copies.truncate(MOST_COPIES);
-        // Where a copy is made of what the person may have edited.
-        let mut open = HashSet::new();
         for (at, from, to) in &copies {
-            if self.may_be_edited(from, *at, &open) {
-                open.insert(*at);
-            }
-            self.held_after(from, *at).into_iter().for_each(|source| self.fill_copy(to, *at, source));
+            let suspicion = if self.may_be_edited(from, *at) { Suspicion::Carried } else { Suspicion::Named };
+            self.held_after(from, *at).into_iter().for_each(|source| self.fill_copy(to, *at, source, suspicion));
         }
         for (at, from, to) in copies.iter().rev() {
             let Some(copy) = self.held_after(to, self.end_of_copy(to, *at)) else { continue };
             let source = self.held_after(from, *at);
-            if source.is_none_or(|source| !source.agrees_with(&copy) && open.contains(at)) {
+            if source.is_none_or(|source| !source.agrees_with(&copy) && self.may_be_edited(from, *at)) {
                 self.add(from, *at, Event::Saw(copy.clone()));
-                self.fill_copy(to, *at, copy);
+                self.fill_copy(to, *at, copy, Suspicion::Carried);
             }
         }
     }
@@ -59,27 +53,23 @@ impl Story {
     }
 
     /// A copy of something known explains no other content, so its barrier loses its weight.
-    fn fill_copy(&mut self, path: &RelativePath, at: At, content: Known) {
+    fn fill_copy(&mut self, path: &RelativePath, at: At, content: Known, suspicion: Suspicion) {
         for (own, event) in self.events.get_mut(path).into_iter().flatten() {
             match event {
                 Event::Wrote(_) if *own == at => *event = Event::Wrote(Some(content.clone())),
-                Event::Barrier(_) if *own == (at.0, at.1 + 1) => *event = Event::Barrier(Suspicion::Named),
+                Event::Barrier(_) if *own == (at.0, at.1 + 1) => *event = Event::Barrier(suspicion),
                 _ => {}
             }
         }
     }
 
-    /// Whether the person has had time since the file's last sight, or that is one of those `copies`, and no later sight
-    /// bears it out.
-    fn may_be_edited(&self, path: &RelativePath, at: At, copies: &HashSet<At>) -> bool {
+    /// Whether the person has had time since the file's last sight, and no later sight bears that one out.
+    fn may_be_edited(&self, path: &RelativePath, at: At) -> bool {
         let events = self.replay(path).events;
         let (earlier, later) = events.split_at(events.partition_point(|(own, _)| *own <= at));
-        let sight = earlier.iter().rposition(|(_, event)| event.is_sight());
-        let mut unseen =
-            earlier[sight.map_or(0, |sight| sight + 1)..].iter().filter_map(|(_, event)| event.suspicion());
-        let has_had_time = unseen.any(Suspicion::is_persons) || sight.is_some_and(|it| copies.contains(&earlier[it].0));
+        let mut unseen = earlier.iter().rev().map(|(_, event)| event).take_while(|event| !event.is_sight());
         let next = later.iter().map(|(_, event)| event).find(|event| event.is_sight() || event.is_write());
-        has_had_time && next.is_none_or(Event::is_write)
+        unseen.any(|event| event.suspicion().is_some_and(Suspicion::is_persons)) && next.is_none_or(Event::is_write)
     }
 
     /// As a guess. Nothing if there was no such file, or it is unknown.

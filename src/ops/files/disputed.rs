@@ -33,14 +33,23 @@ impl Disputed {
 
     /// Makes them again on `earlier`, the files that the revert goes to. A file that one does not fit is left alone.
     pub fn keep(&mut self, store: &Store, earlier: &mut Files, later: &Files) -> Result<()> {
-        let is_reverted = |path: &RelativePath| earlier.tree.get(path).ok() != later.tree.get(path).ok();
-        self.gone = self.changes.extract_if(.., |(_, change)| !is_reverted(&change.path)).collect();
+        let (as_it_was, rebuilt) =
+            (earlier.clone(), if earlier.past().is_some() { earlier.clone() } else { later.clone() });
+        let ends = |path: &RelativePath| [&as_it_was, later].map(|files| files.tree.get(path).ok().flatten());
+        // A file that is at neither end may have been moved on.
+        self.gone =
+            self.changes.extract_if(.., |(_, it)| matches!(ends(&it.path), [Some(a), Some(b)] if a == b)).collect();
+        self.changes.sort_by_key(|(step, _)| *step);
         self.are_kept = true;
-        let base = earlier.clone();
-        let changes = self.changes.iter().map(|(_, change)| change.clone()).collect();
-        for path in earlier.carry(store, &base, changes)? {
-            earlier.put(&path, later.tree.get(&path)?);
+        let mut unfit = BTreeSet::new();
+        for of_step in self.changes.chunk_by(|(a, _), (b, _)| a == b) {
+            let changes = of_step.iter().map(|(_, change)| change.clone()).collect();
+            unfit.extend(earlier.carry(store, &rebuilt.at_position(of_step[0].0.saturating_sub(1)), changes)?);
         }
+        for path in &unfit {
+            earlier.put(path, later.tree.get(path)?);
+        }
+        self.gone.extend(self.changes.extract_if(.., |(_, it)| unfit.contains(&it.path) && !later.tree.has(&it.path)));
         Ok(())
     }
 
