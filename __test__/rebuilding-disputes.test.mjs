@@ -178,6 +178,22 @@ test("an edit by hand is kept in a file that a command had left unknown", async 
   assert.match(project.read("a.js"), /mine/);
 });
 
+for (const lines of [
+  ["cp a.js a.bak", "sh -c 'true format'", "mv a.bak a.js"],
+  ["mkdir lib; mv a.js lib", "sh -c 'true format'", "mv lib/a.js a.js"],
+]) {
+  test(`uncommitted work that passes through another file is kept, after \`${lines[0]}\``, async (t) => {
+    const { run, read: textOf } = await runOn(t, { "a.js": MINE }, lines.map(bash));
+    run("revert", "2..main");
+    assert.equal(textOf("a.js"), MINE);
+  });
+}
+
+test("a script's change between a stash and its return is not from before the run", async (t) => {
+  const { json } = await runOn(t, { "b.js": "mine\n" }, [bash("git stash -q"), SCRIPT, bash("git stash pop -q")]);
+  assert.equal(json("bisect", ...CHECK).index + 1, 6);
+});
+
 test("an adoption names each file that may lack uncommitted work", async (t) => {
   const { json } = await runOn(t, { "a.js": MINE }, [SCRIPT]);
   const { branch } = json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "sed -i s/two/TWO/ a.js");
@@ -195,7 +211,7 @@ test("a disputed change that the run has wiped is named", async (t) => {
   const { json, run, write } = await runOn(t, { "a.js": MINE }, calls);
   write({ "a.js": "later\n" });
   assert.equal(json("cat", 8, "a.js").content, COMMITTED);
-  assert.match(run("revert", "2..main").stdout, /is gone, and may hold work of yours: `cat 4` has it/);
+  assert.match(run("revert", "2..main").stdout, /may hold work of yours\. `cat 4 a\.js` has it/);
 });
 
 test("an edit by hand between turns is not lost to the formatter before it", async (t) => {

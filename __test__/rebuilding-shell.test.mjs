@@ -184,6 +184,12 @@ test("work that the agent left in a stash comes back with a revert", async (t) =
   assert.deepEqual(["a.js", "own.js"].map(textOf), [DIRTY, "own\n"]);
 });
 
+test("a folder that is moved back is not put inside its old self", async (t) => {
+  const project = repository(t, { "lib/a.js": COMMITTED });
+  const { json } = await importedRun(t, preparePi, project, [turn("tidy", bash("mv lib core"), bash("mv core lib"))]);
+  assert.deepEqual(described(json("diff", 6, "--stat")), ["deleted core/a.js likely", "added lib/a.js likely"]);
+});
+
 test("a moved folder is in one place, with its ignored files and its authors", async (t) => {
   const project = repository(t, { "lib/a.js": COMMITTED, ".gitignore": "*.local\n" });
   project.write({ "lib/own.local": "mine\n" });

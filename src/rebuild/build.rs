@@ -172,7 +172,7 @@ impl Case {
 
     /// Stores the file's contents, and says from which step on it held each.
     fn spans(&self, tx: &mut Writer, path: &RelativePath, replay: &Replay) -> Result<Vec<Span>> {
-        let (Replay { events, chain }, mode) = (replay, self.mode_of(path));
+        let (Replay { events, chain, .. }, mode) = (replay, self.mode_of(path));
         let mut doubts = replay.doubts(&self.story);
         let mut spans = Vec::<Span>::new();
         let mut kept = None;

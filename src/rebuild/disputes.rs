@@ -14,6 +14,8 @@ const MOST_EARLIER: usize = 3;
 pub(super) struct Replay {
     pub events: Vec<(At, Event)>,
     pub chain: Chain,
+    /// Its copies that may hold work of the person's.
+    tainted: Vec<At>,
 }
 
 /// A change between two known states that no event tells of.
@@ -29,8 +31,8 @@ struct Untold<'a> {
 }
 
 impl Replay {
-    pub fn of(events: Vec<(At, Event)>) -> Self {
-        Self { chain: Chain::replay(events.iter().map(|(_, event)| event.clone()).collect()), events }
+    pub fn of(events: Vec<(At, Event)>, tainted: Vec<At>) -> Self {
+        Self { chain: Chain::replay(events.iter().map(|(_, event)| event.clone()).collect()), events, tainted }
     }
 
     /// By the step of each change that nothing tells of: whose it is taken to be if that is disputed, and the earlier
@@ -50,7 +52,15 @@ impl Replay {
             }
             (self.may_hold_own_work(story, change).then_some(Leaning::Command), self.earlier_commands(story, change))
         };
-        self.untold().iter().map(|change| (self.step_of(change), doubt(change))).collect()
+        let copies = self.tainted.iter().map(|at| (at.0, (Some(Leaning::Command), Vec::new())));
+        self.untold().iter().map(|change| (self.step_of(change), doubt(change))).chain(copies).collect()
+    }
+
+    /// Whether the person has or may have changed it during the run, by then.
+    pub fn may_hold_own_work_by(&self, story: &Story, at: At) -> bool {
+        let is_earlier = |change: &&Untold| self.events[change.event].0 <= at && self.step_of(change) > 0;
+        let is_own = |change: &Untold| self.is_by_person(story, change) || self.may_hold_own_work(story, change);
+        self.tainted.iter().any(|own| *own <= at) || self.untold().iter().filter(is_earlier).any(is_own)
     }
 
     /// The file's way had commands made the disputed changes that are put down to the person.
@@ -59,7 +69,7 @@ impl Replay {
         let suspects = Vec::from_iter(by_person.filter_map(|change| self.suspect(story, &change)));
         let mut events = (!suspects.is_empty()).then(|| self.events.clone())?;
         suspects.into_iter().for_each(|at| events[at].1 = Event::Barrier(Suspicion::Supposed));
-        let mut rival = Self::of(events);
+        let mut rival = Self::of(events, self.tainted.clone());
         for (state, own) in rival.chain.states.iter_mut().zip(&self.chain.states) {
             state.iter_mut().filter(|_| !own.as_ref().is_some_and(Known::is_exact)).for_each(Known::doubt);
         }
@@ -95,10 +105,10 @@ impl Replay {
     /// Whether the person had time for it, or nothing at its step is of a kind that changes files.
     fn may_hold_own_work(&self, story: &Story, change @ Untold { event, before, unseen, .. }: &Untold) -> bool {
         let step = self.step_of(change);
-        let mut chances = if before.content.is_none() { *event..unseen.end } else { unseen.clone() };
-        if before.content.is_some()
-            && self.events[unseen.clone()].iter().any(|(_, it)| matches!(it, Event::Wrote(None)))
-        {
+        let has_existed = self.chain.states[..=*event].iter().flatten().any(|state| state.content.is_some());
+        let mut chances = if has_existed { unseen.clone() } else { *event..unseen.end };
+        let is_replaced = self.events[unseen.clone()].iter().any(|(_, it)| matches!(it, Event::Wrote(None)));
+        if has_existed && (is_replaced || before.content.is_none()) {
             // It may be a backup that comes back, from before the run's own writes.
             chances.start = self.events[..chances.start].iter().rposition(|(_, it)| it.is_look()).unwrap_or(0);
         }

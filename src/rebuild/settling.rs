@@ -27,15 +27,24 @@ impl Story {
                 self.fill_copy(to, *at, copy, Suspicion::Carried);
             }
         }
+        // A revert knows the person's work only in the file in which it was done, so a copy must answer for a passing one.
+        for (at, from, to) in copies.iter().filter(|(_, from, _)| !self.initial.contains(from)).collect::<Vec<_>>() {
+            if self.replay(from).may_hold_own_work_by(self, *at) {
+                self.tainted.entry(to.clone()).or_default().push(*at);
+            }
+        }
     }
 
-    /// What comes back from a stash was there before it, and is not the work of the step that brings it back.
+    /// What comes back from a stash was there before it, unless the run may have changed the file in between.
     pub fn settle_stashes(&mut self) {
         let pairs = std::mem::take(&mut self.stashes).into_iter().filter_map(|(at, back)| Some((at, back?)));
         for (at, back) in pairs.rev().take(MOST_STASHES) {
+            if !self.sweeps(at.0..back + 1).is_empty() {
+                continue;
+            }
             for path in Vec::from_iter(self.events.keys().cloned()) {
-                let is_between = |own: &At| at < *own && own.0 <= back;
-                if !self.events[&path].iter().any(|(own, event)| is_between(own) && event.is_write())
+                let mut between = self.events[&path].iter().filter(|(own, _)| at < *own && own.0 <= back);
+                if !between.any(|(own, event)| event.is_write() || event.is_look() && at.0 < own.0 && own.0 < back)
                     && let Some(held) = self.held_after(&path, (back, late::SNAPSHOT))
                     && self.held_after(&path, at).is_none_or(|before| !before.agrees_with(&held))
                 {
@@ -74,7 +83,7 @@ impl Story {
 
     /// As a guess. Nothing if there was no such file, or it is unknown.
     fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
-        let Replay { events, mut chain } = self.replay(path);
+        let Replay { events, mut chain, .. } = self.replay(path);
         let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
         state.filter(|state| state.content.is_some()).map(|state| Known { is_echo: true, ..state.as_guess() })
     }

@@ -47,6 +47,8 @@ pub(super) struct Story {
     pub moved_to: BTreeSet<RelativePath>,
     /// The step of each move of a file or a folder, from where and to where.
     pub moves: Vec<(usize, RelativePath, RelativePath)>,
+    /// Where each file got a copy that may hold work of the person's.
+    pub tainted: HashMap<RelativePath, Vec<At>>,
     /// Where git put back its own version of the files at a path, or of all.
     pub discards: Vec<(usize, Option<RelativePath>)>,
     /// The steps that throw away files which they do not name.
@@ -166,7 +168,7 @@ impl Story {
         }
         barriers.extend(events);
         barriers.sort_by_key(|(at, _)| *at);
-        Replay::of(barriers)
+        Replay::of(barriers, self.tainted.get(path).cloned().unwrap_or_default())
     }
 
     pub fn is_moved_at(&self, path: &RelativePath, step: usize) -> bool {
@@ -328,7 +330,8 @@ impl Story {
                 };
                 let goes_inside = to.as_os_str().to_string_lossy().ends_with(['/', '.'])
                     || self.locate(cwd.join(&to)).is_some_and(|to| {
-                        let is_known_folder = self.files_at(&to).iter().any(|file| *file != to);
+                        let is_known_folder =
+                            self.files_at(&to).iter().any(|file| *file != to && !self.is_removed(file));
                         let today = Some(to.under(&self.place.root)).filter(|to| self.place.is_here && to.is_dir());
                         let holds_it = |to: PathBuf| from.file_name().is_some_and(|name| to.join(name).exists());
                         is_known_folder || today.is_some_and(|to| is_file || holds_it(to))
@@ -372,6 +375,13 @@ impl Story {
             part.is_some_and(|part| !part.contains('/') && !file.name().starts_with('.'))
         };
         self.events.keys().chain(&self.initial).filter(is_match).unique().take(MOST_MATCHED).cloned().collect()
+    }
+
+    /// By the last thing that is told of it so far.
+    fn is_removed(&self, path: &RelativePath) -> bool {
+        let last =
+            self.events.get(path).and_then(|events| events.iter().rfind(|(_, event)| event.suspicion().is_none()));
+        matches!(last, Some((_, Event::Wrote(Some(Known { content: None, .. })))))
     }
 
     /// The known files that are that path or lie below it.

@@ -8,6 +8,7 @@ use super::Restored;
 use super::advice::to_type;
 use crate::Result;
 use crate::ops::Scope;
+use crate::platform::shell_word;
 use crate::store::Store;
 use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
 
@@ -43,13 +44,17 @@ impl Disputed {
         self.are_kept = true;
         let mut unfit = BTreeSet::new();
         for of_step in self.changes.chunk_by(|(a, _), (b, _)| a == b) {
-            let changes = of_step.iter().map(|(_, change)| change.clone()).collect();
-            unfit.extend(earlier.carry(store, &rebuilt.at_position(of_step[0].0.saturating_sub(1)), changes)?);
+            let base = rebuilt.at_position(of_step[0].0.saturating_sub(1));
+            for (_, change) in of_step {
+                let is_refused = !earlier.carry(store, &base, vec![change.clone()])?.is_empty();
+                unfit.extend(is_refused.then(|| change.path.clone()));
+            }
         }
         for path in &unfit {
             earlier.put(path, later.tree.get(path)?);
         }
-        self.gone.extend(self.changes.extract_if(.., |(_, it)| unfit.contains(&it.path) && !later.tree.has(&it.path)));
+        let passing = self.changes.extract_if(.., |(_, it)| !later.tree.has(&it.path) && !earlier.tree.has(&it.path));
+        self.gone.extend(passing.filter(|(_, it)| unfit.contains(&it.path)));
         Ok(())
     }
 
@@ -60,11 +65,18 @@ impl Disputed {
         let changes = changes
             .map(|(step, it)| (&it.path, format!("what changed at #{} {verb}, and may hold work of yours", step + 1)));
         let gone = self.gone.iter().map(|(step, it)| {
-            (&it.path, format!("what changed at #{0} is gone, and may hold work of yours: `cat {0}` has it", step + 1))
+            (
+                &it.path,
+                format!(
+                    "the run did not keep what changed at #{0}, which may hold work of yours. `cat {0} {1}` has it",
+                    step + 1,
+                    shell_word(it.path.as_str())
+                ),
+            )
         });
         let suspects = self.suspects.iter().filter(|it| !files.deleted.contains(&it.path));
-        let suspects =
-            suspects.map(|it| (&it.path, format!("a change that is yours, or else that of #{}, stays", it.index + 1)));
+        let suspects = suspects
+            .map(|it| (&it.path, format!("this keeps a change there that is yours, or else #{}'s", it.index + 1)));
         let reasons = Vec::from_iter(changes.chain(gone).chain(suspects));
         let mut named = BTreeSet::from_iter(files.skipped.iter().map(|skipped| skipped.path.clone()));
         for (path, reason) in reasons {
