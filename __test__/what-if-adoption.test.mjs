@@ -209,7 +209,10 @@ test("adopting names the own edits that it takes back", async (t) => {
   await lab.say(lab.project, "lay the base");
   writeFiles(lab.project, { "mine.txt": "mine\n" });
   await lab.json(["whatif", "x", "--from", "2", ...REPLAY]);
-  assert.match(JSON.stringify((await lab.json(["restore", "whatif_x"])).notes), /mine\.txt.*what you did/);
+  assert.match(
+    JSON.stringify((await lab.json(["restore", "whatif_x"])).notes),
+    /mine\.txt.*your edits since the last step/,
+  );
 });
 
 test("own edits that a merge has kept outlive a revert in the adopted session", async (t) => {
