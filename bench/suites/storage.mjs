@@ -175,7 +175,8 @@ async function killedSnapshot() {
   child.kill("SIGKILL");
   await finished(child);
   const waited = await longestWait(store, () => collect(store));
-  assert.ok((await store.size()) < 1e6);
+  // Not the folder: the writer leaves its log behind, which `gc` cannot empty while that is in use.
+  assert.ok(size() < 1e6);
   row("`gc` of a killed snapshot's 300 MB, with one file of 99 MB", waited, "a writer waits 100 ms");
 }
 
