@@ -597,6 +597,10 @@ type FileGrades = {
     exact: number;
     likely: number;
     unknown: number;
+    /**
+     * The files that the run does not show and that have changed since. git's or today's version stands for each.
+     */
+    editedSince?: Array<string>;
 };
 /**
  * With the lines that came and went. Those are null for a binary file, and if one side was too large to save.

@@ -67,6 +67,7 @@ test("what only looks like a regression is none", async (t) => {
     "a pass that a filter made up": [bash("npm test | grep cart"), edit("a.js"), bash("npm test", "", true)],
     "stopped by the person": [bash("npm test"), edit("a.js"), bash("npm test", "", true), stopped],
     refused: [bash("npm test"), edit("a.js"), bash("npm test", "This command requires approval", true)],
+    "a pass without the work": [bash("git stash && npm test; git stash pop"), edit("a.js"), bash("npm test", "", true)],
     "only written down": [bash("cat > x <<'E'\nnpm test\nE"), edit("a.js"), bash("npm test", "", true)],
   };
   for (const [name, steps] of Object.entries(cases))

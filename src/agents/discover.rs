@@ -121,6 +121,14 @@ impl Found {
         found
     }
 
+    /// A run of that project as it is now, if it is still there. Only its agent's search finds one inside a database.
+    pub fn again(path: PathBuf, root: &Path) -> Option<Self> {
+        if path.parent()?.is_file() {
+            return runs_of(Some(root)).into_iter().find(|found| found.path == path);
+        }
+        path.exists().then(|| Self::at(path))
+    }
+
     fn count(&mut self, file: &Metadata) {
         let written = file.modified().map_or(0, |time| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
         // A sum, since a folder lists its files in any order.

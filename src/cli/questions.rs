@@ -3,7 +3,7 @@
 use super::{Context, Status};
 use crate::Result;
 use crate::ops::questions::{self, Subject};
-use crate::view::questions as view;
+use crate::view::{files, questions as view};
 
 const MOST_SHOWN: usize = 20;
 
@@ -35,6 +35,9 @@ impl Blame {
             }
             Subject::File { path, line } => {
                 let (lines, steps) = questions::blame(&timeline, &path, line)?;
+                if let Some(note) = files::suspects_note(&questions::suspects(&timeline, &path)?) {
+                    context.console.warn(&note);
+                }
                 let shown = |width| view::blame(&lines, &steps, width);
                 if line.is_some() { context.report(&lines.first(), shown) } else { context.report(&lines, shown) }
             }

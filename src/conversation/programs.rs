@@ -175,6 +175,23 @@ pub fn git_command(arguments: &[String]) -> &[String] {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stashing {
+    Away,
+    Back,
+}
+
+/// What a `git stash` does with the work that is not committed.
+pub fn stashing(command: &Command) -> Option<Stashing> {
+    let ("git", [stash, more @ ..]) = command.program() else { return None };
+    match more.first().map(String::as_str).filter(|verb| !verb.starts_with('-')) {
+        _ if stash != "stash" => None,
+        None | Some("push" | "save") => Some(Stashing::Away),
+        Some("pop" | "apply") => Some(Stashing::Back),
+        Some(_) => None,
+    }
+}
+
 /// A short option may stand in a group, as in `-rf`.
 fn has_option(arguments: &[String], option: &str) -> bool {
     arguments.iter().any(|word| match option.strip_prefix("--") {

@@ -66,11 +66,12 @@ impl Scope {
         Timeline::resume(&self.project, self.session.as_deref())
     }
 
-    /// Records what the session's agent has written since its last hook. A store that cannot take it is still read.
+    /// Stores what the session's agent has written since its last hook or import. A store that cannot take it is still read.
     pub fn bring_up_to_date(&self) {
         let Self { project, session, .. } = self;
         if let Ok(session) = project.store.read(|db| choose_session(db, &project.worktree(), session.as_deref())) {
             crate::record::bring_up_to_date(project, &session).ok();
+            import::what_has_grown(self, &session).ok();
         }
     }
 

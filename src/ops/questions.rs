@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Scope;
 use crate::questions::{self, BlamedLine, ValueChange};
+use crate::rebuild::{self, History};
 use crate::store::CheckpointId;
 use crate::timeline::{Entry, Timeline};
 use crate::value::{MAX_STATE_BYTES, Pointer, Value};
-use crate::{Result, bail, rebuild};
+use crate::workspace::{RelativePath, Suspect};
+use crate::{Result, bail};
 
 pub type Steps = HashMap<CheckpointId, Entry>;
 
@@ -45,6 +47,14 @@ pub fn blame(timeline: &Timeline, path: &Path, line: Option<usize>) -> Result<(V
     let ids: HashSet<_> = lines.iter().flat_map(|line| [Some(line.checkpoint_id), line.source_id]).flatten().collect();
     let steps = timeline.store.read(|db| ids.into_iter().map(|id| Ok((id, db.checkpoint(id)?.into()))).collect())?;
     Ok((lines, steps))
+}
+
+/// The changes of that file, up to the cursor, that count as the person's though a command may have made them.
+pub fn suspects(timeline: &Timeline, path: &Path) -> Result<Vec<Suspect>> {
+    let (store, id) = (&timeline.store, timeline.current_id()?);
+    let Some(history) = History::up_to(store, id)? else { return Ok(Vec::new()) };
+    let path = RelativePath::inside(&rebuild::required_at(store, id)?.workspace(store), path)?;
+    Ok(history.past().suspects(0..=id.index()).into_iter().filter(|it| Some(&it.path) == path.as_ref()).collect())
 }
 
 /// Every change on the branch, with its whole value.

@@ -82,13 +82,14 @@ struct Trail<'a> {
     lines: Vec<(usize, &'a mut BlamedLine)>,
     /// The step that brought them to the line that was asked about, from this one.
     carrier: Option<CheckpointId>,
+    end: Moment,
 }
 
 struct Search<'a> {
     store: &'a Store,
     history: Option<&'a History>,
     db: &'a Reader<'a>,
-    asked: Lineage,
+    asked: &'a Lineage,
     files: &'a Files,
     /// Of the file that was asked about.
     grade: Grade,
@@ -115,8 +116,9 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
     if grade == Grade::Unknown {
         bail!(NotFound, "What {path} held at checkpoint #{number} is unknown: the run does not show it");
     }
-    store.read(|db| {
-        let search = Search { store, history: history.as_ref(), db, asked: db.lineage_of(id)?, files: &files, grade };
+    let (asked, files) = (&store.read(|db| db.lineage_of(id))?, &files);
+    let (versions, mut blamed) = store.read(|db| {
+        let search = Search { store, history: history.as_ref(), db, asked, files, grade };
         let mut versions = search.versions(path, Moment::After(id), history.as_ref())?;
         if versions.is_empty() && grade == Grade::Likely {
             let moment = Moment::After(search.asked.id_at(0).unwrap_or(id));
@@ -148,22 +150,31 @@ pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usi
             source_session: None,
             grade: search.worst(first.grades),
         };
-        let mut blamed = Vec::from_iter(only.map_or(1..=all.len(), |line| line..=line).map(unblamed));
-        let lines = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
-        let mut trails = vec![Trail { path: path.clone(), versions, lines, carrier: None }];
-        while let Some(trail) = trails.pop() {
-            search.follow(trail, &mut trails)?;
-        }
-        Ok(blamed)
-    })
+        let blamed = Vec::from_iter(only.map_or(1..=all.len(), |line| line..=line).map(unblamed));
+        Ok((versions, blamed))
+    })?;
+    let lines = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
+    let mut trails = vec![Trail { path: path.clone(), versions, lines, carrier: None, end: Moment::After(id) }];
+    while let Some(mut trail) = trails.pop() {
+        let step = trail.end.step();
+        let other = if asked.contains(step) { None } else { History::up_to(store, step)? };
+        store.read(|db| {
+            let search = Search { store, history: other.as_ref().or(history.as_ref()), db, asked, files, grade };
+            if other.is_some() {
+                trail.versions = search.versions(&trail.path, trail.end, other.as_ref())?;
+            }
+            search.follow(trail, &mut trails)
+        })?;
+    }
+    Ok(blamed)
 }
 
 impl Search<'_> {
     /// Goes back in time until each line has its writer, or has gone to a new trail.
     fn follow<'a>(&self, trail: Trail<'a>, trails: &mut Vec<Trail<'a>>) -> Result<()> {
-        let Trail { path, versions, mut lines, carrier } = trail;
+        let Trail { path, versions, mut lines, carrier, .. } = trail;
         let origins = origins(&versions);
-        let mut place = origins[versions.len() - 1];
+        let Some(mut place) = origins.last().copied() else { return Ok(()) };
         let mut content = self.content(versions.last())?.unwrap_or_default();
         let mut lookback = Lookback::default();
         while place > 0 && !lines.is_empty() {
@@ -181,13 +192,22 @@ impl Search<'_> {
             {
                 let mut lines = new;
                 new = take_new(&mut lines, &theirs, &content);
-                trails.push(Trail { path, versions, lines, carrier: Some(step) });
+                trails.extend((!lines.is_empty()).then_some(Trail {
+                    path,
+                    versions,
+                    lines,
+                    carrier: Some(step),
+                    end: source,
+                }));
             }
             let is_own_edit = matches!(version.moment, Moment::Before(..)) || is_by_person(self.db, &writer)?;
             let is_from_no_tool =
                 !new.is_empty() && !is_own_edit && self.is_by_no_tool(&writer, &path, &mut lookback)?;
             let is_of_other_session = !is_own && self.db.checkpoint(step)?.session_id != writer.session_id;
-            let span = self.history.filter(|_| is_own).and_then(|it| it.past().spans(&path, writer.index).last());
+            let span = self
+                .history
+                .filter(|it| is_own || it.has_step(writer.id))
+                .and_then(|it| it.past().spans(&path, writer.index).last());
             let is_disputed = span.is_some_and(|span| span.from == writer.index && span.may_be_own());
             for (_, blamed) in new {
                 blamed.is_disputed = is_disputed;
@@ -200,6 +220,17 @@ impl Search<'_> {
             }
             (content, place) = (older, origins[place - 1]);
         }
+        // Another line that first shows the file after the two have parted.
+        let first = versions[0].moment;
+        if let Some(carrier) = carrier
+            && !self.asked.shares_step(&self.db.lineage_of(first.step())?, first.step().index())
+        {
+            for (_, blamed) in lines {
+                (blamed.checkpoint_id, blamed.index, blamed.is_from_start) = (carrier, carrier.index(), false);
+                blamed.is_by_person = matches!(first, Moment::Before(..));
+                blamed.grade = self.worst([Grade::Likely; 2]);
+            }
+        }
         Ok(())
     }
 
@@ -207,7 +238,7 @@ impl Search<'_> {
         if Source::of(self.db, &step.session_id)?.is_none() {
             return Ok(false);
         }
-        let past = self.history.filter(|_| self.asked.contains(step.id)).map(History::past);
+        let past = self.history.filter(|it| it.has_step(step.id)).map(History::past);
         lookback.is_by_no_tool((self.store, self.db), step.id, path.as_str(), past)
     }
 

@@ -12,6 +12,8 @@ use crate::{Result, rebuild};
 /// Lines that went on from one another's files are followed back this far.
 const MOST_LINES: usize = 8;
 
+type Changes = (Vec<OwnChange>, Vec<Edit>);
+
 pub struct OwnChange {
     /// The step that saw it.
     pub step: Checkpoint,
@@ -38,20 +40,11 @@ pub fn own_changes(store: &Store, first: CheckpointId, last: CheckpointId) -> Re
 }
 
 /// Beside them, all that those steps changed, whoever did it.
-pub fn own_changes_and_edits(
-    store: &Store,
-    first: CheckpointId,
-    last: CheckpointId,
-) -> Result<(Vec<OwnChange>, Vec<Edit>)> {
+pub fn own_changes_and_edits(store: &Store, first: CheckpointId, last: CheckpointId) -> Result<Changes> {
     changes_within(store, first, last, MOST_LINES)
 }
 
-fn changes_within(
-    store: &Store,
-    first: CheckpointId,
-    last: CheckpointId,
-    lines: usize,
-) -> Result<(Vec<OwnChange>, Vec<Edit>)> {
+fn changes_within(store: &Store, first: CheckpointId, last: CheckpointId, lines: usize) -> Result<Changes> {
     if lines == 0 || store.read(|db| Source::of(db, &db.checkpoint(last)?.session_id))?.is_none() {
         return Ok(Default::default());
     }
@@ -75,7 +68,16 @@ fn changes_within(
         let (Some(mut before), Some(after)) = rebuild::ends(store, step.parent_id, step.id)? else { continue };
         let mut changes = Vec::new();
         match author {
-            Author::Apart => changes.extend(brought_by(store, &step, &line, lines)?),
+            Author::Apart => {
+                let Some((brought, edits)) = brought_by(store, &step, &line, lines)? else { continue };
+                // Rebuilt files are only some, so the other line may not have seen all that the person did.
+                let seen = brought.iter().flat_map(|change| &change.files).map(|file| file.path.as_str());
+                let by_agent = edits.iter().filter(|edit| edit.author == Author::Step).map(|edit| &*edit.path);
+                let explained: HashSet<_> = seen.chain(by_agent).collect();
+                let mut rest = OwnChange::between(&step, Cause::Edit, before, &after)?;
+                rest.files.retain(|file| !explained.contains(file.path.as_str()));
+                changes.extend(brought.into_iter().chain([rest]));
+            }
             Author::Restore => {
                 // What it found had not been saved.
                 if let Some(rewrite) = rewrites.iter().find(|rewrite| rewrite.step.index() == step.index) {
@@ -96,17 +98,19 @@ fn changes_within(
     Ok((all, edits))
 }
 
-/// Those on the line whose files that step has kept, after a rewind or an adoption. `line` is the step's own.
-fn brought_by(store: &Store, step: &Checkpoint, line: &Lineage, lines: usize) -> Result<Vec<OwnChange>> {
+/// Those on the line whose files that step has kept, after a rewind or an adoption, and all edits there. `line` is the
+/// step's own.
+fn brought_by(store: &Store, step: &Checkpoint, line: &Lineage, lines: usize) -> Result<Option<Changes>> {
     let left = step.meta.target();
     // That line may have been deleted since.
     let Some((left, other)) = left.and_then(|id| Some((id, store.read(|db| db.lineage_of(id)).ok()?))) else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     let parting = (0..=left.index()).find(|position| !other.shares_step(line, *position));
-    let Some(first) = parting.and_then(|position| other.id_at(position)) else { return Ok(Vec::new()) };
-    let changes = changes_within(store, first, left, lines - 1)?.0.into_iter().filter(|it| it.cause != Cause::Restore);
-    Ok(changes.map(|change| OwnChange { step: step.clone(), ..change }).collect())
+    let Some(first) = parting.and_then(|position| other.id_at(position)).filter(|_| lines > 1) else { return Ok(None) };
+    let (changes, edits) = changes_within(store, first, left, lines - 1)?;
+    let changes = changes.into_iter().filter(|it| it.cause != Cause::Restore);
+    Ok(Some((changes.map(|change| OwnChange { step: step.clone(), ..change }).collect(), edits)))
 }
 
 impl OwnChange {

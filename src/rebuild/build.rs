@@ -1,6 +1,6 @@
 //! From a branch's evidence to the stored past of its files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -30,6 +30,7 @@ pub(super) struct Case {
     findings: Vec<Finding>,
     /// More files have been edited since the run than are worth following.
     has_later_edits: bool,
+    dirty: BTreeSet<RelativePath>,
 }
 
 impl Case {
@@ -69,8 +70,8 @@ impl Case {
             }
         }
         story.bar((0, 1), Suspicion::Outside);
-        let unrecorded = unrecorded(&telling.steps);
-        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits };
+        let (unrecorded, dirty) = (unrecorded(&telling.steps), uncommitted::shown_dirty(&commits, telling));
+        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();
         case.story.settle_copies();
@@ -109,7 +110,17 @@ impl Case {
         let length = self.story.length;
         let sweeps = if self.has_later_edits { self.story.sweeps(0..length) } else { Vec::new() };
         let (heads, wipes, is_here) = (self.commits.heads, self.story.wipes, self.place.is_here);
-        let past = Past { paths, rivals, length, heads, unrecorded: self.unrecorded, sweeps, wipes, is_here };
+        let past = Past {
+            paths,
+            rivals,
+            length,
+            heads,
+            unrecorded: self.unrecorded,
+            sweeps,
+            wipes,
+            dirty: self.dirty,
+            is_here,
+        };
         Ok((past.save(store, tx, session, &self.place.root, self.rules)?, self.findings))
     }
 

@@ -46,7 +46,7 @@ use crate::{Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 7;
+const METHOD: u32 = 8;
 const STEPS_A_READ: usize = 16;
 /// Rebuilding a longer run would hold up an answer that is not about files alone.
 const MOST_STEPS_UNASKED: usize = 5000;
@@ -209,6 +209,10 @@ impl History {
     /// The rebuilt files at that position. Nothing where a snapshot holds.
     pub fn at(&self, position: usize) -> Option<Files> {
         self.past().is_unrecorded(position).then(|| self.files.at_position(position))
+    }
+
+    pub fn has_step(&self, id: CheckpointId) -> bool {
+        self.lineage.contains(id)
     }
 
     /// Whether that step is on the branch, and its files are rebuilt.

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::reach::{self, Reach};
 use super::script::Script;
+use crate::conversation::programs::{Stashing, stashing};
 use crate::conversation::shell::{Command, Joint, commands, is_in, looks};
 
 /// After one of these it is unknown which commands run, or where.
@@ -100,13 +101,8 @@ pub(super) fn read(line: &str, has_failed: bool) -> Reading {
 /// Whether the line puts uncommitted work away, and whether it brings that back.
 pub(super) fn read_stash(line: &str) -> (bool, bool) {
     let all = if line.contains("stash") { commands(line) } else { Vec::new() };
-    let verbs = all.iter().filter_map(|command| match command.program() {
-        ("git", [stash, more @ ..]) if stash == "stash" => {
-            Some(more.first().map(String::as_str).filter(|verb| !verb.starts_with('-')).unwrap_or("push"))
-        }
-        _ => None,
-    });
-    (verbs.clone().any(|verb| is_in("push save", verb)), verbs.clone().any(|verb| is_in("pop apply", verb)))
+    let has = |wanted| all.iter().any(|command| stashing(command) == Some(wanted));
+    (has(Stashing::Away), has(Stashing::Back))
 }
 
 /// For each command, whether it has run to its end. A line's status tells only of its last chain of `&&`.

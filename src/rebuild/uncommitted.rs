@@ -1,6 +1,6 @@
 //! What the run's own `git status`, `git diff` and `git stash` tell of the work that was not committed.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -28,6 +28,18 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
 });
 static HUNK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@").expect("valid"));
+
+/// A changed file's line of a `git status`, long or short.
+static MODIFIED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:[ M]?M +|\s+modified: +)([^\s].*)$").expect("valid"));
+
+/// The committed files that any `git status` lists as changed.
+pub(super) fn shown_dirty(commits: &Commits, telling: &Telling) -> BTreeSet<RelativePath> {
+    let steps = telling.steps.iter().filter(|it| !it.git_output.is_empty() && it.commands().contains("git status"));
+    let listed = steps.flat_map(|step| MODIFIED.captures_iter(&step.git_output));
+    let paths = listed.filter_map(|line| RelativePath::try_from(line[1].to_owned()).ok());
+    paths.filter(|path| commits.base.as_ref().is_some_and(|base| base.contains_key(path))).collect()
+}
 
 /// The files that nothing else in the turn has told of, and that its first `git status` does not list. Each with its step.
 pub(super) fn shown_clean(

@@ -1,5 +1,6 @@
 //! A step's whole tree: the rebuilt files, and for the others what git and today's workspace have.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
@@ -34,7 +35,7 @@ fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> R
     };
     let ground = ground.map(|id| store.read(|db| Files::load(db, id))).transpose()?;
     let mut entries = BTreeMap::from_iter(ground.as_ref().map_or(Ok(Vec::new()), |it| it.tree.entries())?);
-    let (mut contents, mut stand_ins) = (Contents::new(), BTreeSet::new());
+    let (mut contents, mut stand_ins, mut edited_since) = (Contents::new(), BTreeSet::new(), BTreeSet::new());
     if step.files.is_none() && borrows {
         stand_ins.extend(entries.keys().cloned());
     } else if step.files.is_none() && is_here {
@@ -53,6 +54,15 @@ fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> R
         stand_ins.extend(entries.keys().filter(is_later).cloned());
         let mut changed = commit.map(|commit| commits::differing(&root, commit)).unwrap_or_default();
         changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
+        changed.retain(|path| committed.contains_key(path));
+        let is_unshown = |path: &&RelativePath| rebuilt.grade(path) == Grade::Unknown && !entries[*path].is_folder();
+        edited_since.extend(stand_ins.iter().filter(is_unshown).chain(&changed).cloned());
+        // Work that was not committed then, nor since, is only in today's file.
+        let latest = LazyCell::new(|| commits::listing(&root, "HEAD").unwrap_or_default());
+        let is_still_dirty = |path: &mut RelativePath| {
+            past.dirty.contains(path) && entries.contains_key(path) && (*latest).get(path) == committed.get(path)
+        };
+        stand_ins.extend(changed.extract_if(.., is_still_dirty));
         let objects = Vec::from_iter(changed.into_iter().filter_map(|path| Some((committed.get(&path)?, path))));
         let read = commits::read(&root, objects.iter().map(|(object, _)| *object));
         let line_ends = LineEnds::of(&root, objects.iter().map(|(_, path)| path));
@@ -66,7 +76,7 @@ fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> R
             let hash = super::keep(tx, &content, None, rebuilt.rules().is_private(&path))?;
             entries.insert(path, Entry::File { mode, hash });
         }
-        rebuilt.over(tx, session, ground.as_ref(), entries, stand_ins, then)
+        Ok(rebuilt.over(tx, session, ground.as_ref(), entries, stand_ins, then)?.with_edited_since(edited_since))
     })
 }
 

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Recorder, Sightings, Source, forks, recorder, trees};
+use super::{Recorder, Sightings, Source, forks, recorder, trees, watch};
 use crate::Result;
 use crate::agents::{self, Flow, Found, Run, Skipped, Transcript};
-use crate::store::{Checkpoint, MAIN, Step, Store, Tracker, Writer};
+use crate::store::{Checkpoint, MAIN, Reader, Step, Store, Tracker, Writer};
 use crate::time::Time;
 use crate::timeline::{Following, agent_line, follow_agent};
 
@@ -69,6 +69,14 @@ impl Receipt {
         })
     }
 
+    /// That of the session's transcript, unless hooks record the session.
+    pub fn of_unwatched(db: &Reader, session: &str) -> Result<Option<Self>> {
+        let Some(path) = Source::of(db, session)?.and_then(|source| source.path) else { return Ok(None) };
+        let receipt = db.record::<Self>("", RECEIPT, &path.to_string_lossy())?;
+        let is_watched = watch::is_watched(db, session)?;
+        Ok(receipt.filter(|receipt| !is_watched && receipt.session.as_deref() == Some(session)))
+    }
+
     /// Another release may read more out of the same file.
     pub fn stamp_of(found: &Found) -> u64 {
         xxh3_64_with_seed(env!("CARGO_PKG_VERSION").as_bytes(), found.stamp)
@@ -117,9 +125,8 @@ pub fn import_fork(store: &Store, path: &Path, step: &Checkpoint) -> Result<Stri
     run.head.forked_from = Some(step.session_id.to_string());
     store.write(|tx| {
         forks::start(tx, &run.head.session, &run.head, step.id, Time::now())?;
-        let mut lines = BTreeMap::new();
-        let imported = store_run(store, tx, run, &mut lines, &mut drop)?;
-        follow(tx, lines).map(|()| imported.session_id)
+        let session = run.head.session.clone();
+        import(store, tx, &Found::at(path.into()), run, Asking::ByName, &mut drop).map(|_| session)
     })
 }
 

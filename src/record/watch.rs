@@ -9,7 +9,7 @@ use super::{Sightings, Target, snapshot_around};
 use crate::Result;
 use crate::agents::{self, Adapter, Hook, Moment};
 use crate::project::{Project, Worktree};
-use crate::store::{Store, Writer};
+use crate::store::{Reader, Store, Writer};
 use crate::time::Time;
 use crate::timeline::last_used;
 use crate::workspace::scratch::Scratch;
@@ -39,6 +39,10 @@ pub(super) fn note(tx: &mut Writer, visit: &Visit, bytes: Option<u64>) -> Result
 /// Whether a hook has recorded the session since then.
 pub fn is_hooked(store: &Store, session: &str, since: Time) -> bool {
     store.read(|db| db.record::<Watch>(session, WATCH, "")).is_ok_and(|watch| watch.is_some_and(|it| it.at >= since))
+}
+
+pub(super) fn is_watched(db: &Reader, session: &str) -> Result<bool> {
+    Ok(db.record::<Watch>(session, WATCH, "")?.is_some())
 }
 
 /// Does nothing unless hooks record the session, and its transcript has grown.

@@ -67,9 +67,15 @@ pub fn graded(grade: Option<Grade>) -> Line {
 }
 
 /// How much of a step's rebuilt files is uncertain.
-pub fn uncertainty(Grades { exact, likely, unknown }: &Grades) -> Line {
+pub fn uncertainty(Grades { exact, likely, unknown, edited_since }: &Grades) -> Line {
     let counts = format!("{} exact, {} likely, {} unknown", count(*exact), count(*likely), count(*unknown));
-    Line::new("The files are rebuilt from the transcript: ", WARNING).and(counts, PLAIN)
+    let line = Line::new("The files are rebuilt from the transcript: ", WARNING).and(counts, PLAIN);
+    let names = Vec::from_iter(edited_since.iter().map(ToString::to_string));
+    if names.is_empty() {
+        line
+    } else {
+        line.and(format!(". Edited since, and perhaps not as they were: {}", some_of(&names)), PLAIN)
+    }
 }
 
 /// At most `most` lines, and a count of the rest.

@@ -14,7 +14,7 @@ use crate::rebuild::{self, Guessing, History};
 use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{FileChange, Files, Skipped};
+use crate::workspace::{FileChange, Files, Grade, Skipped, changes_between};
 use crate::{Code, Result, bail, error};
 
 /// As in `git bisect run`.
@@ -187,8 +187,9 @@ fn steps_that_changed_files(
             continue;
         }
         let files = files_of(store, history, &step)?;
-        if previous.is_none() || is_rebuilt(&step) || !FileChange::between(previous.as_ref(), Some(&files))?.is_empty()
-        {
+        // A snapshot may differ from rebuilt files in those that the run does not show.
+        let follows_guess = previous.as_ref().is_none_or(|previous| previous.past().is_some());
+        if follows_guess || is_rebuilt(&step) || !FileChange::between(previous.as_ref(), Some(&files))?.is_empty() {
             steps.push(step);
         }
         previous = Some(files);
@@ -239,7 +240,9 @@ impl Bisection<'_> {
                 return Err(match (at_first, at_last) {
                     _ if first == last => error!(CommandFailed, "The command skipped every step but #{first}"),
                     (Verdict::Good, _) => {
-                        error!(InvalidState, "{both} pass the command. They do not differ, so no step broke it")
+                        let hint = "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds \
+                            your later edits to this one";
+                        error!(InvalidState, "{both} pass the command, so it finds no step at fault").with_hint(hint)
                     }
                     (_, Verdict::Bad) if let Some(offer) = &self.offer => {
                         error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
@@ -247,11 +250,11 @@ impl Bisection<'_> {
                     }
                     (_, Verdict::Bad) if first == 1 => error!(
                         InvalidState,
-                        "{both} fail the command. They do not differ, so it was broken before this run",
+                        "{both} fail the command, so it failed before this run too",
                         hint = "`sessions --file PATH` finds the runs that changed a file"
                     ),
                     (_, Verdict::Bad) => {
-                        error!(InvalidState, "{both} fail the command. They do not differ: give a --from that passes")
+                        error!(InvalidState, "{both} fail the command. Give a --from that passes")
                     }
                     _ => error!(
                         InvalidState,
@@ -282,8 +285,17 @@ impl Bisection<'_> {
     }
 
     fn changes(&self, from: &Checkpoint, to: &Checkpoint) -> Result<Vec<FileChange>> {
-        let files = |step| files_of(&self.timeline.store, self.history.as_ref(), step);
-        FileChange::between(Some(&files(from)?), Some(&files(to)?))
+        let store = &self.timeline.store;
+        let files = |step| files_of(store, self.history.as_ref(), step);
+        let (before, after) = (files(from)?, files(to)?);
+        let mut changes = FileChange::between(Some(&before), Some(&after))?;
+        if let (Some(past), None) = (before.past(), after.past()) {
+            let tried = rebuild::runnable(store, from, before.clone())?.id;
+            let all = store.read(|db| changes_between(db, tried, after.id))?.into_iter();
+            let unshown = all.filter(|change| !past.paths.contains_key(&change.path));
+            changes.extend(unshown.map(|change| FileChange { grade: Some(Grade::Likely), ..change }));
+        }
+        Ok(changes)
     }
 
     fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {

@@ -92,8 +92,11 @@ impl Files {
         self.past_with(newer).map(|past| past.suspects(steps)).unwrap_or_default()
     }
 
-    /// Whether the file's next change is disputed, so that the person's part of it may have been there already.
+    /// Whether the file is git's, or its next change is disputed, so that the person's part may have been there already.
     pub(super) fn may_lack_own_work(&self, path: &RelativePath) -> bool {
+        if self.moment.edited_since.contains(path) && self.grade(path) == Grade::Likely {
+            return true;
+        }
         let Some((past, spans)) = self.past().and_then(|past| Some((past, past.paths.get(path)?))) else {
             return false;
         };

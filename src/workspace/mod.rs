@@ -44,7 +44,7 @@ pub use past::{Grade, Grades, Past, Span};
 pub use portable::{ALTERED, Nowhere, Sieve, is_received, may_receive};
 pub use renames::{likest, with_renames};
 pub use rewrite::{
-    Conflict, GitOutcome, PastRewrite, Rewrite, Rewritten, checkout, last_undo_id, make_last_undo, rewrites_on,
+    Conflict, GitOutcome, PastRewrite, Rewrite, Rewritten, Seen, checkout, last_undo_id, make_last_undo, rewrites_on,
     unfinished_rewrite,
 };
 pub use rules::Rules;

@@ -54,6 +54,9 @@ pub struct Past {
     /// Those of commands that throw away files which they do not name, such as `git clean`.
     #[serde(default)]
     pub wipes: Vec<usize>,
+    /// The files that the run's `git status` listed as modified, so that the commit's version is not theirs.
+    #[serde(default)]
+    pub dirty: BTreeSet<RelativePath>,
     /// Whether the workspace was found on this machine.
     pub is_here: bool,
 }
@@ -86,17 +89,24 @@ pub(super) struct Moment {
     is_whole: bool,
     /// Of those, these are in it only for want of anything better.
     stand_ins: BTreeSet<RelativePath>,
+    /// Those that the run does not show and that have changed since, whichever version stands for them.
+    pub edited_since: BTreeSet<RelativePath>,
     /// These are in the tree although the past does not know them.
     assumed: BTreeSet<RelativePath>,
 }
 
 /// How many of a step's files have each grade.
-#[derive(Debug, Clone, Copy, Default, Serialize, TS)]
+#[derive(Debug, Clone, Default, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 #[ts(rename = "FileGrades")]
 pub struct Grades {
     pub exact: usize,
     pub likely: usize,
     pub unknown: usize,
+    /// The files that the run does not show and that have changed since. git's or today's version stands for each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<_>", optional)]
+    pub edited_since: Vec<RelativePath>,
 }
 
 impl Grade {
@@ -224,7 +234,7 @@ impl Files {
         if self.past().is_none() {
             return Ok(None);
         }
-        let mut grades = Grades::default();
+        let mut grades = Grades { edited_since: Vec::from_iter(self.moment.edited_since.clone()), ..Grades::default() };
         for (entry, grade) in self.graded()?.into_values() {
             match grade {
                 Grade::Unknown => grades.unknown += 1,
@@ -255,6 +265,10 @@ impl Files {
     pub fn graded_as(mut self, rebuilt: Self) -> Self {
         self.manifest.past = rebuilt.manifest.past;
         Self { moment: rebuilt.moment, ..self }
+    }
+
+    pub fn with_edited_since(self, edited_since: BTreeSet<RelativePath>) -> Self {
+        Self { moment: Moment { edited_since, ..self.moment }, ..self }
     }
 
     /// Takes the path to hold that, as a guess.

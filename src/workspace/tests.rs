@@ -75,7 +75,7 @@ impl Project {
     }
 
     fn restore(&self, id: CheckpointId) -> Rewritten {
-        self.rewrite(id).restore(&self.files(id)).unwrap()
+        self.rewrite(id).restore(&self.files(id), None).unwrap()
     }
 }
 

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use crate::Result;
 use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
 use crate::store::{Checkpoint, CheckpointId, Store};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
 use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
-use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
-const UNSAVED: &str = "this takes back your edits since the last step";
 
 #[derive(Default)]
 pub(super) struct OwnWork {
@@ -18,8 +17,6 @@ pub(super) struct OwnWork {
     spared: BTreeSet<RelativePath>,
     /// Each change that goes with the agent's: its file, its step and its cause.
     lost: Vec<(RelativePath, usize, Cause)>,
-    /// The position of the restore that has just been made, and has found edits that nothing had saved.
-    own_step: Option<usize>,
 }
 
 impl OwnWork {
@@ -71,7 +68,7 @@ impl OwnWork {
     }
 
     /// What adopting the scenario takes back of the work on `line` since its fork.
-    pub fn left_by(scenario: &Scenario, line: &Timeline, is_done: bool) -> Result<Self> {
+    pub fn left_by(scenario: &Scenario, line: &Timeline) -> Result<Self> {
         let now = line.store.read(|db| db.lineage(line.session(), line.branch()))?;
         let first = now.id_at(scenario.files_from().index() + 1).filter(|_| now.contains(scenario.files_from()));
         let Some((first, last)) = first.zip(now.head()) else { return Ok(Self::default()) };
@@ -84,23 +81,7 @@ impl OwnWork {
                 files.into_iter().map(|file| file.path).filter(|path| cause != Cause::Restore && !is_replayed(path));
             lost.extend(paths.map(|path| (path, step.index, cause)));
         }
-        Ok(Self { lost, own_step: is_done.then(|| last.index()), ..Self::default() })
-    }
-
-    /// For a dry run, which saves nothing: names the files that are no longer as the line's last step has them.
-    pub fn name_unsaved(scenario: &Scenario, line: &Timeline, planned: &mut Rewritten) -> Result<()> {
-        let fork = scenario.files_from();
-        let last = line.store.read(|db| db.lineage(line.session(), line.branch()))?.head();
-        let Some(seen) = last.map(|last| rebuild::files_at(&line.store, last)).transpose()?.flatten() else {
-            return Ok(());
-        };
-        // Where the run has not changed a rebuilt file, the restore itself has said what becomes of its edits.
-        let is_noted = |path: &RelativePath| seen.past().is_some_and(|past| !past.is_changed_after(path, fork.index()));
-        let touched = planned.written.iter().chain(&planned.deleted);
-        let edited = touched.filter(|path| !is_noted(path) && seen.is_outdated(&planned.workspace, path));
-        let notes = Vec::from_iter(edited.map(|path| Skipped::new(path, UNSAVED)));
-        planned.notes.extend(notes);
-        Ok(())
+        Ok(Self { lost, ..Self::default() })
     }
 
     pub fn name_in(&self, done: &mut Rewritten) {
@@ -111,7 +92,6 @@ impl OwnWork {
         let lost = self.lost.iter().filter(|(path, ..)| touched.contains(path));
         done.notes.extend(lost.map(|(path, step, cause)| {
             let what = match cause {
-                Cause::Edit if self.own_step == Some(*step) => return Skipped::new(path, UNSAVED),
                 Cause::Edit => "what you did before",
                 Cause::Restore => "your restore or revert at",
                 Cause::Unseen | Cause::BesideJob => "what you or another program did before",

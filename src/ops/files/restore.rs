@@ -15,10 +15,11 @@ use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::project::Project;
 use crate::questions::{Cause, own_changes};
+use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
-use crate::workspace::{Files, Grade, Rewrite, Rewritten, Selection, make_last_undo};
+use crate::workspace::{Files, Grade, Rewrite, Rewritten, Seen, Selection, make_last_undo};
 use crate::{Result, bail, error, rebuild, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
@@ -186,14 +187,11 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
             refusal(scope, format!("merging {}", name_of(&target)), id, &files),
         )?
     } else {
-        let mut done = rewrite.restore(&files)?;
-        if let Some(scenario) = &scenario {
-            // The files have changed by now, so the answer must come.
-            OwnWork::left_by(scenario, &line, !rewrite.is_dry_run).unwrap_or_default().name_in(&mut done);
-            if rewrite.is_dry_run {
-                OwnWork::name_unsaved(scenario, &line, &mut done)?;
-            }
-        }
+        // A line that cannot be read stands in the way of no restore.
+        let own_work = scenario.as_ref().and_then(|scenario| OwnWork::left_by(scenario, &line).ok());
+        let last_seen = last_seen(&line, rewrite.left).ok().flatten();
+        let mut done = rewrite.restore(&files, last_seen.as_ref())?;
+        own_work.unwrap_or_default().name_in(&mut done);
         Some(done)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
@@ -283,6 +281,17 @@ fn latest_work(scope: &Scope, db: &Reader, session: &str) -> Result<Option<Check
         }
     }
     Ok(ends.iter().filter(|end| end.files.is_some()).max_by_key(|end| end.created_at).map(|end| end.id))
+}
+
+/// In an agent's run: the files of the line's last step, or of `left` if that is newer.
+fn last_seen(line: &Timeline, left: Option<CheckpointId>) -> Result<Option<Seen>> {
+    let newest = line.store.read(|db| {
+        let ends = db.lineage(line.session(), line.branch())?.head().into_iter().chain(left);
+        let ends: Vec<_> = ends.map(|id| db.checkpoint(id)).try_collect()?;
+        Ok(Source::of(db, line.session())?.and(ends.into_iter().max_by_key(|end| end.created_at)))
+    })?;
+    let Some(Checkpoint { id, created_at: time, .. }) = newest else { return Ok(None) };
+    Ok(rebuild::files_at(&line.store, id)?.map(|files| Seen { files, time }))
 }
 
 pub(super) fn answer(

@@ -12,8 +12,9 @@ use serde::Deserialize;
 use ts_rs::TS;
 
 use super::{Scope, share};
+use crate::agents::Found;
 use crate::project::Project;
-use crate::record::Imported;
+use crate::record::{Imported, Receipt};
 use crate::store::MAIN;
 use crate::timeline::{last_used, use_session};
 use crate::{Error, Result, error};
@@ -76,6 +77,19 @@ pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result
         Request { runs: Runs { paths: Vec::new(), all_projects }, is_background: true, lists_unchanged: false };
     let report = carry_out(&Plan::make(scope, &request, seen)?, &request, &drop)?;
     Ok(report.imported.iter().filter(|(_, imported)| imported.added > 0).count())
+}
+
+/// The same for one session that was imported, if its transcript has changed since and nothing records it.
+pub(super) fn what_has_grown(scope: &Scope, session: &str) -> Result<()> {
+    let Project { store, root, config, .. } = &scope.project;
+    if !config.enabled || scope.typed_as.is_some() {
+        return Ok(());
+    }
+    let Some(receipt) = store.read(|db| Receipt::of_unwatched(db, session))? else { return Ok(()) };
+    let found = Found::again(receipt.path.into(), root).filter(|found| Receipt::stamp_of(found) != receipt.stamp);
+    let Some(found) = found else { return Ok(()) };
+    let request = Request { is_background: true, ..Request::default() };
+    carry_out(&Plan::of_one(scope, &request, found), &request, &drop).map(drop)
 }
 
 /// Imports each run that the path stands for, and reports on the newest. The session in use stays.

@@ -51,14 +51,7 @@ impl Plan {
         if !scope.project.config.enabled {
             bail!(Disabled, "Nothing was imported: timeTravel.enabled is false");
         }
-        let mut plan = Self {
-            projects: scope.reach(request.runs.all_projects).into_iter().map(|scope| scope.project).collect(),
-            jobs: Vec::new(),
-            has_folder: false,
-            receipts: HashMap::new(),
-            by_folder: HashMap::new(),
-            asking: if request.is_background { Asking::InBackground } else { Asking::ForAll },
-        };
+        let mut plan = Self::empty(scope, request);
         let is_apart = request.runs.all_projects && scope.project.has_default_store();
         let taking = if is_apart { Taking::Apart } else { Taking::Here };
         for path in &request.runs.paths {
@@ -77,6 +70,22 @@ impl Plan {
         }
         plan.jobs.retain(|job| plan.projects[job.project].config.enabled);
         Ok(plan)
+    }
+
+    pub fn of_one(scope: &Scope, request: &Request, found: Found) -> Self {
+        let plan = Self::empty(scope, request);
+        Self { jobs: vec![Job { found, project: 0, asking: plan.asking, receipt: None }], ..plan }
+    }
+
+    fn empty(scope: &Scope, request: &Request) -> Self {
+        Self {
+            projects: scope.reach(request.runs.all_projects).into_iter().map(|scope| scope.project).collect(),
+            jobs: Vec::new(),
+            has_folder: false,
+            receipts: HashMap::new(),
+            by_folder: HashMap::new(),
+            asking: if request.is_background { Asking::InBackground } else { Asking::ForAll },
+        }
     }
 
     fn add_path(&mut self, path: &Path, taking: Taking) -> Result<()> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 pub use output::{found_nothing, was_refused};
 
-use crate::conversation::programs::{self, Purpose};
+use crate::conversation::programs::{self, Purpose, Stashing};
 use crate::conversation::shell::{Command, Joint, commands};
 use crate::files::tidy;
 use crate::platform::shell_word;
@@ -91,7 +91,11 @@ impl Script {
 
     /// `None` if it tried nothing, or there is no telling.
     pub fn verdict<'a>(&self, has_failed: bool, output: impl FnOnce() -> Cow<'a, str>) -> Option<Verdict> {
-        let from_tried = &self.0[self.last_tried()?..];
+        let (before, from_tried) = self.0.split_at(self.last_tried()?);
+        // It says nothing of the work that was put away for it.
+        if before.iter().rev().find_map(|(_, command)| programs::stashing(command)) == Some(Stashing::Away) {
+            return None;
+        }
         let joints = || from_tried.iter().map(|(_, command)| command.then);
         let output = output();
         if joints().any(|joint| joint == Joint::Background) || output::is_unfinished(&output) {

@@ -20,7 +20,7 @@ use ts_rs::TS;
 pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
 pub use merge::Conflict;
-pub use restore::checkout;
+pub use restore::{Seen, checkout};
 pub use undo::{PastRewrite, last_undo_id, make_last_undo, rewrites_on, unfinished_rewrite};
 
 use self::apply::apply;

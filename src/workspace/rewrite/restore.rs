@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::apply::create_all;
 use super::branch::{self, GitMove};
 use super::plan::{Wanted, inspect};
 use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
+use crate::time::Time;
 use crate::workspace::carry::merge_file;
 use crate::workspace::intake::{Intake, read_entry};
 use crate::workspace::portable::WAS_ALTERED;
@@ -17,9 +19,15 @@ use crate::{IoContext, Result, bail};
 
 pub(super) const NOT_DELETED: &str = "it was likely not there, but nothing is deleted on a guess";
 
+/// The files as a step last saw them. All that differs from those is the person's.
+pub struct Seen {
+    pub files: Files,
+    pub time: Time,
+}
+
 impl Rewrite<'_> {
     /// `files` are a checkpoint's, or the safety snapshot of the rewrite to undo.
-    pub fn restore(&self, files: &Files) -> Result<Rewritten> {
+    pub fn restore(&self, files: &Files, seen: Option<&Seen>) -> Result<Rewritten> {
         if self.is_dry_run
             && let workspace = files.workspace_to_write(self.store)?
             && workspace.symlink_metadata().is_err()
@@ -51,9 +59,7 @@ impl Rewrite<'_> {
                     bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
                 }
             }
-            if let Some(start) = &self.guessed_start {
-                goal.heed_guesses(start, now, intake)?;
-            }
+            let heeded = self.guessed_start.as_ref().map(|start| goal.heed_guesses(start, now, intake)).transpose()?;
             goal.narrow_to(selection);
             if undo.is_none() {
                 turn.spare_others(&mut goal);
@@ -65,6 +71,9 @@ impl Rewrite<'_> {
             match undo {
                 Some(operations) => goal.note_later_edits(operations),
                 None => turn.spare_from_altered(&mut goal, files)?,
+            }
+            if let Some(seen) = seen.filter(|seen| undo.is_none() && seen.files.workspace(self.store) == *root) {
+                goal.note_unsaved(root, seen, &heeded.unwrap_or_default())?;
             }
             Ok(goal)
         })?;
@@ -171,9 +180,29 @@ impl Goal {
         }
     }
 
+    /// Names the files that have changed since they were seen, but for those that are `explained`.
+    fn note_unsaved(&mut self, root: &Path, Seen { files, time }: &Seen, explained: &[RelativePath]) -> Result<()> {
+        let hash = |entry: &Option<Entry>| entry.as_ref().and_then(Entry::hash);
+        for (path, wanted) in self.wanted.iter().filter(|(path, _)| !explained.contains(path)) {
+            let Some(current) = self.found[path].as_ref().ok().filter(|it| hash(it) != hash(wanted)) else { continue };
+            let seen_at = UNIX_EPOCH + Duration::from_millis(time.millis().max(0) as u64);
+            let is_newer = || Some(path.under(root).metadata().ok()?.modified().ok()? > seen_at);
+            let differs = hash(&files.tree.get(path)?) != hash(current);
+            let is_unsaved = match files.grade(path) {
+                Grade::Recorded => differs && !files.is_blind_to(path, false),
+                Grade::Unknown => is_newer() == Some(true),
+                // The guess may be what is wrong.
+                _ => differs && is_newer() != Some(false),
+            };
+            self.notes.extend(is_unsaved.then(|| Skipped::new(path, "this takes back your edits since the last step")));
+        }
+        Ok(())
+    }
+
     /// What a what-if left as it found it in `start` is no surer than it was there. And where the run has not changed
-    /// a file, all by which it now differs from `start` is the person's.
-    fn heed_guesses(&mut self, start: &Files, now: &Files, intake: &mut Intake) -> Result<()> {
+    /// a file, all by which it now differs from `start` is the person's. Gives the files whose notes say what becomes of that.
+    fn heed_guesses(&mut self, start: &Files, now: &Files, intake: &mut Intake) -> Result<Vec<RelativePath>> {
+        let mut explained = Vec::new();
         for (path, entry) in self.wanted.clone() {
             let (found, current) = (start.tree.get(&path)?, now.tree.get(&path)?);
             if is_folder(&entry) || is_folder(&current) && found != entry {
@@ -187,6 +216,7 @@ impl Goal {
                     continue;
                 }
                 _ if found != entry => {
+                    explained.push(path.clone());
                     match merge_file(intake, [&found, &entry, &current])? {
                         Ok(merged) => {
                             note("the what-if lacked your own edits, and they are merged in");
@@ -208,7 +238,7 @@ impl Goal {
             self.skipped.push(skipped);
             self.wanted.remove(&path);
         }
-        intake.flush()
+        intake.flush().map(|()| explained)
     }
 
     fn narrow_to(&mut self, selection: &Selection) {

@@ -1,0 +1,104 @@
+// The person and the agent go on after an unrecorded run has been imported.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { prepareClaude } from "./support/claude.mjs";
+import { preparePi } from "./support/pi.mjs";
+import { finished, startRetread } from "./support/processes.mjs";
+import { bash, edit, importedRun, read, turn, write } from "./support/unrecorded.mjs";
+import { repository } from "./support/workspace.mjs";
+
+const FILES = { "a.js": "one\ntwo\n", "b.js": "one\ntwo\n", "mine.js": "old\n" };
+const change = (path, to) => [read(path), edit(path, "one", to)];
+const SCRIPT = [
+  turn("tidy", bash("git status --short"), ...change("a.js", "first")),
+  turn("more", ...change("b.js", "broken")),
+  turn("rather", write("c.js", "c\n"), write("notes.md", "the what-if's\n")),
+  turn("onward", write("d.js", "d\n")),
+];
+const UNSAVED = "this takes back your edits since the last step";
+const bisect = (line) => ["bisect", "--files", "rebuilt", "--", "sh", "-c", line];
+
+function runOn(t, own = {}, prepare = preparePi, script = SCRIPT) {
+  const project = repository(t, FILES);
+  project.write(own);
+  return importedRun(t, prepare, project, script);
+}
+
+async function fork(root, { env }) {
+  const words = "whatif w --from 2 --decision rather --files rebuilt".split(" ");
+  const { status, stderr } = await finished(startRetread(root, words, { env }));
+  assert.equal(status, 0, stderr);
+}
+
+for (const [name, prepare] of Object.entries({ pi: preparePi, "Claude Code": prepareClaude })) {
+  test(`a command knows of the turn that ${name} has had since the import`, async (t) => {
+    const { agent, json, root, step } = await runOn(t, {}, prepare);
+    const { sessionId } = json("summary");
+    await agent.run(root, "more", ["-c"]);
+    assert.equal(json(...bisect("! grep -q broken b.js")).index + 1, step(/edit b\.js/i));
+    await agent.run(root, "onward");
+    assert.deepEqual([json("summary").sessionId, json("sessions").length], [sessionId, 1]);
+  });
+
+  test(`what an adoption keeps stays its author's, with ${name}`, async (t) => {
+    const { agent, json, root, step, work, write: save, read: textOf } = await runOn(t, {}, prepare);
+    await work("more", ["-c"]);
+    const [original, edited] = [json("summary").sessionId, step(/edit b\.js/i)];
+    save({ "mine.js": "old\nmine\n", "new.js": "mine\n" });
+    await fork(root, agent);
+    json("use", json("restore", "whatif_w", "--merge").conversation.sessionId);
+    await agent.run(root, "onward", ["-c"]);
+    for (const line of ["mine.js:2", "new.js:1"]) assert.equal(json("blame", line).isByPerson, true, line);
+    const { sourceSession, sourceId } = json("blame", "b.js:1");
+    assert.deepEqual(
+      [sourceSession, sourceId],
+      [original, json("--session", original, "log")[edited - 1].checkpointId],
+    );
+    const { written, deleted } = json("revert", `2..${json("log").length}`);
+    assert.deepEqual([written, deleted.includes("d.js")], [["a.js", "b.js"], true]);
+    assert.deepEqual(["mine.js", "new.js"].map(textOf), ["old\nmine\n", "mine\n"]);
+  });
+}
+
+test("a restore and an adoption name the later edits that they replace, once", async (t) => {
+  const { agent, json, root, write: save } = await runOn(t, { "notes.md": "mine\n" });
+  const named = (...words) =>
+    json("restore", ...words)
+      .notes.filter(({ reason }) => /your/.test(reason))
+      .map(({ path, reason }) => [path, reason]);
+  assert.deepEqual(named(5, "--dry-run"), []);
+  save({ "a.js": "first\ntwo\nlater\n", "notes.md": "mine\nlater\n" });
+  assert.deepEqual(named(5, "--dry-run"), [["a.js", UNSAVED]]);
+  await fork(root, agent);
+  const expected = ["a.js", "notes.md"].map((path) => [path, UNSAVED]);
+  assert.deepEqual([named("whatif_w", "--dry-run"), named("whatif_w")], [expected, expected]);
+});
+
+test("uncommitted work that `git status` has listed is in a copy, though its file was edited again", async (t) => {
+  const { json, run, step, work, write: save, read: textOf } = await runOn(t, { "mine.js": "helper\n" });
+  await work("more", ["-c"]);
+  save({ "mine.js": "helper\nlater\n" });
+  const { stdout, stderr } = run(...bisect("grep -q helper mine.js && ! grep -q broken b.js"));
+  assert.match(stderr, /1 unknown\. Edited since, and perhaps not as they were: mine\.js\. /);
+  assert.match(stdout, new RegExp(`First failing checkpoint: #${step(/edit b\.js/)} `));
+  json("restore", 2, "--files", "rebuilt");
+  assert.equal(textOf("mine.js"), "helper\nlater\n");
+});
+
+test("where git's version stands in for a file that was edited since, the answer says so", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "first"))];
+  const { json, run, write: save } = await runOn(t, { "mine.js": "helper\n" }, preparePi, script);
+  save({ "mine.js": "broken\n" });
+  assert.match(run(...bisect("! grep -q broken mine.js")).stderr, /as they were: mine\.js[^]*`retread snapshot` adds/);
+  const { grades, notes } = json("restore", 2, "--files", "rebuilt", "--dry-run");
+  assert.deepEqual(grades.editedSince, ["mine.js"]);
+  assert.match(notes.find(({ path }) => path === "mine.js").reason, /may lack work of yours/);
+  json("snapshot");
+  assert.match(run(...bisect("! grep -q broken mine.js")).stdout, /These changes are your own[^]*M mine\.js/);
+});
+
+test("blame says that a command may have changed the file", async (t) => {
+  const { run, write: save } = await runOn(t, {}, preparePi, [turn("tidy", bash("node -p 1"))]);
+  save({ "a.js": "later\ntwo\n" });
+  assert.match(run("blame", "a.js:1").stderr, /A command may also have changed these, unless you did: a\.js \(#4\)/);
+});
