@@ -1,10 +1,11 @@
 // The person and the agent go on after an unrecorded run has been imported.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { prepareClaude } from "./support/claude.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { finished, startRetread } from "./support/processes.mjs";
-import { bash, edit, importedRun, read, turn, write } from "./support/unrecorded.mjs";
+import { bash, edit, importedRun, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
 import { repository } from "./support/workspace.mjs";
 
 const FILES = { "a.js": "one\ntwo\n", "b.js": "one\ntwo\n", "mine.js": "old\n" };
@@ -101,4 +102,73 @@ test("blame says that a command may have changed the file", async (t) => {
   const { run, write: save } = await runOn(t, {}, preparePi, [turn("tidy", bash("node -p 1"))]);
   save({ "a.js": "later\ntwo\n" });
   assert.match(run("blame", "a.js:1").stderr, /A command may also have changed these, unless you did: a\.js \(#4\)/);
+});
+
+test("a restore into an adopted what-if keeps the work that its guessed start lacked", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "first")), ...SCRIPT.slice(1)];
+  const { agent, json, root, write: save, read: textOf } = await runOn(t, { "mine.js": "helper\n" }, preparePi, script);
+  save({ "mine.js": "helper\nlater\n", "new.js": "mine\n" });
+  await fork(root, agent);
+  json("use", json("restore", "whatif_w").conversation.sessionId);
+  await agent.run(root, "more", ["-c"]);
+  assert.equal(json("summary").files.find(({ path }) => path === "mine.js").editsByOthers, 1);
+  assert.ok(json("restore", 2, "--files", "rebuilt", "--dry-run").written.includes("mine.js"));
+  const { written, deleted, notes } = json("restore", 2);
+  assert.deepEqual([written, deleted], [["b.js"], ["c.js", "notes.md"]]);
+  assert.deepEqual(
+    notes.map(({ path }) => path),
+    ["mine.js", "new.js"],
+  );
+  assert.deepEqual(["mine.js", "new.js"].map(textOf), ["helper\nlater\n", "mine\n"]);
+});
+
+for (const later of ["", "later\n"]) {
+  test(`a commit between two turns is put there${later && ", though its file was edited again"}`, async (t) => {
+    const { agent, json, root, sh, write: save } = await runOn(t, {}, preparePi, SCRIPT);
+    await setTimeout(1100);
+    sh("echo broken > mine.js && git commit -qm mine mine.js");
+    await setTimeout(1100);
+    await agent.run(root, "onward", ["-c"]);
+    if (later) save({ "mine.js": `broken\n${later}` });
+    const prompt = json("log", "--prompts")[1].index;
+    assert.equal(json(...bisect("! grep -q broken mine.js")).index, prompt);
+    assert.equal(json("cat", 2, "mine.js").content, FILES["mine.js"]);
+  });
+}
+
+test("a script's change that the same line commits is that step's", async (t) => {
+  const line =
+    "node -e \"fs.writeFileSync('mi' + 'ne.js', 'broken')\" && git -c user.name=t -c user.email=t@t commit -am it";
+  const { json, step } = await runOn(t, {}, preparePi, [turn("tidy", read("a.js"), bash(line))]);
+  assert.equal(json(...bisect("! grep -q broken mine.js")).index + 1, step(/bash/));
+});
+
+test("work from before the run stays known when a later turn edits its file", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "first")), SCRIPT[1]];
+  const { json, step, work } = await runOn(t, { "b.js": "one\ntwo\nmine\n" }, preparePi, script);
+  json("revert", step(/edit a\.js/));
+  await work("more", ["-c"]);
+  assert.equal(json("cat", 2, "b.js").content, "one\ntwo\nmine\n");
+});
+
+test("an untracked file that an earlier restore saved comes back after `git clean`", async (t) => {
+  const script = [SCRIPT[0], turn("more", bash("git clean -fd"))];
+  const { json, step, work, read: textOf } = await runOn(t, { "notes.md": "mine\n" }, preparePi, script);
+  json("revert", step(/edit a\.js/));
+  await work("more", ["-c"]);
+  assert.deepEqual([json("revert", step(/git clean/)).written, textOf("notes.md")], [["notes.md"], "mine\n"]);
+});
+
+test("blame and bisect name the session that was at work between two turns", async (t) => {
+  const { agent, json, root, run } = await runOn(t);
+  const [{ sessionId }, first] = [json("summary"), transcriptIn(agent.home)];
+  await agent.run(root, "more");
+  await agent.run(root, "onward", ["--session", first]);
+  json("import");
+  const other = json("sessions").find((session) => session.sessionId !== sessionId).sessionId;
+  for (const words of [["blame", "b.js:1"], bisect("! grep -q broken b.js")])
+    assert.ok(
+      run("--session", sessionId, ...words).stderr.includes(`session's work: \`retread --session ${other} summary\``),
+    );
+  assert.doesNotMatch(run("--session", sessionId, "blame", "a.js:1").stderr, /session/);
 });

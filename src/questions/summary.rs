@@ -176,11 +176,15 @@ pub fn turns(run: &Run, costs: &BTreeMap<usize, Spent>) -> Vec<Turn> {
 /// `compared` is the difference between the first snapshot and the last. The calls tell of what those did not see.
 pub fn files(run: &Run, compared: Vec<ChangedFile>) -> Vec<ChangedFile> {
     let mut edited = run.edits.iter().into_group_map_by(|edit| &*edit.path);
+    let is_brought = |edit: &Edit| match edit.author {
+        Author::Apart => run.reading.step(edit.step).meta.target().is_some(),
+        author => author == Author::Restore,
+    };
     let counted = |file, edits: Vec<&Edit>| ChangedFile {
         edits: edits.len(),
         edits_by_others: edits
             .iter()
-            .filter(|edit| edit.author.is_other() || run.is_agents && edit.author == Author::Restore)
+            .filter(|edit| edit.author.is_other() || run.is_agents && is_brought(edit))
             .count(),
         ..file
     };

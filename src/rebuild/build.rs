@@ -51,11 +51,18 @@ impl Case {
             story = Story::of(telling, &place, committed().chain(moved).collect());
         }
         story.allow_for(telling.adapter.hooked(&telling.exhibits, root), telling);
-        let mut rules = Rules::default();
+        let (mut rules, unrecorded) = (Rules::default(), unrecorded(&telling.steps));
         let (mut findings, mut has_later_edits) = (Vec::new(), false);
         if place.is_here {
             platform::note_open_files();
             has_later_edits = today::find_changed(root, telling, &commits, &mut story);
+            let is_unrecorded_at_end = unrecorded.last().is_some_and(|range| range.end == telling.steps.len());
+            if let Some(id) = telling.steps.last().and_then(|it| it.checkpoint.files).filter(|_| is_unrecorded_at_end)
+                && let snapshot = store.read(|db| Files::load(db, id))?
+                && snapshot.workspace(store) == root
+            {
+                today::find_gone(root, &snapshot, &mut story)?;
+            }
             remembered.iter().for_each(|(finding, _)| story.follow(finding.path.clone()));
             uncommitted::hear_stashes(root, telling, &mut story);
             commits.testify(root, telling, &mut story);
@@ -70,7 +77,7 @@ impl Case {
             }
         }
         story.bar((0, 1), Suspicion::Outside);
-        let (unrecorded, dirty) = (unrecorded(&telling.steps), uncommitted::shown_dirty(&commits, telling));
+        let dirty = uncommitted::shown_dirty(&commits, telling);
         let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();

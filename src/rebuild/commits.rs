@@ -109,6 +109,12 @@ impl Commits {
             if !command.contains("git reset") || command.contains("--hard") || command.contains("git commit") {
                 changed.iter().for_each(|path| story.follow(path.clone()));
                 story.bar((*position, late::COMMIT), Suspicion::Any);
+                // What the person commits between two turns is no older than it need be.
+                if telling.steps[*position].checkpoint.meta.event == event::DECISION {
+                    for path in &changed {
+                        story.add(path, (*position, late::HOOK), Event::Barrier(Suspicion::Outside));
+                    }
+                }
                 let is_whole = LEAVES_CLEAN.is_match(&command);
                 let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));
                 let seen = Vec::from_iter(changed.iter().chain(others).cloned());

@@ -10,16 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Content, Event, Known, Suspicion};
 use super::commits::{self, Commits};
-use super::story::{Story, late};
+use super::story::{At, Story, late};
 use super::telling::Telling;
-use crate::platform;
 use crate::time::Time;
-use crate::workspace::{MAX_FILE_BYTES, RelativePath, Rules};
+use crate::workspace::{Entry, Files, MAX_FILE_BYTES, RelativePath, Rules};
+use crate::{Result, platform};
 
 /// Of the files that only their times tie to the run. More than this are a build's or a download's.
 const MOST_FOUND: usize = 2000;
 /// Of the files that were edited after the run. With more, the project has moved on.
 const MOST_EDITED_SINCE: usize = 20;
+/// Of the files that had uncommitted work before the run. More than this only have a stale entry in git's index.
+const MOST_EDITED_BEFORE: usize = 200;
 /// A file's time may be this many milliseconds behind the clock.
 const CLOCK_TICK: i64 = 12;
 
@@ -52,8 +54,16 @@ enum Cause {
 
 impl Finding {
     pub fn tell(&self, story: &mut Story, content: Content) {
-        let (mut add, known) =
-            (|event| story.add(&self.path, (self.step, late::FOUND), event), Known::guessed(content));
+        let known = Known::guessed(content);
+        // A commit of that step that has it comes after the change.
+        let is_commit = |(at, event): &(At, Event)| {
+            *at == (self.step, late::COMMIT) && matches!(event, Event::Saw(seen) if seen.agrees_with(&known))
+        };
+        let is_committed = story.events.get(&self.path).is_some_and(|events| events.iter().any(is_commit));
+        if is_committed && matches!(self.cause, Cause::Barrier) {
+            story.add(&self.path, (self.step, late::HOOK), Event::Barrier(Suspicion::Timed));
+        }
+        let mut add = |event| story.add(&self.path, (self.step, late::FOUND), event);
         match self.cause {
             Cause::Write => return add(Event::Left(known)),
             Cause::LikelyWrite => {}
@@ -86,10 +96,24 @@ pub(super) fn find_changed(root: &Path, telling: &Telling, commits: &Commits, st
     if !has_later_edits && !story.sweeps(0..story.length).is_empty() {
         later.into_iter().for_each(|path| story.follow(path));
     }
+    // Their next edit takes the proof that they were so all along.
+    let earlier = Vec::from_iter(paths.iter().filter(|path| changed_at(path).is_some_and(|it| it <= start)).cloned());
+    if earlier.len() <= MOST_EDITED_BEFORE {
+        earlier.into_iter().for_each(|path| story.follow(path));
+    }
     paths.extend(commits::paths(root, &["ls-files", "--others", "--exclude-standard", "-z"]));
     paths.retain(|path| changed_at(path).is_some_and(|changed| start < changed && changed <= end));
     paths.into_iter().take(MOST_FOUND).for_each(|path| story.follow(path));
     has_later_edits
+}
+
+/// Adds the untracked files that are gone since that snapshot.
+pub(super) fn find_gone(root: &Path, snapshot: &Files, story: &mut Story) -> Result<()> {
+    let files = snapshot.tree.entries()?.into_iter().filter(|(_, entry)| matches!(entry, Entry::File { .. }));
+    let untracked = files.map(|(path, _)| path).filter(|path| !story.initial.contains(path));
+    let gone = Vec::from_iter(untracked.filter(|path| path.under(root).symlink_metadata().is_err()).take(MOST_FOUND));
+    gone.into_iter().for_each(|path| story.follow(path));
+    Ok(())
 }
 
 /// Where the files were that the run's moves have taken along unnamed. A moved file keeps the time of its birth.

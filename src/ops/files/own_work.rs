@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::Result;
 use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
-use crate::store::{Checkpoint, CheckpointId, Store};
+use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
 use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
+use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
+const GUESSED: &str = "that step has only a guess of it, so the work of yours that the adoption kept stays";
 
 #[derive(Default)]
 pub(super) struct OwnWork {
@@ -82,6 +83,28 @@ impl OwnWork {
             lost.extend(paths.map(|path| (path, step.index, cause)));
         }
         Ok(Self { lost, ..Self::default() })
+    }
+
+    /// An adopted what-if that began on rebuilt files lacks the work that the run never showed. For a step of such a
+    /// one, puts into its `files` what the adoption kept of that, and names those files.
+    pub fn add_to_guessed(line: &Timeline, step: &Checkpoint, files: &mut Files) -> Result<Vec<Skipped>> {
+        let (store, lineage) = (&line.store, line.lineage());
+        let is_adopted =
+            lineage.contains(step.id) && step.index < lineage.inherited() && lineage.is_of_scenario(step.index);
+        let fork =
+            (0..step.index).rfind(|at| is_adopted && !lineage.is_of_scenario(*at)).and_then(|at| lineage.id_at(at));
+        let Some((fork, kept)) = fork.zip(lineage.id_at(lineage.inherited())) else { return Ok(Vec::new()) };
+        let is_kept = store.read(|db| db.checkpoint(kept))?.meta.event == event::SNAPSHOT;
+        if !is_kept || rebuild::files_at(store, fork)?.is_none_or(|files| files.past().is_none()) {
+            return Ok(Vec::new());
+        }
+        let mut paths = BTreeSet::new();
+        for OwnChange { before, files: changes, .. } in own_changes(store, kept, kept)? {
+            let changed = Vec::from_iter(changes.iter().map(|change| change.path.clone()));
+            let unfit = files.carry(store, &before, changes)?;
+            paths.extend(changed.into_iter().filter(|path| !unfit.contains(path)));
+        }
+        Ok(paths.iter().map(|path| Skipped::new(path, GUESSED)).collect())
     }
 
     pub fn name_in(&self, done: &mut Rewritten) {

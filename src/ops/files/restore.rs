@@ -190,7 +190,10 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         // A line that cannot be read stands in the way of no restore.
         let own_work = scenario.as_ref().and_then(|scenario| OwnWork::left_by(scenario, &line).ok());
         let last_seen = last_seen(&line, rewrite.left).ok().flatten();
+        let is_careful = options.files.is_none() && !files.is_undo();
+        let kept = if is_careful { OwnWork::add_to_guessed(&line, &target, &mut files)? } else { Vec::new() };
         let mut done = rewrite.restore(&files, last_seen.as_ref())?;
+        done.notes.extend(kept.into_iter().filter(|note| rewrite.selection.holds(&note.path)));
         own_work.unwrap_or_default().name_in(&mut done);
         Some(done)
     };
