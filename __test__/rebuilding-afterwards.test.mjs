@@ -157,6 +157,7 @@ test("an untracked file that an earlier restore saved comes back after `git clea
   json("revert", step(/edit a\.js/));
   await work("more", ["-c"]);
   assert.deepEqual([json("revert", step(/git clean/)).written, textOf("notes.md")], [["notes.md"], "mine\n"]);
+  assert.equal(json("cat", 2, "notes.md").content, "mine\n");
 });
 
 test("blame and bisect name the session that was at work between two turns", async (t) => {
@@ -171,4 +172,19 @@ test("blame and bisect name the session that was at work between two turns", asy
       run("--session", sessionId, ...words).stderr.includes(`session's work: \`retread --session ${other} summary\``),
     );
   assert.doesNotMatch(run("--session", sessionId, "blame", "a.js:1").stderr, /session/);
+});
+
+test("Claude Code's copy from the prompt does not prove the line ends of the read after it", async (t) => {
+  const project = repository(t, FILES);
+  const again = turn("again", read("a.js"), edit("a.js", "two", "second"));
+  again.steps[0].meanwhile = () => project.write({ "a.js": "first\r\ntwo\r\n" });
+  const withBackups = async (...given) => {
+    const claude = await prepareClaude(...given);
+    claude.env.CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING = "1";
+    return claude;
+  };
+  const { json, step, work } = await importedRun(t, withBackups, project, [SCRIPT[0], again]);
+  await work("again", ["-c"]);
+  const { content, grade } = json("cat", step(/Read a\.js/, 1) - 1, "a.js");
+  assert.deepEqual([content, grade], ["first\r\ntwo\r\n", "likely"]);
 });

@@ -78,7 +78,13 @@ impl Story {
                     Told::Evidence { evidence, cwd, has_failed } => story.take(evidence, cwd, *has_failed, &mut at),
                 };
                 match (heard, reply) {
-                    (Some((path, look)), Some(reply)) if look.is_look() => story.add(&path, (reply, late::CALL), look),
+                    (Some((path, look)), Some(reply)) if look.is_look() => {
+                        // A copy from the time of the prompt must not follow what the call saw, and so bear it out.
+                        if matches!(look, Event::Saw(Known { content: Some(_), sight: Sight::GuessedBytes, .. })) {
+                            story.events.get_mut(&path).and_then(Vec::pop);
+                        }
+                        story.add(&path, (reply, late::CALL), look);
+                    }
                     _ => reply = None,
                 }
             }

@@ -176,6 +176,8 @@ pub(super) fn testify(
         let born = if is_there { times.born } else { None };
         let is_new = match (&commits.base, first) {
             _ if story.initial.contains(&path) => false,
+            // Only a snapshot tells of it.
+            (_, None) if !is_there => false,
             // A moved file keeps the time of its birth.
             (_, Some(Event::Wrote(None))) if story.moved_to.contains(&path) => true,
             // That gives a file a new birth.
