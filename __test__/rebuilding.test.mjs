@@ -521,3 +521,10 @@ test("a very long run is rebuilt only for a question about its files", () => {
   assert.match(retread(project, ["diff", "--stat"]).stdout, /a\.txt/);
   for (const command of ["diff", "show", "summary"]) assert.match(retread(project, [command]).stdout, /M a\.txt/);
 });
+
+test("Claude Code takes the file's last line end along with the text that it deletes", async (t) => {
+  const project = repository(t, { "a.txt": "one\ntwo three\n" });
+  const script = [turn("tidy", read("a.txt"), edit("a.txt", " three", ""), bash("rm a.txt"))];
+  const { json, step } = await importedRun(t, prepareClaude, project, script);
+  assert.equal(json("cat", step(/Edit/), "a.txt").content, "one\ntwo");
+});

@@ -155,10 +155,7 @@ impl Diff {
                     let start = |sign| rest.split_once(sign)?.1.split([',', ' ']).next()?.parse::<u32>().ok();
                     next = start('-').zip(start('+')).map(|(old, new)| [old as usize, new as usize]);
                 }
-                ("\\", _) => {
-                    diff.is_unended[0] |= last_sign != "+";
-                    diff.is_unended[1] |= last_sign != "-";
-                }
+                ("\\", _) => diff.leave_unended(last_sign),
                 (" " | "-" | "+", Some(next)) => diff.add(sign, rest, next),
                 _ => {}
             }
@@ -175,6 +172,12 @@ impl Diff {
                 *number += 1;
             }
         }
+    }
+
+    /// The last line, which had that sign, has no line end.
+    pub fn leave_unended(&mut self, sign: &str) {
+        self.is_unended[0] |= sign != "+";
+        self.is_unended[1] |= sign != "-";
     }
 
     pub fn is_empty(&self) -> bool {

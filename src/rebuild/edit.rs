@@ -135,7 +135,10 @@ fn lines_but<'a>(text: &'a str, numbered: &Lines) -> Vec<&'a str> {
     text.split('\n').zip(1..).filter(|(_, number)| numbers.next_if_eq(number).is_none()).map(|(line, _)| line).collect()
 }
 
-fn differ_by(before: &str, after: &str, Diff { old, new, .. }: &Diff) -> bool {
+fn differ_by(before: &str, after: &str, Diff { old, new, is_unended }: &Diff) -> bool {
+    if is_unended[1] && after.ends_with('\n') {
+        return false;
+    }
     let [mut kept, mut left] = [lines_but(before, old), lines_but(after, new)];
     // Not every diff tells whether the last line has an end.
     kept.pop_if(|last| last.is_empty());

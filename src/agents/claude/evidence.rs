@@ -175,13 +175,16 @@ fn diff_of(hunks: &[Hunk]) -> Diff {
     let mut diff = Diff::default();
     for hunk in hunks {
         let mut next = [hunk.old_start as usize, hunk.new_start as usize];
+        let mut last_sign = "";
         for (sign, text) in hunk.lines.iter().filter_map(|line| line.split_at_checked(1)) {
             match sign {
                 "-" | "+" => diff.add(sign, text, &mut next),
                 // Its tabs have become spaces, so context must not go into the result.
                 " " => next = next.map(|number| number + 1),
+                "\\" => diff.leave_unended(last_sign),
                 _ => {}
             }
+            last_sign = sign;
         }
     }
     diff
