@@ -72,6 +72,8 @@ fn dress(events: &mut [Event]) {
     let mut earlier = Vec::with_capacity(events.len());
     for event in &*events {
         earlier.push(match event {
+            // A copy has its source's line ends, and not those of the file that it replaces.
+            Event::Wrote(Some(copy)) if copy.is_echo && !copy.is_raw() => None,
             Event::Saw(known) | Event::Wrote(Some(known)) if known.is_raw() => style_of(known),
             Event::Wrote(None) => None,
             _ => earlier.last().copied().flatten(),
@@ -105,5 +107,28 @@ fn dress(events: &mut [Event]) {
             Event::Scripted(_) => (is_linked, is_near) = (false, false),
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rebuild::chain::Suspicion;
+
+    #[test]
+    fn a_file_that_a_copy_replaced_proves_no_line_ends() {
+        let known = |sight| Known::told(Some("a\nb\n"), sight);
+        let is_proven = |is_echo| {
+            let mut events = [
+                Event::Saw(known(Sight::Bytes)),
+                Event::Wrote(Some(Known { is_echo, ..known(Sight::GuessedText) })),
+                Event::Saw(known(Sight::Text)),
+                Event::Barrier(Suspicion::Any),
+                Event::Saw(known(Sight::Bytes)),
+            ];
+            complete(&mut events);
+            matches!(&events[2], Event::Saw(read) if read.is_exact())
+        };
+        assert_eq!([is_proven(false), is_proven(true)], [true, false]);
     }
 }
