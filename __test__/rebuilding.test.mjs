@@ -528,3 +528,11 @@ test("Claude Code takes the file's last line end along with the text that it del
   const { json, step } = await importedRun(t, prepareClaude, project, script);
   assert.equal(json("cat", step(/Edit/), "a.txt").content, "one\ntwo");
 });
+
+test("today's file does not prove the line ends from before Claude Code's edit", async (t) => {
+  const project = workspace(t, { "a.txt": "one\ntwo\r\nthree\n" });
+  const script = [turn("tidy", read("a.txt"), edit("a.txt", "two", "TWO"))];
+  const { json, step } = await importedRun(t, prepareClaude, project, script);
+  assert.equal(project.read("a.txt"), "one\nTWO\nthree\n");
+  assert.equal(json("cat", step(/Read/), "a.txt").grade, "likely");
+});

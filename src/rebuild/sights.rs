@@ -66,7 +66,7 @@ fn drop_decoded(events: &mut [Event]) {
 }
 
 /// Gives a text that hides its line ends those that the file was next seen to have, or else last. It is exact
-/// where they are plain on both sides, or on the later one with no barrier between.
+/// where they are plain on both sides, or on the later one with the same text and no barrier or edit between.
 fn dress(events: &mut [Event]) {
     let style_of = |known: &Known| known.text().filter(|text| text.contains('\n')).map(Style::of);
     let mut earlier = Vec::with_capacity(events.len());
@@ -79,20 +79,21 @@ fn dress(events: &mut [Event]) {
             _ => earlier.last().copied().flatten(),
         });
     }
-    let mut later = None;
-    // Whether no write lies between here and that sight, and whether no barrier does either.
+    let (mut later, mut seen) = (None, None);
+    // Whether no write lies between here and that sight, and whether no barrier or edit does either.
     let (mut is_linked, mut is_near) = (false, false);
     for (event, earlier) in events.iter_mut().zip(earlier).rev() {
         let is_left = matches!(event, Event::Left(_));
         let is_write = matches!(event, Event::Wrote(_));
         match event {
             Event::Saw(known) | Event::Left(known) if known.is_raw() => {
-                later = style_of(known);
+                (later, seen) = (style_of(known), Some(known.clone()));
                 (is_linked, is_near) = (true, is_left || known.is_exact());
             }
             Event::Saw(known) | Event::Wrote(Some(known)) if !known.is_raw() => {
+                let is_same = is_near && seen.as_ref().is_some_and(|seen| seen.agrees_with(known));
                 let is_plain =
-                    is_linked && later.is_some_and(Style::is_plain) && earlier.map_or(is_near, Style::is_plain);
+                    is_linked && later.is_some_and(Style::is_plain) && earlier.map_or(is_same, Style::is_plain);
                 let nearest = if is_linked { later.or(earlier) } else { earlier.or(later) };
                 is_linked &= !is_write;
                 let Some(text) = known.text() else { continue };
@@ -104,6 +105,8 @@ fn dress(events: &mut [Event]) {
             }
             Event::Wrote(_) => later = None,
             Event::Barrier(suspicion) => is_near &= suspicion.is_quiet(),
+            // It may have made mixed line ends plain.
+            Event::Edited(_) => is_near = false,
             Event::Scripted(_) => (is_linked, is_near) = (false, false),
             _ => {}
         }
@@ -114,6 +117,17 @@ fn dress(events: &mut [Event]) {
 mod tests {
     use super::*;
     use crate::rebuild::chain::Suspicion;
+
+    #[test]
+    fn only_the_same_text_proves_that_a_read_hid_nothing() {
+        let is_proven = |later| {
+            let saw = |text, sight| Event::Saw(Known::told(Some(text), sight));
+            let mut events = [saw("a\n", Sight::Text), Event::Barrier(Suspicion::Pause), saw(later, Sight::Bytes)];
+            complete(&mut events);
+            matches!(&events[0], Event::Saw(read) if read.is_exact())
+        };
+        assert_eq!([is_proven("a\n"), is_proven("b\n\u{feff}a\n")], [true, false]);
+    }
 
     #[test]
     fn a_file_that_a_copy_replaced_proves_no_line_ends() {
