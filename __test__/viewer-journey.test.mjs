@@ -233,6 +233,8 @@ test("a run that nobody recorded shows the grade of each file, and can be revert
   const edit = { path: "cart.js", edits: [{ oldText: "a + b", newText: "a - b" }] };
   const steps = [tool("read", { path: "cart.js" }), tool("edit", edit), { text: "Edited." }];
   const claude = await prepareClaude(t, [{ match: "edit it", steps }]);
+  // Only its file history shows the line ends from before the edit.
+  claude.env.CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING = "1";
   assert.equal((await claude.run(project, "edit it")).status, 0);
   const { page, link, tab, button, see, paste } = await openViewer(t, project, { args: [], env: claude.env });
   await link(/^edit it/).click();
