@@ -24,6 +24,11 @@ impl Time {
         self.0.as_millisecond()
     }
 
+    /// A time before 1970 becomes its start.
+    pub fn system_time(self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.millis().max(0).cast_unsigned())
+    }
+
     pub fn millis_since(self, earlier: Self) -> i64 {
         self.millis() - earlier.millis()
     }

@@ -4,7 +4,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -63,7 +63,7 @@ impl<'a> Discovery<'a> {
 
     /// A run that is no file of its own.
     pub fn offer(&mut self, path: PathBuf, stamp: u64, born: Time, cwd: &Path) {
-        let born = UNIX_EPOCH + Duration::from_millis(born.millis().max(0) as u64);
+        let born = born.system_time();
         self.found.push(Found { path, stamp, bytes: 0, born, cwd: Some(cwd.into()), name_for: None });
     }
 

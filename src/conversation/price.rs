@@ -1,7 +1,5 @@
 //! What a reply cost by the providers' list prices, for agents that do not say.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
 use super::Usage;
@@ -38,7 +36,7 @@ impl Model<'_> {
 
     /// A gateway or a subscription has no list of its own, so the model's name alone may tell.
     fn calculate(self, tokens: &genai_prices::Usage, time: Time) -> Option<PriceCalculation> {
-        let time = UNIX_EPOCH + Duration::from_millis(time.millis().max(0).cast_unsigned());
+        let time = time.system_time();
         let request = || PriceRequest::new(self.name, tokens).with_timestamp(time);
         let by_provider = self.provider.and_then(|id| genai_prices::calculate(&request().with_provider_id(id)).ok());
         by_provider.or_else(|| genai_prices::calculate(&request()).ok())

@@ -217,7 +217,7 @@ impl History {
 
     /// Whether that step is on the branch, and its files are rebuilt.
     pub fn holds(&self, id: CheckpointId) -> bool {
-        self.lineage.contains(id) && self.past().is_unrecorded(id.index())
+        self.has_step(id) && self.past().is_unrecorded(id.index())
     }
 
     /// Had commands made the suspected changes of the chosen files.

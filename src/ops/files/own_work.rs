@@ -89,10 +89,10 @@ impl OwnWork {
     /// one, puts into its `files` what the adoption kept of that, and names those files.
     pub fn add_to_guessed(line: &Timeline, step: &Checkpoint, files: &mut Files) -> Result<Vec<Skipped>> {
         let (store, lineage) = (&line.store, line.lineage());
-        let is_adopted =
-            lineage.contains(step.id) && step.index < lineage.inherited() && lineage.is_of_scenario(step.index);
-        let fork =
-            (0..step.index).rfind(|at| is_adopted && !lineage.is_of_scenario(*at)).and_then(|at| lineage.id_at(at));
+        if !lineage.contains(step.id) || step.index >= lineage.inherited() || !lineage.is_of_scenario(step.index) {
+            return Ok(Vec::new());
+        }
+        let fork = (0..step.index).rfind(|at| !lineage.is_of_scenario(*at)).and_then(|at| lineage.id_at(at));
         let Some((fork, kept)) = fork.zip(lineage.id_at(lineage.inherited())) else { return Ok(Vec::new()) };
         let is_kept = store.read(|db| db.checkpoint(kept))?.meta.event == event::SNAPSHOT;
         if !is_kept || rebuild::files_at(store, fork)?.is_none_or(|files| files.past().is_none()) {

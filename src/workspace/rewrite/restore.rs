@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
 
 use super::apply::create_all;
 use super::branch::{self, GitMove};
@@ -185,8 +184,7 @@ impl Goal {
         let hash = |entry: &Option<Entry>| entry.as_ref().and_then(Entry::hash);
         for (path, wanted) in self.wanted.iter().filter(|(path, _)| !explained.contains(path)) {
             let Some(current) = self.found[path].as_ref().ok().filter(|it| hash(it) != hash(wanted)) else { continue };
-            let seen_at = UNIX_EPOCH + Duration::from_millis(time.millis().max(0) as u64);
-            let is_newer = || Some(path.under(root).metadata().ok()?.modified().ok()? > seen_at);
+            let is_newer = || Some(path.under(root).metadata().ok()?.modified().ok()? > time.system_time());
             let differs = hash(&files.tree.get(path)?) != hash(current);
             let is_unsaved = match files.grade(path) {
                 Grade::Recorded => differs && !files.is_blind_to(path, false),
