@@ -189,6 +189,11 @@ type BisectResult = {
      */
     earlier?: Array<number>;
     /**
+     * The steps of other sessions that made these changes.
+     */
+    otherEdits?: Array<OtherSessionEdit>;
+    laterEdits?: LaterEdits;
+    /**
      * From the last files that pass to these.
      */
     files: Array<FileChange>;
@@ -733,6 +738,16 @@ type ImportedHistory = {
     failures: Array<string>;
 };
 /**
+ * Files that the run did not change and that were edited since, where the answer depends on which version is tried.
+ */
+type LaterEdits = {
+    paths: Array<string>;
+    /**
+     * The step was found with today's versions. Otherwise it passes with them.
+     */
+    areUsed: boolean;
+};
+/**
  * A store in `.planning/timetravel` beside the one in use.
  */
 type LeftoverStore = {
@@ -930,6 +945,19 @@ type OrphanedStore = {
      * Its project is still there, and has taken over another store.
      */
     isSetAside: boolean;
+};
+/**
+ * A step at which the agent of another session changed a file.
+ */
+type OtherSessionEdit = {
+    path: string;
+    sessionId: string;
+    checkpointId: string;
+    index: number;
+    /**
+     * That run does not tell whether its command did it, or the person.
+     */
+    isDisputed: boolean;
 };
 type Passes = {
     passed: number;
@@ -2803,4 +2831,4 @@ declare function formatTranscriptText(jsonl: string, theme?: unknown): string[];
 declare function readRunTranscript(manifest: TeamRunManifest, taskId?: string, options?: TranscriptReadOptions): RunTranscript;
 
 export { AgentDashboard, CheckpointManager, DurableTextViewer, DurableTranscriptViewer, EventStreamBridge, RenderCoalescer, ReplayEngine, ResultExtractor, RetreadError, TimelineManager, TranscriptViewer, WhatIfAnalyzer, acknowledgeMailboxMessage, agentToEntry, aggregateTaskOutputs, allAgents, appendFollowUpMessage, appendFollowUpMessageAsync, appendMailboxMessage, appendMailboxMessageAsync, appendSteeringMessage, appendSteeringMessageAsync, bridgeEventFromJsonEvent, classifyEventChannel, collectDependencyOutputContext, createAgentOverlayState, discoverAgents, emitFromTeamEvent, extractStructuredResult, findMailboxMessageByRequestId, formatTranscriptEvent, formatTranscriptText, listMailboxByKind, moveSelection, parseTranscriptEntries, readAllMailboxMessages, readDeliveryState, readMailbox, readMailboxMessage, readRunTranscript, registerMailboxAppendObserver, registerStreamBridge, renderAgentOverlay, renderDependencyOutputContext, renderEntries, renderOutputSchemaBlock, renderPendingReplies, replayPendingMailboxMessages, replyToMessage, runEventBus, runEventBusAsRenderScheduler, setAgentOverride, sharedPath, teamEventToRunEventType, toggleEntry, toggleExpand, unregisterStreamBridge, updateMailboxMessageReply, validateMailbox, waitForReply, writeTaskInputsArtifact, writeTaskSharedOutput };
-export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, CheckoutOptions, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExportOptions, ExportResult, ExtractedResult, FileChange, FileGrade, FileGrades, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ImportSharedOptions, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RemovedAt, RemovedSecret, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, SuspectedChange, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, TokenUsage as Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };
+export type { AgentConfig, AgentDashboardOptions, AgentDiscoveryOptions, AgentDiscoveryResult, AgentEntry, AgentOverlayState, AgentOverrideChange, Alternatives, Arrival, ArtifactDescriptor, BisectOptions, BisectResult, BlamedLine, BranchDetails, BranchInfo, Breakpoint, ChangedFile, CheckoutOptions, Checkpoint, CheckpointEvent, CheckpointInput, CheckpointManagerOptions, CheckpointMetadata, CheckpointSource, Command, ContextShare, ContextSource, CurrentPosition, DependencyContextEntry, DependencyOutputContext, DiffOptions, DurableTranscriptOptions, ErrorCode, EventChannel, EventStreamBridgeOptions, ExecuteOptions, ExportOptions, ExportResult, ExtractedResult, FileChange, FileGrade, FileGrades, FileStat, FilesPatch, FilesWritten, FlowEngine, ImportOptions, ImportResult, ImportSharedOptions, LaterEdits, ListComparison, ListOptions, ListedCheckpoint, ListedSession, LogFilter, LoggedTeamEvent, MailboxAppendObserver, MailboxDeliveryMode, MailboxDeliveryState, MailboxDirection, MailboxGuidanceInput, MailboxMessage, MailboxMessageInput, MailboxMessageKind, MailboxMessagePriority, MailboxMessageStatus, MailboxReplayResult, MailboxValidationIssue, MailboxValidationReport, ModelContext, OtherSessionEdit, OutputFormat, PatchOp, PricedUsage, ProgramOptions, PruneOptions, PruneResult, RemovedAt, RemovedSecret, RenderCoalescerOptions, ReplayArrival, ReplayConfig, ReplayEvents, ReplayOptions, ReplayRange, ReplayState, ReplayStep, ResourceSource, RestoreOptions, RestoreResult, RevertOptions, RunEventCallback, RunEventPayload, RunEventType, RunSummary, RunTranscript, RunTurn, Scenario, ScenarioCheck, ScenarioComparison, ScenarioOptions, ScenarioResults, ScenarioSummary, SearchHit, SearchOptions, SessionFilter, SessionInfo, Sides, Signal, SignalKind, SkippedPath, SnapshotOptions, StateOf, StatsGrouping, StatsRow, StoreStatus, StreamBridgeEvent, StreamBridgeHandler, StreamBridgeRegistration, StreamSummary, SubmittedResult, SuspectedChange, TaskOutputSchema, TeamRunManifest, TeamTaskState, TeamTaskStatus, TeamTaskUsage, TimelineEntry, TimelineOptions, TranscriptEntry, TranscriptReadOptions, TranscriptViewerOptions, TokenUsage as Usage, ValueChange, ViewComponentOptions, WhatIfOptions, WhatIfRunOptions, WorkflowStep, WrittenArtifact };

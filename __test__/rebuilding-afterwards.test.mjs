@@ -160,18 +160,43 @@ test("an untracked file that an earlier restore saved comes back after `git clea
   assert.equal(json("cat", 2, "notes.md").content, "mine\n");
 });
 
-test("blame and bisect name the session that was at work between two turns", async (t) => {
-  const { agent, json, root, run } = await runOn(t);
-  const [{ sessionId }, first] = [json("summary"), transcriptIn(agent.home)];
-  await agent.run(root, "more");
-  await agent.run(root, "onward", ["--session", first]);
-  json("import");
-  const other = json("sessions").find((session) => session.sessionId !== sessionId).sessionId;
-  for (const words of [["blame", "b.js:1"], bisect("! grep -q broken b.js")])
-    assert.ok(
-      run("--session", sessionId, ...words).stderr.includes(`session's work: \`retread --session ${other} summary\``),
-    );
-  assert.doesNotMatch(run("--session", sessionId, "blame", "a.js:1").stderr, /session/);
+test("a restore names the edits between turns that it takes back, until they are gone", async (t) => {
+  const { json, work, write: save } = await runOn(t);
+  const named = (...words) =>
+    json("restore", 2, "--files", "rebuilt", ...words).notes.filter((it) => /you did/.test(it.reason));
+  save({ "a.js": "first\ntwo\nmine\n" });
+  await work("more", ["-c"]);
+  const reason = `this takes back what you did before #${json("log", "--prompts")[1].index + 1}`;
+  assert.deepEqual(named(), [{ path: "a.js", reason }]);
+  json("restore", "--undo");
+  assert.deepEqual(named(), [{ path: "a.js", reason }]);
+  await work("tidy", ["-c"]);
+  assert.deepEqual(named("--dry-run"), []);
+});
+
+for (const [kind, own] of Object.entries({ tracked: "mine.js", untracked: "new.js" })) {
+  for (const command of ["ls", "node -p 1"]) {
+    test(`bisect does not blame the step that needs uncommitted work in a ${kind} file, beside \`${command}\``, async (t) => {
+      const script = [turn("tidy", ...change("a.js", "needs"), ...change("b.js", "broken"), bash(command))];
+      const { json, run, sh, step } = await runOn(t, { [own]: "helper\n" }, preparePi, script);
+      // As an editor saves, which gives the file a new birth.
+      sh(`sed -i '$a later' ${own}`);
+      const needsHelper = `{ ! grep -q needs a.js || grep -q helper ${own}; }`;
+      const found = json(...bisect(`${needsHelper} && ! grep -q broken b.js`));
+      assert.deepEqual([found.index + 1, found.laterEdits], [step(/edit b\.js/), { paths: [own], areUsed: true }]);
+      assert.equal(json(...bisect(`grep -q helper ${own} && ! grep -q broken b.js`)).index, found.index);
+      assert.equal(json(...bisect("! grep -q broken b.js")).laterEdits, undefined);
+      assert.match(run(...bisect(needsHelper)).stdout, new RegExp(`It passes with today's version .*: ${own}`));
+    });
+  }
+}
+
+test("`sessions --file` leaves out a run whose `rm` failed", async (t) => {
+  const { json } = await runOn(t, {}, preparePi, [turn("tidy", bash("rm none.js"), bash("rm b.js gone.js"))]);
+  assert.deepEqual(
+    ["none.js", "b.js"].map((file) => json("sessions", "--file", file).length),
+    [0, 1],
+  );
 });
 
 test("Claude Code's copy from the prompt does not prove the line ends of the read after it", async (t) => {

@@ -77,6 +77,8 @@ export type {
   SkippedPath,
   SnapshotOptions,
   SuspectedChange,
+  OtherSessionEdit,
+  LaterEdits,
   TimelineEntry,
   TimelineOptions,
   TokenUsage as Usage,

@@ -59,10 +59,6 @@ impl Bisect {
                 .for_each(|line| context.console.note(line));
         }
         let culprit = culprit?;
-        if culprit.is_by_person {
-            let files = Vec::from_iter(culprit.changes.iter().map(|change| change.path.under(&scope.project.root)));
-            super::sessions::warn_of_other_runs(context, culprit.first_bad.checkpoint.id, &files)?;
-        }
         let diffs = ops::first_diffs(&scope.project.store, &culprit.changes)?;
         context.report(&culprit.public(), |_| experiments::culprit(&culprit, &diffs))
     }

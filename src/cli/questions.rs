@@ -1,7 +1,5 @@
 //! `blame`.
 
-use itertools::Itertools;
-
 use super::{Context, Status};
 use crate::Result;
 use crate::ops::questions::{self, Subject};
@@ -39,13 +37,6 @@ impl Blame {
                 let (lines, steps) = questions::blame(&timeline, &path, line)?;
                 if let Some(note) = files::suspects_note(&questions::suspects(&timeline, &path)?) {
                     context.console.warn(&note);
-                }
-                let own = lines
-                    .iter()
-                    .filter(|line| line.is_by_person)
-                    .map(|line| line.source_id.unwrap_or(line.checkpoint_id));
-                for step in own.unique().take(MOST_SHOWN) {
-                    super::sessions::warn_of_other_runs(context, step, std::slice::from_ref(&path))?;
                 }
                 let shown = |width| view::blame(&lines, &steps, width);
                 if line.is_some() { context.report(&lines.first(), shown) } else { context.report(&lines, shown) }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::{Context, Status};
 use crate::Result;
 use crate::ops::sessions::{self, Filter, Since};
-use crate::store::CheckpointId;
 use crate::view::{Line, listing};
 
 #[derive(clap::Args)]
@@ -26,18 +25,6 @@ pub struct Use {
     /// The session, or the start of its id
     #[arg(value_name = "ID")]
     id: String,
-}
-
-/// After an answer that says that the person changed those files before that step.
-pub fn warn_of_other_runs(context: &mut Context, step: CheckpointId, files: &[PathBuf]) -> Result<()> {
-    let scope = context.scope();
-    for session in sessions::at_work_before(&scope, step, files)? {
-        let (number, command) = (step.index() + 1, scope.command(&session));
-        context
-            .console
-            .warn(&format!("What changed before #{number} may be another session's work: `{command} summary`"));
-    }
-    Ok(())
 }
 
 impl List {

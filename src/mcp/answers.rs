@@ -185,16 +185,20 @@ impl<'a> Asked<'a> {
             bail!(NotFound, "There is no line {line}. The file has {total}");
         }
         let mut text = String::new();
-        for run in lines.chunk_by(|a, b| a.checkpoint_id == b.checkpoint_id) {
+        for run in lines.chunk_by(|a, b| a.has_writer_of(b)) {
             let entry = &steps[&run[0].checkpoint_id];
+            let writer = match run[0].source_session.as_ref().zip(run[0].source_id) {
+                Some((session, id)) => {
+                    format!("session {session} #{} {}", id.index() + 1, self.discretion.summary(&steps[&id]))
+                }
+                None => format!("#{} {}", entry.index + 1, self.discretion.summary(entry)),
+            };
             _ = match (run[0].is_from_start, run[0].is_by_person) {
                 (true, _) => writeln!(text, "There from the start:"),
-                _ if run[0].is_disputed => {
-                    writeln!(text, "By the person, or by #{} {}:", entry.index + 1, self.discretion.summary(entry))
-                }
+                _ if run[0].is_disputed => writeln!(text, "By the person, or by {writer}:"),
                 (_, true) => writeln!(text, "By the person, before #{}:", entry.index + 1),
                 _ if run[0].is_between_tools => writeln!(text, "By no tool, before #{}:", entry.index + 1),
-                _ => writeln!(text, "By #{} {}:", entry.index + 1, self.discretion.summary(entry)),
+                _ => writeln!(text, "By {writer}:"),
             };
             for line in run {
                 let doubt = if line.grade == Some(Grade::Likely) { "  (likely)" } else { "" };

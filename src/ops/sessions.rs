@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
 
-use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -17,14 +15,11 @@ use crate::maintenance::Age;
 use crate::project::Project;
 use crate::questions::derived::{self, Head};
 use crate::questions::{Digest, Ledger, has_changed_unseen, rounded};
-use crate::store::{CheckpointId, MAIN, Session};
+use crate::store::{MAIN, Session};
 use crate::time::Time;
 use crate::timeline::{choose_session, use_session};
 use crate::workspace::RelativePath;
 use crate::{Error, Result, error, rebuild};
-
-/// Each costs a listing of the sessions.
-const MOST_FILES_ASKED: usize = 5;
 
 #[derive(Debug, Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -186,27 +181,6 @@ pub fn list(scope: &Scope, filter: &Filter) -> Result<Vec<ListedSession>> {
         }
     }
     Ok(in_families(rows))
-}
-
-/// The other runs that changed any of those files, and were under way between that step and the one before it. What
-/// they did counts as the person's.
-pub fn at_work_before(scope: &Scope, step: CheckpointId, files: &[PathBuf]) -> Result<Vec<Arc<str>>> {
-    let store = &scope.project.store;
-    let step = store.read(|db| db.checkpoint(step))?;
-    let Some(before) = step.parent_id.map(|id| store.read(|db| db.checkpoint(id))).transpose()? else {
-        return Ok(Vec::new());
-    };
-    let filter = |file| Filter { file, since: Some(Since(before.created_at)), all_projects: false };
-    let others = |file| {
-        let all = list(scope, &filter(file))?.into_iter().filter(|it| it.depth == 0).map(|it| it.session);
-        let is_other = |it: &Session| it.session_id != step.session_id && it.created_at < step.created_at;
-        Ok::<_, Error>(Vec::from_iter(all.filter(is_other).map(|it| it.session_id)))
-    };
-    if others(None)?.is_empty() {
-        return Ok(Vec::new());
-    }
-    let of_each: Vec<_> = files.iter().take(MOST_FILES_ASKED).map(|file| others(Some(file.clone()))).try_collect()?;
-    Ok(of_each.into_iter().flatten().unique().collect())
 }
 
 /// Whether each session has changed that file or one below it, or, if none has, one whose path ends so.

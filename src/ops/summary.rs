@@ -61,6 +61,10 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     if let Some(history) = &history {
         run.add_rebuilt_edits(history.past());
     }
+    // A store that cannot be written is still summed up.
+    if !is_put_off {
+        run.credit_other_runs(store).ok();
+    }
     let mut signals = summary::signals_with(&run, &own, &heard);
     let has_branches = store.read(|db| db.branches(session))?.len() > 1;
     let commands = Commands { scope, timeline, run: &run, history: history.as_ref(), is_put_off, has_branches };

@@ -1,10 +1,11 @@
 //! Who changed a file. A step's snapshot has all that changed since the one before, whoever did it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::named::Unseen;
+use super::other_runs::{OtherEdit, other_edits_before};
 use super::reading::Reading;
 use super::run::Run;
 use crate::Result;
@@ -13,7 +14,7 @@ use crate::rebuild::History;
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, MAIN, Meta, Reader, Store, event};
 use crate::value::Value;
-use crate::workspace::{Past, RelativePath};
+use crate::workspace::{FileChange, Past, RelativePath};
 
 const BY_HAND: &str = "Saved by hand";
 
@@ -31,9 +32,19 @@ pub enum Author {
     Apart,
 }
 
+/// Who else than its agent has a part in a step's changes.
+#[derive(Default)]
+pub struct Outsiders {
+    /// It is a prompt or a snapshot by hand, and all of them are the person's edits from before it.
+    pub is_by_person: bool,
+    /// The files that no tool can have changed.
+    pub by_no_tool: Vec<String>,
+    pub other_edits: Vec<OtherEdit>,
+}
+
 /// Whether the step's file changes are the person's own. In an agent's run a prompt changes no file: its snapshot
 /// holds what was edited since the last turn.
-pub fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
+pub(super) fn is_by_person(db: &Reader, step: &Checkpoint) -> Result<bool> {
     Ok(holds_own_edits(step) && Source::of(db, &step.session_id)?.is_some())
 }
 
@@ -74,12 +85,24 @@ pub fn has_changed_unseen(store: &Store, session: &str, unseen: &Unseen, path: &
     store.read(|db| ask_in((store, db), last, 0..=last.index(), Some(past), has_changed))
 }
 
-/// The files that changed at that step, and through no tool.
-pub fn changed_by_no_tool(store: &Store, step: CheckpointId) -> Result<Vec<String>> {
-    changed_by(store, step, |author| author == Author::NoTool)
+impl Outsiders {
+    /// Not for use inside a transaction.
+    pub fn of(store: &Store, step: &Checkpoint, changes: &[FileChange]) -> Result<Self> {
+        let changed = BTreeSet::from_iter(changes.iter().map(|change| change.path.to_string()));
+        let is_by_person = store.read(|db| is_by_person(db, step))?;
+        let mut paths = if is_by_person {
+            Vec::from_iter(changed.clone())
+        } else {
+            changed_by(store, step.id, |author| author == Author::NoTool)?
+        };
+        paths.retain(|path| changed.contains(path));
+        let other_edits = other_edits_before(store, step.id, &paths)?;
+        paths.retain(|path| !is_by_person && other_edits.iter().all(|edit| edit.path.as_str() != path));
+        Ok(Self { is_by_person: is_by_person && other_edits.is_empty(), by_no_tool: paths, other_edits })
+    }
 }
 
-/// The same, and at a prompt the person's own.
+/// The files that changed at that step through no tool, and at a prompt the person's own.
 pub fn changed_by_others(store: &Store, step: CheckpointId) -> Result<Vec<String>> {
     changed_by(store, step, Author::is_other)
 }
@@ -94,7 +117,7 @@ fn changed_by(store: &Store, step: CheckpointId, is_wanted: fn(Author) -> bool) 
 }
 
 /// `steps` are of the line that leads to `last`.
-fn ask_in<T>(
+pub(super) fn ask_in<T>(
     (store, db): (&Store, &Reader),
     last: CheckpointId,
     steps: RangeInclusive<usize>,

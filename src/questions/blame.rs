@@ -53,6 +53,13 @@ pub struct BlamedLine {
     pub grade: Option<Grade>,
 }
 
+/// A file, with the writers of its lines as far as its own run tells.
+pub(super) struct Blamed {
+    pub path: RelativePath,
+    pub content: Vec<u8>,
+    pub lines: Vec<BlamedLine>,
+}
+
 struct Version {
     moment: Moment,
     entry: Option<Entry>,
@@ -65,6 +72,13 @@ enum Moment {
     After(CheckpointId),
     /// What a restore or revert found, with the last step that the files stem from.
     Before(CheckpointId, Option<CheckpointId>),
+}
+
+impl BlamedLine {
+    pub fn has_writer_of(&self, other: &Self) -> bool {
+        let writer = |it: &Self| (it.checkpoint_id, it.source_id, it.is_by_person, it.is_disputed);
+        writer(self) == writer(other)
+    }
 }
 
 impl Moment {
@@ -97,76 +111,85 @@ struct Search<'a> {
 
 /// The file's lines as of that checkpoint, or only line `only`. `path` is absolute or from the workspace.
 pub fn blame_file(store: &Store, id: CheckpointId, path: &Path, only: Option<usize>) -> Result<Vec<BlamedLine>> {
-    let (mut files, mut history) = (rebuild::required_at(store, id)?, History::up_to(store, id)?);
-    let number = id.index() + 1;
-    let missing = |path: &dyn Display| error!(NotFound, "{path} is not a file in the snapshot of checkpoint #{number}");
-    let path = &RelativePath::inside(&files.workspace(store), path)?.ok_or_else(|| missing(&path.display()))?;
-    if files.past().is_some_and(|past| !past.paths.contains_key(path)) {
-        files = rebuild::whole(store, &store.read(|db| db.checkpoint(id))?, files)?;
-    }
-    // A line that a command may have written names that command.
-    let held = |history: &History| history.past().spans(path, id.index()).last().map(|span| span.entry.clone());
-    if let Some(own) = &history
-        && let rival = own.suspecting(|other| other == path)
-        && held(&rival) == held(own)
-    {
-        history = Some(rival);
-    }
-    let grade = files.grade(path);
-    if grade == Grade::Unknown {
-        bail!(NotFound, "What {path} held at checkpoint #{number} is unknown: the run does not show it");
-    }
-    let (asked, files) = (&store.read(|db| db.lineage_of(id))?, &files);
-    let (versions, mut blamed) = store.read(|db| {
-        let search = Search { store, history: history.as_ref(), db, asked, files, grade };
-        let mut versions = search.versions(path, Moment::After(id), history.as_ref())?;
-        if versions.is_empty() && grade == Grade::Likely {
-            let moment = Moment::After(search.asked.id_at(0).unwrap_or(id));
-            versions.push(Version { moment, entry: files.tree.get(path)?, grades: [grade; 2] });
+    let mut blamed = Blamed::of(store, id, path, only)?;
+    blamed.credit_other_runs(store, id)?;
+    Ok(blamed.lines)
+}
+
+impl Blamed {
+    pub fn of(store: &Store, id: CheckpointId, path: &Path, only: Option<usize>) -> Result<Self> {
+        let (mut files, mut history) = (rebuild::required_at(store, id)?, History::up_to(store, id)?);
+        let number = id.index() + 1;
+        let missing =
+            |path: &dyn Display| error!(NotFound, "{path} is not a file in the snapshot of checkpoint #{number}");
+        let path = &RelativePath::inside(&files.workspace(store), path)?.ok_or_else(|| missing(&path.display()))?;
+        if files.past().is_some_and(|past| !past.paths.contains_key(path)) {
+            files = rebuild::whole(store, &store.read(|db| db.checkpoint(id))?, files)?;
         }
-        let Some(content) = search.content(versions.last())? else {
-            let Some(step) = search.remover(path, &versions)? else { return Err(missing(path)) };
-            let hint =
-                format!("It was removed or renamed at #{}, and `cat` gives it as it was before", step.index() + 1);
-            return Err(missing(path).with_hint(hint));
-        };
-        if content.contains(&0) {
-            bail!(InvalidArgument, "{path} is a binary file, which has no lines");
+        // A line that a command may have written names that command.
+        let held = |history: &History| history.past().spans(path, id.index()).last().map(|span| span.entry.clone());
+        if let Some(own) = &history
+            && let rival = own.suspecting(|other| other == path)
+            && held(&rival) == held(own)
+        {
+            history = Some(rival);
         }
-        let (first, all) = (&versions[0], lines(&content));
-        if let Some(line) = only.filter(|line| !(1..=all.len()).contains(line)) {
-            bail!(NotFound, "{path} has no line {line}: it has {} at checkpoint #{number}", all.len());
+        let grade = files.grade(path);
+        if grade == Grade::Unknown {
+            return Err(rebuild::unknown(id, path));
         }
-        let unblamed = |line: usize| BlamedLine {
-            line,
-            text: String::from_utf8_lossy(all[line - 1]).trim_end_matches('\r').into(),
-            checkpoint_id: first.moment.step(),
-            index: first.moment.step().index(),
-            is_from_start: true,
-            is_by_person: false,
-            is_between_tools: false,
-            is_disputed: false,
-            source_id: None,
-            source_session: None,
-            grade: search.worst(first.grades),
-        };
-        let blamed = Vec::from_iter(only.map_or(1..=all.len(), |line| line..=line).map(unblamed));
-        Ok((versions, blamed))
-    })?;
-    let lines = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
-    let mut trails = vec![Trail { path: path.clone(), versions, lines, carrier: None, end: Moment::After(id) }];
-    while let Some(mut trail) = trails.pop() {
-        let step = trail.end.step();
-        let other = if asked.contains(step) { None } else { History::up_to(store, step)? };
-        store.read(|db| {
-            let search = Search { store, history: other.as_ref().or(history.as_ref()), db, asked, files, grade };
-            if other.is_some() {
-                trail.versions = search.versions(&trail.path, trail.end, other.as_ref())?;
+        let (asked, files) = (&store.read(|db| db.lineage_of(id))?, &files);
+        let (versions, content, mut blamed) = store.read(|db| {
+            let search = Search { store, history: history.as_ref(), db, asked, files, grade };
+            let mut versions = search.versions(path, Moment::After(id), history.as_ref())?;
+            if versions.is_empty() && grade == Grade::Likely {
+                let moment = Moment::After(search.asked.id_at(0).unwrap_or(id));
+                versions.push(Version { moment, entry: files.tree.get(path)?, grades: [grade; 2] });
             }
-            search.follow(trail, &mut trails)
+            let Some(content) = search.content(versions.last())? else {
+                let Some(step) = search.remover(path, &versions)? else { return Err(missing(path)) };
+                let hint =
+                    format!("It was removed or renamed at #{}, and `cat` gives it as it was before", step.index() + 1);
+                return Err(missing(path).with_hint(hint));
+            };
+            if content.contains(&0) {
+                bail!(InvalidArgument, "{path} is a binary file, which has no lines");
+            }
+            let (first, all) = (&versions[0], lines(&content));
+            if let Some(line) = only.filter(|line| !(1..=all.len()).contains(line)) {
+                bail!(NotFound, "{path} has no line {line}: it has {} at checkpoint #{number}", all.len());
+            }
+            let unblamed = |line: usize| BlamedLine {
+                line,
+                text: String::from_utf8_lossy(all[line - 1]).trim_end_matches('\r').into(),
+                checkpoint_id: first.moment.step(),
+                index: first.moment.step().index(),
+                is_from_start: true,
+                is_by_person: false,
+                is_between_tools: false,
+                is_disputed: false,
+                source_id: None,
+                source_session: None,
+                grade: search.worst(first.grades),
+            };
+            let blamed = Vec::from_iter(only.map_or(1..=all.len(), |line| line..=line).map(unblamed));
+            Ok((versions, content, blamed))
         })?;
+        let lines = blamed.iter_mut().map(|blamed| (blamed.line - 1, blamed)).collect();
+        let mut trails = vec![Trail { path: path.clone(), versions, lines, carrier: None, end: Moment::After(id) }];
+        while let Some(mut trail) = trails.pop() {
+            let step = trail.end.step();
+            let other = if asked.contains(step) { None } else { History::up_to(store, step)? };
+            store.read(|db| {
+                let search = Search { store, history: other.as_ref().or(history.as_ref()), db, asked, files, grade };
+                if other.is_some() {
+                    trail.versions = search.versions(&trail.path, trail.end, other.as_ref())?;
+                }
+                search.follow(trail, &mut trails)
+            })?;
+        }
+        Ok(Self { path: path.clone(), content, lines: blamed })
     }
-    Ok(blamed)
 }
 
 impl Search<'_> {
@@ -204,11 +227,8 @@ impl Search<'_> {
             let is_from_no_tool =
                 !new.is_empty() && !is_own_edit && self.is_by_no_tool(&writer, &path, &mut lookback)?;
             let is_of_other_session = !is_own && self.db.checkpoint(step)?.session_id != writer.session_id;
-            let span = self
-                .history
-                .filter(|it| is_own || it.has_step(writer.id))
-                .and_then(|it| it.past().spans(&path, writer.index).last());
-            let is_disputed = span.is_some_and(|span| span.from == writer.index && span.may_be_own());
+            let history = self.history.filter(|it| is_own || it.has_step(writer.id));
+            let is_disputed = history.is_some_and(|it| it.past().may_be_own_at(&path, writer.index));
             for (_, blamed) in new {
                 blamed.is_disputed = is_disputed;
                 (blamed.checkpoint_id, blamed.index) = (step, step.index());
@@ -407,7 +427,7 @@ fn lines(content: &[u8]) -> Vec<&[u8]> {
 }
 
 /// For each line of `newer`, its place in `older`.
-fn earlier_places(older: &[u8], newer: &[u8]) -> Vec<Option<usize>> {
+pub(super) fn earlier_places(older: &[u8], newer: &[u8]) -> Vec<Option<usize>> {
     let (older, newer) = (lines(older), lines(newer));
     let (mut places, mut next) = (Vec::with_capacity(newer.len()), 0);
     for hunk in text::hunks(&older, &newer) {

@@ -33,7 +33,7 @@ pub struct Digest {
 }
 
 impl Derived for Digest {
-    const KIND: &str = "digest-6";
+    const KIND: &str = "digest-7";
 
     fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self> {
         let reading = Reading::of(db, &db.lineage(session, MAIN)?, 0..usize::MAX)?;

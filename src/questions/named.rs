@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::run::{Act, Run};
+use super::shell::Script;
 use crate::conversation::ToolKind;
 use crate::time::Time;
 
@@ -63,7 +64,9 @@ fn unseen_lines<'a>(run: &'a Run) -> impl Iterator<Item = &'a Act<'a>> {
 
 /// Each with its step.
 pub fn named_in_shell<'a>(run: &'a Run) -> impl Iterator<Item = (usize, Named)> + 'a {
-    unseen_lines(run).flat_map(|act| {
+    let has_done_nothing =
+        |act: &Act| act.has_failed() && act.script.as_ref().is_some_and(Script::is_lone_file_command);
+    unseen_lines(run).filter(move |act| !has_done_nothing(act)).flat_map(|act| {
         let paths = act.call.named_files(&run.shell_folder(act.asked_at));
         let named = |path: &PathBuf| Named {
             path: run.root.join(run.place(&path.to_string_lossy())).to_string_lossy().into(),

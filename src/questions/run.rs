@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::authors::Author;
+use super::other_runs::OtherEdit;
 use super::reading::{Reading, Said};
 use super::shell::{self, Script, Trial, Verdict};
 use crate::Result;
@@ -71,6 +72,8 @@ pub struct Edit {
     /// Hashes of the content before and after, from snapshots.
     pub versions: Option<[Option<u64>; 2]>,
     pub author: Author,
+    /// What another session did of it, once [`Run::credit_other_runs`] has looked.
+    pub other: Option<Box<OtherEdit>>,
 }
 
 impl<'a> Run<'a> {
@@ -298,7 +301,7 @@ impl Edit {
     }
 
     fn new(step: usize, path: String) -> Self {
-        Self { step, path, act: None, versions: None, author: Author::Step }
+        Self { step, path, act: None, versions: None, author: Author::Step, other: None }
     }
 }
 

@@ -29,7 +29,7 @@ use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 pub use today::change_times;
-pub use whole::{runnable, stand_in_for_unknown, whole};
+pub use whole::{edited_later, runnable, runnable_with, stand_in_for_unknown, whole};
 
 use self::build::Case;
 use self::chain::Content;
@@ -41,7 +41,7 @@ use crate::platform::shell_word;
 use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Lineage, MAIN, Reader, SnapshotId, Store, Writer, event};
 use crate::workspace::{self, FileChange, Files, Grade, RelativePath, StepFiles};
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
@@ -114,6 +114,13 @@ pub fn files_at(store: &Store, id: CheckpointId) -> Result<Option<Files>> {
 /// Like [`files_at`], for callers that cannot do without.
 pub fn required_at(store: &Store, id: CheckpointId) -> Result<Files> {
     files_at(store, id)?.map_or_else(|| store.read(|db| Files::required_at(db, id)), Ok)
+}
+
+/// For one who asks for a file whose grade at that step is unknown.
+pub fn unknown(id: CheckpointId, path: &RelativePath) -> Error {
+    let unknown =
+        error!(NotFound, "What {path} held at checkpoint #{} is unknown: the run does not show it", id.index() + 1);
+    unknown.with_hint("Another run may: `sessions --file PATH` finds those that changed a file")
 }
 
 /// The files of two steps that are to be compared. Where one branch has both, they come from one rebuilding.

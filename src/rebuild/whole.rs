@@ -9,23 +9,51 @@ use super::today::{self, Times};
 use super::{commits, edit};
 use crate::Result;
 use crate::store::{Checkpoint, Store};
-use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, snapshot};
+use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, changes_between, snapshot};
 
 type Contents = Vec<(RelativePath, u32, std::rc::Rc<[u8]>)>;
 
 /// Adds to a step's rebuilt files those that the run shows nothing of, as `likely`. The result is stored, so its id
 /// can be copied from. There an unknown file is as git or the workspace has it.
 pub fn whole(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> {
-    fill_in(store, step, rebuilt, false)
+    fill_in(store, step, rebuilt, false, &BTreeSet::new())
 }
 
 /// Like [`whole`], for a copy that a program is to run in. A received run borrows from the workspace named for it.
 pub fn runnable(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<Files> {
-    let borrows = rebuilt.origin().is_some() && rebuilt.workspace_to_write(store).is_ok_and(|root| root.is_dir());
-    fill_in(store, step, rebuilt, borrows)
+    runnable_with(store, step, rebuilt, &BTreeSet::new())
 }
 
-fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> Result<Files> {
+/// Like [`runnable`], with those files as they are today.
+pub fn runnable_with(
+    store: &Store,
+    step: &Checkpoint,
+    rebuilt: Files,
+    as_today: &BTreeSet<RelativePath>,
+) -> Result<Files> {
+    let borrows = rebuilt.origin().is_some() && rebuilt.workspace_to_write(store).is_ok_and(|root| root.is_dir());
+    fill_in(store, step, rebuilt.forgetting(as_today), borrows, as_today)
+}
+
+/// Today's files that the run did not change, and of which the step's copy has a guess that differs, or nothing.
+pub fn edited_later(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<BTreeSet<RelativePath>> {
+    let root = rebuilt.workspace(store);
+    let Some(past) = rebuilt.past().filter(|past| past.is_here && step.files.is_none() && root.is_dir()) else {
+        return Ok(BTreeSet::new());
+    };
+    let (then, now) = (whole(store, step, rebuilt.clone())?.id, snapshot(store, &step.session_id, &root)?.id);
+    let changes = store.read(|db| changes_between(db, then, now))?.into_iter().filter(|change| change.after.is_some());
+    let is_open = |path: &RelativePath| rebuilt.grade(path) != Grade::Exact && !past.is_changed_after(path, 0);
+    Ok(changes.map(|change| change.path).filter(is_open).collect())
+}
+
+fn fill_in(
+    store: &Store,
+    step: &Checkpoint,
+    rebuilt: Files,
+    borrows: bool,
+    as_today: &BTreeSet<RelativePath>,
+) -> Result<Files> {
     let Some(past) = rebuilt.past() else { return Ok(rebuilt) };
     let (root, session, then) = (rebuilt.workspace(store), &*step.session_id, step.created_at);
     let is_here = past.is_here && root.is_dir();
@@ -47,14 +75,17 @@ fn fill_in(store: &Store, step: &Checkpoint, rebuilt: Files, borrows: bool) -> R
             commit.is_some() && times(path).and_then(|it| it.born).is_some_and(|born| born > then)
         };
         entries.retain(|path, entry| {
-            committed.contains_key(path) || !is_younger(path) || matches!(entry, Entry::Link { .. })
+            committed.contains_key(path)
+                || as_today.contains(path)
+                || !is_younger(path)
+                || matches!(entry, Entry::Link { .. })
         });
         let is_later =
             |path: &&RelativePath| !committed.contains_key(*path) && times(path).is_some_and(|it| it.changed > then);
         stand_ins.extend(entries.keys().filter(is_later).cloned());
         let mut changed = commit.map(|commit| commits::differing(&root, commit)).unwrap_or_default();
         changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
-        changed.retain(|path| committed.contains_key(path));
+        changed.retain(|path| committed.contains_key(path) && !as_today.contains(path));
         let is_unshown = |path: &&RelativePath| rebuilt.grade(path) == Grade::Unknown && !entries[*path].is_folder();
         edited_since.extend(stand_ins.iter().filter(is_unshown).chain(&changed).cloned());
         // Work that was not committed then, nor since, is only in today's file.

@@ -9,7 +9,9 @@ use crate::ops::whatif::Tried;
 use crate::platform::shell_word;
 use crate::store::Checkpoint;
 use crate::timeline::summarize;
-use crate::whatif::{Check, Comparison, Culprit, Findings, News, Outcome, Progress, Scenario, Try, Verdict};
+use crate::whatif::{
+    Check, Comparison, Culprit, Findings, LaterEdits, News, Outcome, Progress, Scenario, Try, Verdict,
+};
 use crate::workspace::{FileDiff, Skipped};
 
 const MOST_LEFT_OUT: usize = 10;
@@ -22,6 +24,9 @@ pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: us
         Progress::UsesCheck(command) => Line::new("The check, from timeTravel.check: ", DIM).and(*command, PLAIN),
         Progress::Rebuilt(grades) => files::uncertainty(grades).and(". Take the result as a hint", PLAIN),
         Progress::Suspecting => Line::new("No step is to blame so far. Again, with the changes that may be yours", DIM),
+        Progress::UsingLaterEdits => {
+            Line::new("Again, with your edits since in the files that the run did not change", DIM)
+        }
         Progress::Tried(attempt) => tried(attempt, width),
         Progress::Disturbed(disturbance) => Line::new("warning: ", WARNING).and(disturbance.warning(retread), PLAIN),
         Progress::InScenario { name, news } => {
@@ -155,19 +160,28 @@ fn tried(Try { checkpoint, verdict, .. }: &Try, width: usize) -> Line {
 }
 
 pub fn culprit(
-    Culprit { first_bad, is_by_person, by_no_tool, earlier, last_good, skipped, changes }: &Culprit,
+    Culprit { first_bad, outsiders, earlier, last_good, skipped, changes, later_edits }: &Culprit,
     file_diffs: &[FileDiff],
 ) -> Vec<Line> {
     let mut lines = vec![
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
-    if changes.iter().any(|change| change.is_disputed) {
+    if outsiders.other_edits.is_empty() && changes.iter().any(|change| change.is_disputed) {
         lines.push(Line::new("The run does not tell whether a command made all these changes, or you did", WARNING));
     } else {
-        lines.extend(is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)));
-        lines.extend(super::files::no_tool_line(by_no_tool));
+        lines.extend(
+            outsiders.is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)),
+        );
+        lines.extend(super::files::outsiders_lines(outsiders));
     }
+    lines.extend(later_edits.iter().map(|LaterEdits { paths, are_used }| {
+        let text = match are_used {
+            true => "It was found with today's version of these files, and git's gives another answer: ",
+            false => "It passes with today's version of these files, so the cause may be work that git lacks: ",
+        };
+        Line::new(text, WARNING).and(files::some_of(&Vec::from_iter(paths.iter().map(ToString::to_string))), PLAIN)
+    }));
     let earlier = earlier.iter().map(|position| position + 1);
     lines.extend(earlier.map(|step| Line::new(format!("The command of #{step} may have made some of them"), WARNING)));
     lines.extend(skipped.iter().map(|it| Line::new("Skipped, and may be the cause: ", WARNING).and(step(it), PLAIN)));

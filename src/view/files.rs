@@ -7,6 +7,7 @@ use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
+use crate::questions::Outsiders;
 use crate::workspace::{
     ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped, Suspect,
 };
@@ -55,7 +56,7 @@ pub fn suspects_note(suspects: &[Suspect]) -> Option<String> {
     (!names.is_empty()).then(|| format!("A command may also have changed these, unless you did: {}", some_of(&names)))
 }
 
-fn some_of(names: &[String]) -> String {
+pub(super) fn some_of(names: &[String]) -> String {
     let named = names[..names.len().min(MOST_NAMED)].join(", ");
     if names.len() > MOST_NAMED { format!("{named} and {} more", count(names.len() - MOST_NAMED)) } else { named }
 }
@@ -135,12 +136,12 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
             vec![Line::new("Files: in a run this long, only --stat, --patch or a path rebuilds them", DIM)]
         }
         ComparedFiles::OneSnapshot => vec![Line::new("Files: only one side has a snapshot", DIM)],
-        ComparedFiles::Changed { shown, rest, ignored, is_by_person, by_no_tool, is_rebuilt, suspects } => {
+        ComparedFiles::Changed { shown, rest, ignored, outsiders, is_rebuilt, suspects } => {
             let total = shown.len() + rest.len();
             let known = if *is_rebuilt { "known to have " } else { "" };
-            let author = if *is_by_person { " by you, before this step" } else { "" };
+            let author = if outsiders.is_by_person { " by you, before this step" } else { "" };
             let mut lines = vec![Line::new(format!("Files: {} {known}changed{author}", count(total)), BOLD)];
-            lines.extend(no_tool_line(by_no_tool));
+            lines.extend(outsiders_lines(outsiders));
             lines.extend(shown.iter().flat_map(|file| diff(file, limits.lines_each_file)));
             lines.extend(at_most(limits.changes, rest.iter().map(change_line)));
             lines.extend(ignored_lines(ignored, limits.changes));
@@ -150,9 +151,19 @@ pub fn compared_files(files: &ComparedFiles, limits: Limits) -> Vec<Line> {
     }
 }
 
-pub fn no_tool_line(paths: &[String]) -> Option<Line> {
-    (!paths.is_empty())
-        .then(|| Line::new("Changed by you or another program, and by no tool: ", WARNING).and(some_of(paths), PLAIN))
+pub fn outsiders_lines(Outsiders { by_no_tool, other_edits, .. }: &Outsiders) -> Vec<Line> {
+    let by_no_tool = (!by_no_tool.is_empty()).then(|| {
+        Line::new("Changed by you or another program, and by no tool: ", WARNING).and(some_of(by_no_tool), PLAIN)
+    });
+    let of_session = |session| {
+        let edits = other_edits.iter().filter(|edit| edit.session_id == session);
+        let names = Vec::from_iter(edits.map(|edit| {
+            format!("{} (its #{}{})", edit.path, edit.index + 1, if edit.is_disputed { ", or you" } else { "" })
+        }));
+        Line::new(format!("Changed before this step by session {session:.8}: "), WARNING).and(some_of(&names), PLAIN)
+    };
+    let sessions = other_edits.iter().map(|edit| edit.session_id.clone()).unique();
+    by_no_tool.into_iter().chain(sessions.map(of_session)).collect()
 }
 
 pub fn ignored_lines(changes: &[FileChange], most: usize) -> Vec<Line> {

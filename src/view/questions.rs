@@ -5,6 +5,7 @@ use super::format::{bytes, count, counted};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ops::questions::{LastChanges, Steps};
 use crate::questions::BlamedLine;
+use crate::store::event;
 use crate::timeline::Entry;
 use crate::value::{Kind, Pointer, Value};
 use crate::workspace::Grade;
@@ -53,7 +54,9 @@ pub fn history(pointer: &Pointer, changes: &LastChanges<String>, width: usize) -
 pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
     let writer = |line: &BlamedLine| match line.source_id.map(|id| &steps[&id]) {
         Some(source) if !line.is_by_person => {
-            let carrier = Line::new(format!(", brought here by #{}", line.index + 1), DIM);
+            let is_brought = [event::ROLLBACK, event::SNAPSHOT].contains(&&*steps[&line.checkpoint_id].event);
+            let way = if is_brought { "brought here by" } else { "before" };
+            let carrier = Line::new(format!(", {way} #{}", line.index + 1), DIM);
             let session = line.source_session.as_ref().map(|id| format!("session {id:.8} ")).unwrap_or_default();
             Line::new(format!("{session}{} ", source.branch), ACCENT).append(step(source)).append(carrier)
         }

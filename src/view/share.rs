@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Line;
+use super::files::some_of;
 use super::format::{bytes, counted};
 use super::style::{ACCENT, DIM, PLAIN, WARNING};
 use crate::ops::share::Exported;
 use crate::share::{Removal, RemovedAt};
 use crate::store::MAIN;
-
-const MOST_NAMED: usize = 8;
 
 pub fn exported(exported: &Exported, cwd: &Path) -> Vec<Line> {
     let Exported { path, sessions, removed, altered, left_out, .. } = exported;
@@ -52,9 +51,4 @@ pub fn exported(exported: &Exported, cwd: &Path) -> Vec<Line> {
     }
     lines.push(Line::new("retread cannot know every secret. Look through the run before you pass it on.", WARNING));
     lines
-}
-
-fn some_of(names: &[String]) -> String {
-    let (named, others) = names.split_at(names.len().min(MOST_NAMED));
-    named.join(", ") + &if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) }
 }

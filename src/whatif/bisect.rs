@@ -1,20 +1,18 @@
 //! The first checkpoint whose files fail a command.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-
-use serde::Serialize;
-use ts_rs::TS;
 
 use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
-use super::{Check, Progress, Setting};
+use super::{Check, Culprit, LaterEdits, Progress, Setting, Try};
 use crate::process::Program;
-use crate::questions::{changed_by_no_tool, is_by_person};
+use crate::questions::Outsiders;
 use crate::rebuild::{self, Guessing, History};
-use crate::store::{Checkpoint, CheckpointId, Store, event};
+use crate::store::{Checkpoint, Store, event};
 use crate::timeline::Timeline;
-use crate::workspace::scratch::Scratch;
-use crate::workspace::{FileChange, Files, Grade, Skipped, changes_between};
+use crate::workspace::scratch::Reusable;
+use crate::workspace::{FileChange, Files, Grade, RelativePath, changes_between};
 use crate::{Code, Result, bail, error};
 
 /// As in `git bisect run`.
@@ -28,58 +26,6 @@ struct Bisection<'a> {
     history: Option<History>,
     /// How to try the first steps too, if they were passed over for having no snapshot.
     offer: Option<String>,
-}
-
-/// One run of the command.
-#[derive(Clone)]
-pub struct Try {
-    pub checkpoint: Checkpoint,
-    pub verdict: Verdict,
-    pub check: Check,
-    pub left_out: Vec<Skipped>,
-}
-
-pub struct Culprit {
-    pub first_bad: Try,
-    /// It is a prompt or a snapshot by hand, whose changes are the edits that were made before it.
-    pub is_by_person: bool,
-    /// The files that changed there through no tool.
-    pub by_no_tool: Vec<String>,
-    /// Where its files are rebuilt: the earlier positions whose commands may have made some of its changes.
-    pub earlier: Vec<usize>,
-    pub last_good: Checkpoint,
-    /// Steps between the two that the command skipped. Any of them may be the real cause.
-    pub skipped: Vec<Checkpoint>,
-    /// From the last good files to the first bad ones.
-    pub changes: Vec<FileChange>,
-}
-
-/// The first checkpoint whose files fail.
-#[derive(Serialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct BisectResult {
-    #[serde(flatten)]
-    checkpoint: Checkpoint,
-    last_passing_id: CheckpointId,
-    /// Steps between the two that the command skipped. Any of them may be the real cause.
-    skipped_ids: Vec<CheckpointId>,
-    /// Where its files are rebuilt: the earlier positions whose commands may have made some of its changes.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[ts(as = "Option<_>", optional)]
-    earlier: Vec<usize>,
-    /// From the last files that pass to these.
-    files: Vec<FileChange>,
-    left_out: Vec<Skipped>,
-    check: Check,
-}
-
-impl Culprit {
-    pub fn public(&self) -> BisectResult {
-        let Try { checkpoint, left_out, check, .. } = self.first_bad.clone();
-        let skipped_ids = self.skipped.iter().map(|step| step.id).collect();
-        let (earlier, files) = (self.earlier.clone(), self.changes.clone());
-        BisectResult { checkpoint, last_passing_id: self.last_good.id, skipped_ids, earlier, files, left_out, check }
-    }
 }
 
 /// `positions` are on the timeline's branch, and those without files are passed over. Without a command, the
@@ -154,7 +100,7 @@ fn bisect_in(
     let has_earlier = steps[0].id != start && history.as_ref().is_some_and(|history| history.holds(start));
     let offer = has_earlier.then(|| guessing.offer());
     let bisection = Bisection { timeline, command, setting, guard, history, offer };
-    let culprit = bisection.find(&steps, |tried| heard(Progress::Tried(tried)));
+    let culprit = bisection.settle(&steps, heard);
     bisection.guard.end()?.iter().for_each(|disturbance| heard(Progress::Disturbed(disturbance)));
     culprit
 }
@@ -207,20 +153,47 @@ fn files_of(store: &Store, history: Option<&History>, step: &Checkpoint) -> Resu
 }
 
 impl Bisection<'_> {
-    fn find(&self, steps: &[Checkpoint], mut heard: impl FnMut(&Try)) -> Result<Culprit> {
+    /// git's version of a file lacks the work that was not committed, and today's has what came later. Neither need be
+    /// what the run had, so an answer that holds only for the first is sought again with the second.
+    fn settle(&self, steps: &[Checkpoint], heard: &mut dyn FnMut(Progress)) -> Result<Culprit> {
+        let found = self.find(steps, &BTreeSet::new(), heard);
+        let step = match &found {
+            Ok(culprit) => &culprit.first_bad.checkpoint,
+            Err(error) if error.code == Code::InvalidState => &steps[0],
+            Err(_) => return found,
+        };
+        let Some(rebuilt) = self.rebuilt_at(step) else { return found };
+        let paths = rebuild::edited_later(&self.timeline.store, step, rebuilt)?;
+        if paths.is_empty() {
+            return found;
+        }
+        heard(Progress::UsingLaterEdits);
+        if found.is_ok() && self.try_step(step, &paths, &mut None, heard)?.verdict != Verdict::Good {
+            return found;
+        }
+        let (found, are_used) = match self.find(steps, &paths, heard) {
+            Err(error) if error.code == Code::InvalidState => (found, false),
+            again => (again, true),
+        };
+        Ok(Culprit { later_edits: Some(LaterEdits { paths, are_used }), ..found? })
+    }
+
+    fn rebuilt_at(&self, step: &Checkpoint) -> Option<Files> {
+        self.history.as_ref()?.at(step.index)
+    }
+
+    fn find(
+        &self,
+        steps: &[Checkpoint],
+        as_today: &BTreeSet<RelativePath>,
+        heard: &mut dyn FnMut(Progress),
+    ) -> Result<Culprit> {
         let (mut tries, mut copy) = (vec![None; steps.len()], None);
         let mut verdict_of = |step: usize| {
             if let Some(Try { verdict, .. }) = tries[step] {
                 return Ok(verdict);
             }
-            let source = match self.history.as_ref().and_then(|history| history.at(steps[step].index)) {
-                Some(rebuilt) => rebuild::runnable(&self.timeline.store, &steps[step], rebuilt)?.id.0,
-                None => steps[step].id,
-            };
-            let next = next_copy(&self.timeline.store, source, &self.guard, copy.take())?;
-            let tried = tries[step].insert(self.try_step(&copy.insert(next).scratch, &steps[step])?);
-            heard(tried);
-            Ok(tried.verdict)
+            Ok(tries[step].insert(self.try_step(&steps[step], as_today, &mut copy, heard)?).verdict)
         };
         let mut found = search(steps.len(), &mut verdict_of)?;
         // A step such as an undo only brings back files that an earlier one broke.
@@ -264,14 +237,15 @@ impl Bisection<'_> {
                 });
             }
         };
+        let changes = self.changes(&steps[good], &steps[bad])?;
         Ok(Culprit {
-            is_by_person: self.timeline.store.read(|db| is_by_person(db, &steps[bad]))?,
-            by_no_tool: changed_by_no_tool(&self.timeline.store, steps[bad].id)?,
+            outsiders: Outsiders::of(&self.timeline.store, &steps[bad], &changes)?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             earlier: self.history.as_ref().map(|it| it.past().earlier_commands(steps[bad].index)).unwrap_or_default(),
             last_good: steps[good].clone(),
             skipped: steps[good + 1..bad].to_vec(),
-            changes: self.changes(&steps[good], &steps[bad])?,
+            changes,
+            later_edits: None,
         })
     }
 
@@ -298,7 +272,21 @@ impl Bisection<'_> {
         Ok(changes)
     }
 
-    fn try_step(&self, scratch: &Scratch, checkpoint: &Checkpoint) -> Result<Try> {
+    /// `copy` is the last try's, which may serve again.
+    fn try_step(
+        &self,
+        checkpoint: &Checkpoint,
+        as_today: &BTreeSet<RelativePath>,
+        copy: &mut Option<Reusable>,
+        heard: &mut dyn FnMut(Progress),
+    ) -> Result<Try> {
+        let store = &self.timeline.store;
+        let source = match self.rebuilt_at(checkpoint) {
+            Some(rebuilt) => rebuild::runnable_with(store, checkpoint, rebuilt, as_today)?.id.0,
+            None => checkpoint.id,
+        };
+        let next = next_copy(store, source, &self.guard, copy.take())?;
+        let scratch = &copy.insert(next).scratch;
         let check = Check::run(&self.command, scratch, self.setting.cwd, self.setting.stop)
             .map_err(|cause| error!(CommandFailed, "At #{}: {cause}", checkpoint.index + 1))?
             .ok_or_else(|| error!(CommandFailed, "Interrupted"))?;
@@ -307,6 +295,8 @@ impl Bisection<'_> {
             Some(SKIP_STATUS) => Verdict::Skipped,
             _ => Verdict::Bad,
         };
-        Ok(Try { checkpoint: checkpoint.clone(), verdict, check, left_out: scratch.left_out.clone() })
+        let tried = Try { checkpoint: checkpoint.clone(), verdict, check, left_out: scratch.left_out.clone() };
+        heard(Progress::Tried(&tried));
+        Ok(tried)
     }
 }

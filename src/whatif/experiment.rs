@@ -52,6 +52,8 @@ pub enum Progress<'a> {
     Rebuilt(Grades),
     /// A bisect starts again, with the changes that may be the person's put down to the run's commands.
     Suspecting,
+    /// A bisect goes on with today's version of the files that the run did not change.
+    UsingLaterEdits,
     Tried(&'a super::Try),
     Disturbed(&'a Disturbance),
 }

@@ -36,12 +36,17 @@ impl Span {
 }
 
 impl Past {
+    /// Whether that step's change of the file is put down to its command, and may hold work of the person's.
+    pub fn may_be_own_at(&self, path: &RelativePath, position: usize) -> bool {
+        self.spans(path, position).last().is_some_and(|span| span.from == position && span.may_be_own())
+    }
+
     pub fn suspects(&self, positions: RangeInclusive<usize>) -> Vec<Suspect> {
         let mut all = Vec::new();
         for (path, rival) in &self.rivals {
-            let is_known = |at: usize| self.spans(path, at).last().is_some_and(|it| it.from == at && it.may_be_own());
             let steps = rival.iter().filter(|span| span.may_be_own()).map(|span| span.from);
-            let steps = steps.filter(|at| positions.contains(at) && self.has_rebuilt_change(*at) && !is_known(*at));
+            let steps = steps
+                .filter(|at| positions.contains(at) && self.has_rebuilt_change(*at) && !self.may_be_own_at(path, *at));
             all.extend(steps.map(|index| Suspect { path: path.clone(), index }));
         }
         all

@@ -160,6 +160,13 @@ impl Past {
         pairs.any(|[before, span]| span.from > position && (span.is_written || span.entry != before.entry))
     }
 
+    /// The last position up to that one at which the file was written, found changed or seen exactly, or else 0.
+    pub fn last_shown(&self, path: &RelativePath, position: usize) -> usize {
+        let is_shown =
+            |[before, span]: &&[Span; 2]| span.is_written || span.grade == Grade::Exact || span.entry != before.entry;
+        self.spans(path, position).array_windows().rfind(is_shown).map_or(0, |[_, span]| span.from)
+    }
+
     /// The positions at which some file changed.
     pub fn turning_points(&self) -> BTreeSet<usize> {
         let pairs = self.paths.values().flat_map(|spans| spans.windows(2));
@@ -265,6 +272,14 @@ impl Files {
     pub fn graded_as(mut self, rebuilt: Self) -> Self {
         self.manifest.past = rebuilt.manifest.past;
         Self { moment: rebuilt.moment, ..self }
+    }
+
+    /// As if the run showed nothing of those files.
+    pub fn forgetting(mut self, paths: &BTreeSet<RelativePath>) -> Self {
+        if let Some(past) = self.manifest.past.as_mut().filter(|_| !paths.is_empty()) {
+            Arc::make_mut(past).paths.retain(|path, _| !paths.contains(path));
+        }
+        self
     }
 
     pub fn with_edited_since(self, edited_since: BTreeSet<RelativePath>) -> Self {

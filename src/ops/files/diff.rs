@@ -1,6 +1,5 @@
 //! What changed between two checkpoints.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -10,7 +9,7 @@ use ts_rs::TS;
 use super::revert::{split_range, steps_between};
 use super::{resolve, select};
 use crate::ops::Scope;
-use crate::questions::{changed_by_no_tool, is_by_person};
+use crate::questions::Outsiders;
 use crate::store::CheckpointId;
 use crate::timeline::Entry;
 use crate::value::{Change, Value, changes};
@@ -53,10 +52,8 @@ pub enum ComparedFiles {
         rest: Vec<FileChange>,
         /// Those that are only set aside, and were not asked for by name.
         ignored: Vec<FileChange>,
-        /// They are the person's own edits, made before the step `to`.
-        is_by_person: bool,
-        /// Those of one step's changes that no tool can have made.
-        by_no_tool: Vec<String>,
+        /// Of the changes of one step.
+        outsiders: Outsiders,
         /// Other files may have changed unseen.
         is_rebuilt: bool,
         suspects: Vec<Suspect>,
@@ -127,11 +124,7 @@ fn files_between(
     let (mut first, ignored) = comparison.between(scope, Some(&old), &new)?;
     let end = scope.project.store.read(|db| db.checkpoint(to))?;
     let is_one_step = end.parent_id == from && !first.is_empty();
-    let mut by_no_tool = if is_one_step { changed_by_no_tool(&scope.project.store, to)? } else { Vec::new() };
-    if !by_no_tool.is_empty() {
-        let compared: HashSet<_> = first.iter().map(|change| change.path.as_str()).collect();
-        by_no_tool.retain(|path| compared.contains(&**path));
-    }
+    let outsiders = if is_one_step { Outsiders::of(&scope.project.store, &end, &first)? } else { Outsiders::default() };
     let (mut suspects, selection) =
         (old.suspects_until(&new), select(scope, &new, comparison.options.paths.as_deref())?);
     suspects.retain(|suspect| selection.holds(suspect.path.as_str()));
@@ -143,8 +136,7 @@ fn files_between(
             rest,
             ignored,
             is_rebuilt: old.past().or(new.past()).is_some(),
-            is_by_person: is_one_step && is_by_person(db, &end)?,
-            by_no_tool,
+            outsiders,
             suspects,
         })
     })

@@ -6,7 +6,7 @@ use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_ed
 use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
-use crate::workspace::{Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
+use crate::workspace::{FileChange, Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
 use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
@@ -68,20 +68,36 @@ impl OwnWork {
         Ok(work)
     }
 
-    /// What adopting the scenario takes back of the work on `line` since its fork.
-    pub fn left_by(scenario: &Scenario, line: &Timeline) -> Result<Self> {
-        let now = line.store.read(|db| db.lineage(line.session(), line.branch()))?;
-        let first = now.id_at(scenario.files_from().index() + 1).filter(|_| now.contains(scenario.files_from()));
-        let Some((first, last)) = first.zip(now.head()) else { return Ok(Self::default()) };
-        let mut lost = Vec::new();
-        for OwnChange { step, cause, files, .. } in own_changes(&line.store, first, last)? {
-            let is_replayed = |path: &RelativePath| {
-                step.created_at < scenario.created_at && scenario.findings.made_again.contains(&path.to_string())
-            };
-            let paths =
-                files.into_iter().map(|file| file.path).filter(|path| cause != Cause::Restore && !is_replayed(path));
-            lost.extend(paths.map(|path| (path, step.index, cause)));
+    /// What a restore of `target`, which may be of that scenario, takes back of the work on `line` since the two parted.
+    /// `seen` are the line's last files.
+    pub fn left_by(target: CheckpointId, scenario: Option<&Scenario>, line: &Timeline, seen: &Files) -> Result<Self> {
+        let (store, start) = (&line.store, scenario.map_or(target, Scenario::files_from));
+        let (now, then) = store.read(|db| Ok((db.lineage(line.session(), line.branch())?, db.lineage_of(start)?)))?;
+        let parting = (0..=start.index()).rfind(|position| now.shares_step(&then, *position));
+        let Some((first, last)) = parting.and_then(|at| now.id_at(at + 1)).zip(now.head()) else {
+            return Ok(Self::default());
+        };
+        let (mut lost, mut restored) = (Vec::new(), BTreeSet::new());
+        for OwnChange { step, cause, before, mut files } in own_changes(store, first, last)?.into_iter().rev() {
+            if cause == Cause::Restore {
+                restored.extend(files.into_iter().map(|file| file.path));
+                continue;
+            }
+            if let Some(scenario) = scenario.filter(|scenario| step.created_at < scenario.created_at) {
+                files.retain(|file| !scenario.findings.made_again.contains(&file.path.to_string()));
+            }
+            // If it can be made again, an earlier restore has taken it back.
+            let mut again = seen.clone();
+            again.carry(
+                store,
+                &before,
+                files.iter().filter(|file| restored.contains(&file.path)).cloned().collect(),
+            )?;
+            for FileChange { path, .. } in files {
+                lost.extend((again.tree.get(&path)? == seen.tree.get(&path)?).then_some((path, step.index, cause)));
+            }
         }
+        lost.reverse();
         Ok(Self { lost, ..Self::default() })
     }
 

@@ -55,9 +55,7 @@ pub fn cat(scope: &Scope, checkpoint: &str, path: &Path) -> Result<FileContent> 
         files = whole_at(store, id, files)?;
     }
     let (entry, grade) = match (files.tree.get(&path)?.or(files.set_aside(&path).cloned()), files.grade(&path)) {
-        (_, Grade::Unknown) => {
-            bail!(NotFound, "What {path} held at checkpoint #{step} is unknown: the run does not show it")
-        }
+        (_, Grade::Unknown) => return Err(rebuild::unknown(id, &path)),
         (Some(entry), grade) => (entry, grade),
         (None, Grade::Likely) => bail!(NotFound, "{path} likely did not exist at checkpoint #{step}"),
         _ if let Some(reason) = files.why_skipped(&path) => {

@@ -188,8 +188,9 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         )?
     } else {
         // A line that cannot be read stands in the way of no restore.
-        let own_work = scenario.as_ref().and_then(|scenario| OwnWork::left_by(scenario, &line).ok());
         let last_seen = if files.is_undo() { None } else { last_seen(&line, rewrite.left).ok().flatten() };
+        let own_work =
+            last_seen.as_ref().and_then(|seen| OwnWork::left_by(id, scenario.as_ref(), &line, &seen.files).ok());
         let is_careful = options.files.is_none() && !files.is_undo();
         let kept = if is_careful { OwnWork::add_to_guessed(&line, &target, &mut files)? } else { Vec::new() };
         let mut done = rewrite.restore(&files, last_seen.as_ref())?;

@@ -79,7 +79,8 @@ pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result
     Ok(report.imported.iter().filter(|(_, imported)| imported.added > 0).count())
 }
 
-/// The same for one session that was imported, if its transcript has changed since and nothing records it.
+/// The same for one session that was imported, if its transcript has changed since and nothing records it. Other
+/// runs since then come too, so that their work does not pass for the person's.
 pub(super) fn what_has_grown(scope: &Scope, session: &str) -> Result<()> {
     let Project { store, root, config, .. } = &scope.project;
     if !config.enabled || scope.typed_as.is_some() {
@@ -89,7 +90,12 @@ pub(super) fn what_has_grown(scope: &Scope, session: &str) -> Result<()> {
     let found = Found::again(receipt.path.into(), root).filter(|found| Receipt::stamp_of(found) != receipt.stamp);
     let Some(found) = found else { return Ok(()) };
     let request = Request { is_background: true, ..Request::default() };
-    carry_out(&Plan::of_one(scope, &request, found), &request, &drop).map(drop)
+    let since = store.read(|db| db.find_session(session))?.map(|session| session.updated_at.system_time());
+    carry_out(&Plan::of_one(scope, &request, found), &request, &drop)?;
+    let mut others = Plan::make(scope, &request, &mut Seen::default())?;
+    let changed = |found: &Found| found.path.metadata().and_then(|file| file.modified()).unwrap_or(found.born);
+    others.jobs.retain(|job| job.receipt.is_none() && Some(changed(&job.found)) > since);
+    carry_out(&others, &request, &drop).map(drop)
 }
 
 /// Imports each run that the path stands for, and reports on the newest. The session in use stays.

@@ -61,6 +61,17 @@ impl Script {
         self.has(Purpose::Change)
     }
 
+    /// Whether it is one command that works on one file, so that its failure means that nothing has changed.
+    pub fn is_lone_file_command(&self) -> bool {
+        let [(_, command)] = &self.0[..] else { return false };
+        let operands = |arguments: &[String]| arguments.iter().filter(|word| !word.starts_with('-')).count();
+        match command.program() {
+            ("rm", arguments) => operands(arguments) == 1,
+            ("mv" | "cp", arguments) => operands(arguments) == 2,
+            _ => false,
+        }
+    }
+
     pub fn is_check(&self) -> bool {
         self.has(Purpose::Check)
     }

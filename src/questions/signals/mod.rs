@@ -123,6 +123,10 @@ fn quoted_trial(trial: &Trial) -> String {
 fn files_of(edits: &[&Edit]) -> String {
     let paths: Vec<_> = edits.iter().map(|edit| &edit.path).unique().collect();
     let step_of = |edit: &&Edit| match edit.author {
+        _ if let Some(other) = &edit.other => {
+            let or_you = if other.is_disputed { "you or " } else { "" };
+            format!("by {or_you}session {:.8}, before #{}", other.session_id, edit.step + 1)
+        }
         Author::Step => format!("#{}", edit.step + 1),
         Author::NoTool => format!("by no tool, before #{}", edit.step + 1),
         Author::Person | Author::Restore | Author::Apart => format!("by you, before #{}", edit.step + 1),

@@ -11,7 +11,7 @@ use super::image::Image;
 use super::{Row, Viewer, clip};
 use crate::ops::{questions, show};
 use crate::questions::BlamedLine;
-use crate::timeline::{Entry, Timeline};
+use crate::timeline::Timeline;
 use crate::view::{self, text_diff};
 use crate::workspace::{ChangeKind, FileChange, Grade, RelativePath};
 use crate::{Code, Result, rebuild};
@@ -104,9 +104,8 @@ impl Viewer {
             blamed => blamed?,
         };
         let (shown, rest) = lines.split_at(lines.len().min(MOST_LINES));
-        let stretches = shown
-            .chunk_by(|a, b| (a.checkpoint_id, a.grade, a.is_disputed) == (b.checkpoint_id, b.grade, b.is_disputed));
-        let stretches = stretches.map(|lines| stretch(lines, &steps[&lines[0].checkpoint_id])).collect();
+        let stretches = shown.chunk_by(|a, b| a.has_writer_of(b) && a.grade == b.grade);
+        let stretches = stretches.map(|lines| stretch(lines, &steps)).collect();
         Ok(FileView::Blame { stretches, omitted: rest.len() })
     }
 
@@ -130,8 +129,11 @@ impl Viewer {
     }
 }
 
-fn stretch(lines: &[BlamedLine], step: &Entry) -> Stretch {
-    let mut origin = Row::from(step.clone());
+fn stretch(lines: &[BlamedLine], steps: &questions::Steps) -> Stretch {
+    let mut origin = Row::from(steps[&lines[0].checkpoint_id].clone());
+    if let Some((session, source)) = lines[0].source_session.as_ref().zip(lines[0].source_id) {
+        (origin.summary, origin.mark) = (format!("Session {session:.8}: {}", steps[&source].summary), None);
+    }
     if lines[0].is_from_start {
         let start =
             if lines[0].grade.is_some() { "There when the run first shows it" } else { "In the first snapshot" };

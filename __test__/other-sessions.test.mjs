@@ -1,0 +1,48 @@
+// A second session works in the project between two turns of the first.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { preparePi } from "./support/pi.mjs";
+import { bash, edit, importedRun, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
+import { repository } from "./support/workspace.mjs";
+
+const FILES = { "a.js": "one\ntwo\n", "b.js": "one\ntwo\n", "check.sh": "! grep -q broken b.js\n" };
+const WAYS = {
+  "an edit": [[read("b.js"), edit("b.js", "one", "broken")], /edit b\.js/],
+  "a script": [[bash(`node -e "f = 'b' + '.js'; fs.writeFileSync(f, 'broken\\\\ntwo\\\\n')"`), read("b.js")], /bash/],
+};
+
+for (const [way, [calls, summary]] of Object.entries(WAYS)) {
+  test(`what another session did by ${way} is not the person's, though it was not imported`, async (t) => {
+    const check = bash("sh check.sh");
+    const script = [
+      turn("tidy", read("b.js"), check),
+      turn("aside", ...calls),
+      turn("onward", read("b.js"), check),
+      turn("end", write("c.js", "c\n")),
+    ];
+    const { agent, json, root, run, sh } = await importedRun(t, preparePi, repository(t, FILES), script);
+    const [{ sessionId }, first] = [json("summary"), transcriptIn(agent.home)];
+    await agent.run(root, "aside");
+    sh("echo mine >> b.js");
+    await agent.run(root, "onward", ["--session", first]);
+    const [broken, untouched, mine] = json("blame", "b.js");
+    const other = json("sessions").find((session) => session.sessionId !== sessionId).sessionId;
+    const { checkpointId, index } = json("--session", other, "log").findLast((step) => summary.test(step.summary));
+    assert.deepEqual([broken.sourceSession, broken.sourceId, broken.isByPerson], [other, checkpointId, false]);
+    assert.deepEqual([untouched.isFromStart, mine.isByPerson, mine.sourceSession], [true, true, undefined]);
+    assert.equal(json("summary").sessionId, sessionId);
+
+    // Its own transcript does not show the file before the script.
+    const isDisputed = way === "a script";
+    assert.equal(broken.isDisputed ?? false, isDisputed);
+
+    const bisect = ["bisect", "--files", "rebuilt", "--", "sh", "check.sh"];
+    const found = json(...bisect);
+    assert.deepEqual(found.otherEdits, [{ path: "b.js", sessionId: other, checkpointId, index, isDisputed }]);
+    for (const { stdout } of [run(...bisect), run("diff", found.index + 1)]) {
+      assert.ok(stdout.includes(`by session ${other.slice(0, 8)}: b.js (its #${index + 1}`), stdout);
+      assert.doesNotMatch(stdout, /your own|by you/);
+    }
+    assert.ok(run("summary").stdout.includes(`session ${other.slice(0, 8)}, before`));
+  });
+}
