@@ -22,6 +22,7 @@ use crate::rebuild::{self, History};
 use crate::record::Source;
 use crate::store::{CheckpointId, MAIN, event};
 use crate::timeline::{Entry, Timeline};
+use crate::workspace::undone_at_once;
 use crate::{Result, bail};
 
 /// `prompts` and `errors` add to each other, and the others narrow the list.
@@ -60,6 +61,9 @@ pub fn summary(scope: &Scope, timeline: &Timeline) -> Result<Summary> {
     let history = if is_put_off { None } else { rebuilt(timeline) };
     if let Some(history) = &history {
         run.add_rebuilt_edits(history.past());
+    }
+    if reading.steps.iter().any(|step| step.meta.event == event::ROLLBACK) {
+        run.drop_undone_edits(&store.read(|db| undone_at_once(db, timeline.lineage()))?);
     }
     // A store that cannot be written is still summed up.
     if !is_put_off {

@@ -1,7 +1,7 @@
 //! What an agent did on one branch: its turns, each call with its result, and each change of a file.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
@@ -156,6 +156,15 @@ impl<'a> Run<'a> {
         }
         self.edits.extend(edits);
         self.edits.sort_by_key(|edit| edit.step);
+    }
+
+    /// Leaves out what the restores at those positions did, and the undo after each. One edit stays of a file that has no
+    /// other, since a restore also finds the person's.
+    pub fn drop_undone_edits(&mut self, restores: &[usize]) {
+        let is_undone = |edit: &Edit| restores.iter().any(|at| (*at..=at + 1).contains(&edit.step));
+        let mut listed: HashSet<_> =
+            self.edits.iter().filter(|edit| !is_undone(edit)).map(|it| it.path.clone()).collect();
+        self.edits.retain(|edit| !is_undone(edit) || listed.insert(edit.path.clone()));
     }
 
     /// Adds the changes that its commands may have made, unless the person did. Only a search wants them.

@@ -77,7 +77,8 @@ impl Case {
             }
         }
         story.bar((0, 1), Suspicion::Outside);
-        let dirty = uncommitted::shown_dirty(&commits, telling);
+        let is_committed = |path: &RelativePath| commits.base.as_ref().is_some_and(|base| base.contains_key(path));
+        let dirty = uncommitted::shown_dirty(telling).map(|(_, path)| path).filter(is_committed).collect();
         let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();

@@ -23,6 +23,8 @@ pub(super) enum Event {
     Excerpt(Rc<Excerpt>),
     /// There was such a file, whatever it held.
     WasThere,
+    /// `git status` says that it was not this.
+    Unlike(Known),
     /// Today's file, which by its time is as this step left it. A file's time is coarse, so the run must agree.
     Left(Known),
     /// `None` if it is not known what.
@@ -235,7 +237,7 @@ impl Chain {
                         proven = at + 1;
                     }
                 }
-                Event::Excerpt(_) | Event::WasThere | Event::Barrier(_) => {}
+                Event::Excerpt(_) | Event::WasThere | Event::Unlike(_) | Event::Barrier(_) => {}
             }
             is_just_written = match event.suspicion() {
                 Some(suspicion) => is_just_written && suspicion.is_quiet(),
@@ -356,6 +358,8 @@ fn forward(state: Option<&Known>, event: &Event) -> (Option<Known>, bool) {
         (Event::Barrier(_), Some(own)) => Some(own.as_guess()),
         (Event::Excerpt(excerpt), Some(own)) => own.has(excerpt).then(|| own.clone()),
         (Event::WasThere, Some(own)) => own.content.is_some().then(|| own.clone()),
+        // Only its mode may have changed.
+        (Event::Unlike(other), Some(own)) => (own.is_exact() || !own.agrees_with(other)).then(|| own.clone()),
         (Event::Edited(edit), Some(own)) => own.after(edit),
         (Event::Scripted(script), Some(own)) if own.content.is_none() && !script.makes_file() => Some(own.as_guess()),
         (Event::Scripted(script), Some(own)) => script
@@ -376,6 +380,7 @@ fn way_back(events: &[Event], supposed: &[Option<Known>], end: Option<Known>) ->
         let earlier = match event {
             Event::Barrier(_) => later.clone(),
             Event::WasThere if later.content.is_some() => later.clone(),
+            Event::Unlike(other) if !later.agrees_with(other) => later.clone(),
             Event::Excerpt(excerpt) if later.has(excerpt) => later.clone(),
             Event::Edited(edit) if bytes < MOST_BYTES => {
                 // An agent's edit replaces the bytes that it could not read.

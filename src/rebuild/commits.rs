@@ -35,6 +35,8 @@ static WRITES_FILES: LazyLock<Regex> =
 
 /// A file's mode, and git's name for its content.
 pub(super) type Object = (u32, String);
+/// What git shows of a file at a step.
+pub(super) type Sighting = (usize, RelativePath, Option<Object>);
 pub(super) type Listing = BTreeMap<RelativePath, Object>;
 
 #[derive(Default)]
@@ -128,16 +130,22 @@ impl Commits {
             }
             last = files;
         }
-        sightings.extend(self.discarded(root, telling, story));
+        let discarded = self.discarded(root, telling, story);
+        let unlike = self.objects_then(root, uncommitted::lost_unseen(telling, story, &discarded));
+        sightings.extend(discarded);
         let clean = uncommitted::shown_clean(root, self, telling, story);
         sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
         let at_start =
             story.events.keys().filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
         let at_start = Vec::from_iter(at_start);
-        let objects =
-            sightings.iter().flat_map(|(_, _, object)| object).chain(at_start.iter().map(|(_, object)| object));
+        let objects = sightings
+            .iter()
+            .chain(&unlike)
+            .flat_map(|(_, _, object)| object)
+            .chain(at_start.iter().map(|(_, object)| object));
         let contents = read(root, objects);
-        let seen = sightings.iter().map(|(_, path, _)| path).chain(at_start.iter().map(|(path, _)| path));
+        let seen =
+            sightings.iter().chain(&unlike).map(|(_, path, _)| path).chain(at_start.iter().map(|(path, _)| path));
         let line_ends = LineEnds::of(root, seen);
         let mut see = |path, at, object: Option<&Object>| match object.map(|(_, name)| contents.get(name)) {
             None => story.add(path, at, Event::Saw(Known::guessed(None))),
@@ -150,19 +158,29 @@ impl Commits {
         for (position, path, object) in &sightings {
             see(path, (*position, late::COMMIT), object.as_ref());
         }
+        for (position, path, object) in &unlike {
+            if let Some(content) = object.as_ref().and_then(|(_, name)| contents.get(name)) {
+                story.add(path, (*position, 0), Event::Unlike(line_ends.sight(root, path, content.clone())));
+            }
+        }
         for (position, path, content) in diffed {
             story.add(&path, (position, late::COMMIT), Event::Saw(line_ends.sight(root, &path, content.into())));
         }
     }
 
+    /// Each file as the commit has it that was checked out before its step. They are in the order of their steps.
+    fn objects_then(&self, root: &Path, files: Vec<(usize, RelativePath)>) -> Vec<Sighting> {
+        let head_at = |position: usize| self.heads.iter().rfind(|(since, _)| *since < position).map(|(_, head)| head);
+        let of_head = |files: &[(usize, RelativePath)]| {
+            let objects = head_at(files[0].0).and_then(|head| listing(root, &head.commit)).unwrap_or_default();
+            Vec::from_iter(files.iter().map(|(position, path)| (*position, path.clone(), objects.get(path).cloned())))
+        };
+        files.chunk_by(|(a, _), (b, _)| head_at(*a) == head_at(*b)).flat_map(of_head).collect()
+    }
+
     /// What the commands that throw edits away have put back. Not where that may be a staged version, or the step has
     /// gone on to write the file.
-    fn discarded(
-        &self,
-        root: &Path,
-        telling: &Telling,
-        story: &mut Story,
-    ) -> Vec<(usize, RelativePath, Option<Object>)> {
+    fn discarded(&self, root: &Path, telling: &Telling, story: &mut Story) -> Vec<Sighting> {
         let mut sightings = Vec::new();
         for (position, within) in std::mem::take(&mut story.discards).into_iter().take(MOST_DISCARDS) {
             let Some((since, head)) = self.heads.iter().rfind(|(since, _)| *since <= position) else { continue };

@@ -46,7 +46,7 @@ use crate::{Error, Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 9;
+const METHOD: u32 = 10;
 const STEPS_A_READ: usize = 16;
 /// Rebuilding a longer run would hold up an answer that is not about files alone.
 const MOST_STEPS_UNASKED: usize = 5000;

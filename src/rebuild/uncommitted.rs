@@ -1,13 +1,13 @@
 //! What the run's own `git status`, `git diff` and `git stash` tell of the work that was not committed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
-use super::commits::{Commits, Object, listing, read};
+use super::commits::{Commits, Object, Sighting, listing, read};
 use super::line_ends::LineEnds;
 use super::shell;
 use super::story::{Story, late};
@@ -33,12 +33,27 @@ static HUNK: LazyLock<Regex> =
 static MODIFIED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:[ M]?M +|\s+modified: +)([^\s].*)$").expect("valid"));
 
-/// The committed files that any `git status` lists as changed.
-pub(super) fn shown_dirty(commits: &Commits, telling: &Telling) -> BTreeSet<RelativePath> {
+/// The files that any `git status` lists as changed, each with its step.
+pub(super) fn shown_dirty(telling: &Telling) -> impl Iterator<Item = (usize, RelativePath)> {
     let steps = telling.steps.iter().filter(|it| !it.git_output.is_empty() && it.commands().contains("git status"));
-    let listed = steps.flat_map(|step| MODIFIED.captures_iter(&step.git_output));
-    let paths = listed.filter_map(|line| RelativePath::try_from(line[1].to_owned()).ok());
-    paths.filter(|path| commits.base.as_ref().is_some_and(|base| base.contains_key(path))).collect()
+    let listed =
+        steps.flat_map(|step| MODIFIED.captures_iter(&step.git_output).map(|line| (step.checkpoint.index, line)));
+    listed.filter_map(|(position, line)| Some((position, line[1].to_owned().try_into().ok()?)))
+}
+
+/// Those of them that the run next replaced or threw away, so that no later sight leads back to what they held.
+/// `discarded` has the steps that put git's version back.
+pub(super) fn lost_unseen(telling: &Telling, story: &Story, discarded: &[Sighting]) -> Vec<(usize, RelativePath)> {
+    let is_lost = |(position, path): &(usize, RelativePath)| {
+        let line = telling.steps[*position].commands();
+        let told = story.events.get(path).into_iter().flatten().filter(|(_, it)| it.is_look() || it.is_write());
+        let next = told.filter(|(at, _)| at.0 >= *position).min_by_key(|(at, _)| *at);
+        let until = next.map_or(usize::MAX, |(at, _)| at.0);
+        (only_looks(&line) || line.starts_with("git status"))
+            && (matches!(next, Some((_, Event::Wrote(Some(_)))))
+                || discarded.iter().any(|(step, other, _)| other == path && (*position..until).contains(step)))
+    };
+    shown_dirty(telling).filter(is_lost).collect()
 }
 
 /// The files that nothing else in the turn has told of, and that its first `git status` does not list. Each with its step.

@@ -87,11 +87,21 @@ fn fill_in(
         changed.retain(|path| rebuilt.grade(path) == Grade::Unknown && times(path).is_none_or(|it| it.changed > then));
         changed.retain(|path| committed.contains_key(path) && !as_today.contains(path));
         let is_unshown = |path: &&RelativePath| rebuilt.grade(path) == Grade::Unknown && !entries[*path].is_folder();
-        edited_since.extend(stand_ins.iter().filter(is_unshown).chain(&changed).cloned());
+        edited_since.extend(
+            stand_ins
+                .iter()
+                .filter(is_unshown)
+                .chain(&changed)
+                .filter(|path| !past.is_changed_after(path, step.index))
+                .cloned(),
+        );
         // Work that was not committed then, nor since, is only in today's file.
         let latest = LazyCell::new(|| commits::listing(&root, "HEAD").unwrap_or_default());
         let is_still_dirty = |path: &mut RelativePath| {
-            past.dirty.contains(path) && entries.contains_key(path) && (*latest).get(path) == committed.get(path)
+            past.dirty.contains(path)
+                && !past.is_changed_after(path, step.index)
+                && entries.contains_key(path)
+                && (*latest).get(path) == committed.get(path)
         };
         stand_ins.extend(changed.extract_if(.., is_still_dirty));
         let objects = Vec::from_iter(changed.into_iter().filter_map(|path| Some((committed.get(&path)?, path))));

@@ -157,7 +157,8 @@ fn files(files: &[ChangedFile], most: usize, width: usize) -> Vec<Line> {
     let total = files.iter().try_fold((0, 0), |sum, file| known_lines(file).map(|own| (sum.0 + own.0, sum.1 + own.1)));
     let mut shown: Vec<_> = files.iter().collect();
     shown.sort_by_key(|file| Reverse((file.edits, lines_of(file).map(|(added, removed)| added + removed))));
-    shown.truncate(most);
+    // One more file takes no more room than the line that would count it.
+    shown.truncate(if files.len() == most.saturating_add(1) { files.len() } else { most });
     let column = shown.iter().map(|file| Line::plain(&file.path).width()).max().unwrap_or(0).min(width * 2 / 3);
     let row = |file: &&ChangedFile| {
         let (letter, style) = file.change.map_or(("?", DIM), super::files::sign);

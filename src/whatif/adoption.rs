@@ -66,8 +66,15 @@ pub fn adopt(
     let Some((_, forking)) = WhatIf { timeline: line }.forking_agent()? else { return Ok(None) };
     let written = store.read(|db| db.record::<(Continued, u64)>(&step.session_id, WRITTEN, &step.id.to_string()))?;
     let is_as_written = |(it, size): &(Continued, u64)| {
-        let is_stored = store.read(|db| db.find_session(&it.session_id)).is_ok_and(|found| found.is_some());
-        is_stored && it.file.metadata().is_ok_and(|file| file.len() == *size)
+        // Files that an undone adoption kept must be no part of this one's past.
+        let fits = || -> Result<bool> {
+            let head =
+                store.read(|db| db.lineage(&it.session_id, MAIN)?.head().map(|id| db.checkpoint(id)).transpose())?;
+            let Some(head) = head else { return Ok(false) };
+            let files = workspace::snapshot(store, &it.session_id, workspace)?.id;
+            Ok(head.files == step.files || !store.read(|db| workspace::differ(db, head.files, files))?)
+        };
+        fits().unwrap_or(false) && it.file.metadata().is_ok_and(|file| file.len() == *size)
     };
     let to =
         written.filter(is_as_written).map_or_else(|| write_session(line, step, workspace, forking), |it| Ok(it.0))?;

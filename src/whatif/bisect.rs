@@ -12,11 +12,13 @@ use crate::rebuild::{self, Guessing, History};
 use crate::store::{Checkpoint, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Reusable;
-use crate::workspace::{FileChange, Files, Grade, RelativePath, changes_between};
+use crate::workspace::{FileChange, Files, Grade, RelativePath, changes_between, undone_at_once};
 use crate::{Code, Result, bail, error};
 
 /// As in `git bisect run`.
 const SKIP_STATUS: i32 = 125;
+/// Each costs a try.
+const MOST_RESTORES: usize = 4;
 
 struct Bisection<'a> {
     timeline: &'a Timeline,
@@ -123,6 +125,8 @@ fn steps_that_changed_files(
     }
     rebuild::required_at(store, timeline.id_at(last)?)?;
     all.retain(|step| if is_rebuilt(step) { guessing.is_allowed } else { step.files.is_some() });
+    let undone = store.read(|db| undone_at_once(db, timeline.lineage()))?;
+    all.retain(|step| step.index == first || step.index == last || !undone.contains(&step.index));
     let turning_points = history.map(|history| history.past().turning_points()).unwrap_or_default();
     let (mut steps, mut previous) = (Vec::new(), None::<Files>);
     for step in all {
@@ -195,11 +199,21 @@ impl Bisection<'_> {
             }
             Ok(tries[step].insert(self.try_step(&steps[step], as_today, &mut copy, heard)?).verdict)
         };
-        let mut found = search(steps.len(), &mut verdict_of)?;
+        let mut found = search(0..steps.len(), &mut verdict_of)?;
+        // What a restore or an adoption has mended is not why the last step fails.
+        if let Found::Turn { first_bad, .. } = found {
+            let restores = (first_bad + 1..steps.len()).rev().filter(|step| steps[*step].meta.target().is_some());
+            for restore in restores.take(MOST_RESTORES) {
+                if verdict_of(restore)? == Verdict::Good {
+                    found = search(restore..steps.len(), &mut verdict_of)?;
+                    break;
+                }
+            }
+        }
         // A step such as an undo only brings back files that an earlier one broke.
         while let Found::Turn { first_bad, .. } = found
             && let Some(earlier) = self.earlier_with_same_files(steps, first_bad)?
-            && let turn @ Found::Turn { .. } = search(earlier + 1, &mut verdict_of)?
+            && let turn @ Found::Turn { .. } = search(0..earlier + 1, &mut verdict_of)?
         {
             found = turn;
         }

@@ -1,5 +1,7 @@
 //! Finds where a run of good steps turns bad, when some steps cannot be tested.
 
+use std::ops::Range;
+
 use crate::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,8 +27,8 @@ pub enum Found {
 }
 
 /// Tests both ends first, and no step twice.
-pub fn search(steps: usize, mut test: impl FnMut(usize) -> Result<Verdict>) -> Result<Found> {
-    let mut untested: Vec<_> = (0..steps).collect();
+pub fn search(steps: Range<usize>, mut test: impl FnMut(usize) -> Result<Verdict>) -> Result<Found> {
+    let mut untested = Vec::from_iter(steps);
     let mut first_testable = |untested: &mut Vec<usize>, pick: fn(usize) -> usize| -> Result<_> {
         while !untested.is_empty() {
             let step = untested.remove(pick(untested.len()));
@@ -73,7 +75,7 @@ mod tests {
                 (_, false) => Verdict::Bad,
             };
             let mut tested = Vec::new();
-            let found = search(skipped.len(), |step| {
+            let found = search(0..skipped.len(), |step| {
                 assert!(!tested.contains(&step));
                 tested.push(step);
                 Ok(verdict(step))

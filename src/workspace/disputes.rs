@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{ChangeKind, FileChange, Files, Grade, Past, RelativePath, Skipped, Span};
+use super::{ChangeKind, Entry, FileChange, Files, Grade, Past, RelativePath, Skipped, Span};
 
 /// Whose a disputed change is taken to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,6 +119,30 @@ impl Files {
                 "it was rebuilt by guessing, and may lack work of yours that the run never showed",
             );
         }
-        Skipped::for_grade(path, self.grade(path))
+        self.why_unsure(path)
+    }
+
+    /// Whether `git status` listed the file as modified, and nothing shows what it held here.
+    pub(super) fn lacks_dirty_work(&self, path: &RelativePath) -> bool {
+        self.grade(path) == Grade::Unknown && self.past().is_some_and(|past| past.dirty.contains(path))
+    }
+
+    pub(super) fn why_unsure(&self, path: &RelativePath) -> Skipped {
+        let reason = match self.grade(path) {
+            _ if self.lacks_dirty_work(path) => "it had uncommitted work that nothing shows. git has the rest",
+            Grade::Unknown => "what it held is unknown",
+            _ => "what it held is only likely",
+        };
+        Skipped::new(path, reason)
+    }
+
+    /// Whether the run's own writes have made all of `current` since this moment, at which there was no such file.
+    pub(super) fn is_written_later(&self, path: &RelativePath, current: &Option<Entry>) -> bool {
+        let Some(past) = self.past() else { return false };
+        let spans = &past.spans(path, usize::MAX)[past.spans(path, self.moment.position).len().saturating_sub(1)..];
+        let hash = |entry: &Option<Entry>| entry.as_ref().and_then(Entry::hash);
+        let as_now = spans.iter().position(|span| span.entry.is_some() && hash(&span.entry) == hash(current));
+        as_now
+            .is_some_and(|end| spans[..=end].array_windows().all(|[old, new]| new.is_written || old.entry == new.entry))
     }
 }

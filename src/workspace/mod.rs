@@ -45,7 +45,7 @@ pub use portable::{ALTERED, Nowhere, Sieve, is_received, may_receive};
 pub use renames::{likest, with_renames};
 pub use rewrite::{
     Conflict, GitOutcome, PastRewrite, Rewrite, Rewritten, Seen, checkout, last_undo_id, make_last_undo, rewrites_on,
-    unfinished_rewrite,
+    undone_at_once, unfinished_rewrite,
 };
 pub use rules::Rules;
 pub use selection::Selection;

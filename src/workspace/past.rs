@@ -13,7 +13,7 @@ use ts_rs::TS;
 use super::files::Manifest;
 use super::intake::ensure_generation;
 use super::location::{Location, Site};
-use super::{ChangeKind, Entry, FileChange, Files, GitHead, Leaning, Nowhere, RelativePath, Rules, Skipped, Tree};
+use super::{ChangeKind, Entry, FileChange, Files, GitHead, Leaning, Nowhere, RelativePath, Rules, Tree};
 use crate::Result;
 use crate::store::{Reader, SnapshotId, Store, Writer};
 use crate::time::Time;
@@ -262,7 +262,10 @@ impl Files {
             match entry {
                 Some(entry) if grade <= worst => _ = kept.insert(path, entry),
                 None if grade != Grade::Unknown => {}
-                _ => self.manifest.skipped.push(Skipped::for_grade(&path, grade)),
+                _ => {
+                    let skipped = self.why_unsure(&path);
+                    self.manifest.skipped.push(skipped)
+                }
             }
         }
         Ok(Self { tree: Tree::of(&kept), ..self })
@@ -393,11 +396,5 @@ impl Files {
         let Some(past) = self.past_with(other) else { return &[] };
         let (own, other) = (self.moment.position, other.moment.position);
         &past.spans(path, own.max(other))[past.spans(path, own.min(other)).len().saturating_sub(1)..]
-    }
-}
-
-impl Skipped {
-    pub(super) fn for_grade(path: &RelativePath, grade: Grade) -> Self {
-        Self::new(path, if grade == Grade::Unknown { "what it held is unknown" } else { "what it held is only likely" })
     }
 }

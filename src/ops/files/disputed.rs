@@ -75,8 +75,8 @@ impl Disputed {
             )
         });
         let suspects = self.suspects.iter().filter(|it| !files.deleted.contains(&it.path));
-        let suspects =
-            suspects.map(|it| (&it.path, format!("a change of it stays, which you or #{} made", it.index + 1)));
+        let suspects = suspects
+            .map(|it| (&it.path, format!("one change in it stays, since it may be yours and not #{}'s", it.index + 1)));
         let reasons = Vec::from_iter(changes.chain(gone).chain(suspects));
         let mut named = BTreeSet::from_iter(files.skipped.iter().map(|skipped| skipped.path.clone()));
         for (path, reason) in reasons {

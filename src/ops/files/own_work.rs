@@ -10,7 +10,7 @@ use crate::workspace::{FileChange, Files, RelativePath, Rewritten, Selection, Sk
 use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
-const GUESSED: &str = "that step has only a guess of it, so the work of yours that the adoption kept stays";
+const GUESSED: &str = "that what-if began without your uncommitted work in it, so that work stays";
 
 #[derive(Default)]
 pub(super) struct OwnWork {

@@ -145,6 +145,8 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     }
     refuse_another_project(scope, &files)?;
     let offer = Some(format!("{} {}", scope.command_on_store(), command(true)));
+    let line = own_line(scope, &target.session_id)?;
+    let merge_base = (is_merge && !files.is_undo()).then(|| merge_base(&line, &target, &files)).transpose()?;
     rebuild::Guessing { is_allowed: options.files.is_some(), offer }.require_unless_exact(id, &files)?;
     let mut files = if is_merge { files } else { rebuild::whole(store, &target, files)? };
     let selection = select(scope, &files, options.paths.as_deref())?;
@@ -164,7 +166,6 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     if moves_git && options.dry_run != Some(true) {
         whatif::bring_commits(store, &target, &files.workspace(store))?;
     }
-    let line = own_line(scope, &target.session_id)?;
     let mut guessed_start = None;
     let scenario = scenario_with(&line, &target)?;
     if let Some(scenario) = &scenario
@@ -180,12 +181,8 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     let worst = WhichFiles::worst_grade(options.files);
     let rewrite =
         Rewrite { moves_git, worst, guessed_start, ..rewrite(scope, &line, id, summary, selection, options.dry_run)? };
-    let outcome = if is_merge {
-        rewrite.merge(
-            &merge_base(&line, &target, &files)?,
-            &files,
-            refusal(scope, format!("merging {}", name_of(&target)), id, &files),
-        )?
+    let outcome = if let Some(base) = merge_base {
+        rewrite.merge(&base, &files, refusal(scope, format!("merging {}", name_of(&target)), id, &files))?
     } else {
         // A line that cannot be read stands in the way of no restore.
         let last_seen = if files.is_undo() { None } else { last_seen(&line, rewrite.left).ok().flatten() };

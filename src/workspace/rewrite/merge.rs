@@ -214,7 +214,7 @@ impl Change {
         let chosen = from.graded_changes(to)?.into_iter().filter(|it| selection.holds(it.path.as_str()));
         for FileChange { path, grade, before, after, is_disputed, .. } in chosen {
             if grade == Some(Grade::Unknown) {
-                self.unknown.push(Skipped::for_grade(&path, Grade::Unknown));
+                self.unknown.push(if to.grade(&path) == Grade::Unknown { to } else { from }.why_unsure(&path));
             } else if after.is_none() && to.grade(&path) > Grade::Exact && from.writes_until(to, &path).is_empty() {
                 self.unknown.push(Skipped::new(&path, NOT_DELETED));
             } else {

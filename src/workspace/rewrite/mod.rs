@@ -21,7 +21,7 @@ pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
 pub use merge::Conflict;
 pub use restore::{Seen, checkout};
-pub use undo::{PastRewrite, last_undo_id, make_last_undo, rewrites_on, unfinished_rewrite};
+pub use undo::{PastRewrite, last_undo_id, make_last_undo, rewrites_on, undone_at_once, unfinished_rewrite};
 
 use self::apply::apply;
 pub(super) use self::apply::{create, create_all, is_real_folder};

@@ -146,10 +146,14 @@ fn approaching(root: &Path, now: &Files, target: &Files, worst: Grade) -> Result
             *mode = *own;
         }
         match entry {
-            _ if grade == Grade::Unknown => goal.skipped.push(Skipped::for_grade(&path, grade)),
+            _ if grade == Grade::Unknown => goal.skipped.push(target.why_unsure(&path)),
             _ if entry == current => {}
+            None if grade != Grade::Exact && target.is_written_later(&path, &current) => {
+                goal.skipped
+                    .push(Skipped::new(&path, &format!("{NOT_DELETED}. A revert of the step that wrote it does")));
+            }
             None if grade != Grade::Exact => goal.skipped.push(Skipped::new(&path, NOT_DELETED)),
-            _ if grade > worst => goal.skipped.push(Skipped::for_grade(&path, grade)),
+            _ if grade > worst => goal.skipped.push(target.why_unsure(&path)),
             _ => {
                 goal.notes.extend((grade != Grade::Exact).then(|| target.doubt(&path)));
                 goal.wanted.insert(path, entry);
@@ -225,11 +229,13 @@ impl Goal {
                     continue;
                 }
                 (None, Grade::Exact) if is_by_run => continue,
+                // Whatever was there before, all that it holds is the work that the what-if replaces.
+                (None, Grade::Likely) if start.is_written_later(&path, &current) => continue,
                 (None, _) => Skipped::new(&path, NOT_DELETED),
-                (_, Grade::Unknown) => Skipped::for_grade(&path, Grade::Unknown),
+                (_, Grade::Unknown) if !(is_by_run && start.lacks_dirty_work(&path)) => start.why_unsure(&path),
                 _ if !is_by_run => Skipped::new(&path, "neither the run nor the what-if is known to have changed it"),
                 (_, grade) => {
-                    self.notes.extend((grade == Grade::Likely).then(|| start.doubt(&path)));
+                    self.notes.extend((grade != Grade::Exact).then(|| start.doubt(&path)));
                     continue;
                 }
             };

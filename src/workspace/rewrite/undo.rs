@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::apply::is_real_folder;
@@ -89,6 +90,21 @@ impl PastRewrite {
     pub fn undone_by(db: &Reader, undo: CheckpointId) -> Result<Option<Self>> {
         Ok(db.all_records::<Self>(REWRITE)?.into_iter().map(|(_, past)| past).find(|past| past.before.0 == undo))
     }
+}
+
+/// The positions of the restores that the very next step undid.
+pub fn undone_at_once(db: &Reader, lineage: &Lineage) -> Result<Vec<usize>> {
+    let mut positions = Vec::new();
+    for rewrite in rewrites_on(db, lineage)?.iter().sorted_by_key(|rewrite| rewrite.step.index()) {
+        let position = rewrite.step.index();
+        let is_itself_undo = positions.last().is_some_and(|last| last + 1 == position);
+        if let Some(next) = lineage.id_at(position + 1).filter(|_| !is_itself_undo)
+            && db.checkpoint(next)?.meta.target() == Some(rewrite.before.0)
+        {
+            positions.push(position);
+        }
+    }
+    Ok(positions)
 }
 
 impl LastRestore {
