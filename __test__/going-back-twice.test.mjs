@@ -22,8 +22,8 @@ function runOn(t, script = SCRIPT, own = {}) {
   return importedRun(t, preparePi, project, script);
 }
 
-async function fork(root, { env }) {
-  const words = "whatif w --from 2 --decision rather --files rebuilt".split(" ");
+async function fork(root, { env }, name = "w", from = 2) {
+  const words = `whatif ${name} --from ${from} --decision rather --files rebuilt`.split(" ");
   const { status, stderr } = await finished(startRetread(root, words, { env }));
   assert.equal(status, 0, stderr);
 }
@@ -118,4 +118,52 @@ test("uncommitted work that `git status` listed and the run then destroyed is no
     ["a.js", "b.js"],
   );
   assert.equal(textOf("a.js"), FILES["a.js"]);
+});
+
+test("an adopted session knows the steps before its fork as the original does", async (t) => {
+  const script = [
+    turn("tidy", write("first.js", "first\n")),
+    turn("more", ...change("a.js", "other")),
+    ...SCRIPT.slice(1),
+  ];
+  const own = { "a.js": "one\ntwo\nmine\n", "b.js": "one\ntwo\nmine\n" };
+  const { agent, json, root, step, work, read: textOf } = await runOn(t, script, own);
+  await work("more", ["-c"]);
+  const prompt = json("log", "--prompts")[1].index + 1;
+  await fork(root, agent, "w", prompt);
+  json("use", json("restore", "whatif_w").conversation.sessionId);
+  await agent.run(root, "onward", ["-c"]);
+  for (const path of Object.keys(own)) assert.equal(json("cat", 2, path).content, own[path], path);
+  assert.deepEqual(
+    json("summary").files.map((it) => it.path),
+    ["b.js", "first.js", "other.js"],
+  );
+  const check = "grep -q mine a.js && ! grep -q broken b.js";
+  assert.equal(json(...BISECT.slice(0, -1), check).index + 1, step(/edit b\.js/));
+  await fork(root, agent, "again");
+  json("restore", "whatif_again");
+  assert.deepEqual(Object.keys(own).map(textOf), Object.values(own));
+});
+
+test("a restore keeps the same work in the first of two adopted what-ifs", async (t) => {
+  const { agent, json, root, write: save, read: textOf } = await runOn(t);
+  save({ "c.js": "one\ntwo\nmine\n" });
+  await fork(root, agent);
+  json("use", json("restore", "whatif_w").conversation.sessionId);
+  await agent.run(root, "onward", ["-c"]);
+  await fork(root, agent, "again", json("log", "--prompts")[1].index + 1);
+  json("use", json("restore", "whatif_again").conversation.sessionId);
+  const { notes } = json("restore", 2);
+  assert.deepEqual([textOf("c.js"), notes.filter((it) => /takes back/.test(it.reason))], ["one\ntwo\nmine\n", []]);
+});
+
+test("a snapshot after an unrecorded run holds the edits since, for every command", async (t) => {
+  const { json, run, write: save, read: textOf } = await runOn(t, [turn("tidy", ...change("a.js", "fine"))]);
+  json("summary");
+  save({ "c.js": "broken\ntwo\n" });
+  assert.match(run(...BISECT).stderr, /No step is at fault: #\d+ fails only with today's version of c\.js/);
+  json("snapshot");
+  const last = json("log").length;
+  assert.deepEqual([json(...BISECT).index + 1, json("blame", "c.js:1").isByPerson], [last, true]);
+  assert.deepEqual([json("revert", last).written, textOf("c.js")], [["c.js"], FILES["c.js"]]);
 });

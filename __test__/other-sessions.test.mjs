@@ -40,9 +40,23 @@ for (const [way, [calls, summary]] of Object.entries(WAYS)) {
     const found = json(...bisect);
     assert.deepEqual(found.otherEdits, [{ path: "b.js", sessionId: other, checkpointId, index, isDisputed }]);
     for (const { stdout } of [run(...bisect), run("diff", found.index + 1)]) {
-      assert.ok(stdout.includes(`by session ${other.slice(0, 8)}: b.js (its #${index + 1}`), stdout);
+      assert.ok(stdout.includes(`by session ${other.slice(0, 13)}: b.js (its #${index + 1}`), stdout);
       assert.doesNotMatch(stdout, /your own|by you/);
     }
-    assert.ok(run("summary").stdout.includes(`session ${other.slice(0, 8)}, before`));
+    assert.ok(run("summary").stdout.includes(`session ${other.slice(0, 13)}, before`));
   });
 }
+
+test("bisect names the other session where a later formatter takes the blame", async (t) => {
+  const format = bash(`node -e "for (f of ['a', 'b']) fs.appendFileSync(f + '.js', ';')"`);
+  const script = [turn("tidy", read("b.js")), turn("aside", ...WAYS["an edit"][0]), turn("onward", format)];
+  const { agent, json, root } = await importedRun(t, preparePi, repository(t, FILES), script);
+  const first = transcriptIn(agent.home);
+  await agent.run(root, "aside");
+  await agent.run(root, "onward", ["--session", first]);
+  const { otherEdits } = json("bisect", "--files", "rebuilt", "--", "sh", "check.sh");
+  assert.deepEqual(
+    otherEdits.map((it) => [it.path, it.isDisputed]),
+    [["b.js", false]],
+  );
+});

@@ -5,7 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { prepareClaude } from "./support/claude.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { finished, startRetread } from "./support/processes.mjs";
-import { bash, edit, importedRun, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
+import { bash, edit, importedRun, read, turn, write } from "./support/unrecorded.mjs";
 import { repository } from "./support/workspace.mjs";
 
 const FILES = { "a.js": "one\ntwo\n", "b.js": "one\ntwo\n", "mine.js": "old\n" };

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::named::Unseen;
 use super::other_runs::{OtherEdit, other_edits_before};
 use super::reading::Reading;
@@ -96,7 +98,9 @@ impl Outsiders {
             changed_by(store, step.id, |author| author == Author::NoTool)?
         };
         paths.retain(|path| changed.contains(path));
-        let other_edits = other_edits_before(store, step.id, &paths)?;
+        let disputed = changes.iter().filter(|change| change.is_disputed).map(|change| change.path.to_string());
+        let open = Vec::from_iter(paths.iter().cloned().chain(disputed).unique());
+        let other_edits = other_edits_before(store, step.id, &open)?;
         paths.retain(|path| !is_by_person && other_edits.iter().all(|edit| edit.path.as_str() != path));
         Ok(Self { is_by_person: is_by_person && other_edits.is_empty(), by_no_tool: paths, other_edits })
     }

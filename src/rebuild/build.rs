@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::chain::{Content, Event, Known, Suspicion};
 use super::commits::Commits;
 use super::disputes::Replay;
+use super::origin::Origin;
 use super::place::Place;
 use super::story::{At, Story, late};
 use super::telling::{Step, Telling, Told};
@@ -31,6 +32,7 @@ pub(super) struct Case {
     /// More files have been edited since the run than are worth following.
     has_later_edits: bool,
     dirty: BTreeSet<RelativePath>,
+    origin: Option<Origin>,
 }
 
 impl Case {
@@ -41,6 +43,7 @@ impl Case {
         telling: &Telling,
         place: Place,
         remembered: Vec<(Finding, Content)>,
+        origin: Option<Origin>,
     ) -> Result<Self> {
         let root = &*place.root;
         let commits = if place.is_here { Commits::of(root, telling) } else { Commits::default() };
@@ -52,6 +55,10 @@ impl Case {
         }
         story.allow_for(telling.adapter.hooked(&telling.exhibits, root), telling);
         let (mut rules, unrecorded) = (Rules::default(), unrecorded(&telling.steps));
+        // Where the steps up to the what-if are recorded, or its copy is not, the origin has nothing to add.
+        let is_unrecorded = |position: usize| unrecorded.iter().any(|range| range.contains(&position));
+        let origin = origin.filter(|it| (0..it.shared).any(is_unrecorded) && !is_unrecorded(it.shared));
+        origin.iter().flat_map(|it| it.history.past().paths.keys()).for_each(|path| story.follow(path.clone()));
         let (mut findings, mut has_later_edits) = (Vec::new(), false);
         if place.is_here {
             platform::note_open_files();
@@ -79,7 +86,7 @@ impl Case {
         story.bar((0, 1), Suspicion::Outside);
         let is_committed = |path: &RelativePath| commits.base.as_ref().is_some_and(|base| base.contains_key(path));
         let dirty = uncommitted::shown_dirty(telling).map(|(_, path)| path).filter(is_committed).collect();
-        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty };
+        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty, origin };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();
         case.story.settle_copies();
@@ -101,12 +108,15 @@ impl Case {
                 let may_be_altered = |state: &&mut Known| state.content.as_ref().is_some_and(|it| it.contains(&b'~'));
                 replay.chain.states.iter_mut().flatten().filter(may_be_altered).for_each(Known::doubt);
             }
-            let spans = self.spans(tx, path, &replay)?;
+            let mut spans = self.spans(tx, path, &replay)?;
+            let mut rival = replay.rival(&self.story).map(|rival| self.spans(tx, path, &rival)).transpose()?;
+            if let Some(origin) = &self.origin {
+                rival = rival.or_else(|| origin.history.past().rivals.contains_key(path).then(|| spans.clone()));
+                (spans, rival) = (origin.splice(path, spans, false), rival.map(|own| origin.splice(path, own, true)));
+            }
             if spans.iter().any(|span| span.entry.is_some() || span.is_written) {
                 paths.insert(path.clone(), spans);
-                if let Some(rival) = replay.rival(&self.story) {
-                    rivals.insert(path.clone(), self.spans(tx, path, &rival)?);
-                }
+                rivals.extend(rival.map(|rival| (path.clone(), rival)));
             }
         }
         if is_disturbed {

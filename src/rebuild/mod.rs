@@ -9,6 +9,7 @@ mod commits;
 mod disputes;
 mod edit;
 mod line_ends;
+mod origin;
 mod place;
 mod printed;
 mod reach;
@@ -33,6 +34,7 @@ pub use whole::{edited_later, runnable, runnable_with, stand_in_for_unknown, who
 
 use self::build::Case;
 use self::chain::Content;
+use self::origin::Origin;
 use self::place::Place;
 use self::telling::Telling;
 use self::today::Finding;
@@ -46,7 +48,9 @@ use crate::{Error, Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 10;
+const METHOD: u32 = 11;
+/// What-ifs of adopted what-ifs are followed back this far.
+const MOST_ORIGINS: usize = 16;
 const STEPS_A_READ: usize = 16;
 /// Rebuilding a longer run would hold up an answer that is not about files alone.
 const MOST_STEPS_UNASKED: usize = 5000;
@@ -79,7 +83,7 @@ struct Kept {
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Sources {
     method: u32,
-    /// A restore or a snapshot after it tells nothing new.
+    /// A restore after it tells nothing new, and nor does a second snapshot.
     last_step: Option<CheckpointId>,
     exhibits: Option<u64>,
 }
@@ -169,6 +173,10 @@ pub fn step_files(store: &Store, step: &Checkpoint) -> Result<StepFiles> {
 impl History {
     /// Of the branch that the step is on. Nothing unless that is an agent's conversation.
     pub fn of(store: &Store, id: CheckpointId) -> Result<Option<Self>> {
+        Self::within(store, id, MOST_ORIGINS)
+    }
+
+    fn within(store: &Store, id: CheckpointId, origins: usize) -> Result<Option<Self>> {
         let branch = store.read(|db| db.branch_of(id))?;
         let (session, name) = (&*branch.session, &*branch.name);
         let (lineage, sources, kept) = store.read(|db| {
@@ -191,7 +199,12 @@ impl History {
         let found = if is_received { None } else { Place::find(store, &telling.cwd) };
         let missed = (found.is_none() && !is_received).then(|| telling.cwd.clone());
         let place = found.unwrap_or_else(|| Place::elsewhere(&telling.cwd));
-        let case = Case::open(store, &lineage, &telling, place, remembered)?;
+        // That run may have been deleted since.
+        let origin = lineage.last_scenario_fork().filter(|_| origins > 0).and_then(|fork| {
+            let history = Self::within(store, fork, origins - 1).ok()??;
+            history.has_step(fork).then(|| Origin { history, shared: fork.index() + 1 })
+        });
+        let case = Case::open(store, &lineage, &telling, place, remembered, origin)?;
         let past = store.write(|tx| {
             let (past, findings) = case.save(store, tx, session)?;
             let kept = Kept { sources, subagents: telling.subagents.clone(), missed, past, findings };
@@ -208,7 +221,8 @@ impl History {
             let early = lineage.id_at(id.index().min(2)).unwrap_or(id);
             Ok(was_rebuilt(db, &branch.session, &branch.name)
                 || may_be_unrecorded(db, early)?
-                || may_be_unrecorded(db, id)?)
+                || may_be_unrecorded(db, id)?
+                || Source::of(db, &branch.session)?.is_some() && has_unwatched_prompt(db, &lineage)?)
         })?;
         if is_needed { Self::of(store, id) } else { Ok(None) }
     }
@@ -268,7 +282,14 @@ impl Guessing {
 
 impl Sources {
     fn of(db: &Reader, session: &str, lineage: &Lineage) -> Result<Self> {
-        let last_step = find_back(db, lineage, |step| !is_by_hand(step))?.map(|step| step.id);
+        let mut snapshot = None;
+        let last_step = find_back(db, lineage, |step| {
+            if is_by_hand(step) {
+                snapshot = (step.meta.event == event::SNAPSHOT).then_some(step.id);
+            }
+            !is_by_hand(step)
+        })?;
+        let last_step = snapshot.or(last_step.map(|step| step.id));
         Ok(Self { method: METHOD, last_step, exhibits: Exhibits::stamp(db, session)? })
     }
 }
@@ -320,6 +341,12 @@ fn may_be_unrecorded(db: &Reader, id: CheckpointId) -> Result<bool> {
         is_found
     })?;
     Ok(sharing.is_some_and(|earlier| earlier.files == step.files))
+}
+
+/// Among the last steps, which may lie between two that have snapshots.
+fn has_unwatched_prompt(db: &Reader, lineage: &Lineage) -> Result<bool> {
+    let steps = db.checkpoints(lineage, lineage.len().saturating_sub(MOST_STEPS_UNASKED)..lineage.len())?;
+    Ok(steps.array_windows().any(|[before, step]| step.meta.event == event::DECISION && step.files == before.files))
 }
 
 /// Whether it is a restore or a snapshot, and no step of the agent's.

@@ -68,6 +68,11 @@ impl Lineage {
         self.segment_at(index).is_some_and(|segment| segment.keeper.origin == Origin::Scenario)
     }
 
+    /// The step after which the last what-if on it began, by the id that it has where that was forked.
+    pub fn last_scenario_fork(&self) -> Option<CheckpointId> {
+        self.segments.iter().rfind(|segment| segment.keeper.origin == Origin::Scenario)?.keeper.fork
+    }
+
     pub(super) fn segment_at(&self, index: usize) -> Option<&Segment> {
         let at = self.segments.partition_point(|segment| segment.positions.end <= index);
         self.segments.get(at).filter(|segment| segment.positions.contains(&index))

@@ -55,6 +55,11 @@ pub fn agent_line(db: &Reader, session: &str) -> Result<String> {
     Ok(db.record(session, BOOKMARK, "agent")?.unwrap_or(MAIN.into()))
 }
 
+/// Enough of a session's id to name it. pi's and Codex's begin with the time, whose milliseconds end here.
+pub fn short_id(session: &str) -> String {
+    format!("{session:.13}")
+}
+
 /// The session with that id or unique start of one. Without a name: the one last used, else the newest.
 pub fn choose_session(db: &Reader, worktree: &Worktree, named: Option<&str>) -> Result<String> {
     let wanted = named.map_or_else(|| last_used(db, worktree), |named| Ok(Some(named.into())))?;

@@ -167,7 +167,7 @@ pub fn culprit(
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
-    if outsiders.other_edits.is_empty() && changes.iter().any(|change| change.is_disputed) {
+    if changes.iter().any(|change| change.is_disputed) && outsiders.other_edits.is_empty() {
         lines.push(Line::new("The run does not tell whether a command made all these changes, or you did", WARNING));
     } else {
         lines.extend(

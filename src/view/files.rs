@@ -1,5 +1,7 @@
 //! Changed files, as a list and as diffs, and what a restore did.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::changes::{self, Limits};
@@ -8,6 +10,7 @@ use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
 use crate::questions::Outsiders;
+use crate::timeline::short_id;
 use crate::workspace::{
     ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped, Suspect,
 };
@@ -155,12 +158,13 @@ pub fn outsiders_lines(Outsiders { by_no_tool, other_edits, .. }: &Outsiders) ->
     let by_no_tool = (!by_no_tool.is_empty()).then(|| {
         Line::new("Changed by you or another program, and by no tool: ", WARNING).and(some_of(by_no_tool), PLAIN)
     });
-    let of_session = |session| {
+    let of_session = |session: Arc<str>| {
         let edits = other_edits.iter().filter(|edit| edit.session_id == session);
         let names = Vec::from_iter(edits.map(|edit| {
             format!("{} (its #{}{})", edit.path, edit.index + 1, if edit.is_disputed { ", or you" } else { "" })
         }));
-        Line::new(format!("Changed before this step by session {session:.8}: "), WARNING).and(some_of(&names), PLAIN)
+        Line::new(format!("Changed before this step by session {}: ", short_id(&session)), WARNING)
+            .and(some_of(&names), PLAIN)
     };
     let sessions = other_edits.iter().map(|edit| edit.session_id.clone()).unique();
     by_no_tool.into_iter().chain(sessions.map(of_session)).collect()

@@ -8,10 +8,9 @@ use super::Line;
 use super::format::{count, dollars, local_minute};
 use super::style::{ACCENT, DIM, PLAIN};
 use crate::ops::sessions::ListedSession;
+use crate::timeline::short_id;
 
 pub(super) const NO_SESSION: &str = "No session is stored yet. Start with `retread import` or `retread record`.";
-/// pi's ids start with the time, so fewer would not tell two apart.
-const PARENT_ID_CHARS: usize = 13;
 /// With less room than this, a title goes under its session.
 const NARROWEST_TITLE: usize = 20;
 
@@ -56,7 +55,7 @@ pub fn cost_of(row: &ListedSession) -> String {
 
 fn title_of(row: &ListedSession, names_project: bool) -> String {
     let project = if names_project && row.depth == 0 { row.project.as_deref().and_then(Path::file_name) } else { None };
-    let parent = row.forked_from.as_ref().map(|parent| parent.chars().take(PARENT_ID_CHARS).collect::<String>());
+    let parent = row.forked_from.as_ref().map(|parent| short_id(parent));
     let parts = [
         project.map(|name| format!("[{}]", name.display())),
         parent.map(|parent| format!("(fork of {parent})")),

@@ -5,8 +5,9 @@ use super::format::{bytes, count, counted};
 use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ops::questions::{LastChanges, Steps};
 use crate::questions::BlamedLine;
-use crate::store::event;
+use crate::store::{MAIN, event};
 use crate::timeline::Entry;
+use crate::timeline::short_id;
 use crate::value::{Kind, Pointer, Value};
 use crate::workspace::Grade;
 
@@ -57,8 +58,12 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
             let is_brought = [event::ROLLBACK, event::SNAPSHOT].contains(&&*steps[&line.checkpoint_id].event);
             let way = if is_brought { "brought here by" } else { "before" };
             let carrier = Line::new(format!(", {way} #{}", line.index + 1), DIM);
-            let session = line.source_session.as_ref().map(|id| format!("session {id:.8} ")).unwrap_or_default();
-            Line::new(format!("{session}{} ", source.branch), ACCENT).append(step(source)).append(carrier)
+            let place = match &line.source_session {
+                Some(session) if *source.branch == *MAIN => format!("session {} ", short_id(session)),
+                Some(session) => format!("session {} {} ", short_id(session), source.branch),
+                None => format!("{} ", source.branch),
+            };
+            Line::new(place, ACCENT).append(step(source)).append(carrier)
         }
         _ => step(&steps[&line.checkpoint_id]),
     };

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use itertools::Itertools;
+
 use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
 use super::{Check, Culprit, LaterEdits, Progress, Setting, Try};
@@ -13,12 +15,16 @@ use crate::store::{Checkpoint, Store, event};
 use crate::timeline::Timeline;
 use crate::workspace::scratch::Reusable;
 use crate::workspace::{FileChange, Files, Grade, RelativePath, changes_between, undone_at_once};
-use crate::{Code, Result, bail, error};
+use crate::{Code, Error, Result, bail, error};
 
 /// As in `git bisect run`.
 const SKIP_STATUS: i32 = 125;
 /// Each costs a try.
 const MOST_RESTORES: usize = 4;
+const MOST_NAMED: usize = 10;
+
+/// The numbers and verdicts of the outermost steps, where those are not one that passes and one that fails.
+type Ends = [(usize, Verdict); 2];
 
 struct Bisection<'a> {
     timeline: &'a Timeline,
@@ -160,26 +166,35 @@ impl Bisection<'_> {
     /// git's version of a file lacks the work that was not committed, and today's has what came later. Neither need be
     /// what the run had, so an answer that holds only for the first is sought again with the second.
     fn settle(&self, steps: &[Checkpoint], heard: &mut dyn FnMut(Progress)) -> Result<Culprit> {
-        let found = self.find(steps, &BTreeSet::new(), heard);
-        let step = match &found {
-            Ok(culprit) => &culprit.first_bad.checkpoint,
-            Err(error) if error.code == Code::InvalidState => &steps[0],
-            Err(_) => return found,
-        };
-        let Some(rebuilt) = self.rebuilt_at(step) else { return found };
-        let paths = rebuild::edited_later(&self.timeline.store, step, rebuilt)?;
+        let found = self.find(steps, &BTreeSet::new(), heard)?;
+        let step = found.as_ref().map_or(&steps[0], |culprit| &culprit.first_bad.checkpoint);
+        let edited_later = |rebuilt| rebuild::edited_later(&self.timeline.store, step, rebuilt);
+        let paths = self.rebuilt_at(step).map(edited_later).transpose()?.unwrap_or_default();
         if paths.is_empty() {
-            return found;
+            return found.map_err(|ends| self.no_turn(ends));
         }
         heard(Progress::UsingLaterEdits);
         if found.is_ok() && self.try_step(step, &paths, &mut None, heard)?.verdict != Verdict::Good {
-            return found;
+            return found.map_err(|ends| self.no_turn(ends));
         }
-        let (found, are_used) = match self.find(steps, &paths, heard) {
-            Err(error) if error.code == Code::InvalidState => (found, false),
-            again => (again, true),
+        let (culprit, are_used) = match (found, self.find(steps, &paths, heard)?) {
+            (_, Ok(culprit)) => (culprit, true),
+            (Ok(culprit), _) => (culprit, false),
+            (Err([_, (last, then)]), Err([_, (_, now)])) if then != now => {
+                let (verb, names) =
+                    (if now == Verdict::Bad { "fails" } else { "passes" }, paths.iter().take(MOST_NAMED).join(", "));
+                let more = if paths.len() > MOST_NAMED { " and others" } else { "" };
+                let hint =
+                    "`retread` alone finds a newer run, and `retread snapshot` adds your later edits to this one";
+                return Err(error!(
+                    InvalidState,
+                    "No step is at fault: #{last} {verb} only with today's version of {names}{more}"
+                )
+                .with_hint(hint));
+            }
+            (Err(ends), _) => return Err(self.no_turn(ends)),
         };
-        Ok(Culprit { later_edits: Some(LaterEdits { paths, are_used }), ..found? })
+        Ok(Culprit { later_edits: Some(LaterEdits { paths, are_used }), ..culprit })
     }
 
     fn rebuilt_at(&self, step: &Checkpoint) -> Option<Files> {
@@ -191,7 +206,7 @@ impl Bisection<'_> {
         steps: &[Checkpoint],
         as_today: &BTreeSet<RelativePath>,
         heard: &mut dyn FnMut(Progress),
-    ) -> Result<Culprit> {
+    ) -> Result<std::result::Result<Culprit, Ends>> {
         let (mut tries, mut copy) = (vec![None; steps.len()], None);
         let mut verdict_of = |step: usize| {
             if let Some(Try { verdict, .. }) = tries[step] {
@@ -222,37 +237,11 @@ impl Bisection<'_> {
             Found::Turn { last_good, first_bad } => (last_good, first_bad),
             Found::AllSkipped => bail!(CommandFailed, "The command skipped every step, by exiting with {SKIP_STATUS}"),
             Found::NoTurn { first: (first, at_first), last: (last, at_last) } => {
-                let (first, last) = (number(first), number(last));
-                let both = format!("Both ends, #{first} and #{last},");
-                return Err(match (at_first, at_last) {
-                    _ if first == last => error!(CommandFailed, "The command skipped every step but #{first}"),
-                    (Verdict::Good, _) => {
-                        let hint = "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds \
-                            your later edits to this one";
-                        error!(InvalidState, "{both} pass the command, so it finds no step at fault").with_hint(hint)
-                    }
-                    (_, Verdict::Bad) if let Some(offer) = &self.offer => {
-                        error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
-                            .with_hint(offer)
-                    }
-                    (_, Verdict::Bad) if first == 1 => error!(
-                        InvalidState,
-                        "{both} fail the command, so it failed before this run too",
-                        hint = "`sessions --file PATH` finds the runs that changed a file"
-                    ),
-                    (_, Verdict::Bad) => {
-                        error!(InvalidState, "{both} fail the command. Give a --from that passes")
-                    }
-                    _ => error!(
-                        InvalidState,
-                        "The command fails at #{first} and passes at #{last}",
-                        hint = "Give a --from that passes and a --to that fails"
-                    ),
-                });
+                return Ok(Err([(number(first), at_first), (number(last), at_last)]));
             }
         };
         let changes = self.changes(&steps[good], &steps[bad])?;
-        Ok(Culprit {
+        Ok(Ok(Culprit {
             outsiders: Outsiders::of(&self.timeline.store, &steps[bad], &changes)?,
             first_bad: tries[bad].take().expect("a step is found bad by trying it"),
             earlier: self.history.as_ref().map(|it| it.past().earlier_commands(steps[bad].index)).unwrap_or_default(),
@@ -260,7 +249,36 @@ impl Bisection<'_> {
             skipped: steps[good + 1..bad].to_vec(),
             changes,
             later_edits: None,
-        })
+        }))
+    }
+
+    fn no_turn(&self, [(first, at_first), (last, at_last)]: Ends) -> Error {
+        let both = format!("Both ends, #{first} and #{last},");
+        match (at_first, at_last) {
+            _ if first == last => error!(CommandFailed, "The command skipped every step but #{first}"),
+            (Verdict::Good, _) => {
+                let hint = "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds \
+                            your later edits to this one";
+                error!(InvalidState, "{both} pass the command, so it finds no step at fault").with_hint(hint)
+            }
+            (_, Verdict::Bad) if let Some(offer) = &self.offer => {
+                error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
+                    .with_hint(offer)
+            }
+            (_, Verdict::Bad) if first == 1 => error!(
+                InvalidState,
+                "{both} fail the command, so it failed before this run too",
+                hint = "`sessions --file PATH` finds the runs that changed a file"
+            ),
+            (_, Verdict::Bad) => {
+                error!(InvalidState, "{both} fail the command. Give a --from that passes")
+            }
+            _ => error!(
+                InvalidState,
+                "The command fails at #{first} and passes at #{last}",
+                hint = "Give a --from that passes and a --to that fails"
+            ),
+        }
     }
 
     fn earlier_with_same_files(&self, steps: &[Checkpoint], step: usize) -> Result<Option<usize>> {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{ChangeKind, Entry, FileChange, Files, Grade, Past, RelativePath, Skipped, Span};
+use crate::platform::shell_word;
 
 /// Whose a disputed change is taken to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,8 +129,14 @@ impl Files {
     }
 
     pub(super) fn why_unsure(&self, path: &RelativePath) -> Skipped {
+        if let Some(head) = self.git_head().filter(|_| self.lacks_dirty_work(path)) {
+            let object = shell_word(&format!("{:.12}:{path}", head.commit)).to_string();
+            return Skipped::new(
+                path,
+                &format!("it had uncommitted work that nothing shows. `git show {object}` has the rest"),
+            );
+        }
         let reason = match self.grade(path) {
-            _ if self.lacks_dirty_work(path) => "it had uncommitted work that nothing shows. git has the rest",
             Grade::Unknown => "what it held is unknown",
             _ => "what it held is only likely",
         };

@@ -122,6 +122,13 @@ impl Grade {
     }
 }
 
+impl Span {
+    /// Of a step that neither writes the file nor is suspected of it.
+    pub fn held(from: usize, entry: Option<Entry>, grade: Grade) -> Self {
+        Self { from, entry, grade, is_written: false, dispute: None, earlier: Vec::new(), replacements: Vec::new() }
+    }
+}
+
 impl Past {
     /// After its contents. `root` is the workspace, and `rules` say which of its files are ignored.
     pub fn save(self, store: &Store, tx: &mut Writer, session: &str, root: &Path, rules: Rules) -> Result<SnapshotId> {
@@ -219,6 +226,11 @@ impl Files {
             None if is_filled_in() && !self.moment.stand_ins.contains(path) => Grade::Likely,
             None => Grade::Unknown,
         }
+    }
+
+    /// Whether the run has changed the file since this moment, or may have for want of a past.
+    pub fn is_changed_by_run(&self, path: &RelativePath) -> bool {
+        self.past().is_none_or(|past| past.is_changed_after(path, self.moment.position))
     }
 
     /// Whether there is a file at that path, and it is a likely one.

@@ -69,8 +69,13 @@ impl OwnWork {
     }
 
     /// What a restore of `target`, which may be of that scenario, takes back of the work on `line` since the two parted.
-    /// `seen` are the line's last files.
-    pub fn left_by(target: CheckpointId, scenario: Option<&Scenario>, line: &Timeline, seen: &Files) -> Result<Self> {
+    /// It leads from `seen`, the line's last files, to `wanted`.
+    pub fn left_by(
+        target: CheckpointId,
+        scenario: Option<&Scenario>,
+        line: &Timeline,
+        [seen, wanted]: [&Files; 2],
+    ) -> Result<Self> {
         let (store, start) = (&line.store, scenario.map_or(target, Scenario::files_from));
         let (now, then) = store.read(|db| Ok((db.lineage(line.session(), line.branch())?, db.lineage_of(start)?)))?;
         let parting = (0..=start.index()).rfind(|position| now.shares_step(&then, *position));
@@ -87,17 +92,13 @@ impl OwnWork {
                 files.retain(|file| !scenario.findings.made_again.contains(&file.path.to_string()));
             }
             // If it can be made again, an earlier restore has taken it back.
-            let mut again = seen.clone();
-            again.carry(
-                store,
-                &before,
-                files.iter().filter(|file| restored.contains(&file.path)).cloned().collect(),
-            )?;
-            for FileChange { path, .. } in files {
-                lost.extend((again.tree.get(&path)? == seen.tree.get(&path)?).then_some((path, step.index, cause)));
-            }
+            let doubtful = files.iter().filter(|file| restored.contains(&file.path)).cloned().collect();
+            let (gone, _) = try_out(store, seen, &before, doubtful)?;
+            let (lacking, unfit) = try_out(store, wanted, &before, files)?;
+            let paths = lacking.into_iter().chain(unfit).filter(|path| !gone.contains(path));
+            lost.extend(paths.map(|path| (path, step.index, cause)));
         }
-        lost.reverse();
+        lost.sort_by_key(|(_, step, _)| *step);
         Ok(Self { lost, ..Self::default() })
     }
 
@@ -109,7 +110,8 @@ impl OwnWork {
             return Ok(Vec::new());
         }
         let fork = (0..step.index).rfind(|at| !lineage.is_of_scenario(*at)).and_then(|at| lineage.id_at(at));
-        let Some((fork, kept)) = fork.zip(lineage.id_at(lineage.inherited())) else { return Ok(Vec::new()) };
+        let kept = (step.index..lineage.len()).find(|at| !lineage.is_of_scenario(*at)).and_then(|at| lineage.id_at(at));
+        let Some((fork, kept)) = fork.zip(kept) else { return Ok(Vec::new()) };
         let is_kept = store.read(|db| db.checkpoint(kept))?.meta.event == event::SNAPSHOT;
         if !is_kept || rebuild::files_at(store, fork)?.is_none_or(|files| files.past().is_none()) {
             return Ok(Vec::new());
@@ -121,6 +123,12 @@ impl OwnWork {
             paths.extend(changed.into_iter().filter(|path| !unfit.contains(path)));
         }
         Ok(paths.iter().map(|path| Skipped::new(path, GUESSED)).collect())
+    }
+
+    /// A restore of a what-if says by itself what becomes of the files that the run left as they were at its `start`.
+    pub fn within_run(mut self, start: Option<&Files>) -> Self {
+        self.lost.retain(|(path, ..)| start.is_none_or(|start| start.is_changed_by_run(path)));
+        self
     }
 
     pub fn name_in(&self, done: &mut Rewritten) {
@@ -138,4 +146,17 @@ impl OwnWork {
             Skipped::new(path, &format!("this takes back {what} #{}", step + 1))
         }));
     }
+}
+
+/// Of the `changes` that were made on `base`: the paths at which `files` lack them, and those at which they do not fit.
+fn try_out(
+    store: &Store,
+    files: &Files,
+    base: &Files,
+    changes: Vec<FileChange>,
+) -> Result<(Vec<RelativePath>, Vec<RelativePath>)> {
+    let (mut again, mut lacking) = (files.clone(), Vec::from_iter(changes.iter().map(|change| change.path.clone())));
+    let unfit = again.carry(store, base, changes)?;
+    lacking.retain(|path| again.tree.get(path).ok() != files.tree.get(path).ok());
+    Ok((lacking, unfit))
 }

@@ -184,15 +184,15 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     let outcome = if let Some(base) = merge_base {
         rewrite.merge(&base, &files, refusal(scope, format!("merging {}", name_of(&target)), id, &files))?
     } else {
-        // A line that cannot be read stands in the way of no restore.
         let last_seen = if files.is_undo() { None } else { last_seen(&line, rewrite.left).ok().flatten() };
-        let own_work =
-            last_seen.as_ref().and_then(|seen| OwnWork::left_by(id, scenario.as_ref(), &line, &seen.files).ok());
         let is_careful = options.files.is_none() && !files.is_undo();
         let kept = if is_careful { OwnWork::add_to_guessed(&line, &target, &mut files)? } else { Vec::new() };
+        // A line that cannot be read stands in the way of no restore.
+        let left_by = |seen: &Seen| OwnWork::left_by(id, scenario.as_ref(), &line, [&seen.files, &files]).ok();
+        let own_work = last_seen.as_ref().and_then(left_by).unwrap_or_default();
         let mut done = rewrite.restore(&files, last_seen.as_ref())?;
         done.notes.extend(kept.into_iter().filter(|note| rewrite.selection.holds(&note.path)));
-        own_work.unwrap_or_default().name_in(&mut done);
+        own_work.within_run(rewrite.guessed_start.as_ref()).name_in(&mut done);
         Some(done)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };

@@ -12,6 +12,7 @@ use ts_rs::TS;
 use super::authors::Author;
 use super::run::{Edit, Run};
 use super::{Account, shell::Trial};
+use crate::timeline::short_id;
 use crate::value::shorten;
 
 const MOST_NAMED: usize = 3;
@@ -125,7 +126,7 @@ fn files_of(edits: &[&Edit]) -> String {
     let step_of = |edit: &&Edit| match edit.author {
         _ if let Some(other) = &edit.other => {
             let or_you = if other.is_disputed { "you or " } else { "" };
-            format!("by {or_you}session {:.8}, before #{}", other.session_id, edit.step + 1)
+            format!("by {or_you}session {}, before #{}", short_id(&other.session_id), edit.step + 1)
         }
         Author::Step => format!("#{}", edit.step + 1),
         Author::NoTool => format!("by no tool, before #{}", edit.step + 1),

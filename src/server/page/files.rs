@@ -12,6 +12,7 @@ use super::{Row, Viewer, clip};
 use crate::ops::{questions, show};
 use crate::questions::BlamedLine;
 use crate::timeline::Timeline;
+use crate::timeline::short_id;
 use crate::view::{self, text_diff};
 use crate::workspace::{ChangeKind, FileChange, Grade, RelativePath};
 use crate::{Code, Result, rebuild};
@@ -132,7 +133,7 @@ impl Viewer {
 fn stretch(lines: &[BlamedLine], steps: &questions::Steps) -> Stretch {
     let mut origin = Row::from(steps[&lines[0].checkpoint_id].clone());
     if let Some((session, source)) = lines[0].source_session.as_ref().zip(lines[0].source_id) {
-        (origin.summary, origin.mark) = (format!("Session {session:.8}: {}", steps[&source].summary), None);
+        (origin.summary, origin.mark) = (format!("Session {}: {}", short_id(session), steps[&source].summary), None);
     }
     if lines[0].is_from_start {
         let start =

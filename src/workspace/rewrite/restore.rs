@@ -210,7 +210,7 @@ impl Goal {
             if is_folder(&entry) || is_folder(&current) && found != entry {
                 continue;
             }
-            let is_by_run = start.past().is_none_or(|past| past.is_changed_after(&path, start.moment.position));
+            let is_by_run = start.is_changed_by_run(&path);
             let mut note = |reason| self.notes.push(Skipped::new(&path, reason));
             let skipped = match (&entry, start.grade(&path)) {
                 _ if found != entry && (is_by_run || found == current) => {
