@@ -167,3 +167,20 @@ test("a snapshot after an unrecorded run holds the edits since, for every comman
   assert.deepEqual([json(...BISECT).index + 1, json("blame", "c.js:1").isByPerson], [last, true]);
   assert.deepEqual([json("revert", last).written, textOf("c.js")], [["c.js"], FILES["c.js"]]);
 });
+
+test("an undo lands after the turn that the agent has had since", async (t) => {
+  const { agent, json, root, step } = await runOn(t);
+  json("revert", step(/edit a\.js/));
+  await agent.run(root, "onward", ["-c"]);
+  json("restore", "--undo");
+  assert.match(json("log").at(-1).summary, /^Undid/);
+});
+
+test("a turn between two snapshots is rebuilt for blame", async (t) => {
+  const { agent, json, root, step } = await runOn(t);
+  await fork(root, agent);
+  json("use", json("restore", "whatif_w").conversation.sessionId);
+  await agent.run(root, "onward", ["-c"]);
+  json("snapshot");
+  assert.equal(json("blame", "b.js:1").index + 1, step(/edit b\.js/));
+});

@@ -65,7 +65,8 @@ fn is_of_another_worktree(scope: &Scope, files: &Files) -> bool {
 
 /// The line that the person is on: the session's active branch, or the one that an active scenario was forked from.
 fn own_line(scope: &Scope, session: &str) -> Result<Timeline> {
-    let mut timeline = Timeline::resume(&scope.project, Some(session))?;
+    // A step that lands there must follow what the agent has done since.
+    let mut timeline = Scope { session: Some(session.into()), ..scope.clone() }.timeline()?;
     while let Some(scenario) = scenario_of(&timeline)? {
         timeline.switch_branch(&scenario.source_branch)?;
     }
