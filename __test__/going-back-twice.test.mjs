@@ -184,3 +184,75 @@ test("a turn between two snapshots is rebuilt for blame", async (t) => {
   json("snapshot");
   assert.equal(json("blame", "b.js:1").index + 1, step(/edit b\.js/));
 });
+
+test("commands follow an adopted what-if once the agent carries on, unless another is chosen", async (t) => {
+  const { agent, json, root, step } = await runOn(t);
+  await fork(root, agent);
+  const [original, adopted] = [json("summary").sessionId, json("restore", "whatif_w").conversation.sessionId];
+  assert.equal(json("summary").sessionId, original);
+  await agent.run(root, "onward", ["-c"]);
+  assert.deepEqual([json("blame", "b.js:1").index + 1, json("summary").sessionId], [step(/edit b\.js/), adopted]);
+  json("use", original);
+  assert.equal(json("summary").sessionId, original);
+});
+
+for (const first of ["git status --short", "node -p 1"]) {
+  test(`an adoption leaves a file that only the person changed, before the run and between turns, beside \`${first}\``, async (t) => {
+    const script = [turn("tidy", bash(first)), ...SCRIPT.slice(1)];
+    const { agent, json, root, run, write: save, read: textOf } = await runOn(t, script, { "c.js": "before\n" });
+    save({ "c.js": "before\nbetween\n" });
+    await agent.run(root, "onward", ["-c"]);
+    const { stdout } = run("restore", 2, "--files", "rebuilt", "--dry-run");
+    assert.match(stdout, /c\.js: it (had uncommitted work|was rebuilt by guessing, and may lack work of yours)/);
+    await fork(root, agent);
+    assert.deepEqual(
+      [json("restore", "whatif_w").written, textOf("c.js")],
+      [["b.js", "other.js"], "before\nbetween\n"],
+    );
+  });
+}
+
+for (const [name, isNamed] of [
+  ["'a.js'", true],
+  ["'a' + '.js'", false],
+]) {
+  test(`a what-if knows of a script on ${name}, though the file was edited after the run`, async (t) => {
+    const script = [turn("tidy", bash(`node -e "fs.writeFileSync(${name}, 'broken')"`)), SCRIPT[1]];
+    const { agent, json, root, write: save } = await runOn(t, script);
+    save({ "a.js": "broken\nmine\n" });
+    const words = [
+      "whatif",
+      "w",
+      "--from",
+      "2",
+      "--decision",
+      "rather",
+      "--files",
+      "rebuilt",
+      "--check",
+      BISECT.at(-1),
+    ];
+    const { stdout, stderr } = await finished(startRetread(root, words, { env: agent.env }));
+    const { notes, skipped } = json("restore", "whatif_w");
+    if (isNamed) {
+      assert.match(stdout, /Check: failed.*Check: passed/);
+      assert.ok(notes.some((it) => it.path === "a.js" && /your edits since/.test(it.reason)));
+    } else {
+      assert.match(stderr, /a\.js \(#4\)\. The original is checked without that/);
+      assert.match(skipped[0].reason, /^you or #4 changed it/);
+    }
+  });
+}
+
+test("an adoption names the work that an undo since its fork had brought back", async (t) => {
+  const { agent, json, root, write: save } = await runOn(t);
+  save({ "a.js": "broken\ntwo\nmine\n" });
+  json("restore", 2, "--files", "rebuilt");
+  await agent.run(root, "onward", ["-c"]);
+  json("restore", "--undo");
+  await fork(root, agent, "w", json("log", "--prompts")[1].index + 1);
+  assert.match(
+    json("restore", "whatif_w").notes.findLast((it) => it.path === "a.js").reason,
+    /takes back your restore/,
+  );
+});

@@ -28,7 +28,7 @@ use itertools::Itertools;
 use crate::Result;
 use crate::platform::shell_word;
 use crate::project::Project;
-use crate::timeline::{Timeline, choose_session};
+use crate::timeline::{Timeline, choose_session, use_session};
 
 /// Where a request is made.
 #[derive(Clone)]
@@ -70,12 +70,23 @@ impl Scope {
     pub fn bring_up_to_date(&self) {
         let Self { project, session, .. } = self;
         if let Ok(session) = project.store.read(|db| choose_session(db, &project.worktree(), session.as_deref())) {
+            let session = self.follow_adoption(&session).ok().flatten().unwrap_or(session);
             crate::record::bring_up_to_date(project, &session).ok();
             import::what_has_grown(self, &session).ok();
         }
     }
 
-    /// The same with its cursor on that checkpoint, if one is named. The move is not remembered.
+    /// Once the agent has carried on with an adopted what-if, that is the session in use.
+    fn follow_adoption(&self, in_use: &str) -> Result<Option<String>> {
+        let store = &self.project.store;
+        let successor = if self.session.is_none() { crate::whatif::take_successor(store, in_use)? } else { None };
+        if let Some(successor) = &successor {
+            store.write(|tx| use_session(tx, &self.project.worktree(), successor))?;
+        }
+        Ok(successor)
+    }
+
+    /// The timeline with its cursor on that checkpoint, if one is named. The move is not remembered.
     pub fn timeline_at(&self, checkpoint: Option<&str>) -> Result<Timeline> {
         let timeline = self.timeline()?;
         match checkpoint {

@@ -282,6 +282,8 @@ pub fn any(scope: &Scope) -> Result<bool> {
 pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
     let store = &scope.project.store;
     let id = store.read(|db| choose_session(db, &scope.project.worktree(), Some(name)))?;
+    // A choice that is made after the agent has gone on elsewhere holds.
+    crate::whatif::take_successor(store, &id)?;
     store.write(|tx| {
         use_session(tx, &scope.project.worktree(), &id)?;
         tx.find_session(&id)?.ok_or_else(|| error!(NotFound, "Session {id} not found"))

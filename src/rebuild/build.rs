@@ -16,7 +16,7 @@ use super::today::Finding;
 use super::{is_by_hand, keep, today, uncommitted};
 use crate::agents::{SETTINGS_FILES, Sight};
 use crate::store::{Lineage, Reader, SnapshotId, Store, Writer, event};
-use crate::workspace::{self, Entry, Files, Grade, Past, RelativePath, Rules, Span, rewrites_on};
+use crate::workspace::{self, Entry, Files, Grade, Leaning, Past, RelativePath, Rules, Span, rewrites_on};
 use crate::{Result, platform};
 
 const USUAL_MODE: u32 = 0o644;
@@ -228,7 +228,10 @@ impl Case {
             let replacements = edits.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
             let (from, is_written) = (of_step[0].0.0, !writes.is_empty());
             let (dispute, earlier) = doubts.remove(&from).unwrap_or_default();
-            let span = Span { from, entry, grade, is_written, dispute, earlier, replacements };
+            // A write of something unknown may only mark the time of a change.
+            let is_told = writes.iter().any(|event| !matches!(event, Event::Wrote(None)));
+            let is_persons = !is_told && !self.story.is_tools_step(from) && dispute != Some(Leaning::Command);
+            let span = Span { from, entry, grade, is_written, is_persons, dispute, earlier, replacements };
             if span.is_written || spans.last().is_none_or(|last| (&last.entry, last.grade) != (&span.entry, grade)) {
                 spans.push(span);
             }

@@ -135,8 +135,12 @@ impl Commits {
         sightings.extend(discarded);
         let clean = uncommitted::shown_clean(root, self, telling, story);
         sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
-        let at_start =
-            story.events.keys().filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
+        let dirty = uncommitted::dirty_from_start(telling, story);
+        let at_start = story
+            .events
+            .keys()
+            .filter(|path| !dirty.contains(*path))
+            .filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
         let at_start = Vec::from_iter(at_start);
         let objects = sightings
             .iter()

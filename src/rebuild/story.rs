@@ -161,6 +161,7 @@ impl Story {
             .filter(|([start, end], _)| name.starts_with(start) && name.ends_with(end) && start.len() + end.len() > 0);
         let mentions = self.mentions.get(name).into_iter().flatten().chain(matching.map(|(_, mention)| mention));
         events.extend(mentions.map(|(at, suspicion)| (*at, Event::Barrier(*suspicion))));
+        self.weigh_later_edit(&mut events);
         let bounds = events.iter().map(|(at, _)| *at).chain([(0, 0), (usize::MAX, 0)]).sorted_unstable().dedup();
         let mut barriers = Vec::new();
         for (after, until) in bounds.tuple_windows() {
@@ -175,6 +176,21 @@ impl Story {
         barriers.extend(events);
         barriers.sort_by_key(|(at, _)| *at);
         Replay::of(barriers, self.tainted.get(path).cloned().unwrap_or_default())
+    }
+
+    /// A time from after the run dates only the last change. It does not clear a rewriting command that named the
+    /// file, if that is all that the run tells of it.
+    fn weigh_later_edit(&self, events: &mut [(At, Event)]) {
+        let named =
+            events.iter().filter(|(_, it)| it.suspicion() == Some(Suspicion::NamedRewrite)).map(|(at, _)| *at).max();
+        let mut looks =
+            events.iter().filter(|(at, it)| it.is_look() && at.0 < self.length).map(|(at, _)| *at).peekable();
+        let is_unseen = looks.peek().is_some() && looks.all(|at| Some(at) < named);
+        if is_unseen && events.iter().all(|(_, it)| !it.is_write()) {
+            let later =
+                events.iter_mut().filter(|(at, it)| at.0 >= self.length && it.suspicion() == Some(Suspicion::Timed));
+            later.for_each(|(_, event)| *event = Event::Barrier(Suspicion::Outside));
+        }
     }
 
     pub fn is_moved_at(&self, path: &RelativePath, step: usize) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
@@ -54,6 +55,18 @@ pub(super) fn lost_unseen(telling: &Telling, story: &Story, discarded: &[Sightin
                 || discarded.iter().any(|(step, other, _)| other == path && (*position..until).contains(step)))
     };
     shown_dirty(telling).filter(is_lost).collect()
+}
+
+/// Those of them that only the person can have changed, so that the first commit's version is not theirs at the start.
+pub(super) fn dirty_from_start(telling: &Telling, story: &Story) -> HashSet<RelativePath> {
+    let first_turn = telling.steps.iter().positions(|step| step.checkpoint.meta.event == event::DECISION).nth(1);
+    let is_untold = |path: &RelativePath| {
+        story.events.get(path).is_some_and(|all| all.iter().all(|(_, it)| it.suspicion().is_some()))
+    };
+    let listed =
+        shown_dirty(telling).filter(|(position, path)| first_turn.is_none_or(|end| *position < end) && is_untold(path));
+    let has_sweeps = !story.sweeps(0..story.length).is_empty();
+    listed.filter(|_| !has_sweeps).map(|(_, path)| path).collect()
 }
 
 /// The files that nothing else in the turn has told of, and that its first `git status` does not list. Each with its step.

@@ -23,6 +23,9 @@ pub fn progress(progress: &Progress, are_several: bool, retread: &str, width: us
     match progress {
         Progress::UsesCheck(command) => Line::new("The check, from timeTravel.check: ", DIM).and(*command, PLAIN),
         Progress::Rebuilt(grades) => files::uncertainty(grades).and(". Take the result as a hint", PLAIN),
+        Progress::Suspected(all) => {
+            Line::new(files::suspects_note(all).unwrap_or_default() + ". The original is checked without that", WARNING)
+        }
         Progress::Suspecting => Line::new("No step is to blame so far. Again, with the changes that may be yours", DIM),
         Progress::UsingLaterEdits => {
             Line::new("Again, with your edits since in the files that the run did not change", DIM)

@@ -21,6 +21,8 @@ use crate::{IoContext, Result, record, workspace};
 const SWITCH: &str = "conversation-switch";
 /// By the step that was adopted: the conversation, and the size that its file was written with.
 const WRITTEN: &str = "adopted-as";
+/// By the session that a switch has left: the other one, and the size of its file then.
+const LEFT_FOR: &str = "left-for";
 const ADOPTION: &str = "adoption";
 
 /// The conversation that goes with the files now.
@@ -74,7 +76,7 @@ pub fn adopt(
             let files = workspace::snapshot(store, &it.session_id, workspace)?.id;
             Ok(head.files == step.files || !store.read(|db| workspace::differ(db, head.files, files))?)
         };
-        fits().unwrap_or(false) && it.file.metadata().is_ok_and(|file| file.len() == *size)
+        fits().unwrap_or(false) && size_of_file(it) == Some(*size)
     };
     let to =
         written.filter(is_as_written).map_or_else(|| write_session(line, step, workspace, forking), |it| Ok(it.0))?;
@@ -144,7 +146,28 @@ pub fn adoption_undo(db: &Reader, session: &str) -> Result<Option<CheckpointId>>
 }
 
 fn remember(store: &Store, session: &str, undo: Option<CheckpointId>, switch: Switch) -> Result<()> {
-    undo.map_or(Ok(()), |undo| store.write(|tx| tx.put_record(session, SWITCH, &undo.to_string(), &switch)))
+    let Switch { from, to } = &switch;
+    store.write(|tx| {
+        tx.put_record(&from.session_id, LEFT_FOR, "", &size_of_file(to).map(|size| (to, size)))?;
+        tx.put_record(&to.session_id, LEFT_FOR, "", &None::<()>)?;
+        undo.map_or(Ok(()), |undo| tx.put_record(session, SWITCH, &undo.to_string(), &switch))
+    })
+}
+
+/// The session that an adoption has left this one for, once its agent has gone on there. It is told only once.
+pub fn take_successor(store: &Store, session: &str) -> Result<Option<String>> {
+    let left = store.read(|db| db.record::<Option<(Continued, u64)>>(session, LEFT_FOR, ""))?.flatten();
+    let Some((to, _)) = left.filter(|(to, size)| size_of_file(to).is_some_and(|now| now > *size)) else {
+        return Ok(None);
+    };
+    store.write(|tx| {
+        tx.put_record(session, LEFT_FOR, "", &None::<()>)?;
+        Ok(tx.find_session(&to.session_id)?.map(|_| to.session_id.clone()))
+    })
+}
+
+fn size_of_file(conversation: &Continued) -> Option<u64> {
+    Some(conversation.file.metadata().ok()?.len())
 }
 
 fn latest_beside(file: &Path) -> Option<PathBuf> {

@@ -174,7 +174,17 @@ impl Bisection<'_> {
             return found.map_err(|ends| self.no_turn(ends));
         }
         heard(Progress::UsingLaterEdits);
-        if found.is_ok() && self.try_step(step, &paths, &mut None, heard)?.verdict != Verdict::Good {
+        // One try tells whether the versions matter.
+        let probe = match &found {
+            Ok(_) => Some((step, Verdict::Bad)),
+            Err([_, (last, Verdict::Good)]) => {
+                steps.iter().find(|it| it.index + 1 == *last).map(|it| (it, Verdict::Good))
+            }
+            Err(_) => None,
+        };
+        if let Some((step, before)) = probe
+            && [before, Verdict::Skipped].contains(&self.try_step(step, &paths, &mut None, heard)?.verdict)
+        {
             return found.map_err(|ends| self.no_turn(ends));
         }
         let (culprit, are_used) = match (found, self.find(steps, &paths, heard)?) {

@@ -22,7 +22,7 @@ use crate::record::{COPY_VARIABLE, FILES_VARIABLE, RECORDED_VARIABLE};
 use crate::store::{CheckpointId, Meta, SnapshotId, event};
 use crate::value::{Value, to_json};
 use crate::workspace::scratch::Scratch;
-use crate::workspace::{Grades, folder_to_snapshot, snapshot};
+use crate::workspace::{Grades, Suspect, folder_to_snapshot, snapshot};
 use crate::{IoContext, Result, contain_panic, platform};
 
 const STATE_VARIABLE: &str = "RETREAD_STATE";
@@ -50,6 +50,8 @@ pub enum Progress<'a> {
     },
     /// The files of the step that it starts from, or of a bisect's last, have no snapshot.
     Rebuilt(Grades),
+    /// The original's commands may have changed these files, and its check does not have that.
+    Suspected(Vec<Suspect>),
     /// A bisect starts again, with the changes that may be the person's put down to the run's commands.
     Suspecting,
     /// A bisect goes on with today's version of the files that the run did not change.
@@ -153,6 +155,9 @@ impl WhatIf<'_> {
                 {
                     heard(Progress::Rebuilt(grades));
                 }
+                let suspects =
+                    files.past().filter(|_| id == end).map(|past| past.suspects(start.index() + 1..=end.index()));
+                suspects.into_iter().filter(|all| !all.is_empty()).for_each(|all| heard(Progress::Suspected(all)));
                 rebuilt.insert(id, files.id);
             }
             scenario.rebuilt_end = rebuilt.get(&end).copied();

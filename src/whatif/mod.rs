@@ -20,7 +20,7 @@ mod search;
 mod series;
 mod turns;
 
-pub use adoption::{Continued, adopt, adoption_undo, brings_conversation, switch_back};
+pub use adoption::{Continued, adopt, adoption_undo, brings_conversation, switch_back, take_successor};
 pub use alternatives::Alternatives;
 pub use bisect::bisect;
 pub use check::Check;

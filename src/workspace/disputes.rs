@@ -98,6 +98,17 @@ impl Files {
         self.past_with(newer).map(|past| past.suspects(steps)).unwrap_or_default()
     }
 
+    /// Why a restore of a what-if that began here leaves a file that the run is not known to have changed.
+    pub(super) fn why_left(&self, path: &RelativePath) -> Skipped {
+        let suspects = self.past().map(|past| past.suspects(self.moment.position + 1..=usize::MAX)).unwrap_or_default();
+        match suspects.iter().find(|suspect| suspect.path == *path).map(|suspect| suspect.index + 1) {
+            Some(step) => {
+                Skipped::new(path, &format!("you or #{step} changed it. Reverting #{step} says how to take that back"))
+            }
+            None => Skipped::new(path, "neither the run nor the what-if is known to have changed it"),
+        }
+    }
+
     /// Whether the file is git's, or its next change is disputed, so that the person's part may have been there already.
     pub(super) fn may_lack_own_work(&self, path: &RelativePath) -> bool {
         if self.moment.edited_since.contains(path) && self.grade(path) == Grade::Likely {
@@ -109,7 +120,8 @@ impl Files {
         let (earlier, later) = spans.split_at(past.spans(path, self.moment.position).len());
         let held = earlier.last().and_then(|span| span.entry.as_ref());
         let untold = later.iter().find(|span| span.entry.as_ref() != held && (span.may_be_own() || !span.is_written));
-        self.grade(path) != Grade::Exact && untold.is_some_and(Span::may_be_own)
+        let is_gits = held.is_some() && earlier.iter().all(|span| !span.is_written && span.grade != Grade::Exact);
+        self.grade(path) != Grade::Exact && untold.is_some_and(|span| span.may_be_own() || is_gits && span.is_persons)
     }
 
     /// Says why the file is not exact.

@@ -71,6 +71,9 @@ pub struct Span {
     pub grade: Grade,
     /// That step says that it wrote the file.
     pub is_written: bool,
+    /// If the file changed there, no tool did that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_persons: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dispute: Option<Leaning>,
     /// The earlier steps whose commands may have made some of its change.
@@ -125,7 +128,16 @@ impl Grade {
 impl Span {
     /// Of a step that neither writes the file nor is suspected of it.
     pub fn held(from: usize, entry: Option<Entry>, grade: Grade) -> Self {
-        Self { from, entry, grade, is_written: false, dispute: None, earlier: Vec::new(), replacements: Vec::new() }
+        Self {
+            from,
+            entry,
+            grade,
+            is_written: false,
+            is_persons: true,
+            dispute: None,
+            earlier: Vec::new(),
+            replacements: Vec::new(),
+        }
     }
 }
 
@@ -161,10 +173,12 @@ impl Past {
         self.paths.get(path).map_or(&[], |spans| &spans[..spans.partition_point(|span| span.from <= position)])
     }
 
-    /// Whether a step of the run is known to have changed the file after that position.
+    /// Whether a tool of the run is known to have changed the file after that position.
     pub fn is_changed_after(&self, path: &RelativePath, position: usize) -> bool {
         let mut pairs = self.spans(path, self.length.saturating_sub(1)).array_windows();
-        pairs.any(|[before, span]| span.from > position && (span.is_written || span.entry != before.entry))
+        pairs.any(|[before, span]| {
+            span.from > position && !span.is_persons && (span.is_written || span.entry != before.entry)
+        })
     }
 
     /// The last position up to that one at which the file was written, found changed or seen exactly, or else 0.

@@ -6,7 +6,7 @@ use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_ed
 use crate::store::{Checkpoint, CheckpointId, Store, event};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
-use crate::workspace::{FileChange, Files, RelativePath, Rewritten, Selection, Skipped, with_renames};
+use crate::workspace::{FileChange, Files, PastRewrite, RelativePath, Rewritten, Selection, Skipped, with_renames};
 use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
@@ -84,15 +84,21 @@ impl OwnWork {
         };
         let (mut lost, mut restored) = (Vec::new(), BTreeSet::new());
         for OwnChange { step, cause, before, mut files } in own_changes(store, first, last)?.into_iter().rev() {
+            let later = restored.clone();
             if cause == Cause::Restore {
-                restored.extend(files.into_iter().map(|file| file.path));
-                continue;
+                restored.extend(files.iter().map(|file| file.path.clone()));
+                // Only the undo of an earlier one can have brought work of the person's back.
+                let undone =
+                    step.meta.target().map(|undo| store.read(|db| PastRewrite::undone_by(db, undo))).transpose()?;
+                if undone.flatten().is_none_or(|undone| undone.step.index() >= first.index()) {
+                    continue;
+                }
             }
             if let Some(scenario) = scenario.filter(|scenario| step.created_at < scenario.created_at) {
                 files.retain(|file| !scenario.findings.made_again.contains(&file.path.to_string()));
             }
             // If it can be made again, an earlier restore has taken it back.
-            let doubtful = files.iter().filter(|file| restored.contains(&file.path)).cloned().collect();
+            let doubtful = files.iter().filter(|file| later.contains(&file.path)).cloned().collect();
             let (gone, _) = try_out(store, seen, &before, doubtful)?;
             let (lacking, unfit) = try_out(store, wanted, &before, files)?;
             let paths = lacking.into_iter().chain(unfit).filter(|path| !gone.contains(path));

@@ -129,6 +129,8 @@ pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
 /// `checkpoint` may be an undo id. Without one, the last restore or revert is undone.
 pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
     let store = &scope.project.store;
+    // An undo may leave the session in use.
+    scope.bring_up_to_date();
     let id = checkpoint.map_or_else(|| store.read(|db| last_undo(scope, db)), |name| resolve(scope, name))?;
     let (target, files) = (store.read(|db| db.checkpoint(id))?, rebuild::required_at(store, id)?);
     let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));

@@ -193,6 +193,8 @@ impl Goal {
             let is_unsaved = match files.grade(path) {
                 Grade::Recorded => differs && !files.is_blind_to(path, false),
                 Grade::Unknown => is_newer() == Some(true),
+                // Those edits may be counted as a command's.
+                Grade::Likely if is_newer() == Some(true) => true,
                 // The guess may be what is wrong.
                 _ => differs && is_newer() != Some(false),
             };
@@ -233,7 +235,7 @@ impl Goal {
                 (None, Grade::Likely) if start.is_written_later(&path, &current) => continue,
                 (None, _) => Skipped::new(&path, NOT_DELETED),
                 (_, Grade::Unknown) if !(is_by_run && start.lacks_dirty_work(&path)) => start.why_unsure(&path),
-                _ if !is_by_run => Skipped::new(&path, "neither the run nor the what-if is known to have changed it"),
+                _ if !is_by_run => start.why_left(&path),
                 (_, grade) => {
                     self.notes.extend((grade != Grade::Exact).then(|| start.doubt(&path)));
                     continue;
