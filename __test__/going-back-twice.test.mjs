@@ -256,3 +256,41 @@ test("an adoption names the work that an undo since its fork had brought back", 
     /takes back your restore/,
   );
 });
+
+test("a second adoption takes back the first, and keeps the person's work", async (t) => {
+  const script = [
+    SCRIPT[0],
+    turn("rather", ...change("b.js", "first"), write("first.js", "first\n")),
+    turn("lots", write("1.js", "1")),
+  ];
+  const { agent, json, root, write: save, read: textOf } = await runOn(t, script);
+  await fork(root, agent);
+  const first = json("restore", "whatif_w").conversation.file;
+  save({ "b.js": "first\ntwo\nmine\n", "c.js": "mine\n" });
+  const words = "whatif second --from 2 --decision lots --files rebuilt".split(" ");
+  await finished(startRetread(root, words, { env: agent.env }));
+  const { written, deleted } = json("restore", "whatif_second");
+  assert.deepEqual([written, deleted], [["1.js", "b.js"], ["first.js"]]);
+  assert.deepEqual(["b.js", "c.js"].map(textOf), ["one\ntwo\nmine\n", "mine\n"]);
+  assert.equal(json("restore", "--undo").conversation.file, first);
+});
+
+test("bisect does not say that an edit came before the run, if it may have come between turns", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
+  const { agent, root, run, write: save } = await runOn(t, script);
+  save({ "b.js": "one\nbroken\n" });
+  await agent.run(root, "onward", ["-c"]);
+  assert.match(run(...BISECT).stderr, /from before the run, or is your edit of b\.js before #8/);
+  assert.match(run("restore", 2, "--files", "rebuilt", "--dry-run").stdout, /perhaps not as they were: b\.js/);
+});
+
+for (const isListedFirst of [true, false]) {
+  test(`an adoption ${isListedFirst ? "keeps" : "takes back"} a formatted file that \`git status\` listed ${isListedFirst ? "before" : "only after"}`, async (t) => {
+    const calls = [bash("git status --short"), bash(`node -e "fs.appendFileSync('c' + '.js', ';')"`)];
+    const script = [turn("tidy", ...(isListedFirst ? calls : calls.toReversed())), SCRIPT[1]];
+    const { agent, json, root, read: textOf } = await runOn(t, script, isListedFirst ? { "c.js": "mine\n" } : {});
+    await fork(root, agent);
+    json("restore", "whatif_w");
+    assert.equal(textOf("c.js"), isListedFirst ? "mine\n;" : FILES["c.js"]);
+  });
+}

@@ -213,3 +213,15 @@ test("Claude Code's copy from the prompt does not prove the line ends of the rea
   const { content, grade } = json("cat", step(/Read a\.js/, 1) - 1, "a.js");
   assert.deepEqual([content, grade], ["first\r\ntwo\r\n", "likely"]);
 });
+
+test("a revert keeps a line that the person added to a script's new file, before `sed -i` ran on it", async (t) => {
+  const script = [
+    turn("tidy", read("new.js"), bash(`node -e "fs.appendFileSync('new.js', 'node\\n')"`)),
+    turn("more", bash("sed -i 's/absent/other/' new.js")),
+  ];
+  const { json, run, work, write: save, read: textOf } = await runOn(t, {}, preparePi, script);
+  save({ "new.js": "node\nmine\n" });
+  await work("more", ["-c"]);
+  run("revert", `2..${json("log").length}`);
+  assert.equal(textOf("new.js"), "node\nmine\n");
+});

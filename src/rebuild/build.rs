@@ -1,6 +1,6 @@
 //! From a branch's evidence to the stored past of its files.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -31,7 +31,7 @@ pub(super) struct Case {
     findings: Vec<Finding>,
     /// More files have been edited since the run than are worth following.
     has_later_edits: bool,
-    dirty: BTreeSet<RelativePath>,
+    modified: BTreeMap<RelativePath, usize>,
     origin: Option<Origin>,
 }
 
@@ -85,8 +85,9 @@ impl Case {
         }
         story.bar((0, 1), Suspicion::Outside);
         let is_committed = |path: &RelativePath| commits.base.as_ref().is_some_and(|base| base.contains_key(path));
-        let dirty = uncommitted::shown_dirty(telling).map(|(_, path)| path).filter(is_committed).collect();
-        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, dirty, origin };
+        let listed = uncommitted::shown_dirty(telling).filter(|(_, path)| is_committed(path));
+        let modified = listed.unique_by(|(_, path)| path.clone()).map(|(position, path)| (path, position)).collect();
+        let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, modified, origin };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
         case.story.settle_stashes();
         case.story.settle_copies();
@@ -95,7 +96,7 @@ impl Case {
 
     pub fn save(self, store: &Store, tx: &mut Writer, session: &str) -> Result<(SnapshotId, Vec<Finding>)> {
         let is_received = workspace::is_received(tx, session)?;
-        let (mut paths, mut rivals) = (BTreeMap::new(), BTreeMap::new());
+        let (mut paths, mut rivals, mut undated) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         let mut is_disturbed = false;
         for path in self.story.events.keys() {
             if is_received && !workspace::may_receive(path, SETTINGS_FILES) {
@@ -108,6 +109,11 @@ impl Case {
                 let may_be_altered = |state: &&mut Known| state.content.as_ref().is_some_and(|it| it.contains(&b'~'));
                 replay.chain.states.iter_mut().flatten().filter(may_be_altered).for_each(Known::doubt);
             }
+            let prompt = match &self.origin {
+                Some(origin) => origin.history.past().undated.get(path).copied(),
+                None => replay.last_chance_of_first_change(),
+            };
+            undated.extend(prompt.map(|prompt| (path.clone(), prompt)));
             let mut spans = self.spans(tx, path, &replay)?;
             let mut rival = replay.rival(&self.story).map(|rival| self.spans(tx, path, &rival)).transpose()?;
             if let Some(origin) = &self.origin {
@@ -136,7 +142,8 @@ impl Case {
             unrecorded: self.unrecorded,
             sweeps,
             wipes,
-            dirty: self.dirty,
+            modified: self.modified,
+            undated,
             is_here,
         };
         Ok((past.save(store, tx, session, &self.place.root, self.rules)?, self.findings))

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::chain::{Chain, Event, Known, Suspicion};
 use super::edit;
 use super::story::{At, Story};
@@ -76,6 +78,13 @@ impl Replay {
         Some(rival)
     }
 
+    /// Where a change is put before the run, though nothing shows the file until a later turn: that turn's prompt.
+    pub fn last_chance_of_first_change(&self) -> Option<usize> {
+        let change = self.untold().into_iter().find(|change| self.step_of(change) == 0)?;
+        let prompts = self.events[change.unseen].iter().filter(|(_, it)| it.suspicion() == Some(Suspicion::Prompt));
+        prompts.map(|(at, _)| at.0).dedup().skip(1).last()
+    }
+
     fn is_by_person(&self, story: &Story, change: &Untold) -> bool {
         !change.has_gap && !story.is_tools_step(self.step_of(change))
     }
@@ -91,6 +100,8 @@ impl Replay {
         for [(from, before), (to, after)] in Vec::from_iter(known).array_windows().copied() {
             let is_told = match &self.events[to - 1].1 {
                 Event::Barrier(suspicion) => *suspicion == Suspicion::Git,
+                // It does not tell what it found.
+                Event::Scripted(_) if to > from + 1 => false,
                 event => event.is_write() && !matches!(event, Event::Wrote(None)),
             };
             if !is_told && !before.agrees_with(after) {
@@ -105,7 +116,8 @@ impl Replay {
     /// Whether the person had time for it, or nothing at its step is of a kind that changes files.
     fn may_hold_own_work(&self, story: &Story, change @ Untold { event, before, unseen, .. }: &Untold) -> bool {
         let step = self.step_of(change);
-        let has_existed = self.chain.states[..=*event].iter().flatten().any(|state| state.content.is_some());
+        let has_existed = self.chain.states[..=*event].iter().flatten().any(|state| state.content.is_some())
+            || matches!(self.events[*event].1, Event::Scripted(_));
         let mut chances = if has_existed { unseen.clone() } else { *event..unseen.end };
         let is_replaced = self.events[unseen.clone()].iter().any(|(_, it)| matches!(it, Event::Wrote(None)));
         if has_existed && (is_replaced || before.content.is_none()) {

@@ -48,7 +48,7 @@ use crate::{Error, Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 12;
+const METHOD: u32 = 13;
 /// What-ifs of adopted what-ifs are followed back this far.
 const MOST_ORIGINS: usize = 16;
 const STEPS_A_READ: usize = 16;

@@ -95,10 +95,12 @@ fn fill_in(
                 .filter(|path| !past.is_changed_after(path, step.index))
                 .cloned(),
         );
+        edited_since
+            .extend(past.undated.iter().filter(|(_, prompt)| step.index < **prompt).map(|(path, _)| path.clone()));
         // Work that was not committed then, nor since, is only in today's file.
         let latest = LazyCell::new(|| commits::listing(&root, "HEAD").unwrap_or_default());
         let is_still_dirty = |path: &mut RelativePath| {
-            past.dirty.contains(path)
+            past.modified.contains_key(path)
                 && !past.is_changed_after(path, step.index)
                 && entries.contains_key(path)
                 && (*latest).get(path) == committed.get(path)

@@ -103,7 +103,10 @@ pub fn adopt(
     })?;
     if let Some(file) = earlier {
         let (typed, is_latest) = (forking.typed_resume(&file), command.is_none());
-        let from = Continued { typed, file, command, is_latest, session_id: line.session().into() };
+        let own = Continued { typed, file, command, is_latest, session_id: line.session().into() };
+        // The files that the undo brings back may be an earlier what-if's.
+        let adopted = left_for(store, line.session())?.map(|(it, _)| it).filter(|it| it.file != to.file);
+        let from = adopted.map_or(own, |it| Continued { session_id: line.session().into(), ..it });
         remember(store, &step.session_id, undo, Switch { from, to: to.clone() })?;
     }
     Ok(Some(to))
@@ -156,7 +159,7 @@ fn remember(store: &Store, session: &str, undo: Option<CheckpointId>, switch: Sw
 
 /// The session that an adoption has left this one for, once its agent has gone on there. It is told only once.
 pub fn take_successor(store: &Store, session: &str) -> Result<Option<String>> {
-    let left = store.read(|db| db.record::<Option<(Continued, u64)>>(session, LEFT_FOR, ""))?.flatten();
+    let left = left_for(store, session)?;
     let Some((to, _)) = left.filter(|(to, size)| size_of_file(to).is_some_and(|now| now > *size)) else {
         return Ok(None);
     };
@@ -164,6 +167,10 @@ pub fn take_successor(store: &Store, session: &str) -> Result<Option<String>> {
         tx.put_record(session, LEFT_FOR, "", &None::<()>)?;
         Ok(tx.find_session(&to.session_id)?.map(|_| to.session_id.clone()))
     })
+}
+
+fn left_for(store: &Store, session: &str) -> Result<Option<(Continued, u64)>> {
+    Ok(store.read(|db| db.record::<Option<_>>(session, LEFT_FOR, ""))?.flatten())
 }
 
 fn size_of_file(conversation: &Continued) -> Option<u64> {

@@ -262,6 +262,14 @@ impl Bisection<'_> {
         }))
     }
 
+    /// The person's edits that the files at that position have, though they may have come later.
+    fn undated_after(&self, position: usize) -> Option<String> {
+        let undated = self.history.as_ref()?.past().undated.iter().filter(|(_, prompt)| position < **prompt);
+        let names =
+            undated.take(MOST_NAMED).map(|(path, prompt)| format!("{path} before #{}", prompt + 1)).join(" or ");
+        (!names.is_empty()).then_some(names)
+    }
+
     fn no_turn(&self, [(first, at_first), (last, at_last)]: Ends) -> Error {
         let both = format!("Both ends, #{first} and #{last},");
         match (at_first, at_last) {
@@ -275,6 +283,11 @@ impl Bisection<'_> {
                 error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
                     .with_hint(offer)
             }
+            (_, Verdict::Bad) if let Some(undated) = self.undated_after(first - 1) => error!(
+                InvalidState,
+                "{both} fail the command. The cause is from before the run, or is your edit of {undated}"
+            )
+            .with_hint("The run does not show when you made that. `git diff` shows what is not committed"),
             (_, Verdict::Bad) if first == 1 => error!(
                 InvalidState,
                 "{both} fail the command, so it failed before this run too",

@@ -111,7 +111,8 @@ impl Files {
 
     /// Whether the file is git's, or its next change is disputed, so that the person's part may have been there already.
     pub(super) fn may_lack_own_work(&self, path: &RelativePath) -> bool {
-        if self.moment.edited_since.contains(path) && self.grade(path) == Grade::Likely {
+        let is_undated = self.past().is_some_and(|past| past.undated.contains_key(path));
+        if self.moment.edited_since.contains(path) && !is_undated && self.grade(path) == Grade::Likely {
             return true;
         }
         let Some((past, spans)) = self.past().and_then(|past| Some((past, past.paths.get(path)?))) else {
@@ -137,7 +138,17 @@ impl Files {
 
     /// Whether `git status` listed the file as modified, and nothing shows what it held here.
     pub(super) fn lacks_dirty_work(&self, path: &RelativePath) -> bool {
-        self.grade(path) == Grade::Unknown && self.past().is_some_and(|past| past.dirty.contains(path))
+        self.grade(path) == Grade::Unknown && self.past().is_some_and(|past| past.modified.contains_key(path))
+    }
+
+    /// Whether `git status` listed the file as modified before the disputed change that has the person's part of it.
+    pub(super) fn lacks_listed_work(&self, path: &RelativePath) -> bool {
+        let Some((past, listed)) = self.past().and_then(|past| Some((past, *past.modified.get(path)?))) else {
+            return false;
+        };
+        let is_as_at_start =
+            past.spans(path, listed.max(self.moment.position)).iter().map(|span| &span.entry).all_equal();
+        is_as_at_start && self.may_lack_own_work(path)
     }
 
     pub(super) fn why_unsure(&self, path: &RelativePath) -> Skipped {

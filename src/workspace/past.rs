@@ -54,9 +54,12 @@ pub struct Past {
     /// Those of commands that throw away files which they do not name, such as `git clean`.
     #[serde(default)]
     pub wipes: Vec<usize>,
-    /// The files that the run's `git status` listed as modified, so that the commit's version is not theirs.
+    /// The files that the run's `git status` listed as modified, each with the first step that did.
     #[serde(default)]
-    pub dirty: BTreeSet<RelativePath>,
+    pub modified: BTreeMap<RelativePath, usize>,
+    /// Those whose uncommitted work is put before the run, each with the last prompt that it may as well have come before.
+    #[serde(default)]
+    pub undated: BTreeMap<RelativePath, usize>,
     /// Whether the workspace was found on this machine.
     pub is_here: bool,
 }

@@ -1,12 +1,19 @@
 //! Keeping what the person did between an agent's steps, while those are taken back.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use itertools::Itertools;
 
 use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
-use crate::store::{Checkpoint, CheckpointId, Store, event};
+use crate::store::{Checkpoint, CheckpointId, Origin, Store, event};
 use crate::timeline::Timeline;
 use crate::whatif::Scenario;
-use crate::workspace::{FileChange, Files, PastRewrite, RelativePath, Rewritten, Selection, Skipped, with_renames};
+use crate::workspace::{
+    FileChange, Files, PastRewrite, RelativePath, Rewritten, Selection, Skipped, Unadopted, rewrites_on, snapshot,
+    with_renames,
+};
 use crate::{Result, rebuild};
 
 const NOT_THE_AGENTS: &str = "you or another program changed it, so name it to take that back too";
@@ -152,6 +159,34 @@ impl OwnWork {
             Skipped::new(path, &format!("this takes back {what} #{}", step + 1))
         }));
     }
+}
+
+/// What earlier what-ifs have put into the workspace is not the person's, so the next adoption must not keep it.
+pub(super) fn without_adoptions(line: &Timeline, workspace: &Path) -> Result<Unadopted> {
+    let store = &line.store;
+    let adoptions = store.read(|db| {
+        let mut all = Vec::new();
+        for rewrite in rewrites_on(db, line.lineage())?.into_iter().sorted_by_key(|it| Reverse(it.step.index())) {
+            let target = db.checkpoint(rewrite.step)?.meta.target().filter(|target| !line.lineage().contains(*target));
+            if target.is_some_and(|target| db.branch_of(target).is_ok_and(|it| it.origin == Origin::Scenario)) {
+                all.push([Files::required_at(db, rewrite.step)?, Files::load(db, rewrite.before)?]);
+            }
+        }
+        Ok(all)
+    })?;
+    if adoptions.is_empty() || !workspace.is_dir() {
+        return Ok(Unadopted::new());
+    }
+    let now = snapshot(store, line.session(), workspace)?.id;
+    let now = store.read(|db| Files::load(db, now))?;
+    let mut without = now.clone();
+    for [after, before] in &adoptions {
+        without.carry(store, after, FileChange::between(Some(after), Some(before))?)?;
+    }
+    Ok(FileChange::between(Some(&now), Some(&without))?
+        .into_iter()
+        .map(|it| (it.path, [it.before, it.after]))
+        .collect())
 }
 
 /// Of the `changes` that were made on `base`: the paths at which `files` lack them, and those at which they do not fit.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::advice::{arguments, ignored_command, refusal};
-use super::own_work::OwnWork;
+use super::own_work::{OwnWork, without_adoptions};
 use super::undo::{last_undo, undo_summary};
 use super::{WhichFiles, is_of_another_worktree, own_line, resolve, scenario_of, select};
 use crate::ops::Scope;
@@ -19,7 +19,7 @@ use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
-use crate::workspace::{Files, Grade, Rewrite, Rewritten, Seen, Selection, make_last_undo};
+use crate::workspace::{Files, Grade, Rewrite, Rewritten, Seen, Selection, Unadopted, make_last_undo};
 use crate::{Result, bail, error, rebuild, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
@@ -180,9 +180,18 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
             guessed_start = Some(start.graded_as(rebuilt));
         }
     }
+    let unadopted = match &guessed_start {
+        Some(start) if !is_merge => without_adoptions(&line, &start.workspace(store))?,
+        _ => Unadopted::new(),
+    };
     let worst = WhichFiles::worst_grade(options.files);
-    let rewrite =
-        Rewrite { moves_git, worst, guessed_start, ..rewrite(scope, &line, id, summary, selection, options.dry_run)? };
+    let rewrite = Rewrite {
+        moves_git,
+        worst,
+        guessed_start,
+        unadopted,
+        ..rewrite(scope, &line, id, summary, selection, options.dry_run)?
+    };
     let outcome = if let Some(base) = merge_base {
         rewrite.merge(&base, &files, refusal(scope, format!("merging {}", name_of(&target)), id, &files))?
     } else {
@@ -268,6 +277,7 @@ pub(super) fn rewrite<'a>(
         moves_git: false,
         worst: Grade::Exact,
         guessed_start: None,
+        unadopted: Unadopted::new(),
         left: line.store.read(|db| latest_work(scope, db, line.session()))?,
         is_dry_run: dry_run == Some(true),
     })

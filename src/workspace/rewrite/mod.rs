@@ -32,13 +32,16 @@ use super::intake::Intake;
 use super::location::check_workspace;
 use super::snapshot::snapshot_following;
 use super::tree::{Difference, is_file};
-use super::{Files, Grade, Grades, RelativePath, Selection, Skipped, snapshot};
+use super::{Entry, Files, Grade, Grades, RelativePath, Selection, Skipped, snapshot};
 use crate::store::{self, CheckpointId, Meta, SnapshotId, Step, Store, event};
 use crate::value::Value;
 use crate::{IoContext, Result, bail};
 
 /// How often a file that keeps changing is saved again before it is left alone.
 const MOST_ROUNDS: usize = 5;
+
+/// For each file that an earlier adoption has changed: what it is now, and what it would be without that.
+pub type Unadopted = BTreeMap<RelativePath, [Option<Entry>; 2]>;
 
 /// A restore or merge that is asked for.
 pub struct Rewrite<'a> {
@@ -56,6 +59,7 @@ pub struct Rewrite<'a> {
     pub worst: Grade,
     /// The rebuilt files that a what-if started from. A restore of it goes by their grades where it left them alone.
     pub guessed_start: Option<Files>,
+    pub unadopted: Unadopted,
     /// The latest step of the work that the files stem from, which may be on another line.
     pub left: Option<CheckpointId>,
     pub is_dry_run: bool,

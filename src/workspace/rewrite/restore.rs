@@ -6,7 +6,7 @@ use std::path::Path;
 use super::apply::create_all;
 use super::branch::{self, GitMove};
 use super::plan::{Wanted, inspect};
-use super::{Goal, Rewrite, Rewritten};
+use super::{Goal, Rewrite, Rewritten, Unadopted};
 use crate::store::Store;
 use crate::time::Time;
 use crate::workspace::carry::merge_file;
@@ -58,7 +58,11 @@ impl Rewrite<'_> {
                     bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
                 }
             }
-            let heeded = self.guessed_start.as_ref().map(|start| goal.heed_guesses(start, now, intake)).transpose()?;
+            let heeded = self
+                .guessed_start
+                .as_ref()
+                .map(|start| goal.heed_guesses(start, now, &self.unadopted, intake))
+                .transpose()?;
             goal.narrow_to(selection);
             if undo.is_none() {
                 turn.spare_others(&mut goal);
@@ -205,10 +209,18 @@ impl Goal {
 
     /// What a what-if left as it found it in `start` is no surer than it was there. And where the run has not changed
     /// a file, all by which it now differs from `start` is the person's. Gives the files whose notes say what becomes of that.
-    fn heed_guesses(&mut self, start: &Files, now: &Files, intake: &mut Intake) -> Result<Vec<RelativePath>> {
+    fn heed_guesses(
+        &mut self,
+        start: &Files,
+        now: &Files,
+        unadopted: &Unadopted,
+        intake: &mut Intake,
+    ) -> Result<Vec<RelativePath>> {
         let mut explained = Vec::new();
         for (path, entry) in self.wanted.clone() {
-            let (found, current) = (start.tree.get(&path)?, now.tree.get(&path)?);
+            let (found, on_disk) = (start.tree.get(&path)?, now.tree.get(&path)?);
+            let earlier = unadopted.get(&path).filter(|[adopted, _]| *adopted == on_disk);
+            let current = earlier.map_or(on_disk, |[_, without]| without.clone());
             if is_folder(&entry) || is_folder(&current) && found != entry {
                 continue;
             }
@@ -236,13 +248,21 @@ impl Goal {
                 (None, _) => Skipped::new(&path, NOT_DELETED),
                 (_, Grade::Unknown) if !(is_by_run && start.lacks_dirty_work(&path)) => start.why_unsure(&path),
                 _ if !is_by_run => start.why_left(&path),
+                _ if start.lacks_listed_work(&path) => {
+                    Skipped::new(&path, "`git status` listed uncommitted work in it, which the what-if lacked")
+                }
                 (_, grade) => {
                     self.notes.extend((grade != Grade::Exact).then(|| start.doubt(&path)));
                     continue;
                 }
             };
-            self.skipped.push(skipped);
-            self.wanted.remove(&path);
+            if earlier.is_some() {
+                self.notes.push(Skipped::new(&path, "this takes back what an earlier what-if did"));
+                self.wanted.insert(path, current);
+            } else {
+                self.skipped.push(skipped);
+                self.wanted.remove(&path);
+            }
         }
         intake.flush().map(|()| explained)
     }
