@@ -272,6 +272,7 @@ test("a second adoption takes back the first, and keeps the person's work", asyn
   const { written, deleted } = json("restore", "whatif_second");
   assert.deepEqual([written, deleted], [["1.js", "b.js"], ["first.js"]]);
   assert.deepEqual(["b.js", "c.js"].map(textOf), ["one\ntwo\nmine\n", "mine\n"]);
+  json("restore", "whatif_second");
   assert.equal(json("restore", "--undo").conversation.file, first);
 });
 

@@ -21,7 +21,7 @@ use crate::{IoContext, Result, record, workspace};
 const SWITCH: &str = "conversation-switch";
 /// By the step that was adopted: the conversation, and the size that its file was written with.
 const WRITTEN: &str = "adopted-as";
-/// By the session that a switch has left: the other one, and the size of its file then.
+/// By the session that a switch has left: the switch, and the size of the other's file then.
 const LEFT_FOR: &str = "left-for";
 const ADOPTION: &str = "adoption";
 
@@ -104,8 +104,9 @@ pub fn adopt(
     if let Some(file) = earlier {
         let (typed, is_latest) = (forking.typed_resume(&file), command.is_none());
         let own = Continued { typed, file, command, is_latest, session_id: line.session().into() };
-        // The files that the undo brings back may be an earlier what-if's.
-        let adopted = left_for(store, line.session())?.map(|(it, _)| it).filter(|it| it.file != to.file);
+        // The files that the undo brings back may be an earlier what-if's. A repeated adoption is part of the first.
+        let adopted =
+            left_for(store, line.session())?.map(|(last, _)| if last.to.file == to.file { last.from } else { last.to });
         let from = adopted.map_or(own, |it| Continued { session_id: line.session().into(), ..it });
         remember(store, &step.session_id, undo, Switch { from, to: to.clone() })?;
     }
@@ -151,7 +152,7 @@ pub fn adoption_undo(db: &Reader, session: &str) -> Result<Option<CheckpointId>>
 fn remember(store: &Store, session: &str, undo: Option<CheckpointId>, switch: Switch) -> Result<()> {
     let Switch { from, to } = &switch;
     store.write(|tx| {
-        tx.put_record(&from.session_id, LEFT_FOR, "", &size_of_file(to).map(|size| (to, size)))?;
+        tx.put_record(&from.session_id, LEFT_FOR, "", &size_of_file(to).map(|size| (&switch, size)))?;
         tx.put_record(&to.session_id, LEFT_FOR, "", &None::<()>)?;
         undo.map_or(Ok(()), |undo| tx.put_record(session, SWITCH, &undo.to_string(), &switch))
     })
@@ -160,7 +161,9 @@ fn remember(store: &Store, session: &str, undo: Option<CheckpointId>, switch: Sw
 /// The session that an adoption has left this one for, once its agent has gone on there. It is told only once.
 pub fn take_successor(store: &Store, session: &str) -> Result<Option<String>> {
     let left = left_for(store, session)?;
-    let Some((to, _)) = left.filter(|(to, size)| size_of_file(to).is_some_and(|now| now > *size)) else {
+    let Some((Switch { to, .. }, _)) =
+        left.filter(|(last, size)| size_of_file(&last.to).is_some_and(|now| now > *size))
+    else {
         return Ok(None);
     };
     store.write(|tx| {
@@ -169,7 +172,7 @@ pub fn take_successor(store: &Store, session: &str) -> Result<Option<String>> {
     })
 }
 
-fn left_for(store: &Store, session: &str) -> Result<Option<(Continued, u64)>> {
+fn left_for(store: &Store, session: &str) -> Result<Option<(Switch, u64)>> {
     Ok(store.read(|db| db.record::<Option<_>>(session, LEFT_FOR, ""))?.flatten())
 }
 
