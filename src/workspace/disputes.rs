@@ -39,7 +39,8 @@ impl Span {
 impl Past {
     /// Whether that step's change of the file is put down to its command, and may hold work of the person's.
     pub fn may_be_own_at(&self, path: &RelativePath, position: usize) -> bool {
-        self.spans(path, position).last().is_some_and(|span| span.from == position && span.may_be_own())
+        let is_disputed = |span: &Span| span.from == position && span.may_be_own();
+        self.has_rebuilt_change(position) && self.spans(path, position).last().is_some_and(is_disputed)
     }
 
     pub fn suspects(&self, positions: RangeInclusive<usize>) -> Vec<Suspect> {
