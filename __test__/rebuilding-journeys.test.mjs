@@ -98,7 +98,7 @@ for (const [index, { dirty, moves }] of fc.sample(journeys, options).entries()) 
       const { event, summary } = steps[found.index];
       const isBrought = event === "ROLLBACK" || event === "SNAPSHOT";
       assert.ok(
-        isBrought || (found.index === blamed.index && /^edit/.test(summary)),
+        isBrought || (found.index === blamed.index && summary.startsWith("edit")),
         say(`bisect for ${mark}: #${found.index + 1}`),
       );
     }
