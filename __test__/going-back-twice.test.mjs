@@ -236,7 +236,7 @@ for (const [name, isNamed] of [
     const { notes, skipped } = json("restore", "whatif_w");
     if (isNamed) {
       assert.match(stdout, /Check: failed.*Check: passed/);
-      assert.ok(notes.some((it) => it.path === "a.js" && /your edits since/.test(it.reason)));
+      assert.ok(notes.some((it) => it.path === "a.js" && /edits of yours may go/.test(it.reason)));
     } else {
       assert.match(stderr, /a\.js \(#4\)\. The original is checked without that/);
       assert.match(skipped[0].reason, /^you or #4 changed it/);
@@ -276,13 +276,46 @@ test("a second adoption takes back the first, and keeps the person's work", asyn
   assert.equal(json("restore", "--undo").conversation.file, first);
 });
 
-test("bisect does not say that an edit came before the run, if it may have come between turns", async (t) => {
+test("no answer says that an edit came before the run, if it may have come between turns", async (t) => {
   const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
-  const { agent, root, run, write: save } = await runOn(t, script);
-  save({ "b.js": "one\nbroken\n" });
+  const { agent, json, root, run, write: save } = await runOn(t, script);
+  save({ "b.js": "one\ntwo\nbroken\n" });
   await agent.run(root, "onward", ["-c"]);
   assert.match(run(...BISECT).stderr, /from before the run, or is your edit of b\.js before #8/);
   assert.match(run("restore", 2, "--files", "rebuilt", "--dry-run").stdout, /perhaps not as they were: b\.js/);
+  const [, old, mine] = json("blame", "b.js");
+  assert.deepEqual([old.isFromStart, mine.isFromStart, mine.isByPerson, mine.index + 1], [true, false, true, 8]);
+});
+
+test("a revert from the first step takes the whole run back", async (t) => {
+  const { json } = await runOn(t);
+  const { written, deleted } = json("revert", `1..${json("log").length}`);
+  assert.deepEqual([written, deleted], [["a.js"], ["kept.js", "new.js"]]);
+});
+
+test("a restore fails if it writes none of the files that were asked for", async (t) => {
+  const { run, step } = await runOn(t, [turn("tidy", read("a.js"), bash("sed -i s/one/1/ b.js"))]);
+  const statusOf = (...words) => run("restore", step(/read a\.js/), ...words).status;
+  assert.deepEqual([statusOf(), statusOf("b.js"), statusOf("--files", "rebuilt"), statusOf()], [1, 1, 0, 0]);
+});
+
+test("a restore does not take a file that was only saved again for an edited one", async (t) => {
+  const { json, sh } = await runOn(t, [turn("tidy", bash("sed -i s/one/1/ b.js"))]);
+  sh("touch b.js");
+  const reasons = json("restore", 2, "--files", "rebuilt").notes.map(({ reason }) => reason);
+  assert.ok(reasons.includes("it was saved after the last step, so edits of yours may go too"), reasons.join());
+  assert.ok(!reasons.join().includes("takes back your edits"));
+});
+
+test("an undo that leaves an adopted session reads the turn that it has had since", async (t) => {
+  const { agent, json, read: textOf, root } = await runOn(t);
+  await fork(root, agent);
+  const [original, adopted] = [json("summary").sessionId, json("restore", "whatif_w").conversation.sessionId];
+  await agent.run(root, "onward", ["-c"]);
+  json("restore", "--undo");
+  assert.deepEqual([json("summary").sessionId, textOf("b.js")], [original, "broken\ntwo\n"]);
+  json("snapshot");
+  assert.equal(json("blame", "b.js:1").sourceSession, adopted);
 });
 
 for (const isListedFirst of [true, false]) {

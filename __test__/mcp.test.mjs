@@ -2,32 +2,17 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import { prepareClaude } from "./support/claude.mjs";
 import { prepareCodex } from "./support/codex.mjs";
 import { prepareHistory } from "./support/history.mjs";
+import { connect } from "./support/mcp.mjs";
 import { prepareRecordedPi } from "./support/pi-extension.mjs";
 import { answer, call, CART_RUN, result, user } from "./support/pi-sessions.mjs";
 import { bin, cleanEnv, packageRoot, retread, retreadJson } from "./support/processes.mjs";
 import { scratchProject, writeFiles } from "./support/scratch.mjs";
 import { readTree } from "./support/trees.mjs";
-
-const official = createRequire(join(packageRoot, "__test__/real-agents/"));
-const { Client } = official("@modelcontextprotocol/client");
-const { StdioClientTransport } = official("@modelcontextprotocol/client/stdio");
-
-async function connect(t, cwd, env, args = [bin, "mcp"]) {
-  const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, cwd, env: cleanEnv(cwd, env) }));
-  t.after(() => client.close());
-  const ask = async (name, args) => {
-    const { content, isError } = await client.callTool({ name, arguments: args });
-    return (isError ? "ERROR " : "") + content[0].text;
-  };
-  return { client, ask };
-}
 
 const dataIn = (text) => text.match(/^<(recorded-data-\w+)>\n(.*)\n<\/\1>$/ms)[2];
 const tool = (name, args) => ({ tools: [{ name, args }] });

@@ -1,6 +1,8 @@
 // A second session works in the project between two turns of the first.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { startViewer } from "./support/browser.mjs";
+import { connect } from "./support/mcp.mjs";
 import { preparePi } from "./support/pi.mjs";
 import { bash, edit, importedRun, read, transcriptIn, turn, write } from "./support/unrecorded.mjs";
 import { repository } from "./support/workspace.mjs";
@@ -44,13 +46,58 @@ for (const [way, [calls, summary]] of Object.entries(WAYS)) {
       assert.doesNotMatch(stdout, /your own|by you/);
     }
     assert.ok(run("summary").stdout.includes(`session ${other.slice(0, 13)}, before`));
+    const notes = run("restore", 2, "--files", "rebuilt", "--dry-run").stdout;
+    assert.ok(notes.includes(`takes back what session ${other.slice(0, 13)} did at its #${index + 1}`), notes);
+
+    const { ask } = await connect(t, root, agent.env);
+    assert.ok((await ask("blame", { session: sessionId, path: "b.js" })).includes(`session ${other} #${index + 1}`));
+    const { address, stop } = await startViewer(root, { env: agent.env });
+    t.after(stop);
+    const query = new URLSearchParams({ session: sessionId, branch: "main", step: 99, path: "b.js", blame: true });
+    const { stretches } = await (await fetch(`${address.replace("/?", "/api/file?")}&${query}`)).json();
+    assert.ok(stretches[0].origin.summary.includes(`Session ${other.slice(0, 13)}`));
   });
 }
+
+test("an answer about an older session says that the agent has run again, and a restore names that run", async (t) => {
+  const script = [turn("tidy", read("b.js"), edit("b.js", "two", "2")), turn("aside", ...WAYS["an edit"][0])];
+  const { agent, json, root, run } = await importedRun(t, preparePi, repository(t, FILES), script);
+  const { sessionId } = json("summary");
+  const warns = (...words) => /An agent has run here since this session/.test(run(...words).stderr);
+  assert.ok(!warns("blame", "b.js"));
+  await agent.run(root, "aside");
+  assert.ok(warns("blame", "b.js") && warns("log") && warns("bisect", "--files", "rebuilt", "--", "sh", "check.sh"));
+  assert.ok(!warns("--session", sessionId, "log"));
+  const newer = json().summary.sessionId;
+  assert.ok(newer !== sessionId && !warns("blame", "b.js"));
+  const { notes } = json("--session", sessionId, "restore", 2, "--files", "rebuilt", "--dry-run");
+  assert.deepEqual(
+    notes.map(({ reason }) => reason).filter((reason) => reason.startsWith("this takes back")),
+    [`this takes back what session ${newer.slice(0, 13)} did at its #6, and any edits of yours since the last step`],
+  );
+});
+
+test("work that a later turn first shows is the other session's that did it", async (t) => {
+  const script = [
+    turn("tidy", read("a.js")),
+    turn("aside", ...WAYS["an edit"][0]),
+    turn("onward", read("b.js"), edit("b.js", "two", "2")),
+  ];
+  const { agent, json, root } = await importedRun(t, preparePi, repository(t, FILES), script);
+  const first = transcriptIn(agent.home);
+  await agent.run(root, "aside");
+  await agent.run(root, "onward", ["--session", first]);
+  const { sourceSession, sourceId } = json("blame", "b.js:1");
+  assert.match(
+    json("--session", sourceSession, "log").find((it) => it.checkpointId === sourceId).summary,
+    /edit b\.js/,
+  );
+});
 
 test("bisect names the other session where a later formatter takes the blame", async (t) => {
   const format = bash(`node -e "for (f of ['a', 'b']) fs.appendFileSync(f + '.js', ';')"`);
   const script = [turn("tidy", read("b.js")), turn("aside", ...WAYS["an edit"][0]), turn("onward", format)];
-  const { agent, json, root } = await importedRun(t, preparePi, repository(t, FILES), script);
+  const { agent, json, root, run } = await importedRun(t, preparePi, repository(t, FILES), script);
   const first = transcriptIn(agent.home);
   await agent.run(root, "aside");
   await agent.run(root, "onward", ["--session", first]);
@@ -59,4 +106,6 @@ test("bisect names the other session where a later formatter takes the blame", a
     otherEdits.map((it) => [it.path, it.isDisputed]),
     [["b.js", false]],
   );
+  // Nothing explains the other file.
+  assert.match(run("bisect", "--files", "rebuilt", "--", "sh", "check.sh").stdout, /or you did\n.*by session/);
 });

@@ -129,6 +129,11 @@ impl Found {
         path.exists().then(|| Self::at(path))
     }
 
+    /// When it was last written, or else when it began.
+    pub fn changed(&self) -> SystemTime {
+        self.path.metadata().and_then(|file| file.modified()).unwrap_or(self.born)
+    }
+
     fn count(&mut self, file: &Metadata) {
         let written = file.modified().map_or(0, |time| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
         // A sum, since a folder lists its files in any order.

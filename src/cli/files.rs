@@ -110,7 +110,9 @@ impl Restore {
             }
             None => files::restore(&context.scope(), checkpoint.as_deref(), options)?,
         };
-        report(restored, context)
+        let is_asked_in_vain = restored.rebuilt_command.is_some() || !restored.is_whole;
+        let has_failed = restored.files.grades.is_some() && is_asked_in_vain && restored.files.is_all_skipped();
+        report(restored, has_failed, context)
     }
 }
 
@@ -127,12 +129,12 @@ impl Revert {
         {
             live.lock().stay();
         }
-        let is_all_skipped = reverted.files.is_unchanged() && !reverted.files.skipped.is_empty();
-        report(reverted, context).map(|status| if is_all_skipped { FAILURE } else { status })
+        let has_failed = reverted.is_empty || reverted.files.is_all_skipped();
+        report(reverted, has_failed, context)
     }
 }
 
-fn report(mut restored: Restored, context: &mut Context) -> Result<Status> {
+fn report(mut restored: Restored, has_failed: bool, context: &mut Context) -> Result<Status> {
     // Only there does an undo take the conversation back too.
     if context.console.live.is_some() {
         let program = context.scope().command_on_store();
@@ -143,7 +145,7 @@ fn report(mut restored: Restored, context: &mut Context) -> Result<Status> {
     let restored = &restored;
     let conversation = view::conversation(restored, context.console.is_hosted());
     context.report(restored, |_| view::restored(restored).into_iter().chain(conversation).collect())?;
-    Ok(if restored.is_empty && !restored.is_merge { FAILURE } else { SUCCESS })
+    Ok(if has_failed { FAILURE } else { SUCCESS })
 }
 
 impl Cat {

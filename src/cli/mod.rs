@@ -160,6 +160,21 @@ enum Command {
     Gc,
 }
 
+impl Command {
+    /// Whether a person who names no session takes its answer to be about what the agent last did.
+    fn means_latest_run(&self) -> bool {
+        matches!(
+            self,
+            Self::Summary(summary::Commands::Summary { .. } | summary::Commands::Log(_))
+                | Self::Blame(_)
+                | Self::Restore(_)
+                | Self::Revert(_)
+                | Self::Whatif(_)
+                | Self::Bisect(_)
+        )
+    }
+}
+
 /// What every command works with.
 struct Context<'a> {
     project: Project,
@@ -262,7 +277,12 @@ fn execute(
         .map(|word| shown.as_ref().map_or(word.clone(), |(shown, url)| word.replace(url, shown)))
         .collect();
     let context = &mut Context { project, session, typed_as, json, words, console };
+    let means_latest_run = command.as_ref().is_some_and(Command::means_latest_run);
     let status = dispatch(command, context).map_err(|error| context.with_store_named(error));
+    if means_latest_run && let Ok(true) = crate::ops::import::has_newer_run(&context.scope()) {
+        let program = context.scope().command_on_store();
+        context.console.warn(&format!("An agent has run here since this session. To move on to that run: {program}"));
+    }
     maintenance::tidy_up(context);
     status
 }

@@ -250,6 +250,16 @@ impl Search<'_> {
                 blamed.is_by_person = matches!(first, Moment::Before(..));
                 blamed.grade = self.worst([Grade::Likely; 2]);
             }
+        } else if let Some(past) = self.history.map(History::past).filter(|_| first.step().index() == 0)
+            && let Some(prompt) = past.undated.get(&path)
+        {
+            // The run has it from its start, but only the turn that first shows it is sure.
+            let committed = rebuild::committed_at_start(&self.files.workspace(self.store), past, &path);
+            let step = self.asked.id_at(*prompt).or(self.asked.head()).unwrap_or(first.step());
+            for (_, blamed) in take_new(&mut lines, &committed, &content) {
+                (blamed.checkpoint_id, blamed.index) = (step, step.index());
+                (blamed.is_from_start, blamed.is_by_person) = (false, true);
+            }
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub use context::{Context, context};
 pub use digest::{Digest, digest_of, spent_on, subagents_of};
 pub use discretion::Discretion;
 pub use history::{ValueChange, history, visit_changes};
-pub use other_runs::OtherEdit;
+pub use other_runs::{OtherEdit, Unexplained, edits_behind};
 pub use own_changes::{Cause, OwnChange, own_changes, own_changes_and_edits};
 pub use reading::Reading;
 pub use run::{Edit, Run, is_request};

@@ -40,9 +40,9 @@ pub struct OtherEdit {
 }
 
 /// A file, and the steps that found it changed through no tool of their run.
-struct Unexplained {
-    path: RelativePath,
-    steps: RangeInclusive<usize>,
+pub struct Unexplained {
+    pub path: RelativePath,
+    pub steps: RangeInclusive<usize>,
 }
 
 /// Those that lie behind a step's changes of these files, oldest first. Not for use inside a transaction.
@@ -51,17 +51,18 @@ pub(super) fn other_edits_before(store: &Store, step: CheckpointId, paths: &[Str
     Ok(edits_behind(store, step, &changes)?.concat())
 }
 
-/// For each of the changes on the line that leads to `last`, oldest first.
-fn edits_behind(store: &Store, last: CheckpointId, changes: &[Unexplained]) -> Result<Vec<Vec<OtherEdit>>> {
+/// For each of the changes on the line that leads to `last`, oldest first. A later position stands for today.
+pub fn edits_behind(store: &Store, last: CheckpointId, changes: &[Unexplained]) -> Result<Vec<Vec<OtherEdit>>> {
     let mut found = vec![Vec::new(); changes.len()];
     if changes.is_empty() {
         return Ok(found);
     }
     let (line, step) = store.read(|db| Ok((db.lineage_of(last)?, db.checkpoint(last)?)))?;
-    let time_of = |at: usize| store.read(|db| Ok(db.checkpoint(line.id_at(at).unwrap_or(last))?.created_at));
-    let (start, mut heads) = (time_of(0)?, Head::all(store)?);
+    let time_of = |at| line.id_at(at).map_or(Ok(Time::now()), |id| store.read(|db| Ok(db.checkpoint(id)?.created_at)));
+    let latest = changes.iter().map(|change| *change.steps.end()).max().unwrap_or_default();
+    let (start, end, mut heads) = (time_of(0)?, time_of(latest)?, Head::all(store)?);
     heads.retain(|head| head.source.is_some() && head.id() != &*step.session_id);
-    heads.retain(|head| head.session.created_at <= step.created_at && start <= head.session.updated_at);
+    heads.retain(|head| head.session.created_at <= end && start <= head.session.updated_at);
     let files = if heads.is_empty() { None } else { rebuild::files_at(store, last)? };
     let Some(root) = files.map(|files| files.workspace(store)) else { return Ok(found) };
 

@@ -85,7 +85,7 @@ impl Case {
         }
         story.bar((0, 1), Suspicion::Outside);
         let is_committed = |path: &RelativePath| commits.base.as_ref().is_some_and(|base| base.contains_key(path));
-        let listed = uncommitted::shown_dirty(telling).filter(|(_, path)| is_committed(path));
+        let listed = story.dirty.iter().filter(|(_, path)| is_committed(path)).cloned();
         let modified = listed.unique_by(|(_, path)| path.clone()).map(|(position, path)| (path, position)).collect();
         let mut case = Self { place, story, commits, rules, unrecorded, findings, has_later_edits, modified, origin };
         store.read(|db| case.hear_snapshots(store, db, lineage, &telling.steps))?;
@@ -110,7 +110,7 @@ impl Case {
                 replay.chain.states.iter_mut().flatten().filter(may_be_altered).for_each(Known::doubt);
             }
             let prompt = match &self.origin {
-                Some(origin) => origin.history.past().undated.get(path).copied(),
+                Some(origin) => origin.history.past().undated.get(path).map(|prompt| origin.shared.min(*prompt)),
                 None => replay.last_chance_of_first_change(),
             };
             undated.extend(prompt.map(|prompt| (path.clone(), prompt)));

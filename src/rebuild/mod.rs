@@ -30,7 +30,7 @@ use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 pub use today::change_times;
-pub use whole::{edited_later, runnable, runnable_with, stand_in_for_unknown, whole};
+pub use whole::{committed_at_start, edited_later, runnable, runnable_with, stand_in_for_unknown, whole};
 
 use self::build::Case;
 use self::chain::Content;
@@ -48,7 +48,7 @@ use crate::{Error, Result, error};
 /// By the branch's name.
 const RECORD: &str = "rebuilt";
 /// Raise it when the same evidence would give another result.
-const METHOD: u32 = 13;
+const METHOD: u32 = 14;
 /// What-ifs of adopted what-ifs are followed back this far.
 const MOST_ORIGINS: usize = 16;
 const STEPS_A_READ: usize = 16;

@@ -12,6 +12,7 @@ use super::disputes::Replay;
 use super::place::Place;
 use super::shell::{self, Effect};
 use super::telling::{Telling, Told, place_of};
+use super::uncommitted;
 use crate::agents::{Evidence, Excerpt, Hooked, Sight};
 use crate::conversation::shell::{only_looks, overwritten};
 use crate::workspace::RelativePath;
@@ -53,6 +54,8 @@ pub(super) struct Story {
     pub discards: Vec<(usize, Option<RelativePath>)>,
     /// The steps that throw away files which they do not name.
     pub wipes: Vec<usize>,
+    /// The files that a `git status` listed as changed, each with its step.
+    pub dirty: Vec<(usize, RelativePath)>,
     /// The files that are known to have been there at the start.
     pub initial: BTreeSet<RelativePath>,
     /// Later positions stand for the time since the run.
@@ -63,7 +66,8 @@ pub(super) struct Story {
 
 impl Story {
     pub fn of(telling: &Telling, place: &Place, initial: BTreeSet<RelativePath>) -> Self {
-        let mut story = Self { place: place.clone(), initial, length: telling.steps.len(), ..Self::default() };
+        let dirty = uncommitted::shown_dirty(telling).collect();
+        let mut story = Self { place: place.clone(), initial, dirty, length: telling.steps.len(), ..Self::default() };
         for (position, step) in telling.steps.iter().enumerate() {
             story.bar((position, 0), if step.reply.is_some() { Suspicion::Call } else { Suspicion::Pause });
             let mut at = (position, 1);

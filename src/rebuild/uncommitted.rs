@@ -45,7 +45,7 @@ pub(super) fn shown_dirty(telling: &Telling) -> impl Iterator<Item = (usize, Rel
 /// Those of them that the run next replaced or threw away, so that no later sight leads back to what they held.
 /// `discarded` has the steps that put git's version back.
 pub(super) fn lost_unseen(telling: &Telling, story: &Story, discarded: &[Sighting]) -> Vec<(usize, RelativePath)> {
-    let is_lost = |(position, path): &(usize, RelativePath)| {
+    let is_lost = |(position, path): &&(usize, RelativePath)| {
         let line = telling.steps[*position].commands();
         let told = story.events.get(path).into_iter().flatten().filter(|(_, it)| it.is_look() || it.is_write());
         let next = told.filter(|(at, _)| at.0 >= *position).min_by_key(|(at, _)| *at);
@@ -54,7 +54,7 @@ pub(super) fn lost_unseen(telling: &Telling, story: &Story, discarded: &[Sightin
             && (matches!(next, Some((_, Event::Wrote(Some(_)))))
                 || discarded.iter().any(|(step, other, _)| other == path && (*position..until).contains(step)))
     };
-    shown_dirty(telling).filter(is_lost).collect()
+    story.dirty.iter().filter(is_lost).cloned().collect()
 }
 
 /// Those of them that only the person can have changed, so that the first commit's version is not theirs at the start.
@@ -64,9 +64,9 @@ pub(super) fn dirty_from_start(telling: &Telling, story: &Story) -> HashSet<Rela
         story.events.get(path).is_some_and(|all| all.iter().all(|(_, it)| it.suspicion().is_some()))
     };
     let listed =
-        shown_dirty(telling).filter(|(position, path)| first_turn.is_none_or(|end| *position < end) && is_untold(path));
+        story.dirty.iter().filter(|(position, path)| first_turn.is_none_or(|end| *position < end) && is_untold(path));
     let has_sweeps = !story.sweeps(0..story.length).is_empty();
-    listed.filter(|_| !has_sweeps).map(|(_, path)| path).collect()
+    listed.filter(|_| !has_sweeps).map(|(_, path)| path.clone()).collect()
 }
 
 /// The files that nothing else in the turn has told of, and that its first `git status` does not list. Each with its step.

@@ -3,13 +3,14 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 
 use super::line_ends::LineEnds;
 use super::today::{self, Times};
 use super::{commits, edit};
 use crate::Result;
 use crate::store::{Checkpoint, Store};
-use crate::workspace::{Entry, FileChange, Files, Grade, RelativePath, changes_between, snapshot};
+use crate::workspace::{Entry, FileChange, Files, Grade, Past, RelativePath, changes_between, git, snapshot};
 
 type Contents = Vec<(RelativePath, u32, std::rc::Rc<[u8]>)>;
 
@@ -45,6 +46,13 @@ pub fn edited_later(store: &Store, step: &Checkpoint, rebuilt: Files) -> Result<
     let changes = store.read(|db| changes_between(db, then, now))?.into_iter().filter(|change| change.after.is_some());
     let is_open = |path: &RelativePath| rebuilt.grade(path) != Grade::Exact && !past.is_changed_after(path, 0);
     Ok(changes.map(|change| change.path).filter(is_open).collect())
+}
+
+/// A file without the uncommitted work that is put before the run. Empty if git lacks it.
+pub fn committed_at_start(root: &Path, past: &Past, path: &RelativePath) -> Vec<u8> {
+    let object = past.heads.first().map(|(_, head)| format!("{}:./{path}", head.commit));
+    let content = object.and_then(|object| git::run_on(root, &["cat-file", "blob", &object], &[]).ok());
+    LineEnds::of(root, [path].into_iter()).checked_out(path, content.unwrap_or_default().into()).to_vec()
 }
 
 fn fill_in(

@@ -170,13 +170,14 @@ pub fn culprit(
         Line::new("First failing checkpoint: ", BAD).and(step(&first_bad.checkpoint), BOLD),
         Line::new(format!("The files of #{} pass", last_good.index + 1), DIM),
     ];
-    if changes.iter().any(|change| change.is_disputed) && outsiders.other_edits.is_empty() {
+    if changes.iter().any(|it| it.is_disputed && outsiders.other_edits.iter().all(|edit| edit.path != it.path)) {
         lines.push(Line::new("The run does not tell whether a command made all these changes, or you did", WARNING));
+        lines.extend(files::other_edits_lines(&outsiders.other_edits));
     } else {
         lines.extend(
             outsiders.is_by_person.then(|| Line::new("These changes are your own, made before that step", WARNING)),
         );
-        lines.extend(super::files::outsiders_lines(outsiders));
+        lines.extend(files::outsiders_lines(outsiders));
     }
     lines.extend(later_edits.iter().map(|LaterEdits { paths, are_used }| {
         let text = match are_used {

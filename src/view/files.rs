@@ -9,7 +9,7 @@ use super::format::{count, counted};
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, Style, WARNING};
 use super::{Line, text_diff};
 use crate::ops::files::{Compared, ComparedFiles, FileStat, Restored, SnapshotTaken};
-use crate::questions::Outsiders;
+use crate::questions::{OtherEdit, Outsiders};
 use crate::timeline::short_id;
 use crate::workspace::{
     ChangeKind, Entry, FileChange, FileDiff, GitOutcome, Grade, Grades, Rewritten, Skipped, Suspect,
@@ -158,6 +158,10 @@ pub fn outsiders_lines(Outsiders { by_no_tool, other_edits, .. }: &Outsiders) ->
     let by_no_tool = (!by_no_tool.is_empty()).then(|| {
         Line::new("Changed by you or another program, and by no tool: ", WARNING).and(some_of(by_no_tool), PLAIN)
     });
+    by_no_tool.into_iter().chain(other_edits_lines(other_edits)).collect()
+}
+
+pub(super) fn other_edits_lines(other_edits: &[OtherEdit]) -> Vec<Line> {
     let of_session = |session: Arc<str>| {
         let edits = other_edits.iter().filter(|edit| edit.session_id == session);
         let names = Vec::from_iter(edits.map(|edit| {
@@ -166,8 +170,7 @@ pub fn outsiders_lines(Outsiders { by_no_tool, other_edits, .. }: &Outsiders) ->
         Line::new(format!("Changed before this step by session {}: ", short_id(&session)), WARNING)
             .and(some_of(&names), PLAIN)
     };
-    let sessions = other_edits.iter().map(|edit| edit.session_id.clone()).unique();
-    by_no_tool.into_iter().chain(sessions.map(of_session)).collect()
+    other_edits.iter().map(|edit| edit.session_id.clone()).unique().map(of_session).collect()
 }
 
 pub fn ignored_lines(changes: &[FileChange], most: usize) -> Vec<Line> {

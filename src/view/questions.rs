@@ -6,8 +6,7 @@ use super::style::{self, ACCENT, BOLD, DIM, PLAIN, WARNING};
 use crate::ops::questions::{LastChanges, Steps};
 use crate::questions::BlamedLine;
 use crate::store::{MAIN, event};
-use crate::timeline::Entry;
-use crate::timeline::short_id;
+use crate::timeline::{Entry, short_id};
 use crate::value::{Kind, Pointer, Value};
 use crate::workspace::Grade;
 

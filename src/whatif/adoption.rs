@@ -76,7 +76,7 @@ pub fn adopt(
             let files = workspace::snapshot(store, &it.session_id, workspace)?.id;
             Ok(head.files == step.files || !store.read(|db| workspace::differ(db, head.files, files))?)
         };
-        fits().unwrap_or(false) && size_of_file(it) == Some(*size)
+        size_of_file(it) == Some(*size) && fits().unwrap_or(false)
     };
     let to =
         written.filter(is_as_written).map_or_else(|| write_session(line, step, workspace, forking), |it| Ok(it.0))?;

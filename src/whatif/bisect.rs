@@ -22,6 +22,8 @@ const SKIP_STATUS: i32 = 125;
 /// Each costs a try.
 const MOST_RESTORES: usize = 4;
 const MOST_NAMED: usize = 10;
+const FOR_TODAYS_FILES: &str =
+    "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds your later edits to this one";
 
 /// The numbers and verdicts of the outermost steps, where those are not one that passes and one that fails.
 type Ends = [(usize, Verdict); 2];
@@ -194,13 +196,11 @@ impl Bisection<'_> {
                 let (verb, names) =
                     (if now == Verdict::Bad { "fails" } else { "passes" }, paths.iter().take(MOST_NAMED).join(", "));
                 let more = if paths.len() > MOST_NAMED { " and others" } else { "" };
-                let hint =
-                    "`retread` alone finds a newer run, and `retread snapshot` adds your later edits to this one";
                 return Err(error!(
                     InvalidState,
                     "No step is at fault: #{last} {verb} only with today's version of {names}{more}"
                 )
-                .with_hint(hint));
+                .with_hint(FOR_TODAYS_FILES));
             }
             (Err(ends), _) => return Err(self.no_turn(ends)),
         };
@@ -274,11 +274,8 @@ impl Bisection<'_> {
         let both = format!("Both ends, #{first} and #{last},");
         match (at_first, at_last) {
             _ if first == last => error!(CommandFailed, "The command skipped every step but #{first}"),
-            (Verdict::Good, _) => {
-                let hint = "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds \
-                            your later edits to this one";
-                error!(InvalidState, "{both} pass the command, so it finds no step at fault").with_hint(hint)
-            }
+            (Verdict::Good, _) => error!(InvalidState, "{both} pass the command, so it finds no step at fault")
+                .with_hint(FOR_TODAYS_FILES),
             (_, Verdict::Bad) if let Some(offer) = &self.offer => {
                 error!(InvalidState, "{both} fail the command, and the steps before have no snapshot of files")
                     .with_hint(offer)

@@ -44,14 +44,14 @@ impl Past {
     }
 
     pub fn suspects(&self, positions: RangeInclusive<usize>) -> Vec<Suspect> {
-        let mut all = Vec::new();
-        for (path, rival) in &self.rivals {
-            let steps = rival.iter().filter(|span| span.may_be_own()).map(|span| span.from);
-            let steps = steps
-                .filter(|at| positions.contains(at) && self.has_rebuilt_change(*at) && !self.may_be_own_at(path, *at));
-            all.extend(steps.map(|index| Suspect { path: path.clone(), index }));
-        }
-        all
+        let steps = |path| self.suspected_steps(path).filter(|at| positions.contains(at));
+        self.rivals.keys().flat_map(|path| steps(path).map(|index| Suspect { path: path.clone(), index })).collect()
+    }
+
+    /// Those whose commands may have made a change of the file that counts as the person's.
+    fn suspected_steps(&self, path: &RelativePath) -> impl Iterator<Item = usize> {
+        let steps = self.rivals.get(path).into_iter().flatten().filter(|span| span.may_be_own()).map(|span| span.from);
+        steps.filter(|at| self.has_rebuilt_change(*at) && !self.may_be_own_at(path, *at))
     }
 
     /// Those that may have made some of that step's changes.
@@ -101,8 +101,8 @@ impl Files {
 
     /// Why a restore of a what-if that began here leaves a file that the run is not known to have changed.
     pub(super) fn why_left(&self, path: &RelativePath) -> Skipped {
-        let suspects = self.past().map(|past| past.suspects(self.moment.position + 1..=usize::MAX)).unwrap_or_default();
-        match suspects.iter().find(|suspect| suspect.path == *path).map(|suspect| suspect.index + 1) {
+        let suspect = self.past().and_then(|past| past.suspected_steps(path).find(|at| *at > self.moment.position));
+        match suspect.map(|position| position + 1) {
             Some(step) => {
                 Skipped::new(path, &format!("you or #{step} changed it. Reverting #{step} says how to take that back"))
             }

@@ -69,7 +69,6 @@ impl Project {
             moves_git: false,
             worst: Grade::Exact,
             guessed_start: None,
-            unadopted: Default::default(),
             left: None,
             is_dry_run: false,
         }

@@ -6,9 +6,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::questions::{Author, Cause, OwnChange, own_changes, own_changes_and_edits};
+use crate::questions::{
+    Author, Cause, OtherEdit, OwnChange, Unexplained, edits_behind, own_changes, own_changes_and_edits,
+};
 use crate::store::{Checkpoint, CheckpointId, Origin, Store, event};
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, short_id};
 use crate::whatif::Scenario;
 use crate::workspace::{
     FileChange, Files, PastRewrite, RelativePath, Rewritten, Selection, Skipped, Unadopted, rewrites_on, snapshot,
@@ -91,7 +93,8 @@ impl OwnWork {
         };
         let (mut lost, mut restored) = (Vec::new(), BTreeSet::new());
         for OwnChange { step, cause, before, mut files } in own_changes(store, first, last)?.into_iter().rev() {
-            let later = restored.clone();
+            // If it can be made again, an earlier restore has taken it back.
+            let doubtful = files.iter().filter(|file| restored.contains(&file.path)).cloned().collect();
             if cause == Cause::Restore {
                 restored.extend(files.iter().map(|file| file.path.clone()));
                 // Only the undo of an earlier one can have brought work of the person's back.
@@ -104,8 +107,6 @@ impl OwnWork {
             if let Some(scenario) = scenario.filter(|scenario| step.created_at < scenario.created_at) {
                 files.retain(|file| !scenario.findings.made_again.contains(&file.path.to_string()));
             }
-            // If it can be made again, an earlier restore has taken it back.
-            let doubtful = files.iter().filter(|file| later.contains(&file.path)).cloned().collect();
             let (gone, _) = try_out(store, seen, &before, doubtful)?;
             let (lacking, unfit) = try_out(store, wanted, &before, files)?;
             let paths = lacking.into_iter().chain(unfit).filter(|path| !gone.contains(path));
@@ -144,20 +145,32 @@ impl OwnWork {
         self
     }
 
-    pub fn name_in(&self, done: &mut Rewritten) {
+    /// `last` ends the line that the work was found on.
+    pub fn name_in(mut self, store: &Store, last: CheckpointId, done: &mut Rewritten) {
         let touched: HashSet<_> = done.written.iter().chain(&done.deleted).collect();
         let named = HashSet::<_>::from_iter(done.skipped.iter().map(|skipped| skipped.path.clone()));
         let spared = self.spared.iter().filter(|path| !touched.contains(path) && !named.contains(path.as_str()));
         done.skipped.extend(spared.map(|path| Skipped::new(path, NOT_THE_AGENTS)));
-        let lost = self.lost.iter().filter(|(path, ..)| touched.contains(path));
-        done.notes.extend(lost.map(|(path, step, cause)| {
-            let what = match cause {
-                Cause::Edit => "what you did before",
-                Cause::Restore => "your restore or revert at",
-                Cause::Unseen | Cause::BesideJob => "what you or another program did before",
+        self.lost.splice(..0, done.unsaved.drain(..).map(|path| (path, last.index() + 1, Cause::Edit)));
+        self.lost.retain(|(path, ..)| touched.contains(path));
+        let changes = self.lost.iter().map(|(path, step, _)| Unexplained { path: path.clone(), steps: *step..=*step });
+        // The files have changed by now, so nothing may fail.
+        let mut behind = edits_behind(store, last, &Vec::from_iter(changes)).unwrap_or_default().into_iter();
+        for (path, step, cause) in self.lost {
+            let is_today = step > last.index();
+            let when = if is_today { "since the last step".into() } else { format!("before #{}", step + 1) };
+            let what = match (cause, behind.next().and_then(|mut edits| edits.pop())) {
+                (Cause::Restore, _) => format!("your restore or revert at #{}", step + 1),
+                (_, Some(OtherEdit { session_id, index, .. })) => {
+                    let session = short_id(&session_id);
+                    format!("what session {session} did at its #{}, and any edits of yours {when}", index + 1)
+                }
+                _ if is_today => format!("your edits {when}"),
+                (Cause::Edit, _) => format!("what you did {when}"),
+                (Cause::Unseen | Cause::BesideJob, _) => format!("what you or another program did {when}"),
             };
-            Skipped::new(path, &format!("this takes back {what} #{}", step + 1))
-        }));
+            done.notes.push(Skipped::new(&path, &format!("this takes back {what}")));
+        }
     }
 }
 

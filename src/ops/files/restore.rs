@@ -19,7 +19,7 @@ use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
-use crate::workspace::{Files, Grade, Rewrite, Rewritten, Seen, Selection, Unadopted, make_last_undo};
+use crate::workspace::{Files, Grade, GuessedStart, Rewrite, Rewritten, Seen, Selection, Unadopted, make_last_undo};
 use crate::{Result, bail, error, rebuild, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
@@ -129,9 +129,14 @@ pub fn restorable_steps(scope: &Scope) -> Result<Vec<Entry>> {
 /// `checkpoint` may be an undo id. Without one, the last restore or revert is undone.
 pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions) -> Result<Restored> {
     let store = &scope.project.store;
-    // An undo may leave the session in use.
-    scope.bring_up_to_date();
-    let id = checkpoint.map_or_else(|| store.read(|db| last_undo(scope, db)), |name| resolve(scope, name))?;
+    let id = match checkpoint {
+        Some(name) => resolve(scope, name)?,
+        None => {
+            // An undo may leave the session in use.
+            scope.bring_up_to_date();
+            store.read(|db| last_undo(scope, db))?
+        }
+    };
     let (target, files) = (store.read(|db| db.checkpoint(id))?, rebuild::required_at(store, id)?);
     let (is_merge, moves_git) = (options.merge == Some(true), options.git == Some(true));
     let command = |uses_likely: bool| {
@@ -168,30 +173,16 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     if moves_git && options.dry_run != Some(true) {
         whatif::bring_commits(store, &target, &files.workspace(store))?;
     }
-    let mut guessed_start = None;
-    let scenario = scenario_with(&line, &target)?;
+    let (scenario, mut guessed_start) = (scenario_with(&line, &target)?, None);
     if let Some(scenario) = &scenario
         && let Some(start) = store.read(|db| Files::at(db, scenario.merge_base()))?
     {
         files.inherit_aside(start.clone());
-        if scenario.merge_base() != scenario.files_from() {
-            let step = store.read(|db| db.checkpoint(scenario.files_from()))?;
-            let rebuilt = rebuild::runnable(store, &step, rebuild::required_at(store, step.id)?)?;
-            guessed_start = Some(start.graded_as(rebuilt));
-        }
+        guessed_start = as_guessed(&line, scenario, start, is_merge)?;
     }
-    let unadopted = match &guessed_start {
-        Some(start) if !is_merge => without_adoptions(&line, &start.workspace(store))?,
-        _ => Unadopted::new(),
-    };
     let worst = WhichFiles::worst_grade(options.files);
-    let rewrite = Rewrite {
-        moves_git,
-        worst,
-        guessed_start,
-        unadopted,
-        ..rewrite(scope, &line, id, summary, selection, options.dry_run)?
-    };
+    let rewrite =
+        Rewrite { moves_git, worst, guessed_start, ..rewrite(scope, &line, id, summary, selection, options.dry_run)? };
     let outcome = if let Some(base) = merge_base {
         rewrite.merge(&base, &files, refusal(scope, format!("merging {}", name_of(&target)), id, &files))?
     } else {
@@ -203,7 +194,8 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         let own_work = last_seen.as_ref().and_then(left_by).unwrap_or_default();
         let mut done = rewrite.restore(&files, last_seen.as_ref())?;
         done.notes.extend(kept.into_iter().filter(|note| rewrite.selection.holds(&note.path)));
-        own_work.within_run(rewrite.guessed_start.as_ref()).name_in(&mut done);
+        let start = rewrite.guessed_start.as_ref().map(|start| &start.files);
+        own_work.within_run(start).name_in(store, line.lineage().head().unwrap_or(id), &mut done);
         Some(done)
     };
     let mut restored = Restored { is_merge, ..answer(scope, &rewrite, &target, &files, outcome) };
@@ -228,6 +220,18 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         }
     }
     Ok(restored)
+}
+
+/// Nothing unless the scenario's first files, `start`, were rebuilt.
+fn as_guessed(line: &Timeline, scenario: &Scenario, start: Files, is_merge: bool) -> Result<Option<GuessedStart>> {
+    if scenario.merge_base() == scenario.files_from() {
+        return Ok(None);
+    }
+    let store = &line.store;
+    let step = store.read(|db| db.checkpoint(scenario.files_from()))?;
+    let files = start.graded_as(rebuild::runnable(store, &step, rebuild::required_at(store, step.id)?)?);
+    let unadopted = if is_merge { Unadopted::new() } else { without_adoptions(line, &files.workspace(store))? };
+    Ok(Some(GuessedStart { files, unadopted }))
 }
 
 pub(super) fn is_id(name: &str) -> bool {
@@ -277,7 +281,6 @@ pub(super) fn rewrite<'a>(
         moves_git: false,
         worst: Grade::Exact,
         guessed_start: None,
-        unadopted: Unadopted::new(),
         left: line.store.read(|db| latest_work(scope, db, line.session()))?,
         is_dry_run: dry_run == Some(true),
     })

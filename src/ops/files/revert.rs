@@ -37,9 +37,14 @@ pub struct RevertOptions {
 /// Undoes what the steps did to the files, and keeps what later ones did.
 pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result<Restored> {
     let store = &scope.project.store;
-    let first = resolve(scope, checkpoint)?;
-    let last = options.to.as_deref().map_or(Ok(first), |name| resolve(scope, name))?;
-    let steps = store.read(|db| steps_between(db, first, last))?;
+    let named = resolve(scope, checkpoint)?;
+    let last = options.to.as_deref().map_or(Ok(named), |name| resolve(scope, name))?;
+    let mut steps = store.read(|db| steps_between(db, named, last))?;
+    // The start of a rebuilt run is where its files are first known, and has changed none.
+    if named.index() == 0 && named != last && rebuild::files_at(store, named)?.is_some_and(|it| it.past().is_some()) {
+        steps.remove(0);
+    }
+    let first = steps[0].id;
     let (earlier, later) = rebuild::ends(store, steps[0].parent_id, last)?;
     let mut later = later.map_or_else(|| rebuild::required_at(store, last), Ok)?;
     refuse_another_project(scope, &later)?;
@@ -87,7 +92,9 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let doing = format!("reverting #{}", name(" to #"));
     let mut outcome =
         rewrite.merge(&later, &earlier, refusal(scope, doing, steps[0].parent_id.unwrap_or(first), &earlier))?;
-    outcome.iter_mut().for_each(|done| own_work.name_in(done));
+    if let Some(done) = &mut outcome {
+        own_work.name_in(store, last, done);
+    }
     let mut reverted = answer(scope, &rewrite, &steps[0], &later, outcome);
     let range = [first, last].iter().dedup().join("..");
     let command = format!("revert {range}{}", arguments(&flags(options.files.is_some()), &None));

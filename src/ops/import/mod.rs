@@ -5,6 +5,7 @@ mod work;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -16,7 +17,7 @@ use crate::agents::Found;
 use crate::project::Project;
 use crate::record::{Imported, Receipt};
 use crate::store::MAIN;
-use crate::timeline::{last_used, use_session};
+use crate::timeline::{choose_session, last_used, use_session};
 use crate::{Error, Result, error};
 use plan::Plan;
 
@@ -59,7 +60,11 @@ pub struct Report {
 
 /// What earlier calls of [`what_is_new`] have looked at, so that they do not again.
 #[derive(Default)]
-pub struct Seen(HashMap<PathBuf, u64>);
+pub struct Seen {
+    stamps: HashMap<PathBuf, u64>,
+    /// Runs that have not changed since then count as seen too.
+    until: Option<SystemTime>,
+}
 
 /// Unless it is in the background, a project's newest run becomes its session in use. A session that was removed stays
 /// so unless its own path is given. `progress` hears what share is done.
@@ -82,20 +87,35 @@ pub fn what_is_new(scope: &Scope, all_projects: bool, seen: &mut Seen) -> Result
 /// The same for one session that was imported, if its transcript has changed since and nothing records it. Other
 /// runs since then come too, so that their work does not pass for the person's.
 pub(super) fn what_has_grown(scope: &Scope, session: &str) -> Result<()> {
+    let grown = unwatched(scope, session)?.filter(|(found, receipt)| Receipt::stamp_of(found) != receipt.stamp);
+    let Some((found, _)) = grown else { return Ok(()) };
+    let request = Request { is_background: true, ..Request::default() };
+    let until = scope.project.store.read(|db| db.find_session(session))?.map(|it| it.updated_at.system_time());
+    carry_out(&Plan::of_one(scope, &request, found), &request, &drop)?;
+    let mut others = Plan::make(scope, &request, &mut Seen { until, ..Seen::default() })?;
+    others.jobs.retain(|job| job.receipt.is_none());
+    carry_out(&others, &request, &drop).map(drop)
+}
+
+/// Whether an agent has run here, unseen, since the session in use. Nothing records that one, so no hook has moved on.
+pub fn has_newer_run(scope: &Scope) -> Result<bool> {
+    if scope.session.is_some() {
+        return Ok(false);
+    }
+    let session = scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), None))?;
+    let Some((own, _)) = unwatched(scope, &session)? else { return Ok(false) };
+    let seen = &mut Seen { until: Some(own.changed()), ..Seen::default() };
+    Ok(Plan::make(scope, &Request::default(), seen)?.has_unknown_run())
+}
+
+/// The session's transcript as it is now, and how it was when last read, if only imports bring it in.
+fn unwatched(scope: &Scope, session: &str) -> Result<Option<(Found, Receipt)>> {
     let Project { store, root, config, .. } = &scope.project;
     if !config.enabled || scope.typed_as.is_some() {
-        return Ok(());
+        return Ok(None);
     }
-    let Some(receipt) = store.read(|db| Receipt::of_unwatched(db, session))? else { return Ok(()) };
-    let found = Found::again(receipt.path.into(), root).filter(|found| Receipt::stamp_of(found) != receipt.stamp);
-    let Some(found) = found else { return Ok(()) };
-    let request = Request { is_background: true, ..Request::default() };
-    let since = store.read(|db| db.find_session(session))?.map(|session| session.updated_at.system_time());
-    carry_out(&Plan::of_one(scope, &request, found), &request, &drop)?;
-    let mut others = Plan::make(scope, &request, &mut Seen::default())?;
-    let changed = |found: &Found| found.path.metadata().and_then(|file| file.modified()).unwrap_or(found.born);
-    others.jobs.retain(|job| job.receipt.is_none() && Some(changed(&job.found)) > since);
-    carry_out(&others, &request, &drop).map(drop)
+    let receipt = store.read(|db| Receipt::of_unwatched(db, session))?;
+    Ok(receipt.and_then(|receipt| Some((Found::again(receipt.path.clone().into(), root)?, receipt))))
 }
 
 /// Imports each run that the path stands for, and reports on the newest. The session in use stays.

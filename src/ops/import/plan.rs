@@ -77,6 +77,11 @@ impl Plan {
         Self { jobs: vec![Job { found, project: 0, asking: plan.asking, receipt: None }], ..plan }
     }
 
+    /// Whether one of its runs has never been read.
+    pub fn has_unknown_run(&self) -> bool {
+        self.jobs.iter().any(|job| !self.receipts.contains_key(&*job.found.path.to_string_lossy()))
+    }
+
     fn empty(scope: &Scope, request: &Request) -> Self {
         Self {
             projects: scope.reach(request.runs.all_projects).into_iter().map(|scope| scope.project).collect(),
@@ -188,7 +193,8 @@ fn age(found: &Found) -> (std::time::SystemTime, &std::ffi::OsStr) {
 
 impl Seen {
     fn keep_new(&mut self, mut offered: Vec<Found>) -> Vec<Found> {
-        offered.retain(|found| self.0.insert(found.path.clone(), found.stamp) != Some(found.stamp));
+        offered.retain(|found| self.until.is_none_or(|until| found.changed() > until));
+        offered.retain(|found| self.stamps.insert(found.path.clone(), found.stamp) != Some(found.stamp));
         offered
     }
 }

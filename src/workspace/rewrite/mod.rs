@@ -4,6 +4,7 @@ mod apply;
 mod branch;
 mod database;
 mod exposed;
+mod guesses;
 mod merge;
 mod plan;
 mod restore;
@@ -19,6 +20,7 @@ use ts_rs::TS;
 
 pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
+pub use guesses::{GuessedStart, Unadopted};
 pub use merge::Conflict;
 pub use restore::{Seen, checkout};
 pub use undo::{PastRewrite, last_undo_id, make_last_undo, rewrites_on, undone_at_once, unfinished_rewrite};
@@ -32,16 +34,13 @@ use super::intake::Intake;
 use super::location::check_workspace;
 use super::snapshot::snapshot_following;
 use super::tree::{Difference, is_file};
-use super::{Entry, Files, Grade, Grades, RelativePath, Selection, Skipped, snapshot};
+use super::{Files, Grade, Grades, RelativePath, Selection, Skipped, snapshot};
 use crate::store::{self, CheckpointId, Meta, SnapshotId, Step, Store, event};
 use crate::value::Value;
 use crate::{IoContext, Result, bail};
 
 /// How often a file that keeps changing is saved again before it is left alone.
 const MOST_ROUNDS: usize = 5;
-
-/// For each file that an earlier adoption has changed: what it is now, and what it would be without that.
-pub type Unadopted = BTreeMap<RelativePath, [Option<Entry>; 2]>;
 
 /// A restore or merge that is asked for.
 pub struct Rewrite<'a> {
@@ -57,9 +56,8 @@ pub struct Rewrite<'a> {
     pub moves_git: bool,
     /// Of rebuilt files, a restore writes those of this grade or better.
     pub worst: Grade,
-    /// The rebuilt files that a what-if started from. A restore of it goes by their grades where it left them alone.
-    pub guessed_start: Option<Files>,
-    pub unadopted: Unadopted,
+    /// A restore of a what-if goes by the grades of its first files, where it left those alone.
+    pub guessed_start: Option<GuessedStart>,
     /// The latest step of the work that the files stem from, which may be on another line.
     pub left: Option<CheckpointId>,
     pub is_dry_run: bool,
@@ -76,6 +74,9 @@ pub struct Rewritten {
     pub skipped: Vec<Skipped>,
     /// What there is to know about some of the files that were written or deleted.
     pub notes: Vec<Skipped>,
+    /// Those that had changed since the last step. They are yet to get their notes.
+    #[serde(skip)]
+    pub unsaved: Vec<RelativePath>,
     /// Where the files were rebuilt: how many of the step's have each grade.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
@@ -93,6 +94,7 @@ struct Goal {
     found: Found,
     skipped: Vec<Skipped>,
     notes: Vec<Skipped>,
+    unsaved: Vec<RelativePath>,
 }
 
 /// A rewrite under way. No other runs on the store while it lives.
@@ -137,7 +139,7 @@ impl Turn<'_> {
         let mut round = 1;
         loop {
             let mut intake = Intake::begin(store)?;
-            let Goal { wanted, found, skipped, notes } = match &overtaken {
+            let Goal { wanted, found, skipped, notes, unsaved } = match &overtaken {
                 None => decide(&now, &mut intake)?,
                 Some(wanted) => {
                     let found = inspect(&self.root, wanted.keys(), &mut intake)?;
@@ -158,6 +160,7 @@ impl Turn<'_> {
             };
             outcome.skipped.extend(skipped.into_iter().chain(in_the_way));
             outcome.notes.extend(notes);
+            outcome.unsaved.extend(unsaved);
             if overtaken.is_some() {
                 let reason = "it changed during the restore, and the undo has that version";
                 let replaced = operations.iter().filter(|operation| is_file(&operation.before));
@@ -203,6 +206,10 @@ impl Turn<'_> {
 impl Rewritten {
     pub fn is_unchanged(&self) -> bool {
         self.written.is_empty() && self.deleted.is_empty()
+    }
+
+    pub fn is_all_skipped(&self) -> bool {
+        self.is_unchanged() && !self.skipped.is_empty()
     }
 
     fn with(mut self, done: &[Difference]) -> Self {

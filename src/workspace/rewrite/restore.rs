@@ -6,11 +6,10 @@ use std::path::Path;
 use super::apply::create_all;
 use super::branch::{self, GitMove};
 use super::plan::{Wanted, inspect};
-use super::{Goal, Rewrite, Rewritten, Unadopted};
+use super::{Goal, Rewrite, Rewritten};
 use crate::store::Store;
 use crate::time::Time;
-use crate::workspace::carry::merge_file;
-use crate::workspace::intake::{Intake, read_entry};
+use crate::workspace::intake::read_entry;
 use crate::workspace::portable::WAS_ALTERED;
 use crate::workspace::tree::{Difference, is_file, is_folder};
 use crate::workspace::{Entry, Files, Grade, RelativePath, Selection, Skipped};
@@ -58,11 +57,7 @@ impl Rewrite<'_> {
                     bail!(NotFound, "{path} is neither in the snapshot nor among the workspace's saved files");
                 }
             }
-            let heeded = self
-                .guessed_start
-                .as_ref()
-                .map(|start| goal.heed_guesses(start, now, &self.unadopted, intake))
-                .transpose()?;
+            let heeded = self.guessed_start.as_ref().map(|start| goal.heed_guesses(start, now, intake)).transpose()?;
             goal.narrow_to(selection);
             if undo.is_none() {
                 turn.spare_others(&mut goal);
@@ -76,7 +71,7 @@ impl Rewrite<'_> {
                 None => turn.spare_from_altered(&mut goal, files)?,
             }
             if let Some(seen) = seen.filter(|seen| undo.is_none() && seen.files.workspace(self.store) == *root) {
-                goal.note_unsaved(root, seen, &heeded.unwrap_or_default())?;
+                goal.find_unsaved(root, seen, &heeded.unwrap_or_default())?;
             }
             Ok(goal)
         })?;
@@ -187,8 +182,8 @@ impl Goal {
         }
     }
 
-    /// Names the files that have changed since they were seen, but for those that are `explained`.
-    fn note_unsaved(&mut self, root: &Path, Seen { files, time }: &Seen, explained: &[RelativePath]) -> Result<()> {
+    /// Finds the files that have changed since they were seen, but for those that are `explained`.
+    fn find_unsaved(&mut self, root: &Path, Seen { files, time }: &Seen, explained: &[RelativePath]) -> Result<()> {
         let hash = |entry: &Option<Entry>| entry.as_ref().and_then(Entry::hash);
         for (path, wanted) in self.wanted.iter().filter(|(path, _)| !explained.contains(path)) {
             let Some(current) = self.found[path].as_ref().ok().filter(|it| hash(it) != hash(wanted)) else { continue };
@@ -197,74 +192,18 @@ impl Goal {
             let is_unsaved = match files.grade(path) {
                 Grade::Recorded => differs && !files.is_blind_to(path, false),
                 Grade::Unknown => is_newer() == Some(true),
-                // Those edits may be counted as a command's.
-                Grade::Likely if is_newer() == Some(true) => true,
+                // An edit may have been counted as a command's.
+                Grade::Likely if !differs && is_newer() == Some(true) => {
+                    self.notes
+                        .push(Skipped::new(path, "it was saved after the last step, so edits of yours may go too"));
+                    continue;
+                }
                 // The guess may be what is wrong.
                 _ => differs && is_newer() != Some(false),
             };
-            self.notes.extend(is_unsaved.then(|| Skipped::new(path, "this takes back your edits since the last step")));
+            self.unsaved.extend(is_unsaved.then(|| path.clone()));
         }
         Ok(())
-    }
-
-    /// What a what-if left as it found it in `start` is no surer than it was there. And where the run has not changed
-    /// a file, all by which it now differs from `start` is the person's. Gives the files whose notes say what becomes of that.
-    fn heed_guesses(
-        &mut self,
-        start: &Files,
-        now: &Files,
-        unadopted: &Unadopted,
-        intake: &mut Intake,
-    ) -> Result<Vec<RelativePath>> {
-        let mut explained = Vec::new();
-        for (path, entry) in self.wanted.clone() {
-            let (found, on_disk) = (start.tree.get(&path)?, now.tree.get(&path)?);
-            let earlier = unadopted.get(&path).filter(|[adopted, _]| *adopted == on_disk);
-            let current = earlier.map_or(on_disk, |[_, without]| without.clone());
-            if is_folder(&entry) || is_folder(&current) && found != entry {
-                continue;
-            }
-            let is_by_run = start.is_changed_by_run(&path);
-            let mut note = |reason| self.notes.push(Skipped::new(&path, reason));
-            let skipped = match (&entry, start.grade(&path)) {
-                _ if found != entry && (is_by_run || found == current) => {
-                    self.notes.extend(start.may_lack_own_work(&path).then(|| start.doubt(&path)));
-                    continue;
-                }
-                _ if found != entry => {
-                    explained.push(path.clone());
-                    match merge_file(intake, [&found, &entry, &current])? {
-                        Ok(merged) => {
-                            note("the what-if lacked your own edits, and they are merged in");
-                            self.wanted.insert(path, Some(merged));
-                        }
-                        Err(_) => note("the what-if lacked your own edits, and this takes them back"),
-                    }
-                    continue;
-                }
-                (None, Grade::Exact) if is_by_run => continue,
-                // Whatever was there before, all that it holds is the work that the what-if replaces.
-                (None, Grade::Likely) if start.is_written_later(&path, &current) => continue,
-                (None, _) => Skipped::new(&path, NOT_DELETED),
-                (_, Grade::Unknown) if !(is_by_run && start.lacks_dirty_work(&path)) => start.why_unsure(&path),
-                _ if !is_by_run => start.why_left(&path),
-                _ if start.lacks_listed_work(&path) => {
-                    Skipped::new(&path, "`git status` listed uncommitted work in it, which the what-if lacked")
-                }
-                (_, grade) => {
-                    self.notes.extend((grade != Grade::Exact).then(|| start.doubt(&path)));
-                    continue;
-                }
-            };
-            if earlier.is_some() {
-                self.notes.push(Skipped::new(&path, "this takes back what an earlier what-if did"));
-                self.wanted.insert(path, current);
-            } else {
-                self.skipped.push(skipped);
-                self.wanted.remove(&path);
-            }
-        }
-        intake.flush().map(|()| explained)
     }
 
     fn narrow_to(&mut self, selection: &Selection) {
