@@ -276,6 +276,20 @@ test("a second adoption takes back the first, and keeps the person's work", asyn
   assert.equal(json("restore", "--undo").conversation.file, first);
 });
 
+test("a second adoption does not claim to take back the edits that it keeps", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "broken")), turn("rather", ...change("b.js", "first"))];
+  const { agent, json, read: textOf, root, sh } = await runOn(t, script);
+  await fork(root, agent);
+  json("whatif", "second", "--from", 2, "--files", "rebuilt", "--", "touch", "other.js");
+  json("restore", "whatif_w");
+  sh("printf 'three\\nmine\\n' >> b.js");
+  const notes = json("restore", "whatif_second").notes.filter(({ path }) => path === "b.js");
+  assert.deepEqual(
+    [textOf("b.js"), notes.map(({ reason }) => reason)],
+    ["one\ntwo\nthree\nmine\n", ["this takes back what an earlier what-if did"]],
+  );
+});
+
 test("no answer says that an edit came before the run, if it may have come between turns", async (t) => {
   const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
   const { agent, json, root, run, write: save } = await runOn(t, script);

@@ -17,7 +17,7 @@ const KINDS = ["turn", "turn", "hand", "hand", "commit", "revert", "restore", "a
 const move = fc.record({
   kind: fc.constantFrom(...KINDS),
   file: fc.constantFrom(...NAMES),
-  extra: fc.constantFrom("", "", "write", "script"),
+  extra: fc.constantFrom("", "", "write", "script", "script first"),
   pick: fc.nat(99),
 });
 const journeys = fc.record({
@@ -28,7 +28,7 @@ const journeys = fc.record({
 function work(prompt, place, { file, extra }) {
   const calls = [read(file), edit(file, `<${6 * place}>`, `<${6 * place}> agent-${place};`)];
   const extras = { write: [write(`new${place}.js`, "new\n")], script: [bash("node -p 1")] };
-  return turn(prompt, ...calls, ...(extras[extra] ?? []));
+  return turn(prompt, ...(extra === "script first" ? extras.script : []), ...calls, ...(extras[extra] ?? []));
 }
 
 const options = { seed: Number(process.env.SEED ?? 3), numRuns: Number(process.env.RUNS ?? 3) };
@@ -87,8 +87,8 @@ for (const [index, { dirty, moves }] of fc.sample(journeys, options).entries()) 
     json("goto", steps.length);
     told.push(run("log").stdout);
     for (const [file, line, mark] of marks("mine")) {
-      const { isByPerson, isFromStart, isDisputed, isBetweenTools } = json("blame", `${file}:${line}`);
-      assert.ok(isByPerson || isFromStart || isDisputed || isBetweenTools, say(`${mark} is put down to the agent`));
+      const { isByPerson, isFromStart, isDisputed } = json("blame", `${file}:${line}`);
+      assert.ok(isByPerson || isFromStart || isDisputed, say(`${mark} is put down to the agent`));
     }
     for (const [file, line, mark] of marks("agent")) {
       const blamed = json("blame", `${file}:${line}`);

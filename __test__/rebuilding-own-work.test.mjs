@@ -37,7 +37,11 @@ const move = fc.oneof(
 );
 const byHand = fc.subarray([0, 1, 2, 3]);
 const turnOfWork = fc.array(move, { minLength: 2, maxLength: 5 }).map((moves) => moves.flat());
-const works = fc.record({ turns: fc.tuple(turnOfWork, turnOfWork), edits: fc.tuple(byHand, byHand, byHand) });
+const works = fc.record({
+  turns: fc.tuple(turnOfWork, turnOfWork),
+  edits: fc.tuple(byHand, byHand, byHand),
+  commits: fc.boolean(),
+});
 
 for (const [index, work] of fc
   .sample(works, { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 6) })
@@ -54,6 +58,8 @@ for (const [index, work] of fc
     addLines(0);
     const script = [turn("tidy", ...work.turns[0]), turn("more", ...work.turns[1])];
     const { json, run, work: goOn } = await importedRun(t, preparePi, project, script);
+    // git keeps only seconds, and a scripted turn takes less.
+    if (work.commits) project.sh("sleep 1 && git add -A && git commit -qm mine --allow-empty");
     addLines(1);
     await goOn("more", ["-c"]);
     addLines(2);
@@ -70,7 +76,7 @@ for (const [index, work] of fc
       const lost = [...before].filter((line) => !ownLines().has(line));
       const calls = work.turns.map((calls) => calls.map(({ name, args }) => args.command ?? `${name} ${args.path}`));
       if (!stdout.includes("this takes back")) {
-        assert.deepEqual(lost, [], `revert ${range} of ${JSON.stringify({ calls, edits: work.edits })}:\n${stdout}`);
+        assert.deepEqual(lost, [], `revert ${range} of ${JSON.stringify({ ...work, turns: calls })}:\n${stdout}`);
       }
       if (stdout.includes("To go back")) json("restore", "--undo");
     }

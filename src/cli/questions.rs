@@ -2,7 +2,7 @@
 
 use super::{Context, Status};
 use crate::Result;
-use crate::ops::questions::{self, Subject};
+use crate::ops::questions::{self, Caveats, Subject};
 use crate::view::{files, questions as view};
 
 const MOST_SHOWN: usize = 20;
@@ -34,10 +34,13 @@ impl Blame {
                 context.print(|width| view::history(&pointer, &changes, width))
             }
             Subject::File { path, line } => {
+                let Caveats { suspects, is_outdated } = questions::caveats(&timeline, &path)?;
+                let outdated = is_outdated.then(|| {
+                    let program = scope.session.as_ref().map_or(scope.command_on_store(), |it| scope.command(it));
+                    format!("The file has changed since the last step. To blame today's lines, first run: {program} snapshot")
+                });
+                outdated.into_iter().chain(files::suspects_note(&suspects)).for_each(|it| context.console.warn(&it));
                 let (lines, steps) = questions::blame(&timeline, &path, line)?;
-                if let Some(note) = files::suspects_note(&questions::suspects(&timeline, &path)?) {
-                    context.console.warn(&note);
-                }
                 let shown = |width| view::blame(&lines, &steps, width);
                 if line.is_some() { context.report(&lines.first(), shown) } else { context.report(&lines, shown) }
             }

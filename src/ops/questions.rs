@@ -9,7 +9,7 @@ use crate::rebuild::{self, History};
 use crate::store::CheckpointId;
 use crate::timeline::{Entry, Timeline};
 use crate::value::{MAX_STATE_BYTES, Pointer, Value};
-use crate::workspace::{RelativePath, Suspect};
+use crate::workspace::{Grade, RelativePath, Suspect};
 use crate::{Result, bail};
 
 pub type Steps = HashMap<CheckpointId, Entry>;
@@ -18,6 +18,15 @@ pub type Steps = HashMap<CheckpointId, Entry>;
 pub enum Subject {
     Value(Pointer),
     File { path: PathBuf, line: Option<usize> },
+}
+
+/// What to know beside the writers of a file's lines.
+#[derive(Default)]
+pub struct Caveats {
+    /// Its changes, up to the cursor, that count as the person's though a command may have made them.
+    pub suspects: Vec<Suspect>,
+    /// The cursor is at the last step, and the file has been edited since.
+    pub is_outdated: bool,
 }
 
 /// The last changes of a value, each with its step.
@@ -49,12 +58,21 @@ pub fn blame(timeline: &Timeline, path: &Path, line: Option<usize>) -> Result<(V
     Ok((lines, steps))
 }
 
-/// The changes of that file, up to the cursor, that count as the person's though a command may have made them.
-pub fn suspects(timeline: &Timeline, path: &Path) -> Result<Vec<Suspect>> {
+pub fn caveats(timeline: &Timeline, path: &Path) -> Result<Caveats> {
     let (store, id) = (&timeline.store, timeline.current_id()?);
-    let Some(history) = History::up_to(store, id)? else { return Ok(Vec::new()) };
-    let path = RelativePath::inside(&rebuild::required_at(store, id)?.workspace(store), path)?;
-    Ok(history.past().suspects(0..=id.index()).into_iter().filter(|it| Some(&it.path) == path.as_ref()).collect())
+    let history = History::up_to(store, id)?;
+    let files =
+        history.as_ref().and_then(|it| it.at(id.index())).map_or_else(|| rebuild::required_at(store, id), Ok)?;
+    let root = files.workspace(store);
+    let Some(path) = RelativePath::inside(&root, path)? else { return Ok(Caveats::default()) };
+    let mut suspects = history.map(|history| history.past().suspects(0..=id.index())).unwrap_or_default();
+    suspects.retain(|suspect| suspect.path == path);
+
+    let time = store.read(|db| db.checkpoint(id))?.created_at.system_time();
+    let is_last = timeline.next().is_none() && !timeline.lineage().is_of_scenario(id.index());
+    let is_newer = || path.under(&root).metadata().and_then(|file| file.modified()).is_ok_and(|saved| saved > time);
+    let differs = || files.grade(&path) == Grade::Unknown || files.is_outdated(&root, &path);
+    Ok(Caveats { suspects, is_outdated: is_last && is_newer() && differs() })
 }
 
 /// Every change on the branch, with its whole value.

@@ -116,6 +116,8 @@ impl Commits {
                     for path in &changed {
                         story.add(path, (*position, late::HOOK), Event::Barrier(Suspicion::Outside));
                     }
+                    // They may have gone on working after it.
+                    story.bar((*position, late::FOUND), Suspicion::Prompt);
                 }
                 let is_whole = LEAVES_CLEAN.is_match(&command);
                 let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));

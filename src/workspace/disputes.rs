@@ -106,7 +106,7 @@ impl Files {
             Some(step) => {
                 Skipped::new(path, &format!("you or #{step} changed it. Reverting #{step} says how to take that back"))
             }
-            None => Skipped::new(path, "neither the run nor the what-if is known to have changed it"),
+            None => Skipped::new(path, "neither the run nor the what-if is known to have changed it since the fork"),
         }
     }
 

@@ -70,7 +70,8 @@ impl Goal {
             };
             if earlier.is_some() {
                 self.notes.push(Skipped::new(&path, "this takes back what an earlier what-if did"));
-                self.wanted.insert(path, current);
+                self.wanted.insert(path.clone(), current);
+                explained.push(path);
             } else {
                 self.skipped.push(skipped);
                 self.wanted.remove(&path);
