@@ -12,7 +12,14 @@ const MOVES = 9;
 const NAMES = ["a.js", "b.js", "c.js"];
 // Each move has lines of its own, far enough from the others' for a merge.
 const TEXT = Array.from({ length: 6 * (MOVES + 1) }, (_, line) => `<${line}>\n`).join("");
-const KINDS = ["turn", "turn", "hand", "hand", "commit", "revert", "restore", "adopt", "adopt", "merge", "undo"];
+const KINDS = ["turn", "turn", "hand", "hand", "git", "git", "revert", "restore", "adopt", "adopt", "merge", "undo"];
+const GIT = [
+  "git add -A && git commit -qm work --allow-empty",
+  "git commit -qam work --allow-empty",
+  "git commit -qa --amend --allow-empty -m again",
+  "git checkout -qB topic",
+  "git stash -q && git stash pop -q || true",
+];
 
 const move = fc.record({
   kind: fc.constantFrom(...KINDS),
@@ -65,7 +72,8 @@ for (const [index, { dirty, moves }] of fc.sample(journeys, options).entries()) 
       told.push(`${at + 1}: ${kind} ${file}`);
       if (kind === "hand") byHand(file, at + 1);
       // git keeps only seconds.
-      if (kind === "commit") project.sh("sleep 1.1 && git add -A && git commit -qm work --allow-empty && sleep 1.1");
+      if (kind === "git")
+        told.push(GIT[pick % GIT.length], project.sh(`sleep 1.1; ${GIT[pick % GIT.length]}; sleep 1.1`));
       if (kind === "turn") await agent.run(root, `job ${at + 1}.`, ["-c"]);
       if (kind === "revert") rewrite("revert", one(json("log").filter((it) => /^edit.*✓$/.test(it.summary))));
       if (kind === "restore") rewrite("restore", one(json("log")), "--files", "rebuilt");
