@@ -290,6 +290,20 @@ test("a second adoption does not claim to take back the edits that it keeps", as
   );
 });
 
+test("an adopted session has its what-if's edits as its own, and no guess of the copy's as its past", async (t) => {
+  const { agent, json, root, run, write: save } = await runOn(t, SCRIPT, { "notes.txt": "notes\nfirst\n" });
+  save({ "notes.txt": "notes\nlater\n" });
+  await fork(root, agent);
+  const adopted = json("restore", "whatif_w").conversation.sessionId;
+  await agent.run(root, "onward", ["-c"]);
+  assert.match(run("cat", 1, "notes.txt").stderr, /unknown/);
+  assert.match(run("blame", "notes.txt").stdout, /^there by #\d+ +1 ~ notes/);
+  assert.deepEqual(
+    json("sessions", "--file", "other.js").map((it) => it.sessionId),
+    [adopted],
+  );
+});
+
 test("no answer says that an edit came before the run, if it may have come between turns", async (t) => {
   const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
   const { agent, json, root, run, write: save } = await runOn(t, script);

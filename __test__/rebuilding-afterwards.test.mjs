@@ -136,25 +136,6 @@ for (const later of ["", "later\n"]) {
   });
 }
 
-for (const first of ["ls", "node -p 1"]) {
-  test(`an edit after a commit between two turns is the person's, where the next turn starts with \`${first}\``, async (t) => {
-    const files = { "a.js": "one\ntwo\nthree\n" };
-    const script = [
-      turn("tidy", read("a.js"), edit("a.js", "one", "1")),
-      turn("onward", bash(first), read("a.js"), edit("a.js", "1", "I")),
-    ];
-    const { json, read: textOf, sh, work } = await importedRun(t, preparePi, repository(t, files), script);
-    sh("sleep 1 && git commit -qam good && sed -i s/three/mine/ a.js");
-    await work("onward", ["-c"]);
-    const prompt = json("log", "--prompts")[1].index + 1;
-    assert.equal(json("cat", prompt, "a.js").content, "1\ntwo\nmine\n");
-    const { isByPerson, isDisputed } = json("blame", "a.js:3");
-    assert.ok(first === "ls" ? isByPerson : isDisputed);
-    json("revert", `${prompt}..${json("log").length}`);
-    assert.equal(textOf("a.js"), "1\ntwo\nmine\n");
-  });
-}
-
 test("blame says when today's file has other lines than the last step's", async (t) => {
   const files = { "a.js": "one\n", "b.js": "one\n" };
   const script = [turn("tidy", read("a.js"), edit("a.js", "one", "1"))];

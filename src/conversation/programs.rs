@@ -30,6 +30,7 @@ const CHECK_TASKS: &str =
     "test tests t check checks typecheck lint build verify validate clippy vet nextest compile spec e2e";
 const CHANGE_TASKS: &str =
     "install i ci add remove uninstall update upgrade publish version init new sync fmt format clean";
+const LOOK_TASKS: &str = "ls list view info why outdated tree metadata";
 /// Deleting these loses nothing.
 const CACHES: &str =
     "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .cache .next .turbo .venv coverage";
@@ -55,6 +56,7 @@ impl Purpose {
             _ if is_in(CHECKERS, program) => Self::Check,
             _ if is_in(TASK_RUNNERS, program) => match operands().next() {
                 Some(task) if is_in(CHANGE_TASKS, task) && program != "mvn" => Self::Change,
+                Some(task) if is_in(LOOK_TASKS, task) && !command.is_redirected => Self::Look,
                 Some(task) if task == "t" || is_in(CHECKERS, task) => Self::Check,
                 None if program == "make" => Self::Check,
                 _ if operands().take(3).any(|task| names_check(task)) => Self::Check,

@@ -194,6 +194,7 @@ impl<'a> Asked<'a> {
                 None => format!("#{} {}", entry.index + 1, self.discretion.summary(entry)),
             };
             _ = match (run[0].is_from_start, run[0].is_by_person) {
+                _ if run[0].is_first_shown_later() => writeln!(text, "There by #{}:", entry.index + 1),
                 (true, _) => writeln!(text, "There from the start:"),
                 _ if run[0].is_disputed => writeln!(text, "By the person, or by {writer}:"),
                 (_, true) => writeln!(text, "By the person, before #{}:", entry.index + 1),

@@ -75,6 +75,11 @@ enum Moment {
 }
 
 impl BlamedLine {
+    /// Whether it has no writer only because the rebuilt steps before its own do not show the file.
+    pub fn is_first_shown_later(&self) -> bool {
+        self.is_from_start && self.grade.is_some() && self.index > 0
+    }
+
     pub fn has_writer_of(&self, other: &Self) -> bool {
         let writer = |it: &Self| (it.checkpoint_id, it.source_id, it.is_by_person, it.is_disputed);
         writer(self) == writer(other)

@@ -33,10 +33,11 @@ pub struct Digest {
 }
 
 impl Derived for Digest {
-    const KIND: &str = "digest-7";
+    const KIND: &str = "digest-8";
 
     fn derive(store: &Store, db: &Reader, session: &str) -> Result<Self> {
-        let reading = Reading::of(db, &db.lineage(session, MAIN)?, 0..usize::MAX)?;
+        let main = db.lineage(session, MAIN)?;
+        let reading = Reading::of(db, &main, 0..usize::MAX)?;
         let run = Run::of(store, db, &reading)?;
         let (mut files, mut own_files, mut named) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         let account = Account::of(store, db, session, Some(&run), |branch, run| {
@@ -44,11 +45,13 @@ impl Derived for Digest {
                 return;
             }
             let whole = |path: &str| run.root.join(path).to_string_lossy().into_owned();
+            // The steps of an adopted what-if count for no other session.
+            let is_own = |step: usize| step >= branch.inherited() || main.is_of_scenario(step);
             for edit in run.edits.iter().filter(|edit| !edit.is_by_person()) {
-                own_files.extend((edit.step >= branch.inherited()).then(|| whole(&edit.path)));
+                own_files.extend(is_own(edit.step).then(|| whole(&edit.path)));
                 *files.entry(whole(&edit.path)).or_default() += 1;
             }
-            let own = named_in_shell(run).filter(|(step, _)| *step >= branch.inherited());
+            let own = named_in_shell(run).filter(|(step, _)| is_own(*step));
             named.extend(own.map(|(_, named)| named));
         })?;
         let signals = signals(&run, &account);

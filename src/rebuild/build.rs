@@ -118,7 +118,8 @@ impl Case {
             let mut rival = replay.rival(&self.story).map(|rival| self.spans(tx, path, &rival)).transpose()?;
             if let Some(origin) = &self.origin {
                 rival = rival.or_else(|| origin.history.past().rivals.contains_key(path).then(|| spans.clone()));
-                (spans, rival) = (origin.splice(path, spans, false), rival.map(|own| origin.splice(path, own, true)));
+                let file = (path, self.story.initial.contains(path));
+                (spans, rival) = (origin.splice(file, spans, false), rival.map(|own| origin.splice(file, own, true)));
             }
             if spans.iter().any(|span| span.entry.is_some() || span.is_written) {
                 paths.insert(path.clone(), spans);

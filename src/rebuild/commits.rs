@@ -1,6 +1,6 @@
 //! Which commit was checked out at each step, and what git has of the files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -30,9 +30,6 @@ static LEAVES_CLEAN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"git (add (-A|--all|\.( |$))|commit -[a-z]*a|stash( push)?( -[qu]+)*$)|--hard").expect("valid")
 });
 
-static WRITES_FILES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("git (stash|reset|checkout|switch|merge|rebase|pull)").expect("valid"));
-
 /// A file's mode, and git's name for its content.
 pub(super) type Object = (u32, String);
 /// What git shows of a file at a step.
@@ -45,6 +42,18 @@ pub(super) struct Commits {
     pub heads: Vec<(usize, GitHead)>,
     /// The files at the start, if there was a commit by then.
     pub base: Option<Listing>,
+    /// How each of the heads after the base was reached.
+    ways: Vec<Way>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// The files were there before it.
+    Commit,
+    /// Any that is not known to be hard, or a stash's. It may have left the files alone.
+    Reset,
+    /// git has written the files, as in a switch, a merge or a pull.
+    Checkout,
 }
 
 struct Move {
@@ -62,7 +71,7 @@ impl Commits {
         let reflog = ask(&["log", "-g", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"]);
         let moves = Vec::from_iter(reflog.iter().flat_map(|log| log.lines().rev()).filter_map(Move::parse));
         let mut base = None;
-        let mut heads = Vec::new();
+        let (mut heads, mut ways) = (Vec::new(), Vec::new());
         // The next switch names the branch that it leaves.
         let head = |commit: String, later: &[Move]| GitHead {
             commit,
@@ -71,7 +80,10 @@ impl Commits {
         for (place, one) in moves.iter().enumerate().filter(|(_, it)| it.seconds <= end) {
             let reached = || head(one.commit.clone(), &moves[place + 1..]);
             match one.position(telling, heads.last().map_or(0, |(position, _)| *position)) {
-                Some(position) => heads.push((position, reached())),
+                Some(position) => {
+                    heads.push((position, reached()));
+                    ways.push(one.way(&telling.steps[position].commands()));
+                }
                 None if heads.is_empty() && one.seconds <= start => base = Some(reached()),
                 None => {}
             }
@@ -83,6 +95,7 @@ impl Commits {
                 let commits = printed.filter_map(|name| ask(&["rev-parse", "--verify", "-q", &name]));
                 heads.extend(commits.map(|commit| (position, head(commit, &moves))));
             }
+            ways.resize(heads.len(), Way::Commit);
         }
         let parent = || ask(&["rev-parse", "--verify", "-q", &format!("{}^", heads.first()?.1.commit)]);
         let earlier = || ask(&["rev-list", "-1", &format!("--before=@{start}"), "HEAD", "--"]);
@@ -90,6 +103,7 @@ impl Commits {
         Self {
             base: base.as_ref().and_then(|base| listing(root, &base.commit)),
             heads: base.map(|base| (0, base)).into_iter().chain(heads).collect(),
+            ways,
         }
     }
 
@@ -98,42 +112,43 @@ impl Commits {
         let (mut sightings, diffed) = (Vec::new(), uncommitted::shown_changed(root, telling, story));
         diffed.iter().for_each(|(_, path, _)| story.follow(path.clone()));
         let mut last = self.base.clone().unwrap_or_default();
-        for (position, head) in &self.heads[usize::from(self.base.is_some())..] {
+        // The places among the sightings of those that git has put there itself.
+        let mut written = HashSet::new();
+        let moved = &self.heads[self.heads.len() - self.ways.len()..];
+        for (place, ((position, head), way)) in moved.iter().zip(&self.ways).enumerate() {
             let Some(files) = listing(root, &head.commit) else { continue };
-            let command = telling.steps[*position].commands();
+            let step = &telling.steps[*position];
             let mut changed =
                 Vec::from_iter(files.iter().filter(|(path, it)| last.get(*path) != Some(*it)).map(|it| it.0.clone()));
             changed.extend(last.keys().filter(|path| !files.contains_key(*path)).cloned());
             if changed.len() > MOST_CHANGES {
                 changed.retain(|path| story.events.contains_key(path));
             }
-            // Any other reset leaves the files alone.
-            if !command.contains("git reset") || command.contains("--hard") || command.contains("git commit") {
-                changed.iter().for_each(|path| story.follow(path.clone()));
-                story.bar((*position, late::COMMIT), Suspicion::Any);
-                // What the person commits between two turns is no older than it need be.
-                if telling.steps[*position].checkpoint.meta.event == event::DECISION {
-                    for path in &changed {
-                        story.add(path, (*position, late::HOOK), Event::Barrier(Suspicion::Outside));
-                    }
-                    // They may have gone on working after it.
-                    story.bar((*position, late::FOUND), Suspicion::Prompt);
+            if step.checkpoint.meta.event == event::DECISION {
+                // What the person does with git between two turns is no older than it need be.
+                for path in &changed {
+                    story.add(path, (*position, late::HOOK), Event::Barrier(Suspicion::Outside));
                 }
-                let is_whole = LEAVES_CLEAN.is_match(&command);
-                let others = story.events.keys().filter(|path| is_whole && files.contains_key(*path));
-                let seen = Vec::from_iter(changed.iter().chain(others).cloned());
-                let is_written = WRITES_FILES.is_match(&command) && !command.contains("git commit");
-                for path in seen {
-                    if is_written {
-                        story.add(&path, (*position, late::COMMIT), Event::Barrier(Suspicion::Git));
-                    }
+                // And they may have gone on working after it.
+                story.bar((*position, late::FOUND), Suspicion::Prompt);
+            }
+            if *way != Way::Reset {
+                story.bar((*position, late::COMMIT), Suspicion::Any);
+                let is_steps_last = moved.get(place + 1).is_none_or(|(next, _)| next != position);
+                if is_steps_last && LEAVES_CLEAN.is_match(&step.commands()) {
+                    changed.extend(story.events.keys().filter(|path| files.contains_key(*path)).cloned());
+                }
+                for path in changed {
+                    story.follow(path.clone());
                     sightings.push((*position, path.clone(), files.get(&path).cloned()));
+                    written.extend((*way == Way::Checkout).then_some(sightings.len() - 1));
                 }
             }
             last = files;
         }
         let discarded = self.discarded(root, telling, story);
         let unlike = self.objects_then(root, uncommitted::lost_unseen(telling, story, &discarded));
+        written.extend(sightings.len()..sightings.len() + discarded.len());
         sightings.extend(discarded);
         let clean = uncommitted::shown_clean(root, self, telling, story);
         sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
@@ -153,16 +168,18 @@ impl Commits {
         let seen =
             sightings.iter().chain(&unlike).map(|(_, path, _)| path).chain(at_start.iter().map(|(path, _)| path));
         let line_ends = LineEnds::of(root, seen);
-        let mut see = |path, at, object: Option<&Object>| match object.map(|(_, name)| contents.get(name)) {
-            None => story.add(path, at, Event::Saw(Known::guessed(None))),
-            Some(Some(content)) => story.add(path, at, Event::Saw(line_ends.sight(root, path, content.clone()))),
-            Some(None) => {}
+        let sight = |path, object: Option<&Object>| match object {
+            Some((_, name)) => Some(line_ends.sight(root, path, contents.get(name)?.clone())),
+            None => Some(Known::guessed(None)),
         };
         for (path, object) in &at_start {
-            see(path, (0, 0), Some(object));
+            sight(path, Some(object)).into_iter().for_each(|seen| story.add(path, (0, 0), Event::Saw(seen)));
         }
-        for (position, path, object) in &sightings {
-            see(path, (*position, late::COMMIT), object.as_ref());
+        for (place, (position, path, object)) in sightings.iter().enumerate() {
+            let barrier = written.contains(&place).then_some(Event::Barrier(Suspicion::Git));
+            for event in barrier.into_iter().chain(sight(path, object.as_ref()).map(Event::Saw)) {
+                story.add(path, (*position, late::COMMIT), event);
+            }
         }
         for (position, path, object) in &unlike {
             if let Some(content) = object.as_ref().and_then(|(_, name)| contents.get(name)) {
@@ -202,7 +219,6 @@ impl Commits {
                 if story.events.get(&path).is_some_and(is_left)
                     && story.suspicion_at(position) == Some(Suspicion::Checkout)
                 {
-                    story.add(&path, (position, late::COMMIT), Event::Barrier(Suspicion::Git));
                     sightings.push((position, path, Some(object)));
                 }
             }
@@ -217,6 +233,17 @@ impl Move {
         let (commit, rest) = line.split_once(" HEAD@{")?;
         let (seconds, note) = rest.split_once('}')?;
         Some(Self { commit: commit.into(), seconds: seconds.parse().ok()?, note: note.trim().into() })
+    }
+
+    /// `command` is its step's.
+    fn way(&self, command: &str) -> Way {
+        if self.note.starts_with("commit") {
+            Way::Commit
+        } else if self.note.starts_with("reset") && !command.contains("--hard") && !command.contains("git stash") {
+            Way::Reset
+        } else {
+            Way::Checkout
+        }
     }
 
     /// If it is a switch: the branch before it, if there was one.

@@ -59,8 +59,9 @@ impl Finding {
         let is_commit = |(at, event): &(At, Event)| {
             *at == (self.step, late::COMMIT) && matches!(event, Event::Saw(seen) if seen.agrees_with(&known))
         };
-        let is_committed = story.events.get(&self.path).is_some_and(|events| events.iter().any(is_commit));
-        if is_committed && matches!(self.cause, Cause::Barrier) {
+        let is_checkout = |(at, event): &(At, Event)| at.0 == self.step && event.suspicion() == Some(Suspicion::Git);
+        let events = story.events.get(&self.path).map_or(&[][..], Vec::as_slice);
+        if events.iter().any(is_commit) && !events.iter().any(is_checkout) && matches!(self.cause, Cause::Barrier) {
             story.add(&self.path, (self.step, late::HOOK), Event::Barrier(Suspicion::Timed));
         }
         let mut add = |event| story.add(&self.path, (self.step, late::FOUND), event);

@@ -105,6 +105,7 @@ fn fill_in(
         );
         edited_since
             .extend(past.undated.iter().filter(|(_, prompt)| step.index < **prompt).map(|(path, _)| path.clone()));
+        edited_since.extend(past.paths.keys().filter(|path| rebuilt.is_gits_until_edited(path)).cloned());
         // Work that was not committed then, nor since, is only in today's file.
         let latest = LazyCell::new(|| commits::listing(&root, "HEAD").unwrap_or_default());
         let is_still_dirty = |path: &mut RelativePath| {

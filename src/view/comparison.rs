@@ -171,8 +171,13 @@ pub fn analysis(comparison: &Comparison) -> Vec<String> {
     }
     findings.extend([a, b].into_iter().filter_map(uncounted));
     let is_unchecked = |side: &Outcome| side.worker != Worker::Program && verdict(side) == "not checked";
-    if is_unchecked(a) || is_unchecked(b) {
-        findings.push("Without --check, nothing says which did the job".into());
+    match [a, b].map(is_unchecked) {
+        [true, true] => findings.push("Without --check, nothing says which did the job".into()),
+        [false, false] => {}
+        [is_first, _] => {
+            let name = if is_first { &a.name } else { &b.name };
+            findings.push(format!("{name} was not checked, so nothing says whether it did the job"));
+        }
     }
     if a.fork != b.fork {
         let (first, second) = (a.fork.index() + 1, b.fork.index() + 1);

@@ -80,6 +80,7 @@ pub fn blame(blamed: &[BlamedLine], steps: &Steps, width: usize) -> Vec<Line> {
         let digits = blamed.len().to_string().len();
         let row = |line: &BlamedLine| {
             let origin = match (line.is_from_start, line.is_by_person) {
+                _ if line.is_first_shown_later() => Line::new(format!("there by #{}", line.index + 1), DIM),
                 (true, _) => Line::new("from the start", DIM),
                 _ if line.is_disputed => Line::plain("you, or ").append(writer(line)),
                 (false, true) => Line::plain("you, before ").and(format!("#{}", line.index + 1), ACCENT),

@@ -54,10 +54,18 @@ impl Past {
         steps.filter(|at| self.has_rebuilt_change(*at) && !self.may_be_own_at(path, *at))
     }
 
-    /// Those that may have made some of that step's changes.
+    /// Those that may have made some of that step's changes, whether these count as its command's or as the person's.
     pub fn earlier_commands(&self, position: usize) -> Vec<usize> {
-        let spans = self.paths.values().flatten().filter(|span| span.from == position);
-        spans.flat_map(|span| &span.earlier).copied().sorted().dedup().collect()
+        let mut steps = Vec::new();
+        for path in self.paths.keys() {
+            let [.., previous, span] = self.spans(path, position) else { continue };
+            if span.from == position {
+                steps.extend(&span.earlier);
+                let suspects = self.suspected_steps(path).filter(|_| span.entry != previous.entry);
+                steps.extend(suspects.filter(|at| (self.last_shown(path, previous.from)..position).contains(at)));
+            }
+        }
+        steps.into_iter().sorted().dedup().collect()
     }
 
     /// The changes in those steps that are put down to a command and may hold the person's work, each with its step.
@@ -116,14 +124,24 @@ impl Files {
         if self.moment.edited_since.contains(path) && !is_undated && self.grade(path) == Grade::Likely {
             return true;
         }
-        let Some((past, spans)) = self.past().and_then(|past| Some((past, past.paths.get(path)?))) else {
-            return false;
-        };
-        let (earlier, later) = spans.split_at(past.spans(path, self.moment.position).len());
-        let held = earlier.last().and_then(|span| span.entry.as_ref());
-        let untold = later.iter().find(|span| span.entry.as_ref() != held && (span.may_be_own() || !span.is_written));
-        let is_gits = held.is_some() && earlier.iter().all(|span| !span.is_written && span.grade != Grade::Exact);
-        self.grade(path) != Grade::Exact && untold.is_some_and(|span| span.may_be_own() || is_gits && span.is_persons)
+        self.next_untold_change(path).is_some_and(Span::may_be_own) || self.is_gits_until_edited(path)
+    }
+
+    /// Whether only git shows the file so far, and the person changes it later. Some of that may have been there already.
+    pub fn is_gits_until_edited(&self, path: &RelativePath) -> bool {
+        let earlier = self.past().map_or(&[][..], |past| past.spans(path, self.moment.position));
+        earlier.last().is_some_and(|span| span.entry.is_some())
+            && earlier.iter().all(|span| !span.is_written && span.grade != Grade::Exact)
+            && self.next_untold_change(path).is_some_and(|span| span.is_persons)
+    }
+
+    /// Nothing once the file is exact.
+    fn next_untold_change(&self, path: &RelativePath) -> Option<&Span> {
+        let past = self.past()?;
+        let onward = &past.paths.get(path)?[past.spans(path, self.moment.position).len().saturating_sub(1)..];
+        let unsure = onward.array_windows().take_while(|[old, _]| old.grade != Grade::Exact);
+        let mut changes = unsure.filter(|[old, new]| new.entry != old.entry).map(|[_, new]| new);
+        changes.find(|span| span.may_be_own() || !span.is_written)
     }
 
     /// Says why the file is not exact.

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::Restored;
 use super::advice::to_type;
 use crate::Result;
@@ -96,10 +98,11 @@ impl Disputed {
         workspace: &Path,
         given: &Option<Vec<PathBuf>>,
     ) -> Option<Vec<PathBuf>> {
-        if self.are_kept && !self.changes.is_empty() {
-            return Some(given.clone().unwrap_or_default());
+        let kept = self.changes.iter().filter(|_| self.are_kept).map(|(_, change)| &change.path);
+        if self.suspects.is_empty() {
+            return (kept.count() > 0).then(|| given.clone().unwrap_or_default());
         }
-        let paths = BTreeSet::from_iter(self.suspects.iter().map(|it| to_type(scope, workspace, it.path.as_str())));
-        (!paths.is_empty()).then(|| paths.into_iter().collect())
+        let paths = kept.chain(self.suspects.iter().map(|it| &it.path));
+        Some(paths.sorted().dedup().map(|path| to_type(scope, workspace, path.as_str())).collect())
     }
 }

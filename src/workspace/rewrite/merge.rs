@@ -6,7 +6,7 @@ use std::path::Path;
 use blake3::Hash;
 use itertools::Itertools;
 
-use super::branch::GitMove;
+use super::branch::{GitMove, drift};
 use super::plan::inspect;
 use super::restore::NOT_DELETED;
 use super::{Goal, Rewrite, Rewritten, Turn};
@@ -86,7 +86,12 @@ impl Rewrite<'_> {
             intake.flush()?;
             turn.spare_from_altered(&mut goal, to).map(|()| goal)
         };
-        turn.run(git, decide).map(Some)
+        let mut outcome = turn.run(git, decide)?;
+        // On another branch of git's, the change may never have been there.
+        if outcome.is_unchanged() && outcome.git.is_none() {
+            outcome.git = drift(&turn.root, from.git_head(), true).filter(|git| git.branch != git.step_branch);
+        }
+        Ok(Some(outcome))
     }
 
     /// Points each edit of a file that is gone at the file that it has become. Gives the old paths, by the new ones.
