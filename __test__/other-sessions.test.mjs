@@ -63,18 +63,20 @@ test("an answer about an older session says that the agent has run again, and a 
   const script = [turn("tidy", read("b.js"), edit("b.js", "two", "2")), turn("aside", ...WAYS["an edit"][0])];
   const { agent, json, root, run } = await importedRun(t, preparePi, repository(t, FILES), script);
   const { sessionId } = json("summary");
-  const warns = (...words) => /An agent has run here since this session/.test(run(...words).stderr);
-  assert.ok(!warns("blame", "b.js"));
+  const offered = (...words) => run(...words).stderr.match(/a newer session here.*: retread use (\S+)/)?.[1];
+  assert.equal(offered("blame", "b.js"), undefined);
   await agent.run(root, "aside");
-  assert.ok(warns("blame", "b.js") && warns("log") && warns("bisect", "--files", "rebuilt", "--", "sh", "check.sh"));
-  assert.ok(!warns("--session", sessionId, "log"));
-  const newer = json().summary.sessionId;
-  assert.ok(newer !== sessionId && !warns("blame", "b.js"));
-  const { notes } = json("--session", sessionId, "restore", 2, "--files", "rebuilt", "--dry-run");
+  const { notes } = JSON.parse(run("--json", "restore", 2, "--files", "rebuilt").stdout);
+  const newer = offered("log");
   assert.deepEqual(
     notes.map(({ reason }) => reason).filter((reason) => reason.startsWith("this takes back")),
     [`this takes back what session ${newer.slice(0, 13)} did at its #6, and any edits of yours since the last step`],
   );
+  assert.deepEqual([offered("blame", "b.js"), offered("--session", sessionId, "log")], [newer, undefined]);
+  for (const session of [newer, sessionId]) {
+    json("use", session);
+    assert.equal(offered("log"), undefined);
+  }
 });
 
 test("work that a later turn first shows is the other session's that did it", async (t) => {

@@ -98,6 +98,39 @@ test("a script's change that the person committed and then edited is traced, and
   assert.equal(sh("cat b.js c.js"), "mine\none\none\n");
 });
 
+test("a stash after a reset brings nothing of the dropped commit back, and bisect passes over that", async (t) => {
+  const script = [
+    turn("tidy", ...FIRST.steps.flatMap((it) => it.tools ?? []), bash("git add -A && git commit -m work")),
+    turn("onward", bash("git stash -q"), read("b.js"), edit("b.js", "one", "1"), bash("git stash pop -q")),
+  ];
+  const { between, json, prompt, sh, step, work } = await runOn(t, script);
+  between("git reset -q --hard HEAD~ && echo mine >> a.js");
+  await work("onward", ["-c"]);
+  assert.equal(json("bisect", "--files", "rebuilt", "--", "sh", "-c", "! grep -q 1 *.js").index + 1, step(/edit b/));
+  json("revert", `${prompt(1)}..main`);
+  assert.deepEqual([sh("git status --short"), sh("cat a.js")], [" M a.js\n", `${FILES["a.js"]}mine\n`]);
+});
+
+for (const line of ["git stash && git rebase main && git stash pop", "git rebase --autostash main"]) {
+  test(`\`${line}\` has what it brought in, and not the uncommitted work`, async (t) => {
+    const ahead =
+      "git checkout -q main && sed -i s/one/team/ a.js b.js && git commit -qam team && git checkout -q topic";
+    const { json, sh, step } = await runOn(
+      t,
+      [turn("tidy", bash(`sleep 1; ${line}`))],
+      `${ahead} && echo mine >> a.js`,
+    );
+    json("revert", step(/git/));
+    assert.equal(sh("cat a.js b.js"), `${FILES["a.js"]}mine\n${FILES["b.js"]}`);
+  });
+}
+
+test("a move that git refused has moved nothing", async (t) => {
+  const script = [turn("tidy", bash("git mv a.js d.js && sed -i s/one/1/ b.js"), read("c.js"))];
+  const { json } = await runOn(t, script, "touch .git/index.lock");
+  assert.deepEqual([json("summary").files, json("cat", "main", "a.js").content], [[], FILES["a.js"]]);
+});
+
 test("a revert that finds nothing to do on another branch names the step's", async (t) => {
   const { between, run, step } = await runOn(t, [FIRST]);
   between("git add -A && git commit -qm work && git checkout -q main && git commit -qm other --allow-empty");

@@ -278,10 +278,11 @@ fn execute(
         .collect();
     let context = &mut Context { project, session, typed_as, json, words, console };
     let means_latest_run = command.as_ref().is_some_and(Command::means_latest_run);
+    let newer = if means_latest_run { crate::ops::sessions::newer(&context.scope()).ok().flatten() } else { None };
     let status = dispatch(command, context).map_err(|error| context.with_store_named(error));
-    if means_latest_run && let Ok(true) = crate::ops::import::has_newer_run(&context.scope()) {
-        let program = context.scope().command_on_store();
-        context.console.warn(&format!("An agent has run here since this session. To move on to that run: {program}"));
+    if let Some(session) = newer {
+        let command = format!("{} use {}", context.scope().command_on_store(), shell_word(&session));
+        context.console.warn(&format!("An agent has begun a newer session here. To move on to it: {command}"));
     }
     maintenance::tidy_up(context);
     status

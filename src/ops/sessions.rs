@@ -17,7 +17,7 @@ use crate::questions::derived::{self, Head};
 use crate::questions::{Digest, Ledger, has_changed_unseen, rounded};
 use crate::store::{MAIN, Session};
 use crate::time::Time;
-use crate::timeline::{choose_session, use_session};
+use crate::timeline::{choose_session, use_by_choice};
 use crate::workspace::RelativePath;
 use crate::{Error, Result, error, rebuild};
 
@@ -274,6 +274,24 @@ pub fn latest(scope: &Scope) -> Result<Option<String>> {
     Ok(own.max_by_key(|head| head.session.updated_at).map(|head| head.id().into()))
 }
 
+/// The last session that an agent has begun here since the one in use, which the request means by naming none.
+pub fn newer(scope: &Scope) -> Result<Option<String>> {
+    if scope.session.is_some() {
+        return Ok(None);
+    }
+    scope.bring_up_to_date();
+    let Project { store, root, .. } = &scope.project;
+    let in_use = store.read(|db| choose_session(db, &scope.project.worktree(), None))?;
+    let Some(since) = super::import::what_is_newer(scope, &in_use)? else { return Ok(None) };
+    let is_newer = |head: &&Head| {
+        head.session.created_at.system_time() > since
+            && head.source.as_ref().is_some_and(|source| source.parent.is_none() && source.forked_from.is_none())
+            && derived::of::<Digest>(store, head)
+                .is_ok_and(|it| it.title.is_some() && Path::new(&it.cwd).starts_with(root))
+    };
+    Ok(Head::all(store)?.iter().rfind(is_newer).map(|head| head.id().into()))
+}
+
 pub fn any(scope: &Scope) -> Result<bool> {
     Ok(scope.project.store.read(|db| db.session_count())? > 0)
 }
@@ -285,7 +303,7 @@ pub fn choose(scope: &Scope, name: &str) -> Result<Session> {
     // A choice that is made after the agent has gone on elsewhere holds.
     crate::whatif::take_successor(store, &id)?;
     store.write(|tx| {
-        use_session(tx, &scope.project.worktree(), &id)?;
+        use_by_choice(tx, &scope.project.worktree(), &id)?;
         tx.find_session(&id)?.ok_or_else(|| error!(NotFound, "Session {id} not found"))
     })
 }

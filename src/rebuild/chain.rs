@@ -7,6 +7,7 @@ use super::edit::{self, Style, is_shown_as, plain};
 use super::script::Script;
 use super::sights;
 use crate::agents::{Edit, Excerpt, Sight};
+use crate::workspace::text;
 
 /// The versions of one file that are held at once. Beyond it an edit's result is unknown.
 const MOST_BYTES: usize = 1 << 30;
@@ -31,6 +32,8 @@ pub(super) enum Event {
     Wrote(Option<Known>),
     Edited(Rc<Edit>),
     Scripted(Rc<Script>),
+    /// git has changed it from one to the other, and left any uncommitted work in it.
+    Merged(Rc<[Known; 2]>),
     /// The file may have changed unseen.
     Barrier(Suspicion),
 }
@@ -179,6 +182,19 @@ impl Known {
         Some(if !is_sure && Style::of(before).is_mixed { Self { sight: Sight::GuessedText, ..edited } } else { edited })
     }
 
+    /// With the change that leads `from` one `to` the other. Nothing if that conflicts.
+    pub fn carried(&self, from: &Self, to: &Self) -> Option<Self> {
+        let merged = if self.agrees_with(from) {
+            to.clone()
+        } else if self.agrees_with(to) || from.agrees_with(to) {
+            self.clone()
+        } else {
+            let [base, own, new] = [from, self, to].map(|it| it.content.as_deref());
+            Self { content: Some(text::merge(base?, own?, new?).ok()?.into()), ..self.clone() }
+        };
+        Some(merged.as_guess())
+    }
+
     pub fn agrees_with(&self, seen: &Self) -> bool {
         let is_same_text = || self.text().zip(seen.text()).is_some_and(|(own, seen)| plain(own) == plain(seen));
         self.content == seen.content || (!(self.is_raw() && seen.is_raw()) && is_same_text())
@@ -228,7 +244,7 @@ impl Chain {
                     (start, proven) = (at + 1, at + 1);
                 }
                 Event::Barrier(Suspicion::ByHand) => chain.doubt(&events[..at], proven),
-                Event::Edited(_) | Event::Scripted(_) => {
+                Event::Edited(_) | Event::Scripted(_) | Event::Merged(_) => {
                     let edited = chain.states[at + 1].as_ref();
                     bytes += edited.map_or(0, Known::size);
                     // What an agent does to mixed line ends would hide an earlier change of them.
@@ -353,6 +369,7 @@ fn forward(state: Option<&Known>, event: &Event) -> (Option<Known>, bool) {
             return (Some(own.as_guess()), false);
         }
         (Event::Saw(seen) | Event::Left(seen), _) => return (Some(seen.clone()), state.is_none()),
+        (Event::Merged(ends), own) => own.and_then(|own| own.carried(&ends[0], &ends[1])).or(Some(ends[1].clone())),
         (_, None) => return (None, true),
         (Event::Barrier(Suspicion::Call | Suspicion::Pause), Some(own)) => Some(own.clone()),
         (Event::Barrier(_), Some(own)) => Some(own.as_guess()),
@@ -398,6 +415,7 @@ fn way_back(events: &[Event], supposed: &[Option<Known>], end: Option<Known>) ->
                 bytes += before.len();
                 Known { content: Some(before.into()), ..later.clone() }
             }
+            Event::Merged(ends) if let Some(before) = later.carried(&ends[1], &ends[0]) => before,
             _ => break,
         };
         states.push(earlier);

@@ -1,6 +1,6 @@
 //! Which commit was checked out at each step, and what git has of the files.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -9,8 +9,10 @@ use regex::Regex;
 
 use super::chain::{Event, Known, Suspicion};
 use super::line_ends::LineEnds;
+use super::shell::read_stash;
 use super::story::{At, Story, late};
 use super::telling::{Step, Telling};
+use super::today::CLOCK_TICK;
 use super::uncommitted;
 use crate::store::event;
 use crate::time::Time;
@@ -27,7 +29,8 @@ const OBJECTS_AT_ONCE: usize = 200;
 static PRINTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\[[^\]\n]+ ([0-9a-f]{7,64})\] ").expect("valid"));
 /// After these, every tracked file is as the commit has it.
 static LEAVES_CLEAN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"git (add (-A|--all|\.( |$))|commit -[a-z]*a|stash( push)?( -[qu]+)*$)|--hard").expect("valid")
+    let stash = r"stash( push)?( -[qu]+)*( 2>&1)? *($|[;&\n])";
+    Regex::new(&format!("git (add (-A|--all|[.]( |$))|commit -[a-z]*a|{stash})|--hard")).expect("valid")
 });
 
 /// A file's mode, and git's name for its content.
@@ -56,6 +59,16 @@ enum Way {
     Checkout,
 }
 
+/// What git tells of a file. `None` is that there is none.
+enum Shown {
+    Held(Option<Object>),
+    /// git has written it over whatever was there.
+    PutBack(Option<Object>),
+    /// From one to the other, keeping any uncommitted work.
+    Merged(Option<Object>, Option<Object>),
+    Unlike(Object),
+}
+
 struct Move {
     commit: String,
     seconds: i64,
@@ -71,7 +84,7 @@ impl Commits {
         let reflog = ask(&["log", "-g", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"]);
         let moves = Vec::from_iter(reflog.iter().flat_map(|log| log.lines().rev()).filter_map(Move::parse));
         let mut base = None;
-        let (mut heads, mut ways) = (Vec::new(), Vec::new());
+        let (mut heads, mut ways, mut made) = (Vec::new(), Vec::new(), BTreeSet::new());
         // The next switch names the branch that it leaves.
         let head = |commit: String, later: &[Move]| GitHead {
             commit,
@@ -79,8 +92,11 @@ impl Commits {
         };
         for (place, one) in moves.iter().enumerate().filter(|(_, it)| it.seconds <= end) {
             let reached = || head(one.commit.clone(), &moves[place + 1..]);
-            match one.position(telling, heads.last().map_or(0, |(position, _)| *position)) {
+            // A line is taken to do each thing once.
+            let from = heads.last().map_or(0, |(position, _)| *position);
+            match one.position(telling, from, |at| made.contains(&(at, &one.note))) {
                 Some(position) => {
+                    made.insert((position, &one.note));
                     heads.push((position, reached()));
                     ways.push(one.way(&telling.steps[position].commands()));
                 }
@@ -109,86 +125,84 @@ impl Commits {
 
     /// Adds the files that commits changed, and what each commit shows of the story's files.
     pub fn testify(&self, root: &Path, telling: &Telling, story: &mut Story) {
-        let (mut sightings, diffed) = (Vec::new(), uncommitted::shown_changed(root, telling, story));
+        let diffed = uncommitted::shown_changed(root, telling, story);
         diffed.iter().for_each(|(_, path, _)| story.follow(path.clone()));
-        let mut last = self.base.clone().unwrap_or_default();
-        // The places among the sightings of those that git has put there itself.
-        let mut written = HashSet::new();
-        let moved = &self.heads[self.heads.len() - self.ways.len()..];
-        for (place, ((position, head), way)) in moved.iter().zip(&self.ways).enumerate() {
-            let Some(files) = listing(root, &head.commit) else { continue };
-            let step = &telling.steps[*position];
-            let mut changed =
-                Vec::from_iter(files.iter().filter(|(path, it)| last.get(*path) != Some(*it)).map(|it| it.0.clone()));
-            changed.extend(last.keys().filter(|path| !files.contains_key(*path)).cloned());
-            if changed.len() > MOST_CHANGES {
-                changed.retain(|path| story.events.contains_key(path));
-            }
-            if step.checkpoint.meta.event == event::DECISION {
-                // What the person does with git between two turns is no older than it need be.
-                for path in &changed {
-                    story.add(path, (*position, late::HOOK), Event::Barrier(Suspicion::Outside));
-                }
-                // And they may have gone on working after it.
-                story.bar((*position, late::FOUND), Suspicion::Prompt);
-            }
-            if *way != Way::Reset {
-                story.bar((*position, late::COMMIT), Suspicion::Any);
-                let is_steps_last = moved.get(place + 1).is_none_or(|(next, _)| next != position);
-                if is_steps_last && LEAVES_CLEAN.is_match(&step.commands()) {
-                    changed.extend(story.events.keys().filter(|path| files.contains_key(*path)).cloned());
-                }
-                for path in changed {
-                    story.follow(path.clone());
-                    sightings.push((*position, path.clone(), files.get(&path).cloned()));
-                    written.extend((*way == Way::Checkout).then_some(sightings.len() - 1));
-                }
-            }
-            last = files;
-        }
+        let mut evidence = self.moves(root, telling, story);
         let discarded = self.discarded(root, telling, story);
         let unlike = self.objects_then(root, uncommitted::lost_unseen(telling, story, &discarded));
-        written.extend(sightings.len()..sightings.len() + discarded.len());
-        sightings.extend(discarded);
-        let clean = uncommitted::shown_clean(root, self, telling, story);
-        sightings.extend(clean.into_iter().map(|(position, path, object)| (position, path, Some(object))));
+        evidence.extend(unlike.into_iter().filter_map(|(step, path, it)| Some((path, (step, 0), Shown::Unlike(it?)))));
+        evidence.extend(discarded.into_iter().map(|(step, path, it)| (path, (step, late::COMMIT), Shown::PutBack(it))));
+        let clean = uncommitted::shown_clean(root, self, telling, story).into_iter();
+        evidence.extend(clean.map(|(step, path, it)| (path, (step, late::COMMIT), Shown::Held(Some(it)))));
         let dirty = uncommitted::dirty_from_start(telling, story);
-        let at_start = story
-            .events
-            .keys()
-            .filter(|path| !dirty.contains(*path))
-            .filter_map(|path| Some((path.clone(), self.base.as_ref()?.get(path)?.clone())));
-        let at_start = Vec::from_iter(at_start);
-        let objects = sightings
-            .iter()
-            .chain(&unlike)
-            .flat_map(|(_, _, object)| object)
-            .chain(at_start.iter().map(|(_, object)| object));
-        let contents = read(root, objects);
-        let seen =
-            sightings.iter().chain(&unlike).map(|(_, path, _)| path).chain(at_start.iter().map(|(path, _)| path));
-        let line_ends = LineEnds::of(root, seen);
-        let sight = |path, object: Option<&Object>| match object {
-            Some((_, name)) => Some(line_ends.sight(root, path, contents.get(name)?.clone())),
-            None => Some(Known::guessed(None)),
-        };
-        for (path, object) in &at_start {
-            sight(path, Some(object)).into_iter().for_each(|seen| story.add(path, (0, 0), Event::Saw(seen)));
-        }
-        for (place, (position, path, object)) in sightings.iter().enumerate() {
-            let barrier = written.contains(&place).then_some(Event::Barrier(Suspicion::Git));
-            for event in barrier.into_iter().chain(sight(path, object.as_ref()).map(Event::Saw)) {
-                story.add(path, (*position, late::COMMIT), event);
-            }
-        }
-        for (position, path, object) in &unlike {
-            if let Some(content) = object.as_ref().and_then(|(_, name)| contents.get(name)) {
-                story.add(path, (*position, 0), Event::Unlike(line_ends.sight(root, path, content.clone())));
-            }
+        let at_start = story.events.keys().filter(|path| !dirty.contains(*path));
+        let at_start = at_start.filter_map(|path| self.base.as_ref()?.get_key_value(path));
+        evidence.extend(at_start.map(|(path, it)| (path.clone(), (0, 0), Shown::Held(Some(it.clone())))));
+
+        let contents = read(root, evidence.iter().flat_map(|(_, _, shown)| shown.objects()));
+        let line_ends = LineEnds::of(root, evidence.iter().map(|(path, ..)| path));
+        for (path, at, shown) in &evidence {
+            let sight = |object: Option<&Object>| match object {
+                Some((_, name)) => Some(line_ends.sight(root, path, contents.get(name)?.clone())),
+                None => Some(Known::guessed(None)),
+            };
+            let event = match shown {
+                Shown::Held(object) => sight(object.as_ref()).map(Event::Saw),
+                Shown::PutBack(object) => {
+                    story.add(path, *at, Event::Barrier(Suspicion::Git));
+                    sight(object.as_ref()).map(Event::Saw)
+                }
+                Shown::Merged(from, to) => {
+                    sight(from.as_ref()).zip(sight(to.as_ref())).map(|(from, to)| Event::Merged([from, to].into()))
+                }
+                Shown::Unlike(object) => sight(Some(object)).map(Event::Unlike),
+            };
+            event.into_iter().for_each(|event| story.add(path, *at, event));
         }
         for (position, path, content) in diffed {
             story.add(&path, (position, late::COMMIT), Event::Saw(line_ends.sight(root, &path, content.into())));
         }
+    }
+
+    /// What each move shows of the files that it changed, and of the story's others if it left none dirty.
+    fn moves(&self, root: &Path, telling: &Telling, story: &mut Story) -> Vec<(RelativePath, At, Shown)> {
+        let (mut evidence, mut last) = (Vec::new(), self.base.clone().unwrap_or_default());
+        let moved = &self.heads[self.heads.len() - self.ways.len()..];
+        for (place, ((position, head), way)) in moved.iter().zip(&self.ways).enumerate() {
+            let Some(files) = listing(root, &head.commit) else { continue };
+            let (step, at) = (&telling.steps[*position], (*position, late::COMMIT));
+            let mut changed = BTreeSet::from_iter(files.keys().chain(last.keys()));
+            changed.retain(|path| files.get(*path) != last.get(*path));
+            if changed.len() > MOST_CHANGES {
+                changed.retain(|path| story.events.contains_key(*path));
+            }
+            if step.checkpoint.meta.event == event::DECISION {
+                // What the person does with git between two turns is no older than it need be.
+                changed.iter().for_each(|path| story.add(path, (at.0, late::HOOK), Event::Barrier(Suspicion::Outside)));
+                if *way == Way::Reset {
+                    story.bar((at.0, late::HOOK), Suspicion::Checkout);
+                }
+                // And they may have gone on working after it.
+                story.bar((at.0, late::FOUND), Suspicion::Prompt);
+            }
+            if *way != Way::Reset {
+                story.bar(at, Suspicion::Any);
+                changed.iter().for_each(|path| story.follow((*path).clone()));
+                let (line, is_last) = (step.commands(), moved.get(place + 1).is_none_or(|(next, _)| next != position));
+                let is_clean = is_last && LEAVES_CLEAN.is_match(&line) && (*way == Way::Commit || !read_stash(&line).1);
+                changed.extend(files.keys().filter(|path| is_clean && story.events.contains_key(*path)));
+                evidence.extend(changed.into_iter().map(|path| {
+                    let shown = match (way, files.get(path).cloned()) {
+                        (Way::Commit, object) => Shown::Held(object),
+                        (_, object) if is_clean => Shown::PutBack(object),
+                        (_, object) => Shown::Merged(last.get(path).cloned(), object),
+                    };
+                    (path.clone(), at, shown)
+                }));
+            }
+            last = files;
+        }
+        evidence
     }
 
     /// Each file as the commit has it that was checked out before its step. They are in the order of their steps.
@@ -207,7 +221,8 @@ impl Commits {
         let mut sightings = Vec::new();
         for (position, within) in std::mem::take(&mut story.discards).into_iter().take(MOST_DISCARDS) {
             let Some((since, head)) = self.heads.iter().rfind(|(since, _)| *since <= position) else { continue };
-            let is_staged = telling.steps[*since..=position].iter().skip(1).any(|it| it.commands().contains("git add"));
+            let is_staged = telling.steps[*since].commands().contains("reset --soft")
+                || telling.steps[*since..=position].iter().skip(1).any(|it| it.commands().contains("git add"));
             if is_staged && !telling.steps[position].commands().contains("--hard") {
                 continue;
             }
@@ -227,6 +242,16 @@ impl Commits {
     }
 }
 
+impl Shown {
+    fn objects(&self) -> Vec<&Object> {
+        match self {
+            Self::Held(object) | Self::PutBack(object) => object.iter().collect(),
+            Self::Merged(from, to) => from.iter().chain(to).collect(),
+            Self::Unlike(object) => vec![object],
+        }
+    }
+}
+
 impl Move {
     /// From a line such as `1a2b… HEAD@{1700000000} commit: Subject`.
     fn parse(line: &str) -> Option<Self> {
@@ -239,7 +264,7 @@ impl Move {
     fn way(&self, command: &str) -> Way {
         if self.note.starts_with("commit") {
             Way::Commit
-        } else if self.note.starts_with("reset") && !command.contains("--hard") && !command.contains("git stash") {
+        } else if self.note.starts_with("reset") && !command.contains("--hard") && !read_stash(command).0 {
             Way::Reset
         } else {
             Way::Checkout
@@ -254,13 +279,15 @@ impl Move {
     }
 
     /// Its step, from that position on. The reflog has only seconds, so the command that made a move tells it best.
-    fn position(&self, telling: &Telling, from: usize) -> Option<usize> {
+    fn position(&self, telling: &Telling, from: usize, is_taken: impl Fn(usize) -> bool) -> Option<usize> {
         let (steps, start) = (&telling.steps, seconds(&telling.steps[0]));
         if self.seconds < start {
             return None;
         }
         let mut later = from.max(telling.step_at(Time::from_millis(self.seconds * 1000)?)?)..steps.len();
-        let mut under_way = later.clone().take_while(|at| seconds(&steps[at.saturating_sub(1)]) - 1 <= self.seconds);
+        let has_begun =
+            |at: &usize| (telling.time_of(at.saturating_sub(1)).millis() - CLOCK_TICK) / 1000 <= self.seconds;
+        let mut under_way = later.clone().take_while(has_begun).filter(|at| !is_taken(*at));
         let by_command = under_way.find(|at| self.is_made_by(&steps[*at], self.seconds == start));
         if by_command.is_some() || self.seconds == start {
             return by_command;
@@ -274,7 +301,7 @@ impl Move {
         let subject = self.note.split_once(if verb == "checkout" { " to " } else { ": " }).map_or("", |(_, it)| it);
         let is_proven = PRINTED.captures_iter(&step.git_output).any(|found| self.commit.starts_with(&found[1]))
             || (!subject.is_empty() && command.contains(subject));
-        let is_stash = self.note == "reset: moving to HEAD" && command.contains("git stash");
+        let is_stash = self.note == "reset: moving to HEAD" && read_stash(&command).0;
         is_stash
             || command.contains("git") && command.contains(verb) && (is_proven || !(needs_proof || verb == "commit"))
     }

@@ -37,6 +37,12 @@ impl Replay {
         Self { chain: Chain::replay(events.iter().map(|(_, event)| event.clone()).collect()), events, tainted }
     }
 
+    /// What the file held after that place, for use elsewhere. Nothing if it is unknown.
+    pub fn guess_after(&self, at: At) -> Option<Known> {
+        let state = self.chain.states[self.events.partition_point(|(place, _)| *place <= at)].as_ref();
+        state.map(|state| Known { is_echo: true, ..state.as_guess() })
+    }
+
     /// By the step of each change that nothing tells of: whose it is taken to be if that is disputed, and the earlier
     /// steps whose commands may have a part in it.
     pub fn doubts(&self, story: &Story) -> BTreeMap<usize, (Option<Leaning>, Vec<usize>)> {
@@ -100,6 +106,7 @@ impl Replay {
         for [(from, before), (to, after)] in Vec::from_iter(known).array_windows().copied() {
             let is_told = match &self.events[to - 1].1 {
                 Event::Barrier(suspicion) => *suspicion == Suspicion::Git,
+                Event::Merged(_) => true,
                 // It does not tell what it found.
                 Event::Scripted(_) if to > from + 1 => false,
                 event => event.is_write() && !matches!(event, Event::Wrote(None)),

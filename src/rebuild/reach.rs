@@ -72,7 +72,10 @@ fn of_named(rewrites: bool) -> Suspicion {
 /// Whether it is run to change files, and how suspect it is of those that it does not name.
 fn of_git(words: &[String]) -> (bool, Suspicion) {
     match words {
-        [verb, option, _] if is_in("checkout switch", verb) && is_in("-b -c", option) => (false, Suspicion::Any),
+        [verb, option, _] if is_in("checkout switch", verb) && is_in("-b -B -c -C", option) => (false, Suspicion::Any),
+        [verb, rest @ ..] if verb == "reset" && !rest.iter().any(|it| is_in("--hard --merge --keep", it)) => {
+            (false, Suspicion::Any)
+        }
         [verb, ..] if is_in(CHECKING_OUT, verb) => (true, Suspicion::Checkout),
         [verb, ..] if is_in("apply am", verb) => (true, Suspicion::Rewrite),
         [verb, ..] => (is_in("rm mv", verb), Suspicion::Any),

@@ -1,7 +1,8 @@
 //! Contents that pass from one file to another, or through a stash, tell of both ends.
 
+use itertools::Itertools;
+
 use super::chain::{Event, Known, Suspicion};
-use super::disputes::Replay;
 use super::story::{At, Story, late};
 use crate::workspace::RelativePath;
 
@@ -35,23 +36,42 @@ impl Story {
         }
     }
 
-    /// What comes back from a stash was there before it, unless the run may have changed the file in between.
+    /// What goes into a stash comes back from it. And what comes back was there before, unless a script ran in between.
     pub fn settle_stashes(&mut self) {
         let pairs = std::mem::take(&mut self.stashes).into_iter().filter_map(|(at, back)| Some((at, back?)));
-        for (at, back) in pairs.rev().take(MOST_STASHES) {
-            if !self.sweeps(at.0..back + 1).is_empty() {
-                continue;
+        let pairs = Vec::from_iter(pairs.tail(MOST_STASHES));
+        for path in Vec::from_iter(self.events.keys().cloned()) {
+            for (at, back) in pairs.iter().filter(|(at, back)| at.0 < *back) {
+                let replay = self.replay(&path);
+                if let Some((clean, dirty)) = replay.guess_after((at.0, late::SNAPSHOT)).zip(replay.guess_after(*at))
+                    && !clean.agrees_with(&dirty)
+                {
+                    self.add(&path, (*back, late::CALL), Event::Merged([clean, dirty].into()));
+                }
             }
-            for path in Vec::from_iter(self.events.keys().cloned()) {
-                let mut between = self.events[&path].iter().filter(|(own, _)| at < *own && own.0 <= back);
-                if !between.any(|(own, event)| event.is_write() || event.is_look() && at.0 < own.0 && own.0 < back)
-                    && let Some(held) = self.held_after(&path, (back, late::SNAPSHOT))
-                    && self.held_after(&path, at).is_none_or(|before| !before.agrees_with(&held))
+            for (at, back) in pairs.iter().rev().copied() {
+                if self.sweeps(at.0..back + 1).is_empty()
+                    && let Some(held) = self.before_stash(&path, at, back)
                 {
                     self.add(&path, at, Event::Saw(held));
                 }
             }
         }
+    }
+
+    /// Nothing unless that is news. The stash was made `at`, and came `back` at that step.
+    fn before_stash(&self, path: &RelativePath, at: At, back: usize) -> Option<Known> {
+        let replay = self.replay(path);
+        let (supposed, mut held) = (replay.guess_after(at), replay.guess_after((back, late::SNAPSHOT))?);
+        // What else changed the file meanwhile, such as an edit or a pull, is no part of the stash.
+        for (place, (own, event)) in replay.events.iter().enumerate().rev() {
+            let is_return = *own == (back, late::CALL) && matches!(event, Event::Merged(_));
+            if at < *own && own.0 <= back && !is_return && (event.is_write() || matches!(event, Event::Merged(_))) {
+                let [before, after] = [place, place + 1].map(|it| replay.chain.states[it].as_ref());
+                held = Known { is_echo: true, ..held.carried(after?, before?)? };
+            }
+        }
+        supposed.is_none_or(|supposed| !supposed.agrees_with(&held)).then_some(held)
     }
 
     /// After the copy's own barrier, and after the rest of its step if nothing there changes the file.
@@ -83,8 +103,6 @@ impl Story {
 
     /// As a guess. Nothing if there was no such file, or it is unknown.
     fn held_after(&self, path: &RelativePath, at: At) -> Option<Known> {
-        let Replay { events, mut chain, .. } = self.replay(path);
-        let state = chain.states.swap_remove(events.partition_point(|(place, _)| *place <= at));
-        state.filter(|state| state.content.is_some()).map(|state| Known { is_echo: true, ..state.as_guess() })
+        self.replay(path).guess_after(at).filter(|state| state.content.is_some())
     }
 }

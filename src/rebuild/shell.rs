@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::reach::{self, Reach};
@@ -19,6 +20,20 @@ pub(super) const EXPANDING: [char; 7] = ['$', '`', '*', '?', '[', '{', '~'];
 
 /// As in `sed -i.bak` or `perl -0pi`.
 static IN_PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^(-[0-9Enprlw]*i|--in-place)").expect("valid"));
+
+/// How one of the seldom failing programs, or git, starts to say that it has failed.
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    let programs = SELDOM_FAILING.replace(' ', "|");
+    Regex::new(&format!(r"(?m)^(?:\S*sh: (?:line \d+: )?)?({programs}|fatal): ")).expect("valid")
+});
+
+/// What a call's result tells of how far its commands got.
+#[derive(Clone, Default)]
+pub(super) struct Ending {
+    pub has_failed: bool,
+    /// The programs that printed an error.
+    complainers: Vec<String>,
+}
 
 pub(super) struct Reading {
     /// What its plainest commands do, with paths from the folder that it started in.
@@ -55,14 +70,14 @@ pub(super) enum Effect {
     },
 }
 
-pub(super) fn read(line: &str, has_failed: bool) -> Reading {
+pub(super) fn read(line: &str, ending: &Ending) -> Reading {
     let all = commands(line);
     let is_quoted = line.split("<<").skip(1).all(|rest| rest.trim_start().starts_with(['\'', '"']));
     let outside = all
         .iter()
         .filter(|it| it.has_document)
         .fold(line.to_owned(), |line, command| line.replacen(&command.document, "", 1));
-    let have_run = known_to_have_run(&all, has_failed);
+    let have_run = known_to_have_run(&all, ending);
     let (mut here, mut effects, mut is_understood) = (PathBuf::new(), Vec::new(), vec![false; all.len()]);
     for (place, command) in all.iter().enumerate() {
         let words = Vec::from_iter(command.words.iter().map(String::as_str));
@@ -106,7 +121,7 @@ pub(super) fn read_stash(line: &str) -> (bool, bool) {
 }
 
 /// For each command, whether it has run to its end. A line's status tells only of its last chain of `&&`.
-fn known_to_have_run(all: &[Command], has_failed: bool) -> Vec<bool> {
+fn known_to_have_run(all: &[Command], Ending { has_failed, complainers }: &Ending) -> Vec<bool> {
     let mut known = Vec::new();
     let mut chains = all.split_inclusive(|it| matches!(it.then, Joint::Other | Joint::Background)).peekable();
     while let Some(chain) = chains.next() {
@@ -114,9 +129,12 @@ fn known_to_have_run(all: &[Command], has_failed: bool) -> Vec<bool> {
         let has_passed = is_last && !has_failed && chain.iter().all(|it| it.then != Joint::Or);
         let mut is_reached = true;
         for (place, command) in chain.iter().enumerate() {
-            // A failure is most often the last command's.
-            known.push(has_passed || is_reached && !(is_last && has_failed && place + 1 == chain.len()));
+            let has_complained = complainers.iter().any(|program| program == command.program().0);
+            // Else a failure is most often the last command's.
+            let is_at_fault = has_complained || is_last && *has_failed && place + 1 == chain.len();
+            known.push(has_passed || is_reached && !is_at_fault);
             is_reached &= match (command.then, command.program()) {
+                (Joint::And, _) if has_complained => false,
                 (Joint::And, ("git", [verb, ..])) => is_in("add mv rm", verb),
                 (Joint::And, (program, _)) => is_in(SELDOM_FAILING, program),
                 (joint, _) => joint != Joint::Or,
@@ -124,6 +142,13 @@ fn known_to_have_run(all: &[Command], has_failed: bool) -> Vec<bool> {
         }
     }
     known
+}
+
+impl Ending {
+    pub fn of(has_failed: bool, output: &str) -> Self {
+        let program = |name: &str| if name == "fatal" { "git".into() } else { name.to_owned() };
+        Self { has_failed, complainers: COMPLAINT.captures_iter(output).map(|it| program(&it[1])).unique().collect() }
+    }
 }
 
 impl Effect {
@@ -221,7 +246,7 @@ mod tests {
     fn only_literal_commands_have_effects() {
         let line =
             "cd src && git mv a 'b c'; rm -f $x; cat > d <<'EOF'\n$1\nrm e\nEOF\nrm f; for i in 1; do rm g; done";
-        let effects = |line, has_failed| format!("{:?}", read(line, has_failed).effects);
+        let effects = |line, has_failed| format!("{:?}", read(line, &Ending::of(has_failed, "")).effects);
         let moved = Effect::Copy { from: "src/a".into(), to: "src/b c".into(), is_move: true };
         let written = Effect::Write("src/d".into(), "$1\nrm e\n".into());
         let removed = |path: &str| Effect::Remove { path: path.into(), was_file: true };
@@ -235,12 +260,17 @@ mod tests {
         for line in ["make && rm b", "mkdir a && rm b; ls", "make || true; rm b"] {
             assert_eq!(effects(line, false), format!("{:?}", [removed("b")]), "{line}");
         }
+        for (line, output) in [("git mv a b && ls", "fatal: no"), ("mv a b; ls", "mv: cannot stat 'a'")] {
+            let effects = read(line, &Ending::of(true, output)).effects;
+            assert_eq!(format!("{effects:?}"), format!("{:?}", [perhaps("b"), perhaps("a")]), "{line}");
+        }
         assert_eq!(effects("git rm --cached a; rm *.o; sed -i \"s/a/$b/\" $c", false), "[]");
     }
 
     #[test]
     fn a_line_is_understood_if_each_of_its_commands_is() {
-        let is_understood = |line| read(line, false).rest.unnamed == crate::rebuild::chain::Suspicion::Plain;
+        let is_understood =
+            |line| read(line, &Ending::default()).rest.unnamed == crate::rebuild::chain::Suspicion::Plain;
         for line in ["cd a && sed -i 's/$a*/b/' c; cat c", "echo 'a?' >> b", "cp a b && rm a"] {
             assert!(is_understood(line), "{line}");
         }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::chain::{Event, Known, LOST, Suspicion};
 use super::disputes::Replay;
 use super::place::Place;
-use super::shell::{self, Effect};
+use super::shell::{self, Effect, Ending};
 use super::telling::{Telling, Told, place_of};
 use super::uncommitted;
 use crate::agents::{Evidence, Excerpt, Hooked, Sight};
@@ -79,7 +79,7 @@ impl Story {
                         story.bar(next(&mut at), *suspicion);
                         None
                     }
-                    Told::Evidence { evidence, cwd, has_failed } => story.take(evidence, cwd, *has_failed, &mut at),
+                    Told::Evidence { evidence, cwd, ending } => story.take(evidence, cwd, ending, &mut at),
                 };
                 match (heard, reply) {
                     (Some((path, look)), Some(reply)) if look.is_look() => {
@@ -216,13 +216,7 @@ impl Story {
     }
 
     /// Gives back what it has added, if that is of one file.
-    fn take(
-        &mut self,
-        evidence: &Evidence,
-        cwd: &Path,
-        has_failed: bool,
-        at: &mut At,
-    ) -> Option<(RelativePath, Event)> {
+    fn take(&mut self, evidence: &Evidence, cwd: &Path, ending: &Ending, at: &mut At) -> Option<(RelativePath, Event)> {
         let (path, event) = match evidence {
             Evidence::Saw { path, text: Some(text), sight } if text.contains(LOST) => {
                 let excerpt = Excerpt { first_line: 1, text: text.clone(), total_lines: None, sight: *sight };
@@ -248,7 +242,7 @@ impl Story {
             }
             Evidence::Ran { command, cwd: own } => {
                 if !only_looks(command) {
-                    self.run(command, &place_of(cwd, own.as_deref().unwrap_or_default()), has_failed, at);
+                    self.run(command, &place_of(cwd, own.as_deref().unwrap_or_default()), ending, at);
                 }
                 return None;
             }
@@ -263,8 +257,10 @@ impl Story {
         matches!(last, Some((at, Event::Scripted(_))) if at.0 == step)
     }
 
-    fn run(&mut self, command: &str, cwd: &Path, has_failed: bool, at: &mut At) {
-        let (reading, (stashes, unstashes)) = (shell::read(command, has_failed), shell::read_stash(command));
+    fn run(&mut self, command: &str, cwd: &Path, ending: &Ending, at: &mut At) {
+        let reading = shell::read(command, ending);
+        let (stashes, unstashes) =
+            if command.contains(" --autostash") { (true, true) } else { shell::read_stash(command) };
         let suspicion = reading.rest.unnamed.min(Suspicion::Any);
         if stashes {
             self.stashes.push((next(at), None));

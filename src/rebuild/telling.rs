@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::chain::Suspicion;
 use super::printed;
+use super::shell::Ending;
 use crate::Result;
 use crate::agents::{Adapter, Answered, Evidence, Excerpt, Exhibits};
 use crate::conversation::shell::only_looks;
@@ -46,7 +47,7 @@ pub(super) enum Told {
     Evidence {
         evidence: Evidence,
         cwd: PathBuf,
-        has_failed: bool,
+        ending: Ending,
     },
     Barrier(Suspicion),
 }
@@ -149,12 +150,13 @@ impl Telling {
                     let answered =
                         Answered { call, result: &result, message: Json::trusted(text), exhibits: &self.exhibits };
                     let evidence = self.adapter.evidence(&answered).unwrap_or_else(|| answered.plain_evidence());
-                    let told =
-                        |evidence| Told::Evidence { evidence, cwd: self.cwd.clone(), has_failed: result.has_failed };
+                    let output = call.command().map(|_| answered.output()).unwrap_or_default();
+                    let ending = Ending::of(result.has_failed, &output);
+                    let told = |evidence| Told::Evidence { evidence, cwd: self.cwd.clone(), ending: ending.clone() };
                     (step.told, step.reply) = (evidence.into_iter().map(told).collect(), Some(reply));
                     if let Some(command) = call.command() {
                         if command.contains("git") {
-                            step.git_output = answered.output();
+                            step.git_output = output;
                         }
                         if !result.has_failed
                             && let Some(text) = self.adapter.printed(&answered)
@@ -175,11 +177,11 @@ impl Telling {
                 (Role::Shell, result) => {
                     let command =
                         Json::trusted(text).field("command").and_then(Json::as_str).unwrap_or_default().into();
-                    let (evidence, has_failed) =
-                        (Evidence::Ran { command, cwd: None }, result.is_some_and(|it| it.has_failed));
+                    let (evidence, ending) =
+                        (Evidence::Ran { command, cwd: None }, Ending::of(result.is_some_and(|it| it.has_failed), ""));
                     step.told = vec![
                         Told::Barrier(Suspicion::Prompt),
-                        Told::Evidence { evidence, cwd: self.cwd.clone(), has_failed },
+                        Told::Evidence { evidence, cwd: self.cwd.clone(), ending },
                     ];
                 }
                 (Role::User, _) => step.told.push(Told::Barrier(Suspicion::Prompt)),
@@ -204,7 +206,9 @@ impl Telling {
         }
         for Print { at, command, cwd, text } in prints {
             if let Some(evidence) = printed::shown(command, cwd.as_ref(), text) {
-                self.steps[*at].told.insert(0, Told::Evidence { evidence, cwd: self.cwd.clone(), has_failed: false });
+                self.steps[*at]
+                    .told
+                    .insert(0, Told::Evidence { evidence, cwd: self.cwd.clone(), ending: Ending::default() });
             }
         }
     }
@@ -272,7 +276,9 @@ impl Step {
     /// Its shell line, if that has passed and nothing ran beside it.
     pub fn lone_command(&self) -> Option<&str> {
         match &self.told[..] {
-            [Told::Evidence { evidence: Evidence::Ran { command, .. }, has_failed: false, .. }] => Some(command),
+            [Told::Evidence { evidence: Evidence::Ran { command, .. }, ending, .. }] if !ending.has_failed => {
+                Some(command)
+            }
             _ => None,
         }
     }

@@ -23,7 +23,7 @@ const MOST_EDITED_SINCE: usize = 20;
 /// Of the files that had uncommitted work before the run. More than this only have a stale entry in git's index.
 const MOST_EDITED_BEFORE: usize = 200;
 /// A file's time may be this many milliseconds behind the clock.
-const CLOCK_TICK: i64 = 12;
+pub(super) const CLOCK_TICK: i64 = 12;
 
 /// When a file came to be, and to be as it is.
 pub(super) struct Times {

@@ -34,6 +34,10 @@ static HUNK: LazyLock<Regex> =
 static MODIFIED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:[ M]?M +|\s+modified: +)([^\s].*)$").expect("valid"));
 
+/// git keeps such a commit for some weeks.
+static DROPPED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^Dropped \S*stash@\{\d+\} \(([0-9a-f]{40,64})\)").expect("valid"));
+
 /// The files that any `git status` lists as changed, each with its step.
 pub(super) fn shown_dirty(telling: &Telling) -> impl Iterator<Item = (usize, RelativePath)> {
     let steps = telling.steps.iter().filter(|it| !it.git_output.is_empty() && it.commands().contains("git status"));
@@ -128,18 +132,26 @@ pub(super) fn shown_changed(root: &Path, telling: &Telling, story: &Story) -> Ve
     shown
 }
 
-/// Adds what the run has put into stashes that are still there.
+/// Adds what the run has put into stashes that git still has.
 pub(super) fn hear_stashes(root: &Path, telling: &Telling, story: &mut Story) {
     let steps = Vec::from_iter(telling.steps.iter().filter(|step| shell::read_stash(&step.commands()).0));
-    let list = ["log", "-g", "--no-show-signature", "--format=%H %ct", "refs/stash", "--"];
-    let stashes = if steps.is_empty() { String::new() } else { git::run(root, &list).unwrap_or_default() };
-    for (stash, seconds) in stashes.lines().filter_map(|line| line.split_once(' ')).take(MOST_STASHES) {
+    let log = |arguments: &[&str]| {
+        git::run(root, &[&["log", "--no-show-signature", "--format=%H %ct"], arguments, &["--"]].concat()).ok()
+    };
+    let dropped =
+        telling.steps.iter().filter_map(|step| Some((step.checkpoint.index, DROPPED.captures(&step.git_output)?)));
+    let dropped = dropped.filter_map(|(until, found)| Some((until, log(&["-1", &found[1]])?)));
+    let kept = if steps.is_empty() { None } else { log(&["-g", "refs/stash"]) }.unwrap_or_default();
+    for (until, line) in
+        kept.lines().map(|line| (usize::MAX, line.to_owned())).take(MOST_STASHES).chain(dropped.take(MOST_STASHES))
+    {
+        let Some((stash, seconds)) = line.split_once(' ') else { continue };
         let second = |step: usize| telling.time_of(step).millis() / 1000;
         let was_under_way = |step: &&&Step| {
             let (called, ended) = (step.reply.unwrap_or(step.checkpoint.index), step.checkpoint.index);
-            seconds.parse().is_ok_and(|seconds| (second(called)..=second(ended)).contains(&seconds))
+            ended <= until && seconds.parse().is_ok_and(|seconds| (second(called)..=second(ended)).contains(&seconds))
         };
-        let Some(position) = steps.iter().find(was_under_way).map(|step| step.checkpoint.index) else { continue };
+        let Some(position) = steps.iter().rfind(was_under_way).map(|step| step.checkpoint.index) else { continue };
         let [held, head, untracked] =
             ["", "^1", "^3"].map(|it| listing(root, &format!("{stash}{it}")).unwrap_or_default());
         let put_away = Vec::from_iter(held.iter().filter(|(path, it)| head.get(*path) != Some(*it)).chain(&untracked));

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Timeline;
 use crate::project::{Project, Worktree};
 use crate::store::{CheckpointId, MAIN, Reader, Writer};
+use crate::time::Time;
 use crate::{Result, bail, error};
 
 const BOOKMARK: &str = "bookmark";
@@ -21,6 +22,16 @@ struct Bookmark {
 pub fn use_session(tx: &mut Writer, worktree: &Worktree, session: &str) -> Result<()> {
     tx.put_record("", BOOKMARK, &session_key(worktree), &session)?;
     tx.put_record("", BOOKMARK, &session_key(&Worktree::default()), &session)
+}
+
+/// For one that the person has asked for, whatever else there is.
+pub fn use_by_choice(tx: &mut Writer, worktree: &Worktree, session: &str) -> Result<()> {
+    use_session(tx, worktree, session)?;
+    tx.put_record(session, BOOKMARK, "chosen", &Time::now())
+}
+
+pub fn chosen_at(db: &Reader, session: &str) -> Result<Option<Time>> {
+    db.record(session, BOOKMARK, "chosen")
 }
 
 fn session_key(Worktree(root): &Worktree) -> String {

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use ts_rs::TS;
 
-pub use bookmark::{Following, agent_line, choose_session, follow_agent, last_used, short_id, use_session};
+pub use bookmark::{
+    Following, agent_line, choose_session, chosen_at, follow_agent, last_used, short_id, use_by_choice, use_session,
+};
 pub use entry::{Entry, summarize};
 pub use foreign::Listed;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::copies::{Guard, next_copy};
 use super::search::{Found, Verdict, search};
@@ -20,7 +20,7 @@ use crate::{Code, Error, Result, bail, error};
 /// As in `git bisect run`.
 const SKIP_STATUS: i32 = 125;
 /// Each costs a try.
-const MOST_RESTORES: usize = 4;
+const MOST_MENDS: usize = 4;
 const MOST_NAMED: usize = 10;
 const FOR_TODAYS_FILES: &str =
     "If it fails today, `retread` alone finds a newer run, and `retread snapshot` adds your later edits to this one";
@@ -225,15 +225,15 @@ impl Bisection<'_> {
             Ok(tries[step].insert(self.try_step(&steps[step], as_today, &mut copy, heard)?).verdict)
         };
         let mut found = search(0..steps.len(), &mut verdict_of)?;
-        // What a restore or an adoption has mended is not why the last step fails.
-        if let Found::Turn { first_bad, .. } = found {
-            let restores = (first_bad + 1..steps.len()).rev().filter(|step| steps[*step].meta.target().is_some());
-            for restore in restores.take(MOST_RESTORES) {
-                if verdict_of(restore)? == Verdict::Good {
-                    found = search(restore..steps.len(), &mut verdict_of)?;
-                    break;
+        // What has been mended since is not why the last step fails.
+        'search: while let Found::Turn { last_good, first_bad } = found {
+            for mend in self.possible_mends(steps, last_good, first_bad)? {
+                if verdict_of(mend)? == Verdict::Good {
+                    found = search(mend..steps.len(), &mut verdict_of)?;
+                    continue 'search;
                 }
             }
+            break;
         }
         // A step such as an undo only brings back files that an earlier one broke.
         while let Found::Turn { first_bad, .. } = found
@@ -299,6 +299,24 @@ impl Bisection<'_> {
                 hint = "Give a --from that passes and a --to that fails"
             ),
         }
+    }
+
+    /// The last steps after `bad` that restore files, or at which one that it changed goes back or the person edits it.
+    fn possible_mends(&self, steps: &[Checkpoint], good: usize, bad: usize) -> Result<Vec<usize>> {
+        let changes = self.changes(&steps[good], &steps[bad])?;
+        let held_at = |step: usize| -> Result<Vec<_>> {
+            let files = files_of(&self.timeline.store, self.history.as_ref(), &steps[step])?;
+            changes.iter().map(|change| files.tree.get(&change.path)).collect()
+        };
+        let (mut mends, mut previous) = (Vec::new(), held_at(bad)?);
+        for (step, Checkpoint { meta, .. }) in steps.iter().enumerate().skip(bad + 1) {
+            let held = held_at(step)?;
+            let mut changed = izip!(&changes, &previous, &held).filter(|(_, old, new)| old != new);
+            let may_mend = changed.any(|(change, _, new)| *new == change.before || meta.event == event::DECISION);
+            mends.extend((may_mend || meta.target().is_some()).then_some(step));
+            previous = held;
+        }
+        Ok(mends.into_iter().rev().take(MOST_MENDS).collect())
     }
 
     fn earlier_with_same_files(&self, steps: &[Checkpoint], step: usize) -> Result<Option<usize>> {

@@ -17,7 +17,8 @@ use crate::agents::Found;
 use crate::project::Project;
 use crate::record::{Imported, Receipt};
 use crate::store::MAIN;
-use crate::timeline::{choose_session, last_used, use_session};
+use crate::time::Time;
+use crate::timeline::{chosen_at, last_used, use_by_choice};
 use crate::{Error, Result, error};
 use plan::Plan;
 
@@ -92,20 +93,23 @@ pub(super) fn what_has_grown(scope: &Scope, session: &str) -> Result<()> {
     let request = Request { is_background: true, ..Request::default() };
     let until = scope.project.store.read(|db| db.find_session(session))?.map(|it| it.updated_at.system_time());
     carry_out(&Plan::of_one(scope, &request, found), &request, &drop)?;
-    let mut others = Plan::make(scope, &request, &mut Seen { until, ..Seen::default() })?;
-    others.jobs.retain(|job| job.receipt.is_none());
-    carry_out(&others, &request, &drop).map(drop)
+    what_has_changed(scope, until)
 }
 
-/// Whether an agent has run here, unseen, since the session in use. Nothing records that one, so no hook has moved on.
-pub fn has_newer_run(scope: &Scope) -> Result<bool> {
-    if scope.session.is_some() {
-        return Ok(false);
-    }
-    let session = scope.project.store.read(|db| choose_session(db, &scope.project.worktree(), None))?;
-    let Some((own, _)) = unwatched(scope, &session)? else { return Ok(false) };
-    let seen = &mut Seen { until: Some(own.changed()), ..Seen::default() };
-    Ok(Plan::make(scope, &Request::default(), seen)?.has_unknown_run())
+/// Brings in the runs since the session in use, if nothing records that one, so that no hook has moved on from it. Gives
+/// the time of its last word, or of the person's choice of it.
+pub(super) fn what_is_newer(scope: &Scope, session: &str) -> Result<Option<SystemTime>> {
+    let Some((own, _)) = unwatched(scope, session)? else { return Ok(None) };
+    let chosen = scope.project.store.read(|db| chosen_at(db, session))?;
+    let since = Some(own.changed()).max(chosen.map(Time::system_time));
+    what_has_changed(scope, since).map(|()| since)
+}
+
+fn what_has_changed(scope: &Scope, since: Option<SystemTime>) -> Result<()> {
+    let request = Request { is_background: true, ..Request::default() };
+    let mut plan = Plan::make(scope, &request, &mut Seen { until: since, ..Seen::default() })?;
+    plan.jobs.retain(|job| job.receipt.is_none());
+    carry_out(&plan, &request, &drop).map(drop)
 }
 
 /// The session's transcript as it is now, and how it was when last read, if only imports bring it in.
@@ -176,7 +180,7 @@ fn use_newest(project: &Project, sessions: &[String]) -> Result<()> {
         Ok((newest, last_used(db, worktree)?))
     })?;
     match newest {
-        Some(newest) if in_use.as_ref() != Some(newest) => store.write(|tx| use_session(tx, worktree, newest)),
+        Some(newest) if in_use.as_ref() != Some(newest) => store.write(|tx| use_by_choice(tx, worktree, newest)),
         _ => Ok(()),
     }
 }

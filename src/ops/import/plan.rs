@@ -77,11 +77,6 @@ impl Plan {
         Self { jobs: vec![Job { found, project: 0, asking: plan.asking, receipt: None }], ..plan }
     }
 
-    /// Whether one of its runs has never been read.
-    pub fn has_unknown_run(&self) -> bool {
-        self.jobs.iter().any(|job| !self.receipts.contains_key(&*job.found.path.to_string_lossy()))
-    }
-
     fn empty(scope: &Scope, request: &Request) -> Self {
         Self {
             projects: scope.reach(request.runs.all_projects).into_iter().map(|scope| scope.project).collect(),
