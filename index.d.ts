@@ -1134,6 +1134,10 @@ type RestoreResult = {
      */
     disputedCommand?: string;
     /**
+     * The same for changes that count as the person's, though one of the steps may have made them.
+     */
+    suspectedCommand?: string;
+    /**
      * The files are rebuilt, and a command such as `git clean` may have thrown away work that nothing shows.
      */
     mayLackWork?: boolean;

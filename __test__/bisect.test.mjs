@@ -44,6 +44,14 @@ test("names the step that broke it, not an undo that brought its files back", as
   assert.equal(found.summary, "step 20");
 });
 
+test("passes over a half-done change, which fails in another way than the last step", async (t) => {
+  const { json } = await counting(t);
+  for (const halfDone of ["12", "10|12", "8|10|12"]) {
+    const check = `case $(cat n) in ${halfDone}) echo no such module; exit 1;; 18|20) echo wrong sum; exit 1;; esac`;
+    assert.equal((await json(["bisect", ...sh(check)])).summary, "step 18");
+  }
+});
+
 test("status 125 skips, and a skip beside the answer is named", async (t) => {
   const { json, run } = await counting(t);
   const skipping = (steps) => sh(`case $(cat n) in ${steps}) exit 125;; esac; test $(cat n) -lt 16`);

@@ -80,7 +80,7 @@ test("uncommitted work that `git status` has listed is in a copy, though its fil
   await work("more", ["-c"]);
   save({ "mine.js": "helper\nlater\n" });
   const { stdout, stderr } = run(...bisect("grep -q helper mine.js && ! grep -q broken b.js"));
-  assert.match(stderr, /1 unknown\. Edited since, and perhaps not as they were: mine\.js\. /);
+  assert.match(stderr, /1 unknown\. Edited later, and perhaps not as they were: mine\.js\. /);
   assert.match(stdout, new RegExp(`First failing checkpoint: #${step(/edit b\.js/)} `));
   json("restore", 2, "--files", "rebuilt");
   assert.equal(textOf("mine.js"), "helper\nlater\n");
@@ -146,6 +146,16 @@ test("blame says when today's file has other lines than the last step's", async 
   assert.deepEqual(warns(), [true, true]);
   json("snapshot");
   assert.deepEqual([warns(), json("blame", "a.js:1").isByPerson], [[false, false], true]);
+});
+
+test("a restore names an edit that a revert has carried to the file's former name", async (t) => {
+  const script = [turn("tidy", read("a.js"), bash("mv a.js b.js"))];
+  const { json, sh, step } = await importedRun(t, preparePi, repository(t, { "a.js": "1\n2\n3\n4\n" }), script);
+  sh("echo mine >> b.js");
+  json("revert", step(/mv/));
+  assert.match(sh("cat a.js"), /mine/);
+  const { notes } = json("restore", 2, "--files", "rebuilt");
+  assert.ok(notes.some(({ path, reason }) => path === "a.js" && reason.startsWith("this takes back what you did")));
 });
 
 test("a script's change that the same line commits is that step's", async (t) => {

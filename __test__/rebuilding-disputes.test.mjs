@@ -62,9 +62,9 @@ for (const [name, prepare] of Object.entries({ pi: preparePi, "Claude Code": pre
     const { index, files } = json("bisect", ...CHECK);
     assert.deepEqual([index + 1, files[0].isDisputed], [at, true]);
     // It is more often the person's, so it goes only with its name.
-    const { disputedCommand } = JSON.parse(run("--json", "revert", at, "--files", "rebuilt").stdout);
+    const { suspectedCommand } = JSON.parse(run("--json", "revert", at, "--files", "rebuilt").stdout);
     assert.match(textOf("a.js"), /broken/);
-    json(...wordsOf(disputedCommand));
+    json(...wordsOf(suspectedCommand));
     assert.equal(textOf("a.js"), COMMITTED.replace("three", "THREE"));
   });
 

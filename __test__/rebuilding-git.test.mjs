@@ -82,7 +82,7 @@ test("the count of grades names work that only a later commit shows", async (t) 
   assert.deepEqual(json("restore", 1, "--files", "rebuilt", "--dry-run").grades.editedSince, ["b.js"]);
 });
 
-test("a script's change that the person committed and then edited is traced, and one hint takes it back", async (t) => {
+test("a script's change that the person committed and then edited is traced, and one answer says how it goes", async (t) => {
   const script = bash(`node -e "for (f of ['b', 'c']) fs.appendFileSync(f + '.js', 'broken\\n')"`);
   const { between, json, run, sh, step, work } = await runOn(t, [turn("tidy", script), turn("onward", read("a.js"))]);
   between("git commit -qam work");
@@ -90,11 +90,8 @@ test("a script's change that the person committed and then edited is traced, and
   sh("sed -i 1imine b.js");
   const { index, earlier } = json("bisect", "--files", "rebuilt", "--", "sh", "-c", "! grep -q broken b.js");
   assert.deepEqual([json("log")[index].event, earlier], ["DECISION", [step(/node/) - 1]]);
-  json(
-    ...JSON.parse(run("--json", "revert", step(/node/)).stdout)
-      .disputedCommand.split(" ")
-      .slice(1),
-  );
+  const { disputedCommand, suspectedCommand } = JSON.parse(run("--json", "revert", step(/node/)).stdout);
+  [disputedCommand, suspectedCommand].forEach((command) => json(...command.split(" ").slice(1)));
   assert.equal(sh("cat b.js c.js"), "mine\none\none\n");
 });
 
@@ -124,6 +121,14 @@ for (const line of ["git stash && git rebase main && git stash pop", "git rebase
     assert.equal(sh("cat a.js b.js"), `${FILES["a.js"]}mine\n${FILES["b.js"]}`);
   });
 }
+
+test("the person's own stash leaves their edits undisputed", async (t) => {
+  const { between, json, work } = await runOn(t, [FIRST, turn("onward", read("a.js"))]);
+  between("echo mine >> a.js && git stash -q && git stash pop -q");
+  await work("onward", ["-c"]);
+  const { isByPerson, isDisputed } = json("blame", "a.js:4");
+  assert.deepEqual([isByPerson, isDisputed], [true, undefined]);
+});
 
 test("a move that git refused has moved nothing", async (t) => {
   const script = [turn("tidy", bash("git mv a.js d.js && sed -i s/one/1/ b.js"), read("c.js"))];

@@ -279,7 +279,6 @@ pub fn newer(scope: &Scope) -> Result<Option<String>> {
     if scope.session.is_some() {
         return Ok(None);
     }
-    scope.bring_up_to_date();
     let Project { store, root, .. } = &scope.project;
     let in_use = store.read(|db| choose_session(db, &scope.project.worktree(), None))?;
     let Some(since) = super::import::what_is_newer(scope, &in_use)? else { return Ok(None) };

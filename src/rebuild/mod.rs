@@ -13,6 +13,7 @@ mod origin;
 mod place;
 mod printed;
 mod reach;
+mod reflog;
 mod script;
 mod settling;
 mod shell;

@@ -78,7 +78,7 @@ pub fn uncertainty(Grades { exact, likely, unknown, edited_since }: &Grades) -> 
     if names.is_empty() {
         line
     } else {
-        line.and(format!(". Edited since, and perhaps not as they were: {}", some_of(&names)), PLAIN)
+        line.and(format!(". Edited later, and perhaps not as they were: {}", some_of(&names)), PLAIN)
     }
 }
 
@@ -258,6 +258,7 @@ pub fn restored(restored: &Restored) -> Vec<Line> {
     lines.extend(offer("To move git too", &restored.git_command));
     lines.extend(offer("To write the likely files too", &restored.rebuilt_command));
     lines.extend(offer("To take back what may be yours too", &restored.disputed_command));
+    lines.extend(offer("To take back what is more likely yours", &restored.suspected_command));
     lines.extend(offer("To bring the ignored files back", &restored.ignored_command));
     if let Some(command) = &restored.undo_command
         && let Some((restore, _id)) = command.rsplit_once(' ')

@@ -1,5 +1,6 @@
 //! The first checkpoint whose files fail a command.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
@@ -217,17 +218,29 @@ impl Bisection<'_> {
         as_today: &BTreeSet<RelativePath>,
         heard: &mut dyn FnMut(Progress),
     ) -> Result<std::result::Result<Culprit, Ends>> {
-        let (mut tries, mut copy) = (vec![None; steps.len()], None);
+        let (tries, mut copy) = (RefCell::new(vec![None::<Try>; steps.len()]), None);
         let mut verdict_of = |step: usize| {
-            if let Some(Try { verdict, .. }) = tries[step] {
+            if let Some(Try { verdict, .. }) = tries.borrow()[step] {
                 return Ok(verdict);
             }
-            Ok(tries[step].insert(self.try_step(&steps[step], as_today, &mut copy, heard)?).verdict)
+            let tried = self.try_step(&steps[step], as_today, &mut copy, heard)?;
+            Ok(tries.borrow_mut()[step].insert(tried).verdict)
+        };
+        let fails_as_last = |step: usize| {
+            let tries = tries.borrow();
+            let last = tries.iter().flatten().rfind(|it| it.verdict == Verdict::Bad);
+            tries[step].as_ref().zip(last).is_none_or(|(own, last)| own.check.fails_like(&last.check))
         };
         let mut found = search(0..steps.len(), &mut verdict_of)?;
         // What has been mended since is not why the last step fails.
         'search: while let Found::Turn { last_good, first_bad } = found {
-            for mend in self.possible_mends(steps, last_good, first_bad)? {
+            let mut mends = self.possible_mends(steps, last_good, first_bad)?;
+            if !fails_as_last(first_bad) {
+                // It may be a change of several files that was only half done.
+                let distances = [1, 2, 3].into_iter().chain((2..usize::BITS).map(|power| 1 << power));
+                mends.extend(distances.map(|it| first_bad + it).take_while(|step| *step < steps.len()));
+            }
+            for mend in mends {
                 if verdict_of(mend)? == Verdict::Good {
                     found = search(mend..steps.len(), &mut verdict_of)?;
                     continue 'search;
@@ -253,7 +266,7 @@ impl Bisection<'_> {
         let changes = self.changes(&steps[good], &steps[bad])?;
         Ok(Ok(Culprit {
             outsiders: Outsiders::of(&self.timeline.store, &steps[bad], &changes)?,
-            first_bad: tries[bad].take().expect("a step is found bad by trying it"),
+            first_bad: tries.borrow_mut()[bad].take().expect("a step is found bad by trying it"),
             earlier: self.history.as_ref().map(|it| it.past().earlier_commands(steps[bad].index)).unwrap_or_default(),
             last_good: steps[good].clone(),
             skipped: steps[good + 1..bad].to_vec(),

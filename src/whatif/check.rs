@@ -67,6 +67,12 @@ impl Check {
         self.output.lines().for_each(|line| excerpt.push(line));
         excerpt.finish()
     }
+
+    /// Numbers are left aside, since times are among them.
+    pub(super) fn fails_like(&self, other: &Self) -> bool {
+        let words = |check: &Self| check.output.replace(|sign: char| !sign.is_alphabetic(), "");
+        self.exit_code == other.exit_code && words(self) == words(other)
+    }
 }
 
 /// Hands on each line that the job prints.

@@ -193,6 +193,10 @@ impl Tree {
         }
         Ok(found.into_iter().map(|(path, (before, after))| Difference { path, before, after }).collect())
     }
+
+    pub fn differing_paths(&self, other: &Self) -> Result<Vec<RelativePath>> {
+        Ok(self.differences(other)?.into_iter().map(|difference| difference.path).collect())
+    }
 }
 
 /// The node at `path`, unless that is the top, and all below it.

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::Restored;
-use super::advice::to_type;
 use crate::Result;
-use crate::ops::Scope;
 use crate::platform::shell_word;
 use crate::store::Store;
 use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
@@ -91,18 +88,12 @@ impl Disputed {
         }
     }
 
-    /// What to give with `--files rebuilt`, if anything has stayed. A suspected change goes only if its file is named.
-    pub fn paths_to_take_back(
-        &self,
-        scope: &Scope,
-        workspace: &Path,
-        given: &Option<Vec<PathBuf>>,
-    ) -> Option<Vec<PathBuf>> {
-        let kept = self.changes.iter().filter(|_| self.are_kept).map(|(_, change)| &change.path);
-        if self.suspects.is_empty() {
-            return (kept.count() > 0).then(|| given.clone().unwrap_or_default());
-        }
-        let paths = kept.chain(self.suspects.iter().map(|it| &it.path));
-        Some(paths.sorted().dedup().map(|path| to_type(scope, workspace, path.as_str())).collect())
+    pub fn has_kept(&self) -> bool {
+        self.are_kept && !self.changes.is_empty()
+    }
+
+    /// A suspected change goes only if its file is named.
+    pub fn suspected_paths(&self) -> impl Iterator<Item = &RelativePath> {
+        self.suspects.iter().map(|suspect| &suspect.path).dedup()
     }
 }

@@ -209,8 +209,8 @@ fn try_out(
     base: &Files,
     changes: Vec<FileChange>,
 ) -> Result<(Vec<RelativePath>, Vec<RelativePath>)> {
-    let (mut again, mut lacking) = (files.clone(), Vec::from_iter(changes.iter().map(|change| change.path.clone())));
+    let mut again = files.clone();
     let unfit = again.carry(store, base, changes)?;
-    lacking.retain(|path| again.tree.get(path).ok() != files.tree.get(path).ok());
+    let lacking = files.tree.differing_paths(&again.tree)?;
     Ok((lacking, unfit))
 }

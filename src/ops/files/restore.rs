@@ -87,6 +87,10 @@ pub struct Restored {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub disputed_command: Option<String>,
+    /// The same for changes that count as the person's, though one of the steps may have made them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub suspected_command: Option<String>,
     /// The files are rebuilt, and a command such as `git clean` may have thrown away work that nothing shows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[ts(as = "Option<_>", optional)]

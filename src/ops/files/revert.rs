@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::advice::{arguments, ignored_command, refusal};
+use super::advice::{arguments, ignored_command, refusal, to_type};
 use super::disputed::Disputed;
 use super::own_work::OwnWork;
 use super::restore::{answer, files_named, is_id, refuse_another_project, refuse_another_worktree, rewrite};
@@ -15,7 +15,7 @@ use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
 use crate::store::{Checkpoint, CheckpointId, Reader};
 use crate::workspace::{FileChange, Files};
-use crate::{Result, bail, error, rebuild};
+use crate::{Error, Result, bail, error, rebuild};
 
 #[derive(Default, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -100,11 +100,14 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let command = format!("revert {range}{}", arguments(&flags(options.files.is_some()), &None));
     reverted.ignored_command = ignored_command(scope, &command, &reverted.files);
     disputed.name_in(&mut reverted);
-    if let Some(paths) = disputed.paths_to_take_back(scope, &reverted.files.workspace, &options.paths) {
-        let range = range_name(scope, first, last)?;
-        let rest = arguments(&flags(true), &Some(paths));
-        reverted.disputed_command = Some(format!("{} revert {range}{rest}", scope.command_on_store()));
-    }
+    let taking_all = |paths: &Option<Vec<PathBuf>>| {
+        let (range, rest) = (range_name(scope, first, last)?, arguments(&flags(true), paths));
+        Ok::<_, Error>(format!("{} revert {range}{rest}", scope.command_on_store()))
+    };
+    let suspected = disputed.suspected_paths().map(|path| to_type(scope, &reverted.files.workspace, path.as_str()));
+    let suspected = Some(suspected.collect_vec()).filter(|paths| !paths.is_empty());
+    reverted.disputed_command = disputed.has_kept().then(|| taking_all(&options.paths)).transpose()?;
+    reverted.suspected_command = suspected.is_some().then(|| taking_all(&suspected)).transpose()?;
     if let Some(past) = earlier.past_with(&later) {
         reverted.may_lack_work = past.has_unseen(&past.wipes, positions.clone());
         reverted.unseen_command = rebuild::unseen_command(past, positions);
