@@ -1130,7 +1130,7 @@ type RestoreResult = {
      */
     ignoredCommand?: string;
     /**
-     * Where a revert has kept changes that may be the person's: the command that takes those back too.
+     * Where a revert or an adoption has kept changes that may be the person's: the command that takes those back too.
      */
     disputedCommand?: string;
     /**

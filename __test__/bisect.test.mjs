@@ -47,7 +47,7 @@ test("names the step that broke it, not an undo that brought its files back", as
 test("passes over a half-done change, which fails in another way than the last step", async (t) => {
   const { json } = await counting(t);
   for (const halfDone of ["12", "10|12", "8|10|12"]) {
-    const check = `case $(cat n) in ${halfDone}) echo no such module; exit 1;; 18|20) echo wrong sum; exit 1;; esac`;
+    const check = `case $(cat n) in ${halfDone}) echo got 55; exit 1;; 18|20) echo got 115; exit 1;; esac`;
     assert.equal((await json(["bisect", ...sh(check)])).summary, "step 18");
   }
 });

@@ -233,7 +233,7 @@ for (const [name, isNamed] of [
       BISECT.at(-1),
     ];
     const { stdout, stderr } = await finished(startRetread(root, words, { env: agent.env }));
-    const { notes, skipped } = json("restore", "whatif_w");
+    const { notes, skipped } = json("restore", "whatif_w", "--files", "rebuilt");
     if (isNamed) {
       assert.match(stdout, /Check: failed.*Check: passed/);
       assert.ok(notes.some((it) => it.path === "a.js" && /edits of yours may go/.test(it.reason)));
@@ -304,6 +304,19 @@ test("an adopted session has its what-if's edits as its own, and no guess of the
   );
 });
 
+test("an adoption keeps a formatter's change that may hold the person's work, and says how it goes", async (t) => {
+  const format = bash(`node -e "for (f of ['a', 'c']) fs.appendFileSync(f + '.js', ';')"`);
+  const own = { "c.js": "one\ntwo\nmine\n" };
+  const script = [turn("tidy", ...change("a.js", "broken"), format), turn("rather", ...change("a.js", "fine"))];
+  const { agent, json, read: textOf, root } = await runOn(t, script, own);
+  await fork(root, agent);
+  const { skipped, disputedCommand } = json("restore", "whatif_w");
+  assert.deepEqual([textOf("a.js").split("\n")[0], textOf("c.js")], ["fine", `${own["c.js"]};`]);
+  assert.match(skipped.find(({ path }) => path === "c.js").reason, /stays, and may hold work of yours/);
+  json(...disputedCommand.split(" ").slice(1));
+  assert.equal(textOf("c.js"), FILES["c.js"]);
+});
+
 test("no answer says that an edit came before the run, if it may have come between turns", async (t) => {
   const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
   const { agent, json, root, run, write: save } = await runOn(t, script);
@@ -347,12 +360,12 @@ test("an undo that leaves an adopted session reads the turn that it has had sinc
 });
 
 for (const isListedFirst of [true, false]) {
-  test(`an adoption ${isListedFirst ? "keeps" : "takes back"} a formatted file that \`git status\` listed ${isListedFirst ? "before" : "only after"}`, async (t) => {
+  test(`an adoption with --files rebuilt ${isListedFirst ? "keeps" : "takes back"} a formatted file that \`git status\` listed ${isListedFirst ? "before" : "only after"}`, async (t) => {
     const calls = [bash("git status --short"), bash(`node -e "fs.appendFileSync('c' + '.js', ';')"`)];
     const script = [turn("tidy", ...(isListedFirst ? calls : calls.toReversed())), SCRIPT[1]];
     const { agent, json, root, read: textOf } = await runOn(t, script, isListedFirst ? { "c.js": "mine\n" } : {});
     await fork(root, agent);
-    json("restore", "whatif_w");
+    json("restore", "whatif_w", "--files", "rebuilt");
     assert.equal(textOf("c.js"), isListedFirst ? "mine\n;" : FILES["c.js"]);
   });
 }

@@ -202,7 +202,7 @@ test("an adoption names each file that may lack uncommitted work", async (t) => 
 
 test("each command that a revert offers works after the one before", async (t) => {
   const { json, run, read: textOf } = await runOn(t, {}, [SCRIPT, read("a.js"), edit("a.js", "two", "TWO")]);
-  json(...wordsOf(JSON.parse(run("--json", "revert", "2..main").stdout).disputedCommand));
+  json(...wordsOf(JSON.parse(run("--json", "revert", "2..main").stdout).suspectedCommand));
   assert.equal(textOf("a.js"), COMMITTED);
 });
 

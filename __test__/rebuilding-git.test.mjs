@@ -130,6 +130,18 @@ test("the person's own stash leaves their edits undisputed", async (t) => {
   assert.deepEqual([isByPerson, isDisputed], [true, undefined]);
 });
 
+test("an edit between turns is not put into the stash of the turn before", async (t) => {
+  const script = [
+    turn("tidy", read("b.js"), ...FIRST.steps.flatMap((it) => it.tools ?? []), bash("git stash && git stash pop")),
+    turn("onward", read("b.js"), edit("b.js", "one", "1")),
+  ];
+  const { between, json, prompt, work } = await runOn(t, script);
+  between("echo mine >> b.js");
+  await work("onward", ["-c"]);
+  const { isByPerson, index } = json("blame", "b.js:2");
+  assert.deepEqual([isByPerson, index + 1], [true, prompt(1)]);
+});
+
 test("a move that git refused has moved nothing", async (t) => {
   const script = [turn("tidy", bash("git mv a.js d.js && sed -i s/one/1/ b.js"), read("c.js"))];
   const { json } = await runOn(t, script, "touch .git/index.lock");

@@ -53,10 +53,24 @@ impl Story {
                 if self.sweeps(at.0..back + 1).is_empty()
                     && let Some(held) = self.before_stash(&path, at, back)
                 {
-                    self.add(&path, at, Event::Saw(held));
+                    match self.first_chance_after_stash(&path, at, back) {
+                        Some(prompt) => self.add(&path, prompt, Event::Barrier(Suspicion::Outside)),
+                        None => self.add(&path, at, Event::Saw(held)),
+                    }
                 }
             }
         }
+    }
+
+    /// Where the person had no time for the file between its last sight and the stash: the prompt before its next sight.
+    fn first_chance_after_stash(&self, path: &RelativePath, at: At, back: usize) -> Option<At> {
+        let events = self.replay(path).events;
+        let is_chance = |(_, event): &&(At, Event)| event.suspicion().is_some_and(Suspicion::is_persons);
+        let is_unseen = |(_, event): &&(At, Event)| !event.is_sight();
+        let mut earlier = events.iter().rev().skip_while(|(own, _)| own.0 >= at.0).take_while(is_unseen);
+        let later = events.iter().skip_while(|(own, _)| *own < (back, late::FOUND)).take_while(is_unseen);
+        let prompt = later.filter(is_chance).map(|(own, _)| *own).find(|own| own.0 > back);
+        prompt.filter(|_| !earlier.any(|it| is_chance(&it)))
     }
 
     /// Nothing unless that is news. The stash was made `at`, and came `back` at that step.

@@ -106,7 +106,10 @@ pub fn skipped_line(Skipped { path, reason }: &Skipped) -> Line {
 fn note_lines(notes: &[Skipped]) -> Vec<Line> {
     let mut paths = notes.iter().map(|note| (&note.reason, &*note.path)).into_group_map();
     let line = |note: &Skipped| {
-        Some(Line::plain(paths.remove(&note.reason)?.join(", ")).and(format!(": {}", note.reason), WARNING))
+        Some(
+            Line::plain(paths.remove(&note.reason)?.iter().unique().join(", "))
+                .and(format!(": {}", note.reason), WARNING),
+        )
     };
     notes.iter().filter_map(line).collect()
 }

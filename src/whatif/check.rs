@@ -68,10 +68,10 @@ impl Check {
         excerpt.finish()
     }
 
-    /// Numbers are left aside, since times are among them.
+    /// But for the times that it prints.
     pub(super) fn fails_like(&self, other: &Self) -> bool {
-        let words = |check: &Self| check.output.replace(|sign: char| !sign.is_alphabetic(), "");
-        self.exit_code == other.exit_code && words(self) == words(other)
+        static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+([.:][0-9]+)+|[0-9]+ ?m?s").expect("valid"));
+        self.exit_code == other.exit_code && TIME.replace_all(&self.output, "") == TIME.replace_all(&other.output, "")
     }
 }
 

@@ -112,7 +112,7 @@ impl Files {
         let suspect = self.past().and_then(|past| past.suspected_steps(path).find(|at| *at > self.moment.position));
         match suspect.map(|position| position + 1) {
             Some(step) => {
-                Skipped::new(path, &format!("you or #{step} changed it. Reverting #{step} says how to take that back"))
+                Skipped::new(path, &format!("you or #{step} changed it. `revert {step}` says how to take that back"))
             }
             None => Skipped::new(path, "neither the run nor the what-if is known to have changed it since the fork"),
         }

@@ -44,8 +44,8 @@ pub use past::{Grade, Grades, Past, Span};
 pub use portable::{ALTERED, Nowhere, Sieve, is_received, may_receive};
 pub use renames::{likest, with_renames};
 pub use rewrite::{
-    Conflict, GitOutcome, GuessedStart, PastRewrite, Rewrite, Rewritten, Seen, Unadopted, checkout, last_undo_id,
-    make_last_undo, rewrites_on, undone_at_once, unfinished_rewrite,
+    Conflict, GitOutcome, GuessedStart, MAY_HOLD_OWN_WORK, PastRewrite, Rewrite, Rewritten, Seen, Unadopted, checkout,
+    last_undo_id, make_last_undo, rewrites_on, undone_at_once, unfinished_rewrite,
 };
 pub use rules::Rules;
 pub use selection::Selection;

@@ -178,8 +178,12 @@ impl Past {
 
     /// Whether a tool of the run is known to have changed the file after that position.
     pub fn is_changed_after(&self, path: &RelativePath, position: usize) -> bool {
-        let mut pairs = self.spans(path, self.length.saturating_sub(1)).array_windows();
-        pairs.any(|[before, span]| {
+        self.changes_after(path, position).next().is_some()
+    }
+
+    /// Each with the span before it.
+    fn changes_after(&self, path: &RelativePath, position: usize) -> impl Iterator<Item = &[Span; 2]> {
+        self.spans(path, self.length.saturating_sub(1)).array_windows().filter(move |[before, span]| {
             span.from > position && !span.is_persons && (span.is_written || span.entry != before.entry)
         })
     }
@@ -248,6 +252,11 @@ impl Files {
     /// Whether the run has changed the file since this moment, or may have for want of a past.
     pub fn is_changed_by_run(&self, path: &RelativePath) -> bool {
         self.past().is_none_or(|past| past.is_changed_after(path, self.moment.position))
+    }
+
+    /// Since this moment, each with the span before it.
+    pub(super) fn changes_by_run(&self, path: &RelativePath) -> Vec<&[Span; 2]> {
+        self.past().into_iter().flat_map(|past| past.changes_after(path, self.moment.position)).collect()
     }
 
     /// Whether there is a file at that path, and it is a likely one.

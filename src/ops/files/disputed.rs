@@ -9,7 +9,7 @@ use super::Restored;
 use crate::Result;
 use crate::platform::shell_word;
 use crate::store::Store;
-use crate::workspace::{FileChange, Files, Past, RelativePath, Selection, Skipped, Suspect};
+use crate::workspace::{FileChange, Files, MAY_HOLD_OWN_WORK, Past, RelativePath, Selection, Skipped, Suspect};
 
 #[derive(Default)]
 pub(super) struct Disputed {
@@ -61,8 +61,8 @@ impl Disputed {
         let touched = BTreeSet::from_iter(files.written.iter().chain(&files.deleted).cloned());
         let verb = if self.are_kept { "stays" } else { "goes too" };
         let changes = self.changes.iter().filter(|(_, change)| self.are_kept || touched.contains(&change.path));
-        let changes = changes
-            .map(|(step, it)| (&it.path, format!("what changed at #{} {verb}, and may hold work of yours", step + 1)));
+        let changes =
+            changes.map(|(step, it)| (&it.path, format!("what changed at #{} {verb}, {MAY_HOLD_OWN_WORK}", step + 1)));
         let gone = self.gone.iter().map(|(step, it)| {
             (
                 &it.path,

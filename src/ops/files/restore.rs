@@ -19,7 +19,9 @@ use crate::record::Source;
 use crate::store::{Checkpoint, CheckpointId, Origin, Reader};
 use crate::timeline::{Entry, Timeline, choose_session, use_session};
 use crate::whatif::{Continued, Scenario, WhatIf};
-use crate::workspace::{Files, Grade, GuessedStart, Rewrite, Rewritten, Seen, Selection, Unadopted, make_last_undo};
+use crate::workspace::{
+    Files, Grade, GuessedStart, MAY_HOLD_OWN_WORK, Rewrite, Rewritten, Seen, Selection, Unadopted, make_last_undo,
+};
 use crate::{Result, bail, error, rebuild, whatif};
 
 #[derive(Clone, Default, Deserialize, TS)]
@@ -83,7 +85,7 @@ pub struct Restored {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub ignored_command: Option<String>,
-    /// Where a revert has kept changes that may be the person's: the command that takes those back too.
+    /// Where a revert or an adoption has kept changes that may be the person's: the command that takes those back too.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub disputed_command: Option<String>,
@@ -182,7 +184,7 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
         && let Some(start) = store.read(|db| Files::at(db, scenario.merge_base()))?
     {
         files.inherit_aside(start.clone());
-        guessed_start = as_guessed(&line, scenario, start, is_merge)?;
+        guessed_start = as_guessed(&line, scenario, start, &options)?;
     }
     let worst = WhichFiles::worst_grade(options.files);
     let rewrite =
@@ -207,6 +209,9 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
     if options.files.is_none() && restored.files.skipped.iter().any(|skipped| files.is_likely(&skipped.path)) {
         restored.rebuilt_command = Some(format!("{} {}", scope.command_on_store(), command(true)));
     }
+    if restored.files.skipped.iter().chain(&restored.files.notes).any(|it| it.reason.ends_with(MAY_HOLD_OWN_WORK)) {
+        restored.disputed_command = Some(format!("{} {}", scope.command_on_store(), command(true)));
+    }
     if restored.files.git.as_ref().is_some_and(|git| git.kept_as.is_none() && git.branch == git.step_branch) {
         let rebuilt = if options.files.is_some() { " --files rebuilt" } else { "" };
         restored.git_command = Some(format!("{} restore {id}{rebuilt} --git", scope.command_on_store()));
@@ -227,15 +232,21 @@ pub fn restore(scope: &Scope, checkpoint: Option<&str>, options: RestoreOptions)
 }
 
 /// Nothing unless the scenario's first files, `start`, were rebuilt.
-fn as_guessed(line: &Timeline, scenario: &Scenario, start: Files, is_merge: bool) -> Result<Option<GuessedStart>> {
+fn as_guessed(
+    line: &Timeline,
+    scenario: &Scenario,
+    start: Files,
+    options: &RestoreOptions,
+) -> Result<Option<GuessedStart>> {
     if scenario.merge_base() == scenario.files_from() {
         return Ok(None);
     }
     let store = &line.store;
     let step = store.read(|db| db.checkpoint(scenario.files_from()))?;
     let files = start.graded_as(rebuild::runnable(store, &step, rebuild::required_at(store, step.id)?)?);
-    let unadopted = if is_merge { Unadopted::new() } else { without_adoptions(line, &files.workspace(store))? };
-    Ok(Some(GuessedStart { files, unadopted }))
+    let unadopted =
+        if options.merge == Some(true) { Unadopted::new() } else { without_adoptions(line, &files.workspace(store))? };
+    Ok(Some(GuessedStart { files, unadopted, keeps_disputed: options.files.is_none() }))
 }
 
 pub(super) fn is_id(name: &str) -> bool {

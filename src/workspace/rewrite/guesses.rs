@@ -7,8 +7,10 @@ use super::restore::NOT_DELETED;
 use crate::Result;
 use crate::workspace::carry::merge_file;
 use crate::workspace::intake::Intake;
-use crate::workspace::tree::is_folder;
+use crate::workspace::tree::{is_file, is_folder};
 use crate::workspace::{Entry, Files, Grade, RelativePath, Skipped};
+
+pub const MAY_HOLD_OWN_WORK: &str = "and may hold work of yours";
 
 /// For each file that an earlier adoption has changed: what it is now, and what it would be without that.
 pub type Unadopted = BTreeMap<RelativePath, [Option<Entry>; 2]>;
@@ -17,6 +19,8 @@ pub struct GuessedStart {
     /// The what-if's first files, with the grades that they were rebuilt with.
     pub files: Files,
     pub unadopted: Unadopted,
+    /// A command's changes that may hold work of the person's stay, as in a revert.
+    pub keeps_disputed: bool,
 }
 
 impl Goal {
@@ -24,7 +28,7 @@ impl Goal {
     /// a file, all by which it now differs from `start` is the person's. Gives the files whose notes say what becomes of that.
     pub(super) fn heed_guesses(
         &mut self,
-        GuessedStart { files: start, unadopted }: &GuessedStart,
+        GuessedStart { files: start, unadopted, keeps_disputed }: &GuessedStart,
         now: &Files,
         intake: &mut Intake,
     ) -> Result<Vec<RelativePath>> {
@@ -37,6 +41,9 @@ impl Goal {
                 continue;
             }
             let is_by_run = start.is_changed_by_run(&path);
+            if *keeps_disputed && self.keep_disputed(start, &path, [&found, &entry, &current], intake)? {
+                continue;
+            }
             let mut note = |reason| self.notes.push(Skipped::new(&path, reason));
             let skipped = match (&entry, start.grade(&path)) {
                 _ if found != entry && (is_by_run || found == current) => {
@@ -78,5 +85,38 @@ impl Goal {
             }
         }
         intake.flush().map(|()| explained)
+    }
+
+    /// Makes the disputed changes that are still in `current` again on the what-if's file, which it `found` so. Where
+    /// they do not fit, a file that it left alone stays as it is. Says whether that has settled the file.
+    fn keep_disputed(
+        &mut self,
+        start: &Files,
+        path: &RelativePath,
+        [found, entry, current]: [&Option<Entry>; 3],
+        intake: &mut Intake,
+    ) -> Result<bool> {
+        let (changes, mut wanted, mut last) = (start.changes_by_run(path), entry.clone(), None);
+        let is_all_disputed = changes.iter().all(|[_, new]| new.may_be_own());
+        let are_files = |sides: [&Option<Entry>; 4]| sides.into_iter().all(is_file);
+        for [old, new] in
+            changes.iter().filter(|[old, new]| new.may_be_own() && are_files([&old.entry, &new.entry, entry, current]))
+        {
+            let again = merge_file(intake, [&old.entry, &new.entry, current])?;
+            if again.is_ok_and(|again| Some(again) != *current) {
+                continue;
+            }
+            last = Some(new.from);
+            wanted = match merge_file(intake, [&old.entry, &new.entry, &wanted])? {
+                Ok(merged) if found != entry || !is_all_disputed => Some(merged),
+                _ if found == entry => current.clone(),
+                _ => return Ok(false),
+            };
+        }
+        let Some(step) = last else { return Ok(false) };
+        let named = Skipped::new(path, &format!("what changed at #{} stays, {MAY_HOLD_OWN_WORK}", step + 1));
+        if wanted == *current { &mut self.skipped } else { &mut self.notes }.push(named);
+        self.wanted.insert(path.clone(), wanted);
+        Ok(true)
     }
 }

@@ -20,7 +20,7 @@ use ts_rs::TS;
 
 pub use branch::GitOutcome;
 pub(super) use branch::GitPosition;
-pub use guesses::{GuessedStart, Unadopted};
+pub use guesses::{GuessedStart, MAY_HOLD_OWN_WORK, Unadopted};
 pub use merge::Conflict;
 pub use restore::{Seen, checkout};
 pub use undo::{PastRewrite, last_undo_id, make_last_undo, rewrites_on, undone_at_once, unfinished_rewrite};
