@@ -317,6 +317,35 @@ test("an adoption keeps a formatter's change that may hold the person's work, an
   assert.equal(textOf("c.js"), FILES["c.js"]);
 });
 
+test("one undo takes back a restore or a revert together with its offer of the guesses", async (t) => {
+  const script = [turn("tidy", ...change("a.js", "broken"), bash(`node -e "fs.appendFileSync('b' + '.js', ';')"`))];
+  const { json, sh, step } = await runOn(t, script);
+  const before = sh("cat *.js");
+  for (const words of [
+    ["restore", step(/read a\.js/)],
+    ["revert", `2..${step(/node/)}`],
+  ]) {
+    const { written, rebuiltCommand, disputedCommand } = json(...words);
+    assert.deepEqual(
+      [written, json(...(rebuiltCommand ?? disputedCommand).split(" ").slice(1)).written.includes("b.js")],
+      [["a.js"], true],
+    );
+    json("restore", "--undo");
+    assert.equal(sh("cat *.js"), before);
+  }
+});
+
+test("an adoption keeps the lines of a disputed change that the what-if did not touch", async (t) => {
+  const rewrite = bash(
+    `node -e "f = 'a' + '.js'; fs.writeFileSync(f, fs.readFileSync(f, 'utf8').replace('one', 'broken'))"`,
+  );
+  const script = [turn("tidy", rewrite), turn("rather", ...change("a.js", "fine"))];
+  const { agent, json, read: textOf, root } = await runOn(t, script, { "a.js": "one\ntwo\nmine\n" });
+  await fork(root, agent);
+  json("restore", "whatif_w");
+  assert.equal(textOf("a.js"), "fine\ntwo\nmine\n");
+});
+
 test("no answer says that an edit came before the run, if it may have come between turns", async (t) => {
   const script = [turn("tidy", ...change("a.js", "fine")), turn("onward", ...change("b.js", "fine"))];
   const { agent, json, root, run, write: save } = await runOn(t, script);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::intake::Intake;
 use super::renames::with_renames;
+use super::text::Conflicts;
 use super::{ChangeKind, Entry, FileChange, Files, Held, RelativePath, text};
 use crate::Result;
 use crate::store::Store;
@@ -57,6 +58,14 @@ impl Files {
 
 /// Takes `current` the way from `before` to `after`.
 pub(super) fn merge_file(intake: &mut Intake, sides: [&Option<Entry>; 3]) -> Result<Merged<Entry>> {
+    merge_file_settling(intake, sides, Conflicts::Refuse)
+}
+
+pub(super) fn merge_file_settling(
+    intake: &mut Intake,
+    sides: [&Option<Entry>; 3],
+    conflicts: Conflicts,
+) -> Result<Merged<Entry>> {
     let as_file = |entry: &Option<Entry>| match entry {
         Some(Entry::File { mode, hash }) => Some((*mode, *hash)),
         _ => None,
@@ -76,7 +85,7 @@ pub(super) fn merge_file(intake: &mut Intake, sides: [&Option<Entry>; 3]) -> Res
         if [&old, &new, &own].iter().any(|content| content.contains(&0)) {
             return Ok(Err(None));
         }
-        match text::merge(&old, &own, &new) {
+        match text::merge_settling(&old, &own, &new, conflicts) {
             Ok(merged) => intake.add(&merged, previous)?,
             Err(line) => return Ok(Err(Some(line))),
         }

@@ -88,6 +88,16 @@ fn span_name(span: Range<usize>) -> String {
 /// `base` with the changes of both sides. If they change the same or neighbouring lines in different ways,
 /// the number of the first such line in `ours`.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, usize> {
+    merge_settling(base, ours, theirs, Conflicts::Refuse)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conflicts {
+    Refuse,
+    KeepOurs,
+}
+
+pub fn merge_settling(base: &[u8], ours: &[u8], theirs: &[u8], conflicts: Conflicts) -> Result<Vec<u8>, usize> {
     let (base, sides) = (lines(base), [lines(ours), lines(theirs)]);
     let of_side = |side: usize| hunks(&base, &sides[side]).into_iter().map(move |hunk| (side, hunk));
     let mut edits: Vec<_> = of_side(0).chain(of_side(1)).collect();
@@ -107,7 +117,7 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, usize> 
             Some(&sides[side][start..last.new.end + (span.end - last.old.end)])
         };
         let chosen = match (version(0), version(1)) {
-            (Some(ours), Some(theirs)) if ours != theirs => {
+            (Some(ours), Some(theirs)) if ours != theirs && conflicts == Conflicts::Refuse => {
                 return Err(touching.iter().find(|(side, _)| *side == 0).map_or(1, |(_, hunk)| hunk.new.start + 1));
             }
             (ours, theirs) => ours.or(theirs).unwrap_or_default(),

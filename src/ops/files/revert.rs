@@ -14,7 +14,7 @@ use super::{Restored, WhichFiles, own_line, resolve, select};
 use crate::conversation::{Item, messages_in};
 use crate::ops::Scope;
 use crate::store::{Checkpoint, CheckpointId, Reader};
-use crate::workspace::{FileChange, Files};
+use crate::workspace::{FileChange, Files, Rewrite};
 use crate::{Error, Result, bail, error, rebuild};
 
 #[derive(Default, Deserialize, TS)]
@@ -70,7 +70,8 @@ pub fn revert(scope: &Scope, checkpoint: &str, options: RevertOptions) -> Result
     let selection = select(scope, &later, options.paths.as_deref())?;
     let summary = format!("Reverted {} of {}:{}", files_named(&selection), steps[steps.len() - 1].branch, name(".."));
     let line = own_line(scope, &steps[0].session_id)?;
-    let rewrite = rewrite(scope, &line, first, summary, selection, options.dry_run)?;
+    let worst = WhichFiles::worst_grade(options.files);
+    let rewrite = Rewrite { worst, ..rewrite(scope, &line, first, summary, selection, options.dry_run)? };
     if options.files.is_some() {
         let is_named = |path: &_| rewrite.selection.paths().contains(path);
         let (usual, root) = (earlier, later.workspace(store));

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::Goal;
 use super::restore::NOT_DELETED;
 use crate::Result;
-use crate::workspace::carry::merge_file;
+use crate::workspace::carry::{merge_file, merge_file_settling};
 use crate::workspace::intake::Intake;
+use crate::workspace::text::Conflicts;
 use crate::workspace::tree::{is_file, is_folder};
 use crate::workspace::{Entry, Files, Grade, RelativePath, Skipped};
 
@@ -110,7 +111,13 @@ impl Goal {
             wanted = match merge_file(intake, [&old.entry, &new.entry, &wanted])? {
                 Ok(merged) if found != entry || !is_all_disputed => Some(merged),
                 _ if found == entry => current.clone(),
-                _ => return Ok(false),
+                _ => {
+                    self.notes.push(Skipped::new(path, "the what-if's lines replace some that may be yours"));
+                    match merge_file_settling(intake, [&old.entry, &new.entry, &wanted], Conflicts::KeepOurs)? {
+                        Ok(merged) if Some(&merged) != entry.as_ref() => Some(merged),
+                        _ => return Ok(false),
+                    }
+                }
             };
         }
         let Some(step) = last else { return Ok(false) };

@@ -13,10 +13,10 @@ use super::{Difference, Rewrite, Turn};
 use crate::Result;
 use crate::store::{CheckpointId, Lineage, Reader, SnapshotId, Store, Writer};
 use crate::value::to_json;
-use crate::workspace::Files;
 use crate::workspace::files::Manifest;
 use crate::workspace::intake::Intake;
 use crate::workspace::rules::UNFINISHED_FILE;
+use crate::workspace::{Files, Grade};
 
 /// Kept for the session, for the workspace and for the store.
 const LAST_RESTORE: &str = "restore";
@@ -39,12 +39,17 @@ struct LastRestore {
     /// What was asked for, so that running it again can be told from asking for something else.
     #[serde(default)]
     request: String,
+    /// It left out what is only a guess.
+    #[serde(default)]
+    was_careful: bool,
 }
 
 pub(super) struct Journal<'a> {
     turn: &'a Turn<'a>,
     /// What the same request did just before, or meant to do, and whether it got to its end.
     earlier: Option<(Manifest, bool)>,
+    /// This is that request again, now with the guesses.
+    adds_guesses: bool,
     pub done: Vec<Difference>,
     safety: Option<SnapshotId>,
     /// One that changes nothing must not take the place of the last undo.
@@ -69,7 +74,7 @@ pub fn make_last_undo(store: &Store, undo: CheckpointId) -> Result<()> {
     if store.read(|db| last_undo_id(db, "", None))? == Some(undo) {
         return Ok(());
     }
-    let last = LastRestore { undo: files.id, is_finished: true, request: String::new() };
+    let last = LastRestore { undo: files.id, is_finished: true, request: String::new(), was_careful: false };
     store.write(|tx| last.save(tx, &safety.session_id, &files.workspace(store)))
 }
 
@@ -117,7 +122,8 @@ impl LastRestore {
 impl<'a> Journal<'a> {
     /// Removes what the last rewrite of the workspace left half written, if it died on the way.
     pub fn open(turn: &'a Turn<'a>) -> Result<Self> {
-        let mut journal = Self { turn, earlier: None, done: Vec::new(), safety: None, has_changes: false };
+        let mut journal =
+            Self { turn, earlier: None, adds_guesses: false, done: Vec::new(), safety: None, has_changes: false };
         let Turn { request: Rewrite { store, is_dry_run, .. }, root, .. } = turn;
         let last = store.read(|db| db.record::<LastRestore>("", LAST_RESTORE, &root.to_string_lossy()))?;
         let Some(last) = last else { return Ok(journal) };
@@ -132,6 +138,7 @@ impl<'a> Journal<'a> {
                 fs::remove_file(leftover).ok();
             }
         }
+        journal.adds_guesses = last.was_careful && turn.request.worst > Grade::Exact;
         journal.earlier = is_repeated.then_some((manifest, last.is_finished));
         Ok(journal)
     }
@@ -146,7 +153,8 @@ impl<'a> Journal<'a> {
     ) -> Result<Option<CheckpointId>> {
         let Rewrite { store, session, .. } = self.turn.request;
         // One that finds the files as the same request left them, as when it only adds `--git`, is part of that one.
-        self.earlier.take_if(|(_, is_finished)| *is_finished && !next.is_empty());
+        // So is one that adds the guesses.
+        self.earlier.take_if(|(_, is_finished)| *is_finished && !next.is_empty() && !self.adds_guesses);
         let moves_git = git.is_some_and(GitMove::changes_anything);
         let undo_git = match &self.earlier {
             Some((earlier, _)) if !moves_git && earlier.undo_git.is_some() => earlier.undo_git.clone(),
@@ -178,7 +186,9 @@ impl<'a> Journal<'a> {
 
     fn note(&self, tx: &mut Writer, is_finished: bool) -> Result<()> {
         let (Some(undo), true) = (self.safety, self.has_changes) else { return Ok(()) };
-        LastRestore { undo, is_finished, request: self.request() }.save(tx, self.turn.request.session, &self.turn.root)
+        let Turn { request: Rewrite { session, worst, .. }, root, .. } = self.turn;
+        let was_careful = *worst <= Grade::Exact;
+        LastRestore { undo, is_finished, request: self.request(), was_careful }.save(tx, session, root)
     }
 
     fn request(&self) -> String {
