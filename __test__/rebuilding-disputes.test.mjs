@@ -197,7 +197,7 @@ test("a script's change between a stash and its return is not from before the ru
 test("an adoption names each file that may lack uncommitted work", async (t) => {
   const { json } = await runOn(t, { "a.js": MINE }, [SCRIPT]);
   const { branch } = json("whatif", "w", "--from", 2, "--files", "rebuilt", "--", "sed -i s/two/TWO/ a.js");
-  assert.match(json("restore", branch).notes[0].reason, /may lack work of yours/);
+  assert.match(json("restore", branch).notes[0].reason, /replace some that may be yours/);
 });
 
 test("each command that a revert offers works after the one before", async (t) => {
