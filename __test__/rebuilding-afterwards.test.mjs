@@ -38,7 +38,7 @@ for (const [name, prepare] of Object.entries({ pi: preparePi, "Claude Code": pre
     await agent.run(root, "more", ["-c"]);
     assert.equal(json(...bisect("! grep -q broken b.js")).index + 1, step(/edit b\.js/i));
     await agent.run(root, "onward");
-    assert.equal(json("summary").sessionId, sessionId);
+    assert.deepEqual([json("summary").sessionId, json("sessions").length], [sessionId, 2]);
   });
 
   test(`what an adoption keeps stays its author's, with ${name}`, async (t) => {
